@@ -1,0 +1,90 @@
+//! What work costs on modelled hardware, and how much log z/OS writes for it.
+
+use std::{ops::AddAssign, time::Duration};
+
+/// A cost with a fixed part and a part for each byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Transfer {
+    pub fixed: Duration,
+    pub nanos_per_byte: f64,
+}
+
+impl Transfer {
+    pub fn of(self, bytes: u64) -> Duration {
+        self.fixed.saturating_add(Duration::from_nanos((self.nanos_per_byte * bytes as f64) as u64))
+    }
+}
+
+/// The prices that the simulator charges. By default everything is free.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Costs {
+    /// One request to a facility.
+    pub request: Duration,
+    /// One update of a duplexed structure.
+    pub duplexed_request: Duration,
+    /// Looking at one more entry in a get that no index serves.
+    pub scanned_entry: Duration,
+    /// The queue manager's own time in a commit that logs, beside the force and the facility's requests.
+    pub logged_commit: Duration,
+    /// One force of a log, by z/OS bytes.
+    pub log_write: Transfer,
+    /// Reading a log in a recovery, by z/OS bytes.
+    pub log_read: Transfer,
+    /// Restoring a backup, by z/OS bytes.
+    pub restore: Transfer,
+    /// Writing or reading one message's data in a shared message data set.
+    pub data_set: Transfer,
+    /// Writing or reading one message's data in Db2.
+    pub db2: Transfer,
+    /// Copying a structure to another facility, by bytes in use.
+    pub rebuild: Transfer,
+    /// Allocating a failed structure again and connecting to it.
+    pub reallocation: Duration,
+    pub admin_rebuild: Duration,
+    pub peer_recovery: Duration,
+    pub member_restart: Duration,
+}
+
+/// A stretch of log, counted in the terms that z/OS record sizes are given in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct LogVolume {
+    pub puts: u64,
+    /// The lengths of the messages put.
+    pub put_bytes: u64,
+    pub removals: u64,
+    /// Commits, prepares and resolutions.
+    pub syncpoints: u64,
+    /// Log written for work that is not emulated.
+    pub other_bytes: u64,
+}
+
+impl LogVolume {
+    const PUT: u64 = 500;
+    const REMOVAL: u64 = 110;
+    /// 120 bytes for the unit of recovery and 240 for its syncpoint.
+    const SYNCPOINT: u64 = 360;
+
+    pub fn add_put(&mut self, length: u32) {
+        self.puts += 1;
+        self.put_bytes += u64::from(length);
+    }
+
+    /// What z/OS would have written.
+    pub fn zos_bytes(self) -> u64 {
+        self.puts * Self::PUT
+            + self.put_bytes
+            + self.removals * Self::REMOVAL
+            + self.syncpoints * Self::SYNCPOINT
+            + self.other_bytes
+    }
+}
+
+impl AddAssign for LogVolume {
+    fn add_assign(&mut self, more: Self) {
+        self.puts += more.puts;
+        self.put_bytes += more.put_bytes;
+        self.removals += more.removals;
+        self.syncpoints += more.syncpoints;
+        self.other_bytes += more.other_bytes;
+    }
+}

@@ -1,0 +1,389 @@
+//! The attributes of structures, queues, aliases, queue managers and facilities.
+//!
+//! Fields carry their MQSC or CFRM keywords, and the defaults declared with them are IBM's.
+
+use std::time::Duration;
+
+use super::{
+    attribute::{Attributes, Kind, definition, keywords},
+    message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
+    name::{FacilityName, QueueName, StructureName},
+    space::FIXED_BYTES,
+    units::{GIB, KIB, MIB},
+};
+
+const NINE_NINES: u64 = 999_999_999;
+const STRUCTURE_SIZE: Kind = Kind::Size { least: FIXED_BYTES + MIB, most: 1024 * GIB };
+const OFFLOAD_SIZE: Kind = Kind::Size { least: 0, most: 64 * KIB };
+const PRIORITY: Kind = Kind::Number { least: 0, most: MAX_PRIORITY as u64 };
+const EXPIRY_CAP: Kind = Kind::NumberOr { least: 1, most: NINE_NINES, unset: "NOLIMIT" };
+const DESCRIPTION: Kind = Kind::Text { longest: 64 };
+const MAX_PREFLIST: usize = 8;
+
+keywords! {
+    /// What a queue manager does when it loses connectivity to a structure (CFCONLOS).
+    ConnectivityLoss {
+        /// It ends.
+        Terminate = "TERMINATE",
+        /// It stays up and refuses work on the structure with 2345.
+        Tolerate = "TOLERATE",
+        /// A structure follows the queue manager's own attribute.
+        AsQueueManager = "ASQMGR",
+    }
+}
+
+keywords! {
+    /// Where the data of offloaded messages goes (OFFLOAD).
+    Offload {
+        /// A shared message data set for each member.
+        Smds = "SMDS",
+        /// Db2.
+        Db2 = "DB2",
+    }
+}
+
+keywords! {
+    /// Whether a structure has a second copy in another facility (DUPLEX).
+    Duplex {
+        /// It has none.
+        Disabled = "DISABLED" or false,
+        /// An operator could ask for one; plexq runs it with none.
+        Allowed = "ALLOWED",
+        /// It has one whenever a second facility can take it.
+        Enabled = "ENABLED" or true,
+    }
+}
+
+keywords! {
+    /// The order in which a queue delivers (MSGDLVSQ).
+    Delivery {
+        /// Highest priority first, and in order of put within a priority.
+        Priority = "PRIORITY",
+        /// In order of put.
+        Fifo = "FIFO",
+    }
+}
+
+keywords! {
+    /// The id by which gets can select from a queue (INDXTYPE).
+    IndexType {
+        /// No index. A get by MsgId scans.
+        None = "NONE",
+        /// By MsgId.
+        MessageId = "MSGID",
+        /// By CorrelId.
+        CorrelId = "CORRELID",
+    }
+}
+
+keywords! {
+    /// How a queue is opened for input when the application does not say (DEFSOPT).
+    InputSharing {
+        /// One handle in the whole group.
+        Exclusive = "EXCL",
+        /// Any number of handles.
+        Shared = "SHARED",
+    }
+}
+
+definition! {
+    /// An application structure: its CFSTRUCT attributes and its CFRM policy.
+    StructureDefinition {
+        /// Capability level, 1 to 5. Persistent messages need 3, those over 63 KiB need 4, SMDS and tolerance need 5.
+        cflevel: u8 = 3, Kind::Number { least: 1, most: 5 };
+        /// A description.
+        descr: String = String::new(), DESCRIPTION;
+        /// Whether it takes persistent messages, and can be backed up and recovered.
+        recover: bool = false, Kind::YES_NO;
+        /// Whether recovery starts without an operator. Level 5 only.
+        recauto: bool = true, Kind::YES_NO;
+        /// What a member does on losing connectivity to it. Below level 5 the member always ends.
+        cfconlos: ConnectivityLoss = ConnectivityLoss::AsQueueManager, Kind::Word;
+        /// Where offloaded data goes at level 5. Level 4 uses Db2.
+        offload: Offload = Offload::Smds, Kind::Word;
+        /// The first offload rule: how full the structure must be, in percent.
+        offld1th: u8 = 70, Kind::PERCENT;
+        /// The first offload rule: the bytes that a message must exceed. Unset, 32 KiB for SMDS and off for Db2.
+        offld1sz: Option<u32> = None, OFFLOAD_SIZE;
+        /// The second offload rule: how full the structure must be, in percent.
+        offld2th: u8 = 80, Kind::PERCENT;
+        /// The second offload rule: the bytes that a message must exceed. Unset, 4 KiB for SMDS and off for Db2.
+        offld2sz: Option<u32> = None, OFFLOAD_SIZE;
+        /// The third offload rule: how full the structure must be, in percent.
+        offld3th: u8 = 90, Kind::PERCENT;
+        /// The third offload rule: the bytes that a message must exceed. Unset, 0 for SMDS and off for Db2.
+        offld3sz: Option<u32> = None, OFFLOAD_SIZE;
+        /// Whether a member's data set grows when it is full.
+        dsexpand: bool = true, Kind::YES_NO;
+        /// The bytes in each member's data set, a limit only without `dsexpand`. On z/OS, JCL allocates this.
+        dssize: u64 = 4 * GIB, Kind::Size { least: MIB, most: 16 * 1024 * GIB };
+        /// The most bytes that it may have.
+        size: u64 = GIB, STRUCTURE_SIZE;
+        /// The bytes that it starts with. Unset, `size`.
+        initsize: Option<u64> = None, STRUCTURE_SIZE;
+        /// The facilities that may hold it, best first. Empty, all of them.
+        preflist: Vec<FacilityName> = Vec::new(), Kind::Word;
+        /// Whether it grows towards `size` and changes its ratio of entries to elements once past `fullthreshold`.
+        allowautoalt: bool = false, Kind::YES_NO;
+        /// How full it must be, in percent, to draw a warning. 0 turns off the warning and `allowautoalt`.
+        fullthreshold: u8 = 80, Kind::PERCENT;
+        /// Whether it has a second copy.
+        duplex: Duplex = Duplex::Disabled, Kind::Word;
+    }
+}
+
+definition! {
+    /// A shared queue.
+    QueueDefinition {
+        /// A description.
+        descr: String = String::new(), DESCRIPTION;
+        /// The structure that holds its messages.
+        cfstruct: Option<StructureName> = None, Kind::Word;
+        /// Whether a message that does not say is persistent.
+        defpsist: bool = false, Kind::YES_NO;
+        /// The priority of a message that does not say.
+        defprty: u8 = 0, PRIORITY;
+        /// The order of delivery.
+        msgdlvsq: Delivery = Delivery::Priority, Kind::Word;
+        /// The id by which gets can select.
+        indxtype: IndexType = IndexType::None, Kind::Word;
+        /// The back-out count at which applications should move a message. The group only stores it.
+        bothresh: u32 = 0, Kind::Number { least: 0, most: NINE_NINES };
+        /// Where applications should move such a message. The group only stores it.
+        boqname: Option<QueueName> = None, Kind::Word;
+        /// The depth at which puts get 2053.
+        maxdepth: u32 = NINE_NINES as u32, Kind::Number { least: 0, most: NINE_NINES };
+        /// The longest message, in bytes.
+        maxmsgl: u32 = 4 * MIB as u32, Kind::Number { least: 0, most: MAX_MESSAGE_BYTES as u64 };
+        /// Whether puts are allowed.
+        put: bool = true, Kind::ENABLED;
+        /// Whether gets and browses are allowed.
+        get: bool = true, Kind::ENABLED;
+        /// Whether more than one handle in the group may have it open for input.
+        share: bool = false, Kind::Switch { on: "SHARE", off: "NOSHARE" };
+        /// How it is opened for input when the application does not say.
+        defsopt: InputSharing = InputSharing::Exclusive, Kind::Word;
+        /// The longest lifetime of a new message, in tenths of a second.
+        capexpry: Option<u32> = None, EXPIRY_CAP;
+    }
+}
+
+definition! {
+    /// Another name for a queue, with defaults and inhibits of its own.
+    AliasDefinition {
+        /// A description.
+        descr: String = String::new(), DESCRIPTION;
+        /// The queue that it stands for.
+        target: Option<QueueName> = None, Kind::Word;
+        /// Whether a message that does not say is persistent. It wins over the target's.
+        defpsist: bool = false, Kind::YES_NO;
+        /// The priority of a message that does not say. It wins over the target's.
+        defprty: u8 = 0, PRIORITY;
+        /// Whether puts are allowed. The target must allow them too.
+        put: bool = true, Kind::ENABLED;
+        /// Whether gets and browses are allowed. The target must allow them too.
+        get: bool = true, Kind::ENABLED;
+        /// The longest lifetime of a new message, in tenths of a second. The lower of this and the target's wins.
+        capexpry: Option<u32> = None, EXPIRY_CAP;
+    }
+}
+
+definition! {
+    /// A queue manager's own attributes.
+    ManagerDefinition {
+        /// The most puts and gets in one unit of work.
+        maxumsgs: u32 = 10_000, Kind::Number { least: 1, most: NINE_NINES };
+        /// What it does on losing connectivity to the admin structure, or to one with CFCONLOS(ASQMGR).
+        cfconlos: ConnectivityLoss = ConnectivityLoss::Terminate, Kind::Word;
+    }
+}
+
+definition! {
+    /// A coupling facility.
+    FacilityDefinition {
+        /// The bytes that it has for structures. Unset, no limit.
+        memory: Option<u64> = None, Kind::Size { least: MIB, most: 16 * 1024 * GIB };
+    }
+}
+
+/// An attribute that is out of range or at odds with another.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{attribute}: {remedy}")]
+pub struct AttributeError {
+    pub(crate) attribute: &'static str,
+    pub(crate) remedy: String,
+}
+
+impl AttributeError {
+    pub(crate) fn new(attribute: &'static str, remedy: impl Into<String>) -> Self {
+        Self { attribute, remedy: remedy.into() }
+    }
+}
+
+fn check_ranges(definition: &impl Attributes) -> Result<(), AttributeError> {
+    definition.check_ranges().map_err(|(attribute, remedy)| AttributeError::new(attribute, remedy))
+}
+
+fn require(holds: bool, attribute: &'static str, remedy: &str) -> Result<(), AttributeError> {
+    if holds { Ok(()) } else { Err(AttributeError::new(attribute, remedy)) }
+}
+
+impl StructureDefinition {
+    /// A 1 GiB structure at level 5 that refuses persistent messages and comes back from a failure at once, empty.
+    pub fn non_recoverable() -> Self {
+        Self { cflevel: 5, cfconlos: ConnectivityLoss::Tolerate, ..Self::ibm_default() }
+    }
+
+    /// A 1 GiB structure at level 5 whose persistent messages are recovered automatically after a failure.
+    pub fn recoverable() -> Self {
+        Self { recover: true, ..Self::non_recoverable() }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), AttributeError> {
+        check_ranges(self)?;
+        require(!self.recover || self.cflevel >= 3, "recover", "a recoverable structure needs cflevel 3 or more")?;
+        require(self.starting_size() <= self.size, "initsize", "make it no larger than size")?;
+        require(self.preflist.len() <= MAX_PREFLIST, "preflist", "name at most 8 facilities")
+    }
+
+    pub(crate) fn starting_size(&self) -> u64 {
+        self.initsize.unwrap_or(self.size)
+    }
+
+    pub(crate) fn recovers_automatically(&self) -> bool {
+        self.recover && self.recauto && self.cflevel == 5
+    }
+
+    pub(crate) fn tolerates_loss(&self, manager: &ManagerDefinition) -> bool {
+        match self.cfconlos {
+            _ if self.cflevel < 5 => false,
+            ConnectivityLoss::AsQueueManager => manager.tolerates_loss(),
+            own => own == ConnectivityLoss::Tolerate,
+        }
+    }
+
+    /// Where offloaded data goes, if the level allows any.
+    pub(crate) fn offloads_to(&self) -> Option<Offload> {
+        match self.cflevel {
+            5 => Some(self.offload),
+            4 => Some(Offload::Db2),
+            _ => None,
+        }
+    }
+
+    /// The rules in force, each as the percentage full and the size that must both be exceeded.
+    pub(crate) fn offload_rules(&self) -> impl Iterator<Item = (u8, u32)> {
+        let by_default = |size: u64| (self.offload == Offload::Smds).then_some(size as u32);
+        let rules = [
+            (self.offld1th, self.offld1sz.or(by_default(32 * KIB))),
+            (self.offld2th, self.offld2sz.or(by_default(4 * KIB))),
+            (self.offld3th, self.offld3sz.or(by_default(0))),
+        ];
+        let in_force = if self.cflevel == 5 { rules.len() } else { 0 };
+        rules.into_iter().take(in_force).filter_map(|(percent, size)| Some((percent, size?)))
+    }
+}
+
+impl QueueDefinition {
+    /// A queue on `structure` that any number of applications may have open for input.
+    pub fn on(structure: StructureName) -> Self {
+        Self { cfstruct: Some(structure), ..Self::shareable() }
+    }
+
+    pub(crate) fn shareable() -> Self {
+        Self { share: true, defsopt: InputSharing::Shared, ..Self::ibm_default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), AttributeError> {
+        check_ranges(self)?;
+        require(self.cfstruct.is_some(), "cfstruct", "name the structure that holds the queue")
+    }
+}
+
+impl AliasDefinition {
+    /// An alias of `target`.
+    pub fn of(target: QueueName) -> Self {
+        Self { target: Some(target), ..Self::ibm_default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), AttributeError> {
+        check_ranges(self)
+    }
+}
+
+impl Default for ManagerDefinition {
+    /// IBM's defaults, except that loss of connectivity is tolerated.
+    fn default() -> Self {
+        Self { cfconlos: ConnectivityLoss::Tolerate, ..Self::ibm_default() }
+    }
+}
+
+impl ManagerDefinition {
+    pub(crate) fn check(&self) -> Result<(), AttributeError> {
+        check_ranges(self)?;
+        require(self.cfconlos != ConnectivityLoss::AsQueueManager, "cfconlos", "use TERMINATE or TOLERATE")
+    }
+
+    pub(crate) fn tolerates_loss(&self) -> bool {
+        self.cfconlos == ConnectivityLoss::Tolerate
+    }
+}
+
+impl Default for FacilityDefinition {
+    fn default() -> Self {
+        Self::ibm_default()
+    }
+}
+
+impl FacilityDefinition {
+    pub(crate) fn check(&self) -> Result<(), AttributeError> {
+        check_ranges(self)
+    }
+}
+
+/// CAPEXPRY's tenths of a second as a duration.
+pub(crate) fn expiry_cap(tenths: Option<u32>) -> Option<Duration> {
+    tenths.map(|tenths| Duration::from_millis(u64::from(tenths) * 100))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::attribute::Value;
+
+    fn set<D: Attributes>(definition: &mut D, name: &str, text: &str) -> Result<(), String> {
+        D::attribute(name).unwrap().set(definition, Value::Text(text.to_owned()))
+    }
+
+    #[test]
+    fn attributes_take_mqsc_spellings_in_any_case() {
+        let mut queue = QueueDefinition::shareable();
+        for (name, text) in
+            [("PUT", "disabled"), ("indxtype", "CorrelId"), ("maxmsgl", "1KiB"), ("capexpry", "nolimit")]
+        {
+            set(&mut queue, name, text).unwrap();
+        }
+        assert_eq!(
+            (queue.put, queue.indxtype, queue.maxmsgl, queue.capexpry),
+            (false, IndexType::CorrelId, 1024, None)
+        );
+    }
+
+    #[test]
+    fn a_bad_value_gets_its_remedy_and_changes_nothing() {
+        let mut structure = StructureDefinition::recoverable();
+        assert_eq!(set(&mut structure, "offload", "tape").unwrap_err(), "use one of SMDS, DB2");
+        assert_eq!(set(&mut structure, "cflevel", "high").unwrap_err(), "use a whole number from 1 to 5");
+        assert!(set(&mut structure, "size", "1MiB").unwrap_err().starts_with("use a size from 23"));
+        assert_eq!(structure, StructureDefinition::recoverable());
+    }
+
+    #[test]
+    fn fields_set_directly_meet_the_same_ranges() {
+        let mut structure = StructureDefinition::recoverable();
+        structure.cflevel = 2;
+        assert_eq!(structure.check().unwrap_err().attribute, "recover");
+        structure.cflevel = 6;
+        assert_eq!(structure.check().unwrap_err().attribute, "cflevel");
+    }
+}

@@ -1,0 +1,122 @@
+//! Identifiers: of messages, and of the things that log records name.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::name::GroupName;
+
+/// The most queue managers that a group can have.
+pub(crate) const MAX_MEMBERS: usize = 32;
+
+/// A 24-byte MsgId or CorrelId. It displays as 48 hexadecimal digits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub [u8; 24]);
+
+impl Id {
+    /// All zeros: no id. As a selector it matches any message.
+    pub const NONE: Self = Self([0; 24]);
+
+    /// `bytes` followed by zeros, or `None` if there are more than 24.
+    pub fn padded(bytes: impl AsRef<[u8]>) -> Option<Self> {
+        let bytes = bytes.as_ref();
+        let mut id = Self::NONE;
+        id.0.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(id)
+    }
+}
+
+impl From<u64> for Id {
+    /// The number in the last eight bytes, most significant first.
+    fn from(number: u64) -> Self {
+        IdStem([0; 16]).id_of(Lrsn(number))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Id({self})")
+    }
+}
+
+/// What a group's generated MsgIds share. The rest is the message's order key, so they need no storage.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct IdStem([u8; 16]);
+
+impl IdStem {
+    pub fn of(group: &GroupName) -> Self {
+        let mut stem = *b"CSQ             ";
+        stem[4..4 + group.len()].copy_from_slice(group.as_bytes());
+        Self(stem)
+    }
+
+    pub fn id_of(self, key: Lrsn) -> Id {
+        let mut id = Id::NONE;
+        id.0[..16].copy_from_slice(&self.0);
+        id.0[16..].copy_from_slice(&key.0.to_be_bytes());
+        id
+    }
+}
+
+/// A number from the group-wide sequence. It orders units across logs, and messages within a queue.
+///
+/// The top 20 bits count the openings of the directory, so none repeats after a power loss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Lrsn(pub u64);
+
+impl Lrsn {
+    pub const MAX: Self = Self(u64::MAX);
+    pub const MAX_OPENINGS: u32 = (1 << 20) - 2;
+
+    pub fn first_of(opening: u32) -> Self {
+        Self(u64::from(opening) << 44)
+    }
+}
+
+/// Names a structure in log records. Never reused, so renewing it disowns every earlier record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct StructureId(pub u32);
+
+/// Names a queue in log records. Never reused, so renewing it empties the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct QueueId(pub u32);
+
+/// A set of members, structures or facilities, by their place in the group's tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct IndexSet(u64);
+
+impl IndexSet {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn contains(self, index: usize) -> bool {
+        self.0 >> index & 1 == 1
+    }
+
+    pub fn insert(&mut self, index: usize) {
+        self.0 |= 1 << index;
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        self.0 &= !(1 << index);
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..(u64::BITS - self.0.leading_zeros()) as usize).filter(move |&index| self.contains(index))
+    }
+}
+
+impl FromIterator<usize> for IndexSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(indices: I) -> Self {
+        Self(indices.into_iter().fold(0, |bits, index| bits | 1 << index))
+    }
+}

@@ -1,0 +1,166 @@
+//! A whole set of definitions, and the rules that hold between them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    definition::{
+        AliasDefinition, AttributeError, FacilityDefinition, ManagerDefinition, QueueDefinition, StructureDefinition,
+    },
+    name::{FacilityName, NameError, QueueName, StructureName},
+};
+
+pub(crate) const MAX_STRUCTURES: usize = 63;
+pub(crate) const MAX_QUEUES_PER_STRUCTURE: usize = 512;
+pub(crate) const MAX_FACILITIES: usize = 16;
+pub(crate) const MAX_ALIASES: usize = 100_000;
+
+/// Structures, the queues on them, and the facilities that hold them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Layout {
+    /// The application structures.
+    pub structures: BTreeMap<StructureName, StructureDefinition>,
+    /// The shared queues.
+    pub queues: BTreeMap<QueueName, QueueDefinition>,
+    /// The aliases. They share one namespace with the queues.
+    pub aliases: BTreeMap<QueueName, AliasDefinition>,
+    /// The coupling facilities: by default `CF1` and `CF2`, without limit.
+    pub facilities: BTreeMap<FacilityName, FacilityDefinition>,
+    /// The attributes of every member.
+    pub qmgr: ManagerDefinition,
+}
+
+/// A definition that cannot stand.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LayoutError {
+    /// A name breaks MQ's rules.
+    #[error(transparent)]
+    Name(#[from] NameError),
+    /// An attribute is out of range, or names something that is not defined.
+    #[error("{kind} {name}: {error}")]
+    #[non_exhaustive]
+    Attribute {
+        /// `structure`, `queue`, `alias`, `facility` or `qmgr`.
+        kind: &'static str,
+        /// The object's name.
+        name: String,
+        /// What is wrong with it.
+        error: AttributeError,
+    },
+    /// There are too many or too few of something.
+    #[error("{0}")]
+    Limit(String),
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            structures: BTreeMap::new(),
+            queues: BTreeMap::new(),
+            aliases: BTreeMap::new(),
+            facilities: FacilityName::default_pair().map(|name| (name, FacilityDefinition::default())).into(),
+            qmgr: ManagerDefinition::default(),
+        }
+    }
+}
+
+impl Layout {
+    /// Adds a structure, and queues on it with default attributes.
+    ///
+    /// # Errors
+    /// If a name breaks MQ's rules.
+    pub fn with_structure(
+        mut self,
+        name: &str,
+        definition: StructureDefinition,
+        queues: &[&str],
+    ) -> Result<Self, LayoutError> {
+        let name: StructureName = name.parse()?;
+        for queue in queues {
+            self.queues.insert(queue.parse()?, QueueDefinition::on(name.clone()));
+        }
+        self.structures.insert(name, definition);
+        Ok(self)
+    }
+
+    /// The queue that `name` opens, through an alias if it is one.
+    pub(crate) fn resolve(&self, name: &str) -> Option<(&QueueName, &QueueDefinition)> {
+        match self.aliases.get(name) {
+            Some(alias) => self.queues.get_key_value(alias.target.as_ref()?),
+            None => self.queues.get_key_value(name),
+        }
+    }
+
+    /// The structure that holds the queue that `name` opens.
+    pub(crate) fn structure_of(&self, name: &str) -> Option<(&StructureName, &StructureDefinition)> {
+        self.structures.get_key_value(self.resolve(name)?.1.cfstruct.as_ref()?)
+    }
+
+    /// Checks everything, and stops at the first fault.
+    pub(crate) fn check(&self) -> Result<(), LayoutError> {
+        self.check_limits()?;
+        self.qmgr.check().map_err(blame("qmgr", "attributes"))?;
+        self.facilities.iter().try_for_each(|(name, facility)| facility.check().map_err(blame("facility", name)))?;
+        self.structures.iter().try_for_each(|(name, structure)| self.check_structure(name, structure))?;
+        self.queues.iter().try_for_each(|(name, queue)| self.check_queue(name, queue))?;
+        self.aliases.iter().try_for_each(|(name, alias)| self.check_alias(name, alias))
+    }
+
+    pub(crate) fn check_structure(&self, name: &str, structure: &StructureDefinition) -> Result<(), LayoutError> {
+        structure.check().map_err(blame("structure", name))?;
+        match structure.preflist.iter().find(|facility| !self.facilities.contains_key(*facility)) {
+            Some(unknown) => {
+                let remedy = format!("define the facility {unknown}, or leave it out");
+                Err(blame("structure", name)(AttributeError::new("preflist", remedy)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_queue(&self, name: &str, queue: &QueueDefinition) -> Result<(), LayoutError> {
+        queue.check().map_err(blame("queue", name))?;
+        let remedy = match &queue.cfstruct {
+            _ if self.aliases.contains_key(name) => "an alias has this name already: choose another".to_owned(),
+            Some(unknown) if !self.structures.contains_key(unknown) => format!("define the structure {unknown} first"),
+            _ => return Ok(()),
+        };
+        Err(blame("queue", name)(AttributeError::new("cfstruct", remedy)))
+    }
+
+    pub(crate) fn check_alias(&self, name: &str, alias: &AliasDefinition) -> Result<(), LayoutError> {
+        alias.check().map_err(blame("alias", name))?;
+        if self.queues.contains_key(name) {
+            return Err(blame("alias", name)(AttributeError::new(
+                "target",
+                "a queue has this name already: choose another",
+            )));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_limits(&self) -> Result<(), LayoutError> {
+        let mut queues_on = BTreeMap::<_, usize>::new();
+        for structure in self.queues.values().filter_map(|queue| queue.cfstruct.as_ref()) {
+            *queues_on.entry(structure).or_default() += 1;
+        }
+        let crowded = queues_on.into_iter().find(|&(_, queues)| queues > MAX_QUEUES_PER_STRUCTURE);
+        Err(LayoutError::Limit(if self.structures.len() > MAX_STRUCTURES {
+            format!("a group has at most {MAX_STRUCTURES} application structures")
+        } else if let Some((structure, _)) = crowded {
+            format!("a structure holds at most {MAX_QUEUES_PER_STRUCTURE} queues: move some off {structure}")
+        } else if !(1..=MAX_FACILITIES).contains(&self.facilities.len()) {
+            format!("a group has 1 to {MAX_FACILITIES} facilities")
+        } else if self.aliases.len() > MAX_ALIASES {
+            format!("a group has at most {MAX_ALIASES} aliases")
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
+pub(crate) fn blame(kind: &'static str, name: &str) -> impl FnOnce(AttributeError) -> LayoutError {
+    move |error| LayoutError::Attribute { kind, name: name.to_owned(), error }
+}

@@ -1,0 +1,14 @@
+//! The vocabulary that every other module shares: plain data and formulas, with no clock, file or task.
+
+pub(crate) mod attribute;
+pub(crate) mod cost;
+pub(crate) mod definition;
+pub(crate) mod id;
+pub(crate) mod layout;
+pub(crate) mod message;
+pub(crate) mod name;
+pub(crate) mod reason;
+pub(crate) mod space;
+pub(crate) mod target;
+pub(crate) mod time;
+pub(crate) mod units;

@@ -1,0 +1,87 @@
+//! How much of a structure a message takes, and how much a structure holds.
+//!
+//! The byte costs are fitted to IBM's published capacities; they are not IBM's layout.
+
+use super::units::MIB;
+
+/// The longest message whose data can stay in the facility.
+pub(crate) const MAX_IN_FACILITY_BYTES: u32 = 64_512;
+/// What an offloaded message leaves in the structure.
+pub(crate) const OFFLOADED_ELEMENTS: u32 = 2;
+/// A structure starts with this many elements for each entry.
+pub(crate) const STARTING_RATIO: f64 = 6.0;
+/// Control storage at CFCC 25, which holds no messages.
+pub(crate) const FIXED_BYTES: u64 = 22 * MIB;
+/// What the admin structure sets aside for each member's units of work.
+pub(crate) const ADMIN_ENTRIES_PER_MEMBER: usize = 1000;
+
+const ELEMENT_BYTES: u32 = 256;
+const HEADER_BYTES: u32 = 372;
+const ENTRY_COST: f64 = 340.0;
+const ELEMENT_COST: f64 = 310.0;
+const DATA_SET_HEADER_BYTES: u64 = 352;
+const DATA_SET_PAGE_BYTES: u64 = 4096;
+
+/// A count of entries and of elements: a structure's capacity, or its use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Room {
+    pub entries: u64,
+    pub elements: u64,
+}
+
+impl Room {
+    /// What a structure of `bytes` holds with `ratio` elements for each entry.
+    pub fn of_structure(bytes: u64, ratio: f64) -> Self {
+        let entries = (bytes.saturating_sub(FIXED_BYTES) as f64 / (ENTRY_COST + ELEMENT_COST * ratio)).floor();
+        Self { entries: entries as u64, elements: (entries * ratio) as u64 }
+    }
+
+    /// The size of the smallest structure that holds this much.
+    pub fn structure_bytes(self) -> u64 {
+        FIXED_BYTES + (self.entries as f64 * ENTRY_COST + self.elements as f64 * ELEMENT_COST) as u64
+    }
+}
+
+/// The elements taken by a message of `length` whose data stays in the facility.
+pub(crate) fn elements(length: u32) -> u32 {
+    (length + HEADER_BYTES).div_ceil(ELEMENT_BYTES)
+}
+
+/// The space taken in a shared message data set by an offloaded message of `length`.
+pub(crate) fn data_set_bytes(length: u32) -> u64 {
+    (u64::from(length) + DATA_SET_HEADER_BYTES).next_multiple_of(DATA_SET_PAGE_BYTES)
+}
+
+/// The size of the admin structure at CFCC 25.
+pub(crate) fn admin_bytes(members: usize) -> u64 {
+    let entries = (members * ADMIN_ENTRIES_PER_MEMBER) as f64;
+    (81 * MIB / 4 + (entries * (ENTRY_COST + 2.0 * ELEMENT_COST)) as u64).next_multiple_of(MIB)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::units::GIB;
+
+    #[test]
+    fn capacity_is_within_three_percent_of_ibms_table_for_4_gib() {
+        let room = Room::of_structure(4 * GIB, STARTING_RATIO);
+        let published = [
+            (1164, 1_900_000),
+            (2048, 1_150_000),
+            (4096, 650_000),
+            (16_384, 175_000),
+            (32_768, 90_000),
+            (64_512, 45_000),
+        ];
+        for (length, messages) in published {
+            let held = room.entries.min(room.elements / u64::from(elements(length)));
+            assert!(held.abs_diff(messages) * 100 < messages * 3, "{length} bytes: {held}");
+        }
+    }
+
+    #[test]
+    fn the_seventh_element_starts_after_1164_bytes() {
+        assert_eq!((elements(0), elements(1164), elements(1165)), (2, 6, 7));
+    }
+}
