@@ -1,5 +1,6 @@
 //! An emulator of IBM MQ for z/OS shared queues.
 
+pub mod experiment;
 mod model;
 
 pub use model::{

@@ -1,0 +1,173 @@
+//! One layout's experiment with every default, override and name resolved, ready to run.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::model::{
+    layout::Layout,
+    name::{GroupName, MemberName, QueueName, StructureName},
+    target::Target,
+};
+
+/// Every plan of a scenario has the same flows, by name and in order.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    /// The layout's name.
+    pub name: String,
+    pub group: GroupSettings,
+    pub run: RunSettings,
+    /// In file order.
+    pub flows: Vec<Flow>,
+    pub layout: Layout,
+    /// In file order, which need not be the order of time.
+    pub events: Vec<Event>,
+    /// The layout's own overrides, inherited ones included, which make the comparison unequal.
+    pub set: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GroupSettings {
+    pub name: GroupName,
+    /// 1 to 32, all different.
+    pub members: Vec<MemberName>,
+    /// The bytes a second that each of `members` logs for work outside the scenario.
+    pub other_log: Vec<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RunSettings {
+    pub duration: Duration,
+    pub seed: u64,
+    /// `None` for "never". Never zero.
+    pub backup_every: Option<Duration>,
+    pub exclint: Duration,
+    pub operator_delay: Duration,
+    /// An index into the members.
+    pub backup_member: usize,
+    /// Never zero.
+    pub sample_every: Duration,
+    /// Zero unless stated. Each flow's `history` allows for it already; the runner adds this much of `other_log`.
+    pub since_backup: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Flow {
+    pub name: String,
+    /// After `route`. It may be an alias; [`Layout::resolve`] always finds its queue.
+    pub queue: QueueName,
+    pub persistent: bool,
+    /// As stated. Otherwise puts follow `persistent`, and gets are syncpoint-if-persistent.
+    pub syncpoint: Option<bool>,
+    /// Messages a second, over all producers.
+    pub rate: f64,
+    pub arrivals: Arrivals,
+    pub size: SizeMix,
+    /// At least 1 if the flow ever has a rate.
+    pub producers: u32,
+    pub servers: u32,
+    pub service: Service,
+    /// At least 1, and the same for every flow on the queue.
+    pub batch: u32,
+    pub backlog: u64,
+    pub history: u64,
+    pub when_rejected: WhenRejected,
+    /// Unset, the queue's DEFPRTY.
+    pub priority: Option<u8>,
+    /// Never zero.
+    pub expiry: Option<Duration>,
+    pub outage_target: Option<Duration>,
+    /// An index into the flows. Chains have no cycles.
+    pub next: Option<usize>,
+}
+
+impl Flow {
+    pub fn puts_under_syncpoint(&self) -> bool {
+        self.syncpoint.unwrap_or(self.persistent)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arrivals {
+    Poisson,
+    Steady,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WhenRejected {
+    Drop,
+    Retry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Service {
+    Fixed(Duration),
+    /// With this mean.
+    Exponential(Duration),
+}
+
+/// Message lengths, each with its share. There is at least one, and the shares are above zero and sum to 1.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SizeMix(pub Vec<(u32, f64)>);
+
+impl SizeMix {
+    pub fn fixed(length: u32) -> Self {
+        Self(vec![(length, 1.0)])
+    }
+
+    /// The length for `uniform`, a draw from 0 to 1.
+    pub fn pick(&self, mut uniform: f64) -> u32 {
+        let mut picked = 0;
+        for &(length, share) in &self.0 {
+            picked = length;
+            uniform -= share;
+            if uniform < 0.0 {
+                break;
+            }
+        }
+        picked
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.0.iter().map(|&(length, share)| f64::from(length) * share).sum()
+    }
+
+    pub fn largest(&self) -> u32 {
+        self.0.iter().map(|&(length, _)| length).max().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Event {
+    pub at: When,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum When {
+    /// From the start of the clock, and no later than `duration`.
+    After(Duration),
+    /// Just before the first scheduled backup would count. `backup_every` is set, and no longer than `duration`.
+    Worst,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
+    Fail(Target),
+    /// The servers of the flow at this index crash and start again.
+    CrashServers(usize),
+    /// A member or a link.
+    Restart(Target),
+    /// Recoverable structures. `*` finds none in a layout that has none.
+    Backup(Vec<StructureName>),
+    /// The changes are undone after `lasting`.
+    Set {
+        changes: Vec<Change>,
+        lasting: Option<Duration>,
+    },
+}
+
+/// A new setting for the flow at index `flow`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Change {
+    Rate { flow: usize, rate: f64 },
+    Servers { flow: usize, servers: u32 },
+}
