@@ -3,4 +3,4 @@
 pub mod results;
 mod scenario;
 
-pub use scenario::Scenario;
+pub use scenario::{Fault as ScenarioFault, Scenario, ScenarioError};

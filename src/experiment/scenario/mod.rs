@@ -1,10 +1,47 @@
 //! Scenario files: the load, the layouts to compare under it, and what fails.
 
+mod document;
+mod error;
+mod events;
+mod fit;
+mod flows;
+mod layouts;
+mod limits;
+mod overrides;
 pub(crate) mod plan;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod values;
 
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+
+use document::Document;
+use error::suggest;
+pub use error::{Fault, ScenarioError};
 use plan::Plan;
 
+const BUILT_IN: &[(&str, &str)] = &[
+    ("default", include_str!("../../../structures/default.toml")),
+    ("bridge", include_str!("../../../structures/bridge.toml")),
+    ("deep-backlog", include_str!("../../../structures/deep-backlog.toml")),
+];
+
 /// A checked scenario: one load and one list of events, on each of several layouts.
+///
+/// Every loader takes overrides in the form of `--set`, applied in order.
+///
+/// ```
+/// use plexq::experiment::Scenario;
+///
+/// let scenario = Scenario::built_in("default", &["flows.payments.rate=500", "run.backup_every=15m"])?;
+/// assert!(scenario.layout_names().eq(["mixed", "segregated"]));
+/// # Ok::<(), plexq::experiment::ScenarioError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scenario {
     name: String,
@@ -12,13 +49,72 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// Reads the file at `name_or_path` or, if there is no such file, the built-in scenario of that name.
+    ///
+    /// # Errors
+    /// If there is neither, or as [`Scenario::from_file`].
+    pub fn load(name_or_path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, ScenarioError> {
+        let path = name_or_path.as_ref();
+        match Self::built_in_names().find(|name| path.as_os_str() == *name) {
+            Some(name) if !path.is_file() => Self::built_in(name, overrides),
+            _ => Self::from_file(path, overrides),
+        }
+    }
+
+    /// Reads a TOML file.
+    ///
+    /// # Errors
+    /// If it cannot be read, or as [`Scenario::from_text`].
+    pub fn from_file(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, ScenarioError> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        match std::fs::File::open(path).and_then(|file| file.take(limits::MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+            Ok(_) => Document::parse(&name, &bytes)?.read(overrides),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(not_found(&name)),
+            Err(cause) => Err(ScenarioError::Unreadable { path: path.to_owned(), cause }),
+        }
+    }
+
+    /// Reads one of [`Scenario::built_in_names`].
+    ///
+    /// # Errors
+    /// If there is none of that name, or an override is wrong.
+    pub fn built_in(name: &str, overrides: &[&str]) -> Result<Self, ScenarioError> {
+        let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| not_found(name))?;
+        Self::from_text(name, text, overrides)
+    }
+
+    /// Reads TOML, which errors and results will call `name`.
+    ///
+    /// # Errors
+    /// If the text or an override is wrong, or the load cannot run on one of the layouts.
+    pub fn from_text(name: &str, text: &str, overrides: &[&str]) -> Result<Self, ScenarioError> {
+        Document::parse(name, text.as_bytes())?.read(overrides)
+    }
+
+    /// The names of the scenarios that are compiled in.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|&(name, _)| name)
+    }
+
     /// The built-in name, or the file's path as given.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The layouts' names, in file order.
+    pub fn layout_names(&self) -> impl Iterator<Item = &str> {
+        self.plans().iter().map(|plan| plan.name.as_str())
     }
 
     /// One for each layout, in file order. There is at least one.
     pub(crate) fn plans(&self) -> &[Plan] {
         &self.plans
     }
+}
+
+fn not_found(name: &str) -> ScenarioError {
+    let remedy = format!("give a file's path or a built-in name; {}", suggest(name, Scenario::built_in_names()));
+    ScenarioError::NotFound { name: name.to_owned(), remedy }
 }

@@ -1,0 +1,154 @@
+//! From a scenario's text to its plans. The text is parsed once and can be read under any overrides.
+
+use super::{
+    Scenario,
+    error::{Fault, Faults, Origin, ScenarioError, suggest},
+    events::read_events,
+    fit,
+    flows::{FlowIndex, read_flows, with_inflow},
+    layouts::{Draft, read_layouts},
+    limits::{MAX_FILE_BYTES, MAX_LAYOUTS},
+    overrides,
+    plan::{Flow, GroupSettings, Plan, RunSettings},
+    settings::{read_group, read_run},
+    tree::{Node, Value},
+    values::Fields,
+};
+
+const KEYS: &[&str] = &["group", "run", "flows", "layouts", "events"];
+const LOAD_KEYS: &[&str] = &["group", "run", "flows"];
+
+/// Valid TOML that has yet to be read as a scenario.
+pub(crate) struct Document {
+    name: String,
+    root: Node,
+}
+
+/// What is the same for every layout, unless a layout's `set` changes it.
+struct Load {
+    group: GroupSettings,
+    run: RunSettings,
+    flows: Vec<Flow>,
+}
+
+impl Document {
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, ScenarioError> {
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let remedy = "keep a scenario to 8 MiB; a name that ends in * stands for many";
+            return Err(Origin::whole(name, "", 0).fault("this file is too large for a scenario", remedy).into());
+        }
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let at = error.valid_up_to();
+            let file = Origin::whole(name, &String::from_utf8_lossy(bytes), 0);
+            file.part(at..at).fault("this file is not UTF-8", "save it as UTF-8, which TOML requires")
+        })?;
+        let root = Node::parse_document(&Origin::whole(name, text.trim_start_matches('\u{feff}'), 0))?;
+        Ok(Self { name: name.to_owned(), root })
+    }
+
+    /// Reads in stages, so that one mistake is not reported again as its consequences.
+    pub fn read(&self, overrides: &[&str]) -> Result<Scenario, ScenarioError> {
+        let faults = &Faults::default();
+        let mut root = self.root.clone();
+        for (rank, argument) in (1..).zip(overrides) {
+            faults.attempt(|| overrides::apply_argument(&mut root, argument, rank));
+        }
+        Fields::new(Some(&root), KEYS, faults);
+        Load::read(&root, faults);
+        let tables = faults.attempt(|| layout_tables(&root)).unwrap_or_default();
+        let drafts = read_layouts(tables, faults);
+        faults.stop_if_any()?;
+
+        drafts.iter().zip(tables).for_each(|(draft, table)| draft.check(table, faults));
+        faults.stop_if_any()?;
+
+        let plans = drafts.into_iter().zip(tables).map(|(draft, table)| resolve(&root, draft, table, faults));
+        Ok(Scenario { name: self.name.clone(), plans: plans.collect::<Result<_, _>>()? })
+    }
+}
+
+impl Load {
+    fn read(root: &Node, faults: &Faults) -> Self {
+        let group = read_group(root.get("group"), faults);
+        Self {
+            run: read_run(root.get("run"), &group.members, faults),
+            flows: read_flows(root.get("flows"), faults),
+            group,
+        }
+    }
+}
+
+fn layout_tables(root: &Node) -> Result<&[Node], Fault> {
+    let tables = root.get("layouts").map_or(Ok(&[][..]), |layouts| layouts.named_entries(MAX_LAYOUTS))?;
+    if tables.is_empty() {
+        let remedy = "add a [layouts.NAME] table with its structures and queues";
+        return Err(root.place_of(&["layouts"]).fault("the scenario has no layout", remedy));
+    }
+    Ok(tables)
+}
+
+fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<Plan, ScenarioError> {
+    let shared = root.entries().iter().filter(|entry| LOAD_KEYS.contains(&entry.key.as_str()));
+    let mut own = Node { value: Value::Table(shared.cloned().collect()), ..Node::empty_table("", &root.at) };
+    for setting in &draft.set {
+        faults.attempt(|| overrides::apply(&mut own, setting));
+    }
+    let Load { group, run, mut flows } = Load::read(&own, faults);
+    faults.stop_if_any()?;
+
+    let flow_tables = own.get("flows").map_or(&[][..], Node::entries);
+    let index = FlowIndex::new(flow_tables);
+    for (name, (_, node)) in &draft.route {
+        faults.attempt(|| index.find(name, node));
+    }
+    for (flow, flow_table) in flows.iter_mut().zip(flow_tables) {
+        faults.attempt(|| route(flow, flow_table, &draft, &table.key));
+    }
+    faults.stop_if_any()?;
+
+    let set = draft.set.iter().map(|setting| (setting.key.clone(), setting.shown())).collect();
+    let mut plan = Plan { name: table.key.clone(), group, run, flows, layout: draft.layout, events: Vec::new(), set };
+    derive_history(&mut plan, flow_tables);
+    plan.events = read_events(root.get("events"), &plan, &index, faults);
+    fit::check(&plan, flow_tables, table, &draft.places, faults);
+    faults.stop_if_any().map(|()| plan)
+}
+
+/// Gives the flow its queue in this layout, which must have it.
+fn route(flow: &mut Flow, table: &Node, draft: &Draft, layout_name: &str) -> Result<(), Fault> {
+    let mut at = table.place_of(&["queue"]);
+    if let Some((queue, node)) = draft.route.get(&flow.name) {
+        flow.queue = queue.clone();
+        at = &node.at;
+    }
+    let layout = &draft.layout;
+    if layout.resolve(&flow.queue).is_some() {
+        return Ok(());
+    }
+    let queues = layout.queues.keys().map(|queue| &**queue);
+    Err(match layout.aliases.get(&flow.queue) {
+        Some(alias) => draft.places.find("alias", &flow.queue, "target").unwrap_or(at).fault(
+            format!("in layout `{layout_name}`, the target of alias {} is not a queue", flow.queue),
+            suggest(alias.target.as_deref().unwrap_or_default(), queues),
+        ),
+        None => at.fault(
+            format!("flow `{}` uses {}, which layout `{layout_name}` does not define", flow.name, flow.queue),
+            format!(
+                "add queues.\"{}\" to the layout, or `route` the flow to another queue: {}",
+                flow.queue,
+                suggest(&flow.queue, queues.chain(layout.aliases.keys().map(|alias| &**alias)))
+            ),
+        ),
+    })
+}
+
+/// A flow that states no `history` has carried its rate, and what `next` brings it, since the backup.
+fn derive_history(plan: &mut Plan, tables: &[Node]) {
+    let rates = with_inflow(&plan.flows, plan.flows.iter().map(|flow| flow.rate).collect());
+    for ((flow, table), rate) in plan.flows.iter_mut().zip(tables).zip(rates) {
+        let recoverable = plan.layout.structure_of(&flow.queue).is_some_and(|(_, structure)| structure.recover);
+        if table.get("history").is_none() && (recoverable || !flow.persistent) {
+            flow.history = (rate * plan.run.since_backup.as_secs_f64()).round() as u64;
+        }
+    }
+}

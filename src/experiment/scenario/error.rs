@@ -1,0 +1,184 @@
+//! What is wrong with a scenario, where it was written, and what to do about it.
+
+use std::{cell::RefCell, fmt, io, ops::Range, path::PathBuf, sync::Arc};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+const MAX_FAULTS: usize = 20;
+const MAX_SENTENCE_CHARS: usize = 400;
+const MAX_LISTED_NAMES: usize = 24;
+const MAX_SUGGESTED_BYTES: usize = 128;
+
+/// A scenario that cannot be run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ScenarioError {
+    /// No file or built-in scenario has the name.
+    #[error("there is no scenario {name:?}: {remedy}")]
+    #[non_exhaustive]
+    NotFound {
+        /// The name or path as given.
+        name: String,
+        /// What to do.
+        remedy: String,
+    },
+    /// The file could not be read.
+    #[error("cannot read {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Unreadable {
+        /// The path as given.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// The text or an override is wrong. There is at least one fault, and reading stops at 20.
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\nerror: "))]
+    Invalid(Vec<Fault>),
+}
+
+/// One mistake. It displays as an excerpt with the place underlined.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    file: String,
+    line: usize,
+    excerpt: String,
+    underlined: Range<usize>,
+    problem: String,
+    remedy: String,
+}
+
+impl Fault {
+    /// The scenario's name or path, or `--set` for an override.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// The line, counted from 1.
+    pub fn line(&self) -> usize {
+        self.0.line
+    }
+
+    /// What is wrong.
+    pub fn problem(&self) -> &str {
+        &self.0.problem
+    }
+
+    /// What to do.
+    pub fn remedy(&self) -> &str {
+        &self.0.remedy
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { file, line, excerpt, underlined, problem, remedy } = &*self.0;
+        let mark = AnnotationKind::Primary.span(underlined.clone());
+        let snippet = Snippet::source(excerpt).path(file).line_start(*line).annotation(mark);
+        let report =
+            Level::ERROR.no_name().primary_title(problem).element(snippet).element(Level::HELP.message(remedy));
+        f.write_str(&Renderer::plain().render(&[report]))
+    }
+}
+
+impl From<Fault> for ScenarioError {
+    fn from(fault: Fault) -> Self {
+        Self::Invalid(vec![fault])
+    }
+}
+
+/// A file, or one override.
+#[derive(Debug)]
+pub(super) struct Source {
+    pub name: String,
+    pub text: String,
+    /// 0 for a file, then 1, 2 and so on for the overrides: the higher wins.
+    pub rank: usize,
+}
+
+/// Where something was written.
+#[derive(Clone, Debug)]
+pub(super) struct Origin {
+    pub source: Arc<Source>,
+    pub span: Range<usize>,
+}
+
+impl Origin {
+    pub fn whole(name: &str, text: &str, rank: usize) -> Self {
+        Self { span: 0..text.len(), source: Arc::new(Source { name: name.to_owned(), text: text.to_owned(), rank }) }
+    }
+
+    /// The part at `span`, counted from this one's start.
+    pub fn part(&self, span: Range<usize>) -> Self {
+        Self { source: self.source.clone(), span: self.span.start + span.start..self.span.start + span.end }
+    }
+
+    pub fn text(&self) -> &str {
+        self.source.text.get(self.span.clone()).unwrap_or_default()
+    }
+
+    pub fn fault(&self, problem: impl AsRef<str>, remedy: impl AsRef<str>) -> Fault {
+        let text = &self.source.text;
+        let boundary = |at: usize| (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        let (start, end) = (boundary(self.span.start), boundary(self.span.end));
+        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+        let excerpt = text[line_start..].lines().next().unwrap_or_default();
+        let within_line = |at: usize| at.saturating_sub(line_start).min(excerpt.len());
+        Fault(Box::new(Details {
+            file: self.source.name.clone(),
+            line: text[..start].matches('\n').count() + 1,
+            excerpt: excerpt.to_owned(),
+            underlined: within_line(start)..within_line(end.max(start)),
+            problem: printable(problem.as_ref()),
+            remedy: printable(remedy.as_ref()),
+        }))
+    }
+}
+
+/// A sentence may quote the input, which can be huge or hold terminal escapes.
+fn printable(sentence: &str) -> String {
+    sentence.chars().take(MAX_SENTENCE_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect()
+}
+
+/// The faults found so far, so that one reading reports several.
+#[derive(Default)]
+pub(super) struct Faults(RefCell<Vec<Fault>>);
+
+impl Faults {
+    /// Runs `step` and keeps its fault. Once there are enough faults it runs nothing, which bounds the work.
+    pub fn attempt<T>(&self, step: impl FnOnce() -> Result<T, Fault>) -> Option<T> {
+        if self.0.borrow().len() >= MAX_FAULTS {
+            return None;
+        }
+        let keep = |fault| {
+            let mut faults = self.0.borrow_mut();
+            if faults.len() < MAX_FAULTS && !faults.contains(&fault) {
+                faults.push(fault);
+            }
+        };
+        step().map_err(keep).ok()
+    }
+
+    /// Ends a stage. The next may rely on everything so far having been read.
+    pub fn stop_if_any(&self) -> Result<(), ScenarioError> {
+        let mut faults = self.0.take();
+        faults.sort_by_key(Fault::line);
+        if faults.is_empty() { Ok(()) } else { Err(ScenarioError::Invalid(faults)) }
+    }
+}
+
+/// The remedy for a name that is none of `known`: the nearest, or else the choice.
+pub(super) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    let lower = written.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&lower, &name.to_lowercase());
+    let scored = known.iter().filter(|_| written.len() <= MAX_SUGGESTED_BYTES).map(|name| (likeness(name), name));
+    match scored.filter(|(score, _)| *score >= 0.8).min_by(|a, b| b.0.total_cmp(&a.0)) {
+        Some((_, nearest)) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => "there is none to choose from: define it first".to_owned(),
+        None if known.len() > MAX_LISTED_NAMES => format!("use one of {}, ...", known[..MAX_LISTED_NAMES].join(", ")),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

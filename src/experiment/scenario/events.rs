@@ -1,0 +1,201 @@
+//! The `[[events]]` tables, resolved against one layout.
+
+use std::time::Duration;
+
+use super::{
+    error::{Fault, Faults, suggest},
+    flows::{self, FlowIndex},
+    limits::{MAX_CHANGES, MAX_EVENTS},
+    overrides,
+    plan::{Action, Change, Event, Plan, When},
+    settings::find_member,
+    tree::{Node, Value},
+    values::Fields,
+};
+use crate::model::{
+    definition::{Offload, StructureDefinition},
+    name::{StructureName, matches_generic},
+    target::{Target, TargetError},
+};
+
+const KEYS: &[&str] = &["at", "fail", "restart", "backup", "set", "for"];
+const ACTIONS: &[&str] = &["fail", "restart", "backup", "set"];
+const FAILURES: &str = "use structures, structure:NAME, structure-of:FLOW, member:NAME, admin, link:MEMBER, \
+                        link:MEMBER:FACILITY, smds:STRUCTURE:MEMBER, facility:NAME, servers:FLOW or power";
+
+/// The events for `plan`, whose flows all have their queues.
+pub(super) fn read_events(list: Option<&Node>, plan: &Plan, index: &FlowIndex, faults: &Faults) -> Vec<Event> {
+    let tables = list.and_then(|list| faults.attempt(|| event_tables(list))).unwrap_or_default();
+    let mut reader = EventReader { plan, index, changes: 0 };
+    let read = |table| {
+        Fields::new(Some(table), KEYS, faults);
+        let at = faults.attempt(|| reader.when(table));
+        let action = faults.attempt(|| reader.action(table));
+        Some(Event { at: at?, action: action? })
+    };
+    tables.iter().filter_map(read).collect()
+}
+
+fn event_tables(list: &Node) -> Result<&[Node], Fault> {
+    let Value::List(tables) = &list.value else {
+        return Err(list
+            .key_at
+            .fault("`events` must be a list", "start each event with [[events]], in double brackets"));
+    };
+    match tables.get(MAX_EVENTS) {
+        Some(extra) => Err(extra.at.fault("too many events", format!("use at most {MAX_EVENTS}"))),
+        None => Ok(tables),
+    }
+}
+
+struct EventReader<'a> {
+    plan: &'a Plan,
+    index: &'a FlowIndex<'a>,
+    changes: usize,
+}
+
+impl EventReader<'_> {
+    fn when(&self, table: &Node) -> Result<When, Fault> {
+        let missing = || table.at.fault("this event has no `at`", "add a time, such as at = \"8s\" or at = \"worst\"");
+        let node = table.get("at").ok_or_else(missing)?;
+        let run = &self.plan.run;
+        let (when, moment, cause) = match run.backup_every {
+            _ if !node.is_word("worst") => node.duration().map(|at| (When::After(at), at, "`at`"))?,
+            Some(interval) => (When::Worst, interval, "run.backup_every, which \"worst\" follows"),
+            None => {
+                let problem = "\"worst\" means just before the next backup, but backup_every is \"never\"";
+                return Err(node.at.fault(problem, "give the event a time, or set run.backup_every"));
+            }
+        };
+        if moment > run.duration {
+            let [moment, end] = [moment, run.duration].map(humantime::format_duration);
+            let problem = format!("this event comes at {moment}, after the run ends at {end}");
+            return Err(node.at.fault(problem, format!("lengthen run.duration, or shorten {cause}")));
+        }
+        Ok(when)
+    }
+
+    fn action(&mut self, table: &Node) -> Result<Action, Fault> {
+        let mut actions = table.entries().iter().filter(|entry| ACTIONS.contains(&entry.key.as_str()));
+        let idle = || table.at.fault("this event does nothing", "add one of fail, restart, backup or set");
+        let node = actions.next().ok_or_else(idle)?;
+        if let Some(second) = actions.next() {
+            let problem = format!("this event has both `{}` and `{}`", node.key, second.key);
+            return Err(second.key_at.fault(problem, "give each an [[events]] table of its own, with the same `at`"));
+        }
+        match (node.key.as_str(), table.get("for")) {
+            ("set", lasting) => self.set(node, lasting.map(Node::positive_duration).transpose()?),
+            (_, Some(lasting)) => Err(lasting.key_at.fault(
+                "`for` goes only with `set`",
+                "remove it; a later `restart` event brings back a member or link",
+            )),
+            ("fail", None) => self.fail(node),
+            ("restart", None) => self.restart(node),
+            _ => self.backup(node),
+        }
+    }
+
+    fn fail(&self, node: &Node) -> Result<Action, Fault> {
+        let text = node.text()?;
+        let target = match text.split_once(':').map(|(form, name)| (form.trim(), name.trim())) {
+            Some(("servers", flow)) => return self.index.find(flow, node).map(Action::CrashServers),
+            Some(("structure-of", flow)) => {
+                let queue = &self.plan.flows[self.index.find(flow, node)?].queue;
+                let home = self.plan.layout.structure_of(queue).map(|(name, _)| Target::Structure(name.clone()));
+                home.ok_or_else(|| node.bad(format!("put {queue} on a structure")))?
+            }
+            _ => text.parse().map_err(|error| match error {
+                TargetError::Form(_) => node.bad(FAILURES),
+                other => node.bad(other.to_string()),
+            })?,
+        };
+        self.check_present(&target, node).map(|()| Action::Fail(target))
+    }
+
+    fn restart(&self, node: &Node) -> Result<Action, Fault> {
+        let text = node.text()?;
+        match text.parse().ok().or_else(|| text.parse().ok().map(Target::Member)) {
+            Some(target @ (Target::Member(_) | Target::Link(..))) => {
+                self.check_present(&target, node).map(|()| Action::Restart(target))
+            }
+            _ => Err(node.bad("use member:NAME, link:MEMBER or link:MEMBER:FACILITY")),
+        }
+    }
+
+    fn backup(&self, node: &Node) -> Result<Action, Fault> {
+        let pattern = node.text()?;
+        let structures = self.plan.layout.structures.iter();
+        let chosen = structures.filter(|(name, structure)| structure.recover && matches_generic(pattern, name));
+        let names: Vec<StructureName> = chosen.map(|(name, _)| name.clone()).collect();
+        if names.is_empty() && pattern != "*" {
+            let problem = format!("layout `{}` has no recoverable structure {pattern}", self.plan.name);
+            return Err(node
+                .at
+                .fault(problem, "name one that every layout has, or use \"*\" for all that are recoverable"));
+        }
+        Ok(Action::Backup(names))
+    }
+
+    fn set(&mut self, table: &Node, lasting: Option<Duration>) -> Result<Action, Fault> {
+        let mut changes = Vec::new();
+        for setting in overrides::settings(table)? {
+            let fixed = || {
+                let problem = format!("an event cannot set `{}`", setting.key);
+                setting.key_at.fault(problem, "set \"flows.NAME.rate\" or \"flows.NAME.servers\"")
+            };
+            let path = setting.key.strip_prefix("flows.").ok_or_else(fixed)?;
+            let names = self.plan.flows.iter().map(|flow| flow.name.as_str());
+            let (chosen, key) = overrides::choose("flow", names, path, &setting)?;
+            self.changes += chosen.len();
+            if self.changes > MAX_CHANGES {
+                return Err(table
+                    .key_at
+                    .fault("events change too much", format!("make at most {MAX_CHANGES} changes")));
+            }
+            for flow in chosen {
+                changes.push(match key {
+                    "rate" => Change::Rate { flow, rate: flows::rate(&setting)? },
+                    "servers" => Change::Servers { flow, servers: flows::applications(&setting)? },
+                    _ => return Err(fixed()),
+                });
+            }
+        }
+        if changes.is_empty() {
+            return Err(table.bad("set something, such as { \"flows.NAME.servers\" = 0 }"));
+        }
+        Ok(Action::Set { changes, lasting })
+    }
+
+    fn check_present(&self, target: &Target, node: &Node) -> Result<(), Fault> {
+        let member = |name: &str| find_member(name, node, &self.plan.group.members).map(drop);
+        match target {
+            Target::Structures | Target::Admin | Target::Power => Ok(()),
+            Target::Structure(name) => self.structure(name, node).map(drop),
+            Target::Member(name) | Target::Link(name, None) => member(name),
+            Target::Link(name, Some(facility)) => member(name).and_then(|()| self.facility(facility, node)),
+            Target::Facility(name) => self.facility(name, node),
+            Target::DataSet(structure, name) => {
+                if self.structure(structure, node)?.offloads_to() != Some(Offload::Smds) {
+                    let problem = format!("in layout `{}`, structure {structure} has no data sets", self.plan.name);
+                    return Err(node.at.fault(problem, "give it cflevel = 5 and offload = \"SMDS\""));
+                }
+                member(name)
+            }
+        }
+    }
+
+    fn structure(&self, name: &str, node: &Node) -> Result<&StructureDefinition, Fault> {
+        self.plan.layout.structures.get(name).ok_or_else(|| {
+            let remedy = "name one that every layout has, or use \"structures\" or \"structure-of:FLOW\"";
+            node.at.fault(format!("layout `{}` has no structure {name}", self.plan.name), remedy)
+        })
+    }
+
+    fn facility(&self, name: &str, node: &Node) -> Result<(), Fault> {
+        let facilities = &self.plan.layout.facilities;
+        facilities.get(name).map(drop).ok_or_else(|| {
+            let remedy = suggest(name, facilities.keys().map(|facility| &**facility));
+            node.at.fault(format!("layout `{}` has no facility {name}", self.plan.name), remedy)
+        })
+    }
+}

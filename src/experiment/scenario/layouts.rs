@@ -1,0 +1,240 @@
+//! The `[layouts.NAME]` tables: definitions laid over a starting point, which `extends` may give.
+
+use std::{collections::BTreeMap, ops::Bound};
+
+use super::{
+    error::{Fault, Faults, Origin, suggest},
+    overrides,
+    tree::{Node, Value},
+    values::Fields,
+};
+use crate::model::{
+    attribute::{self, Attributes, Kind},
+    definition::{AliasDefinition, FacilityDefinition, QueueDefinition, StructureDefinition},
+    layout::{Layout, LayoutError},
+    name::{NameError, QueueName, matches_generic},
+};
+
+const KEYS: &[&str] = &["extends", "structures", "queues", "facilities", "qmgr", "route", "set"];
+
+/// A layout as read, with the places that later checks will blame.
+#[derive(Clone, Default)]
+pub(super) struct Draft {
+    pub layout: Layout,
+    /// By flow: the queue that it uses instead of its own.
+    pub route: BTreeMap<String, (QueueName, Node)>,
+    /// Inherited overrides first.
+    pub set: Vec<Node>,
+    pub places: Places,
+    lists_facilities: bool,
+}
+
+/// Where each object was defined and each attribute last set, by [`LayoutError`]'s words for the kinds.
+#[derive(Clone, Default)]
+pub(super) struct Places(BTreeMap<(&'static str, String, &'static str), Origin>);
+
+impl Places {
+    /// The attribute's place, or else the object's.
+    pub fn find(&self, kind: &'static str, name: &str, attribute: &'static str) -> Option<&Origin> {
+        [attribute, ""].into_iter().find_map(|attribute| self.0.get(&(kind, name.to_owned(), attribute)))
+    }
+
+    fn note(&mut self, kind: &'static str, name: &str, attribute: &'static str, at: &Origin) {
+        self.0.insert((kind, name.to_owned(), attribute), at.clone());
+    }
+}
+
+/// One draft for each table, unless there are faults.
+pub(super) fn read_layouts(tables: &[Node], faults: &Faults) -> Vec<Draft> {
+    let parents: Vec<_> = tables.iter().map(|table| faults.attempt(|| parent(table, tables)).flatten()).collect();
+    let generations = |layout: usize| std::iter::successors(Some(layout), |&layout| parents[layout]);
+    let mut parents_first: Vec<_> = (0..tables.len()).collect();
+    parents_first.sort_by_key(|&layout| generations(layout).take(tables.len() + 1).count());
+    let mut drafts: Vec<Option<Draft>> = vec![None; tables.len()];
+    for layout in parents_first {
+        let table = &tables[layout];
+        if generations(layout).skip(1).take(tables.len()).any(|ancestor| ancestor == layout) {
+            let problem = format!("`extends` leads from layout `{}` back to itself", table.key);
+            faults.attempt::<()>(|| Err(table.place_of(&["extends"]).fault(problem, "let one layout stand alone")));
+        }
+        let start = match (table.get("extends"), parents[layout]) {
+            (None, _) => Some(Draft::default()),
+            (Some(_), parent) => parent.and_then(|parent| drafts[parent].clone()),
+        };
+        drafts[layout] = start.map(|start| start.overlaid(table, faults));
+    }
+    drafts.into_iter().flatten().collect()
+}
+
+fn parent(table: &Node, tables: &[Node]) -> Result<Option<usize>, Fault> {
+    let Some(extends) = table.get("extends") else { return Ok(None) };
+    let name = extends.text()?;
+    let others = tables.iter().map(|other| other.key.as_str()).filter(|other| *other != table.key);
+    let missing = || extends.at.fault(format!("there is no layout `{name}`"), suggest(name, others));
+    tables.iter().position(|other| other.key == name).map(Some).ok_or_else(missing)
+}
+
+impl Draft {
+    fn overlaid(mut self, table: &Node, faults: &Faults) -> Self {
+        let fields = Fields::new(Some(table), KEYS, faults);
+        let entries = |key| fields.get(key, Node::table).unwrap_or_default();
+        let objects = |key| entries(key).iter().filter(|object| faults.attempt(|| object.table()).is_some()).collect();
+        let (facilities, structures, queues): (Vec<_>, Vec<_>, Vec<_>) =
+            (objects("facilities"), objects("structures"), objects("queues"));
+        if !self.lists_facilities && facilities.iter().any(|facility| !facility.key.ends_with('*')) {
+            self.layout.facilities.clear();
+            self.lists_facilities = true;
+        }
+        let (aliases, queues) = self.part_aliases_from_queues(queues);
+        let mut overlay = Overlay { places: &mut self.places, faults };
+        overlay.objects("facility", &mut self.layout.facilities, &facilities, FacilityDefinition::default);
+        overlay.objects("structure", &mut self.layout.structures, &structures, StructureDefinition::non_recoverable);
+        overlay.objects("queue", &mut self.layout.queues, &queues, QueueDefinition::shareable);
+        overlay.objects("alias", &mut self.layout.aliases, &aliases, AliasDefinition::ibm_default);
+        for entry in entries("qmgr") {
+            faults.attempt(|| overlay.attribute("qmgr", "attributes", &mut self.layout.qmgr, entry));
+        }
+        for entry in entries("route") {
+            let queue = faults.attempt(|| entry.parsed());
+            self.route.extend(queue.map(|queue| (entry.key.clone(), (queue, entry.clone()))));
+        }
+        for setting in fields.get("set", own_settings).unwrap_or_default() {
+            self.set.retain(|inherited| inherited.key != setting.key);
+            self.set.push(setting);
+        }
+        self
+    }
+
+    /// `target` makes an entry an alias and `cfstruct` a queue, in place of what it was. Without either it stays.
+    fn part_aliases_from_queues<'a>(&mut self, entries: Vec<&'a Node>) -> (Vec<&'a Node>, Vec<&'a Node>) {
+        entries.into_iter().partition(|entry| {
+            let states = |key| entry.entries().iter().any(|attribute| attribute.key.eq_ignore_ascii_case(key));
+            let name = entry.key.as_str();
+            let is_alias = states("target") || (!states("cfstruct") && self.layout.aliases.contains_key(name));
+            if is_alias {
+                self.layout.queues.remove(name);
+            } else {
+                self.layout.aliases.remove(name);
+            }
+            is_alias
+        })
+    }
+
+    /// Checks the rules between definitions. `table` is the layout's own.
+    pub fn check(&self, table: &Node, faults: &Faults) {
+        let layout = &self.layout;
+        let blame = |error: LayoutError| {
+            let problem = format!("layout `{}`", table.key);
+            match error {
+                LayoutError::Attribute { kind, name, error } => {
+                    let at = self.places.find(kind, &name, error.attribute).unwrap_or(&table.key_at);
+                    let object = if kind == "qmgr" { kind.to_owned() } else { format!("{kind} {name}") };
+                    at.fault(format!("in {problem}, {object} needs another `{}`", error.attribute), error.remedy)
+                }
+                other => table.key_at.fault(format!("{problem} is past MQ's limits"), other.to_string()),
+            }
+        };
+        for (name, queue) in &layout.queues {
+            faults.attempt(|| layout.check_queue(name, queue).map_err(blame));
+        }
+        for (name, structure) in &layout.structures {
+            faults.attempt(|| layout.check_structure(name, structure).map_err(blame));
+            faults.attempt(|| self.check_not_mistyped(name, table));
+        }
+        faults.attempt(|| layout.check().map_err(blame));
+    }
+
+    /// An override that mistypes a structure's name would otherwise add an empty one, and change nothing.
+    fn check_not_mistyped(&self, name: &str, table: &Node) -> Result<(), Fault> {
+        let is_used = || self.layout.queues.values().any(|queue| queue.cfstruct.as_deref() == Some(name));
+        match self.places.find("structure", name, "") {
+            Some(at) if at.source.rank > 0 && !is_used() => {
+                let others = self.layout.structures.keys().map(|other| &**other).filter(|other| *other != name);
+                Err(at.fault(format!("layout `{}` has no structure {name}", table.key), suggest(name, others)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn own_settings(table: &Node) -> Result<Vec<Node>, Fault> {
+    let settings = overrides::settings(table)?;
+    match settings.iter().find(|setting| !matches!(setting.key.split_once('.'), Some(("group" | "run" | "flows", _)))) {
+        Some(other) => Err(other.key_at.fault(
+            format!("a layout cannot set `{}`", other.key),
+            "set a key under group, run or flows, such as \"run.backup_every\"",
+        )),
+        None => Ok(settings),
+    }
+}
+
+struct Overlay<'a> {
+    places: &'a mut Places,
+    faults: &'a Faults,
+}
+
+impl Overlay<'_> {
+    /// Defines the objects that are new, then sets attributes. The most exact name wins, and an override wins over all.
+    fn objects<N, D>(&mut self, kind: &'static str, defined: &mut BTreeMap<N, D>, objects: &[&Node], new: fn() -> D)
+    where
+        N: Ord + std::borrow::Borrow<str> + std::str::FromStr<Err = NameError>,
+        D: Attributes,
+    {
+        let faults = self.faults;
+        let is_pattern = |object: &Node| object.key.ends_with('*');
+        for object in objects.iter().filter(|object| !is_pattern(object)) {
+            let invalid = |error: NameError| object.key_at.fault(format!("bad name for a {kind}"), error.to_string());
+            if let Some(name) = faults.attempt(|| object.key.parse::<N>().map_err(invalid)) {
+                defined.entry(name).or_insert_with(|| {
+                    self.places.note(kind, &object.key, "", &object.key_at);
+                    new()
+                });
+            }
+        }
+        let mut attributes: Vec<_> =
+            objects.iter().flat_map(|object| object.entries().iter().map(move |entry| (*object, entry))).collect();
+        attributes.sort_by_key(|(object, entry)| (entry.at.source.rank, !is_pattern(object), object.key.len()));
+        for (object, entry) in attributes {
+            faults.attempt(|| {
+                let from_stem = (Bound::Included(object.key.trim_end_matches('*')), Bound::Unbounded);
+                let onwards =
+                    defined.range_mut::<str, _>(from_stem).map(|(name, definition)| (name.borrow(), definition));
+                let mut matched = onwards.take_while(|(name, _)| matches_generic(&object.key, name)).peekable();
+                if is_pattern(object) && matched.peek().is_none() {
+                    let remedy = "a name that ends in * only changes what is defined already: correct it or remove it";
+                    return Err(object.key_at.fault(format!("`{}` matches no {kind}", object.key), remedy));
+                }
+                matched.try_for_each(|(name, definition)| self.attribute(kind, name, definition, entry))
+            });
+        }
+    }
+
+    fn attribute<D: Attributes>(
+        &mut self,
+        kind: &'static str,
+        name: &str,
+        of: &mut D,
+        entry: &Node,
+    ) -> Result<(), Fault> {
+        let Some(attribute) = D::attribute(&entry.key) else {
+            return Err(match entry.value {
+                Value::Table(_) if kind == "queue" && entry.key.starts_with(|c: char| !c.is_ascii_lowercase()) => {
+                    let remedy =
+                        format!("a name with dots needs quotes round it, such as queues.\"{name}.{}\"", entry.key);
+                    entry.key_at.fault(format!("unknown key `{}`", entry.key), remedy)
+                }
+                _ => entry.unknown_key(D::ATTRIBUTES.iter().map(|attribute| attribute.name)),
+            });
+        };
+        let value = match (&entry.value, entry.as_whole().and_then(|whole| u64::try_from(whole).ok())) {
+            (_, Some(number)) => attribute::Value::Number(number),
+            (Value::Switch(switch), _) => attribute::Value::Switch(*switch),
+            (Value::List(items), _) => attribute::Value::List(items.iter().map(Node::shown).collect()),
+            (Value::Table(_), _) if matches!(attribute.kind, Kind::Text { .. }) => return entry.text().map(drop),
+            _ => attribute::Value::Text(entry.shown()),
+        };
+        attribute.set(of, value).map_err(|remedy| entry.bad(remedy))?;
+        self.places.note(kind, name, attribute.name, &entry.at);
+        Ok(())
+    }
+}

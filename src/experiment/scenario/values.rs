@@ -1,0 +1,149 @@
+//! Nodes read as the types that a scenario uses, each with its range and remedy.
+
+use std::{fmt::Display, ops::RangeInclusive, str::FromStr, time::Duration};
+
+use super::{
+    error::{Fault, Faults, suggest},
+    limits::{MAX_DURATION, MAX_NAME_CHARS},
+    tree::{Node, Value},
+};
+use crate::model::units::{parse_duration, parse_size};
+
+/// A table with a fixed set of keys. A bad entry is noted as a fault and then counts as absent.
+pub(super) struct Fields<'a> {
+    table: Option<&'a Node>,
+    faults: &'a Faults,
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(table: Option<&'a Node>, keys: &[&str], faults: &'a Faults) -> Self {
+        for entry in table.and_then(|table| faults.attempt(|| table.table())).unwrap_or_default() {
+            if !keys.contains(&entry.key.as_str()) {
+                faults.attempt::<()>(|| Err(entry.unknown_key(keys.iter().copied())));
+            }
+        }
+        Self { table, faults }
+    }
+
+    pub fn get<T>(&self, key: &str, read: impl FnOnce(&'a Node) -> Result<T, Fault>) -> Option<T> {
+        let node = self.table?.get(key)?;
+        self.faults.attempt(|| read(node))
+    }
+}
+
+impl Node {
+    pub fn bad(&self, remedy: impl AsRef<str>) -> Fault {
+        self.at.fault(format!("bad value for `{}`", self.key), remedy)
+    }
+
+    pub fn unknown_key<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> Fault {
+        self.key_at.fault(format!("unknown key `{}`", self.key), suggest(&self.key, known))
+    }
+
+    pub fn table(&self) -> Result<&[Node], Fault> {
+        match &self.value {
+            Value::Table(entries) => Ok(entries),
+            _ => Err(self.bad("use a table: { key = value }, or keys under a [header] in single brackets")),
+        }
+    }
+
+    /// A table of at most `most` entries, under names of the user's choosing.
+    pub fn named_entries(&self, most: usize) -> Result<&[Node], Fault> {
+        let entries = self.table()?;
+        if let Some(extra) = entries.get(most) {
+            return Err(extra.key_at.fault(format!("too many {}", self.key), format!("use at most {most}")));
+        }
+        let is_bad = |name: &str| {
+            name.trim().is_empty()
+                || name.chars().count() > MAX_NAME_CHARS
+                || name.chars().any(|c| c.is_control() || c == '*')
+        };
+        match entries.iter().find(|entry| is_bad(&entry.key)) {
+            Some(entry) => Err(entry.key_at.fault(
+                format!("{:?} cannot be a name in `{}`", entry.key, self.key),
+                format!("use 1 to {MAX_NAME_CHARS} printable characters other than *"),
+            )),
+            None => Ok(entries),
+        }
+    }
+
+    pub fn switch(&self) -> Result<bool, Fault> {
+        match self.value {
+            Value::Switch(switch) => Ok(switch),
+            _ => Err(self.bad("use true or false, without quotes")),
+        }
+    }
+
+    pub fn text(&self) -> Result<&str, Fault> {
+        match &self.value {
+            Value::Text(text) => Ok(text),
+            _ => Err(self.bad("use text in quotes")),
+        }
+    }
+
+    pub fn parsed<T: FromStr<Err: Display>>(&self) -> Result<T, Fault> {
+        self.text()?.parse().map_err(|error: T::Err| self.bad(error.to_string()))
+    }
+
+    pub fn word<T: Copy>(&self, words: &[(&str, T)]) -> Result<T, Fault> {
+        let written = self.shown();
+        let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(&written));
+        found
+            .map(|&(_, meaning)| meaning)
+            .ok_or_else(|| self.bad(suggest(&written, words.iter().map(|&(word, _)| word))))
+    }
+
+    pub fn is_word(&self, word: &str) -> bool {
+        matches!(&self.value, Value::Text(text) if text.eq_ignore_ascii_case(word))
+    }
+
+    /// The value if it is a whole number, which may be written as `1e6`.
+    pub fn as_whole(&self) -> Option<i128> {
+        match self.value {
+            Value::Whole(whole) => Some(whole),
+            Value::Real(real) if real.fract() == 0.0 => Some(real as i128),
+            _ => None,
+        }
+    }
+
+    pub fn whole<T: TryFrom<i128> + PartialOrd + Display>(&self, range: RangeInclusive<T>) -> Result<T, Fault> {
+        let number = self.as_whole().and_then(|whole| T::try_from(whole).ok());
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            self.bad(format!("use a whole number from {} to {}, without quotes", range.start(), range.end()))
+        })
+    }
+
+    pub fn as_real(&self) -> Option<f64> {
+        match self.value {
+            Value::Whole(whole) => Some(whole as f64),
+            Value::Real(real) => Some(real).filter(|real| real.is_finite()),
+            _ => None,
+        }
+    }
+
+    /// Text that should end in a unit. The remedy for a bare number shows it with each of `units`.
+    pub fn with_unit(&self, units: [&str; 2]) -> Result<&str, Fault> {
+        match self.as_real() {
+            Some(number) => Err(self.at.fault(
+                format!("`{}` needs a unit", self.key),
+                format!("write it in quotes, such as \"{number}{}\" or \"{number}{}\"", units[0], units[1]),
+            )),
+            None => self.text(),
+        }
+    }
+
+    pub fn size(&self) -> Result<u64, Fault> {
+        parse_size(self.with_unit(["B", "KiB"])?).map_err(|remedy| self.bad(remedy))
+    }
+
+    pub fn duration(&self) -> Result<Duration, Fault> {
+        match parse_duration(self.with_unit(["s", "ms"])?).map_err(|remedy| self.bad(remedy))? {
+            span if span > MAX_DURATION => Err(self.bad("use at most 30 days; m stands for minutes, and M for months")),
+            span => Ok(span),
+        }
+    }
+
+    pub fn positive_duration(&self) -> Result<Duration, Fault> {
+        Some(self.duration()?).filter(|span| !span.is_zero()).ok_or_else(|| self.bad("use a duration above zero"))
+    }
+}
