@@ -92,8 +92,6 @@ pub(crate) struct QueueId(pub u32);
 pub(crate) struct IndexSet(u64);
 
 impl IndexSet {
-    pub const ALL: Self = Self(u64::MAX);
-
     pub fn contains(self, index: usize) -> bool {
         self.0 >> index & 1 == 1
     }
@@ -108,6 +106,18 @@ impl IndexSet {
 
     pub fn is_empty(self) -> bool {
         self.0 == 0
+    }
+
+    pub fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub fn both(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.both(other) == self
     }
 
     pub fn iter(self) -> impl Iterator<Item = usize> {

@@ -165,6 +165,8 @@ pub struct Received {
     pub(crate) persistent: bool,
     pub(crate) backout_count: u8,
     pub(crate) expiry: Option<Duration>,
+    /// A recovery brought it back.
+    pub(crate) restored: bool,
 }
 
 impl Received {

@@ -2,7 +2,7 @@
 //!
 //! The byte costs are fitted to IBM's published capacities; they are not IBM's layout.
 
-use super::units::MIB;
+use super::{id::MAX_MEMBERS, units::MIB};
 
 /// The longest message whose data can stay in the facility.
 pub(crate) const MAX_IN_FACILITY_BYTES: u32 = 64_512;
@@ -21,6 +21,24 @@ const ENTRY_COST: f64 = 340.0;
 const ELEMENT_COST: f64 = 310.0;
 const DATA_SET_HEADER_BYTES: u64 = 352;
 const DATA_SET_PAGE_BYTES: u64 = 4096;
+
+/// Where a message's data is: in the structure, in Db2, or in one member's shared message data set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Residence(pub u8);
+
+impl Residence {
+    pub const FACILITY: Self = Self(0xff);
+    pub const DB2: Self = Self(0xfe);
+
+    pub fn data_set_of(member: usize) -> Self {
+        Self(member as u8)
+    }
+
+    /// The member whose data set this is.
+    pub fn data_set(self) -> Option<usize> {
+        Some(self.0.into()).filter(|&member| member < MAX_MEMBERS)
+    }
+}
 
 /// A count of entries and of elements: a structure's capacity, or its use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

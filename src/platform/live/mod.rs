@@ -1,0 +1,91 @@
+//! The live side of the seam: tokio, real threads and real files. Its results are measured.
+#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "this is the side that touches the world")]
+
+mod clock;
+mod disk;
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    io, panic,
+    sync::Arc,
+    task::Waker,
+    thread,
+};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use self::clock::Clock;
+pub(crate) use self::disk::RealDisk;
+use super::{task::Task, timers::TimerKey};
+use crate::model::time::Time;
+
+#[derive(Clone)]
+pub(crate) struct Live {
+    runtime: Handle,
+    clock: Arc<Clock>,
+}
+
+impl Live {
+    /// Uses the tokio runtime of the calling task.
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { runtime: Handle::try_current().map_err(io::Error::other)?, clock: Arc::new(Clock::start()?) })
+    }
+
+    pub(super) fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub(super) fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
+        self.clock.set_timer(existing, deadline, waker)
+    }
+
+    pub(super) fn cancel_timer(&self, timer: TimerKey) {
+        self.clock.cancel_timer(timer);
+    }
+
+    /// Keeps a task whose calls never wait from starving the others.
+    pub(super) async fn take_turns(&self) {
+        tokio::task::coop::consume_budget().await;
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
+        Task::live(self.runtime.spawn(work))
+    }
+
+    pub(super) fn spawn_blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        let span = tracing::Span::current();
+        Task::live(self.runtime.spawn_blocking(move || span.in_scope(work)))
+    }
+}
+
+pub(super) fn spawn_thread(name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name).spawn(|| pollster::block_on(work)).map(drop)
+}
+
+pub(super) fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+/// Each call has threads of its own, not a pool, so that one structure's recovery never queues behind another's.
+pub(super) fn fold_on_all_cores<I: Send, A: Send, E: Send>(
+    items: Vec<I>,
+    start: impl Fn() -> A + Sync,
+    fold: impl Fn(&mut A, I) -> Result<(), E> + Sync,
+) -> Result<Vec<A>, E> {
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let items = Mutex::new(items.into_iter());
+    let next = || items.lock().next();
+    let work = || {
+        let mut accumulator = start();
+        while let Some(item) = next() {
+            fold(&mut accumulator, item).inspect_err(|_| items.lock().by_ref().for_each(drop))?;
+        }
+        Ok(accumulator)
+    };
+    thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
+        let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+        std::iter::once(work()).chain(joined).collect()
+    })
+}

@@ -1,0 +1,311 @@
+//! The simulated side of the seam: one thread, a nanosecond clock and a disk in memory. Its results are modelled.
+
+mod disk;
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    task::Waker,
+    time::Duration,
+};
+
+use async_task::Runnable;
+use parking_lot::Mutex;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use slab::Slab;
+
+pub(crate) use self::disk::SimulatedDisk;
+use super::{
+    task::Task,
+    timers::{TimerKey, Timers},
+};
+use crate::model::{
+    cost::Costs,
+    time::{Time, nanos},
+};
+
+/// How many times a task may move the clock, or find no need to, before the others get a turn.
+const SKIPS_PER_TURN: u64 = 64;
+
+/// A world in virtual time, with a disk of its own. One seed gives one history.
+///
+/// Open a group in it with [`GroupOptions::simulate`](crate::GroupOptions::simulate), inside [`run`](Self::run).
+#[derive(Clone)]
+pub struct Simulation(Arc<World>);
+
+/// How a world behaves.
+#[derive(Clone, Debug)]
+pub(crate) struct Conditions {
+    pub seed: u64,
+    pub costs: Costs,
+    /// Each cost grows by up to this much, at random, so that seeds differ in how tasks interleave.
+    pub jitter: Duration,
+    /// A run that passes either limit is taken to hang.
+    pub time_limit: Duration,
+    pub step_limit: u64,
+}
+
+/// A simulated run that could not finish.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("seed {seed} hangs at {at:?} of virtual time: {cause}")]
+pub struct Hang {
+    seed: u64,
+    at: Duration,
+    cause: &'static str,
+}
+
+struct World {
+    conditions: Conditions,
+    clock: AtomicU64,
+    free_of_charge: AtomicBool,
+    schedule: Mutex<Schedule>,
+    disk: SimulatedDisk,
+}
+
+struct Schedule {
+    ready: VecDeque<Runnable>,
+    timers: Timers,
+    /// A waker for every task, by which the end of a run finds and drops them.
+    tasks: Slab<Waker>,
+    steps: u64,
+    random: Xoshiro256PlusPlus,
+}
+
+impl Conditions {
+    pub fn ideal(seed: u64) -> Self {
+        Self { seed, costs: Costs::default(), jitter: Duration::ZERO, time_limit: Duration::MAX, step_limit: u64::MAX }
+    }
+}
+
+impl Simulation {
+    /// A world in which the group's own work takes no time.
+    pub fn new(seed: u64) -> Self {
+        Self::under(Conditions::ideal(seed))
+    }
+
+    pub(crate) fn under(conditions: Conditions) -> Self {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(conditions.seed);
+        let disk = SimulatedDisk::new(random.random());
+        let schedule =
+            Schedule { ready: VecDeque::new(), timers: Timers::default(), tasks: Slab::new(), steps: 0, random };
+        let (clock, free_of_charge) = (AtomicU64::new(0), AtomicBool::new(false));
+        Self(Arc::new(World { conditions, clock, free_of_charge, schedule: Mutex::new(schedule), disk }))
+    }
+
+    /// Runs `main` to its end on this thread, then drops every task that is left. The clock and the disk carry over
+    /// to the next run. A panic in any task comes out here.
+    ///
+    /// # Errors
+    /// If `main` can never finish.
+    pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Hang> {
+        let _tidy = DropTasks(self);
+        let (runnable, main) = async_task::spawn_local(main, self.scheduler());
+        runnable.schedule();
+        while !main.is_finished() {
+            self.step()?;
+        }
+        Ok(pollster::block_on(main))
+    }
+
+    fn step(&self) -> Result<(), Hang> {
+        let mut schedule = self.0.schedule.lock();
+        schedule.steps += 1;
+        if schedule.steps > self.0.conditions.step_limit {
+            return Err(self.hang("its tasks keep running without finishing"));
+        }
+        if let Some(runnable) = schedule.ready.pop_front() {
+            drop(schedule);
+            runnable.run();
+        } else if let Some((deadline, waker)) = schedule.timers.pop_due(self.time_limit()) {
+            drop(schedule);
+            self.0.clock.store(deadline.0.max(self.clock().0), Relaxed);
+            waker.wake();
+        } else if schedule.timers.earliest() == Time::NEVER {
+            return Err(self.hang("every task is waiting and nothing is left to wake one"));
+        } else {
+            return Err(self.hang("it is still waiting at the limit of virtual time"));
+        }
+        Ok(())
+    }
+
+    fn hang(&self, cause: &'static str) -> Hang {
+        Hang { seed: self.0.conditions.seed, at: self.clock().since_zero(), cause }
+    }
+
+    fn time_limit(&self) -> Time {
+        Time(nanos(self.0.conditions.time_limit).min(u64::MAX - 1))
+    }
+
+    fn scheduler(&self) -> impl Fn(Runnable) + Send + Sync + 'static {
+        let world = Arc::clone(&self.0);
+        move |runnable| world.schedule.lock().ready.push_back(runnable)
+    }
+
+    pub(crate) fn disk(&self) -> &SimulatedDisk {
+        &self.0.disk
+    }
+
+    /// Waives every cost, or charges them again, so that setting a scene takes no virtual time.
+    pub(crate) fn waive_costs(&self, waived: bool) {
+        self.0.free_of_charge.store(waived, Relaxed);
+    }
+
+    pub(super) fn clock(&self) -> Time {
+        Time(self.0.clock.load(Relaxed))
+    }
+
+    pub(super) fn costs(&self) -> &Costs {
+        &self.0.conditions.costs
+    }
+
+    pub(super) fn random(&self) -> u64 {
+        self.0.schedule.lock().random.random()
+    }
+
+    pub(super) fn charge(&self, price: impl FnOnce(&Costs) -> Duration) -> Duration {
+        let Conditions { costs, jitter, .. } = &self.0.conditions;
+        if self.0.free_of_charge.load(Relaxed) {
+            Duration::ZERO
+        } else if jitter.is_zero() {
+            price(costs)
+        } else {
+            // Mostly short and now and then long, which reaches more orders than an even spread does.
+            let random = self.random();
+            price(costs) + Duration::from_nanos(((random >> 3) % nanos(*jitter)) >> (random & 7))
+        }
+    }
+
+    /// Moves the clock to `deadline` if no other task would run before then.
+    pub(super) fn skip_to(&self, deadline: Time) -> bool {
+        let mut schedule = self.0.schedule.lock();
+        schedule.steps += 1;
+        if schedule.steps.is_multiple_of(SKIPS_PER_TURN) {
+            return false;
+        }
+        if deadline <= self.clock() {
+            return true;
+        }
+        let alone = schedule.ready.is_empty() && deadline < schedule.timers.earliest() && deadline <= self.time_limit();
+        if alone {
+            self.0.clock.store(deadline.0, Relaxed);
+        }
+        alone
+    }
+
+    pub(super) fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
+        self.0.schedule.lock().timers.set(existing, deadline, waker)
+    }
+
+    pub(super) fn cancel_timer(&self, timer: TimerKey) {
+        let _waker = self.0.schedule.lock().timers.cancel(timer);
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
+        let listing =
+            Listing { simulation: self.clone(), key: self.0.schedule.lock().tasks.insert(Waker::noop().clone()) };
+        let key = listing.key;
+        let listed = async move {
+            let _listing = listing;
+            work.await
+        };
+        let (runnable, task) = async_task::spawn(listed, self.scheduler());
+        self.0.schedule.lock().tasks[key] = runnable.waker();
+        runnable.schedule();
+        Task::simulated(task)
+    }
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulation").field("seed", &self.0.conditions.seed).field("clock", &self.clock()).finish()
+    }
+}
+
+/// A task's place among the world's tasks.
+struct Listing {
+    simulation: Simulation,
+    key: usize,
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        let _waker = self.simulation.0.schedule.lock().tasks.remove(self.key);
+    }
+}
+
+/// Tasks own the world that owns their wakers, so they must be dropped by hand, after a panic too.
+struct DropTasks<'a>(&'a Simulation);
+
+impl Drop for DropTasks<'_> {
+    fn drop(&mut self) {
+        let schedule = &self.0.0.schedule;
+        // Dropping a task may start another.
+        loop {
+            let wakers: Vec<_> = schedule.lock().tasks.iter().map(|(_, waker)| waker.clone()).collect();
+            wakers.into_iter().for_each(Waker::wake);
+            let ready = std::mem::take(&mut schedule.lock().ready);
+            if ready.is_empty() {
+                break;
+            }
+        }
+        let _timers = std::mem::take(&mut schedule.lock().timers);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Platform;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn tasks_wake_in_order_of_deadline_then_of_sleeping() {
+        let simulation = Simulation::new(1);
+        let (platform, woken) = (Platform::Simulated(simulation.clone()), Arc::new(Mutex::new(Vec::new())));
+        for (name, nanos) in [("late", 3), ("first", 1), ("second", 1)] {
+            let (own, woken) = (platform.clone(), Arc::clone(&woken));
+            platform.spawn(async move {
+                own.pass_until(Time(nanos)).await;
+                woken.lock().push((name, own.now().0));
+            });
+        }
+        simulation.run(async move { platform.sleep(SECOND).await }).unwrap();
+        assert_eq!(*woken.lock(), [("first", 1), ("second", 1), ("late", 3)]);
+    }
+
+    #[test]
+    fn a_timeout_cuts_short_work_that_would_move_the_clock_past_it() {
+        let simulation = Simulation::new(1);
+        let platform = Platform::Simulated(simulation.clone());
+        let outcome = simulation.run(async move { platform.before(Time(5), platform.spend(|_| SECOND)).await });
+        assert_eq!((outcome, simulation.clock()), (Ok(None), Time(5)));
+    }
+
+    #[test]
+    fn a_hang_names_its_seed_and_its_tasks_are_dropped() {
+        let simulation = Simulation::new(7);
+        let (platform, owned) = (Platform::Simulated(simulation.clone()), Arc::new(()));
+        let in_task = Arc::clone(&owned);
+        let task = platform.spawn(async move { std::future::pending::<()>().await.eq(&*in_task) });
+        assert!(simulation.run(task).unwrap_err().to_string().starts_with("seed 7 hangs"));
+        assert_eq!(Arc::strong_count(&owned), 1);
+    }
+
+    #[test]
+    fn a_loop_that_takes_no_time_meets_the_step_limit() {
+        let simulation = Simulation::under(Conditions { step_limit: 1000, ..Conditions::ideal(1) });
+        let platform = Platform::Simulated(simulation.clone());
+        let spin = async move {
+            loop {
+                platform.spend(|costs| costs.request).await;
+            }
+        };
+        assert_eq!(simulation.run::<()>(spin).unwrap_err().cause, "its tasks keep running without finishing");
+    }
+}
