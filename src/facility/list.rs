@@ -1,0 +1,382 @@
+//! One queue's messages: for each priority, a linked list in the order of their puts.
+//!
+//! An entry is linked when it is put and stays in place while it is held, so a back-out has nothing to restore.
+
+use std::ops;
+
+use slab::Slab;
+
+use super::{
+    entry::{Content, Entry, Hold, Links, NO_SLOT, Slot},
+    index::{Hash, Index},
+};
+use crate::model::{
+    definition::IndexType,
+    id::{Id, IdStem, Lrsn},
+    message::{Ids, MAX_PRIORITY},
+};
+
+const LEVELS: usize = MAX_PRIORITY as usize + 1;
+/// An emptied list keeps room for this many entries, and gives back more.
+const KEPT_SLOTS: usize = 4096;
+
+pub(crate) struct List<C> {
+    entries: Slab<Entry<C>>,
+    levels: [Level; LEVELS],
+    /// A bit for each level that has an available entry.
+    stocked: u16,
+    held: [u32; 4],
+    index_type: IndexType,
+    index: Index,
+    cursors: Slab<Cursor>,
+    stem: IdStem,
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    head: Slot,
+    tail: Slot,
+    /// Nothing before this is available, so a get need not step over what others hold.
+    search_from: Slot,
+    available: u32,
+}
+
+/// A place in the list that survives the removal of the entry there.
+#[derive(Clone, Copy)]
+struct Cursor {
+    level: u8,
+    /// [`NO_SLOT`] stands before the level's head.
+    after: Slot,
+    /// The entry at `after` is the one that the cursor was moved to.
+    on_entry: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CursorKey(usize);
+
+/// The outcome of a search.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Found {
+    pub slot: Option<Slot>,
+    /// How many available entries it looked at and passed over.
+    pub passed_over: u32,
+}
+
+impl<C: Content> List<C> {
+    pub fn new(index_type: IndexType, stem: IdStem) -> Self {
+        Self {
+            entries: Slab::new(),
+            levels: [Level { head: NO_SLOT, tail: NO_SLOT, search_from: NO_SLOT, available: 0 }; LEVELS],
+            stocked: 0,
+            held: [0; 4],
+            index_type,
+            index: Index::default(),
+            cursors: Slab::new(),
+            stem,
+        }
+    }
+
+    /// Links entries that are in no order, where they lie. Of those with one key, it keeps one.
+    pub fn from_entries(entries: Slab<Entry<C>>, index_type: IndexType, stem: IdStem) -> Self {
+        let mut order: Vec<(Lrsn, Slot)> = entries.iter().map(|(slot, entry)| (entry.key, slot as Slot)).collect();
+        // The stable sort finds the long runs that logs leave, and only merges them.
+        order.sort_by_key(|&(key, _)| key);
+        let index = Index::with_capacity(if index_type == IndexType::None { 0 } else { entries.len() });
+        let mut list = Self { entries, index, ..Self::new(index_type, stem) };
+        let mut previous_key = None;
+        for (key, slot) in order {
+            if previous_key.replace(key) == Some(key) {
+                list.entries.remove(slot as usize);
+            } else {
+                list.link(slot);
+            }
+        }
+        list
+    }
+
+    /// How many entries there are, held or not.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn count(&self, hold: Hold) -> u32 {
+        self.held[hold as usize]
+    }
+
+    /// CURDEPTH, which counts uncommitted puts and leaves out uncommitted gets.
+    pub fn depth(&self) -> u64 {
+        self.len() as u64 - u64::from(self.count(Hold::UncommittedGet))
+    }
+
+    /// Every entry, in no order.
+    pub fn entries(&self) -> impl Iterator<Item = (Slot, &Entry<C>)> {
+        self.entries.iter().map(|(slot, entry)| (slot as Slot, entry))
+    }
+
+    /// Every slot in use is below this.
+    pub fn slots(&self) -> Slot {
+        self.entries.capacity() as Slot
+    }
+
+    pub fn at(&self, slot: Slot) -> Option<&Entry<C>> {
+        self.entries.get(slot as usize)
+    }
+
+    /// The entry at `slot`, if it is still the one with `key`.
+    pub fn get(&self, slot: Slot, key: Lrsn) -> Option<&Entry<C>> {
+        self.at(slot).filter(|entry| entry.key == key)
+    }
+
+    /// Only an empty list can change its index.
+    pub fn set_index_type(&mut self, index_type: IndexType) {
+        assert!(index_type == self.index_type || self.entries.is_empty());
+        self.index_type = index_type;
+    }
+
+    /// Adds an entry whose key is above every other's.
+    pub fn push(&mut self, entry: Entry<C>) -> Slot {
+        let slot = self.entries.insert(entry) as Slot;
+        self.link(slot);
+        slot
+    }
+
+    pub fn remove(&mut self, slot: Slot) -> Entry<C> {
+        let entry = self.entries.remove(slot as usize);
+        let Links { previous, next } = entry.links;
+        let level = &mut self.levels[usize::from(entry.level)];
+        match self.entries.get_mut(previous as usize) {
+            Some(before) => before.links.next = next,
+            None => level.head = next,
+        }
+        match self.entries.get_mut(next as usize) {
+            Some(after) => after.links.previous = previous,
+            None => level.tail = previous,
+        }
+        if level.search_from == slot {
+            level.search_from = next;
+        }
+        for (_, cursor) in self.cursors.iter_mut().filter(|(_, cursor)| cursor.after == slot) {
+            (cursor.after, cursor.on_entry) = (previous, false);
+        }
+        self.uncount(entry.level, entry.hold);
+        if let Some(hash) = self.hash_of(&entry) {
+            self.index.remove(hash, slot);
+        }
+        if self.entries.is_empty() && self.entries.capacity() > KEPT_SLOTS {
+            (self.entries, self.index) = (Slab::new(), Index::default());
+        }
+        entry
+    }
+
+    pub fn set_hold(&mut self, slot: Slot, hold: Hold) {
+        let entry = &mut self[slot];
+        let (level, before) = (entry.level, std::mem::replace(&mut entry.hold, hold));
+        self.uncount(level, before);
+        self.count_in(slot);
+    }
+
+    /// The first available entry, in order of delivery, that has the ids in `wanted`.
+    pub fn find(&mut self, wanted: &Ids) -> Found {
+        let indexed = match self.index_type {
+            IndexType::MessageId => wanted.message,
+            IndexType::CorrelId => wanted.correl,
+            IndexType::None => Id::NONE,
+        };
+        let (mut found, mut stocked) = (Found::default(), self.stocked);
+        while let (None, Some(level)) = (found.slot, stocked.checked_ilog2()) {
+            stocked ^= 1 << level;
+            if indexed == Id::NONE {
+                let first = self.first_available(level as usize);
+                self.search(self.onwards_from(first), wanted, &mut found);
+            } else {
+                let chain = self.index.chain(Hash::of(indexed, level as u8));
+                self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
+            }
+        }
+        found
+    }
+
+    /// Opens a cursor before the first entry.
+    pub fn open_cursor(&mut self) -> CursorKey {
+        CursorKey(self.cursors.insert(Cursor { level: MAX_PRIORITY, after: NO_SLOT, on_entry: false }))
+    }
+
+    pub fn close_cursor(&mut self, cursor: CursorKey) {
+        self.cursors.remove(cursor.0);
+    }
+
+    pub fn move_cursor(&mut self, cursor: CursorKey, slot: Slot) {
+        self.cursors[cursor.0] = Cursor { level: self[slot].level, after: slot, on_entry: true };
+    }
+
+    pub fn under_cursor(&self, cursor: CursorKey) -> Option<Slot> {
+        Some(self.cursors[cursor.0]).filter(|cursor| cursor.on_entry).map(|cursor| cursor.after)
+    }
+
+    /// The entries beyond a cursor, held or not, in order of delivery, leaving out those put at or after `key_limit`.
+    pub fn beyond(&self, cursor: CursorKey, key_limit: Lrsn) -> impl Iterator<Item = Slot> {
+        let Cursor { level: start, after, .. } = self.cursors[cursor.0];
+        (0..=start).rev().flat_map(move |level| {
+            let resumed = self.entries.get(after as usize).filter(|_| level == start);
+            let first = resumed.map_or(self.levels[usize::from(level)].head, |entry| entry.links.next);
+            self.onwards_from(first).take_while(move |&slot| self[slot].key < key_limit)
+        })
+    }
+
+    /// The first available entry beyond a cursor that has the ids in `wanted`.
+    pub fn find_beyond(&self, cursor: CursorKey, wanted: &Ids) -> Found {
+        let mut found = Found::default();
+        self.search(self.beyond(cursor, Lrsn::MAX), wanted, &mut found);
+        found
+    }
+
+    fn search(&self, slots: impl Iterator<Item = Slot>, wanted: &Ids, found: &mut Found) {
+        found.slot = slots.filter(|&slot| self[slot].hold == Hold::Available).find(|&slot| {
+            let matches = self[slot].matches(wanted, self.stem);
+            found.passed_over += u32::from(!matches);
+            matches
+        });
+    }
+
+    fn onwards_from(&self, first: Slot) -> impl Iterator<Item = Slot> {
+        let real = |slot: Slot| (slot != NO_SLOT).then_some(slot);
+        std::iter::successors(real(first), move |&slot| real(self[slot].links.next))
+    }
+
+    fn first_available(&mut self, level: usize) -> Slot {
+        let first = self.onwards_from(self.levels[level].search_from).find(|&slot| self[slot].hold == Hold::Available);
+        self.levels[level].search_from = first.unwrap_or(NO_SLOT);
+        self.levels[level].search_from
+    }
+
+    fn link(&mut self, slot: Slot) {
+        let level = &mut self.levels[usize::from(self.entries[slot as usize].level)];
+        let previous = std::mem::replace(&mut level.tail, slot);
+        match self.entries.get_mut(previous as usize) {
+            Some(before) => before.links.next = slot,
+            None => level.head = slot,
+        }
+        self[slot].links = Links { previous, next: NO_SLOT };
+        self.count_in(slot);
+        if let Some(hash) = self.hash_of(&self[slot]) {
+            self.index.append(hash, slot);
+        }
+    }
+
+    fn count_in(&mut self, slot: Slot) {
+        let Entry { key, level: number, hold, .. } = self[slot];
+        self.held[hold as usize] += 1;
+        if hold == Hold::Available {
+            let level = &mut self.levels[usize::from(number)];
+            if level.available == 0 || key < self.entries[level.search_from as usize].key {
+                level.search_from = slot;
+            }
+            level.available += 1;
+            self.stocked |= 1 << number;
+        }
+    }
+
+    fn uncount(&mut self, number: u8, hold: Hold) {
+        self.held[hold as usize] -= 1;
+        if hold == Hold::Available {
+            let level = &mut self.levels[usize::from(number)];
+            level.available -= 1;
+            self.stocked &= !(u16::from(level.available == 0) << number);
+        }
+    }
+
+    fn hash_of(&self, entry: &Entry<C>) -> Option<Hash> {
+        let id = match self.index_type {
+            IndexType::None => return None,
+            IndexType::MessageId => entry.message_id(self.stem),
+            IndexType::CorrelId => entry.correl_id(),
+        };
+        (id != Id::NONE).then(|| Hash::of(id, entry.level))
+    }
+}
+
+impl<C> ops::Index<Slot> for List<C> {
+    type Output = Entry<C>;
+
+    fn index(&self, slot: Slot) -> &Entry<C> {
+        &self.entries[slot as usize]
+    }
+}
+
+/// An entry's key, level, hold, links and ids are the list's to change.
+impl<C> ops::IndexMut<Slot> for List<C> {
+    fn index_mut(&mut self, slot: Slot) -> &mut Entry<C> {
+        &mut self.entries[slot as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use proptest::{collection, prelude::*, sample, test_runner::RngSeed};
+
+    use super::*;
+    use crate::model::{name::GroupName, space::Residence, time::Time};
+
+    impl Content for Ids {
+        fn ids(&self) -> Option<&Ids> {
+            Some(self)
+        }
+    }
+
+    fn entry(key: u64, level: u8, correl: u64, hold: Hold) -> Entry<Ids> {
+        let (key, content) = (Lrsn(key), Ids { message: Id::NONE, correl: correl.into() });
+        let (deadline, residence, links) = (Time::NEVER, Residence::FACILITY, Links::NONE);
+        Entry { key, logged: key, deadline, length: 0, level, backouts: 0, residence, hold, links, content }
+    }
+
+    fn stem() -> IdStem {
+        IdStem::of(&GroupName::default())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn finding_agrees_with_a_search_of_everything(
+            index_type in sample::select(&[IndexType::None, IndexType::CorrelId][..]),
+            steps in collection::vec((0..5_u8, 0..3_u8, 0..4_u64, any::<sample::Index>()), 1..150),
+        ) {
+            let mut list = List::new(index_type, stem());
+            let cursor = list.open_cursor();
+            let mut cursor_at = (Reverse(MAX_PRIORITY), Lrsn(0));
+            let place = |entry: &Entry<Ids>| (Reverse(entry.level), entry.key);
+            for (key, (action, level, correl, pick)) in (1..).zip(steps) {
+                let hold = [Hold::Available, Hold::UncommittedGet][pick.index(2)];
+                let picked = list.entries().nth(pick.index(list.len().max(1))).map(|(slot, _)| slot);
+                match (action, picked) {
+                    (0, Some(slot)) => drop(list.remove(slot)),
+                    (1, Some(slot)) => list.set_hold(slot, hold),
+                    (2, Some(slot)) => {
+                        list.move_cursor(cursor, slot);
+                        cursor_at = place(&list[slot]);
+                    }
+                    _ => drop(list.push(entry(key, level, correl, hold))),
+                }
+                let wanted = Ids { message: Id::NONE, correl: correl.into() };
+                let first_after = |list: &List<Ids>, start| {
+                    let eligible = list.entries().filter(|(_, entry)| {
+                        entry.hold == Hold::Available && entry.matches(&wanted, stem()) && place(entry) > start
+                    });
+                    eligible.min_by_key(|(_, entry)| place(entry)).map(|(slot, _)| slot)
+                };
+                prop_assert_eq!(list.find(&wanted).slot, first_after(&list, (Reverse(MAX_PRIORITY), Lrsn(0))));
+                prop_assert_eq!(list.find_beyond(cursor, &wanted).slot, first_after(&list, cursor_at));
+            }
+        }
+    }
+
+    #[test]
+    fn entries_in_any_order_and_repeated_link_once_in_order_of_key() {
+        let entries = [5, 2, 9, 2, 7].into_iter().map(|key| entry(key, 0, 0, Hold::Available)).enumerate().collect();
+        let mut list = List::from_entries(entries, IndexType::None, stem());
+        let cursor = list.open_cursor();
+        assert_eq!(list.beyond(cursor, Lrsn::MAX).map(|slot| list[slot].key.0).collect::<Vec<_>>(), [2, 5, 7, 9]);
+    }
+}

@@ -1,0 +1,145 @@
+//! A structure's entries and elements: what is in use, where a new message's data goes, and automatic alteration.
+
+use std::ops::AddAssign;
+
+use super::entry::{Content, Entry};
+use crate::model::{
+    definition::{Offload, StructureDefinition},
+    id::{IndexSet, MAX_MEMBERS},
+    reason::Reason,
+    space::{self, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room, STARTING_RATIO},
+};
+
+/// What one automatic alteration adds to a structure's size.
+const GROWTH: f64 = 0.1;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Space {
+    pub bytes: u64,
+    pub capacity: Room,
+    pub used: Usage,
+    pub failed_data_sets: IndexSet,
+}
+
+/// What a set of entries takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    pub room: Room,
+    pub persistent_messages: u64,
+    pub persistent_bytes: u64,
+    pub data_set_bytes: [u64; MAX_MEMBERS],
+}
+
+impl Usage {
+    pub fn add(&mut self, entry: &Entry<impl Content>) {
+        self.change(entry, |total, part| *total += part);
+    }
+
+    pub fn subtract(&mut self, entry: &Entry<impl Content>) {
+        self.change(entry, |total, part| *total -= part);
+    }
+
+    fn change(&mut self, entry: &Entry<impl Content>, by: impl Fn(&mut u64, u64)) {
+        by(&mut self.room.entries, 1);
+        by(&mut self.room.elements, elements(entry.length, entry.residence));
+        if entry.is_persistent() {
+            by(&mut self.persistent_messages, 1);
+            by(&mut self.persistent_bytes, entry.length.into());
+        }
+        if let Some(member) = entry.residence.data_set() {
+            by(&mut self.data_set_bytes[member], space::data_set_bytes(entry.length));
+        }
+    }
+}
+
+impl AddAssign<&Self> for Usage {
+    fn add_assign(&mut self, more: &Self) {
+        self.room.entries += more.room.entries;
+        self.room.elements += more.room.elements;
+        self.persistent_messages += more.persistent_messages;
+        self.persistent_bytes += more.persistent_bytes;
+        self.data_set_bytes.iter_mut().zip(more.data_set_bytes).for_each(|(total, part)| *total += part);
+    }
+}
+
+fn elements(length: u32, residence: Residence) -> u64 {
+    if residence == Residence::FACILITY { space::elements(length) } else { OFFLOADED_ELEMENTS }.into()
+}
+
+impl Space {
+    pub fn new(bytes: u64) -> Self {
+        let capacity = Room::of_structure(bytes, STARTING_RATIO);
+        Self { bytes, capacity, used: Usage::default(), failed_data_sets: IndexSet::default() }
+    }
+
+    /// The share in use of entries or of elements, whichever is greater.
+    pub fn fullness(&self) -> f64 {
+        let share = |used: u64, capacity: u64| used as f64 / capacity.max(1) as f64;
+        share(self.used.room.entries, self.capacity.entries).max(share(self.used.room.elements, self.capacity.elements))
+    }
+
+    pub fn is_over(&self, percent: u8) -> bool {
+        let over = |used: u64, capacity: u64| used * 100 >= capacity * u64::from(percent);
+        over(self.used.room.entries, self.capacity.entries) || over(self.used.room.elements, self.capacity.elements)
+    }
+
+    /// Decides where the data of a message put by `member` goes, and whether there is room for it.
+    pub fn admit(&self, definition: &StructureDefinition, length: u32, member: usize) -> Result<Residence, Reason> {
+        let must_offload = length > MAX_IN_FACILITY_BYTES;
+        let should_offload = || {
+            space::elements(length) > OFFLOADED_ELEMENTS
+                && definition.offload_rules().any(|(percent, size)| length > size && self.is_over(percent))
+        };
+        let residence = match definition.offloads_to() {
+            None if must_offload => return Err(Reason::WrongStructureLevel),
+            Some(Offload::Db2) if must_offload || should_offload() => Residence::DB2,
+            Some(Offload::Smds) if must_offload || should_offload() => {
+                let needed = self.used.data_set_bytes[member] + space::data_set_bytes(length);
+                match self.failed_data_sets.contains(member) {
+                    true if must_offload => return Err(Reason::DataSetNotAvailable),
+                    true => Residence::FACILITY,
+                    false if !definition.dsexpand && needed > definition.dssize => {
+                        return Err(Reason::StorageMediumFull);
+                    }
+                    false => Residence::data_set_of(member),
+                }
+            }
+            _ => Residence::FACILITY,
+        };
+        let fits = self.used.room.entries < self.capacity.entries
+            && self.used.room.elements + elements(length, residence) <= self.capacity.elements;
+        if fits { Ok(residence) } else { Err(Reason::StorageMediumFull) }
+    }
+
+    /// One step of automatic alteration: match the ratio to what is in use and, if that leaves the structure past
+    /// `percent`, grow towards `most_bytes`. Returns whether anything changed.
+    pub fn alter(&mut self, percent: u8, most_bytes: u64) -> bool {
+        let before = (self.bytes, self.capacity);
+        self.resize(self.bytes);
+        if self.is_over(percent) {
+            self.resize(((self.bytes as f64 * (1.0 + GROWTH)) as u64).min(most_bytes).max(self.bytes));
+        }
+        before != (self.bytes, self.capacity)
+    }
+
+    /// Takes a new size from the policy, or as much more as the contents need.
+    pub fn reallocate(&mut self, bytes: u64) {
+        (self.bytes, self.capacity) = (bytes, Room::of_structure(bytes, STARTING_RATIO));
+        self.fit_contents();
+    }
+
+    /// Makes room for what a recovery restored, which an altered structure once held.
+    pub fn fit_contents(&mut self) {
+        if self.used.room.entries > self.capacity.entries || self.used.room.elements > self.capacity.elements {
+            self.resize(self.bytes.max(self.used.room.structure_bytes()));
+        }
+    }
+
+    fn resize(&mut self, bytes: u64) {
+        let used = self.used.room;
+        let ratio = if used.entries == 0 { STARTING_RATIO } else { used.elements as f64 / used.entries as f64 };
+        let room = Room::of_structure(bytes, ratio);
+        self.bytes = bytes;
+        self.capacity = Room { entries: room.entries.max(used.entries), elements: room.elements.max(used.elements) };
+    }
+}

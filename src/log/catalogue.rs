@@ -1,0 +1,84 @@
+//! The catalogue: definitions, backups and the log floor. It stands in for what z/OS keeps in Db2.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    id::{Lrsn, QueueId, StructureId},
+    layout::Layout,
+    name::{GroupName, MemberName, QueueName, StructureName},
+    time::Time,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Catalogue {
+    pub group: GroupName,
+    pub members: Vec<MemberName>,
+    /// Goes into every checksum, so that another directory's bytes never validate here.
+    pub salt: u64,
+    /// How often the directory has been opened. It leads every LRSN.
+    pub openings: u32,
+    /// No recovery needs a record below this, in any log.
+    pub floor: Lrsn,
+    pub layout: Layout,
+    pub structures: BTreeMap<StructureName, Lineage>,
+    pub queues: BTreeMap<QueueName, QueueId>,
+    ids_issued: u32,
+}
+
+/// Where a structure's recovery starts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lineage {
+    pub id: StructureId,
+    /// The latest backup's replay point or, without one, the structure's creation.
+    pub replay_from: Lrsn,
+    pub backup: Option<BackupRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BackupRecord {
+    /// Its copies carry this, which tells them from those of an abandoned or earlier backup.
+    pub id: Lrsn,
+    pub member: usize,
+    pub messages: u64,
+    pub bytes: u64,
+    pub finished: Time,
+}
+
+impl Catalogue {
+    pub fn new(group: GroupName, members: Vec<MemberName>, layout: Layout, salt: u64) -> Self {
+        let (structures, queues, floor) = (BTreeMap::new(), BTreeMap::new(), Lrsn::default());
+        let mut catalogue =
+            Self { group, members, salt, openings: 0, floor, layout, structures, queues, ids_issued: 0 };
+        catalogue.match_layout(Lrsn::first_of(1));
+        catalogue
+    }
+
+    /// Gives ids to what the layout has gained, and forgets those of what it has lost.
+    ///
+    /// So taking a name out of `structures` or `queues` beforehand renews its id.
+    pub fn match_layout(&mut self, now: Lrsn) {
+        let Self { layout, structures, queues, ids_issued, .. } = self;
+        let mut issue = || {
+            *ids_issued += 1;
+            *ids_issued
+        };
+        structures.retain(|name, _| layout.structures.contains_key(name));
+        queues.retain(|name, _| layout.queues.contains_key(name));
+        for name in layout.structures.keys() {
+            let fresh = || Lineage { id: StructureId(issue()), replay_from: now, backup: None };
+            structures.entry(name.clone()).or_insert_with(fresh);
+        }
+        for name in layout.queues.keys() {
+            queues.entry(name.clone()).or_insert_with(|| QueueId(issue()));
+        }
+    }
+
+    /// Raises the floor as far as the recoverable structures and the oldest unit not yet applied allow.
+    pub fn raise_floor(&mut self, oldest_unapplied: Lrsn) {
+        let recoverable = self.structures.iter().filter(|(name, _)| self.layout.structures[*name].recover);
+        let needed = recoverable.map(|(_, lineage)| lineage.replay_from).fold(oldest_unapplied, Lrsn::min);
+        self.floor = self.floor.max(needed);
+    }
+}

@@ -1,0 +1,100 @@
+//! Frames: a check word, a length and a payload. The check covers the frame's place too, so a stale, misdirected
+//! or zeroed block does not validate.
+
+pub(super) const HEADER_BYTES: usize = 8;
+/// Above any message with its descriptor. A damaged length is refused before anything is allocated for it.
+const MAX_PAYLOAD_BYTES: u32 = 128 << 20;
+/// In place of a length, this marks a stamp: an empty frame that says all before it was forced.
+pub(super) const STAMP: [u8; 4] = *b"SYNC";
+
+/// The checksums of one segment of one log of one directory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Framing(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Header {
+    Stamp,
+    /// A payload of `length` follows, whose CRC-32 must be `crc`.
+    Record {
+        length: usize,
+        crc: u32,
+    },
+    Invalid,
+}
+
+impl Framing {
+    pub fn new(log_salt: u64, segment: u64) -> Self {
+        Self(mix(mix(log_salt) ^ segment))
+    }
+
+    /// Appends a stamp to `buffer`, which will be written at `base`.
+    pub fn push_stamp(self, buffer: &mut Vec<u8>, base: u32) {
+        let mask = self.mask(base as usize + buffer.len(), u32::from_le_bytes(STAMP));
+        buffer.extend(mask.to_le_bytes());
+        buffer.extend(STAMP);
+    }
+
+    /// Appends a frame, with the payload that `encode` appends, to `buffer`, which will be written at `base`.
+    pub fn push_record(self, buffer: &mut Vec<u8>, base: u32, encode: impl FnOnce(&mut Vec<u8>)) {
+        let start = buffer.len();
+        buffer.extend([0; HEADER_BYTES]);
+        encode(buffer);
+        let (header, payload) = buffer[start..].split_at_mut(HEADER_BYTES);
+        let length = payload.len() as u32;
+        assert!((1..=MAX_PAYLOAD_BYTES).contains(&length), "a record of {length} bytes could not be read back");
+        let check = crc32fast::hash(payload) ^ self.mask(base as usize + start, length);
+        header[..4].copy_from_slice(&check.to_le_bytes());
+        header[4..].copy_from_slice(&length.to_le_bytes());
+    }
+
+    /// Reads the header at the start of `bytes`, which lie at `offset`.
+    pub fn header(self, bytes: &[u8], offset: usize) -> Header {
+        let Some(&[c0, c1, c2, c3, l0, l1, l2, l3]) = bytes.first_chunk() else { return Header::Invalid };
+        let length = u32::from_le_bytes([l0, l1, l2, l3]);
+        let crc = u32::from_le_bytes([c0, c1, c2, c3]) ^ self.mask(offset, length);
+        match length {
+            1..=MAX_PAYLOAD_BYTES => Header::Record { length: length as usize, crc },
+            _ if [l0, l1, l2, l3] == STAMP && crc == 0 => Header::Stamp,
+            _ => Header::Invalid,
+        }
+    }
+
+    /// The payload of the record frame at the start of `bytes`, if it is whole and intact.
+    pub fn payload(self, bytes: &[u8], offset: usize) -> Option<&[u8]> {
+        let Header::Record { length, crc } = self.header(bytes, offset) else { return None };
+        bytes.get(HEADER_BYTES..HEADER_BYTES + length).filter(|payload| crc32fast::hash(payload) == crc)
+    }
+
+    fn mask(self, offset: usize, length: u32) -> u32 {
+        mix(self.0 ^ ((offset as u64) << 32 | u64::from(length))) as u32
+    }
+}
+
+/// The SplitMix64 finaliser: every input bit reaches every output bit.
+fn mix(value: u64) -> u64 {
+    let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    value ^ value >> 31
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_validates_only_unchanged_and_in_its_own_place() {
+        let (framing, mut frame) = (Framing::new(7, 3), Vec::new());
+        framing.push_record(&mut frame, 100, |buffer| buffer.extend(b"payload"));
+        assert_eq!(framing.payload(&frame, 100), Some(&b"payload"[..]));
+
+        assert_eq!(framing.payload(&frame, 108), None);
+        assert_eq!(Framing::new(7, 4).payload(&frame, 100), None);
+        assert_eq!(Framing::new(8, 3).payload(&frame, 100), None);
+        assert_eq!(framing.header(&[0; 64], 100), Header::Invalid);
+        for bit in 0..frame.len() * 8 {
+            let mut flipped = [&frame[..], &[0; 300]].concat();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(framing.payload(&flipped, 100), None, "bit {bit}");
+        }
+    }
+}

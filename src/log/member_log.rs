@@ -1,0 +1,412 @@
+//! One member's log: numbered segments, and a manifest that says which exist and how long each is.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    document,
+    error::{At, StorageError},
+    frame::{Framing, HEADER_BYTES},
+    record::Draft,
+    segment::{Extent, Location, Segment, Shelf, Span},
+    tail::{self, Tail},
+};
+use crate::{
+    model::{id::Lrsn, name::MemberName},
+    platform::disk::File,
+};
+
+pub(crate) const DEFAULT_SEGMENT_BYTES: u32 = 16 << 20;
+/// How far ahead of small writes a segment is filled with zeros. A sync that allocates no block is twice as fast.
+pub(crate) const PREWRITE_BYTES: u32 = 1 << 20;
+/// A write this long gains less from zeros ahead of it than they cost.
+const LONG_WRITE_BYTES: usize = 128 << 10;
+const KEPT_BUFFER_BYTES: usize = 4 << 20;
+
+pub(crate) struct MemberLog {
+    member: MemberName,
+    shelf: Arc<Shelf>,
+    salt: u64,
+    segment_bytes: u32,
+    /// Held across the disk calls of one step, so that fencing waits for a write in progress.
+    files: Mutex<Files>,
+}
+
+#[derive(Default)]
+struct Files {
+    manifest: Manifest,
+    /// One for each of the manifest's sealed segments, then one for its active segment.
+    segments: Vec<Arc<Segment>>,
+    writer: Option<Writer>,
+    /// How much of the active segment is known to be forced, and the last unit there.
+    forced: (u32, Lrsn),
+    /// The latest epoch to have written, and the latest that may not.
+    writing_epoch: u64,
+    fenced_epoch: u64,
+    closed: bool,
+    buffer: Vec<u8>,
+}
+
+struct Writer {
+    file: Box<dyn File>,
+    written: (u32, Lrsn),
+    prewritten: u32,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Manifest {
+    salt: u64,
+    segments_made: u64,
+    sealed: Vec<Sealed>,
+    /// The length of segment `segments_made` if it is still being written. It has that length from the start, as a
+    /// hole, so that a file cut short is never taken for a short log.
+    active_capacity: Option<u32>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Sealed {
+    number: u64,
+    length: u32,
+    last_lrsn: Lrsn,
+}
+
+/// How a fenced log ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ending {
+    /// Units up to this one are durable. Later ones never will be.
+    pub last_lrsn: Lrsn,
+    pub torn_bytes: u64,
+}
+
+impl MemberLog {
+    /// A log that has read nothing yet.
+    pub(super) fn new(member: MemberName, shelf: Arc<Shelf>, salt: u64, segment_bytes: u32) -> Self {
+        Self { member, shelf, salt, segment_bytes, files: Mutex::default() }
+    }
+
+    /// Starts an empty log. Segments that were there are renamed, not removed.
+    pub(super) fn start_empty(&self, names: &[String]) -> Result<(), StorageError> {
+        let disk = &self.shelf.disk;
+        let found = || names.iter().filter_map(|name| Some((name, self.segment_number(name)?)));
+        for (name, _) in found() {
+            disk.rename(name, &format!("{name}.abandoned")).at(&disk.path(name))?;
+        }
+        let segments_made = found().map(|(_, number)| number).max().unwrap_or(0);
+        let mut files = self.files.lock();
+        *files = Files::default();
+        self.record(&mut files, Manifest { salt: self.salt, segments_made, ..Manifest::default() })
+    }
+
+    /// Reads the manifest and the tail, and changes nothing.
+    pub(super) fn load(&self, names: &[String]) -> Result<Option<Tail>, StorageError> {
+        let disk = &*self.shelf.disk;
+        let manifest: Manifest = document::read(disk, &self.manifest_name())?;
+        if manifest.salt != self.salt {
+            return Err(self.manifest_fault("it belongs to another log"));
+        }
+        // A crash can leave a segment that the manifest does not list yet, but never one with records in it.
+        for later in names.iter().filter(|name| self.segment_number(name) > Some(manifest.segments_made)) {
+            let mut start = [0; HEADER_BYTES];
+            let read = disk.open_to_read(later).at(&disk.path(later))?.read_exact_at(&mut start, 0);
+            if read.is_ok() && start != [0; HEADER_BYTES] {
+                return Err(self.manifest_fault("it is older than the log's segments"));
+            }
+        }
+        let mut files = self.files.lock();
+        let active = manifest.active_capacity.map(|_| manifest.segments_made);
+        files.segments =
+            manifest.sealed.iter().map(|sealed| sealed.number).chain(active).map(|n| self.segment(n)).collect();
+        files.forced = (0, manifest.sealed.last().map(|sealed| sealed.last_lrsn).unwrap_or_default());
+        files.manifest = manifest;
+        self.inspect_tail(&files)
+    }
+
+    /// Finishes [`load`](Self::load): trims the tail, and removes what an interrupted reclamation left.
+    pub(super) fn settle(&self, tail: Option<Tail>, names: &[String]) -> Result<Ending, StorageError> {
+        let mut files = self.files.lock();
+        let ending = self.seal_at(&mut files, tail)?;
+        let listed = |number| files.manifest.sealed.binary_search_by_key(&number, |sealed| sealed.number).is_ok();
+        for name in names.iter().filter(|name| self.segment_number(name).is_some_and(|number| !listed(number))) {
+            self.discard(name);
+        }
+        Ok(ending)
+    }
+
+    /// Writes whole units without forcing them, and adds to `copies` where each backup copy went. Returns the bytes.
+    ///
+    /// After an error the log takes nothing more from this epoch.
+    pub fn write(&self, epoch: u64, drafts: &[Draft], copies: &mut Vec<Location>) -> Result<u64, StorageError> {
+        let mut files = self.files_for(epoch)?;
+        let mut buffer = std::mem::take(&mut files.buffer);
+        let outcome = self.write_units(&mut files, &mut buffer, drafts, copies);
+        if buffer.capacity() <= KEPT_BUFFER_BYTES {
+            files.buffer = buffer;
+        }
+        outcome.inspect_err(|_| files.fenced_epoch = epoch)
+    }
+
+    /// Makes what was written durable. A failed sync is never retried, since the kernel may have dropped the pages.
+    pub fn force(&self, epoch: u64) -> Result<(), StorageError> {
+        let mut files = self.files_for(epoch)?;
+        files.force().inspect_err(|_| files.fenced_epoch = epoch)
+    }
+
+    /// Shuts out the writer of `epoch`, then trims and syncs what it left. Anyone may do so, any number of times.
+    pub fn fence_and_seal(&self, epoch: u64) -> Result<Ending, StorageError> {
+        let mut files = self.open_files()?;
+        if files.writing_epoch > epoch {
+            return Err(StorageError::Stopped);
+        }
+        files.fenced_epoch = files.fenced_epoch.max(epoch);
+        files.writer = None;
+        let tail = self.inspect_tail(&files)?;
+        self.seal_at(&mut files, tail)
+    }
+
+    /// Everything forced that may hold records from `from` on. The extents pin their segments.
+    pub fn extents_from(&self, from: Lrsn) -> Result<Vec<Extent>, StorageError> {
+        let files = self.open_files()?;
+        let sealed = files.manifest.sealed.iter().map(|sealed| (sealed.length, sealed.last_lrsn));
+        Ok((files.segments.iter().zip(sealed.chain([files.forced])))
+            .filter(|&(_, (length, last_lrsn))| length > 0 && last_lrsn >= from)
+            .map(|(segment, (length, _))| Extent { segment: Arc::clone(segment), length })
+            .collect())
+    }
+
+    /// Removes the sealed segments that lie wholly below `floor` and that nothing pins.
+    pub(super) fn reclaim(&self, floor: Lrsn) -> Result<(), StorageError> {
+        let mut files = self.open_files()?;
+        let pairs = files.manifest.sealed.iter().zip(&files.segments);
+        let (spent, names): (Vec<_>, Vec<_>) = pairs
+            .filter(|(sealed, segment)| sealed.last_lrsn < floor && Arc::strong_count(segment) == 1)
+            .map(|(sealed, segment)| (sealed.number, segment.name.clone()))
+            .unzip();
+        if spent.is_empty() {
+            return Ok(());
+        }
+        let mut manifest = files.manifest.clone();
+        manifest.sealed.retain(|sealed| spent.binary_search(&sealed.number).is_err());
+        self.record(&mut files, manifest)?;
+        files.segments.retain(|segment| !names.contains(&segment.name));
+        drop(files);
+        names.iter().for_each(|name| self.discard(name));
+        Ok(())
+    }
+
+    pub fn manifest_fault(&self, fault: &'static str) -> StorageError {
+        StorageError::damaged(&self.shelf.disk.path(&self.manifest_name()), 0_u64, fault)
+    }
+
+    /// Waits for a step in progress, and refuses every later one.
+    pub(super) fn close(&self) {
+        let mut files = self.files.lock();
+        (files.closed, files.writer) = (true, None);
+    }
+
+    fn open_files(&self) -> Result<MutexGuard<'_, Files>, StorageError> {
+        Some(self.files.lock()).filter(|files| !files.closed).ok_or(StorageError::Stopped)
+    }
+
+    fn files_for(&self, epoch: u64) -> Result<MutexGuard<'_, Files>, StorageError> {
+        let mut files = self.open_files()?;
+        if epoch <= files.fenced_epoch {
+            return Err(StorageError::Stopped);
+        }
+        files.writing_epoch = epoch;
+        Ok(files)
+    }
+
+    fn write_units(
+        &self,
+        files: &mut Files,
+        buffer: &mut Vec<u8>,
+        mut drafts: &[Draft],
+        copies: &mut Vec<Location>,
+    ) -> Result<u64, StorageError> {
+        let mut total = 0;
+        loop {
+            let mut needed = 0;
+            if let (Some(writer), Some(segment), Some(capacity)) =
+                (&mut files.writer, files.segments.last(), files.manifest.active_capacity)
+            {
+                let taken;
+                (taken, needed) = encode_fitting(segment, writer.written.0, capacity, drafts, buffer, copies);
+                if let Some(last) = drafts[..taken].last() {
+                    writer
+                        .append(buffer, last.lrsn, capacity)
+                        .map_err(|error| StorageError::io(&segment.path(), error))?;
+                    total += buffer.len() as u64;
+                }
+                drafts = &drafts[taken..];
+            }
+            if drafts.is_empty() {
+                return Ok(total);
+            }
+            self.start_segment(files, self.segment_bytes.max(needed))?;
+        }
+    }
+
+    /// Seals the active segment, if there is one, and starts the next.
+    fn start_segment(&self, files: &mut Files, capacity: u32) -> Result<(), StorageError> {
+        files.force()?;
+        let mut manifest = files.manifest.sealed_at(files.forced);
+        manifest.segments_made += 1;
+        manifest.active_capacity = Some(capacity);
+        let (disk, segment) = (&self.shelf.disk, self.segment(manifest.segments_made));
+        let create = || {
+            let file = disk.create(&segment.name)?;
+            file.set_length(capacity.into())?;
+            file.sync()?;
+            disk.sync_directory().map(|()| file)
+        };
+        let file = create().at(&segment.path())?;
+        self.replace_active(files, manifest)?;
+        files.segments.push(segment);
+        files.writer = Some(Writer { file, written: files.forced, prewritten: 0 });
+        Ok(())
+    }
+
+    fn inspect_tail(&self, files: &Files) -> Result<Option<Tail>, StorageError> {
+        let Some((capacity, segment)) = files.manifest.active_capacity.zip(files.segments.last()) else {
+            return Ok(None);
+        };
+        let file = self.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
+        tail::inspect(segment, &*file, files.forced.0..capacity).map(Some)
+    }
+
+    fn seal_at(&self, files: &mut Files, tail: Option<Tail>) -> Result<Ending, StorageError> {
+        let mut torn_bytes = 0;
+        if let Some((tail, segment)) = tail.zip(files.segments.last()) {
+            // After a failed sync the cache shows pages that the disk never got, and only writing them again helps.
+            let rewrite = || {
+                let file = self.shelf.disk.open_to_write(&segment.name)?;
+                file.write_all_at(&tail.unproven, u64::from(tail.end) - tail.unproven.len() as u64)?;
+                file.sync()
+            };
+            rewrite().at(&segment.path())?;
+            files.forced = (tail.end, tail.last_lrsn.unwrap_or(files.forced.1));
+            torn_bytes = tail.torn_bytes;
+            let manifest = files.manifest.sealed_at(files.forced);
+            self.replace_active(files, manifest)?;
+        }
+        Ok(Ending { last_lrsn: files.forced.1, torn_bytes })
+    }
+
+    /// Records a manifest in which the active segment is sealed, then gives back the space that it did not use.
+    fn replace_active(&self, files: &mut Files, manifest: Manifest) -> Result<(), StorageError> {
+        let was_active = files.manifest.active_capacity.and(files.segments.last().cloned());
+        self.record(files, manifest)?;
+        match (was_active, std::mem::take(&mut files.forced.0)) {
+            (None, _) => {}
+            (Some(empty), 0) => {
+                files.segments.pop();
+                self.discard(&empty.name);
+            }
+            (Some(sealed), length) => {
+                let cut = self.shelf.disk.open_to_write(&sealed.name).and_then(|file| file.set_length(length.into()));
+                if let Err(error) = cut {
+                    tracing::debug!(%error, segment = sealed.name, "a sealed segment keeps its unused end");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&self, files: &mut Files, manifest: Manifest) -> Result<(), StorageError> {
+        document::stage(&*self.shelf.disk, &self.manifest_name(), &manifest)?.publish()?;
+        files.manifest = manifest;
+        Ok(())
+    }
+
+    /// Removes a file that no manifest lists. One that stays is only wasted space, and the next opening tries again.
+    fn discard(&self, name: &str) {
+        if let Err(error) = self.shelf.remove(name) {
+            tracing::debug!(%error, "a spent segment stays");
+        }
+    }
+
+    fn manifest_name(&self) -> String {
+        format!("{}.manifest", self.member)
+    }
+
+    fn segment(&self, number: u64) -> Arc<Segment> {
+        let name = format!("{}-{number:08}.log", self.member);
+        Arc::new(Segment { shelf: Arc::clone(&self.shelf), name, framing: Framing::new(self.salt, number) })
+    }
+
+    fn segment_number(&self, name: &str) -> Option<u64> {
+        name.strip_prefix(&*self.member)?.strip_prefix('-')?.strip_suffix(".log")?.parse().ok()
+    }
+}
+
+impl Files {
+    fn force(&mut self) -> Result<(), StorageError> {
+        if let Some((writer, segment)) = self.writer.as_ref().zip(self.segments.last())
+            && writer.written != self.forced
+        {
+            writer.file.sync().map_err(|error| StorageError::io(&segment.path(), error))?;
+            self.forced = writer.written;
+        }
+        Ok(())
+    }
+}
+
+impl Manifest {
+    fn sealed_at(&self, (length, last_lrsn): (u32, Lrsn)) -> Self {
+        let mut manifest = self.clone();
+        if manifest.active_capacity.take().is_some() && length > 0 {
+            manifest.sealed.push(Sealed { number: self.segments_made, length, last_lrsn });
+        }
+        manifest
+    }
+}
+
+impl Writer {
+    fn append(&mut self, bytes: &[u8], last_lrsn: Lrsn, capacity: u32) -> std::io::Result<()> {
+        let end = self.written.0 + bytes.len() as u32;
+        self.file.write_all_at(bytes, self.written.0.into())?;
+        self.written = (end, last_lrsn);
+        if end > self.prewritten && bytes.len() < LONG_WRITE_BYTES {
+            self.prewritten = capacity.min(end + PREWRITE_BYTES);
+            self.file.prewrite(end.into(), (self.prewritten - end) as usize)?;
+        }
+        Ok(())
+    }
+}
+
+/// Encodes a stamp and as many whole units as fit between `base` and `capacity`. A unit never spans segments.
+///
+/// Returns how many drafts that took, and the size of segment that the first unit left out would need.
+fn encode_fitting(
+    segment: &Arc<Segment>,
+    base: u32,
+    capacity: u32,
+    drafts: &[Draft],
+    buffer: &mut Vec<u8>,
+    copies: &mut Vec<Location>,
+) -> (usize, u32) {
+    buffer.clear();
+    segment.framing.push_stamp(buffer, base);
+    let mut taken = 0;
+    for unit in drafts.split_inclusive(|draft| draft.last) {
+        let (unit_start, copies_before) = (buffer.len(), copies.len());
+        for draft in unit {
+            let start = buffer.len();
+            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer));
+            if draft.is_copy() {
+                copies
+                    .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));
+            }
+        }
+        if base as usize + buffer.len() > capacity as usize {
+            let needed = HEADER_BYTES + buffer.len() - unit_start;
+            buffer.truncate(unit_start);
+            copies.truncate(copies_before);
+            return (taken, needed as u32);
+        }
+        taken += unit.len();
+    }
+    (taken, 0)
+}

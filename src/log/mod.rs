@@ -1,0 +1,11 @@
+//! What is on disk: the catalogue, and each member's log of checksummed records. `docs/format.md` is its manual.
+
+pub(crate) mod catalogue;
+mod document;
+pub(crate) mod error;
+mod frame;
+pub(crate) mod member_log;
+pub(crate) mod record;
+pub(crate) mod segment;
+pub(crate) mod store;
+mod tail;

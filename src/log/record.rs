@@ -1,0 +1,345 @@
+//! The records of a log, and their bytes. Integers are little-endian.
+
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut, Bytes};
+
+use crate::model::{
+    cost::LogVolume,
+    id::{Id, Lrsn, QueueId, StructureId},
+    message::{Envelope, Headers, Ids, MAX_PRIORITY, Property},
+    space::Residence,
+    time::Time,
+};
+
+/// Everything that replay needs of any record lies within this many bytes of its start.
+pub(super) const HEAD_BYTES: usize = 256;
+/// The longest name of a prepared unit: an XA transaction id.
+pub(crate) const MAX_XID_BYTES: usize = 140;
+
+/// A record, and its place in a unit of work. `M` is what a put carries of its message.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Logged<M> {
+    /// The same for every record of a unit.
+    pub lrsn: Lrsn,
+    /// The unit awaits a resolution.
+    pub prepared: bool,
+    /// A unit counts once its last record is in the log.
+    pub last: bool,
+    pub record: Record<M>,
+}
+
+/// A record on its way to the log.
+pub(crate) type Draft = Logged<Arc<Envelope>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Record<M> {
+    Put(Put, M),
+    Removal(Address),
+    Prepare {
+        xid: String,
+    },
+    /// Decides the unit that was prepared at `unit`.
+    Resolution {
+        unit: Lrsn,
+        committed: bool,
+    },
+    /// Log of work that is not emulated. `filled` records really take that many bytes.
+    Other {
+        bytes: u64,
+        filled: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub structure: StructureId,
+    pub queue: QueueId,
+    pub key: Lrsn,
+}
+
+/// What a list needs to hold a message again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Put {
+    pub address: Address,
+    pub length: u32,
+    pub level: u8,
+    pub backouts: u8,
+    pub residence: Residence,
+    pub deadline: Time,
+    /// Set if this is a backup's copy of an earlier put.
+    pub backup: Option<Lrsn>,
+}
+
+mod tag {
+    pub const PUT: u8 = 1;
+    pub const REMOVAL: u8 = 2;
+    pub const PREPARE: u8 = 3;
+    pub const RESOLUTION: u8 = 4;
+    pub const OTHER: u8 = 5;
+    pub const KIND: u8 = 0x0f;
+    pub const PREPARED: u8 = 0x10;
+    pub const LAST: u8 = 0x20;
+}
+
+/// The optional fields of a put, in the order that they are written.
+mod has {
+    pub const BACKUP: u8 = 1;
+    pub const DEADLINE: u8 = 2;
+    pub const MESSAGE_ID: u8 = 4;
+    pub const CORREL_ID: u8 = 8;
+    pub const PADDING: u8 = 16;
+    pub const HEADERS: u8 = 32;
+}
+
+impl<M> Logged<M> {
+    pub fn is_copy(&self) -> bool {
+        matches!(self.record, Record::Put(Put { backup: Some(_), .. }, _))
+    }
+
+    /// Counts this record as z/OS would have logged it.
+    pub fn add_to(&self, volume: &mut LogVolume) {
+        match &self.record {
+            Record::Put(put, _) if put.backup.is_some() => return volume.add_put(put.length),
+            Record::Other { bytes, .. } => return volume.other_bytes += bytes,
+            Record::Put(put, _) => volume.add_put(put.length),
+            Record::Removal(_) => volume.removals += 1,
+            Record::Prepare { .. } | Record::Resolution { .. } => {}
+        }
+        volume.syncpoints += u64::from(self.last);
+    }
+}
+
+impl Draft {
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        let kind = match self.record {
+            Record::Put(..) => tag::PUT,
+            Record::Removal(_) => tag::REMOVAL,
+            Record::Prepare { .. } => tag::PREPARE,
+            Record::Resolution { .. } => tag::RESOLUTION,
+            Record::Other { .. } => tag::OTHER,
+        };
+        out.push(kind | flag(self.prepared, tag::PREPARED) | flag(self.last, tag::LAST));
+        out.extend(self.lrsn.0.to_le_bytes());
+        match &self.record {
+            Record::Put(put, envelope) => encode_put(put, envelope, out),
+            Record::Removal(address) => encode_address(*address, out),
+            Record::Prepare { xid } => out.extend(xid.as_bytes()),
+            Record::Resolution { unit, committed } => {
+                out.extend(unit.0.to_le_bytes());
+                out.push((*committed).into());
+            }
+            Record::Other { bytes, filled } => {
+                out.extend(bytes.to_le_bytes());
+                out.put_bytes(0xff, if *filled { *bytes as usize } else { 0 });
+            }
+        }
+    }
+}
+
+fn flag(set: bool, bit: u8) -> u8 {
+    if set { bit } else { 0 }
+}
+
+fn encode_address(address: Address, out: &mut Vec<u8>) {
+    out.extend(address.structure.0.to_le_bytes());
+    out.extend(address.queue.0.to_le_bytes());
+    out.extend(address.key.0.to_le_bytes());
+}
+
+fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) {
+    let fields = flag(put.backup.is_some(), has::BACKUP)
+        | flag(put.deadline != Time::NEVER, has::DEADLINE)
+        | flag(envelope.ids.message != Id::NONE, has::MESSAGE_ID)
+        | flag(envelope.ids.correl != Id::NONE, has::CORREL_ID)
+        | flag(envelope.padding != 0, has::PADDING)
+        | flag(envelope.headers.is_some(), has::HEADERS);
+    encode_address(put.address, out);
+    out.extend(put.length.to_le_bytes());
+    out.extend([put.level, put.backouts, put.residence.0, fields]);
+    let mut optional = |field: u8, bytes: &[u8]| {
+        if fields & field != 0 {
+            out.extend_from_slice(bytes);
+        }
+    };
+    optional(has::BACKUP, &put.backup.unwrap_or_default().0.to_le_bytes());
+    optional(has::DEADLINE, &put.deadline.0.to_le_bytes());
+    optional(has::MESSAGE_ID, &envelope.ids.message.0);
+    optional(has::CORREL_ID, &envelope.ids.correl.0);
+    optional(has::PADDING, &envelope.padding.to_le_bytes());
+    out.push(envelope.priority);
+    out.extend(envelope.put_at.0.to_le_bytes());
+    if let Some(headers) = &envelope.headers {
+        encode_headers(headers, out);
+    }
+    out.extend_from_slice(&envelope.body);
+}
+
+fn encode_headers(headers: &Headers, out: &mut Vec<u8>) {
+    let counted = |bytes: &[u8], out: &mut Vec<u8>| {
+        out.put_u32_le(bytes.len() as u32);
+        out.put_slice(bytes);
+    };
+    counted(headers.reply_to.as_deref().unwrap_or_default().as_bytes(), out);
+    out.put_u32_le(headers.properties.len() as u32);
+    for (name, value) in &headers.properties {
+        counted(name.as_bytes(), out);
+        let (kind, bytes): (u8, &[u8]) = match value {
+            Property::Boolean(value) => (1, &[(*value).into()]),
+            Property::Integer(value) => (2, &value.to_le_bytes()),
+            Property::Float(value) => (3, &value.to_le_bytes()),
+            Property::Text(value) => (4, value.as_bytes()),
+            Property::Bytes(value) => (5, value),
+        };
+        out.push(kind);
+        counted(bytes, out);
+    }
+}
+
+/// Reads a record from its payload, or from the first [`HEAD_BYTES`] of it, leaving a put's message where it lies.
+#[inline]
+pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<Ids>> {
+    let bytes = &mut bytes;
+    let [tag] = take(bytes)?;
+    let lrsn = Lrsn(take_u64(bytes)?);
+    let record = match tag & tag::KIND {
+        tag::PUT => decode_put(bytes).map(|(put, ids, _)| Record::Put(put, ids))?,
+        tag::REMOVAL => Record::Removal(decode_address(bytes)?),
+        tag::PREPARE => Record::Prepare { xid: str::from_utf8(bytes).ok()?.to_owned() },
+        tag::RESOLUTION => Record::Resolution { unit: Lrsn(take_u64(bytes)?), committed: take(bytes)? == [1] },
+        tag::OTHER => Record::Other { bytes: take_u64(bytes)?, filled: !bytes.is_empty() },
+        _ => return None,
+    };
+    Some(Logged { lrsn, prepared: tag & tag::PREPARED != 0, last: tag & tag::LAST != 0, record })
+}
+
+/// Reads the message out of a put's whole payload.
+pub(super) fn decode_envelope(mut payload: Bytes) -> Option<Envelope> {
+    let bytes = &mut &payload[..];
+    let [tag, ..] = take::<9>(bytes)?;
+    let (_, ids, fields) = decode_put(bytes).filter(|_| tag & tag::KIND == tag::PUT)?;
+    let padding = if fields & has::PADDING == 0 { 0 } else { take_u32(bytes)? };
+    let ([priority], put_at) = (take(bytes)?, Time(take_u64(bytes)?));
+    let headers = if fields & has::HEADERS == 0 { None } else { Some(Box::new(decode_headers(bytes)?)) };
+    payload.advance(payload.len() - bytes.len());
+    Some(Envelope { body: payload, padding, priority, put_at, ids, headers })
+}
+
+#[inline]
+fn decode_address(bytes: &mut &[u8]) -> Option<Address> {
+    let (structure, queue) = (StructureId(take_u32(bytes)?), QueueId(take_u32(bytes)?));
+    Some(Address { structure, queue, key: Lrsn(take_u64(bytes)?) })
+}
+
+#[inline]
+fn decode_put(bytes: &mut &[u8]) -> Option<(Put, Ids, u8)> {
+    let (address, length) = (decode_address(bytes)?, take_u32(bytes)?);
+    let [level, backouts, residence, fields] = take(bytes)?;
+    let backup = if fields & has::BACKUP == 0 { None } else { Some(Lrsn(take_u64(bytes)?)) };
+    let deadline = if fields & has::DEADLINE == 0 { Time::NEVER } else { Time(take_u64(bytes)?) };
+    let message = if fields & has::MESSAGE_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
+    let correl = if fields & has::CORREL_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
+    let put = Put { address, length, level, backouts, residence: Residence(residence), deadline, backup };
+    (level <= MAX_PRIORITY).then_some((put, Ids { message, correl }, fields))
+}
+
+fn decode_headers(bytes: &mut &[u8]) -> Option<Headers> {
+    let mut headers = Headers { reply_to: take_text(bytes)?.parse().ok(), ..Headers::default() };
+    for _ in 0..take_u32(bytes)? {
+        let name = take_text(bytes)?.to_owned();
+        let value = match (take(bytes)?, take_counted(bytes)?) {
+            ([1], value) => Property::Boolean(value == [1]),
+            ([2], value) => Property::Integer(i64::from_le_bytes(value.try_into().ok()?)),
+            ([3], value) => Property::Float(f64::from_le_bytes(value.try_into().ok()?)),
+            ([4], value) => Property::Text(str::from_utf8(value).ok()?.to_owned()),
+            ([5], value) => Property::Bytes(value.to_vec()),
+            _ => return None,
+        };
+        headers.properties.insert(name, value);
+    }
+    Some(headers)
+}
+
+#[inline]
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (taken, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*taken)
+}
+
+#[inline]
+fn take_u32(bytes: &mut &[u8]) -> Option<u32> {
+    take(bytes).map(u32::from_le_bytes)
+}
+
+#[inline]
+fn take_u64(bytes: &mut &[u8]) -> Option<u64> {
+    take(bytes).map(u64::from_le_bytes)
+}
+
+fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = take_u32(bytes)? as usize;
+    bytes.split_off(..length)
+}
+
+fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
+    str::from_utf8(take_counted(bytes)?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection, option, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn property() -> impl Strategy<Value = Property> {
+        prop_oneof![
+            any::<bool>().prop_map(Property::Boolean),
+            any::<i64>().prop_map(Property::Integer),
+            (-1e9..1e9).prop_map(Property::Float),
+            ".{0,9}".prop_map(Property::Text),
+            any::<Vec<u8>>().prop_map(Property::Bytes),
+        ]
+    }
+
+    prop_compose! {
+        fn envelope()(
+            (body, padding, put_at) in any::<(Vec<u8>, Option<u32>, u64)>(),
+            (message, correl) in any::<(Option<[u8; 24]>, Option<[u8; 24]>)>(),
+            headers in option::of((option::of("[A-Z.]{1,48}"), collection::btree_map(".{0,9}", property(), 0..4))),
+        ) -> Envelope {
+            let headers = headers.map(|(reply_to, properties)| {
+                Box::new(Headers { reply_to: reply_to.map(|name| name.parse().unwrap()), properties })
+            });
+            let ids = Ids { message: Id(message.unwrap_or_default()), correl: Id(correl.unwrap_or_default()) };
+            Envelope { body: body.into(), padding: padding.unwrap_or(0), priority: 4, put_at: Time(put_at), ids, headers }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_put_reads_back_and_its_head_suffices(
+            envelope in envelope(),
+            (deadline, backup, prepared, last) in any::<(Option<u64>, Option<u64>, bool, bool)>(),
+        ) {
+            let address = Address { structure: StructureId(1), queue: QueueId(2), key: Lrsn(3) };
+            let (deadline, backup) = (deadline.map_or(Time::NEVER, Time), backup.map(Lrsn));
+            let put = Put { address, length: 9, level: 4, backouts: 5, residence: Residence::DB2, deadline, backup };
+            let (envelope, mut bytes) = (Arc::new(envelope), Vec::new());
+            Draft { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes);
+
+            let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)]);
+            prop_assert_eq!(head, Some(Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, envelope.ids) }));
+            prop_assert_eq!(decode_envelope(bytes.into()).map(Arc::new), Some(envelope));
+        }
+
+        #[test]
+        fn whatever_holds_a_message_also_decodes_as_a_put(kind in 0..7_u8, rest in any::<Vec<u8>>()) {
+            let bytes = [&[kind], &rest[..]].concat();
+            let is_put = matches!(decode(&bytes), Some(Logged { record: Record::Put(..), .. }));
+            prop_assert!(decode_envelope(bytes.into()).is_none() || is_put);
+        }
+    }
+}

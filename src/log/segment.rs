@@ -1,0 +1,190 @@
+//! Reading one file of a log: every record in order, or one message where it lies.
+
+use std::{collections::VecDeque, io::ErrorKind, path::PathBuf, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use super::{
+    error::{At, StorageError},
+    frame::{Framing, HEADER_BYTES, Header},
+    record::{self, HEAD_BYTES, Logged},
+};
+use crate::{
+    model::message::{Envelope, Ids},
+    platform::disk::{Disk, File},
+};
+
+/// Small enough to stay in a core's cache between the read and the checksum.
+const SCAN_BUFFER_BYTES: usize = 256 << 10;
+const OPEN_FILES: usize = 64;
+
+pub(super) const BAD_CHECKSUM: &str = "a record's checksum does not match";
+pub(super) const BAD_RECORD: &str = "a record is of no known form";
+pub(super) const CUT_SHORT: &str = "the file ends early";
+
+/// The directory, and the segments most recently opened to read messages. A deep queue spans more segments than a
+/// process may have open.
+pub(super) struct Shelf {
+    pub disk: Arc<dyn Disk>,
+    open: Mutex<VecDeque<(String, Arc<dyn File>)>>,
+}
+
+/// A segment is not reclaimed while anything but its log holds it.
+pub(crate) struct Segment {
+    pub(super) shelf: Arc<Shelf>,
+    pub(super) name: String,
+    pub(super) framing: Framing,
+}
+
+/// Where a put's frame lies.
+#[derive(Clone)]
+pub(crate) struct Location {
+    segment: Arc<Segment>,
+    span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub offset: u32,
+    pub length: u32,
+}
+
+/// The forced part of a segment, which holds only whole units.
+pub(crate) struct Extent {
+    pub segment: Arc<Segment>,
+    pub length: u32,
+}
+
+/// A buffer to reuse between scans.
+#[derive(Default)]
+pub(crate) struct ScanBuffer(Vec<u8>);
+
+impl Shelf {
+    pub fn new(disk: Arc<dyn Disk>) -> Self {
+        Self { disk, open: Mutex::default() }
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), StorageError> {
+        self.open.lock().retain(|(open, _)| open != name);
+        self.disk.remove(name).at(&self.disk.path(name))
+    }
+
+    /// Makes the next read open the file again, in case it has been replaced by a good copy.
+    fn forget(&self, name: &str) {
+        self.open.lock().retain(|(open, _)| open != name);
+    }
+
+    fn file(&self, name: &str) -> std::io::Result<Arc<dyn File>> {
+        let mut open = self.open.lock();
+        if let Some((_, file)) = open.iter().find(|(open, _)| open == name) {
+            return Ok(Arc::clone(file));
+        }
+        let file = Arc::from(self.disk.open_to_read(name)?);
+        open.truncate(OPEN_FILES - 1);
+        open.push_front((name.to_owned(), Arc::clone(&file)));
+        Ok(file)
+    }
+}
+
+impl Segment {
+    pub(super) fn path(&self) -> PathBuf {
+        self.shelf.disk.path(&self.name)
+    }
+
+    pub(super) fn damaged(&self, offset: usize, fault: &'static str) -> StorageError {
+        StorageError::damaged(&self.path(), offset as u64, fault)
+    }
+
+    pub(super) fn read(&self, file: &dyn File, buffer: &mut [u8], offset: usize) -> Result<(), StorageError> {
+        file.read_exact_at(buffer, offset as u64).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => self.damaged(file.length().map_or(offset, |end| end as usize), CUT_SHORT),
+            _ => StorageError::io(&self.path(), error),
+        })
+    }
+
+    pub fn locate(self: &Arc<Self>, span: Span) -> Location {
+        Location { segment: Arc::clone(self), span }
+    }
+}
+
+impl Location {
+    pub fn frame_bytes(&self) -> u64 {
+        self.span.length.into()
+    }
+
+    /// Reads the message and checks it again.
+    pub fn read(&self) -> Result<Envelope, StorageError> {
+        let (segment, offset) = (&*self.segment, self.span.offset as usize);
+        let read = || {
+            let file = segment.shelf.file(&segment.name).map_err(|error| StorageError::io(&segment.path(), error))?;
+            let mut frame = vec![0; self.span.length as usize];
+            segment.read(&*file, &mut frame, offset)?;
+            segment.framing.payload(&frame, offset).ok_or_else(|| segment.damaged(offset, BAD_CHECKSUM))?;
+            let payload = Bytes::from(frame).slice(HEADER_BYTES..);
+            record::decode_envelope(payload).ok_or_else(|| segment.damaged(offset, BAD_RECORD))
+        };
+        read().inspect_err(|_| segment.shelf.forget(&segment.name))
+    }
+}
+
+impl Extent {
+    /// Checks every byte and shows `visit` each record. Any fault is damage, since all of it was once forced.
+    pub fn scan(&self, buffer: &mut ScanBuffer, mut visit: impl FnMut(Logged<Ids>, Span)) -> Result<(), StorageError> {
+        let (segment, end) = (&*self.segment, self.length as usize);
+        let file = segment.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
+        let buffer = &mut buffer.0;
+        buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
+
+        let mut offset = 0;
+        while offset < end {
+            // Each read starts at a frame. Reading a cut frame's first part again costs less than moving it.
+            let (start, filled) = (offset, buffer.len().min(end - offset));
+            segment.read(&*file, &mut buffer[..filled], start)?;
+            while offset < start + filled {
+                let rest = &buffer[offset - start..filled];
+                let (length, crc) = match segment.framing.header(rest, offset) {
+                    Header::Stamp => {
+                        offset += HEADER_BYTES;
+                        continue;
+                    }
+                    Header::Record { length, crc } if offset + HEADER_BYTES + length <= end => (length, crc),
+                    _ if rest.len() < HEADER_BYTES && offset > start => break,
+                    _ => return Err(segment.damaged(offset, BAD_CHECKSUM)),
+                };
+                let (found, logged) = match rest.get(HEADER_BYTES..HEADER_BYTES + length) {
+                    Some(payload) => (crc32fast::hash(payload), record::decode(payload)),
+                    None if offset > start => break,
+                    None => self.check_long_record(&*file, buffer, offset, length)?,
+                };
+                if found != crc {
+                    return Err(segment.damaged(offset, BAD_CHECKSUM));
+                }
+                let span = Span { offset: offset as u32, length: (HEADER_BYTES + length) as u32 };
+                visit(logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?, span);
+                offset += HEADER_BYTES + length;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checksums, piece by piece, a record that starts the full buffer and runs past it.
+    #[cold]
+    fn check_long_record(
+        &self,
+        file: &dyn File,
+        buffer: &mut [u8],
+        offset: usize,
+        length: usize,
+    ) -> Result<(u32, Option<Logged<Ids>>), StorageError> {
+        let logged = record::decode(&buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES]);
+        let (mut crc, end, step) = (crc32fast::Hasher::new(), offset + HEADER_BYTES + length, buffer.len());
+        crc.update(&buffer[HEADER_BYTES..]);
+        for start in (offset + step..end).step_by(step) {
+            let piece = &mut buffer[..step.min(end - start)];
+            self.segment.read(file, piece, start)?;
+            crc.update(piece);
+        }
+        Ok((crc.finalize(), logged))
+    }
+}
