@@ -1,8 +1,18 @@
 //! An emulator of IBM MQ for z/OS shared queues.
 
 pub mod experiment;
+mod facility;
+mod group;
+mod log;
 mod model;
+mod platform;
 
+pub use group::{
+    Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event, EventKind, Events,
+    Get, Group, GroupOptions, InDoubt, MemberStatus, OpenError, Queue, QueueStatus, Recovery, Resolution,
+    StructureState, StructureStatus, Syncpoint,
+};
+pub use log::error::StorageError;
 pub use model::{
     definition::{
         AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Duplex, FacilityDefinition, IndexType,
@@ -14,4 +24,8 @@ pub use model::{
     name::{FacilityName, GroupName, MemberName, NameError, QueueName, StructureName},
     reason::Reason,
     target::{Target, TargetError},
+};
+pub use platform::{
+    sim::{Hang, Simulation},
+    task::Task,
 };

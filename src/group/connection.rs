@@ -1,0 +1,286 @@
+//! The client API: a connection to one member, and the queues that it has open.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use super::{
+    Access, Browse, CallError, CommitError, Get, Group, Resolution, Syncpoint,
+    commit::Forced,
+    get::{Attempt, Delivery},
+    request::{Placed, Request},
+    shared::Shared,
+    state::State,
+    two_phase::Unresolved,
+};
+use crate::model::{
+    id::Id,
+    message::{Message, Received},
+    name::MemberName,
+    reason::Reason,
+    time::Time,
+};
+
+/// A connection to one member, with at most one unit of work.
+///
+/// Dropping it backs that unit out, as an abend would; [`disconnect`](Self::disconnect) commits it.
+///
+/// Any call may be cancelled by dropping its future. Work that had reached the log then finishes by itself, and work
+/// that had not is not done, so only a persistent get outside syncpoint can lose its message that way.
+pub struct Connection {
+    group: Group,
+    session: usize,
+    member: MemberName,
+    /// Mirrors the session's, to spare an ordinary commit a second turn at the lock.
+    prepared: bool,
+}
+
+/// An open queue. It belongs to the connection that opened it, and closes when dropped.
+///
+/// Once its structure has failed, it gives 2373 for good: open the queue again.
+pub struct Queue {
+    shared: Arc<Shared>,
+    handle: usize,
+}
+
+impl Connection {
+    pub(super) fn to(group: &Group, member: Option<&str>) -> Result<Self, CallError> {
+        let mut state = group.shared().lock();
+        let session = state.connect(member)?;
+        let member = state.members[state.sessions[session].member].name.clone();
+        Ok(Self { group: group.clone(), session, member, prepared: false })
+    }
+
+    /// The member that it is connected to.
+    pub fn member(&self) -> &MemberName {
+        &self.member
+    }
+
+    /// Opens a queue or an alias.
+    ///
+    /// # Errors
+    /// Among others, 2085 for an unknown name, 2042 for a clash of exclusive input and 2373 for a failed structure.
+    pub async fn open(&mut self, name: &str, access: Access) -> Result<Queue, CallError> {
+        let shared = self.group.shared();
+        shared.charge(|state, costs| state.price_open(costs, name)).await;
+        let handle = shared.lock().open(self.session, name, access)?;
+        Ok(Queue { shared: Arc::clone(shared), handle })
+    }
+
+    /// Puts a message and returns its MsgId.
+    ///
+    /// # Errors
+    /// Among others, 2048 for a persistent message on a non-recoverable structure, 2053 at MAXDEPTH, 2192 when the
+    /// structure or the disk is full and 2373 when the structure has failed.
+    pub async fn put(&mut self, queue: &Queue, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
+        self.place(queue, message, syncpoint).await.map(|placed| placed.id)
+    }
+
+    pub(crate) async fn place(
+        &mut self,
+        queue: &Queue,
+        message: Message,
+        syncpoint: Syncpoint,
+    ) -> Result<Placed, CallError> {
+        let (shared, session, handle) = (self.group.shared(), self.session, self.handle_of(queue)?);
+        shared.charge(|state, costs| state.price_put(costs, session, handle, &message)).await;
+        let (placed, forced) = shared.lock().put(session, handle, message, syncpoint)?;
+        self.await_force(forced).await?;
+        Ok(placed)
+    }
+
+    /// Takes a message off a queue.
+    ///
+    /// # Errors
+    /// Among others, 2033 if there is none by the end of the wait, 2373 when the structure has failed, and 2561 if
+    /// the message cannot be read, in which case it stays queued.
+    pub async fn get(&mut self, queue: &Queue, options: impl Into<Get>) -> Result<Received, CallError> {
+        self.receive(queue, &options.into().0).await
+    }
+
+    /// Reads a message and leaves it queued.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
+    pub async fn browse(&mut self, queue: &Queue, options: Browse) -> Result<Received, CallError> {
+        self.receive(queue, &options.0).await
+    }
+
+    /// Gives up the lock that a browse took, if there is one.
+    ///
+    /// # Errors
+    /// If the connection or the handle no longer works.
+    pub fn unlock(&mut self, queue: &Queue) -> Result<(), CallError> {
+        let (handle, mut state) = (self.handle_of(queue)?, self.group.shared().lock());
+        state.usable(self.session, handle)?;
+        state.release_browse_lock(handle);
+        Ok(())
+    }
+
+    /// Commits the unit of work. If it has persistent work, this returns once that is durable.
+    ///
+    /// # Errors
+    /// If it was backed out instead, or if the outcome is unknown.
+    pub async fn commit(&mut self) -> Result<(), CommitError> {
+        let (shared, session) = (self.group.shared(), self.session);
+        shared.charge(|state, costs| state.price_syncpoint(costs, session)).await;
+        if self.prepared {
+            return self.resolve(Resolution::Commit).await;
+        }
+        let forced = shared.lock().commit(session)?;
+        self.await_force(forced).await.map_err(|_| CommitError::OutcomeUnknown)
+    }
+
+    /// Backs out the unit of work: its puts vanish, and its gets return to their places with one more back-out each.
+    ///
+    /// # Errors
+    /// 2009 if the member has ended. An unprepared unit is backed out all the same.
+    pub async fn back_out(&mut self) -> Result<(), CallError> {
+        let (shared, session) = (self.group.shared(), self.session);
+        shared.charge(|state, costs| state.price_syncpoint(costs, session)).await;
+        if self.prepared {
+            return self.resolve(Resolution::BackOut).await.map_err(|error| error.reason().into());
+        }
+        let mut state = shared.lock();
+        state.member_of(session)?;
+        state.back_out_open_unit(session);
+        Ok(())
+    }
+
+    /// The first phase of a two-phase commit. `xid` names the unit, in 1 to 140 bytes, until it is decided.
+    ///
+    /// The unit is then in doubt. [`commit`](Self::commit), [`back_out`](Self::back_out) or [`Group::resolve`]
+    /// decides it, and no failure does.
+    ///
+    /// # Errors
+    /// As for a commit; or 2046 if the name is in use, and 2192 if the admin structure has no room.
+    pub async fn prepare(&mut self, xid: &str) -> Result<(), CommitError> {
+        let (shared, session) = (self.group.shared(), self.session);
+        shared.charge(|state, costs| state.price_syncpoint(costs, session)).await;
+        let forced = shared.lock().prepare(session, xid)?;
+        self.prepared = true;
+        self.await_force(forced).await.map_err(|_| CommitError::OutcomeUnknown)
+    }
+
+    /// Commits and disconnects, as MQDISC does for a batch program. A prepared unit stays in doubt.
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub async fn disconnect(mut self) -> Result<(), CommitError> {
+        if self.prepared { Ok(()) } else { self.commit().await }
+    }
+
+    async fn resolve(&mut self, resolution: Resolution) -> Result<(), CommitError> {
+        let (shared, session) = (self.group.shared(), self.session);
+        let xid = shared.lock().sessions[session].prepared.clone().unwrap_or_default();
+        let outcome = shared.resolve(&xid, resolution, |state: &State| state.member_of(session).ok()).await;
+        (shared.lock().sessions[session].prepared, self.prepared) = (None, false);
+        // If the unit has gone, an operator decided it, and this connection cannot tell which way.
+        outcome.map_err(|_: Unresolved| CommitError::OutcomeUnknown)
+    }
+
+    async fn receive(&mut self, queue: &Queue, request: &Request) -> Result<Received, CallError> {
+        let (shared, session, handle) = (self.group.shared(), self.session, self.handle_of(queue)?);
+        let may_wait = !request.wait.is_zero();
+        let deadline = if may_wait { shared.platform.now() + request.wait } else { Time::default() };
+        let mut timer = shared.platform.sleep_until(deadline);
+        let mut line = PlaceInLine { shared, session, held: false };
+        let (received, forced) = loop {
+            shared.charge(|state, costs| state.price_get(costs, session, handle, request)).await;
+            let attempt = poll_fn(|context| Poll::Ready(self.attempt(handle, request, deadline, context))).await;
+            line.held = matches!(attempt, Ok(None));
+            if let Some(delivery) = attempt? {
+                break delivery;
+            }
+            // Sleep until an arrival or the deadline wakes this task. A stray wake-up only costs another attempt.
+            let mut slept = false;
+            poll_fn(|context| match std::mem::replace(&mut slept, true) {
+                false => Pin::new(&mut timer).poll(context),
+                true => Poll::Ready(()),
+            })
+            .await;
+        };
+        drop(timer);
+        self.await_force(forced).await?;
+        Ok(received)
+    }
+
+    /// `None` if the session is now waiting.
+    fn attempt(
+        &self,
+        handle: usize,
+        request: &Request,
+        deadline: Time,
+        context: &Context<'_>,
+    ) -> Result<Option<Delivery>, CallError> {
+        let shared = self.group.shared();
+        let attempt = {
+            let mut state = shared.lock();
+            let waker = (state.now < deadline).then(|| context.waker());
+            state.attempt(self.session, handle, request, waker)?
+        };
+        match attempt {
+            Attempt::Delivered(delivery) => Ok(Some(delivery)),
+            Attempt::Waiting => Ok(None),
+            Attempt::InLog(claim) => {
+                let read = claim.location.read();
+                shared.lock().finish_reading(self.session, handle, request, claim, read).map(Some)
+            }
+        }
+    }
+
+    async fn await_force(&self, forced: Option<Forced>) -> Result<(), Reason> {
+        if let Some(forced) = forced {
+            forced.await.map_err(|_| Reason::ConnectionBroken)?;
+            self.group.platform().spend(|costs| costs.logged_commit).await;
+        }
+        Ok(())
+    }
+
+    fn handle_of(&self, queue: &Queue) -> Result<usize, Reason> {
+        if Arc::ptr_eq(&queue.shared, self.group.shared()) { Ok(queue.handle) } else { Err(Reason::HandleError) }
+    }
+}
+
+/// Gives up a waiting get's place if its future is dropped.
+struct PlaceInLine<'a> {
+    shared: &'a Arc<Shared>,
+    session: usize,
+    held: bool,
+}
+
+impl Drop for PlaceInLine<'_> {
+    fn drop(&mut self) {
+        if self.held {
+            self.shared.lock().abandon_wait(self.session);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.group.shared().lock().disconnect(self.session);
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.shared.lock().close(self.handle);
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").field("member", &self.member).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").finish_non_exhaustive()
+    }
+}

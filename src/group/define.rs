@@ -1,0 +1,267 @@
+//! Changing definitions. One atomic write of the catalogue commits each change.
+
+use std::sync::Arc;
+
+use super::{AdminError, EventKind, Group, StructureState, probe::Mark, shared::Shared, state::State};
+use crate::{
+    facility::entry::Hold,
+    log::{catalogue::Catalogue, error::StorageError, store::WriteFailure},
+    model::{
+        definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
+        layout::{Layout, blame},
+        name::{QueueName, StructureName},
+    },
+};
+
+/// What a change needs of a queue. None of them allows uncommitted work on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Needs {
+    Closed,
+    Empty,
+    ClosedAndEmpty,
+}
+
+impl Group {
+    /// The definitions as they now stand.
+    pub fn layout(&self) -> Layout {
+        let catalogue = Arc::clone(&self.shared().lock().catalogue);
+        catalogue.layout.clone()
+    }
+
+    /// Defines a structure, or replaces its definition.
+    ///
+    /// # Errors
+    /// If the definition cannot stand. Lowering the level or making it non-recoverable needs every queue on it closed
+    /// and empty.
+    pub async fn define_structure(&self, name: &str, definition: StructureDefinition) -> Result<(), AdminError> {
+        let name: StructureName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            catalogue.layout.check_structure(&name, &definition)?;
+            if let Some(index) = state.structure_named(&name) {
+                let old = &state.structures[index].definition;
+                let (lowered, renewed) = (definition.cflevel < old.cflevel, definition.recover != old.recover);
+                if lowered || renewed {
+                    state.freeze_structure(index, lowered || !definition.recover)?;
+                }
+                if renewed {
+                    catalogue.structures.remove(&name);
+                }
+            }
+            catalogue.layout.structures.insert(name, definition);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Deletes a structure. Its queues stay defined, and opening one gives 2349.
+    ///
+    /// # Errors
+    /// If it does not exist, has failed, or has a queue that is open or not empty.
+    pub async fn delete_structure(&self, name: &str) -> Result<(), AdminError> {
+        let name: StructureName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            state.freeze_structure(state.known_structure(&name)?, true)?;
+            catalogue.layout.structures.remove(&name);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Defines a queue, or replaces its definition and keeps its messages.
+    ///
+    /// # Errors
+    /// If the definition cannot stand. A new index needs the queue empty, and a new structure needs it closed too.
+    pub async fn define_queue(&self, name: &str, definition: QueueDefinition) -> Result<(), AdminError> {
+        let name: QueueName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            catalogue.layout.check_queue(&name, &definition)?;
+            match catalogue.layout.queues.get(&name) {
+                Some(old) if old.cfstruct != definition.cfstruct => {
+                    state.freeze_queue(&name, Needs::ClosedAndEmpty)?;
+                    catalogue.queues.remove(&name);
+                }
+                Some(old) if old.indxtype != definition.indxtype => state.freeze_queue(&name, Needs::Empty)?,
+                _ => {}
+            }
+            catalogue.layout.queues.insert(name, definition);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Defines an alias, or replaces its definition. Its target need not exist yet.
+    ///
+    /// # Errors
+    /// If the definition cannot stand, or it would point an open alias elsewhere.
+    pub async fn define_alias(&self, name: &str, definition: AliasDefinition) -> Result<(), AdminError> {
+        let name: QueueName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            catalogue.layout.check_alias(&name, &definition)?;
+            if catalogue.layout.aliases.get(&name).is_some_and(|old| old.target != definition.target) {
+                state.check_alias_closed(&name)?;
+            }
+            catalogue.layout.aliases.insert(name, definition);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Deletes a queue or an alias. To delete a queue with messages, [`clear`](Self::clear) it first.
+    ///
+    /// # Errors
+    /// If it does not exist, is open, has uncommitted work or is not empty.
+    pub async fn delete_queue(&self, name: &str) -> Result<(), AdminError> {
+        let name: QueueName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            if catalogue.layout.aliases.remove(&name).is_some() {
+                return state.check_alias_closed(&name);
+            }
+            catalogue.layout.queues.remove(&name).ok_or_else(|| AdminError::unknown("queue", &name))?;
+            state.freeze_queue(&name, Needs::ClosedAndEmpty)
+        })
+        .await
+    }
+
+    /// Removes every message from a queue, as CLEAR QLOCAL does, and says how many there were.
+    ///
+    /// # Errors
+    /// If it does not exist, is open or has uncommitted work.
+    pub async fn clear(&self, name: &str) -> Result<u64, AdminError> {
+        let name: QueueName = name.parse()?;
+        self.edit(move |state, catalogue| {
+            catalogue.queues.remove(&name).ok_or_else(|| AdminError::unknown("queue", &name))?;
+            state.freeze_queue(&name, Needs::Closed)?;
+            Ok(state.queues_by_name.get(&name).map_or(0, |&index| state.queues[index].list.depth()))
+        })
+        .await
+    }
+
+    /// Replaces the attributes of every member.
+    ///
+    /// # Errors
+    /// If one is out of range.
+    pub async fn alter_members(&self, definition: ManagerDefinition) -> Result<(), AdminError> {
+        definition.check().map_err(blame("qmgr", "attributes"))?;
+        self.edit(move |_, catalogue| {
+            catalogue.layout.qmgr = definition;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes a failed structure usable and empty, as RECOVER CFSTRUCT TYPE(PURGE) does. It reads no log, so it works
+    /// where a recovery cannot. Returns how many persistent messages the structure held when it failed, which is
+    /// known only if it failed since the group was opened.
+    ///
+    /// # Errors
+    /// If it is not a failed, recoverable structure, or is being recovered.
+    pub async fn purge(&self, structure: &str) -> Result<u64, AdminError> {
+        let name: StructureName = structure.parse()?;
+        let purged = name.clone();
+        let lost = self.edit(move |state, catalogue| {
+            let index = state.known_structure(&name)?;
+            state.check_recoverable_now(index)?;
+            state.lose_structure(index);
+            state.structures[index].frozen = true;
+            catalogue.structures.remove(&name);
+            Ok(state.structures[index].lost.persistent_messages)
+        });
+        let lost = lost.await?;
+        let text = format!("structure {purged} is back, purged of {lost} persistent messages");
+        self.shared().lock().publish(EventKind::Purged, &purged, text);
+        Ok(lost)
+    }
+
+    async fn edit<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError> + Send + 'static,
+    ) -> Result<T, AdminError> {
+        let shared = Arc::clone(self.shared());
+        self.platform().blocking(move || shared.edit_catalogue(change)).await
+    }
+}
+
+impl Shared {
+    /// Lets `change` check the state and alter a copy of the catalogue, then makes that copy durable and adopts it.
+    ///
+    /// It blocks, without the state's lock. `change` freezes whatever must stay as it found it meanwhile.
+    pub fn edit_catalogue<T>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError>,
+    ) -> Result<T, AdminError> {
+        let store = Arc::clone(&self.lock().store);
+        let editor = store.edit()?;
+        let current = Arc::clone(&self.lock().catalogue);
+        let mut catalogue = Catalogue::clone(&current);
+        let changed = {
+            let mut state = self.lock();
+            let running = if state.powered && !state.stopped { Ok(()) } else { Err(StorageError::Stopped.into()) };
+            let output = running.and_then(|()| change(&mut state, &mut catalogue));
+            output.map(|output| (output, state.sequence.peek(), state.oldest_unapplied()))
+        };
+        let written = changed.and_then(|(output, now, oldest_unapplied)| {
+            catalogue.layout.check_limits()?;
+            catalogue.match_layout(now);
+            catalogue.raise_floor(oldest_unapplied);
+            Ok((output, editor.write(&catalogue)))
+        });
+
+        let mut state = self.lock();
+        state.queues.iter_mut().for_each(|(_, queue)| queue.frozen = false);
+        state.structures.iter_mut().for_each(|(_, structure)| structure.frozen = false);
+        let outcome = match written {
+            Ok((output, Ok(()))) => {
+                state.adopt(Arc::new(catalogue));
+                Ok(output)
+            }
+            Ok((_, Err(WriteFailure::Unknown(error)))) => {
+                state.mark(Mark::CatalogueUnknown);
+                state.halt(&format!("the catalogue may or may not have changed: {error}"));
+                Err(error.into())
+            }
+            Ok((_, Err(WriteFailure::Unchanged(error)))) => Err(error.into()),
+            Err(refusal) => Err(refusal),
+        };
+        state.reconcile();
+        outcome
+    }
+}
+
+impl State {
+    /// Checks a queue, and keeps it as it is until the catalogue is written.
+    fn freeze_queue(&mut self, name: &QueueName, needs: Needs) -> Result<(), AdminError> {
+        let Some(&index) = self.queues_by_name.get(name) else { return Ok(()) };
+        let queue = &mut self.queues[index];
+        let structure = &mut self.structures[queue.structure];
+        let held = queue.list.len() as u32 - queue.list.count(Hold::Available);
+        if structure.state != StructureState::Active {
+            Err(AdminError::Failed(structure.name.clone()))
+        } else if held > 0 || needs != Needs::Empty && queue.opens.all > 0 {
+            Err(AdminError::InUse(name.to_string()))
+        } else if needs != Needs::Closed && queue.list.len() > 0 {
+            Err(AdminError::NotEmpty(name.to_string()))
+        } else {
+            queue.frozen = true;
+            Ok(())
+        }
+    }
+
+    fn freeze_structure(&mut self, index: usize, must_be_empty: bool) -> Result<(), AdminError> {
+        let structure = &mut self.structures[index];
+        if structure.state != StructureState::Active {
+            return Err(AdminError::Failed(structure.name.clone()));
+        }
+        if structure.backing_up {
+            return Err(AdminError::Busy(structure.name.clone()));
+        }
+        structure.frozen = true;
+        let queues = structure.queues.iter().filter(|_| must_be_empty).map(|&queue| self.queues[queue].name.clone());
+        queues.collect::<Vec<_>>().iter().try_for_each(|queue| self.freeze_queue(queue, Needs::ClosedAndEmpty))
+    }
+
+    fn check_alias_closed(&self, name: &QueueName) -> Result<(), AdminError> {
+        let open =
+            self.handles.iter().any(|(_, handle)| handle.session.is_some() && handle.alias.as_ref() == Some(name));
+        if open { Err(AdminError::InUse(name.to_string())) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,396 @@
+//! Everything that a running group knows, and how it takes on a catalogue's definitions.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    task::Waker,
+    time::Duration,
+};
+
+use slab::Slab;
+
+use super::{
+    StructureState,
+    commit::Appended,
+    event::Journal,
+    probe::Marks,
+    sequence::Sequence,
+    session::{Handle, Session},
+    shared::{Effects, Job},
+    stored::Stored,
+    topology::{AdminStructure, Facility, Placement},
+    waiters::Waiters,
+};
+use crate::{
+    facility::{
+        admin::{ListKey, Units},
+        list::List,
+        space::{Space, Usage},
+    },
+    log::{catalogue::Catalogue, error::StorageError, record::Draft, store::Store},
+    model::{
+        cost::{Costs, LogVolume},
+        definition::{QueueDefinition, StructureDefinition},
+        id::{IdStem, IndexSet, Lrsn, QueueId, StructureId},
+        name::{MemberName, QueueName, StructureName},
+        time::Time,
+    },
+};
+
+pub(super) struct State {
+    /// When the lock was taken.
+    pub now: Time,
+    pub store: Arc<Store>,
+    pub catalogue: Arc<Catalogue>,
+    pub stem: IdStem,
+    pub sequence: Sequence,
+    /// What pauses cost. All zero on the live platform.
+    pub costs: Costs,
+    /// False from a power loss until the directory has been opened again.
+    pub powered: bool,
+    /// For good.
+    pub stopped: bool,
+
+    pub members: Vec<Member>,
+    pub facilities: Vec<Facility>,
+    pub admin: AdminStructure,
+    pub structures: Slab<Structure>,
+    pub queues: Slab<QueueState>,
+    pub queues_by_name: BTreeMap<QueueName, usize>,
+    pub units: Units,
+    pub sessions: Slab<Session>,
+    pub handles: Slab<Handle>,
+
+    pub disk: DiskRoom,
+    pub log_written: LogWritten,
+    pub connections_made: usize,
+    pub journal: Journal,
+    pub marks: Marks,
+    pub watchers: Vec<Waker>,
+    pub forces_are_watched: bool,
+    pub effects: Effects,
+    /// Members, structures and lists draw their epochs from one count, so a stale key never matches by chance.
+    epochs: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct MemberKey {
+    pub index: usize,
+    pub epoch: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct StructureKey {
+    pub index: usize,
+    pub epoch: u64,
+}
+
+pub(super) struct Member {
+    pub name: MemberName,
+    /// Of its latest start.
+    pub epoch: u64,
+    pub life: Life,
+    pub connections: usize,
+    /// The facilities that it has no link to.
+    pub cut_from: IndexSet,
+    /// Appended, and waiting for its writer.
+    pub unwritten: Vec<Draft>,
+    /// Appended and not yet applied, in order of LRSN.
+    pub unforced: VecDeque<Appended>,
+    pub idle_writer: Option<Waker>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Life {
+    Active,
+    /// Fenced. Its log has yet to decide its last commits.
+    Failed,
+    /// As `Failed`, and the last try to seal its log gave this.
+    Unsealed(StorageError),
+    /// Down, with nothing left to recover.
+    Stopped,
+}
+
+pub(super) struct Structure {
+    pub name: StructureName,
+    pub id: StructureId,
+    pub definition: StructureDefinition,
+    pub epoch: u64,
+    pub state: StructureState,
+    pub space: Space,
+    pub queues: Vec<usize>,
+    pub placement: Placement,
+    /// The active members that can reach both it and the admin structure.
+    pub reachable_by: IndexSet,
+    /// The members that have opened a queue on it since they started, and those that ever have.
+    pub connected: IndexSet,
+    pub used_by: IndexSet,
+    pub paused_until: Time,
+    pub backing_up: bool,
+    /// A catalogue write that concerns it is under way.
+    pub frozen: bool,
+    pub monitored: bool,
+    /// No automatic recovery, because the last one met damage or the group was opened without.
+    pub awaits_operator: bool,
+    /// What it held when it failed, until it is usable again.
+    pub lost: Usage,
+    /// In-doubt units decided while a recovery was reading, by the LRSN of their prepare.
+    pub resolved_meanwhile: BTreeMap<Lrsn, bool>,
+    pub past_outage: Duration,
+    pub out_since: Option<Time>,
+}
+
+pub(super) struct QueueState {
+    pub name: QueueName,
+    pub id: QueueId,
+    pub definition: QueueDefinition,
+    pub structure: usize,
+    /// Of its list. Handles and units of an earlier epoch no longer touch it.
+    pub epoch: u64,
+    pub list: List<Stored>,
+    pub opens: Opens,
+    pub waiters: Waiters,
+    /// A catalogue write that needs it empty is under way.
+    pub frozen: bool,
+    pub peak_depth: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Opens {
+    pub all: u32,
+    pub input: u32,
+    pub output: u32,
+    pub exclusive: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct DiskRoom {
+    /// As last measured, less what has been written since.
+    pub free_bytes: u64,
+    /// What the open and appended units will take.
+    pub promised_bytes: u64,
+    /// What the logs may take beyond their records, and a new copy of the catalogue.
+    pub slack_bytes: u64,
+}
+
+/// All that the logs have been given since the group was opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LogWritten {
+    pub bytes: u64,
+    pub volume: LogVolume,
+}
+
+impl State {
+    /// A group whose members have not started, and which has not taken on its definitions yet.
+    pub fn new(store: Arc<Store>, catalogue: Catalogue, costs: Costs) -> Self {
+        Self {
+            now: Time::default(),
+            store,
+            stem: IdStem::of(&catalogue.group),
+            sequence: Sequence::for_opening(catalogue.openings + 1),
+            costs,
+            powered: true,
+            stopped: false,
+            members: catalogue.members.iter().cloned().map(Member::stopped).collect(),
+            facilities: catalogue.layout.facilities.iter().map(Facility::new).collect(),
+            admin: AdminStructure::default(),
+            structures: Slab::new(),
+            queues: Slab::new(),
+            queues_by_name: BTreeMap::new(),
+            units: Units::default(),
+            sessions: Slab::new(),
+            handles: Slab::new(),
+            disk: DiskRoom::default(),
+            log_written: LogWritten::default(),
+            connections_made: 0,
+            journal: Journal::default(),
+            marks: Marks::default(),
+            watchers: Vec::new(),
+            forces_are_watched: false,
+            effects: Effects::default(),
+            epochs: 0,
+            catalogue: Arc::new(catalogue),
+        }
+    }
+
+    pub fn next_epoch(&mut self) -> u64 {
+        self.epochs += 1;
+        self.epochs
+    }
+
+    /// Has everyone in [`Shared::until`](super::shared::Shared::until) look again.
+    pub fn changed(&mut self) {
+        self.forces_are_watched = false;
+        self.effects.wakers.extend(self.watchers.drain(..));
+    }
+
+    pub fn member_named(&self, name: &str) -> Option<usize> {
+        self.members.iter().position(|member| *member.name == *name)
+    }
+
+    pub fn member_key(&self, index: usize) -> MemberKey {
+        MemberKey { index, epoch: self.members[index].epoch }
+    }
+
+    pub fn is_running(&self, member: MemberKey) -> bool {
+        self.members[member.index].is_active() && self.members[member.index].epoch == member.epoch
+    }
+
+    pub fn active_members(&self) -> IndexSet {
+        (0..self.members.len()).filter(|&index| self.members[index].is_active()).collect()
+    }
+
+    pub fn structure_named(&self, name: &str) -> Option<usize> {
+        self.structures.iter().find(|(_, structure)| *structure.name == *name).map(|(index, _)| index)
+    }
+
+    pub fn structure_key(&self, index: usize) -> StructureKey {
+        StructureKey { index, epoch: self.structures[index].epoch }
+    }
+
+    pub fn structure_indices(&self) -> IndexSet {
+        self.structures.iter().map(|(index, _)| index).collect()
+    }
+
+    /// The structure, unless it has failed or gone since the key was made.
+    pub fn current_structure(&mut self, key: StructureKey) -> Option<&mut Structure> {
+        self.structures.get_mut(key.index).filter(|structure| structure.epoch == key.epoch)
+    }
+
+    pub fn list_key(&self, queue: usize) -> ListKey {
+        ListKey { queue, epoch: self.queues[queue].epoch }
+    }
+
+    /// The queue, unless its list has been lost or replaced since the key was made.
+    pub fn current_queue(&mut self, key: ListKey) -> Option<&mut QueueState> {
+        self.queues.get_mut(key.queue).filter(|queue| queue.epoch == key.epoch)
+    }
+
+    /// Gives a queue an empty list in a new epoch. The caller accounts for the old one and has it freed.
+    pub fn replace_list(&mut self, index: usize) -> List<Stored> {
+        self.rouse_all(index);
+        let (epoch, stem) = (self.next_epoch(), self.stem);
+        let queue = &mut self.queues[index];
+        (queue.epoch, queue.opens) = (epoch, Opens::default());
+        std::mem::replace(&mut queue.list, List::new(queue.definition.indxtype, stem))
+    }
+
+    /// Makes the structures and queues match a catalogue that is now durable.
+    pub fn adopt(&mut self, catalogue: Arc<Catalogue>) {
+        let redefined = catalogue.layout != self.catalogue.layout;
+        let has_structure = |queue: &QueueState| catalogue.layout.structure_of(&queue.name).is_some();
+        let outdated =
+            |queue: &QueueState| catalogue.queues.get(&queue.name) != Some(&queue.id) || !has_structure(queue);
+        let gone: Vec<_> = self.queues.iter().filter(|(_, queue)| outdated(queue)).map(|(index, _)| index).collect();
+        gone.into_iter().for_each(|index| self.remove_queue(index));
+
+        self.structures.retain(|_, structure| catalogue.structures.contains_key(&structure.name));
+        for (name, definition) in &catalogue.layout.structures {
+            self.adopt_structure(name, catalogue.structures[name].id, definition);
+        }
+        for (name, definition) in &catalogue.layout.queues {
+            match self.queues_by_name.get(name) {
+                Some(_) if !redefined => {}
+                Some(&index) => {
+                    self.queues[index].list.set_index_type(definition.indxtype);
+                    self.queues[index].definition.clone_from(definition);
+                    // An inhibit, on the queue or on an alias of it, ends a wait.
+                    self.rouse_all(index);
+                }
+                None => self.add_queue(name, catalogue.queues[name], definition),
+            }
+        }
+        self.catalogue = catalogue;
+    }
+
+    fn adopt_structure(&mut self, name: &StructureName, id: StructureId, definition: &StructureDefinition) {
+        let epoch = self.next_epoch();
+        let Some(index) = self.structure_named(name) else {
+            self.structures.insert(Structure::new(name.clone(), id, definition.clone(), epoch));
+            return;
+        };
+        let structure = &mut self.structures[index];
+        if structure.id != id {
+            // No record names the new id, so there is nothing to recover.
+            (structure.id, structure.epoch, structure.monitored) = (id, epoch, false);
+            structure.become_usable();
+        }
+        if (definition.size, definition.initsize) != (structure.definition.size, structure.definition.initsize) {
+            structure.space.reallocate(definition.starting_size());
+        }
+        structure.definition.clone_from(definition);
+    }
+
+    /// A queue whose structure is not defined stays only in the catalogue.
+    fn add_queue(&mut self, name: &QueueName, id: QueueId, definition: &QueueDefinition) {
+        let Some(structure) = definition.cfstruct.as_ref().and_then(|name| self.structure_named(name)) else { return };
+        let queue = QueueState {
+            name: name.clone(),
+            id,
+            definition: definition.clone(),
+            structure,
+            epoch: self.next_epoch(),
+            list: List::new(definition.indxtype, self.stem),
+            opens: Opens::default(),
+            waiters: Waiters::default(),
+            frozen: false,
+            peak_depth: 0,
+        };
+        let index = self.queues.insert(queue);
+        self.structures[structure].queues.push(index);
+        self.queues_by_name.insert(name.clone(), index);
+    }
+
+    fn remove_queue(&mut self, index: usize) {
+        let list = self.replace_list(index);
+        let queue = self.queues.remove(index);
+        self.queues_by_name.remove(&queue.name);
+        let structure = &mut self.structures[queue.structure];
+        structure.queues.retain(|&other| other != index);
+        list.entries().for_each(|(_, entry)| structure.space.used.subtract(entry));
+        self.effects.jobs.push(Job::Discard(vec![list]));
+    }
+}
+
+impl Member {
+    fn stopped(name: MemberName) -> Self {
+        let (cut_from, unwritten, unforced) = (IndexSet::default(), Vec::new(), VecDeque::new());
+        Self { name, epoch: 0, life: Life::Stopped, connections: 0, cut_from, unwritten, unforced, idle_writer: None }
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.life, Life::Active)
+    }
+}
+
+impl Structure {
+    fn new(name: StructureName, id: StructureId, definition: StructureDefinition, epoch: u64) -> Self {
+        Self {
+            name,
+            id,
+            space: Space::new(definition.starting_size()),
+            definition,
+            epoch,
+            state: StructureState::Active,
+            queues: Vec::new(),
+            placement: Placement::default(),
+            reachable_by: IndexSet::default(),
+            connected: IndexSet::default(),
+            used_by: IndexSet::default(),
+            paused_until: Time::default(),
+            backing_up: false,
+            frozen: false,
+            monitored: false,
+            awaits_operator: false,
+            lost: Usage::default(),
+            resolved_meanwhile: BTreeMap::new(),
+            past_outage: Duration::ZERO,
+            out_since: None,
+        }
+    }
+
+    pub fn become_usable(&mut self) {
+        (self.state, self.awaits_operator, self.lost) = (StructureState::Active, false, Usage::default());
+        self.resolved_meanwhile.clear();
+    }
+}

@@ -1,0 +1,175 @@
+//! A member's log writer. Whatever was appended during one force shares the next, so it needs no timer.
+
+use std::{
+    future::poll_fn,
+    sync::Arc,
+    task::{Poll, Waker},
+    time::Duration,
+};
+
+use tokio::sync::oneshot;
+
+use super::{
+    AdminError, Group,
+    probe::Plant,
+    shared::Shared,
+    state::{LogWritten, MemberKey, State},
+};
+use crate::{
+    log::{
+        error::StorageError,
+        member_log::PREWRITE_BYTES,
+        record::{Draft, Record},
+        segment::Location,
+        store::Store,
+    },
+    model::{cost::LogVolume, units::MIB},
+};
+
+type Reply = (oneshot::Sender<Vec<Location>>, Vec<Location>);
+
+struct Writer {
+    shared: Arc<Shared>,
+    store: Arc<Store>,
+    member: MemberKey,
+    drafts: Vec<Draft>,
+    copies: Vec<Location>,
+    replies: Vec<Reply>,
+    unmeasured_bytes: u64,
+}
+
+impl Shared {
+    /// Runs until the member ends. A failed write or sync ends it.
+    pub async fn write_log(self: Arc<Self>, store: Arc<Store>, member: MemberKey) {
+        let (drafts, copies, replies) = (Vec::new(), Vec::new(), Vec::new());
+        let mut writer = Writer { shared: self, store, member, drafts, copies, replies, unmeasured_bytes: 0 };
+        while let Some(appends) = writer.next_batch().await {
+            if let Err(error) = writer.force(appends).await {
+                let mut state = writer.shared.lock();
+                if state.is_running(member) {
+                    tracing::warn!(%error, "a log cannot be written");
+                    state.end_member(member.index, &format!("its log failed: {error}"));
+                    state.reconcile();
+                }
+                return;
+            }
+        }
+    }
+}
+
+impl Writer {
+    /// Takes all that is appended, and says how many appends that is.
+    async fn next_batch(&mut self) -> Option<usize> {
+        self.drafts.clear();
+        poll_fn(|context| self.shared.lock().take_unwritten(self.member, &mut self.drafts, context.waker())).await
+    }
+
+    async fn force(&mut self, appends: usize) -> Result<(), StorageError> {
+        let mut written = LogWritten::default();
+        self.drafts.iter().for_each(|draft| draft.add_to(&mut written.volume));
+        let early = Plant::AcknowledgeBeforeForce.is_planted() && !self.drafts.iter().any(Draft::is_copy);
+        if early {
+            self.apply(appends, written);
+        }
+        let (platform, log) = (&self.shared.platform, &self.store.logs[self.member.index]);
+        // A failure may come before the write, or between the write and the sync.
+        platform.spend(|_| Duration::ZERO).await;
+        written.bytes = log.write(self.member.epoch, &self.drafts, &mut self.copies)?;
+        platform.spend(|costs| costs.log_write.of(written.volume.zos_bytes())).await;
+        log.force(self.member.epoch)?;
+        if !early {
+            self.apply(appends, written);
+        }
+        self.unmeasured_bytes += written.bytes;
+        if self.unmeasured_bytes >= u64::from(PREWRITE_BYTES) {
+            self.unmeasured_bytes = 0;
+            self.shared.measure_disk();
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, appends: usize, written: LogWritten) {
+        self.shared.lock().apply_forced(self.member, appends, written, &mut self.copies, &mut self.replies);
+        for (reply, copies) in self.replies.drain(..) {
+            // A caller that has gone changes nothing.
+            let _ = reply.send(copies);
+        }
+    }
+}
+
+impl State {
+    fn take_unwritten(&mut self, key: MemberKey, drafts: &mut Vec<Draft>, waker: &Waker) -> Poll<Option<usize>> {
+        if !self.is_running(key) {
+            return Poll::Ready(None);
+        }
+        let member = &mut self.members[key.index];
+        if member.unwritten.is_empty() {
+            member.idle_writer = Some(waker.clone());
+            return Poll::Pending;
+        }
+        std::mem::swap(&mut member.unwritten, drafts);
+        Poll::Ready(Some(member.unforced.len()))
+    }
+
+    /// For a member that has been fenced meanwhile this does nothing, and peer recovery reads the outcome.
+    fn apply_forced(
+        &mut self,
+        member: MemberKey,
+        appends: usize,
+        written: LogWritten,
+        copies: &mut Vec<Location>,
+        replies: &mut Vec<Reply>,
+    ) {
+        let mut copies = copies.drain(..);
+        if !self.is_running(member) {
+            return;
+        }
+        self.log_written.bytes += written.bytes;
+        self.log_written.volume += written.volume;
+        self.disk.free_bytes = self.disk.free_bytes.saturating_sub(written.bytes);
+        for _ in 0..appends {
+            let appended = self.members[member.index].unforced.pop_front().expect("only this writer takes them");
+            if let Some(unit) = appended.unit {
+                self.decide(unit, true);
+            }
+            replies.extend(appended.reply.map(|reply| (reply, copies.by_ref().take(appended.copies).collect())));
+        }
+        if self.forces_are_watched {
+            self.changed();
+        }
+    }
+}
+
+impl Group {
+    /// Has a member log `bytes` for work that is not emulated. A live group really writes them.
+    pub(crate) async fn log_other_work(&self, member: &str, mut bytes: u64) -> Result<(), AdminError> {
+        let filled = self.platform().costs().is_none();
+        while bytes > 0 {
+            let piece = if filled { bytes.min(MIB) } else { bytes };
+            bytes -= piece;
+            let (forced, name) = {
+                let mut state = self.shared().lock();
+                let index = state.member_named(member).filter(|&index| state.members[index].is_active());
+                let index = index.ok_or(AdminError::NoMember)?;
+                (
+                    state.append(index, vec![Record::Other { bytes: piece, filled }], None),
+                    state.members[index].name.clone(),
+                )
+            };
+            forced.await.map_err(|_| AdminError::Interrupted(name))?;
+        }
+        Ok(())
+    }
+
+    /// The bytes logged since the group was opened: real ones if it is live, and z/OS's if it is simulated.
+    pub fn log_bytes_written(&self) -> u64 {
+        let LogWritten { bytes, volume } = self.shared().lock().log_written;
+        self.shared().reported_bytes(bytes, volume)
+    }
+}
+
+impl Shared {
+    pub fn reported_bytes(&self, real_bytes: u64, volume: LogVolume) -> u64 {
+        if self.platform.costs().is_some() { volume.zos_bytes() } else { real_bytes }
+    }
+}
