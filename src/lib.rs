@@ -6,6 +6,7 @@ mod group;
 mod log;
 mod model;
 mod platform;
+pub mod report;
 
 pub use group::{
     Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event, EventKind, Events,

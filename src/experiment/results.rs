@@ -306,6 +306,13 @@ impl FlowResult {
     }
 }
 
+impl Latency {
+    /// Whether there was anything to time.
+    pub(crate) fn is_taken(self) -> bool {
+        self.count > 0
+    }
+}
+
 fn finding_kinds(runs: &[&FlowResult]) -> impl Iterator<Item = FindingKind> + use<> {
     let lost = runs.iter().filter(|flow| flow.persistent).map(|flow| flow.lost).max();
     let duplicated = runs.iter().map(|flow| flow.duplicated).max();

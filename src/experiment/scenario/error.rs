@@ -178,6 +178,7 @@ pub(super) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str
     match scored.filter(|(score, _)| *score >= 0.8).min_by(|a, b| b.0.total_cmp(&a.0)) {
         Some((_, nearest)) => format!("did you mean `{nearest}`?"),
         None if known.is_empty() => "there is none to choose from: define it first".to_owned(),
+        None if known.len() == 1 => format!("use `{}`", known[0]),
         None if known.len() > MAX_LISTED_NAMES => format!("use one of {}, ...", known[..MAX_LISTED_NAMES].join(", ")),
         None => format!("use one of {}", known.join(", ")),
     }

@@ -143,9 +143,9 @@ impl EventReader<'_> {
                 let problem = format!("an event cannot set `{}`", setting.key);
                 setting.key_at.fault(problem, "set \"flows.NAME.rate\" or \"flows.NAME.servers\"")
             };
-            let path = setting.key.strip_prefix("flows.").ok_or_else(fixed)?;
-            let names = self.plan.flows.iter().map(|flow| flow.name.as_str());
-            let (chosen, key) = overrides::choose("flow", names, path, &setting)?;
+            let path = setting.key.strip_prefix("flows.").and_then(|path| path.rsplit_once('.'));
+            let (pattern, key) = path.ok_or_else(fixed)?;
+            let chosen = self.index.matching(pattern, &setting)?;
             self.changes += chosen.len();
             if self.changes > MAX_CHANGES {
                 return Err(table

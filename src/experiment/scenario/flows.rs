@@ -11,6 +11,7 @@ use super::{
 };
 use crate::model::{
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
+    name::matches_generic,
     units::KIB,
 };
 
@@ -46,6 +47,15 @@ impl<'a> FlowIndex<'a> {
     pub fn find(&self, name: &str, node: &Node) -> Result<usize, Fault> {
         let missing = || node.at.fault(format!("there is no flow `{name}`"), suggest(name, self.0.keys().copied()));
         self.0.get(name).copied().ok_or_else(missing)
+    }
+
+    /// The flows that `pattern` matches, in file order. There is at least one.
+    pub fn matching(&self, pattern: &str, node: &Node) -> Result<Vec<usize>, Fault> {
+        let onwards = self.0.range(pattern.trim_end_matches('*')..);
+        let mut places: Vec<_> =
+            onwards.take_while(|(name, _)| matches_generic(pattern, name)).map(|(_, &place)| place).collect();
+        places.sort_unstable();
+        if places.is_empty() { self.find(pattern, node).map(|place| vec![place]) } else { Ok(places) }
     }
 }
 

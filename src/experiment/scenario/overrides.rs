@@ -67,7 +67,7 @@ pub(super) fn apply(root: &mut Node, setting: &Node) -> Result<(), Fault> {
 }
 
 /// Splits `NAME.REST`, where NAME may hold dots or end in `*`, into the places of the names that it picks, and REST.
-pub(super) fn choose<'a, 'p>(
+fn choose<'a, 'p>(
     kind: &str,
     names: impl Iterator<Item = &'a str> + Clone,
     path: &'p str,

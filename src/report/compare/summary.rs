@@ -1,0 +1,109 @@
+//! A comparison gathered over its runs, for the tables and the conclusion to share.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    experiment::results::{FlowResult, Latency, LayoutResult, RecoveryResult},
+    report::figures::{self, Show, Spread},
+};
+
+/// A figure of a flow by which layouts are judged. Less is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Measure {
+    Outage,
+    Lost,
+    Unanswered,
+    Rejected,
+    Latency,
+    EndToEnd,
+}
+
+impl Measure {
+    /// In order of importance.
+    pub const ALL: [Self; 6] =
+        [Self::Outage, Self::Lost, Self::Unanswered, Self::Rejected, Self::Latency, Self::EndToEnd];
+
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Outage | Self::Latency | Self::EndToEnd)
+    }
+
+    pub fn show(self) -> Show {
+        if self.is_time() { figures::time } else { figures::count }
+    }
+
+    fn of(self, flow: &FlowResult) -> Option<f64> {
+        let p99 = |times: Latency| times.is_taken().then_some(times.p99);
+        match self {
+            Self::Outage => Some(flow.outage_or_infinity()),
+            Self::Lost => Some(flow.lost as f64),
+            Self::Unanswered => flow.unanswered.map(|count| count as f64),
+            Self::Rejected => Some(flow.rejected_total() as f64),
+            Self::Latency => p99(flow.latency_s),
+            Self::EndToEnd => flow.end_to_end_s.and_then(p99),
+        }
+    }
+}
+
+pub(super) struct LayoutSummary<'a> {
+    pub result: &'a LayoutResult,
+    /// In the scenario's order.
+    pub flows: Vec<FlowSummary<'a>>,
+    places: BTreeMap<&'a str, usize>,
+}
+
+/// One flow in one layout.
+pub(super) struct FlowSummary<'a> {
+    pub name: &'a str,
+    pub persistent: bool,
+    pub runs: Vec<&'a FlowResult>,
+}
+
+impl<'a> LayoutSummary<'a> {
+    pub fn new(result: &'a LayoutResult) -> Self {
+        let summary =
+            |runs: Vec<&'a FlowResult>| FlowSummary { name: &runs[0].name, persistent: runs[0].persistent, runs };
+        let flows: Vec<_> = result.by_flow().into_iter().map(summary).collect();
+        Self { result, places: flows.iter().enumerate().map(|(place, flow)| (flow.name, place)).collect(), flows }
+    }
+
+    pub fn flow(&self, name: &str) -> Option<&FlowSummary<'a>> {
+        self.places.get(name).map(|&place| &self.flows[place])
+    }
+
+    /// Each recovery with its like in the other runs: the same structures, for the same time round. No list is empty.
+    pub fn recoveries(&self) -> Vec<Vec<&'a RecoveryResult>> {
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for run in &self.result.runs {
+            let mut rounds = BTreeMap::<_, usize>::new();
+            for recovery in &run.recoveries {
+                let round = rounds.entry(&recovery.structures).or_default();
+                *round += 1;
+                alike.entry((&recovery.structures, *round)).or_default().push(recovery);
+            }
+        }
+        let mut recoveries: Vec<_> = alike.into_values().collect();
+        recoveries.sort_by(|a, b| a[0].at_s.total_cmp(&b[0].at_s));
+        recoveries
+    }
+}
+
+impl FlowSummary<'_> {
+    pub fn spread(&self, measure: Measure) -> Option<Spread> {
+        Spread::of(self.runs.iter().filter_map(|flow| measure.of(flow)))
+    }
+
+    /// The most in any run.
+    pub fn worst(&self, measure: Measure) -> f64 {
+        self.spread(measure).map_or(0.0, |spread| spread.most)
+    }
+
+    pub fn modelled_outage(&self) -> Option<[f64; 2]> {
+        median_range(self.runs.iter().filter_map(|flow| flow.outage_range_s))
+    }
+}
+
+/// The median of each end.
+pub(super) fn median_range(ranges: impl Iterator<Item = [f64; 2]> + Clone) -> Option<[f64; 2]> {
+    let end = |end: usize| Spread::of(ranges.clone().map(|range| range[end])).map(|spread| spread.median);
+    Some([end(0)?, end(1)?])
+}

@@ -1,0 +1,201 @@
+//! The results here are made up, one for each kind of conclusion.
+
+use crate::{
+    experiment::results::{Clock, Comparison, FlowResult, Latency, LayoutResult, Phases, RecoveryResult, RunResult},
+    report::{Format, render},
+};
+
+const NEVER: f64 = f64::INFINITY;
+
+/// One run for each of `scales`, which multiplies every outage and count. A flow is persistent if it starts with `p`.
+fn layout(name: &str, flows: &[(&str, f64, u64)], scales: &[f64]) -> LayoutResult {
+    let flow = |&(name, outage, lost): &(&str, f64, u64), scale: f64| FlowResult {
+        name: name.to_owned(),
+        persistent: name.starts_with('p'),
+        structure: "APP1".to_owned(),
+        outage_s: Some(outage * scale).filter(|outage| outage.is_finite()),
+        lost: (lost as f64 * scale) as u64,
+        ..FlowResult::default()
+    };
+    let run = |&scale| RunResult { flows: flows.iter().map(|one| flow(one, scale)).collect(), ..RunResult::default() };
+    LayoutResult { name: name.to_owned(), runs: scales.iter().map(run).collect(), ..LayoutResult::default() }
+}
+
+fn comparison(layouts: Vec<LayoutResult>) -> Comparison {
+    Comparison { scenario: "default".to_owned(), seed: 1, layouts, ..Comparison::default() }
+}
+
+fn pair(before: &[(&str, f64, u64)], after: &[(&str, f64, u64)], scales: &[f64]) -> Comparison {
+    comparison(vec![layout("mixed", before, scales), layout("segregated", after, scales)])
+}
+
+fn each_flow(comparison: &mut Comparison, change: impl Fn(usize, &mut FlowResult)) {
+    for (place, layout) in comparison.layouts.iter_mut().enumerate() {
+        layout.runs.iter_mut().flat_map(|run| &mut run.flows).for_each(|flow| change(place, flow));
+    }
+}
+
+fn rendered(comparison: &Comparison, format: Format) -> String {
+    let mut out = Vec::new();
+    render(comparison, format, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[track_caller]
+fn assert_says(comparison: &Comparison, phrases: &[&str]) {
+    let text = rendered(comparison, Format::Text);
+    let unwrapped = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for phrase in phrases {
+        assert!(unwrapped.contains(phrase), "no {phrase:?} in:\n{text}");
+    }
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "too wide:\n{text}");
+}
+
+fn typical() -> Comparison {
+    let before = [("payments", 0.312, 0), ("quotes", 0.312, 11_000)];
+    let mut typical = pair(&before, &[("payments", 0.305, 0), ("quotes", 21e-6, 11_200)], &[1.0, 0.95, 1.08]);
+    each_flow(&mut typical, |_, flow| {
+        let outage = flow.outage_or_infinity();
+        flow.restored = if flow.persistent { 12_000 + (outage * 100.0) as u64 } else { 0 };
+        flow.rejected = [(2373, (outage * 8000.0) as u64)].into();
+        flow.latency_s = Latency { p99: 0.004, count: 1, ..Latency::default() };
+    });
+    for run in typical.layouts.iter_mut().flat_map(|layout| &mut layout.runs) {
+        let seconds = run.flows[0].outage_or_infinity();
+        run.recoveries.push(RecoveryResult {
+            structures: vec!["APP1".to_owned()],
+            seconds,
+            phases: Phases { wait_s: 0.001, read_s: seconds - 0.021, restore_s: 0.02 },
+            log_bytes_read: 700 << 20,
+            backup_bytes_read: 21 << 20,
+            ..RecoveryResult::default()
+        });
+    }
+    typical
+}
+
+#[test]
+fn the_usual_result_fits_a_screen_and_says_what_did_not_improve() {
+    let phrases = [
+        "measured on this machine: median of 3 runs",
+        "not z/OS's",
+        "296–337 ms",
+        "mixed APP1 312 ms 1.00 ms 291 ms 20.0 ms 700.0 MiB 21.0 MiB",
+        "Better: outage of quotes fell from 312 ms to 21.0 µs, 15,000 times shorter rejected puts of quotes fell",
+        "No real change: outage of payments: 312 ms, then 305 ms lost messages of quotes: 11,000, then 11,200",
+        "Worse: nothing",
+        "Recovering payments reads about as much log either way",
+        "Layout segregated lost 11,200 non-persistent messages (quotes) and no persistent ones.",
+    ];
+    assert_says(&typical(), &phrases);
+    assert!(rendered(&typical(), Format::Text).lines().count() < 45);
+}
+
+#[test]
+fn a_layout_that_is_worse_is_called_worse() {
+    let mut result = pair(&[("payments", 1.0, 0)], &[("payments", 3.0, 0)], &[1.0, 1.1]);
+    each_flow(&mut result, |layout, flow| flow.unanswered = Some(layout as u64 * 40));
+    let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer unanswered requests of payments rose from 0 to 40 Layout";
+    assert_says(&result, &["Better: nothing", worse, "first flow layout unanswered", "mixed lost nothing"]);
+}
+
+#[test]
+fn noise_is_no_real_change() {
+    let overlapping = pair(&[("quotes", 1.0, 0)], &[("quotes", 0.5, 0)], &[1.0, 0.4, 1.2]);
+    assert_says(
+        &overlapping,
+        &["Better: nothing No real change: outage of quotes: 1.00 s, then 500 ms, but the runs overlap"],
+    );
+    let tiny = pair(&[("quotes", 60e-6, 0)], &[("quotes", 20e-6, 0)], &[1.0, 1.0]);
+    assert_says(&tiny, &["Better: nothing"]);
+    let mut once = pair(&[("quotes", 1.4, 0)], &[("quotes", 1.0, 0)], &[1.0]);
+    assert_says(&once, &["Better: nothing", "One run shows no spread"]);
+    once.clock = Clock::Modelled;
+    assert_says(&once, &["1.4 times shorter"]);
+}
+
+#[test]
+fn an_outage_that_never_ends_has_no_factor() {
+    let before = [("a", NEVER, 0), ("b", NEVER, 0), ("c", 2.0, 0), ("d", 2.0, 0)];
+    let result = pair(&before, &[("a", 2.0, 0), ("b", NEVER, 0), ("c", NEVER, 0), ("d", 0.0, 0)], &[1.0, 1.0]);
+    let phrases = [
+        "a (NP) mixed endless",
+        "Better: a came back after 2.00 s, where before it never did outage of d fell from 2.00 s to 0 No real",
+        "change: b never came back in either Worse: c never came back, where before its outage was 2.00 s",
+    ];
+    assert_says(&result, &phrases);
+}
+
+#[test]
+fn one_layout_no_failure_and_no_flow_each_read_sensibly() {
+    let alone = comparison(vec![layout("only", &[("quotes", 0.5, 1), ("payments", NEVER, 0)], &[1.0])]);
+    assert_says(
+        &alone,
+        &["In only, payments never came back, quotes was out for 500 ms.", "1 non-persistent message ("],
+    );
+    assert_says(
+        &pair(&[("quotes", 0.0, 0)], &[("quotes", 0.0, 0)], &[1.0]),
+        &["No queue had an outage", "Better: nothing"],
+    );
+    assert_says(&pair(&[], &[], &[1.0]), &["No flow ran"]);
+    assert_says(&Comparison::default(), &["No flow ran"]);
+}
+
+#[test]
+fn a_modelled_result_shows_its_range_assumptions_and_inequality() {
+    let mut result =
+        pair(&[("quotes", 90.0, 0), ("payments", 90.0, 0)], &[("quotes", 3.0, 0), ("payments", 45.0, 0)], &[1.0]);
+    each_flow(&mut result, |_, flow| flow.outage_range_s = flow.outage_s.map(|slow| [slow.min(30.0), slow]));
+    (result.clock, result.profile) = (Clock::Modelled, Some("z16".to_owned()));
+    result.assumptions = ["A.", "B", "C", "D"].map(String::from).into();
+    result.layouts[1].set.insert("run.backup_every".to_owned(), "15m".to_owned());
+    let phrases = [
+        "modelled for profile z16",
+        "90.0 s 30.0–90.0 s",
+        "30 times shorter (10 times with the logs read in parallel)",
+        "2.0 times shorter (but not with the logs read in parallel)",
+        "Unequal: segregated sets run.backup_every = 15m.",
+        "Assumed: A; B; C; and 1 more in the JSON.",
+    ];
+    assert_says(&result, &phrases);
+}
+
+#[test]
+fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
+    let names: Vec<_> = (0..100).map(|number| format!("f{number}")).collect();
+    let flows =
+        |outage| names.iter().map(|name| (name.as_str(), outage, 0)).chain([("pay", 0.0, 0)]).collect::<Vec<_>>();
+    let mut result = comparison(
+        [("a", 9.0), ("b", 1.0), ("c", 9.0)].map(|(name, outage)| layout(name, &flows(outage), &[1.0; 3])).into(),
+    );
+    result.layouts[2].runs[1].flows[100].lost = 2;
+    let phrases = [
+        "pay (P) a",
+        "85 more with outages",
+        "likewise the outage of 97 more flows",
+        "From a to c: Better: nothing",
+        "Layout c lost up to 2 PERSISTENT messages (pay).",
+        "FINDING: In c, pay lost 2 persistent messages.",
+    ];
+    assert_says(&result, &phrases);
+}
+
+#[test]
+fn names_stay_text_in_a_spreadsheet_and_a_terminal() {
+    let mut result = comparison(vec![layout("=1+1", &[(" @a,\"b\";-c", NEVER, 3), ("\x1b[2J", 0.25, 0)], &[1.0, 1.0])]);
+    result.notes.push("\x1b[2J".to_owned());
+    assert!(!rendered(&result, Format::Text).contains('\x1b'));
+    let sheet = rendered(&result, Format::Csv);
+    let rows: Vec<std::collections::BTreeMap<String, String>> =
+        csv::Reader::from_reader(sheet.as_bytes()).deserialize().map(Result::unwrap).collect();
+    assert_eq!(rows.len(), 4);
+    let cells = ["layout", "run", "flow", "outage_s", "outage_ended", "lost"].map(|column| &rows[2][column]);
+    assert_eq!(cells, ["'=1+1", "2", "' @a,\"b\";'-c", "", "false", "3"]);
+    assert_eq!(rows[3]["outage_s"], "0.25");
+}
+
+#[test]
+fn json_reads_back_and_renders_the_same_text() {
+    let read_back: Comparison = serde_json::from_str(&rendered(&typical(), "JSON".parse().unwrap())).unwrap();
+    assert_eq!(rendered(&read_back, Format::Text), rendered(&typical(), Format::Text));
+}

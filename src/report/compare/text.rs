@@ -1,0 +1,188 @@
+//! A comparison on one screen.
+
+use std::collections::BTreeSet;
+
+use super::{
+    conclusion,
+    summary::{FlowSummary, LayoutSummary, Measure, median_range},
+};
+use crate::{
+    experiment::results::{Clock, Comparison, Finding, RecoveryResult},
+    report::{
+        figures::{self, Show, Spread},
+        page::{Page, abridged},
+    },
+};
+
+const MAX_FLOWS: usize = 16;
+const MAX_RECOVERIES_A_LAYOUT: usize = 6;
+const MAX_FINDINGS: usize = 10;
+const MAX_ASSUMPTIONS: usize = 3;
+
+pub(super) fn render(comparison: &Comparison) -> String {
+    let layouts: Vec<_> = comparison.layouts.iter().map(LayoutSummary::new).collect();
+    let findings = comparison.findings();
+    let mut page = Page::default();
+    heading(&mut page, comparison);
+    flows(&mut page, &layouts, &findings);
+    recoveries(&mut page, &layouts);
+    page.gap();
+    conclusion::write(&mut page, comparison.clock, &layouts);
+    remarks(&mut page, comparison, &findings);
+    page.into_text()
+}
+
+fn heading(page: &mut Page, comparison: &Comparison) {
+    let (clock, caution) = match comparison.clock {
+        Clock::Measured => {
+            ("measured on this machine".to_owned(), "These are plexq's own times and bytes, not z/OS's.")
+        }
+        Clock::Modelled => (
+            format!("modelled for profile {}", comparison.profile.as_deref().unwrap_or("unknown")),
+            "A modelled range runs from logs read in parallel to logs read in turn. The rest uses the slow end.",
+        ),
+    };
+    let runs = match comparison.layouts.iter().map(|layout| layout.runs.len()).max().unwrap_or(0) {
+        1 => "1 run of each layout".to_owned(),
+        runs => format!("median of {runs} runs, with their range below"),
+    };
+    page.paragraph("", &format!("Scenario {}, {clock}: {runs}, seed {}", comparison.scenario, comparison.seed));
+    page.paragraph("", caution);
+}
+
+/// The flows to show, in the scenario's order. If there are too many: those with findings, then the longest out.
+fn shown_flows<'a>(layouts: &[LayoutSummary<'a>], all: &[FlowSummary<'a>], findings: &[Finding]) -> Vec<&'a str> {
+    let flagged: BTreeSet<_> = findings.iter().map(|finding| finding.flow.as_str()).collect();
+    let longest = |name| {
+        layouts
+            .iter()
+            .filter_map(|layout| layout.flow(name))
+            .map(|flow| flow.worst(Measure::Outage))
+            .fold(0.0, f64::max)
+    };
+    let mut ranked: Vec<_> =
+        all.iter().enumerate().map(|(place, flow)| (flagged.contains(flow.name), longest(flow.name), place)).collect();
+    ranked.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+    ranked.truncate(MAX_FLOWS);
+    ranked.sort_by_key(|&(_, _, place)| place);
+    ranked.into_iter().map(|(_, _, place)| all[place].name).collect()
+}
+
+fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Finding]) {
+    let Some(all) = layouts.first().map(|layout| &layout.flows).filter(|flows| !flows.is_empty()) else { return };
+    let shown = shown_flows(layouts, all, findings);
+    let (mut rows, mut chains) = (Vec::new(), Vec::new());
+    for name in &shown {
+        let mut label = None;
+        for (layout, flow) in layouts.iter().filter_map(|layout| Some((layout, layout.flow(name)?))) {
+            let own = format!("{name} ({})", if flow.persistent { "P" } else { "NP" });
+            // A layout's `set` can change a flow's persistence, and then its label is repeated.
+            let is_repeat = label.replace(own.clone()).is_some_and(|last| last == own);
+            let names = [if is_repeat { String::new() } else { own }, layout.result.name.clone()];
+            rows.push(names.iter().cloned().chain(flow_cells(flow)).collect());
+            let chain =
+                [Measure::Unanswered, Measure::EndToEnd].map(|measure| cell(flow.spread(measure), measure.show()));
+            if chain.iter().any(|cell| !cell.is_empty()) {
+                chains.push(names.into_iter().chain(chain).collect());
+            }
+        }
+    }
+    page.gap();
+    page.paragraph("", "Flows (P persistent, NP non-persistent)");
+    let header = ["flow", "layout", "outage", "modelled range", "lost", "restored", "rejected", "p99 latency"];
+    page.table(&header, 2, &rows);
+    if shown.len() < all.len() {
+        let rest = all.len() - shown.len();
+        page.paragraph("  ", &format!("{rest} more with outages no longer than these are in the JSON and the CSV."));
+    }
+    if !chains.is_empty() {
+        page.gap();
+        page.paragraph("", "Chains");
+        page.table(&["first flow", "layout", "unanswered", "p99 end to end"], 2, &chains);
+    }
+}
+
+fn flow_cells(flow: &FlowSummary) -> [String; 6] {
+    let restored = Spread::of(flow.runs.iter().map(|run| run.restored as f64));
+    [
+        cell(flow.spread(Measure::Outage), figures::time),
+        modelled(flow.modelled_outage()),
+        cell(flow.spread(Measure::Lost), figures::count),
+        cell(restored, figures::count),
+        median(flow.spread(Measure::Rejected), figures::count),
+        median(flow.spread(Measure::Latency), figures::time),
+    ]
+}
+
+fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
+    let (mut rows, mut left_out) = (Vec::new(), 0);
+    for layout in layouts {
+        let recoveries = layout.recoveries();
+        left_out += recoveries.len().saturating_sub(MAX_RECOVERIES_A_LAYOUT);
+        rows.extend(
+            recoveries.iter().take(MAX_RECOVERIES_A_LAYOUT).map(|runs| recovery_row(&layout.result.name, runs)),
+        );
+    }
+    if rows.is_empty() {
+        return;
+    }
+    page.gap();
+    page.paragraph("", "Recoveries");
+    page.table(&["layout", "structures", "took", "wait", "read", "restore", "log read", "backup read"], 2, &rows);
+    if left_out > 0 {
+        page.paragraph("  ", &format!("{left_out} more came later, and are in the JSON."));
+    }
+}
+
+fn recovery_row(layout: &str, runs: &[&RecoveryResult]) -> Vec<String> {
+    let over_runs = |figure: fn(&RecoveryResult) -> f64| Spread::of(runs.iter().map(|run| figure(run)));
+    let mut took = cell(over_runs(|run| run.seconds), figures::time);
+    if let Some(range) = median_range(runs.iter().filter_map(|run| run.range_s)) {
+        took += &format!("\nmodel {}", modelled(Some(range)));
+    }
+    vec![
+        layout.to_owned(),
+        abridged(runs[0].structures.clone(), 2, ", "),
+        took,
+        median(over_runs(|run| run.phases.wait_s), figures::time),
+        median(over_runs(|run| run.phases.read_s), figures::time),
+        median(over_runs(|run| run.phases.restore_s), figures::time),
+        median(over_runs(|run| run.log_bytes_read as f64), figures::bytes),
+        median(over_runs(|run| run.backup_bytes_read as f64), figures::bytes),
+    ]
+}
+
+fn cell(spread: Option<Spread>, show: Show) -> String {
+    let range = spread.and_then(|spread| spread.range(show));
+    median(spread, show) + &range.map(|range| format!("\n{range}")).unwrap_or_default()
+}
+
+fn median(spread: Option<Spread>, show: Show) -> String {
+    spread.map(|spread| show(spread.median)).unwrap_or_default()
+}
+
+fn modelled(range: Option<[f64; 2]>) -> String {
+    range.map(|[low, high]| figures::range(low, high, figures::time)).unwrap_or_default()
+}
+
+fn remarks(page: &mut Page, comparison: &Comparison, findings: &[Finding]) {
+    let mut remarks = Vec::new();
+    for layout in comparison.layouts.iter().filter(|layout| !layout.set.is_empty()) {
+        let settings = layout.set.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+        remarks.push(("Unequal: ", format!("{} sets {}.", layout.name, abridged(settings, 8, ", "))));
+    }
+    remarks.extend(comparison.notes.iter().map(|note| ("Note: ", note.clone())));
+    remarks.extend(findings.iter().take(MAX_FINDINGS).map(|finding| ("FINDING: ", finding.to_string())));
+    if findings.len() > MAX_FINDINGS {
+        remarks.push(("FINDING: ", format!("{} more; the CSV has every flow.", findings.len() - MAX_FINDINGS)));
+    }
+    if !comparison.assumptions.is_empty() {
+        let clauses = comparison.assumptions.iter().map(|one| one.trim_end_matches('.').to_owned()).collect();
+        let rest = if comparison.assumptions.len() > MAX_ASSUMPTIONS { " in the JSON" } else { "" };
+        remarks.push(("Assumed: ", format!("{}{rest}.", abridged(clauses, MAX_ASSUMPTIONS, "; "))));
+    }
+    if !remarks.is_empty() {
+        page.gap();
+    }
+    remarks.iter().for_each(|(lead, text)| page.paragraph(lead, text));
+}
