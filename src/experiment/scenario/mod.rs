@@ -65,6 +65,7 @@ impl Scenario {
     ///
     /// # Errors
     /// If it cannot be read, or as [`Scenario::from_text`].
+    #[expect(clippy::disallowed_types, reason = "a scenario is read before there is a platform")]
     pub fn from_file(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, ScenarioError> {
         let path = path.as_ref();
         let name = path.display().to_string();

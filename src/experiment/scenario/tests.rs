@@ -160,6 +160,7 @@ fn a_fault_in_the_file_has_its_line_and_remedy() {
         ("rate = 2000", "rate = nan", 12, "plain number"),
         ("\"20s\"", "20", 6, "\"20s\""),
         ("\"20s\"", "20s", 6, "quotes"),
+        ("rate = 2000", "rate\u{a0}= 2000", 12, "U+00A0"),
         ("\"2GiB\"", "2048", 23, "needs a unit"),
         ("recover =", "recovr =", 23, "did you mean `recover`?"),
         ("queue = \"PAY.IN\"", "queue = \"PAY.INN\"", 10, "did you mean `PAY.IN`?"),
@@ -251,6 +252,7 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
+#[expect(clippy::disallowed_methods, reason = "the loader reads real files")]
 fn a_file_saved_on_windows_reads_the_same_and_another_encoding_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("saved.toml");

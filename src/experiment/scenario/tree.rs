@@ -94,12 +94,15 @@ impl Node {
 }
 
 fn syntax_fault(text: &Origin, error: &toml::de::Error) -> Fault {
-    let remedy = if error.message().contains("duplicate") {
-        "state it only once"
-    } else {
-        "correct the TOML here; names, sizes and durations go in straight quotes, such as \"1KiB\""
+    let span = error.span().unwrap_or(0..0);
+    let onwards = text.text().get(span.start..).unwrap_or_default();
+    let marked = onwards.char_indices().take_while(|&(at, _)| at < span.len().max(1));
+    let remedy = match marked.map(|(_, c)| c).find(|c| !c.is_ascii()) {
+        _ if error.message().contains("duplicate") => "state it only once".to_owned(),
+        Some(odd) => format!("the character U+{:04X} is here: retype it in plain ASCII, or quote it", u32::from(odd)),
+        None => "correct the TOML here; names, sizes and durations go in quotes, such as \"1KiB\"".to_owned(),
     };
-    text.part(error.span().unwrap_or(0..0)).fault(format!("this is not valid TOML: {}", error.message().trim()), remedy)
+    text.part(span).fault(format!("this is not valid TOML: {}", error.message().trim()), remedy)
 }
 
 fn table_value(table: DeTable<'_>, text: &Origin) -> Value {
