@@ -15,7 +15,7 @@ use super::{
 use crate::model::{
     definition::{QueueDefinition, StructureDefinition},
     name::{QueueName, StructureName},
-    space::{MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Room, STARTING_RATIO, elements},
+    space::{MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Room, STARTING_RATIO, admin_bytes, elements},
 };
 
 /// A flow, its table, and where the layout puts it.
@@ -243,11 +243,15 @@ fn capacity(structure: &StructureDefinition, mix: &[(u32, f64)]) -> f64 {
     messages.round()
 }
 
-/// Structures are allocated in order of name, each in the first facility of its list that has room.
+/// The admin structure is allocated first and the rest in order of name, each in the first facility of its list that has room.
 fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result<(), Fault> {
     let facilities = &plan.layout.facilities;
     let mut free: BTreeMap<_, _> =
         facilities.iter().map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX))).collect();
+    let admin = admin_bytes(plan.group.members.len());
+    if let Some(room) = free.values_mut().find(|room| **room >= admin) {
+        *room -= admin;
+    }
     for (name, structure) in &plan.layout.structures {
         let size = structure.starting_size();
         let unlisted = facilities.keys().filter(|_| structure.preflist.is_empty());
@@ -255,7 +259,10 @@ fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result
         let Some(room) = home.and_then(|facility| free.get_mut(facility)) else {
             return Err(places.find("structure", name, "size").unwrap_or(&layout_table.key_at).fault(
                 format!("in layout `{}`, no facility has {} left for structure {name}", plan.name, ByteSize(size)),
-                "make the structures smaller, give a facility more `memory`, or add one to the `preflist`",
+                format!(
+                    "make the structures smaller or give a facility more `memory`; the admin structure takes {}",
+                    ByteSize(admin)
+                ),
             ));
         };
         *room -= size;

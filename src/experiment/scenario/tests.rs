@@ -208,6 +208,7 @@ fn a_load_that_cannot_run_is_refused() {
         (&["flows.audit.backlog=1", "layouts.today.queues.AUDIT.put=false"], "disables"),
         (&["flows.audit.backlog=500000"], "structure FAST holds about 477578"),
         (&["layouts.today.facilities.CF1.memory=2.5GiB"], "left for structure FAST"),
+        (&["layouts.today.facilities.CF1.memory=2GiB"], "left for structure APP1"),
         (&["layouts.today.qmgr.cfconlos=asqmgr"], "TERMINATE or TOLERATE"),
         (&["layouts.today.set.events.0.at=1s"], "cannot set"),
         (&["events.0.fail=member:MQ01"], "no member"),
