@@ -37,6 +37,7 @@ pub struct Connection {
     member: MemberName,
     /// Mirrors the session's, to spare an ordinary commit a second turn at the lock.
     prepared: bool,
+    waited_until: Time,
 }
 
 /// An open queue. It belongs to the connection that opened it, and closes when dropped.
@@ -52,12 +53,17 @@ impl Connection {
         let mut state = group.shared().lock();
         let session = state.connect(member)?;
         let member = state.members[state.sessions[session].member].name.clone();
-        Ok(Self { group: group.clone(), session, member, prepared: false })
+        Ok(Self { group: group.clone(), session, member, prepared: false, waited_until: Time::default() })
     }
 
     /// The member that it is connected to.
     pub fn member(&self) -> &MemberName {
         &self.member
+    }
+
+    /// When a get or browse last stopped waiting, so that its own time can be told from the queue being empty.
+    pub(crate) fn waited_until(&self) -> Time {
+        self.waited_until
     }
 
     /// Opens a queue or an alias.
@@ -203,6 +209,7 @@ impl Connection {
                 true => Poll::Ready(()),
             })
             .await;
+            self.waited_until = shared.platform.now();
         };
         drop(timer);
         self.await_force(forced).await?;

@@ -39,6 +39,15 @@ impl Group {
         Ok(())
     }
 
+    /// Fails every copy of a structure, as RESET CFSTRUCT ACTION(FAIL) does.
+    pub(crate) fn reset_structure(&self, name: &str) -> Result<(), AdminError> {
+        let mut state = self.shared().lock();
+        let index = state.known_structure(name)?;
+        state.fail_structure(index);
+        state.reconcile();
+        Ok(())
+    }
+
     /// Brings back a member, a link or a facility. [`Target::Power`] brings back all of them. After a power loss the
     /// directory is read again first, and structures with RECAUTO then start to recover.
     ///
@@ -130,8 +139,7 @@ impl State {
         }
     }
 
-    /// Fails every copy, as RESET CFSTRUCT ACTION(FAIL) does.
-    pub fn fail_structure(&mut self, index: usize) {
+    fn fail_structure(&mut self, index: usize) {
         let structure = &self.structures[index];
         if structure.definition.cflevel < 3 {
             let cause = format!("structure {} failed, and below CFLEVEL 3 that ends its users", structure.name);
@@ -213,6 +221,11 @@ impl State {
 }
 
 impl Shared {
+    pub fn stop_abruptly(self: &Arc<Self>) {
+        let store = self.lock().stop();
+        store.close();
+    }
+
     pub async fn close(self: Arc<Self>) -> Result<(), crate::log::error::StorageError> {
         let powered = {
             let mut state = self.lock();

@@ -34,6 +34,7 @@ mod writer;
 
 use std::{fmt, sync::Arc, time::Duration};
 
+pub(crate) use self::request::Placed;
 use self::shared::Shared;
 pub use self::{
     backup::{Backup, BackupRequest},
@@ -64,8 +65,7 @@ struct Owner(Arc<Shared>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let store = self.0.lock().stop();
-        store.close();
+        self.0.stop_abruptly();
     }
 }
 
@@ -117,6 +117,11 @@ impl Group {
     /// If a log could not be sealed. Nothing is lost: the next opening treats it as after a crash.
     pub async fn close(&self) -> Result<(), StorageError> {
         self.platform().finish(Arc::clone(self.shared()).close()).await
+    }
+
+    /// Stops it as a crash would, whoever still holds it. Once this returns, nothing more is written.
+    pub(crate) fn stop_abruptly(&self) {
+        self.shared().stop_abruptly();
     }
 
     pub(crate) fn platform(&self) -> &Platform {

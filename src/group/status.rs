@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{AdminError, Backup, Group, state::State};
+use super::{AdminError, Backup, Group, state::{Life, Member, State}};
 use crate::{
     facility::entry::Hold,
     model::name::{FacilityName, MemberName, QueueName, StructureName},
@@ -16,6 +16,8 @@ pub struct MemberStatus {
     pub name: MemberName,
     /// Whether it is running.
     pub active: bool,
+    /// Whether it is running and can reach the admin structure.
+    pub linked: bool,
     /// How many connections it has.
     pub connections: usize,
 }
@@ -98,13 +100,14 @@ impl Group {
     /// Every member, in the order that they were defined.
     pub fn members(&self) -> Vec<MemberStatus> {
         let state = self.shared().lock();
-        (state.members.iter())
-            .map(|member| MemberStatus {
-                name: member.name.clone(),
-                active: member.is_active(),
-                connections: member.connections,
-            })
-            .collect()
+        let linked = state.reach(state.admin.facility);
+        let status = |(index, member): (usize, &Member)| MemberStatus {
+            name: member.name.clone(),
+            active: member.is_active(),
+            linked: linked.contains(index),
+            connections: member.connections,
+        };
+        state.members.iter().enumerate().map(status).collect()
     }
 
     /// Every structure, in order of name.
@@ -144,10 +147,10 @@ impl Group {
         })
     }
 
-    /// Waits until no structure is being recovered or re-created. Those that need an operator stay failed.
+    /// Waits until no recovery, re-creation or rebuild is under way, a peer's included. Whatever needs an operator
+    /// or a restart stays as it is.
     pub async fn recoveries_finished(&self) {
-        let settled = |state| matches!(state, StructureState::Active | StructureState::Failed);
-        self.shared().until(|state| state.structures.iter().all(|(_, s)| settled(s.state)).then_some(())).await;
+        self.shared().until(|state| (state.stopped || !state.is_recovering()).then_some(())).await;
     }
 
     /// Starts every queue's peak and every structure's outage afresh.
@@ -162,6 +165,15 @@ impl Group {
 }
 
 impl State {
+    fn is_recovering(&self) -> bool {
+        let has_peer = !self.reach(self.admin.facility).is_empty();
+        has_peer && self.members.iter().any(|member| matches!(member.life, Life::Failed))
+            || self.structures.iter().any(|(_, structure)| {
+                matches!(structure.state, StructureState::Recovering | StructureState::Reallocating)
+                    || structure.paused_until.max(self.admin.paused_until) > self.now
+            })
+    }
+
     fn structure_status(&self, index: usize) -> StructureStatus {
         let (structure, space) = (&self.structures[index], &self.structures[index].space);
         let backup = self.catalogue.structures.get(&structure.name).and_then(|lineage| lineage.backup.as_ref());

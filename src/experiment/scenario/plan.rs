@@ -24,6 +24,20 @@ pub(crate) struct Plan {
     pub set: BTreeMap<String, String>,
 }
 
+impl Plan {
+    /// How many members applications connect to.
+    pub fn working_members(&self) -> usize {
+        (self.group.members.len() - usize::from(self.run.backup_member.is_some())).max(1)
+    }
+
+    /// The member of the application with this number. Applications take the working members in turn.
+    pub fn home_of(&self, application: usize) -> usize {
+        let turn = application % self.working_members();
+        let kept = self.run.backup_member.filter(|_| self.group.members.len() > 1);
+        turn + usize::from(kept.is_some_and(|kept| turn >= kept))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct GroupSettings {
     pub name: GroupName,
@@ -41,8 +55,8 @@ pub(crate) struct RunSettings {
     pub backup_every: Option<Duration>,
     pub exclint: Duration,
     pub operator_delay: Duration,
-    /// An index into the members.
-    pub backup_member: usize,
+    /// An index into the members: the one that is kept for backups. Without one, the first takes them.
+    pub backup_member: Option<usize>,
     /// Never zero.
     pub sample_every: Duration,
     /// Zero unless stated. Each flow's `history` allows for it already; the runner adds this much of `other_log`.

@@ -41,7 +41,7 @@ pub(super) fn read_run(table: Option<&Node>, members: &[MemberName], faults: &Fa
         backup_every: fields.get("backup_every", schedule).unwrap_or(Some(Duration::from_secs(30 * 60))),
         exclint: fields.get("exclint", exclint).unwrap_or(Duration::from_secs(30)),
         operator_delay: fields.get("operator_delay", Node::duration).unwrap_or_default(),
-        backup_member: fields.get("backup_member", |node| find_member(node.text()?, node, members)).unwrap_or(0),
+        backup_member: fields.get("backup_member", |node| find_member(node.text()?, node, members)),
         sample_every: fields
             .get("sample_every", |node| interval(node, duration))
             .unwrap_or((duration / DEFAULT_SAMPLES).max(Duration::from_millis(1))),

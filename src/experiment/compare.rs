@@ -1,0 +1,121 @@
+//! Running every layout of a scenario under the same load and failures.
+
+use std::{
+    fmt,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tracing::Instrument;
+
+use super::{
+    Scenario,
+    error::RunError,
+    footprint::{Footprint, Machine},
+    results::{Comparison, LayoutResult},
+    run::{self, Outcome, Venue},
+    scenario::plan::Plan,
+};
+
+const MEASURED_RUNS: usize = 3;
+
+/// A comparison of a scenario's layouts, to be run.
+#[derive(Clone)]
+#[must_use]
+pub struct Compare<'a> {
+    scenario: &'a Scenario,
+    runs: Option<NonZeroUsize>,
+    progress: Arc<dyn Fn(f64) + Send + Sync>,
+}
+
+/// One run of one layout.
+#[derive(Clone, Copy)]
+struct Trial<'a> {
+    layout: usize,
+    plan: &'a Plan,
+    seed: u64,
+}
+
+impl<'a> Compare<'a> {
+    /// Compares the layouts of `scenario`.
+    pub fn new(scenario: &'a Scenario) -> Self {
+        Self { scenario, runs: None, progress: Arc::new(|_| {}) }
+    }
+
+    /// Sets how often each layout runs: by default three times if measured, and once if modelled. Each round has the
+    /// next seed, and within a round every layout has the same one.
+    pub fn runs(mut self, runs: NonZeroUsize) -> Self {
+        self.runs = Some(runs);
+        self
+    }
+
+    /// Tells `observer` now and then how much is done, from 0 to 1.
+    pub fn on_progress(mut self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        self.progress = Arc::new(observer);
+        self
+    }
+
+    /// Measures this machine, with real logs in a temporary directory under `parent`. The layouts take turns, so that
+    /// a drift in the machine falls on all alike. The files are removed afterwards, also if this future is dropped.
+    ///
+    /// # Errors
+    /// If a layout would not fit in memory or on the disk, or a run fails.
+    pub async fn measure(&self, parent: impl AsRef<Path>) -> Result<Comparison, RunError> {
+        let parent = parent.as_ref();
+        let unusable = |cause| RunError::Directory { path: PathBuf::from(parent), cause };
+        let machine = Machine::with_directory(parent).map_err(unusable)?;
+        self.scenario.plans().iter().try_for_each(|plan| Footprint::of(plan, true).check(&plan.name, machine))?;
+
+        let (trials, mut comparison) = (self.trials(MEASURED_RUNS), self.blank_comparison());
+        if machine.disk.is_none() {
+            let path = parent.display();
+            comparison.notes.push(format!("{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."));
+        }
+        for (done, trial) in trials.iter().enumerate() {
+            let directory = tempfile::Builder::new().prefix("plexq-").tempdir_in(parent).map_err(unusable)?;
+            let (progress, count) = (Arc::clone(&self.progress), trials.len() as f64);
+            let progress = Arc::new(move |part| progress((done as f64 + part) / count));
+            let running = run::run(trial.plan, trial.seed, Venue::Directory(directory.path()), progress);
+            comparison.enter(trial, running.instrument(trial.span()).await?);
+        }
+        Ok(comparison)
+    }
+
+    fn trials(&self, default_runs: usize) -> Vec<Trial<'a>> {
+        let rounds = 0..self.runs.map_or(default_runs, usize::from) as u64;
+        let layouts = self.scenario.plans().iter().enumerate();
+        let round = |round| layouts.clone().map(move |(layout, plan)| Trial { layout, plan, seed: plan.run.seed.wrapping_add(round) });
+        rounds.flat_map(round).collect()
+    }
+
+    fn blank_comparison(&self) -> Comparison {
+        let plans = self.scenario.plans();
+        let layouts = plans.iter().map(|plan| LayoutResult { name: plan.name.clone(), set: plan.set.clone(), runs: Vec::new() });
+        let (scenario, seed) = (self.scenario.name().to_owned(), plans[0].run.seed);
+        Comparison { scenario, seed, layouts: layouts.collect(), ..Comparison::default() }
+    }
+}
+
+impl Trial<'_> {
+    fn span(&self) -> tracing::Span {
+        tracing::info_span!("run", layout = self.plan.name, seed = self.seed)
+    }
+}
+
+impl Comparison {
+    fn enter(&mut self, trial: &Trial<'_>, Outcome { result, notes }: Outcome) {
+        self.layouts[trial.layout].runs.push(result);
+        for note in notes {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Compare<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compare").field("scenario", &self.scenario.name()).field("runs", &self.runs).finish_non_exhaustive()
+    }
+}

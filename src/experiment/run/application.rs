@@ -1,0 +1,105 @@
+//! What producers and servers have in common: a connection and queues that they open again after a failure.
+
+use std::time::Duration;
+
+use super::{stage::Stage, tag::Tag};
+use crate::{
+    group::{Access, CallError, CommitError, Connection, Queue, Syncpoint},
+    model::reason::Reason,
+};
+
+pub(super) const RETRY_EVERY: Duration = Duration::from_millis(10);
+
+pub(super) struct Application<'a> {
+    stage: &'a Stage,
+    /// The member that it prefers. If that one is down, it takes any other.
+    home: usize,
+    connection: Option<Connection>,
+    /// Each with the flow that it was opened for.
+    queues: Vec<(usize, Access, Queue)>,
+}
+
+impl<'a> Application<'a> {
+    pub fn numbered(stage: &'a Stage, number: usize) -> Self {
+        Self { stage, home: stage.plan.home_of(number), connection: None, queues: Vec::new() }
+    }
+
+    /// The connection, and the flow's queue open on it.
+    pub async fn ready(&mut self, flow: usize, access: Access) -> Result<(&mut Connection, &Queue), CallError> {
+        let (group, plan) = (&self.stage.group, &self.stage.plan);
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => group.connect_to(&plan.group.members[self.home]).or_else(|_| group.connect())?,
+        };
+        let connection = self.connection.insert(connection);
+        let open = self.queues.iter().position(|(opened_for, how, _)| (*opened_for, *how) == (flow, access));
+        let place = open.unwrap_or(self.queues.len());
+        if open.is_none() {
+            self.queues.push((flow, access, connection.open(&plan.flows[flow].queue, access).await?));
+        }
+        Ok((connection, &self.queues[place].2))
+    }
+
+    /// Lets go of whatever `reason` says is no longer any use.
+    pub fn take_note(&mut self, reason: Reason) {
+        if matches!(reason, Reason::ConnectionBroken | Reason::StructureFailed) {
+            self.queues.clear();
+        }
+        if reason == Reason::ConnectionBroken {
+            self.connection = None;
+        }
+    }
+
+    /// Puts one message and enters what came of it. Under syncpoint, the commit has yet to confirm it.
+    pub async fn put(&mut self, tag: Tag, length: u32, in_syncpoint: bool) -> Put {
+        let stage = self.stage;
+        let (flow, syncpoint) = (&stage.plan.flows[tag.flow], if in_syncpoint { Syncpoint::Yes } else { Syncpoint::No });
+        let (outcome, began) = match self.ready(tag.flow, Access::OUTPUT).await {
+            Ok((connection, queue)) => {
+                let began = stage.now();
+                (connection.put(queue, stage.books.message(flow, tag, length), syncpoint).await.map(drop), Some(began))
+            }
+            Err(error) => (Err(error), None),
+        };
+        let (now, mut book) = (stage.now(), stage.books.of(tag.flow));
+        let Err(error) = outcome else {
+            book.puts.record(now - began.unwrap_or(now));
+            if !in_syncpoint {
+                book.ledger.put(tag.serial);
+            }
+            return Put::Made;
+        };
+        self.take_note(error.reason());
+        if error.reason() == Reason::ConnectionBroken && flow.persistent && !in_syncpoint && began.is_some() {
+            return Put::Unknown;
+        }
+        book.reject(tag, error.reason(), now);
+        Put::Refused
+    }
+
+    /// Commits, and says how long that took.
+    pub async fn commit(&mut self) -> Result<Duration, CommitError> {
+        let began = self.stage.now();
+        let outcome = match &mut self.connection {
+            Some(connection) => connection.commit().await,
+            None => Err(CommitError::BackedOut(Reason::ConnectionBroken)),
+        };
+        outcome.map(|()| self.stage.now() - began).inspect_err(|error| self.take_note(error.reason()))
+    }
+
+    pub async fn back_out(&mut self) {
+        if let Some(connection) = &mut self.connection
+            && let Err(error) = connection.back_out().await
+        {
+            self.take_note(error.reason());
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Put {
+    Made,
+    Refused,
+    /// The read-back will tell.
+    Unknown,
+}

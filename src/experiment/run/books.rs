@@ -1,0 +1,225 @@
+//! Each flow's ledger, timings and refusals, and the results that they add up to.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use hdrhistogram::Histogram;
+use parking_lot::{Mutex, MutexGuard};
+use rand::Rng;
+
+use super::{
+    stage::{Stage, random_stream},
+    tag::Tag,
+};
+use crate::{
+    experiment::{
+        error::RunError,
+        ledger::{Balance, Ledger},
+        results::{FlowResult, Latency, RecoveryResult},
+        scenario::plan::{Flow, Plan},
+    },
+    group::StructureStatus,
+    model::{
+        message::{Message, Received},
+        reason::Reason,
+        time::{Time, nanos},
+    },
+};
+
+/// Bodies start at this many different places in the pattern, so that neighbours differ.
+const BODY_OFFSETS: usize = 4093;
+
+pub(super) struct Books {
+    flows: Vec<Mutex<FlowBook>>,
+    /// What real bodies are cut from. A modelled run has none.
+    pattern: Option<Bytes>,
+    altered: AtomicU64,
+}
+
+#[derive(Default)]
+pub(super) struct FlowBook {
+    pub ledger: Ledger,
+    pub latency: Timings,
+    pub puts: Timings,
+    pub gets: Timings,
+    pub commits: Timings,
+    pub end_to_end: Timings,
+    pub completions: u64,
+    /// Chains headed by this flow in which a server took a message for good and could not pass it on.
+    pub chains_dropped: u64,
+    /// Messages that were due and that the producers were too slow to try.
+    pub never_tried: u64,
+    rejected: BTreeMap<u16, u64>,
+    first_rejected: Option<Time>,
+}
+
+/// Percentiles to within 1%, with an exact mean and maximum.
+pub(super) struct Timings {
+    histogram: Histogram<u64>,
+    total: u128,
+    longest: u64,
+}
+
+impl Books {
+    pub fn new(plan: &Plan, real_bodies: bool) -> Self {
+        let longest = plan.flows.iter().map(|flow| flow.size.largest()).max().unwrap_or(0);
+        let pattern = real_bodies.then(|| {
+            let mut pattern = vec![0; longest as usize + BODY_OFFSETS];
+            random_stream(0, [0; 3]).fill_bytes(&mut pattern);
+            pattern.into()
+        });
+        Self { flows: plan.flows.iter().map(|_| Mutex::default()).collect(), pattern, altered: AtomicU64::new(0) }
+    }
+
+    pub fn of(&self, flow: usize) -> MutexGuard<'_, FlowBook> {
+        self.flows[flow].lock()
+    }
+
+    /// Enters a message of `flow` that is about to be put, as the head of a chain or as the next step after `cause`.
+    pub fn issue(&self, flow: usize, due: Time, cause: Option<Tag>) -> Tag {
+        let (head, chain_due) = cause.map_or((flow as u16, due), |cause| (cause.serial.head, cause.chain_due));
+        Tag { flow, serial: self.of(flow).ledger.issue(head), due, chain_due }
+    }
+
+    pub fn message(&self, flow: &Flow, tag: Tag, length: u32) -> Message {
+        let mut message = match &self.pattern {
+            Some(pattern) => Message::new(pattern.slice(body_range(tag, length as usize))),
+            None => Message::of_length(length),
+        };
+        (message.priority, message.expiry) = (flow.priority, flow.expiry);
+        message.persistent(flow.persistent).correl_id(tag.into())
+    }
+
+    /// The tag of a message that came back from the group, unless the message is not as it was put.
+    pub fn identify(&self, message: &Received) -> Option<Tag> {
+        let (tag, body) = (Tag::from(message.correl_id()), &message.body()[..]);
+        let body_is_right = self.pattern.as_ref().is_none_or(|pattern| pattern.get(body_range(tag, body.len())) == Some(body));
+        let intact = tag.flow < self.flows.len() && body_is_right;
+        if !intact {
+            self.altered.fetch_add(1, Relaxed);
+        }
+        intact.then_some(tag)
+    }
+
+    pub fn expired(&self, message: &Received) {
+        if let Some(tag) = self.identify(message) {
+            self.of(tag.flow).ledger.expired(tag.serial, message.restored);
+        }
+    }
+
+    pub fn remaining(&self, message: &Received) {
+        if let Some(tag) = self.identify(message) {
+            self.of(tag.flow).ledger.remaining(tag.serial, message.restored);
+        }
+    }
+
+    pub fn notes(&self, plan: &Plan) -> Vec<String> {
+        let slow = plan.flows.iter().enumerate().filter(|&(index, _)| self.of(index).never_tried > 0);
+        slow.map(|(_, flow)| {
+            format!("In {}, the producers of {} were overloaded and never put some of the messages due.", plan.name, flow.name)
+        })
+        .collect()
+    }
+
+    /// `structures` is their status when the load and its recoveries had ended.
+    pub fn close(
+        &self,
+        stage: &Stage,
+        structures: &[StructureStatus],
+        recoveries: &[RecoveryResult],
+    ) -> Result<Vec<FlowResult>, RunError> {
+        let balances: Vec<_> = self.flows.iter().map(|book| book.lock().ledger.balance()).collect();
+        let (altered, invented) = (self.altered.load(Relaxed), balances.iter().map(|balance| balance.invented).sum());
+        if altered > 0 || invented > 0 {
+            return Err(RunError::Corruption { altered, invented });
+        }
+        let mut results = Vec::new();
+        for (index, flow) in stage.plan.flows.iter().enumerate() {
+            let mut result = self.flow_result(stage, index, &balances)?;
+            let status = structures.iter().find(|status| *status.name == result.structure && status.available);
+            result.outage_s = status.map(|status| status.outage.as_secs_f64());
+            if self.pattern.is_none() {
+                let own = recoveries.iter().filter(|recovery| recovery.structures.contains(&result.structure));
+                let saving: f64 = own.filter_map(|recovery| recovery.range_s).map(|[fast, slow]| slow - fast).sum();
+                result.outage_range_s = result.outage_s.map(|outage| [(outage - saving).max(0.0), outage]);
+            }
+            result.outage_target_s = flow.outage_target.map(|target| target.as_secs_f64());
+            results.push(result);
+        }
+        Ok(results)
+    }
+
+    fn flow_result(&self, stage: &Stage, index: usize, balances: &[Balance]) -> Result<FlowResult, RunError> {
+        let (flows, book, balance) = (&stage.plan.flows, self.of(index), &balances[index]);
+        let (flow, seconds_at) = (&flows[index], |time: Time| stage.seconds_at(time.since_zero()));
+        let is_fed = flows.iter().any(|other| other.next == Some(index));
+        let heads_chain = flow.next.is_some() && (!is_fed || flow.rate > 0.0 || flow.backlog > 0);
+        let lost_in_chain = || balances.iter().filter_map(|balance| balance.lost_by_head.get(&(index as u16))).sum::<u64>();
+        Ok(FlowResult {
+            name: flow.name.clone(),
+            persistent: flow.persistent,
+            queue: flow.queue.to_string(),
+            structure: stage.plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
+            put: balance.put,
+            consumed: balance.consumed,
+            remaining: balance.remaining,
+            expired: balance.expired,
+            lost: balance.lost_by_head.values().sum(),
+            restored: balance.restored,
+            duplicated: balance.duplicated,
+            redelivered: balance.redelivered,
+            rejected: book.rejected.clone(),
+            first_rejected_s: book.first_rejected.map(seconds_at),
+            latency_s: book.latency.summary(),
+            put_s: book.puts.summary(),
+            get_s: book.gets.summary(),
+            commit_s: book.commits.summary(),
+            peak_depth: stage.group.queue(&flow.queue)?.peak_depth,
+            caught_up_s: stage.station(index).caught_up().map(seconds_at),
+            end_to_end_s: heads_chain.then(|| book.end_to_end.summary()),
+            unanswered: heads_chain.then(|| lost_in_chain() + book.chains_dropped),
+            ..FlowResult::default()
+        })
+    }
+}
+
+fn body_range(tag: Tag, length: usize) -> std::ops::Range<usize> {
+    let start = (tag.serial.number as usize + 61 * tag.flow) % BODY_OFFSETS;
+    start..start + length
+}
+
+impl FlowBook {
+    pub fn reject(&mut self, tag: Tag, reason: Reason, now: Time) {
+        self.ledger.not_put(tag.serial);
+        *self.rejected.entry(reason.code()).or_default() += 1;
+        self.first_rejected.get_or_insert(now);
+    }
+}
+
+impl Default for Timings {
+    fn default() -> Self {
+        Self { histogram: Histogram::new(2).expect("two significant figures are allowed"), total: 0, longest: 0 }
+    }
+}
+
+impl Timings {
+    #[inline]
+    pub fn record(&mut self, span: Duration) {
+        let nanos = nanos(span);
+        self.total += u128::from(nanos);
+        self.longest = self.longest.max(nanos);
+        // The histogram grows to take any time below centuries.
+        let _ = self.histogram.record(nanos);
+    }
+
+    fn summary(&self) -> Latency {
+        let count = self.histogram.len();
+        let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.longest) as f64 / 1e9;
+        let mean = self.total as f64 / count.max(1) as f64 / 1e9;
+        Latency { mean, p50: at(0.5), p99: at(0.99), p999: at(0.999), max: self.longest as f64 / 1e9, count }
+    }
+}

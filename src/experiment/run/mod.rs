@@ -1,0 +1,154 @@
+//! One run of one layout, the same on both platforms: set the scene, run the load and the events, then read back.
+
+mod application;
+mod books;
+mod director;
+mod producer;
+mod sampler;
+mod server;
+mod setup;
+mod stage;
+mod tag;
+mod timetable;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use tracing::Instrument;
+
+pub(super) use self::timetable::Timetable;
+use self::{books::Books, stage::Stage};
+use super::{
+    error::RunError,
+    results::{Phases, RecoveryResult, RunResult, TimelineEntry},
+    scenario::plan::Plan,
+};
+use crate::{
+    group::{Access, Browse, Event, Group, GroupOptions, StructureState},
+    model::{reason::Reason, target::Target},
+    platform::sim::Simulation,
+};
+
+/// Told how much of a run is done, from 0 to 1.
+pub(super) type Progress = Arc<dyn Fn(f64) + Send + Sync>;
+
+pub(super) enum Venue<'a> {
+    Directory(&'a Path),
+    Simulation(&'a Simulation),
+}
+
+pub(super) struct Outcome {
+    pub result: RunResult,
+    /// What a reader must know about this run.
+    pub notes: Vec<String>,
+}
+
+pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Progress) -> Result<Outcome, RunError> {
+    let books = Arc::new(Books::new(plan, matches!(venue, Venue::Directory(_))));
+    let for_observer = Arc::clone(&books);
+    let options = GroupOptions::new(plan.layout.clone())
+        .name(&plan.group.name)
+        .members_named(plan.group.members.iter().map(|member| &**member))
+        .on_expiry(Arc::new(move |message| for_observer.expired(message)));
+    let waive_costs = |waived| {
+        if let Venue::Simulation(simulation) = venue {
+            simulation.waive_costs(waived);
+        }
+    };
+    waive_costs(true);
+    let group = match venue {
+        Venue::Directory(directory) => options.open(directory).await?,
+        Venue::Simulation(simulation) => options.simulate(simulation).await?,
+    };
+    // If this future is dropped, nothing may go on writing to a directory that is about to be removed.
+    let _stop = StopOnDrop(group.clone());
+    let mut events = group.events();
+
+    setup::set_scene(&group, plan, &books, seed).instrument(tracing::info_span!("setup")).await?;
+    waive_costs(false);
+    while events.try_next().is_some() {}
+    group.reset_statistics();
+    let logged_before = group.log_bytes_written();
+    let stage = Arc::new(Stage::new(group.clone(), plan.clone(), books, seed));
+    let _cancel = CancelOnDrop(&stage);
+    let sampler = group.spawn(sampler::sample(Arc::clone(&stage), progress));
+    director::direct(&stage).instrument(tracing::info_span!("load")).await?;
+
+    let series = sampler.output().await;
+    let events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
+    let (log_bytes_written, structures) = (group.log_bytes_written() - logged_before, group.structures());
+    waive_costs(true);
+    read_back(&stage).instrument(tracing::info_span!("read_back")).await?;
+
+    let recoveries: Vec<_> = events.iter().filter_map(|event| recovery_result(&stage, event)).collect();
+    let flows = stage.books.close(&stage, &structures, &recoveries)?;
+    let timeline = events.into_iter().map(|event| timeline_entry(&stage, event)).collect();
+    let notes = stage.books.notes(plan);
+    Ok(Outcome { result: RunResult { log_bytes_written, flows, recoveries, timeline, series }, notes })
+}
+
+struct StopOnDrop(Group);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop_abruptly();
+    }
+}
+
+struct CancelOnDrop<'a>(&'a Stage);
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Mends whatever the events left broken, then reads and checks every message that remains.
+async fn read_back(stage: &Stage) -> Result<(), RunError> {
+    let group = &stage.group;
+    group.restart(&Target::Power).await?;
+    group.recoveries_finished().await;
+    for structure in group.structures() {
+        if structure.state == StructureState::Failed || !structure.failed_data_sets.is_empty() {
+            director::mend(stage, &[structure.name]).await?;
+        }
+    }
+    group.recoveries_finished().await;
+
+    let mut connection = group.connect()?;
+    for station in &stage.stations {
+        let mut definition = stage.plan.layout.queues[&station.queue].clone();
+        if !std::mem::replace(&mut definition.get, true) {
+            group.define_queue(&station.queue, definition).await?;
+        }
+        let queue = connection.open(&station.queue, Access::BROWSE).await?;
+        loop {
+            match connection.browse(&queue, Browse::next()).await {
+                Ok(message) => stage.books.remaining(&message),
+                Err(error) if error.reason() == Reason::NoMessageAvailable => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {
+    let recovery = event.recovery.as_ref()?;
+    let seconds = |span: Duration| span.as_secs_f64();
+    Some(RecoveryResult {
+        structures: recovery.structures.iter().map(ToString::to_string).collect(),
+        member: recovery.member.to_string(),
+        at_s: stage.seconds_at(recovery.started),
+        seconds: seconds(recovery.elapsed),
+        range_s: recovery.fastest.map(|fastest| [fastest, recovery.elapsed].map(seconds)),
+        phases: Phases { wait_s: seconds(recovery.wait), read_s: seconds(recovery.read), restore_s: seconds(recovery.restore) },
+        log_bytes_read: recovery.log_bytes_read,
+        backup_bytes_read: recovery.backup_bytes_read,
+        puts_replayed: recovery.puts_replayed,
+        messages_restored: recovery.messages_restored,
+    })
+}
+
+fn timeline_entry(stage: &Stage, event: Event) -> TimelineEntry {
+    TimelineEntry { at_s: stage.seconds_at(event.at), id: event.kind.message_id().map(str::to_owned), text: event.text }
+}

@@ -1,0 +1,231 @@
+//! A server: it takes any message from its queue, works on it for the service time of the message's flow, passes it
+//! on if that flow has a `next`, and commits.
+
+use std::{sync::Arc, time::Duration};
+
+use rand::RngExt;
+use rand_distr::Exp1;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::{
+    application::{Application, Put, RETRY_EVERY},
+    stage::{Counted, Stage, random_stream},
+    tag::Tag,
+};
+use crate::{
+    experiment::scenario::plan::{Service, WhenRejected},
+    group::{Access, CommitError, Get, Syncpoint},
+    model::{reason::Reason, time::{Time, nanos}},
+};
+
+struct Server<'a> {
+    stage: &'a Stage,
+    flow: usize,
+    syncpoint: Syncpoint,
+    application: Application<'a>,
+    random: Xoshiro256PlusPlus,
+    /// The messages whose work awaits the next commit.
+    batch: Vec<Work>,
+    committing: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Work {
+    tag: Tag,
+    got_in_syncpoint: bool,
+    passing_on: PassingOn,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PassingOn {
+    /// Done, dropped or not called for.
+    Settled,
+    NotYet,
+    Uncommitted(Tag),
+}
+
+/// A call failed, and the batch is to be backed out.
+struct Setback;
+
+pub(super) async fn serve(stage: Arc<Stage>, flow: usize, number: u32, shifts: Vec<(Duration, Duration)>) {
+    let syncpoint = match stage.plan.flows[flow].syncpoint {
+        None => Syncpoint::IfPersistent,
+        Some(true) => Syncpoint::Yes,
+        Some(false) => Syncpoint::No,
+    };
+    for (from, until) in shifts {
+        let (from, until) = (stage.start + from, stage.start + until);
+        stage.platform().pass_until(from).await;
+        // The time tells a restarted server's draws from its predecessor's.
+        let began = nanos(stage.now() - stage.start);
+        let random = random_stream(stage.seed ^ began, [3, flow as u64, number.into()]);
+        let application = Application::numbered(&stage, number as usize + flow);
+        let mut server = Server { stage: &stage, flow, syncpoint, application, random, batch: Vec::new(), committing: false };
+        let mut failing = false;
+        while !stage.is_past(until) {
+            let failed = server.serve_batch(until).await.is_err();
+            if failed {
+                server.application.back_out().await;
+                server.enter_batch(Err(CommitError::BackedOut(Reason::BackedOut)));
+            }
+            // After one failure it tries again at once, since opening the queue again may be all that is needed.
+            if std::mem::replace(&mut failing, failed) && failed {
+                stage.platform().pass_until(until.min(stage.now() + RETRY_EVERY)).await;
+            }
+        }
+    }
+}
+
+impl Server<'_> {
+    /// Waits for a first message, then takes more until the batch is full or the queue is empty.
+    async fn serve_batch(&mut self, until: Time) -> Result<(), Setback> {
+        let stage = self.stage;
+        let (station, size) = (stage.station(self.flow), stage.plan.flows[self.flow].batch as usize);
+        let mut may_wait = !station.is_disturbed();
+        while self.batch.len() < size && stage.now() < until {
+            match self.get(if may_wait && self.batch.is_empty() { until } else { Time::default() }).await? {
+                Some(tag) => {
+                    self.work_on(tag).await?;
+                    if self.batch.is_empty() {
+                        return Ok(());
+                    }
+                }
+                None if self.batch.is_empty() && !may_wait => {
+                    station.found_empty(stage.now());
+                    may_wait = true;
+                }
+                None => break,
+            }
+        }
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let _waiting = Counted::among(&station.waiting_on_commit);
+        self.committing = true;
+        let outcome = self.application.commit().await;
+        self.enter_batch(outcome);
+        outcome.map(drop).map_err(|_| Setback)
+    }
+
+    async fn get(&mut self, deadline: Time) -> Result<Option<Tag>, Setback> {
+        let stage = self.stage;
+        let began = stage.now();
+        let options = Get::new(self.syncpoint).wait(deadline - began);
+        let outcome = match self.application.ready(self.flow, Access::INPUT_SHARED).await {
+            Ok((connection, queue)) => connection.get(queue, options).await.map(|message| (message, connection.waited_until())),
+            Err(error) => Err(error),
+        };
+        let (message, waited_until) = match outcome {
+            Ok(got) => got,
+            Err(error) if error.reason() == Reason::NoMessageAvailable => return Ok(None),
+            Err(error) => {
+                self.application.take_note(error.reason());
+                return Err(Setback);
+            }
+        };
+        let Some(tag) = stage.books.identify(&message) else { return Ok(None) };
+        let got_in_syncpoint = self.syncpoint.covers(message.is_persistent());
+        let passing_on = if stage.plan.flows[tag.flow].next.is_some() { PassingOn::NotYet } else { PassingOn::Settled };
+        self.batch.push(Work { tag, got_in_syncpoint, passing_on });
+
+        let (now, mut book) = (stage.now(), stage.books.of(tag.flow));
+        book.gets.record(now - began.max(waited_until));
+        book.ledger.delivered(tag.serial, message.restored);
+        if !got_in_syncpoint {
+            book.ledger.consumed(tag.serial);
+        }
+        Ok(Some(tag))
+    }
+
+    /// Serves the batch's last message. If it needs no commit, it is finished and leaves the batch.
+    async fn work_on(&mut self, tag: Tag) -> Result<(), Setback> {
+        let (stage, last) = (self.stage, self.batch.len() - 1);
+        let flow = &stage.plan.flows[tag.flow];
+        let service = match flow.service {
+            Service::Fixed(time) => time,
+            Service::Exponential(mean) => mean.mul_f64(self.random.sample(Exp1)),
+        };
+        if !service.is_zero() {
+            stage.platform().pass_until(stage.now() + service).await;
+        }
+        if let Some(next) = flow.next {
+            self.batch[last].passing_on = self.pass_on(self.batch[last], next).await?;
+        }
+        if let Some(work) = self.batch.pop_if(|work| !work.got_in_syncpoint && work.passing_on == PassingOn::Settled) {
+            self.finish(work, None);
+        }
+        Ok(())
+    }
+
+    async fn pass_on(&mut self, work: Work, next: usize) -> Result<PassingOn, Setback> {
+        let (stage, flow) = (self.stage, &self.stage.plan.flows[next]);
+        let (tag, length) = (stage.books.issue(next, stage.now(), Some(work.tag)), flow.size.pick(self.random.random()));
+        let in_syncpoint = work.got_in_syncpoint || flow.puts_under_syncpoint();
+        loop {
+            match self.application.put(tag, length, in_syncpoint).await {
+                Put::Made if in_syncpoint => return Ok(PassingOn::Uncommitted(tag)),
+                Put::Made | Put::Unknown => return Ok(PassingOn::Settled),
+                // A message that is still the queue's goes back there. One that is gone for good can only be held.
+                Put::Refused if self.batch.len() > 1 || work.got_in_syncpoint => return Err(Setback),
+                Put::Refused if flow.when_rejected == WhenRejected::Drop || stage.is_past(stage.end) => return Err(Setback),
+                Put::Refused => {
+                    stage.platform().pass_until(stage.now() + RETRY_EVERY).await;
+                    stage.books.of(next).ledger.putting_again(tag.serial);
+                }
+            }
+        }
+    }
+
+    /// Enters what a commit or back-out did to the batch.
+    fn enter_batch(&mut self, outcome: Result<Duration, CommitError>) {
+        let books = &self.stage.books;
+        for (place, &work) in self.batch.iter().enumerate() {
+            let passed_on = if let PassingOn::Uncommitted(tag) = work.passing_on { Some(tag) } else { None };
+            match outcome {
+                Ok(took) => {
+                    passed_on.into_iter().for_each(|tag| books.of(tag.flow).ledger.put(tag.serial));
+                    self.finish(work, (place == 0).then_some(took));
+                }
+                Err(CommitError::OutcomeUnknown) if work.got_in_syncpoint => {
+                    books.of(work.tag.flow).ledger.maybe_consumed(work.tag.serial);
+                }
+                Err(CommitError::OutcomeUnknown) => {}
+                Err(_) => {
+                    passed_on.into_iter().for_each(|tag| books.of(tag.flow).ledger.not_put(tag.serial));
+                    if !work.got_in_syncpoint && work.passing_on != PassingOn::Settled {
+                        books.of(work.tag.serial.head.into()).chains_dropped += 1;
+                    }
+                }
+            }
+        }
+        self.batch.clear();
+        self.committing = false;
+    }
+
+    fn finish(&self, Work { tag, got_in_syncpoint, .. }: Work, commit: Option<Duration>) {
+        let (books, now) = (&self.stage.books, self.stage.now());
+        let mut book = books.of(tag.flow);
+        book.completions += 1;
+        if got_in_syncpoint {
+            book.ledger.consumed(tag.serial);
+        }
+        if let Some(took) = commit {
+            book.commits.record(took);
+        }
+        if tag.due != Time::NEVER {
+            book.latency.record(now - tag.due);
+        }
+        drop(book);
+        let head = usize::from(tag.serial.head);
+        if head != tag.flow && self.stage.plan.flows[tag.flow].next.is_none() && tag.chain_due != Time::NEVER {
+            books.of(head).end_to_end.record(now - tag.chain_due);
+        }
+    }
+}
+
+/// A crash backs out the batch, unless the commit had begun.
+impl Drop for Server<'_> {
+    fn drop(&mut self) {
+        self.enter_batch(Err(if self.committing { CommitError::OutcomeUnknown } else { CommitError::BackedOut(Reason::BackedOut) }));
+    }
+}
