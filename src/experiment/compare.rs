@@ -64,13 +64,16 @@ impl<'a> Compare<'a> {
     pub async fn measure(&self, parent: impl AsRef<Path>) -> Result<Comparison, RunError> {
         let parent = parent.as_ref();
         let unusable = |cause| RunError::Directory { path: PathBuf::from(parent), cause };
+        std::fs::create_dir_all(parent).map_err(unusable)?;
         let machine = Machine::with_directory(parent).map_err(unusable)?;
         self.scenario.plans().iter().try_for_each(|plan| Footprint::of(plan, true).check(&plan.name, machine))?;
 
         let (trials, mut comparison) = (self.trials(MEASURED_RUNS), self.blank_comparison());
         if machine.disk.is_none() {
             let path = parent.display();
-            comparison.notes.push(format!("{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."));
+            comparison
+                .notes
+                .push(format!("{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."));
         }
         for (done, trial) in trials.iter().enumerate() {
             let directory = tempfile::Builder::new().prefix("plexq-").tempdir_in(parent).map_err(unusable)?;
@@ -85,13 +88,16 @@ impl<'a> Compare<'a> {
     fn trials(&self, default_runs: usize) -> Vec<Trial<'a>> {
         let rounds = 0..self.runs.map_or(default_runs, usize::from) as u64;
         let layouts = self.scenario.plans().iter().enumerate();
-        let round = |round| layouts.clone().map(move |(layout, plan)| Trial { layout, plan, seed: plan.run.seed.wrapping_add(round) });
+        let round = |round| {
+            layouts.clone().map(move |(layout, plan)| Trial { layout, plan, seed: plan.run.seed.wrapping_add(round) })
+        };
         rounds.flat_map(round).collect()
     }
 
     fn blank_comparison(&self) -> Comparison {
         let plans = self.scenario.plans();
-        let layouts = plans.iter().map(|plan| LayoutResult { name: plan.name.clone(), set: plan.set.clone(), runs: Vec::new() });
+        let layouts =
+            plans.iter().map(|plan| LayoutResult { name: plan.name.clone(), set: plan.set.clone(), runs: Vec::new() });
         let (scenario, seed) = (self.scenario.name().to_owned(), plans[0].run.seed);
         Comparison { scenario, seed, layouts: layouts.collect(), ..Comparison::default() }
     }
@@ -116,6 +122,9 @@ impl Comparison {
 
 impl fmt::Debug for Compare<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Compare").field("scenario", &self.scenario.name()).field("runs", &self.runs).finish_non_exhaustive()
+        f.debug_struct("Compare")
+            .field("scenario", &self.scenario.name())
+            .field("runs", &self.runs)
+            .finish_non_exhaustive()
     }
 }

@@ -42,7 +42,8 @@ impl Footprint {
     pub fn of(plan: &Plan, real_bodies: bool) -> Self {
         let duration = plan.run.duration.as_secs_f64();
         // The log goes back to the last backup's replay point until the next backup counts.
-        let kept = plan.run.backup_every.map_or(duration, |every| (every + plan.run.exclint).as_secs_f64().min(duration));
+        let kept =
+            plan.run.backup_every.map_or(duration, |every| (every + plan.run.exclint).as_secs_f64().min(duration));
         let arrivals = arrivals(plan);
         let (mut messages, mut queued, mut replayed, mut logs) = (0.0, 0.0, 0.0, 0.0);
         for (index, flow) in plan.flows.iter().enumerate() {
@@ -70,12 +71,18 @@ impl Footprint {
 
     pub fn check(self, layout: &str, machine: Machine) -> Result<(), RunError> {
         let (resource, needed, available, remedy) = match machine.disk {
-            Some(disk) if self.logs as u64 > disk => {
-                ("disk", self.logs as u64, disk, "use less history, backlog or load, a larger --dir, or --profile to model it")
-            }
-            _ if self.memory_on(machine) > machine.memory => {
-                ("memory", self.memory_on(machine), machine.memory, "use less history, backlog or load, or back up more often")
-            }
+            Some(disk) if self.logs as u64 > disk => (
+                "disk",
+                self.logs as u64,
+                disk,
+                "use less history, backlog or load, a larger --dir, or --profile to model it",
+            ),
+            _ if self.memory_on(machine) > machine.memory => (
+                "memory",
+                self.memory_on(machine),
+                machine.memory,
+                "use less history, backlog or load, or back up more often",
+            ),
             _ => return Ok(()),
         };
         Err(RunError::TooBig { layout: layout.to_owned(), resource, needed, available, remedy })
@@ -88,7 +95,8 @@ fn arrivals(plan: &Plan) -> Vec<f64> {
     for (head, flow) in plan.flows.iter().enumerate() {
         let own = Timetable::of_rate(plan, head).total();
         arrivals[head] += own;
-        std::iter::successors(flow.next, |&step| plan.flows[step].next).for_each(|step| arrivals[step] += own + flow.backlog as f64);
+        std::iter::successors(flow.next, |&step| plan.flows[step].next)
+            .for_each(|step| arrivals[step] += own + flow.backlog as f64);
     }
     arrivals
 }
@@ -100,20 +108,25 @@ fn unserved(plan: &Plan, index: usize, arrivals: &[f64]) -> f64 {
         let (Service::Fixed(service) | Service::Exponential(service)) = flow.service;
         needed += arrivals[other] * service.as_secs_f64();
         let servers = Timetable::of_servers(plan, other);
-        offered += servers.stretches().iter().map(|s| f64::from(s.value) * (s.until - s.from).as_secs_f64()).sum::<f64>();
+        offered +=
+            servers.stretches().iter().map(|s| f64::from(s.value) * (s.until - s.from).as_secs_f64()).sum::<f64>();
     }
     arrivals[index] * if offered == 0.0 { 1.0 } else { (1.0 - offered / needed).max(0.0) }
 }
 
 fn capacity(plan: &Plan, index: usize) -> f64 {
     let queue = &plan.flows[index].queue;
-    let entries = plan.layout.structure_of(queue).map_or(0, |(_, structure)| Room::of_structure(structure.size, STARTING_RATIO).entries);
+    let entries = plan
+        .layout
+        .structure_of(queue)
+        .map_or(0, |(_, structure)| Room::of_structure(structure.size, STARTING_RATIO).entries);
     plan.layout.resolve(queue).map_or(0, |(_, queue)| entries.min(queue.maxdepth.into())) as f64
 }
 
 impl Machine {
     pub fn without_disk() -> Self {
-        let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+        let system =
+            System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
         let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
         Self { memory: system.available_memory().min(limit), disk: None }
     }

@@ -139,7 +139,14 @@ mod tests {
         let serial = ledger.issue(0);
         history(&mut ledger, serial);
         let balance = ledger.balance();
-        [balance.put, balance.consumed, balance.remaining, balance.lost_by_head[&0], balance.duplicated, balance.invented]
+        [
+            balance.put,
+            balance.consumed,
+            balance.remaining,
+            balance.lost_by_head[&0],
+            balance.duplicated,
+            balance.invented,
+        ]
     }
 
     #[test]

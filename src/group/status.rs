@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{AdminError, Backup, Group, state::{Life, Member, State}};
+use super::{
+    AdminError, Backup, Group,
+    state::{Life, Member, State},
+};
 use crate::{
     facility::entry::Hold,
     model::name::{FacilityName, MemberName, QueueName, StructureName},

@@ -53,7 +53,8 @@ impl<'a> Application<'a> {
     /// Puts one message and enters what came of it. Under syncpoint, the commit has yet to confirm it.
     pub async fn put(&mut self, tag: Tag, length: u32, in_syncpoint: bool) -> Put {
         let stage = self.stage;
-        let (flow, syncpoint) = (&stage.plan.flows[tag.flow], if in_syncpoint { Syncpoint::Yes } else { Syncpoint::No });
+        let (flow, syncpoint) =
+            (&stage.plan.flows[tag.flow], if in_syncpoint { Syncpoint::Yes } else { Syncpoint::No });
         let (outcome, began) = match self.ready(tag.flow, Access::OUTPUT).await {
             Ok((connection, queue)) => {
                 let began = stage.now();

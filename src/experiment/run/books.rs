@@ -97,7 +97,8 @@ impl Books {
     /// The tag of a message that came back from the group, unless the message is not as it was put.
     pub fn identify(&self, message: &Received) -> Option<Tag> {
         let (tag, body) = (Tag::from(message.correl_id()), &message.body()[..]);
-        let body_is_right = self.pattern.as_ref().is_none_or(|pattern| pattern.get(body_range(tag, body.len())) == Some(body));
+        let body_is_right =
+            self.pattern.as_ref().is_none_or(|pattern| pattern.get(body_range(tag, body.len())) == Some(body));
         let intact = tag.flow < self.flows.len() && body_is_right;
         if !intact {
             self.altered.fetch_add(1, Relaxed);
@@ -120,7 +121,10 @@ impl Books {
     pub fn notes(&self, plan: &Plan) -> Vec<String> {
         let slow = plan.flows.iter().enumerate().filter(|&(index, _)| self.of(index).never_tried > 0);
         slow.map(|(_, flow)| {
-            format!("In {}, the producers of {} were overloaded and never put some of the messages due.", plan.name, flow.name)
+            format!(
+                "In {}, the producers of {} were overloaded and never put some of the messages due.",
+                plan.name, flow.name
+            )
         })
         .collect()
     }
@@ -158,12 +162,18 @@ impl Books {
         let (flow, seconds_at) = (&flows[index], |time: Time| stage.seconds_at(time.since_zero()));
         let is_fed = flows.iter().any(|other| other.next == Some(index));
         let heads_chain = flow.next.is_some() && (!is_fed || flow.rate > 0.0 || flow.backlog > 0);
-        let lost_in_chain = || balances.iter().filter_map(|balance| balance.lost_by_head.get(&(index as u16))).sum::<u64>();
+        let lost_in_chain =
+            || balances.iter().filter_map(|balance| balance.lost_by_head.get(&(index as u16))).sum::<u64>();
         Ok(FlowResult {
             name: flow.name.clone(),
             persistent: flow.persistent,
             queue: flow.queue.to_string(),
-            structure: stage.plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
+            structure: stage
+                .plan
+                .layout
+                .structure_of(&flow.queue)
+                .map(|(name, _)| name.to_string())
+                .unwrap_or_default(),
             put: balance.put,
             consumed: balance.consumed,
             remaining: balance.remaining,

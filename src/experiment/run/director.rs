@@ -40,7 +40,9 @@ enum Cue<'a> {
     Act(&'a Action),
     /// A change lapses.
     Lapse(&'a [Change]),
-    ScheduledBackup { first: bool },
+    ScheduledBackup {
+        first: bool,
+    },
 }
 
 /// Returns when the load has stopped and every recovery that can finish has.
@@ -52,7 +54,8 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<(), RunError> {
     for (index, flow) in plan.flows.iter().enumerate() {
         let rates = Timetable::of_rate(plan, index);
         let producers = 0..if rates.total() > 0.0 { flow.producers } else { 0 };
-        applications.extend(producers.map(|number| group.spawn(produce(Arc::clone(stage), index, number, rates.clone()))));
+        applications
+            .extend(producers.map(|number| group.spawn(produce(Arc::clone(stage), index, number, rates.clone()))));
     }
     let logging = (0..plan.group.members.len()).filter(|&member| plan.group.other_log[member] > 0.0);
     applications.extend(logging.map(|member| group.spawn(log_other_work(Arc::clone(stage), member))));
@@ -157,7 +160,9 @@ impl Director {
                 let (group, target) = (stage.group.clone(), target.clone());
                 self.start_chore(async move { group.restart(&target).await });
             }
-            Action::Backup(structures) => structures.iter().for_each(|name| self.start_backup(self.backup_request(name))),
+            Action::Backup(structures) => {
+                structures.iter().for_each(|name| self.start_backup(self.backup_request(name)))
+            }
             Action::Set { changes, .. } => self.disturb(changes),
         }
         Ok(())
@@ -172,7 +177,10 @@ impl Director {
 
     fn backup_request(&self, pattern: &str) -> BackupRequest {
         let run = &self.stage.plan.run;
-        let (request, member) = (BackupRequest::of(pattern).exclint(run.exclint), &self.stage.group.members()[run.backup_member.unwrap_or(0)]);
+        let (request, member) = (
+            BackupRequest::of(pattern).exclint(run.exclint),
+            &self.stage.group.members()[run.backup_member.unwrap_or(0)],
+        );
         if member.active && member.linked { request.on(&member.name) } else { request }
     }
 
@@ -238,7 +246,8 @@ pub(super) async fn mend(stage: &Stage, structures: &[StructureName]) -> Result<
 
 async fn log_other_work(stage: Arc<Stage>, member: usize) {
     let (name, rate) = (&stage.plan.group.members[member], stage.plan.group.other_log[member]);
-    let interval = Duration::from_secs_f64((OTHER_LOG_PIECE_BYTES / rate).clamp(OTHER_LOG_INTERVAL_S.0, OTHER_LOG_INTERVAL_S.1));
+    let interval =
+        Duration::from_secs_f64((OTHER_LOG_PIECE_BYTES / rate).clamp(OTHER_LOG_INTERVAL_S.0, OTHER_LOG_INTERVAL_S.1));
     let (mut due, mut logged) = (stage.start, 0);
     while due < stage.end && !stage.is_past(stage.end) {
         due = stage.end.min(due + interval);

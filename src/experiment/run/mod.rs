@@ -141,7 +141,11 @@ fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {
         at_s: stage.seconds_at(recovery.started),
         seconds: seconds(recovery.elapsed),
         range_s: recovery.fastest.map(|fastest| [fastest, recovery.elapsed].map(seconds)),
-        phases: Phases { wait_s: seconds(recovery.wait), read_s: seconds(recovery.read), restore_s: seconds(recovery.restore) },
+        phases: Phases {
+            wait_s: seconds(recovery.wait),
+            read_s: seconds(recovery.read),
+            restore_s: seconds(recovery.restore),
+        },
         log_bytes_read: recovery.log_bytes_read,
         backup_bytes_read: recovery.backup_bytes_read,
         puts_replayed: recovery.puts_replayed,

@@ -11,10 +11,7 @@ use super::{
     tag::Tag,
     timetable::{Due, Timetable},
 };
-use crate::{
-    experiment::scenario::plan::WhenRejected,
-    group::CommitError,
-};
+use crate::{experiment::scenario::plan::WhenRejected, group::CommitError};
 
 /// A producer that is behind at the end may go on for the run's duration again, and at least this long.
 const LEAST_GRACE: Duration = Duration::from_secs(5);
@@ -32,7 +29,8 @@ struct Producer<'a> {
 pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, rates: Timetable<f64>) {
     let settings = &stage.plan.flows[flow];
     let stream = |purpose| random_stream(stage.seed, [purpose, flow as u64, number.into()]);
-    let (mut schedule, mut sizes) = (Due::new(rates, settings.arrivals, number, settings.producers, stream(1)), stream(2));
+    let (mut schedule, mut sizes) =
+        (Due::new(rates, settings.arrivals, number, settings.producers, stream(1)), stream(2));
     let application = Application::numbered(&stage, number as usize + flow);
     let (waiting, uncommitted) = (VecDeque::new(), Vec::new());
     let mut producer = Producer { stage: &stage, flow, application, waiting, uncommitted, behind: None };

@@ -15,7 +15,10 @@ use super::{
 use crate::{
     experiment::scenario::plan::{Service, WhenRejected},
     group::{Access, CommitError, Get, Syncpoint},
-    model::{reason::Reason, time::{Time, nanos}},
+    model::{
+        reason::Reason,
+        time::{Time, nanos},
+    },
 };
 
 struct Server<'a> {
@@ -60,7 +63,8 @@ pub(super) async fn serve(stage: Arc<Stage>, flow: usize, number: u32, shifts: V
         let began = nanos(stage.now() - stage.start);
         let random = random_stream(stage.seed ^ began, [3, flow as u64, number.into()]);
         let application = Application::numbered(&stage, number as usize + flow);
-        let mut server = Server { stage: &stage, flow, syncpoint, application, random, batch: Vec::new(), committing: false };
+        let mut server =
+            Server { stage: &stage, flow, syncpoint, application, random, batch: Vec::new(), committing: false };
         let mut failing = false;
         while !stage.is_past(until) {
             let failed = server.serve_batch(until).await.is_err();
@@ -112,7 +116,9 @@ impl Server<'_> {
         let began = stage.now();
         let options = Get::new(self.syncpoint).wait(deadline - began);
         let outcome = match self.application.ready(self.flow, Access::INPUT_SHARED).await {
-            Ok((connection, queue)) => connection.get(queue, options).await.map(|message| (message, connection.waited_until())),
+            Ok((connection, queue)) => {
+                connection.get(queue, options).await.map(|message| (message, connection.waited_until()))
+            }
             Err(error) => Err(error),
         };
         let (message, waited_until) = match outcome {
@@ -159,7 +165,8 @@ impl Server<'_> {
 
     async fn pass_on(&mut self, work: Work, next: usize) -> Result<PassingOn, Setback> {
         let (stage, flow) = (self.stage, &self.stage.plan.flows[next]);
-        let (tag, length) = (stage.books.issue(next, stage.now(), Some(work.tag)), flow.size.pick(self.random.random()));
+        let (tag, length) =
+            (stage.books.issue(next, stage.now(), Some(work.tag)), flow.size.pick(self.random.random()));
         let in_syncpoint = work.got_in_syncpoint || flow.puts_under_syncpoint();
         loop {
             match self.application.put(tag, length, in_syncpoint).await {
@@ -167,7 +174,9 @@ impl Server<'_> {
                 Put::Made | Put::Unknown => return Ok(PassingOn::Settled),
                 // A message that is still the queue's goes back there. One that is gone for good can only be held.
                 Put::Refused if self.batch.len() > 1 || work.got_in_syncpoint => return Err(Setback),
-                Put::Refused if flow.when_rejected == WhenRejected::Drop || stage.is_past(stage.end) => return Err(Setback),
+                Put::Refused if flow.when_rejected == WhenRejected::Drop || stage.is_past(stage.end) => {
+                    return Err(Setback);
+                }
                 Put::Refused => {
                     stage.platform().pass_until(stage.now() + RETRY_EVERY).await;
                     stage.books.of(next).ledger.putting_again(tag.serial);
@@ -226,6 +235,10 @@ impl Server<'_> {
 /// A crash backs out the batch, unless the commit had begun.
 impl Drop for Server<'_> {
     fn drop(&mut self) {
-        self.enter_batch(Err(if self.committing { CommitError::OutcomeUnknown } else { CommitError::BackedOut(Reason::BackedOut) }));
+        self.enter_batch(Err(if self.committing {
+            CommitError::OutcomeUnknown
+        } else {
+            CommitError::BackedOut(Reason::BackedOut)
+        }));
     }
 }

@@ -42,7 +42,13 @@ struct Loader {
 pub(super) async fn set_scene(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64) -> Result<(), RunError> {
     load(group, plan, books, seed, Part::Backlog).await?;
     if plan.run.backup_every.is_some() {
-        group.backup(BackupRequest::of("*").exclint(Duration::ZERO).on(&plan.group.members[plan.run.backup_member.unwrap_or(0)])).await?;
+        group
+            .backup(
+                BackupRequest::of("*")
+                    .exclint(Duration::ZERO)
+                    .on(&plan.group.members[plan.run.backup_member.unwrap_or(0)]),
+            )
+            .await?;
     }
     load(group, plan, books, seed, Part::History).await?;
     for (member, rate) in plan.group.members.iter().zip(&plan.group.other_log) {
@@ -56,7 +62,13 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
         let total = if part == Part::Backlog { flow.backlog } else { flow.history };
         // Each commit adds to z/OS's log, so modelled history commits as often as the flow does.
         let per_unit = match group.platform().costs() {
-            Some(_) if part == Part::History && flow.persistent => if flow.puts_under_syncpoint() { flow.batch.into() } else { 1 },
+            Some(_) if part == Part::History && flow.persistent => {
+                if flow.puts_under_syncpoint() {
+                    flow.batch.into()
+                } else {
+                    1
+                }
+            }
             _ => (UNIT_BYTES / u64::from(flow.size.largest().max(1))).clamp(1, UNIT_MESSAGES),
         };
         let shares = plan.working_members() as u64;
@@ -96,7 +108,12 @@ impl Loader {
     }
 
     /// Puts and commits up to a unit's worth. History makes do with whatever room the backlog leaves.
-    async fn put_unit(&mut self, connection: &mut Connection, queue: &Queue, unit: &mut Vec<(Tag, Placed)>) -> Result<(), CallError> {
+    async fn put_unit(
+        &mut self,
+        connection: &mut Connection,
+        queue: &Queue,
+        unit: &mut Vec<(Tag, Placed)>,
+    ) -> Result<(), CallError> {
         let mut tries = 0;
         while (unit.len() as u64) < self.per_unit.min(self.messages) {
             let tag = self.books.issue(self.index, Time::NEVER, None);
@@ -128,7 +145,12 @@ impl Loader {
         Ok(())
     }
 
-    async fn consume_unit(&self, connection: &mut Connection, queue: &Queue, unit: &[(Tag, Placed)]) -> Result<(), CallError> {
+    async fn consume_unit(
+        &self,
+        connection: &mut Connection,
+        queue: &Queue,
+        unit: &[(Tag, Placed)],
+    ) -> Result<(), CallError> {
         let mut got = Vec::with_capacity(unit.len());
         for &(_, placed) in unit {
             match connection.get(queue, Get::placed(Syncpoint::Yes, placed)).await {

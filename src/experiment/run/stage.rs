@@ -62,7 +62,17 @@ impl Stage {
             }
         }
         let start = group.platform().now();
-        Self { end: start + plan.run.duration, group, plan, books, seed, start, stations, station_of, cancelled: AtomicBool::new(false) }
+        Self {
+            end: start + plan.run.duration,
+            group,
+            plan,
+            books,
+            seed,
+            start,
+            stations,
+            station_of,
+            cancelled: AtomicBool::new(false),
+        }
     }
 
     pub fn platform(&self) -> &Platform {
@@ -94,14 +104,22 @@ impl Stage {
 
 /// A stream of its own for each use, so that every layout meets the same load whatever else differs.
 pub(super) fn random_stream(seed: u64, purpose: [u64; 3]) -> Xoshiro256PlusPlus {
-    let mixed = purpose.into_iter().fold(seed, |mixed, part| (mixed ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
+    let mixed = purpose
+        .into_iter()
+        .fold(seed, |mixed, part| (mixed ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
     Xoshiro256PlusPlus::seed_from_u64(mixed)
 }
 
 impl Station {
     fn new(queue: QueueName) -> Self {
         let (waiting_on_commit, producers_behind) = (AtomicU32::new(0), AtomicU32::new(0));
-        Self { queue, waiting_on_commit, producers_behind, disturbed: AtomicBool::new(false), caught_up: Mutex::new(None) }
+        Self {
+            queue,
+            waiting_on_commit,
+            producers_behind,
+            disturbed: AtomicBool::new(false),
+            caught_up: Mutex::new(None),
+        }
     }
 
     pub fn disturb(&self) {

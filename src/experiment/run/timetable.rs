@@ -47,7 +47,8 @@ impl Timetable<u32> {
 
     /// When the server with this number, counting from 0, is running.
     pub fn shifts_of(&self, server: u32) -> Vec<(Duration, Duration)> {
-        let shifts = self.0.chunk_by(|a, b| (a.value > server) == (b.value > server)).filter(|run| run[0].value > server);
+        let shifts =
+            self.0.chunk_by(|a, b| (a.value > server) == (b.value > server)).filter(|run| run[0].value > server);
         shifts.map(|run| (run[0].from, run[run.len() - 1].until)).collect()
     }
 }
@@ -64,10 +65,13 @@ impl<T: Copy> Timetable<T> {
             changes.extend(asked.iter().filter_map(|&change| pick(change)).map(|value| Stretch { from, until, value }));
         }
         changes.sort_by_key(|change| change.from);
-        let mut edges: Vec<_> = changes.iter().flat_map(|change| [change.from, change.until]).chain([Duration::ZERO, end]).collect();
+        let mut edges: Vec<_> =
+            changes.iter().flat_map(|change| [change.from, change.until]).chain([Duration::ZERO, end]).collect();
         edges.sort();
         edges.dedup();
-        let value_at = |time| changes.iter().rfind(|change| (change.from..change.until).contains(&time)).map_or(initial, |c| c.value);
+        let value_at = |time| {
+            changes.iter().rfind(|change| (change.from..change.until).contains(&time)).map_or(initial, |c| c.value)
+        };
         Self(edges.windows(2).map(|edge| Stretch { from: edge[0], until: edge[1], value: value_at(edge[0]) }).collect())
     }
 
@@ -97,7 +101,13 @@ pub(super) struct Due {
 }
 
 impl Due {
-    pub fn new(rates: Timetable<f64>, arrivals: Arrivals, producer: u32, producers: u32, random: Xoshiro256PlusPlus) -> Self {
+    pub fn new(
+        rates: Timetable<f64>,
+        arrivals: Arrivals,
+        producer: u32,
+        producers: u32,
+        random: Xoshiro256PlusPlus,
+    ) -> Self {
         let (mut rates, producers) = (rates.0.into_iter(), f64::from(producers));
         let mut due = Self { current: rates.next(), rates, arrivals, producers, position: producer.into(), random };
         if arrivals == Arrivals::Poisson {
@@ -163,7 +173,8 @@ mod tests {
     #[test]
     fn a_server_works_the_shifts_in_which_it_is_needed() {
         let servers = Timetable::of_servers(&plan(), 0);
-        let shifts = |server| servers.shifts_of(server).into_iter().map(|(from, until)| (from.as_secs(), until.as_secs()));
+        let shifts =
+            |server| servers.shifts_of(server).into_iter().map(|(from, until)| (from.as_secs(), until.as_secs()));
         assert!(shifts(0).eq([(0, 10)]) && shifts(1).eq([(0, 2), (4, 5), (8, 10)]) && shifts(2).eq([(4, 5)]));
     }
 }

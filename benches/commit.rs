@@ -1,0 +1,74 @@
+//! Durable commits on one member, against a bare write and fdatasync.
+#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
+
+mod support;
+
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    time::{Duration, Instant},
+};
+
+use plexq::{Access, GroupOptions, Message, Syncpoint};
+use support::{KIB, Outcome, Target, layout, median, note, report, scratch};
+
+const ROUNDS: usize = 9;
+const ROUND: Duration = Duration::from_millis(500);
+
+#[tokio::main]
+async fn main() -> Outcome {
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push([bare_syncs(true)?, bare_syncs(false)?, commits(1).await?, commits(16).await?, commits(64).await?]);
+    }
+    let of = |figure: &dyn Fn(&[f64; 5]) -> f64| median(rounds.iter().map(figure).collect());
+    let names = ["bare syncs, pre-written file", "bare syncs, growing file", "1 client", "16 clients", "64 clients"];
+    for (place, name) in names.into_iter().enumerate() {
+        note(&format!("{name}, a second"), of(&|round| round[place]));
+    }
+    report("one client's commit against a bare sync of a pre-written file", of(&|r| r[0] / r[2]), Target::AtMost(1.5));
+    report("64 clients' rate against one client's", of(&|round| round[4] / round[2]), Target::AtLeast(10.0));
+    Ok(())
+}
+
+/// Appends of 1 KiB a second, each synced. Overwriting a pre-written file is the fastest that the disk can do it.
+fn bare_syncs(prewritten: bool) -> Outcome<f64> {
+    const LENGTH: usize = 16 << 20;
+    let directory = scratch()?;
+    let file = File::create(directory.path().join("bare"))?;
+    if prewritten {
+        // A page at a time: the kernel may cache a long write as one block, and then writes all of it at each sync.
+        (0..LENGTH).step_by(4 * KIB).try_for_each(|offset| file.write_all_at(&[0; 4 * KIB], offset as u64))?;
+    }
+    file.sync_all()?;
+    let (began, mut syncs) = (Instant::now(), 0);
+    while began.elapsed() < ROUND {
+        file.write_all_at(&[7; KIB], (syncs * KIB % LENGTH) as u64)?;
+        file.sync_data()?;
+        syncs += 1;
+    }
+    Ok(syncs as f64 / began.elapsed().as_secs_f64())
+}
+
+/// Commits a second, each of one persistent message of 1 KiB and each awaited.
+async fn commits(clients: usize) -> Outcome<f64> {
+    let directory = scratch()?;
+    let group = GroupOptions::new(layout()?).members(1).open(&directory).await?;
+    let (message, began) = (Message::new(vec![7; KIB]).persistent(true), Instant::now());
+    let mut tasks = Vec::new();
+    for _ in 0..clients {
+        let (mut connection, message) = (group.connect()?, message.clone());
+        tasks.push(group.spawn(async move {
+            let output = connection.open("P", Access::OUTPUT).await?;
+            while began.elapsed() < ROUND {
+                connection.put(&output, message.clone(), Syncpoint::Yes).await?;
+                connection.commit().await?;
+            }
+            Outcome::Ok(())
+        }));
+    }
+    for task in tasks {
+        task.await.ok_or("a client was dropped")??;
+    }
+    Ok(group.queue("P")?.depth as f64 / began.elapsed().as_secs_f64())
+}

@@ -1,0 +1,41 @@
+//! Arguments and files in, one library call, output. There is a file for each command.
+
+mod compare;
+mod exit;
+mod output;
+mod scenario;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter, fmt::format::FmtSpan};
+
+/// An emulator of IBM MQ for z/OS shared queues.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done; 1 a finding, or a failure while running; 2 bad usage or input.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Compare(compare::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    log_to_standard_error();
+    exit::code(match command {
+        Command::Compare(arguments) => compare::run(arguments),
+    })
+}
+
+fn log_to_standard_error() {
+    let mut logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+    if !std::io::stderr().is_terminal() {
+        logs = logs.with_ansi(false);
+    }
+    logs.with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::ERROR.into()).from_env_lossy())
+        .init();
+}

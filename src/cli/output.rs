@@ -1,0 +1,39 @@
+//! Results to standard output, and progress to standard error.
+
+use std::io::{self, ErrorKind};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use plexq::report::{self, Format, Report};
+
+use super::exit::Failure;
+
+const PROGRESS_STEPS: u64 = 1000;
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// How to write the result: text, json or csv
+    #[arg(long, default_value_t)]
+    format: Format,
+}
+
+impl Output {
+    pub fn print(&self, result: &impl Report) -> Result<(), Failure> {
+        match report::render(result, self.format, io::stdout().lock()) {
+            // A reader such as `head` has seen all that it wants.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Failure::while_running(format_args!("cannot write the result: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Shows a share from 0 to 1, on a terminal only, and clears itself when dropped.
+pub fn progress_bar(activity: &'static str) -> impl Fn(f64) + Send + Sync + 'static {
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}").expect("the template is valid");
+    let bar =
+        ProgressBar::new(PROGRESS_STEPS).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(std::time::Duration::from_millis(250));
+    move |done| bar.set_position((done * PROGRESS_STEPS as f64) as u64)
+}

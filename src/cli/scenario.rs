@@ -1,0 +1,30 @@
+//! The arguments that name a scenario and change it.
+
+use std::path::PathBuf;
+
+use plexq::experiment::{Scenario, ScenarioError};
+
+#[derive(clap::Args)]
+pub struct ScenarioArguments {
+    #[arg(help = scenario_help())]
+    scenario: Option<PathBuf>,
+
+    /// Override a key of the scenario, as in flows.payments.rate=500 or flows.*.persistent=true
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+fn scenario_help() -> String {
+    format!("A scenario file, or a built-in one: {}", Scenario::built_in_names().collect::<Vec<_>>().join(", "))
+}
+
+impl ScenarioArguments {
+    /// The scenario that was named, or else the default one. `also` overrides it last.
+    pub fn load(&self, also: Option<String>) -> Result<Scenario, ScenarioError> {
+        let overrides: Vec<_> = self.set.iter().chain(&also).map(String::as_str).collect();
+        match &self.scenario {
+            Some(name_or_path) => Scenario::load(name_or_path, &overrides),
+            None => Scenario::built_in("default", &overrides),
+        }
+    }
+}
