@@ -71,7 +71,8 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
             }
             _ => (UNIT_BYTES / u64::from(flow.size.largest().max(1))).clamp(1, UNIT_MESSAGES),
         };
-        let shares = plan.working_members() as u64;
+        let exclusive = plan.layout.resolve(&flow.queue).is_some_and(|(_, queue)| !queue.share);
+        let shares = if exclusive { 1 } else { plan.working_members() as u64 };
         let loaders = (0..shares.min(total)).map(|share| Loader {
             group: group.clone(),
             books: Arc::clone(books),
@@ -94,7 +95,8 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
 impl Loader {
     async fn load(mut self) -> Result<(), CallError> {
         let mut connection = self.group.connect_to(&self.member)?;
-        let queue = connection.open(&self.flow.queue, Access::OUTPUT).await?;
+        let access = if self.part == Part::History { Access::OUTPUT | Access::INPUT_SHARED } else { Access::OUTPUT };
+        let queue = connection.open(&self.flow.queue, access).await?;
         let mut unit = Vec::new();
         while self.messages > 0 {
             self.put_unit(&mut connection, &queue, &mut unit).await?;
