@@ -37,8 +37,7 @@ fn bare_syncs(prewritten: bool) -> Outcome<f64> {
     let directory = scratch()?;
     let file = File::create(directory.path().join("bare"))?;
     if prewritten {
-        // A page at a time: the kernel may cache a long write as one block, and then writes all of it at each sync.
-        (0..LENGTH).step_by(4 * KIB).try_for_each(|offset| file.write_all_at(&[0; 4 * KIB], offset as u64))?;
+        (0..LENGTH).step_by(64 * KIB).try_for_each(|offset| file.write_all_at(&[0; 64 * KIB], offset as u64))?;
     }
     file.sync_all()?;
     let (began, mut syncs) = (Instant::now(), 0);

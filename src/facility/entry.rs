@@ -15,6 +15,9 @@ pub(super) const NO_SLOT: Slot = Slot::MAX;
 pub(crate) trait Content {
     /// The ids that the application gave, as far as the list may select by them.
     fn ids(&self) -> Option<&Ids>;
+
+    /// Touches the memory that delivering it will need.
+    fn warm(&self) {}
 }
 
 pub(crate) struct Entry<C> {

@@ -1,8 +1,10 @@
 //! A list's index: for each id and level, a chain of entries in the order of their puts.
+//!
+//! In a deep queue a lookup costs its cache misses and little else. This table probes linearly, which takes one miss
+//! where a general-purpose table, with its separate control bytes, takes two.
 
 use std::hash::BuildHasher;
 
-use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 use super::entry::{Links, NO_SLOT, Slot};
@@ -11,16 +13,21 @@ use crate::model::id::Id;
 /// It keeps only hashes. Ids that collide share a chain, and the list tells them apart.
 #[derive(Default)]
 pub(super) struct Index {
-    chains: HashTable<Chain>,
-    /// By slot. Only chains of two or more use it, which spares the usual lookup a cache miss.
+    /// Empty, or a power of two long and at most half full.
+    table: Vec<Chain>,
+    chains: usize,
+    /// By slot. Only chains of two or more use it, which spares the usual lookup another miss.
     links: Vec<Links>,
 }
 
+#[derive(Clone, Copy)]
 struct Chain {
     hash: Hash,
     head: Slot,
     tail: Slot,
 }
+
+const VACANT: Chain = Chain { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Hash(u32);
@@ -30,35 +37,37 @@ impl Hash {
         let hash = FxBuildHasher.hash_one((id, level));
         Self((hash ^ hash >> 32) as u32)
     }
-
-    /// The table takes its bucket from the low bits and its tag from the high ones.
-    fn spread(self) -> u64 {
-        u64::from(self.0) << 32 | u64::from(self.0)
-    }
 }
 
 impl Index {
-    pub fn with_capacity(entries: usize) -> Self {
-        Self { chains: HashTable::with_capacity(entries), links: Vec::new() }
+    pub fn with_capacity(chains: usize) -> Self {
+        let length = if chains == 0 { 0 } else { (2 * chains).next_power_of_two() };
+        Self { table: vec![VACANT; length], ..Self::default() }
     }
 
     pub fn append(&mut self, hash: Hash, slot: Slot) {
-        let Some(chain) = self.chains.find_mut(hash.spread(), |chain| chain.hash == hash) else {
-            self.chains
-                .insert_unique(hash.spread(), Chain { hash, head: slot, tail: slot }, |chain| chain.hash.spread());
+        if 2 * self.chains >= self.table.len() {
+            self.grow();
+        }
+        let place = self.place_of(hash);
+        let chain = &mut self.table[place];
+        if chain.head == NO_SLOT {
+            *chain = Chain { hash, head: slot, tail: slot };
+            self.chains += 1;
             return;
-        };
+        }
         let last = std::mem::replace(&mut chain.tail, slot);
         self.links.resize(self.links.len().max(slot.max(last) as usize + 1), Links::NONE);
         self.links[last as usize].next = slot;
         self.links[slot as usize].previous = last;
     }
 
+    /// The slot must have been appended under this hash.
     pub fn remove(&mut self, hash: Hash, slot: Slot) {
-        let Ok(mut found) = self.chains.find_entry(hash.spread(), |chain| chain.hash == hash) else { return };
-        let chain = found.get_mut();
+        let place = self.place_of(hash);
+        let chain = &mut self.table[place];
         match (chain.head == slot, chain.tail == slot) {
-            (true, true) => drop(found.remove()),
+            (true, true) => self.vacate(place),
             (true, false) => chain.head = self.links[slot as usize].next,
             (false, true) => chain.tail = self.links[slot as usize].previous,
             (false, false) => {
@@ -70,9 +79,69 @@ impl Index {
     }
 
     pub fn chain(&self, hash: Hash) -> impl Iterator<Item = Slot> {
-        let chain = self.chains.find(hash.spread(), |chain| chain.hash == hash);
-        let tail = chain.map_or(NO_SLOT, |chain| chain.tail);
+        let Chain { head, tail, .. } = if self.table.is_empty() { VACANT } else { self.table[self.place_of(hash)] };
         let next = move |&slot: &Slot| (slot != tail).then(|| self.links[slot as usize].next);
-        std::iter::successors(chain.map(|chain| chain.head), next)
+        std::iter::successors((head != NO_SLOT).then_some(head), next)
+    }
+
+    /// Where the hash's chain is, or would go.
+    fn place_of(&self, hash: Hash) -> usize {
+        let mask = self.table.len() - 1;
+        let mut place = hash.0 as usize & mask;
+        while self.table[place].head != NO_SLOT && self.table[place].hash != hash {
+            place = (place + 1) & mask;
+        }
+        place
+    }
+
+    /// Moves later chains back over the gap, where a probe for them would otherwise stop at it.
+    fn vacate(&mut self, mut gap: usize) {
+        let mask = self.table.len() - 1;
+        let mut place = (gap + 1) & mask;
+        while self.table[place].head != NO_SLOT {
+            let probed = place.wrapping_sub(self.table[place].hash.0 as usize) & mask;
+            if probed >= place.wrapping_sub(gap) & mask {
+                self.table[gap] = self.table[place];
+                gap = place;
+            }
+            place = (place + 1) & mask;
+        }
+        self.table[gap] = VACANT;
+        self.chains -= 1;
+    }
+
+    fn grow(&mut self) {
+        let larger = vec![VACANT; (2 * self.table.len()).max(8)];
+        for chain in std::mem::replace(&mut self.table, larger).into_iter().filter(|chain| chain.head != NO_SLOT) {
+            let place = self.place_of(chain.hash);
+            self.table[place] = chain;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+
+    #[test]
+    fn crowded_hashes_stay_findable_through_growth_and_removal() {
+        // Few low bits, near the end of the table, so that probes collide and wrap.
+        let hash_of = |slot: Slot| Hash((u32::MAX - slot % 5) ^ (slot % 40) << 16);
+        let (mut index, mut present, mut random) = (Index::default(), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        for _ in 0..3000 {
+            let slot = random.random_range(0..100);
+            if present.contains(&slot) {
+                present.retain(|&other| other != slot);
+                index.remove(hash_of(slot), slot);
+            } else {
+                present.push(slot);
+                index.append(hash_of(slot), slot);
+            }
+            let sought = hash_of(random.random_range(0..100));
+            assert!(index.chain(sought).eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
+        }
     }
 }

@@ -189,7 +189,7 @@ impl<C: Content> List<C> {
                 let first = self.first_available(level as usize);
                 self.search(self.onwards_from(first), wanted, &mut found);
             } else {
-                let chain = self.index.chain(Hash::of(indexed, level as u8));
+                let chain = self.index.chain(Hash::of(indexed, level as u8)).inspect(|&slot| self.warm(slot));
                 self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
             }
         }
@@ -236,6 +236,15 @@ impl<C: Content> List<C> {
             found.passed_over += u32::from(!matches);
             matches
         });
+    }
+
+    /// Starts the cache misses that removing an entry will take, so that they overlap with the one for its ids.
+    fn warm(&self, slot: Slot) {
+        let Entry { links, content, .. } = &self[slot];
+        content.warm();
+        for neighbour in [links.previous, links.next] {
+            std::hint::black_box(self.at(neighbour).map(|entry| entry.links.next));
+        }
     }
 
     fn onwards_from(&self, first: Slot) -> impl Iterator<Item = Slot> {

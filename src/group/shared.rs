@@ -105,7 +105,6 @@ impl Shared {
     fn start(self: &Arc<Self>, job: Job) {
         let (shared, platform) = (Arc::clone(self), &self.platform);
         match job {
-            Job::Reallocate(structure) if platform.costs().is_none() => self.lock().reallocate(structure),
             Job::Reallocate(structure) => drop(platform.spawn(async move {
                 shared.platform.spend(|costs| costs.reallocation).await;
                 shared.lock().reallocate(structure);
@@ -145,10 +144,25 @@ impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
         if !(self.effects.wakers.is_empty() && self.effects.jobs.is_empty()) {
-            let Effects { wakers, jobs } = std::mem::take(&mut self.effects);
-            self.guard = None;
-            jobs.into_iter().for_each(|job| self.shared.start(job));
-            wakers.into_iter().for_each(Waker::wake);
+            self.release();
         }
+    }
+}
+
+impl Locked<'_> {
+    fn release(&mut self) {
+        // A live group re-creates a structure before anyone else gets the lock, and times that by the real clock.
+        while self.shared.platform.costs().is_none()
+            && let Some(Job::Reallocate(structure)) = self.effects.jobs.first()
+        {
+            let structure = *structure;
+            self.effects.jobs.remove(0);
+            self.now = self.shared.platform.now();
+            self.reallocate(structure);
+        }
+        let Effects { wakers, jobs } = std::mem::take(&mut self.effects);
+        self.guard = None;
+        jobs.into_iter().for_each(|job| self.shared.start(job));
+        wakers.into_iter().for_each(Waker::wake);
     }
 }

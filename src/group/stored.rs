@@ -26,6 +26,12 @@ impl Content for Stored {
             Self::InLog(_, ids) => ids.as_deref(),
         }
     }
+
+    fn warm(&self) {
+        if let Self::InMemory(envelope) = self {
+            std::hint::black_box(Arc::strong_count(envelope));
+        }
+    }
 }
 
 impl Stored {

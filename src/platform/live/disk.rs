@@ -99,7 +99,11 @@ impl File for fs::File {
     }
 
     fn prewrite(&self, offset: u64, length: usize) -> io::Result<()> {
-        FileExt::write_all_at(self, &vec![0; length], offset)
+        // In pieces, or the kernel caches one huge page and counts all of it as written at every small sync.
+        static ZEROS: [u8; 64 << 10] = [0; _];
+        (0..length).step_by(ZEROS.len()).try_for_each(|done| {
+            FileExt::write_all_at(self, &ZEROS[..ZEROS.len().min(length - done)], offset + done as u64)
+        })
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -3,6 +3,7 @@
 
 mod clock;
 mod disk;
+mod disk_thread;
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -17,6 +18,7 @@ use tokio::runtime::Handle;
 
 use self::clock::Clock;
 pub(crate) use self::disk::RealDisk;
+pub(super) use self::disk_thread::spawn_thread;
 use super::{task::Task, timers::TimerKey};
 use crate::model::time::Time;
 
@@ -57,10 +59,6 @@ impl Live {
         let span = tracing::Span::current();
         Task::live(self.runtime.spawn_blocking(move || span.in_scope(work)))
     }
-}
-
-pub(super) fn spawn_thread(name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name(name).spawn(|| pollster::block_on(work)).map(drop)
 }
 
 pub(super) fn random() -> u64 {
