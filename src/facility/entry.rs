@@ -13,11 +13,18 @@ pub(super) const NO_SLOT: Slot = Slot::MAX;
 
 /// What an entry holds of its message.
 pub(crate) trait Content {
+    /// A way from an index straight to the message, by which its cache miss overlaps with the entry's.
+    type Shortcut;
+
     /// The ids that the application gave, as far as the list may select by them.
     fn ids(&self) -> Option<&Ids>;
 
-    /// Touches the memory that delivering it will need.
-    fn warm(&self) {}
+    fn shortcut(&self) -> Option<Self::Shortcut> {
+        None
+    }
+
+    /// Touches the message, to start bringing it into the cache.
+    fn warm(_shortcut: &Self::Shortcut) {}
 }
 
 pub(crate) struct Entry<C> {

@@ -11,23 +11,29 @@ use super::entry::{Links, NO_SLOT, Slot};
 use crate::model::id::Id;
 
 /// It keeps only hashes. Ids that collide share a chain, and the list tells them apart.
-#[derive(Default)]
-pub(super) struct Index {
+pub(super) struct Index<S> {
     /// Empty, or a power of two long and at most half full.
-    table: Vec<Chain>,
+    table: Vec<Chain<S>>,
     chains: usize,
     /// By slot. Only chains of two or more use it, which spares the usual lookup another miss.
     links: Vec<Links>,
 }
 
-#[derive(Clone, Copy)]
-struct Chain {
+struct Chain<S> {
     hash: Hash,
     head: Slot,
     tail: Slot,
+    /// To the message of the entry that began the chain.
+    shortcut: Option<S>,
 }
 
-const VACANT: Chain = Chain { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT };
+impl<S> Chain<S> {
+    const VACANT: Self = Self { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT, shortcut: None };
+
+    fn vacancies(count: usize) -> Vec<Self> {
+        std::iter::repeat_with(|| Self::VACANT).take(count).collect()
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Hash(u32);
@@ -39,20 +45,20 @@ impl Hash {
     }
 }
 
-impl Index {
+impl<S> Index<S> {
     pub fn with_capacity(chains: usize) -> Self {
         let length = if chains == 0 { 0 } else { (2 * chains).next_power_of_two() };
-        Self { table: vec![VACANT; length], ..Self::default() }
+        Self { table: Chain::vacancies(length), chains: 0, links: Vec::new() }
     }
 
-    pub fn append(&mut self, hash: Hash, slot: Slot) {
+    pub fn append(&mut self, hash: Hash, slot: Slot, shortcut: Option<S>) {
         if 2 * self.chains >= self.table.len() {
             self.grow();
         }
         let place = self.place_of(hash);
         let chain = &mut self.table[place];
         if chain.head == NO_SLOT {
-            *chain = Chain { hash, head: slot, tail: slot };
+            *chain = Chain { hash, head: slot, tail: slot, shortcut };
             self.chains += 1;
             return;
         }
@@ -68,7 +74,7 @@ impl Index {
         let chain = &mut self.table[place];
         match (chain.head == slot, chain.tail == slot) {
             (true, true) => self.vacate(place),
-            (true, false) => chain.head = self.links[slot as usize].next,
+            (true, false) => (chain.head, chain.shortcut) = (self.links[slot as usize].next, None),
             (false, true) => chain.tail = self.links[slot as usize].previous,
             (false, false) => {
                 let Links { previous, next } = self.links[slot as usize];
@@ -78,10 +84,11 @@ impl Index {
         }
     }
 
-    pub fn chain(&self, hash: Hash) -> impl Iterator<Item = Slot> {
-        let Chain { head, tail, .. } = if self.table.is_empty() { VACANT } else { self.table[self.place_of(hash)] };
-        let next = move |&slot: &Slot| (slot != tail).then(|| self.links[slot as usize].next);
-        std::iter::successors((head != NO_SLOT).then_some(head), next)
+    pub fn chain(&self, hash: Hash) -> (Option<&S>, impl Iterator<Item = Slot>) {
+        let chain =
+            (!self.table.is_empty()).then(|| &self.table[self.place_of(hash)]).filter(|chain| chain.head != NO_SLOT);
+        let next = move |&slot: &Slot| (slot != chain?.tail).then(|| self.links[slot as usize].next);
+        (chain.and_then(|chain| chain.shortcut.as_ref()), std::iter::successors(chain.map(|chain| chain.head), next))
     }
 
     /// Where the hash's chain is, or would go.
@@ -101,17 +108,17 @@ impl Index {
         while self.table[place].head != NO_SLOT {
             let probed = place.wrapping_sub(self.table[place].hash.0 as usize) & mask;
             if probed >= place.wrapping_sub(gap) & mask {
-                self.table[gap] = self.table[place];
+                self.table.swap(gap, place);
                 gap = place;
             }
             place = (place + 1) & mask;
         }
-        self.table[gap] = VACANT;
+        self.table[gap] = Chain::VACANT;
         self.chains -= 1;
     }
 
     fn grow(&mut self) {
-        let larger = vec![VACANT; (2 * self.table.len()).max(8)];
+        let larger = Chain::vacancies((2 * self.table.len()).max(8));
         for chain in std::mem::replace(&mut self.table, larger).into_iter().filter(|chain| chain.head != NO_SLOT) {
             let place = self.place_of(chain.hash);
             self.table[place] = chain;
@@ -130,7 +137,8 @@ mod tests {
     fn crowded_hashes_stay_findable_through_growth_and_removal() {
         // Few low bits, near the end of the table, so that probes collide and wrap.
         let hash_of = |slot: Slot| Hash((u32::MAX - slot % 5) ^ (slot % 40) << 16);
-        let (mut index, mut present, mut random) = (Index::default(), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        let (mut index, mut present, mut random) =
+            (Index::<()>::with_capacity(0), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
         for _ in 0..3000 {
             let slot = random.random_range(0..100);
             if present.contains(&slot) {
@@ -138,10 +146,10 @@ mod tests {
                 index.remove(hash_of(slot), slot);
             } else {
                 present.push(slot);
-                index.append(hash_of(slot), slot);
+                index.append(hash_of(slot), slot, None);
             }
             let sought = hash_of(random.random_range(0..100));
-            assert!(index.chain(sought).eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
+            assert!(index.chain(sought).1.eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
         }
     }
 }

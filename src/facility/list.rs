@@ -20,14 +20,14 @@ const LEVELS: usize = MAX_PRIORITY as usize + 1;
 /// An emptied list keeps room for this many entries, and gives back more.
 const KEPT_SLOTS: usize = 4096;
 
-pub(crate) struct List<C> {
+pub(crate) struct List<C: Content> {
     entries: Slab<Entry<C>>,
     levels: [Level; LEVELS],
     /// A bit for each level that has an available entry.
     stocked: u16,
     held: [u32; 4],
     index_type: IndexType,
-    index: Index,
+    index: Index<C::Shortcut>,
     cursors: Slab<Cursor>,
     stem: IdStem,
 }
@@ -70,7 +70,7 @@ impl<C: Content> List<C> {
             stocked: 0,
             held: [0; 4],
             index_type,
-            index: Index::default(),
+            index: Index::with_capacity(0),
             cursors: Slab::new(),
             stem,
         }
@@ -163,7 +163,7 @@ impl<C: Content> List<C> {
             self.index.remove(hash, slot);
         }
         if self.entries.is_empty() && self.entries.capacity() > KEPT_SLOTS {
-            (self.entries, self.index) = (Slab::new(), Index::default());
+            (self.entries, self.index) = (Slab::new(), Index::with_capacity(0));
         }
         entry
     }
@@ -189,7 +189,9 @@ impl<C: Content> List<C> {
                 let first = self.first_available(level as usize);
                 self.search(self.onwards_from(first), wanted, &mut found);
             } else {
-                let chain = self.index.chain(Hash::of(indexed, level as u8)).inspect(|&slot| self.warm(slot));
+                let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
+                shortcut.into_iter().for_each(C::warm);
+                let chain = chain.inspect(|&slot| self.warm_neighbours(slot));
                 self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
             }
         }
@@ -238,10 +240,9 @@ impl<C: Content> List<C> {
         });
     }
 
-    /// Starts the cache misses that removing an entry will take, so that they overlap with the one for its ids.
-    fn warm(&self, slot: Slot) {
-        let Entry { links, content, .. } = &self[slot];
-        content.warm();
+    /// Starts the cache misses that removing an entry will take, so that they overlap with other work.
+    fn warm_neighbours(&self, slot: Slot) {
+        let links = self[slot].links;
         for neighbour in [links.previous, links.next] {
             std::hint::black_box(self.at(neighbour).map(|entry| entry.links.next));
         }
@@ -268,7 +269,7 @@ impl<C: Content> List<C> {
         self[slot].links = Links { previous, next: NO_SLOT };
         self.count_in(slot);
         if let Some(hash) = self.hash_of(&self[slot]) {
-            self.index.append(hash, slot);
+            self.index.append(hash, slot, self[slot].content.shortcut());
         }
     }
 
@@ -304,7 +305,7 @@ impl<C: Content> List<C> {
     }
 }
 
-impl<C> ops::Index<Slot> for List<C> {
+impl<C: Content> ops::Index<Slot> for List<C> {
     type Output = Entry<C>;
 
     fn index(&self, slot: Slot) -> &Entry<C> {
@@ -313,7 +314,7 @@ impl<C> ops::Index<Slot> for List<C> {
 }
 
 /// An entry's key, level, hold, links and ids are the list's to change.
-impl<C> ops::IndexMut<Slot> for List<C> {
+impl<C: Content> ops::IndexMut<Slot> for List<C> {
     fn index_mut(&mut self, slot: Slot) -> &mut Entry<C> {
         &mut self.entries[slot as usize]
     }
@@ -329,6 +330,8 @@ mod tests {
     use crate::model::{name::GroupName, space::Residence, time::Time};
 
     impl Content for Ids {
+        type Shortcut = ();
+
         fn ids(&self) -> Option<&Ids> {
             Some(self)
         }

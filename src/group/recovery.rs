@@ -152,9 +152,9 @@ impl Shared {
         for (member, log) in store.logs.iter().enumerate().skip(Plant::SkipAMembersLog.is_planted().into()) {
             extents.extend(log.extents_from(wanted.replay_from())?.into_iter().map(|extent| (member, extent)));
         }
-        let harvests = tracing::info_span!("read").in_scope(|| wanted.read(&self.platform, extents))?;
+        let harvest = tracing::info_span!("read").in_scope(|| wanted.read(&self.platform, extents))?;
         let read = self.platform.now();
-        let rebuilt = tracing::info_span!("restore").in_scope(|| wanted.rebuild(&self.platform, harvests));
+        let rebuilt = tracing::info_span!("restore").in_scope(|| wanted.rebuild(&self.platform, harvest));
         for (lineage, found) in wanted.structures.iter().zip(&rebuilt.tally.backups) {
             if let Some(backup) = lineage.backup.as_ref().filter(|backup| backup.messages != found.puts) {
                 return Err(store.logs[backup.member].manifest_fault("it does not list all of a backup"));

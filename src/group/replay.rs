@@ -3,9 +3,10 @@
 //! Those are operations on sets, so segments can be read in any order and on any core, and reading one twice changes
 //! nothing. Messages stay where they lie; an entry only says where.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::{probe::Plant, stored::Stored};
@@ -46,15 +47,26 @@ pub(super) struct WantedQueue {
     pub index_type: IndexType,
 }
 
-/// What one core found in its share of the segments.
+/// What the segments read so far have held.
 pub(super) struct Harvest {
-    buffer: ScanBuffer,
-    /// By place in [`Wanted::queues`].
+    /// By place in [`Wanted::queues`]. Some may have been removed by records that were read after them.
     entries: Vec<Slab<Entry<Stored>>>,
+    removed: KeySet,
+    two_phase: BTreeMap<Lrsn, PreparedUnit>,
+    tally: Tally,
+}
+
+/// What one core has found in the segment that it is reading. Its memory is reused, and so stays in the cache.
+struct Batch {
+    entries: Vec<(usize, Entry<Stored>)>,
     removed: Vec<Lrsn>,
     two_phase: BTreeMap<Lrsn, PreparedUnit>,
     tally: Tally,
 }
+
+/// Keys come from one sequence, so a bit for each takes little room.
+#[derive(Default)]
+struct KeySet(FxHashMap<u64, u64>);
 
 /// What the logs say of a prepared unit.
 #[derive(Default)]
@@ -100,39 +112,36 @@ impl Wanted {
     }
 
     /// Reads and checks every byte of the extents, each given with its member.
-    pub fn read(&self, platform: &Platform, extents: Vec<(usize, Extent)>) -> Result<Vec<Harvest>, StorageError> {
+    pub fn read(&self, platform: &Platform, mut extents: Vec<(usize, Extent)>) -> Result<Harvest, StorageError> {
+        // Newest first, as MQ reads: a put whose removal is already known then never takes memory.
+        extents.sort_by_key(|(_, extent)| Reverse(extent.last_lrsn));
         let places: FxHashMap<_, _> = self.queues.iter().enumerate().map(|(place, queue)| (queue.id, place)).collect();
-        let from = self.replay_from();
+        let (from, entries) = (self.replay_from(), self.queues.iter().map(|_| Slab::new()).collect());
+        let (removed, two_phase, tally) = (KeySet::default(), BTreeMap::new(), Tally::new(self));
+        let harvest = Mutex::new(Harvest { entries, removed, two_phase, tally });
+        let batch =
+            || Batch { entries: Vec::new(), removed: Vec::new(), two_phase: BTreeMap::new(), tally: Tally::new(self) };
         platform.fold_in_parallel(
             extents,
-            || Harvest::new(self),
-            |harvest, (member, extent)| {
+            || (batch(), ScanBuffer::default()),
+            |(batch, buffer), (member, extent)| {
                 let reader = Reader { wanted: self, places: &places, from, member, extent: &extent };
-                let mut buffer = std::mem::take(&mut harvest.buffer);
-                extent.scan(&mut buffer, |logged, span| reader.visit(harvest, logged, span))?;
-                harvest.buffer = buffer;
-                harvest.tally.real_bytes += u64::from(extent.length);
-                Ok(())
+                batch.tally = Tally { real_bytes: extent.length.into(), ..Tally::new(self) };
+                extent.scan(buffer, |logged, span| reader.visit(batch, logged, span))?;
+                harvest.lock().absorb(batch);
+                Ok::<_, StorageError>(())
             },
-        )
+        )?;
+        Ok(harvest.into_inner())
     }
 
-    pub fn rebuild(&self, platform: &Platform, harvests: Vec<Harvest>) -> Rebuilt {
-        let (mut tally, mut units) = (Harvest::new(self).tally, BTreeMap::<Lrsn, PreparedUnit>::new());
-        let mut removed = FxHashSet::default();
-        removed.reserve(harvests.iter().map(|harvest| harvest.removed.len()).sum());
-        let mut parts = Vec::new();
-        for harvest in harvests {
-            tally.absorb(&harvest.tally);
-            removed.extend(harvest.removed);
-            harvest.two_phase.into_iter().for_each(|(lrsn, part)| units.entry(lrsn).or_default().absorb(part));
-            parts.extend(harvest.entries.into_iter().enumerate().filter(|(_, entries)| !entries.is_empty()));
-        }
+    pub fn rebuild(&self, platform: &Platform, harvest: Harvest) -> Rebuilt {
+        let Harvest { entries, mut removed, two_phase: mut units, tally } = harvest;
         let mut holds = FxHashMap::default();
         for unit in units.values() {
             for &(is_put, key) in &unit.operations {
                 match unit.committed {
-                    Some(committed) if committed != is_put => drop(removed.insert(key)),
+                    Some(committed) if committed != is_put => removed.insert(key),
                     Some(_) => {}
                     None => drop(holds.insert(key, if is_put { Hold::UncommittedPut } else { Hold::UncommittedGet })),
                 }
@@ -140,34 +149,17 @@ impl Wanted {
         }
         units.retain(|_, unit| unit.committed.is_none() && !unit.operations.is_empty());
 
-        let mut by_queue: Vec<Vec<_>> = self.queues.iter().map(|_| Vec::new()).collect();
-        let survivors = platform.map_in_parallel(parts, |(place, mut entries)| {
-            if !removed.is_empty() {
-                entries.retain(|_, entry| !removed.contains(&entry.key));
+        let lists = platform.map_in_parallel(self.queues.iter().zip(entries).collect(), |(queue, mut entries)| {
+            if !removed.0.is_empty() {
+                entries.retain(|_, entry| !removed.contains(entry.key));
             }
-            (place, entries)
+            hold_and_count(List::from_entries(entries, queue.index_type, self.stem), &holds)
         });
-        survivors.into_iter().for_each(|(place, entries)| by_queue[place].push(entries));
-        let queues = self.queues.iter().zip(by_queue).collect();
-        let lists = platform.map_in_parallel(queues, |(queue, parts)| link(parts, queue.index_type, self.stem, &holds));
         Rebuilt { lists, in_doubt: units, tally }
     }
 }
 
-/// Makes one list of the parts that the cores found, moving as few entries as it can.
-fn link(
-    mut parts: Vec<Slab<Entry<Stored>>>,
-    index_type: IndexType,
-    stem: IdStem,
-    holds: &FxHashMap<Lrsn, Hold>,
-) -> RebuiltList {
-    parts.sort_by_key(Slab::len);
-    let mut entries = parts.pop().unwrap_or_default();
-    entries.reserve(parts.iter().map(Slab::len).sum());
-    for (_, entry) in parts.into_iter().flatten() {
-        entries.insert(entry);
-    }
-    let mut list = List::from_entries(entries, index_type, stem);
+fn hold_and_count(mut list: List<Stored>, holds: &FxHashMap<Lrsn, Hold>) -> RebuiltList {
     let (mut usage, mut held) = (Usage::default(), Vec::new());
     for (slot, entry) in list.entries() {
         usage.add(entry);
@@ -190,7 +182,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     #[inline]
-    fn visit(&self, harvest: &mut Harvest, logged: Logged<Ids>, span: Span) {
+    fn visit(&self, batch: &mut Batch, logged: Logged<Ids>, span: Span) {
         let Logged { lrsn, prepared, .. } = logged;
         if lrsn < self.from {
             return;
@@ -198,37 +190,36 @@ impl Reader<'_> {
         if let Record::Put(put @ Put { backup: Some(backup), .. }, ids) = &logged.record
             && let Some(structure) = self.backed_up_by(*backup)
         {
-            harvest.tally.backups[structure].add_put(put.length);
-            harvest.tally.real_backup_bytes += u64::from(span.length);
+            batch.tally.backups[structure].add_put(put.length);
+            batch.tally.real_backup_bytes += u64::from(span.length);
             if let Some(place) = self.place_of(put.address, Lrsn::MAX) {
-                harvest.entries[place].insert(self.entry(place, put, ids, LOGGED_LONG_AGO, span));
+                batch.entries.push((place, self.entry(place, put, ids, LOGGED_LONG_AGO, span)));
             }
             return;
         }
-        logged.add_to(&mut harvest.tally.logs[self.member]);
+        logged.add_to(&mut batch.tally.logs[self.member]);
         let (is_put, key) = match logged.record {
             Record::Put(put @ Put { backup: None, .. }, ids) => {
                 let Some(place) = self.place_of(put.address, lrsn) else { return };
-                harvest.entries[place].insert(self.entry(place, &put, &ids, lrsn, span));
-                harvest.tally.puts_replayed += 1;
+                batch.entries.push((place, self.entry(place, &put, &ids, lrsn, span)));
+                batch.tally.puts_replayed += 1;
                 (true, put.address.key)
             }
             Record::Removal(address) if self.place_of(address, lrsn).is_some() => (false, address.key),
             Record::Prepare { xid } => {
-                return harvest.two_phase.entry(lrsn).or_default().origin = Some((xid, self.member));
+                return batch.two_phase.entry(lrsn).or_default().origin = Some((xid, self.member));
             }
             Record::Resolution { unit, committed } => {
-                return harvest.two_phase.entry(unit).or_default().committed = Some(committed);
+                return batch.two_phase.entry(unit).or_default().committed = Some(committed);
             }
             _ => return,
         };
-        harvest.tally.users.insert(self.member);
+        batch.tally.users.insert(self.member);
         if prepared {
-            harvest.two_phase.entry(lrsn).or_default().operations.push((is_put, key));
-        } else if !(is_put
-            || Plant::ForgetARemoval.is_planted() && harvest.removed.len() == 3 && key.0.is_multiple_of(2))
+            batch.two_phase.entry(lrsn).or_default().operations.push((is_put, key));
+        } else if !(is_put || Plant::ForgetARemoval.is_planted() && batch.removed.len() == 3 && key.0.is_multiple_of(2))
         {
-            harvest.removed.push(key);
+            batch.removed.push(key);
         }
     }
 
@@ -269,21 +260,40 @@ impl Reader<'_> {
 }
 
 impl Harvest {
+    fn absorb(&mut self, batch: &mut Batch) {
+        batch.removed.drain(..).for_each(|key| self.removed.insert(key));
+        for (place, entry) in batch.entries.drain(..).filter(|(_, entry)| !self.removed.contains(entry.key)) {
+            self.entries[place].insert(entry);
+        }
+        for (lrsn, part) in std::mem::take(&mut batch.two_phase) {
+            self.two_phase.entry(lrsn).or_default().absorb(part);
+        }
+        self.tally.absorb(&batch.tally);
+    }
+}
+
+impl KeySet {
+    fn insert(&mut self, key: Lrsn) {
+        *self.0.entry(key.0 / 64).or_default() |= 1 << (key.0 % 64);
+    }
+
+    fn contains(&self, key: Lrsn) -> bool {
+        self.0.get(&(key.0 / 64)).is_some_and(|bits| bits >> (key.0 % 64) & 1 == 1)
+    }
+}
+
+impl Tally {
     fn new(wanted: &Wanted) -> Self {
-        let tally = Tally {
+        Self {
             logs: vec![LogVolume::default(); wanted.members],
             users: IndexSet::default(),
             backups: vec![LogVolume::default(); wanted.structures.len()],
             real_bytes: 0,
             real_backup_bytes: 0,
             puts_replayed: 0,
-        };
-        let entries = wanted.queues.iter().map(|_| Slab::new()).collect();
-        Self { buffer: ScanBuffer::default(), entries, removed: Vec::new(), two_phase: BTreeMap::new(), tally }
+        }
     }
-}
 
-impl Tally {
     fn absorb(&mut self, other: &Self) {
         let volumes = self.logs.iter_mut().zip(&other.logs).chain(self.backups.iter_mut().zip(&other.backups));
         volumes.for_each(|(total, part)| *total += *part);

@@ -20,6 +20,8 @@ pub(super) enum Stored {
 }
 
 impl Content for Stored {
+    type Shortcut = Arc<Envelope>;
+
     fn ids(&self) -> Option<&Ids> {
         match self {
             Self::InMemory(envelope) => Some(&envelope.ids),
@@ -27,10 +29,15 @@ impl Content for Stored {
         }
     }
 
-    fn warm(&self) {
-        if let Self::InMemory(envelope) = self {
-            std::hint::black_box(Arc::strong_count(envelope));
+    fn shortcut(&self) -> Option<Arc<Envelope>> {
+        match self {
+            Self::InMemory(envelope) => Some(Arc::clone(envelope)),
+            Self::InLog(..) => None,
         }
+    }
+
+    fn warm(envelope: &Arc<Envelope>) {
+        std::hint::black_box((Arc::strong_count(envelope), envelope.ids));
     }
 }
 

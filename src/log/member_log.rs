@@ -171,7 +171,7 @@ impl MemberLog {
         let sealed = files.manifest.sealed.iter().map(|sealed| (sealed.length, sealed.last_lrsn));
         Ok((files.segments.iter().zip(sealed.chain([files.forced])))
             .filter(|&(_, (length, last_lrsn))| length > 0 && last_lrsn >= from)
-            .map(|(segment, (length, _))| Extent { segment: Arc::clone(segment), length })
+            .map(|(segment, (length, last_lrsn))| Extent { segment: Arc::clone(segment), length, last_lrsn })
             .collect())
     }
 

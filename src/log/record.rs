@@ -197,7 +197,7 @@ fn encode_headers(headers: &Headers, out: &mut Vec<u8>) {
 }
 
 /// Reads a record from its payload, or from the first [`HEAD_BYTES`] of it, leaving a put's message where it lies.
-#[inline]
+#[inline(always)]
 pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<Ids>> {
     let bytes = &mut bytes;
     let [tag] = take(bytes)?;

@@ -11,7 +11,10 @@ use super::{
     record::{self, HEAD_BYTES, Logged},
 };
 use crate::{
-    model::message::{Envelope, Ids},
+    model::{
+        id::Lrsn,
+        message::{Envelope, Ids},
+    },
     platform::disk::{Disk, File},
 };
 
@@ -54,6 +57,7 @@ pub(crate) struct Span {
 pub(crate) struct Extent {
     pub segment: Arc<Segment>,
     pub length: u32,
+    pub last_lrsn: Lrsn,
 }
 
 /// A buffer to reuse between scans.
