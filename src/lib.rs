@@ -30,3 +30,7 @@ pub use platform::{
     sim::{Hang, Simulation},
     task::Task,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -39,7 +39,6 @@ pub(crate) struct Entry<C> {
     pub backouts: u8,
     pub residence: Residence,
     pub hold: Hold,
-    pub links: Links,
     pub content: C,
 }
 
@@ -59,9 +58,9 @@ pub(crate) enum Hold {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Links {
-    pub(super) previous: Slot,
-    pub(super) next: Slot,
+pub(super) struct Links {
+    pub previous: Slot,
+    pub next: Slot,
 }
 
 impl Links {

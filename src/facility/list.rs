@@ -22,6 +22,8 @@ const KEPT_SLOTS: usize = 4096;
 
 pub(crate) struct List<C: Content> {
     entries: Slab<Entry<C>>,
+    /// By slot. Apart from the entries they are compact, so unlinking one deep in a queue seldom misses the cache.
+    links: Vec<Links>,
     levels: [Level; LEVELS],
     /// A bit for each level that has an available entry.
     stocked: u16,
@@ -66,6 +68,7 @@ impl<C: Content> List<C> {
     pub fn new(index_type: IndexType, stem: IdStem) -> Self {
         Self {
             entries: Slab::new(),
+            links: Vec::new(),
             levels: [Level { head: NO_SLOT, tail: NO_SLOT, search_from: NO_SLOT, available: 0 }; LEVELS],
             stocked: 0,
             held: [0; 4],
@@ -82,7 +85,8 @@ impl<C: Content> List<C> {
         // The stable sort finds the long runs that logs leave, and only merges them.
         order.sort_by_key(|&(key, _)| key);
         let index = Index::with_capacity(if index_type == IndexType::None { 0 } else { entries.len() });
-        let mut list = Self { entries, index, ..Self::new(index_type, stem) };
+        let links = vec![Links::NONE; entries.iter().next_back().map_or(0, |(last, _)| last + 1)];
+        let mut list = Self { entries, links, index, ..Self::new(index_type, stem) };
         let mut previous_key = None;
         for (key, slot) in order {
             if previous_key.replace(key) == Some(key) {
@@ -136,20 +140,21 @@ impl<C: Content> List<C> {
     /// Adds an entry whose key is above every other's.
     pub fn push(&mut self, entry: Entry<C>) -> Slot {
         let slot = self.entries.insert(entry) as Slot;
+        self.links.resize(self.links.len().max(slot as usize + 1), Links::NONE);
         self.link(slot);
         slot
     }
 
     pub fn remove(&mut self, slot: Slot) -> Entry<C> {
         let entry = self.entries.remove(slot as usize);
-        let Links { previous, next } = entry.links;
+        let Links { previous, next } = self.links[slot as usize];
         let level = &mut self.levels[usize::from(entry.level)];
-        match self.entries.get_mut(previous as usize) {
-            Some(before) => before.links.next = next,
+        match self.links.get_mut(previous as usize) {
+            Some(before) => before.next = next,
             None => level.head = next,
         }
-        match self.entries.get_mut(next as usize) {
-            Some(after) => after.links.previous = previous,
+        match self.links.get_mut(next as usize) {
+            Some(after) => after.previous = previous,
             None => level.tail = previous,
         }
         if level.search_from == slot {
@@ -163,7 +168,7 @@ impl<C: Content> List<C> {
             self.index.remove(hash, slot);
         }
         if self.entries.is_empty() && self.entries.capacity() > KEPT_SLOTS {
-            (self.entries, self.index) = (Slab::new(), Index::with_capacity(0));
+            (self.entries, self.links, self.index) = (Slab::new(), Vec::new(), Index::with_capacity(0));
         }
         entry
     }
@@ -191,7 +196,6 @@ impl<C: Content> List<C> {
             } else {
                 let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
                 shortcut.into_iter().for_each(C::warm);
-                let chain = chain.inspect(|&slot| self.warm_neighbours(slot));
                 self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
             }
         }
@@ -219,8 +223,8 @@ impl<C: Content> List<C> {
     pub fn beyond(&self, cursor: CursorKey, key_limit: Lrsn) -> impl Iterator<Item = Slot> {
         let Cursor { level: start, after, .. } = self.cursors[cursor.0];
         (0..=start).rev().flat_map(move |level| {
-            let resumed = self.entries.get(after as usize).filter(|_| level == start);
-            let first = resumed.map_or(self.levels[usize::from(level)].head, |entry| entry.links.next);
+            let resumed = self.links.get(after as usize).filter(|_| level == start);
+            let first = resumed.map_or(self.levels[usize::from(level)].head, |links| links.next);
             self.onwards_from(first).take_while(move |&slot| self[slot].key < key_limit)
         })
     }
@@ -240,17 +244,9 @@ impl<C: Content> List<C> {
         });
     }
 
-    /// Starts the cache misses that removing an entry will take, so that they overlap with other work.
-    fn warm_neighbours(&self, slot: Slot) {
-        let links = self[slot].links;
-        for neighbour in [links.previous, links.next] {
-            std::hint::black_box(self.at(neighbour).map(|entry| entry.links.next));
-        }
-    }
-
     fn onwards_from(&self, first: Slot) -> impl Iterator<Item = Slot> {
         let real = |slot: Slot| (slot != NO_SLOT).then_some(slot);
-        std::iter::successors(real(first), move |&slot| real(self[slot].links.next))
+        std::iter::successors(real(first), move |&slot| real(self.links[slot as usize].next))
     }
 
     fn first_available(&mut self, level: usize) -> Slot {
@@ -262,11 +258,11 @@ impl<C: Content> List<C> {
     fn link(&mut self, slot: Slot) {
         let level = &mut self.levels[usize::from(self.entries[slot as usize].level)];
         let previous = std::mem::replace(&mut level.tail, slot);
-        match self.entries.get_mut(previous as usize) {
-            Some(before) => before.links.next = slot,
+        match self.links.get_mut(previous as usize) {
+            Some(before) => before.next = slot,
             None => level.head = slot,
         }
-        self[slot].links = Links { previous, next: NO_SLOT };
+        self.links[slot as usize] = Links { previous, next: NO_SLOT };
         self.count_in(slot);
         if let Some(hash) = self.hash_of(&self[slot]) {
             self.index.append(hash, slot, self[slot].content.shortcut());
@@ -313,7 +309,7 @@ impl<C: Content> ops::Index<Slot> for List<C> {
     }
 }
 
-/// An entry's key, level, hold, links and ids are the list's to change.
+/// An entry's key, level, hold and ids are the list's to change.
 impl<C: Content> ops::IndexMut<Slot> for List<C> {
     fn index_mut(&mut self, slot: Slot) -> &mut Entry<C> {
         &mut self.entries[slot as usize]
@@ -339,8 +335,8 @@ mod tests {
 
     fn entry(key: u64, level: u8, correl: u64, hold: Hold) -> Entry<Ids> {
         let (key, content) = (Lrsn(key), Ids { message: Id::NONE, correl: correl.into() });
-        let (deadline, residence, links) = (Time::NEVER, Residence::FACILITY, Links::NONE);
-        Entry { key, logged: key, deadline, length: 0, level, backouts: 0, residence, hold, links, content }
+        let (deadline, residence) = (Time::NEVER, Residence::FACILITY);
+        Entry { key, logged: key, deadline, length: 0, level, backouts: 0, residence, hold, content }
     }
 
     fn stem() -> IdStem {

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     facility::{
         admin::Operation,
-        entry::{Entry, Hold, Links, NEVER_LOGGED, NOT_LOGGED_YET},
+        entry::{Entry, Hold, NEVER_LOGGED, NOT_LOGGED_YET},
     },
     model::{
         definition::{Delivery, expiry_cap},
@@ -65,8 +65,7 @@ impl State {
         let content = Stored::InMemory(Arc::new(Envelope { body, padding, priority, put_at: self.now, ids, headers }));
         let hold = if persistent || in_syncpoint { Hold::UncommittedPut } else { Hold::Available };
         let logged = if persistent { NOT_LOGGED_YET } else { NEVER_LOGGED };
-        let entry =
-            Entry { key, logged, deadline, length, level, backouts: 0, residence, hold, links: Links::NONE, content };
+        let entry = Entry { key, logged, deadline, length, level, backouts: 0, residence, hold, content };
         let id = entry.message_id(self.stem);
 
         let queue = &mut self.queues[index];

@@ -12,7 +12,7 @@ use slab::Slab;
 use super::{probe::Plant, stored::Stored};
 use crate::{
     facility::{
-        entry::{Entry, Hold, LOGGED_LONG_AGO, Links, Slot},
+        entry::{Entry, Hold, LOGGED_LONG_AGO, Slot},
         list::List,
         space::Usage,
     },
@@ -244,18 +244,7 @@ impl Reader<'_> {
         let selectable = ids.message != Id::NONE || indexed && ids.correl != Id::NONE;
         let content = Stored::InLog(self.extent.segment.locate(span), selectable.then(|| Box::new(*ids)));
         let Put { address: Address { key, .. }, length, level, backouts, residence, deadline, .. } = *put;
-        Entry {
-            key,
-            logged,
-            deadline,
-            length,
-            level,
-            backouts,
-            residence,
-            hold: Hold::Available,
-            links: Links::NONE,
-            content,
-        }
+        Entry { key, logged, deadline, length, level, backouts, residence, hold: Hold::Available, content }
     }
 }
 
