@@ -2,12 +2,16 @@
 
 pub mod experiment;
 mod facility;
+mod formats;
 mod group;
 mod log;
 mod model;
 mod platform;
 pub mod report;
+#[cfg(feature = "testing")]
+pub mod testing;
 
+pub use formats::fault::{Fault as InputFault, InputError};
 pub use group::{
     Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event, EventKind, Events,
     Get, Group, GroupOptions, InDoubt, MemberStatus, OpenError, Queue, QueueStatus, Recovery, Resolution,
@@ -23,6 +27,7 @@ pub use model::{
     layout::{Layout, LayoutError},
     message::{Message, Property, Received},
     name::{FacilityName, GroupName, MemberName, NameError, QueueName, StructureName},
+    profile::Profile,
     reason::Reason,
     target::{Target, TargetError},
 };

@@ -8,6 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     exit::{Done, Failure},
     output::{Output, progress_bar},
+    profile::{ProfileArgument, Threads},
     scenario::ScenarioArguments,
 };
 
@@ -17,7 +18,7 @@ pub struct Arguments {
     #[command(flatten)]
     scenario: ScenarioArguments,
 
-    /// How often to run each layout, up to 1000 [default: 3]
+    /// How often to run each layout, up to 1000 [default: 3, or 1 with --profile]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     runs: Option<u16>,
 
@@ -26,8 +27,14 @@ pub struct Arguments {
     seed: Option<u64>,
 
     /// A directory on the disk to measure; the logs go in a temporary one inside it [default: the system's]
-    #[arg(long)]
+    #[arg(long, conflicts_with = "profile")]
     dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    profile: ProfileArgument,
+
+    #[command(flatten)]
+    threads: Threads,
 
     #[command(flatten)]
     output: Output,
@@ -35,17 +42,23 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let scenario = arguments.scenario.load(arguments.seed.map(|seed| format!("run.seed={seed}")))?;
-    let mut compare = Compare::new(&scenario).on_progress(progress_bar("comparing"));
+    let profile = arguments.profile.load()?;
+    let mut compare = Compare::new(&scenario).threads(arguments.threads.count()).on_progress(progress_bar("comparing"));
     if let Some(runs) = arguments.runs.and_then(|runs| NonZeroUsize::new(runs.into())) {
         compare = compare.runs(runs);
     }
-    let comparison = measure(compare, arguments.dir.unwrap_or_else(std::env::temp_dir))?;
+    let comparison = match profile {
+        Some(profile) => compare.model(&profile)?,
+        None => measure(&compare, arguments.dir.unwrap_or_else(std::env::temp_dir))?,
+    };
+    // The progress bar goes with it.
+    drop(compare);
     arguments.output.print(&comparison)?;
     Ok(Done::clean_if(comparison.findings().is_empty()))
 }
 
 /// A signal drops the measurement, which removes its files.
-fn measure(compare: Compare<'_>, directory: PathBuf) -> Result<Comparison, Failure> {
+fn measure(compare: &Compare<'_>, directory: PathBuf) -> Result<Comparison, Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_io().build().map_err(Failure::while_running)?;
     runtime.block_on(async {
         let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]

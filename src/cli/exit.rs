@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, io, process::ExitCode};
 
-use plexq::experiment::{RunError, ScenarioError};
+use plexq::{InputError, experiment::RunError};
 
 /// A command that ran to its end.
 pub enum Done {
@@ -33,8 +33,8 @@ impl Failure {
     }
 }
 
-impl From<ScenarioError> for Failure {
-    fn from(error: ScenarioError) -> Self {
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
         Self::input(error)
     }
 }

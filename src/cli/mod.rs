@@ -3,7 +3,9 @@
 mod compare;
 mod exit;
 mod output;
+mod profile;
 mod scenario;
+mod verify;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -21,6 +23,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Compare(compare::Arguments),
+    Verify(verify::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -28,6 +31,7 @@ pub fn main() -> ExitCode {
     log_to_standard_error();
     exit::code(match command {
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use plexq::experiment::{Scenario, ScenarioError};
+use plexq::{InputError, experiment::Scenario};
 
 #[derive(clap::Args)]
 pub struct ScenarioArguments {
@@ -19,8 +19,14 @@ fn scenario_help() -> String {
 }
 
 impl ScenarioArguments {
+    /// The words that would name and override the scenario again. None, if neither was done.
+    pub fn words(&self) -> Vec<String> {
+        let overrides = self.set.iter().flat_map(|setting| ["--set".to_owned(), setting.clone()]);
+        self.scenario.iter().map(|path| path.display().to_string()).chain(overrides).collect()
+    }
+
     /// The scenario that was named, or else the default one. `also` overrides it last.
-    pub fn load(&self, also: Option<String>) -> Result<Scenario, ScenarioError> {
+    pub fn load(&self, also: Option<String>) -> Result<Scenario, InputError> {
         let overrides: Vec<_> = self.set.iter().chain(&also).map(String::as_str).collect();
         match &self.scenario {
             Some(name_or_path) => Scenario::load(name_or_path, &overrides),

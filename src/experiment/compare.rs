@@ -1,10 +1,14 @@
 //! Running every layout of a scenario under the same load and failures.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use tracing::Instrument;
@@ -13,12 +17,18 @@ use super::{
     Scenario,
     error::RunError,
     footprint::{Footprint, Machine},
-    results::{Comparison, LayoutResult},
+    results::{Clock, Comparison, LayoutResult},
     run::{self, Outcome, Venue},
     scenario::plan::Plan,
 };
 
+use crate::{
+    model::profile::Profile,
+    platform::{live, sim::Simulation},
+};
+
 const MEASURED_RUNS: usize = 3;
+const PROGRESS_STEPS: f64 = 1e6;
 
 /// A comparison of a scenario's layouts, to be run.
 #[derive(Clone)]
@@ -26,6 +36,7 @@ const MEASURED_RUNS: usize = 3;
 pub struct Compare<'a> {
     scenario: &'a Scenario,
     runs: Option<NonZeroUsize>,
+    threads: usize,
     progress: Arc<dyn Fn(f64) + Send + Sync>,
 }
 
@@ -40,13 +51,19 @@ struct Trial<'a> {
 impl<'a> Compare<'a> {
     /// Compares the layouts of `scenario`.
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, runs: None, progress: Arc::new(|_| {}) }
+        Self { scenario, runs: None, threads: live::cores(), progress: Arc::new(|_| {}) }
     }
 
     /// Sets how often each layout runs: by default three times if measured, and once if modelled. Each round has the
     /// next seed, and within a round every layout has the same one.
     pub fn runs(mut self, runs: NonZeroUsize) -> Self {
         self.runs = Some(runs);
+        self
+    }
+
+    /// Sets how many modelled runs go at once: by default one for each core. The result does not depend on it.
+    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
+        self.threads = threads.get();
         self
     }
 
@@ -85,6 +102,44 @@ impl<'a> Compare<'a> {
         Ok(comparison)
     }
 
+    /// Models the hardware of `profile`, in virtual time. One seed gives one result, byte for byte.
+    ///
+    /// # Errors
+    /// If a layout would not fit in memory, or a run fails.
+    pub fn model(&self, profile: &Profile) -> Result<Comparison, RunError> {
+        let (machine, mut threads) = (Machine::without_disk(), self.threads);
+        for plan in self.scenario.plans() {
+            let footprint = Footprint::of(plan, false);
+            footprint.check(&plan.name, machine)?;
+            threads = threads.min((machine.memory / footprint.memory_on(machine)) as usize);
+        }
+        let (trials, steps_done) = (self.trials(1), Arc::new(AtomicU64::new(0)));
+        let outcomes = live::map_on_threads(threads, trials.clone(), |trial| {
+            let (observer, steps_done, own) = (Arc::clone(&self.progress), Arc::clone(&steps_done), AtomicU64::new(0));
+            let all_steps = PROGRESS_STEPS * trials.len() as f64;
+            let progress = Arc::new(move |part: f64| {
+                let steps = (part * PROGRESS_STEPS) as u64;
+                let more = steps.saturating_sub(own.swap(steps, Relaxed));
+                observer((steps_done.fetch_add(more, Relaxed) + more) as f64 / all_steps);
+            });
+            let (simulation, plan, seed) = (Simulation::of(profile, trial.seed), trial.plan.clone(), trial.seed);
+            let venue = simulation.clone();
+            let running = async move { run::run(&plan, seed, Venue::Simulation(&venue), progress).await };
+            trial.span().in_scope(|| simulation.run(running))?
+        });
+
+        let mut comparison =
+            Comparison { clock: Clock::Modelled, profile: Some(profile.name().to_owned()), ..self.blank_comparison() };
+        let mut work = BTreeSet::new();
+        for (trial, outcome) in trials.iter().zip(outcomes) {
+            let outcome = outcome?;
+            work.extend(outcome.work.iter().copied());
+            comparison.enter(trial, outcome);
+        }
+        comparison.assumptions = profile.assumptions(|one| work.contains(&one));
+        Ok(comparison)
+    }
+
     fn trials(&self, default_runs: usize) -> Vec<Trial<'a>> {
         let rounds = 0..self.runs.map_or(default_runs, usize::from) as u64;
         let layouts = self.scenario.plans().iter().enumerate();
@@ -110,7 +165,7 @@ impl Trial<'_> {
 }
 
 impl Comparison {
-    fn enter(&mut self, trial: &Trial<'_>, Outcome { result, notes }: Outcome) {
+    fn enter(&mut self, trial: &Trial<'_>, Outcome { result, notes, .. }: Outcome) {
         self.layouts[trial.layout].runs.push(result);
         for note in notes {
             if !self.notes.contains(&note) {

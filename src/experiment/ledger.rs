@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// The messages of one flow. They are kept apart by the flow at the head of their chain, so that a loss anywhere in
 /// a chain can be charged to its head.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     strands: BTreeMap<u16, Vec<u8>>,
     duplicated: u64,
     redelivered: u64,
@@ -14,14 +14,14 @@ pub(super) struct Ledger {
 
 /// A message, within its flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Serial {
+pub(crate) struct Serial {
     pub head: u16,
     pub number: u32,
 }
 
 /// Each term is counted from the messages' own marks, and none from the others.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Balance {
+pub(crate) struct Balance {
     pub put: u64,
     pub consumed: u64,
     pub remaining: u64,

@@ -2,12 +2,16 @@
 
 mod compare;
 mod error;
+pub(crate) mod faults;
 mod footprint;
-mod ledger;
+pub(crate) mod ledger;
+pub(crate) mod operator;
 pub mod results;
 mod run;
 mod scenario;
+mod verify;
 
 pub use compare::Compare;
 pub use error::RunError;
-pub use scenario::{Fault as ScenarioFault, Scenario, ScenarioError};
+pub use scenario::Scenario;
+pub use verify::Verify;

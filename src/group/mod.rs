@@ -27,6 +27,8 @@ mod shared;
 mod state;
 mod status;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod topology;
 mod two_phase;
 mod waiters;
@@ -34,7 +36,8 @@ mod writer;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-pub(crate) use self::request::Placed;
+#[cfg(test)]
+pub(crate) use self::probe::{PLANTED, Plant};
 use self::shared::Shared;
 pub use self::{
     backup::{Backup, BackupRequest},
@@ -47,6 +50,7 @@ pub use self::{
     status::{MemberStatus, QueueStatus, StructureState, StructureStatus},
     two_phase::{InDoubt, Resolution},
 };
+pub(crate) use self::{probe::Mark, request::Placed};
 use crate::{
     log::error::StorageError,
     model::name::GroupName,

@@ -6,7 +6,7 @@ macro_rules! marks {
     ($($mark:ident = $name:literal,)*) => {
         /// A rare path. A fault campaign that never reaches one has not tested it.
         #[derive(Clone, Copy, Debug)]
-        pub(super) enum Mark { $($mark,)* }
+        pub(crate) enum Mark { $($mark,)* }
 
         const MARK_NAMES: &[&str] = &[$($name,)*];
     };
@@ -28,6 +28,8 @@ marks! {
     Repointed = "entry re-pointed to a backup",
     WakeUpPassedOn = "wake-up passed to another getter",
     CatalogueUnknown = "catalogue write of unknown outcome",
+    OffloadedToDataSet = "message offloaded to a data set",
+    OffloadedToDb2 = "message offloaded to Db2",
 }
 
 pub(super) type Marks = [u64; MARK_NAMES.len()];
@@ -67,6 +69,10 @@ impl State {
 }
 
 impl Group {
+    pub(crate) fn has_reached(&self, mark: Mark) -> bool {
+        self.shared().lock().marks[mark as usize] > 0
+    }
+
     /// How often each rare path has run.
     pub(crate) fn rare_paths(&self) -> impl Iterator<Item = (&'static str, u64)> {
         MARK_NAMES.iter().copied().zip(self.shared().lock().marks)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Access, Syncpoint,
     commit::{Forced, PUT_RECORD_BYTES, REMOVAL_RECORD_BYTES},
+    probe::Mark,
     request::Placed,
     shared::{Job, Shared},
     state::State,
@@ -19,6 +20,7 @@ use crate::{
         definition::{Delivery, expiry_cap},
         message::{Envelope, MAX_PRIORITY, Message},
         reason::Reason,
+        space::Residence,
         time::Time,
     },
 };
@@ -60,6 +62,10 @@ impl State {
             self.check_room_on_disk(log_bytes)?;
         }
         let key = self.sequence.next_key().ok_or(Reason::StorageMediumFull)?;
+
+        if residence != Residence::FACILITY {
+            self.mark(if residence == Residence::DB2 { Mark::OffloadedToDb2 } else { Mark::OffloadedToDataSet });
+        }
 
         let Message { body, padding, ids, headers, .. } = message;
         let content = Stored::InMemory(Arc::new(Envelope { body, padding, priority, put_at: self.now, ids, headers }));

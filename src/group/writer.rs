@@ -75,7 +75,7 @@ impl Writer {
         // A failure may come before the write, or between the write and the sync.
         platform.spend(|_| Duration::ZERO).await;
         written.bytes = log.write(self.member.epoch, &self.drafts, &mut self.copies)?;
-        platform.spend(|costs| costs.log_write.of(written.volume.zos_bytes())).await;
+        platform.spend(|costs| costs.log_force(written.volume.zos_bytes())).await;
         log.force(self.member.epoch)?;
         if !early {
             self.apply(appends, written);

@@ -26,8 +26,10 @@ pub(crate) struct Costs {
     pub scanned_entry: Duration,
     /// The queue manager's own time in a commit that logs, beside the force and the facility's requests.
     pub logged_commit: Duration,
-    /// One force of a log, by z/OS bytes.
+    /// One write to a log, by z/OS bytes.
     pub log_write: Transfer,
+    /// The most that one write takes; a longer force needs several. Zero for no limit.
+    pub log_write_bytes: u64,
     /// Reading a log in a recovery, by z/OS bytes.
     pub log_read: Transfer,
     /// Restoring a backup, by z/OS bytes.
@@ -43,6 +45,14 @@ pub(crate) struct Costs {
     pub admin_rebuild: Duration,
     pub peer_recovery: Duration,
     pub member_restart: Duration,
+}
+
+impl Costs {
+    pub fn log_force(&self, bytes: u64) -> Duration {
+        let further_writes = bytes.saturating_sub(1).checked_div(self.log_write_bytes).unwrap_or(0);
+        let further = self.log_write.fixed.saturating_mul(further_writes.try_into().unwrap_or(u32::MAX));
+        self.log_write.of(bytes).saturating_add(further)
+    }
 }
 
 /// A stretch of log, counted in the terms that z/OS record sizes are given in.

@@ -7,6 +7,7 @@ pub(crate) mod id;
 pub(crate) mod layout;
 pub(crate) mod message;
 pub(crate) mod name;
+pub(crate) mod profile;
 pub(crate) mod reason;
 pub(crate) mod space;
 pub(crate) mod target;

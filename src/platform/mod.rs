@@ -122,26 +122,20 @@ impl Platform {
         start: impl Fn() -> A + Sync,
         fold: impl Fn(&mut A, I) -> Result<(), E> + Sync,
     ) -> Result<Vec<A>, E> {
-        match self {
-            Self::Live(_) => live::fold_on_all_cores(items, start, fold),
-            Self::Simulated(_) => {
-                let mut accumulator = start();
-                items.into_iter().try_for_each(|item| fold(&mut accumulator, item))?;
-                Ok(vec![accumulator])
-            }
-        }
+        live::fold_on_threads(self.threads(), items.into_iter(), start, fold)
     }
 
     /// Maps `items` on all the cores, and keeps their order. It blocks.
     pub fn map_in_parallel<I: Send, T: Send>(&self, items: Vec<I>, map: impl Fn(I) -> T + Sync) -> Vec<T> {
-        let numbered = items.into_iter().enumerate().collect();
-        let Ok(parts) = self.fold_in_parallel(numbered, Vec::new, |part, (number, item)| {
-            part.push((number, map(item)));
-            Ok::<_, std::convert::Infallible>(())
-        });
-        let mut outputs: Vec<_> = parts.into_iter().flatten().collect();
-        outputs.sort_by_key(|&(number, _)| number);
-        outputs.into_iter().map(|(_, output)| output).collect()
+        live::map_on_threads(self.threads(), items, map)
+    }
+
+    /// The first is the caller's own, so a simulation stays on its thread.
+    fn threads(&self) -> usize {
+        match self {
+            Self::Live(_) => live::cores(),
+            Self::Simulated(_) => 1,
+        }
     }
 
     /// A number that another directory is unlikely to have drawn.

@@ -1,5 +1,6 @@
 //! Results as text, JSON and CSV. Every format is rendered from the same serde types.
 
+mod campaign;
 mod compare;
 mod figures;
 mod page;

@@ -19,6 +19,12 @@ impl Page {
         self.0.push('\n');
     }
 
+    /// A line that must not be wrapped.
+    pub fn line(&mut self, text: &str) {
+        self.0 += &printable(text);
+        self.gap();
+    }
+
     pub fn gap(&mut self) {
         self.0.push('\n');
     }

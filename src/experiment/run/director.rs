@@ -15,9 +15,10 @@ use super::{
 use crate::{
     experiment::{
         error::RunError,
+        operator,
         scenario::plan::{Action, Change, Plan, When},
     },
-    group::{AdminError, BackupRequest, StructureState},
+    group::{AdminError, BackupRequest},
     log::error::StorageError,
     model::{name::StructureName, target::Target, units::KIB},
     platform::task::Task,
@@ -146,7 +147,11 @@ impl Director {
             Action::Fail(target) => {
                 stage.group.fail(target).await?;
                 stage.stations.iter().for_each(|station| station.disturb());
-                self.start_chore(operate(Arc::clone(stage), needing_an_operator(stage), *target == Target::Power));
+                self.start_chore(operate(
+                    Arc::clone(stage),
+                    operator::needy_structures(&stage.group),
+                    *target == Target::Power,
+                ));
             }
             Action::CrashServers(flow) => {
                 let servers = std::mem::take(&mut self.servers.lock()[*flow]);
@@ -197,16 +202,6 @@ impl Director {
     }
 }
 
-/// The structures that will not come back by themselves.
-fn needing_an_operator(stage: &Stage) -> Vec<StructureName> {
-    let definitions = &stage.plan.layout.structures;
-    let needy = stage.group.structures().into_iter().filter(|status| {
-        let stuck = status.state == StructureState::Failed && !definitions[&status.name].recovers_automatically();
-        stuck || !status.failed_data_sets.is_empty()
-    });
-    needy.map(|status| status.name).collect()
-}
-
 /// Brings the power back at once. Then, after the operator's delay, recovers what needs it, for as long as the load
 /// runs if no member can.
 async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed: bool) -> Result<(), AdminError> {
@@ -221,9 +216,9 @@ async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed:
         stage.group.sleep(stage.plan.run.operator_delay).await;
     }
     loop {
-        let still_needy = needing_an_operator(&stage);
+        let still_needy = operator::needy_structures(&stage.group);
         needy.retain(|name| still_needy.contains(name));
-        match mend(&stage, &needy).await {
+        match operator::mend(&stage.group, &needy).await {
             Err(AdminError::NoMember) if stage.is_past(stage.end) => return Ok(()),
             Err(AdminError::NoMember | AdminError::Interrupted(_) | AdminError::Busy(_) | AdminError::NotFailed(_)) => {
                 stage.group.sleep(RETRY_EVERY).await;
@@ -231,17 +226,6 @@ async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed:
             outcome => return outcome,
         }
     }
-}
-
-/// Recovers the recoverable structures in one pass. For the others, a failed data set is mended by failing them.
-pub(super) async fn mend(stage: &Stage, structures: &[StructureName]) -> Result<(), AdminError> {
-    let names = structures.iter().map(|name| &**name);
-    let (recoverable, others): (Vec<_>, Vec<_>) = names.partition(|&name| stage.plan.layout.structures[name].recover);
-    others.into_iter().try_for_each(|name| stage.group.reset_structure(name))?;
-    if !recoverable.is_empty() {
-        stage.group.recover(recoverable).await?;
-    }
-    Ok(())
 }
 
 async fn log_other_work(stage: Arc<Stage>, member: usize) {

@@ -19,12 +19,13 @@ pub(super) use self::timetable::Timetable;
 use self::{books::Books, stage::Stage};
 use super::{
     error::RunError,
+    operator,
     results::{Phases, RecoveryResult, RunResult, TimelineEntry},
     scenario::plan::Plan,
 };
 use crate::{
-    group::{Access, Browse, Event, Group, GroupOptions, StructureState},
-    model::{reason::Reason, target::Target},
+    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark},
+    model::{definition::Duplex, profile::Work, reason::Reason},
     platform::sim::Simulation,
 };
 
@@ -40,6 +41,8 @@ pub(super) struct Outcome {
     pub result: RunResult,
     /// What a reader must know about this run.
     pub notes: Vec<String>,
+    /// The kinds of priced work that it did.
+    pub work: Vec<Work>,
 }
 
 pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Progress) -> Result<Outcome, RunError> {
@@ -81,9 +84,10 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
 
     let recoveries: Vec<_> = events.iter().filter_map(|event| recovery_result(&stage, event)).collect();
     let flows = stage.books.close(&stage, &structures, &recoveries)?;
+    let work = priced_work(&stage, &events);
     let timeline = events.into_iter().map(|event| timeline_entry(&stage, event)).collect();
     let notes = stage.books.notes(plan);
-    Ok(Outcome { result: RunResult { log_bytes_written, flows, recoveries, timeline, series }, notes })
+    Ok(Outcome { result: RunResult { log_bytes_written, flows, recoveries, timeline, series }, notes, work })
 }
 
 struct StopOnDrop(Group);
@@ -105,21 +109,10 @@ impl Drop for CancelOnDrop<'_> {
 /// Mends whatever the events left broken, then reads and checks every message that remains.
 async fn read_back(stage: &Stage) -> Result<(), RunError> {
     let group = &stage.group;
-    group.restart(&Target::Power).await?;
-    group.recoveries_finished().await;
-    for structure in group.structures() {
-        if structure.state == StructureState::Failed || !structure.failed_data_sets.is_empty() {
-            director::mend(stage, &[structure.name]).await?;
-        }
-    }
-    group.recoveries_finished().await;
-
+    operator::mend_everything(group).await?;
     let mut connection = group.connect()?;
     for station in &stage.stations {
-        let mut definition = stage.plan.layout.queues[&station.queue].clone();
-        if !std::mem::replace(&mut definition.get, true) {
-            group.define_queue(&station.queue, definition).await?;
-        }
+        operator::allow_gets(group, &station.queue, &stage.plan.layout.queues[&station.queue]).await?;
         let queue = connection.open(&station.queue, Access::BROWSE).await?;
         loop {
             match connection.browse(&queue, Browse::next()).await {
@@ -130,6 +123,27 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
         }
     }
     Ok(())
+}
+
+fn priced_work(stage: &Stage, events: &[Event]) -> Vec<Work> {
+    let (plan, reached) = (&stage.plan, |mark| stage.group.has_reached(mark));
+    let steady = [
+        (true, Work::Request),
+        (plan.flows.iter().any(|flow| flow.persistent), Work::Logging),
+        (plan.layout.structures.values().any(|structure| structure.duplex == Duplex::Enabled), Work::Duplexing),
+        (reached(Mark::OffloadedToDataSet), Work::DataSet),
+        (reached(Mark::OffloadedToDb2), Work::Db2),
+    ];
+    let occasional = events.iter().filter_map(|event| match event.kind {
+        EventKind::StructureFailed => Some(Work::Reallocation),
+        EventKind::RecoveryStarted => Some(Work::Recovery),
+        EventKind::PeerRecoveryStarted => Some(Work::PeerRecovery),
+        EventKind::MemberStarted => Some(Work::MemberRestart),
+        EventKind::AdminRebuildStarted => Some(Work::AdminRebuild),
+        EventKind::StructureRebuildStarted => Some(Work::Rebuild),
+        _ => None,
+    });
+    steady.into_iter().filter_map(|(done, work)| done.then_some(work)).chain(occasional).collect()
 }
 
 fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {

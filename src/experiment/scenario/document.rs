@@ -2,18 +2,18 @@
 
 use super::{
     Scenario,
-    error::{Fault, Faults, Origin, ScenarioError, suggest},
     events::read_events,
     fit,
     flows::{FlowIndex, read_flows, with_inflow},
     layouts::{Draft, read_layouts},
-    limits::{MAX_FILE_BYTES, MAX_LAYOUTS},
+    limits::MAX_LAYOUTS,
     overrides,
     plan::{Flow, GroupSettings, Plan, RunSettings},
     settings::{read_group, read_run},
-    tree::{Node, Value},
-    values::Fields,
 };
+use crate::formats::fault::{Fault, Faults, InputError, suggest};
+use crate::formats::tree::Fields;
+use crate::formats::tree::{Node, Value};
 
 const KEYS: &[&str] = &["group", "run", "flows", "layouts", "events"];
 const LOAD_KEYS: &[&str] = &["group", "run", "flows"];
@@ -32,22 +32,12 @@ struct Load {
 }
 
 impl Document {
-    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, ScenarioError> {
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            let remedy = "keep a scenario to 8 MiB; a name that ends in * stands for many";
-            return Err(Origin::whole(name, "", 0).fault("this file is too large for a scenario", remedy).into());
-        }
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let at = error.valid_up_to();
-            let file = Origin::whole(name, &String::from_utf8_lossy(bytes), 0);
-            file.part(at..at).fault("this file is not UTF-8", "save it as UTF-8, which TOML requires")
-        })?;
-        let root = Node::parse_document(&Origin::whole(name, text.trim_start_matches('\u{feff}'), 0))?;
-        Ok(Self { name: name.to_owned(), root })
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, InputError> {
+        Ok(Self { name: name.to_owned(), root: Node::parse_document(name, bytes)? })
     }
 
     /// Reads in stages, so that one mistake is not reported again as its consequences.
-    pub fn read(&self, overrides: &[&str]) -> Result<Scenario, ScenarioError> {
+    pub fn read(&self, overrides: &[&str]) -> Result<Scenario, InputError> {
         let faults = &Faults::default();
         let mut root = self.root.clone();
         for (rank, argument) in (1..).zip(overrides) {
@@ -87,7 +77,7 @@ fn layout_tables(root: &Node) -> Result<&[Node], Fault> {
     Ok(tables)
 }
 
-fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<Plan, ScenarioError> {
+fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<Plan, InputError> {
     let shared = root.entries().iter().filter(|entry| LOAD_KEYS.contains(&entry.key.as_str()));
     let mut own = Node { value: Value::Table(shared.cloned().collect()), ..Node::empty_table("", &root.at) };
     for setting in &draft.set {

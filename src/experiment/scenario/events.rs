@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    error::{Fault, Faults, suggest},
     flows::{self, FlowIndex},
     limits::{MAX_CHANGES, MAX_EVENTS},
     overrides,
     plan::{Action, Change, Event, Plan, When},
     settings::find_member,
-    tree::{Node, Value},
-    values::Fields,
 };
+use crate::formats::fault::{Fault, Faults, suggest};
+use crate::formats::tree::Fields;
+use crate::formats::tree::{Node, Value};
 use crate::model::{
     definition::{Offload, StructureDefinition},
     name::{StructureName, matches_generic},

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use bytesize::ByteSize;
 
 use super::{
-    error::{Fault, Faults},
     flows::with_inflow,
     layouts::Places,
     limits::MAX_MESSAGES,
     plan::{Action, Change, Flow, Plan, When},
-    tree::Node,
 };
+use crate::formats::fault::{Fault, Faults};
+use crate::formats::tree::Node;
 use crate::model::{
     definition::{QueueDefinition, StructureDefinition},
     name::{QueueName, StructureName},

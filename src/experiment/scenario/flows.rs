@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    error::{Fault, Faults, suggest},
     limits::{MAX_APPLICATIONS, MAX_FLOWS, MAX_MESSAGES, MAX_RATE, MAX_SIZES_IN_MIX, MIN_RATE},
     plan::{Arrivals, Flow, Service, SizeMix, WhenRejected},
-    tree::{Node, Value},
-    values::Fields,
 };
+use crate::formats::fault::{Fault, Faults, suggest};
+use crate::formats::tree::Fields;
+use crate::formats::tree::{Node, Value};
 use crate::model::{
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
     name::matches_generic,

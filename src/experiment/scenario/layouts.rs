@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use super::{
-    error::{Fault, Faults, Origin, suggest},
-    overrides,
-    tree::{Node, Value},
-    values::Fields,
-};
+use super::overrides;
+use crate::formats::fault::{Fault, Faults, Origin, suggest};
+use crate::formats::tree::Fields;
+use crate::formats::tree::{Node, Value};
 use crate::model::{
     attribute::{self, Attributes, Kind},
     definition::{AliasDefinition, FacilityDefinition, QueueDefinition, StructureDefinition},

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use crate::model::units::MIB;
-
-pub(super) const MAX_FILE_BYTES: u64 = 8 * MIB;
 pub(super) const MAX_FLOWS: usize = 4096;
 pub(super) const MAX_LAYOUTS: usize = 64;
 pub(super) const MAX_EVENTS: usize = 10_000;
@@ -12,15 +9,12 @@ pub(super) const MAX_EVENTS: usize = 10_000;
 pub(super) const MAX_CHANGES: usize = 100_000;
 pub(super) const MAX_SET_KEYS: usize = 256;
 pub(super) const MAX_KEY_BYTES: usize = 512;
-pub(super) const MAX_NAME_CHARS: usize = 64;
 pub(super) const MAX_SIZES_IN_MIX: usize = 256;
 /// Producers, or servers, of one flow.
 pub(super) const MAX_APPLICATIONS: u32 = 10_000;
 pub(super) const MAX_MESSAGES: u64 = 4_000_000_000;
-pub(super) const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 pub(super) const MAX_EXCLINT: Duration = Duration::from_secs(600);
 /// Samples, or scheduled backups, in one run.
 pub(super) const MAX_TICKS: u32 = 100_000;
 pub(super) const MIN_RATE: f64 = 1e-6;
 pub(super) const MAX_RATE: f64 = 1e9;
-pub(super) const MAX_OTHER_LOG_BYTES: u64 = 100_000_000_000;

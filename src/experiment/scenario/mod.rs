@@ -1,7 +1,6 @@
 //! Scenario files: the load, the layouts to compare under it, and what fails.
 
 mod document;
-mod error;
 mod events;
 mod fit;
 mod flows;
@@ -12,23 +11,21 @@ pub(crate) mod plan;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod tree;
-mod values;
 
-use std::{
-    io::{self, Read},
-    path::Path,
-};
+use std::path::Path;
 
 use document::Document;
-use error::suggest;
-pub use error::{Fault, ScenarioError};
 use plan::Plan;
+
+use crate::formats::{fault::InputError, file, tree::MAX_FILE_BYTES};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../../structures/default.toml")),
     ("bridge", include_str!("../../../structures/bridge.toml")),
     ("deep-backlog", include_str!("../../../structures/deep-backlog.toml")),
+    ("chain", include_str!("../../../structures/chain.toml")),
+    ("shared-reply", include_str!("../../../structures/shared-reply.toml")),
+    ("bank", include_str!("../../../structures/bank.toml")),
 ];
 
 /// A checked scenario: one load and one list of events, on each of several layouts.
@@ -40,7 +37,7 @@ const BUILT_IN: &[(&str, &str)] = &[
 ///
 /// let scenario = Scenario::built_in("default", &["flows.payments.rate=500", "run.backup_every=15m"])?;
 /// assert!(scenario.layout_names().eq(["mixed", "segregated"]));
-/// # Ok::<(), plexq::experiment::ScenarioError>(())
+/// # Ok::<(), plexq::InputError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -53,7 +50,7 @@ impl Scenario {
     ///
     /// # Errors
     /// If there is neither, or as [`Scenario::from_file`].
-    pub fn load(name_or_path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, ScenarioError> {
+    pub fn load(name_or_path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, InputError> {
         let path = name_or_path.as_ref();
         match Self::built_in_names().find(|name| path.as_os_str() == *name) {
             Some(name) if !path.is_file() => Self::built_in(name, overrides),
@@ -65,23 +62,18 @@ impl Scenario {
     ///
     /// # Errors
     /// If it cannot be read, or as [`Scenario::from_text`].
-    #[expect(clippy::disallowed_types, reason = "a scenario is read before there is a platform")]
-    pub fn from_file(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, ScenarioError> {
+    pub fn from_file(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, InputError> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        match std::fs::File::open(path).and_then(|file| file.take(limits::MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-            Ok(_) => Document::parse(&name, &bytes)?.read(overrides),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(not_found(&name)),
-            Err(cause) => Err(ScenarioError::Unreadable { path: path.to_owned(), cause }),
-        }
+        let bytes = file::read(path, MAX_FILE_BYTES).map_err(|error| error.if_missing(|| not_found(&name)))?;
+        Document::parse(&name, &bytes)?.read(overrides)
     }
 
     /// Reads one of [`Scenario::built_in_names`].
     ///
     /// # Errors
     /// If there is none of that name, or an override is wrong.
-    pub fn built_in(name: &str, overrides: &[&str]) -> Result<Self, ScenarioError> {
+    pub fn built_in(name: &str, overrides: &[&str]) -> Result<Self, InputError> {
         let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| not_found(name))?;
         Self::from_text(name, text, overrides)
     }
@@ -90,7 +82,7 @@ impl Scenario {
     ///
     /// # Errors
     /// If the text or an override is wrong, or the load cannot run on one of the layouts.
-    pub fn from_text(name: &str, text: &str, overrides: &[&str]) -> Result<Self, ScenarioError> {
+    pub fn from_text(name: &str, text: &str, overrides: &[&str]) -> Result<Self, InputError> {
         Document::parse(name, text.as_bytes())?.read(overrides)
     }
 
@@ -115,7 +107,6 @@ impl Scenario {
     }
 }
 
-fn not_found(name: &str) -> ScenarioError {
-    let remedy = format!("give a file's path or a built-in name; {}", suggest(name, Scenario::built_in_names()));
-    ScenarioError::NotFound { name: name.to_owned(), remedy }
+fn not_found(name: &str) -> InputError {
+    InputError::not_found("scenario", name, Scenario::built_in_names())
 }

@@ -2,11 +2,9 @@
 //!
 //! Nothing here judges a value or a final key: the reader does, and blames the override.
 
-use super::{
-    error::{Fault, Origin, suggest},
-    limits::{MAX_KEY_BYTES, MAX_SET_KEYS},
-    tree::{Node, Value},
-};
+use super::limits::{MAX_KEY_BYTES, MAX_SET_KEYS};
+use crate::formats::fault::{Fault, Origin, suggest};
+use crate::formats::tree::{Node, Value};
 use crate::model::name::matches_generic;
 
 /// Applies one `KEY=VALUE`. `rank` counts the overrides from 1.

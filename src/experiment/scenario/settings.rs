@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    error::{Fault, Faults, suggest},
-    limits::{MAX_EXCLINT, MAX_OTHER_LOG_BYTES, MAX_TICKS},
+    limits::{MAX_EXCLINT, MAX_TICKS},
     plan::{GroupSettings, RunSettings},
-    tree::{Node, Value},
-    values::Fields,
 };
+use crate::formats::fault::{Fault, Faults, suggest};
+use crate::formats::tree::Fields;
+use crate::formats::tree::{Node, Value};
 use crate::model::{
     id::MAX_MEMBERS,
     name::{MemberName, matches_generic},
-    units::parse_size,
 };
 
 const GROUP_KEYS: &[&str] = &["name", "members", "other_log"];
@@ -76,7 +75,7 @@ fn members(node: &Node) -> Result<Vec<MemberName>, Fault> {
 
 fn other_log(node: &Node, members: &[MemberName]) -> Result<Vec<f64>, Fault> {
     let Value::Table(entries) = &node.value else {
-        return Ok(vec![byte_rate(node)?; members.len()]);
+        return Ok(vec![node.byte_rate()?; members.len()]);
     };
     let mut entries: Vec<_> = entries.iter().collect();
     entries.sort_by_key(|entry| (entry.at.source.rank, !entry.key.ends_with('*'), entry.key.len()));
@@ -86,16 +85,10 @@ fn other_log(node: &Node, members: &[MemberName]) -> Result<Vec<f64>, Fault> {
             return Err(entry.unknown_key(members.iter().map(|member| &**member)));
         }
         for (rate, _) in rates.iter_mut().zip(members).filter(|(_, member)| matches_generic(&entry.key, member)) {
-            *rate = byte_rate(entry)?;
+            *rate = entry.byte_rate()?;
         }
     }
     Ok(rates)
-}
-
-fn byte_rate(node: &Node) -> Result<f64, Fault> {
-    let bytes = node.with_unit(["MB/s", "KB/s"])?.trim().strip_suffix("/s").and_then(|size| parse_size(size).ok());
-    let rate = bytes.filter(|&bytes| bytes <= MAX_OTHER_LOG_BYTES).map(|bytes| bytes as f64);
-    rate.ok_or_else(|| node.bad("use a size a second from \"0B/s\" to \"100GB/s\", such as \"5MB/s\""))
 }
 
 fn exclint(node: &Node) -> Result<Duration, Fault> {

@@ -3,7 +3,10 @@ use std::time::Duration;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 use super::{plan::*, *};
-use crate::model::{target::Target, units::GIB};
+use crate::{
+    formats::fault::Fault,
+    model::{target::Target, units::GIB},
+};
 
 const GOOD: &str = r#"[group]
 members = ["MQA", "MQB"]
@@ -58,7 +61,7 @@ fn read(overrides: &[&str]) -> Vec<Plan> {
 
 fn faults(text: &str, overrides: &[&str]) -> Vec<Fault> {
     match Scenario::from_text("bad.toml", text, overrides) {
-        Err(ScenarioError::Invalid(faults)) => faults,
+        Err(InputError::Invalid(faults)) => faults,
         other => panic!("{overrides:?} gave {:?}", other.map(drop)),
     }
 }
@@ -261,7 +264,7 @@ fn a_file_saved_on_windows_reads_the_same_and_another_encoding_is_named() {
     assert_eq!(load(format!("\u{feff}{}", GOOD.replace('\n', "\r\n")).as_bytes()).unwrap().plans, read(&[]));
     let error = load(b"[run]\n# caf\xe9\n").unwrap_err().to_string();
     assert!(error.contains("not UTF-8") && error.contains("saved.toml:2:"), "{error}");
-    assert!(matches!(Scenario::load(folder.path(), &[]), Err(ScenarioError::Unreadable { .. })));
+    assert!(matches!(Scenario::load(folder.path(), &[]), Err(InputError::Unreadable { .. })));
 }
 
 #[test]

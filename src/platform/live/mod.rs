@@ -65,19 +65,35 @@ pub(super) fn random() -> u64 {
     RandomState::new().hash_one(())
 }
 
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Maps `items` and keeps their order.
+pub(crate) fn map_on_threads<I: Send, T: Send>(threads: usize, items: Vec<I>, map: impl Fn(I) -> T + Sync) -> Vec<T> {
+    let Ok(parts) = fold_on_threads(threads, items.into_iter().enumerate(), Vec::new, |part, (number, item)| {
+        part.push((number, map(item)));
+        Ok::<_, std::convert::Infallible>(())
+    });
+    let mut outputs: Vec<_> = parts.into_iter().flatten().collect();
+    outputs.sort_by_key(|&(number, _)| number);
+    outputs.into_iter().map(|(_, output)| output).collect()
+}
+
 /// Each call has threads of its own, not a pool, so that one structure's recovery never queues behind another's.
-pub(super) fn fold_on_all_cores<I: Send, A: Send, E: Send>(
-    items: Vec<I>,
+pub(crate) fn fold_on_threads<I: Send, A: Send, E: Send>(
+    threads: usize,
+    items: impl ExactSizeIterator<Item = I> + Send,
     start: impl Fn() -> A + Sync,
     fold: impl Fn(&mut A, I) -> Result<(), E> + Sync,
 ) -> Result<Vec<A>, E> {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
-    let items = Mutex::new(items.into_iter());
-    let next = || items.lock().next();
+    let threads = threads.min(items.len());
+    let items = Mutex::new(Some(items));
+    let next = || items.lock().as_mut()?.next();
     let work = || {
         let mut accumulator = start();
         while let Some(item) = next() {
-            fold(&mut accumulator, item).inspect_err(|_| items.lock().by_ref().for_each(drop))?;
+            fold(&mut accumulator, item).inspect_err(|_| *items.lock() = None)?;
         }
         Ok(accumulator)
     };

@@ -26,6 +26,7 @@ use super::{
 };
 use crate::model::{
     cost::Costs,
+    profile::Profile,
     time::{Time, nanos},
 };
 
@@ -88,6 +89,11 @@ impl Simulation {
         Self::under(Conditions::ideal(seed))
     }
 
+    /// A world in which the group's work costs what it would on the hardware of `profile`.
+    pub fn of(profile: &Profile, seed: u64) -> Self {
+        Self::under(Conditions { costs: profile.costs(), ..Conditions::ideal(seed) })
+    }
+
     pub(crate) fn under(conditions: Conditions) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(conditions.seed);
         let disk = SimulatedDisk::new(random.random());
@@ -106,10 +112,13 @@ impl Simulation {
         let _tidy = DropTasks(self);
         let (runnable, main) = async_task::spawn_local(main, self.scheduler());
         runnable.schedule();
-        while !main.is_finished() {
-            self.step()?;
-        }
-        Ok(pollster::block_on(main))
+        // Called from a tokio task, tokio's channels would use up that task's budget and then never be ready.
+        pollster::block_on(tokio::task::coop::unconstrained(async {
+            while !main.is_finished() {
+                self.step()?;
+            }
+            Ok(main.await)
+        }))
     }
 
     fn step(&self) -> Result<(), Hang> {

@@ -1,13 +1,10 @@
-//! What a comparison found. These types are its JSON, and every other format is rendered from them.
-//!
-//! A name that ends in `_s` is in seconds. Moments count from the start of the clock, which follows setting up.
+//! What a comparison found. Moments count from the start of the clock, which follows setting up.
 
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-/// The version of the JSON. Fields may be added without changing it.
-pub const SCHEMA: u32 = 1;
+use super::SCHEMA;
 
 /// Every run of every layout of one scenario.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

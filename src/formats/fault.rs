@@ -1,4 +1,4 @@
-//! What is wrong with a scenario, where it was written, and what to do about it.
+//! What is wrong with an input, where it was written, and what to do about it.
 
 use std::{cell::RefCell, fmt, io, ops::Range, path::PathBuf, sync::Arc};
 
@@ -9,14 +9,16 @@ const MAX_SENTENCE_CHARS: usize = 400;
 const MAX_LISTED_NAMES: usize = 24;
 const MAX_SUGGESTED_BYTES: usize = 128;
 
-/// A scenario that cannot be run.
+/// A scenario, profile or other input that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum ScenarioError {
-    /// No file or built-in scenario has the name.
-    #[error("there is no scenario {name:?}: {remedy}")]
+pub enum InputError {
+    /// Neither a file nor anything built in has the name.
+    #[error("there is no {kind} {name:?}: {remedy}")]
     #[non_exhaustive]
     NotFound {
+        /// What was looked for, such as `scenario`.
+        kind: &'static str,
         /// The name or path as given.
         name: String,
         /// What to do.
@@ -51,7 +53,7 @@ struct Details {
 }
 
 impl Fault {
-    /// The scenario's name or path, or `--set` for an override.
+    /// The file's path, a built-in name, or `--set` for an override.
     pub fn file(&self) -> &str {
         &self.0.file
     }
@@ -83,7 +85,22 @@ impl fmt::Display for Fault {
     }
 }
 
-impl From<Fault> for ScenarioError {
+impl InputError {
+    pub(crate) fn not_found<'a>(kind: &'static str, name: &str, built_in: impl IntoIterator<Item = &'a str>) -> Self {
+        let remedy = format!("give a file's path or a built-in name; {}", suggest(name, built_in));
+        Self::NotFound { kind, name: name.to_owned(), remedy }
+    }
+
+    /// `instead`, if the trouble is that there is no such file.
+    pub(crate) fn if_missing(self, instead: impl FnOnce() -> Self) -> Self {
+        match &self {
+            Self::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::NotFound => instead(),
+            _ => self,
+        }
+    }
+}
+
+impl From<Fault> for InputError {
     fn from(fault: Fault) -> Self {
         Self::Invalid(vec![fault])
     }
@@ -91,7 +108,7 @@ impl From<Fault> for ScenarioError {
 
 /// A file, or one override.
 #[derive(Debug)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub name: String,
     pub text: String,
     /// 0 for a file, then 1, 2 and so on for the overrides: the higher wins.
@@ -100,7 +117,7 @@ pub(super) struct Source {
 
 /// Where something was written.
 #[derive(Clone, Debug)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub source: Arc<Source>,
     pub span: Range<usize>,
 }
@@ -144,7 +161,7 @@ fn printable(sentence: &str) -> String {
 
 /// The faults found so far, so that one reading reports several.
 #[derive(Default)]
-pub(super) struct Faults(RefCell<Vec<Fault>>);
+pub(crate) struct Faults(RefCell<Vec<Fault>>);
 
 impl Faults {
     /// Runs `step` and keeps its fault. Once there are enough faults it runs nothing, which bounds the work.
@@ -162,15 +179,15 @@ impl Faults {
     }
 
     /// Ends a stage. The next may rely on everything so far having been read.
-    pub fn stop_if_any(&self) -> Result<(), ScenarioError> {
+    pub fn stop_if_any(&self) -> Result<(), InputError> {
         let mut faults = self.0.take();
         faults.sort_by_key(Fault::line);
-        if faults.is_empty() { Ok(()) } else { Err(ScenarioError::Invalid(faults)) }
+        if faults.is_empty() { Ok(()) } else { Err(InputError::Invalid(faults)) }
     }
 }
 
 /// The remedy for a name that is none of `known`: the nearest, or else the choice.
-pub(super) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
     let lower = written.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&lower, &name.to_lowercase());

@@ -1,16 +1,19 @@
-//! Nodes read as the types that a scenario uses, each with its range and remedy.
+//! Nodes read as the types that scenarios and profiles use, each with its range and remedy.
 
 use std::{fmt::Display, ops::RangeInclusive, str::FromStr, time::Duration};
 
-use super::{
-    error::{Fault, Faults, suggest},
-    limits::{MAX_DURATION, MAX_NAME_CHARS},
-    tree::{Node, Value},
+use super::{Node, Value};
+use crate::{
+    formats::fault::{Fault, Faults, suggest},
+    model::units::{parse_duration, parse_size},
 };
-use crate::model::units::{parse_duration, parse_size};
+
+const MAX_NAME_CHARS: usize = 64;
+const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_BYTE_RATE: u64 = 100_000_000_000;
 
 /// A table with a fixed set of keys. A bad entry is noted as a fault and then counts as absent.
-pub(super) struct Fields<'a> {
+pub(crate) struct Fields<'a> {
     table: Option<&'a Node>,
     faults: &'a Faults,
 }
@@ -134,6 +137,13 @@ impl Node {
 
     pub fn size(&self) -> Result<u64, Fault> {
         parse_size(self.with_unit(["B", "KiB"])?).map_err(|remedy| self.bad(remedy))
+    }
+
+    /// Bytes a second.
+    pub fn byte_rate(&self) -> Result<f64, Fault> {
+        let bytes = self.with_unit(["MB/s", "KB/s"])?.trim().strip_suffix("/s").and_then(|size| parse_size(size).ok());
+        let rate = bytes.filter(|&bytes| bytes <= MAX_BYTE_RATE).map(|bytes| bytes as f64);
+        rate.ok_or_else(|| self.bad("use a size a second from \"0B/s\" to \"100GB/s\", such as \"5MB/s\""))
     }
 
     pub fn duration(&self) -> Result<Duration, Fault> {

@@ -1,14 +1,20 @@
 //! A TOML document as a tree whose nodes remember where they were written, so that overrides can be mixed in.
 
+mod values;
+
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 
-use super::error::{Fault, Origin};
+pub(crate) use self::values::Fields;
+use super::fault::{Fault, Origin};
+use crate::model::units::MIB;
+
+pub(crate) const MAX_FILE_BYTES: u64 = 8 * MIB;
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     /// The items of a list carry the list's key.
     pub key: String,
     pub key_at: Origin,
@@ -17,7 +23,7 @@ pub(super) struct Node {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Switch(bool),
     Whole(i128),
     Real(f64),
@@ -28,7 +34,17 @@ pub(super) enum Value {
 }
 
 impl Node {
-    pub fn parse_document(file: &Origin) -> Result<Self, Fault> {
+    pub fn parse_document(name: &str, bytes: &[u8]) -> Result<Self, Fault> {
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let remedy = "keep it to 8 MiB; in a scenario, a name that ends in * stands for many";
+            return Err(Origin::whole(name, "", 0).fault("this file is too large", remedy));
+        }
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let at = error.valid_up_to();
+            let file = Origin::whole(name, &String::from_utf8_lossy(bytes), 0);
+            file.part(at..at).fault("this file is not UTF-8", "save it as UTF-8, which TOML requires")
+        })?;
+        let file = &Origin::whole(name, text.trim_start_matches('\u{feff}'), 0);
         let table = DeTable::parse(file.text()).map_err(|error| syntax_fault(file, &error))?;
         let start = file.part(0..0);
         Ok(Self::empty_table("", &start).with(table_value(table.into_inner(), file)))

@@ -1,0 +1,80 @@
+//! What a fault campaign found.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::SCHEMA;
+
+/// How many violations are shrunk and shown.
+pub(crate) const MAX_EXAMPLES: usize = 3;
+
+/// The totals over a range of seeds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Campaign {
+    /// [`SCHEMA`], as it was when this was written.
+    pub schema: u32,
+    /// The scenario whose layouts were used, if they were not random.
+    pub scenario: Option<String>,
+    /// The lowest seed.
+    pub first_seed: u64,
+    /// How many seeds ran.
+    pub seeds: u64,
+    /// The calls that applications made.
+    pub operations: u64,
+    /// How many seeds broke a rule.
+    pub violations: u64,
+    /// How many faults of each kind struck.
+    pub faults: BTreeMap<String, u64>,
+    /// How often each of the engine's rare paths ran.
+    pub rare_paths: BTreeMap<String, u64>,
+    /// The violations with the lowest seeds, up to three.
+    pub examples: Vec<Violation>,
+}
+
+/// A broken rule, with the smallest history found to break it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The seed.
+    pub seed: u64,
+    /// A short name for the rule, such as `lost`.
+    pub rule: String,
+    /// What went wrong in the shrunk history.
+    pub text: String,
+    /// The command that finds it again.
+    pub replay: String,
+    /// The faults, the group's events and the calls that bear on it, in order.
+    pub history: Vec<String>,
+}
+
+impl Campaign {
+    pub(crate) fn blank(scenario: Option<String>, first_seed: u64) -> Self {
+        let (faults, rare_paths, examples) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        Self {
+            schema: SCHEMA,
+            scenario,
+            first_seed,
+            seeds: 0,
+            operations: 0,
+            violations: 0,
+            faults,
+            rare_paths,
+            examples,
+        }
+    }
+
+    /// Adds the totals of other seeds.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.seeds += other.seeds;
+        self.operations += other.operations;
+        self.violations += other.violations;
+        for (totals, counts) in [(&mut self.faults, other.faults), (&mut self.rare_paths, other.rare_paths)] {
+            counts.into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count);
+        }
+        self.examples.extend(other.examples);
+        self.examples.sort_by_key(|example| example.seed);
+        self.examples.truncate(MAX_EXAMPLES);
+    }
+}

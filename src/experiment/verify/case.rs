@@ -1,0 +1,285 @@
+//! What one seed stands for: a group, what its applications will do, and what will strike it.
+//!
+//! Each seed switches whole features off and leans on others, which reaches more states than one even mixture does.
+
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::{
+    experiment::{
+        Scenario,
+        faults::{Blow, FaultKind},
+        scenario::plan::Plan,
+    },
+    group::{Resolution, Syncpoint},
+    model::{
+        definition::{ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition, StructureDefinition},
+        layout::Layout,
+        name::{MemberName, QueueName, StructureName},
+        units::{GIB, KIB, MIB},
+    },
+};
+
+/// Puts, gets, browses and the ends of units, over all the applications.
+const CALLS: usize = 1000;
+/// About what a call takes, with its share of waiting.
+const CALL_TIME: Duration = Duration::from_micros(250);
+const MAX_SCENARIO_FLOWS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub(super) struct Case {
+    pub seed: u64,
+    pub members: Vec<MemberName>,
+    pub layout: Layout,
+    pub segment_bytes: u32,
+    pub jitter: Duration,
+    /// Real queues, not aliases.
+    pub queues: Vec<QueueName>,
+    /// Each application's units of work.
+    pub scripts: Vec<Vec<Unit>>,
+    pub blows: Vec<Blow>,
+    /// When an application, by its number, crashes.
+    pub crashes: Vec<(Duration, usize)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Unit {
+    pub calls: Vec<Call>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Call {
+    Put {
+        stream: Stream,
+        priority: u8,
+        lifetime: Option<Duration>,
+        syncpoint: Syncpoint,
+    },
+    Get {
+        queue: usize,
+        syncpoint: Syncpoint,
+        wait: Duration,
+        latest_only: bool,
+    },
+    Browse {
+        queue: usize,
+        lock: bool,
+    },
+    /// As the coordinator, it settles a prepared unit that its application gave up.
+    Resolve,
+}
+
+/// A kind of message.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stream {
+    pub queue: usize,
+    pub persistent: bool,
+    pub length: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Commit,
+    BackOut,
+    /// The connection is dropped.
+    Abend,
+    Prepare {
+        decision: Resolution,
+        abandoned: bool,
+    },
+}
+
+struct Dice(Xoshiro256PlusPlus);
+
+/// How often each feature is used.
+struct Leanings {
+    puts: f64,
+    outside_syncpoint: f64,
+    priorities: f64,
+    expiry: f64,
+    browses: f64,
+    selective: f64,
+    undone: f64,
+    prepared: f64,
+    longest_unit: usize,
+}
+
+impl Case {
+    pub fn draw(seed: u64, scenario: Option<&Scenario>) -> Self {
+        let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
+        let plan = scenario.map(|scenario| &scenario.plans()[(seed % scenario.plans().len() as u64) as usize]);
+        let (members, layout) = match plan {
+            Some(plan) => (plan.group.members.clone(), plan.layout.clone()),
+            None => (MemberName::numbered(dice.one_of(&[1, 2, 2, 3, 3, 4])), dice.layout()),
+        };
+        let (queues, streams) = plan.map_or_else(Default::default, |plan| dice.streams_of_flows(plan));
+        let (queues, streams) = if streams.is_empty() { dice.streams(&layout) } else { (queues, streams) };
+
+        let (applications, leanings) = (dice.0.random_range(2..=8), dice.leanings());
+        let calls = if streams.is_empty() { 0 } else { CALLS / applications };
+        let span = CALL_TIME * calls.max(1) as u32;
+        let crashes =
+            (0..dice.one_of(&[0, 0, 2, 12])).map(|_| (dice.up_to(span), dice.0.random_range(0..applications)));
+        Self {
+            crashes: crashes.collect(),
+            scripts: (0..applications).map(|_| dice.script(calls, &streams, &leanings)).collect(),
+            blows: dice.blows(span),
+            segment_bytes: dice.one_of(&[2, 8, 32]) * KIB as u32,
+            jitter: Duration::from_micros(dice.one_of(&[1, 100, 600])),
+            seed,
+            members,
+            layout,
+            queues,
+        }
+    }
+}
+
+impl Dice {
+    fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.random_range(0..choices.len())]
+    }
+
+    fn chance(&mut self, share: f64) -> bool {
+        self.0.random_bool(share)
+    }
+
+    fn up_to(&mut self, longest: Duration) -> Duration {
+        Duration::from_micros(self.0.random_range(0..=longest.as_micros() as u64))
+    }
+
+    fn layout(&mut self) -> Layout {
+        let mut layout = Layout::default();
+        let losses = [ConnectivityLoss::Tolerate, ConnectivityLoss::Tolerate, ConnectivityLoss::Terminate];
+        layout.qmgr.cfconlos = self.one_of(&losses);
+        layout.qmgr.maxumsgs = self.one_of(&[4, 10_000, 10_000, 10_000]);
+        for number in 1..=self.one_of(&[1, 2, 2, 3]) {
+            let recover = number == 1 || self.chance(0.5);
+            let name: StructureName = format!("APP{number}").parse().expect("the name is valid");
+            let structure = StructureDefinition {
+                recover,
+                cflevel: self.one_of(&[if recover { 3 } else { 2 }, 4, 5, 5, 5, 5, 5, 5]),
+                recauto: self.chance(0.75),
+                cfconlos: self.one_of(&losses),
+                offload: self.one_of(&[Offload::Smds, Offload::Smds, Offload::Db2]),
+                duplex: if self.chance(0.2) { Duplex::Enabled } else { Duplex::Disabled },
+                size: self.one_of(&[23 * MIB, GIB, GIB]),
+                ..StructureDefinition::non_recoverable()
+            };
+            layout.structures.insert(name.clone(), structure);
+            for letter in &["A", "B"][..self.one_of(&[1, 2])] {
+                let queue = QueueDefinition {
+                    msgdlvsq: self.one_of(&[Delivery::Priority, Delivery::Priority, Delivery::Fifo]),
+                    indxtype: self.one_of(&[IndexType::None, IndexType::CorrelId]),
+                    maxdepth: self.one_of(&[20, 100_000, 100_000, 100_000]),
+                    ..QueueDefinition::on(name.clone())
+                };
+                layout.queues.insert(format!("Q{number}{letter}").parse().expect("the name is valid"), queue);
+            }
+        }
+        layout
+    }
+
+    fn streams(&mut self, layout: &Layout) -> (Vec<QueueName>, Vec<Stream>) {
+        let queues: Vec<_> = layout.queues.keys().take(MAX_SCENARIO_FLOWS).cloned().collect();
+        let (persistence, longest) = (self.one_of(&[0.5, 0.8, 1.0]), self.one_of(&[3, 4, 6]));
+        let mut streams = Vec::new();
+        for (queue, name) in queues.iter().enumerate() {
+            let recoverable = layout.structure_of(name).is_some_and(|(_, structure)| structure.recover);
+            for _ in 0..4 {
+                let persistent = self.chance(if recoverable { persistence } else { 0.03 });
+                streams.push(Stream {
+                    queue,
+                    persistent,
+                    length: self.one_of(&[0, 30, 200, 1200, 20_000, 70_000][..longest]),
+                });
+            }
+        }
+        (queues, streams)
+    }
+
+    /// A few flows at a time, so that a seed's messages meet each other.
+    fn streams_of_flows(&mut self, plan: &Plan) -> (Vec<QueueName>, Vec<Stream>) {
+        let (mut queues, mut streams) = (Vec::new(), Vec::new());
+        for flow in plan.flows.sample(&mut self.0, MAX_SCENARIO_FLOWS) {
+            let name = plan.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base);
+            let queue = queues.iter().position(|known| known == name).unwrap_or(queues.len());
+            queues.extend((queue == queues.len()).then(|| name.clone()));
+            let lengths = [(); 3].map(|()| flow.size.pick(self.0.random()));
+            streams.extend(lengths.map(|length| Stream { queue, persistent: flow.persistent, length }));
+        }
+        (queues, streams)
+    }
+
+    fn leanings(&mut self) -> Leanings {
+        Leanings {
+            puts: self.one_of(&[0.45, 0.55, 0.7]),
+            outside_syncpoint: self.one_of(&[0.0, 0.0, 0.1, 0.5]),
+            priorities: self.one_of(&[0.0, 0.5]),
+            expiry: self.one_of(&[0.0, 0.0, 0.2]),
+            browses: self.one_of(&[0.0, 0.15]),
+            selective: self.one_of(&[0.0, 0.2]),
+            undone: self.one_of(&[0.0, 0.1, 0.3]),
+            prepared: self.one_of(&[0.0, 0.1, 0.5]),
+            longest_unit: self.one_of(&[1, 3, 7]),
+        }
+    }
+
+    fn script(&mut self, mut calls: usize, streams: &[Stream], leanings: &Leanings) -> Vec<Unit> {
+        let mut script = Vec::new();
+        while calls > 0 {
+            let length = self.0.random_range(1..=leanings.longest_unit);
+            calls = calls.saturating_sub(length + 1);
+            let ending = if self.chance(leanings.prepared) {
+                let decision = self.one_of(&[Resolution::Commit, Resolution::Commit, Resolution::BackOut]);
+                Ending::Prepare { decision, abandoned: self.chance(0.25) }
+            } else if self.chance(leanings.undone) {
+                self.one_of(&[Ending::BackOut, Ending::BackOut, Ending::Abend])
+            } else {
+                Ending::Commit
+            };
+            script.push(Unit { calls: (0..length).map(|_| self.call(streams, leanings)).collect(), ending });
+        }
+        script
+    }
+
+    fn call(&mut self, streams: &[Stream], leanings: &Leanings) -> Call {
+        let stream = self.one_of(streams);
+        let syncpoint = match self.chance(leanings.outside_syncpoint) {
+            true => self.one_of(&[Syncpoint::No, Syncpoint::IfPersistent]),
+            false => Syncpoint::Yes,
+        };
+        if self.chance(leanings.prepared / 8.0) {
+            Call::Resolve
+        } else if self.chance(leanings.puts) {
+            let priority = if self.chance(leanings.priorities) { self.one_of(&[4, 9]) } else { 0 };
+            let lifetime = self.chance(leanings.expiry).then(|| CALL_TIME + self.up_to(CALL_TIME * 80));
+            Call::Put { stream, priority, lifetime, syncpoint }
+        } else if self.chance(leanings.browses) {
+            Call::Browse { queue: stream.queue, lock: self.chance(0.5) }
+        } else {
+            let wait = CALL_TIME * self.one_of(&[0, 0, 1, 4]);
+            Call::Get { queue: stream.queue, syncpoint, wait, latest_only: self.chance(leanings.selective) }
+        }
+    }
+
+    /// They come in bursts, so that one strikes while a backup or the recovery from another is under way.
+    fn blows(&mut self, span: Duration) -> Vec<Blow> {
+        let mut kinds: Vec<_> = FaultKind::ALL.into_iter().filter(|_| self.chance(0.4)).collect();
+        kinds.push(FaultKind::Backup);
+        let mut blows = Vec::new();
+        for _ in 0..self.one_of(&[0, 2, 4, 4, 6, 6, 10, 10]) {
+            // Some fall after the load, where nothing later can hide what they did.
+            let mut at = self.up_to(span + span / 4);
+            let backup = self.chance(0.4).then_some(FaultKind::Backup);
+            let faults: Vec<_> = (0..self.one_of(&[1, 1, 2, 3])).map(|_| self.one_of(&kinds)).collect();
+            for kind in backup.into_iter().chain(faults) {
+                blows.push(Blow { at, kind, picks: self.0.random(), mend_after: self.up_to(CALL_TIME * 12) });
+                at += self.up_to(CALL_TIME * 5);
+            }
+        }
+        blows
+    }
+}

@@ -1,0 +1,207 @@
+//! The rules that a history must keep. They use only what applications can see, and the failures that were announced.
+
+use std::fmt::Display;
+
+use super::history::{History, Sent, Sighting, Tick};
+use crate::group::Resolution::{self, BackOut, Commit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rule {
+    Lost,
+    Duplicated,
+    Invented,
+    Atomicity,
+    Order,
+    Uncommitted,
+    Expired,
+    NonPersistentLost,
+    NonPersistentSurvived,
+    Locked,
+    Stuck,
+    Panic,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Breach {
+    pub rule: Rule,
+    pub text: String,
+    pub messages: Vec<usize>,
+}
+
+struct Checker<'a> {
+    history: &'a History,
+    /// By message.
+    sightings: Vec<Vec<&'a Sighting>>,
+    /// By unit, with unknown ones settled where the history can.
+    outcomes: Vec<Option<Resolution>>,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lost => "lost",
+            Self::Duplicated => "duplicated",
+            Self::Invented => "invented",
+            Self::Atomicity => "atomicity",
+            Self::Order => "order",
+            Self::Uncommitted => "uncommitted",
+            Self::Expired => "expired",
+            Self::NonPersistentLost => "non_persistent_lost",
+            Self::NonPersistentSurvived => "non_persistent_survived",
+            Self::Locked => "locked",
+            Self::Stuck => "stuck",
+            Self::Panic => "panic",
+        }
+    }
+}
+
+impl Breach {
+    pub fn of(rule: Rule, text: impl Display) -> Self {
+        Self { rule, text: text.to_string(), messages: Vec::new() }
+    }
+}
+
+fn breach(rule: Rule, messages: &[usize], text: String) -> Result<(), Breach> {
+    Err(Breach { rule, text, messages: messages.to_vec() })
+}
+
+pub(super) fn check(history: &History) -> Result<(), Breach> {
+    if let Some(oddity) = &history.oddity {
+        return Err(Breach::of(Rule::Invented, oddity));
+    }
+    let mut sightings = vec![Vec::new(); history.messages.len()];
+    history.sightings.iter().for_each(|sighting| sightings[sighting.message].push(sighting));
+    let mut checker = Checker { history, sightings, outcomes: history.units.iter().map(|unit| unit.outcome).collect() };
+    checker.settle_unknown_units()?;
+    (0..history.messages.len()).try_for_each(|message| checker.check_sightings(message))?;
+    checker.check_losses()?;
+    checker.check_order()
+}
+
+impl Checker<'_> {
+    /// Each message that such a unit put or got says how it ended, and they must all say the same.
+    fn settle_unknown_units(&mut self) -> Result<(), Breach> {
+        let mut witnesses = Vec::new();
+        for (number, (sent, sightings)) in self.history.messages.iter().zip(&self.sightings).enumerate() {
+            let absence_tells =
+                sent.persistent && sent.lifetime.is_none() && self.blind_gets(sent.queue).next().is_none();
+            let put = if sightings.is_empty() { absence_tells.then_some(BackOut) } else { Some(Commit) };
+            witnesses.extend(sent.unit.zip(put).map(|(unit, says)| (unit, says, number)));
+            for (place, sighting) in sightings.iter().enumerate() {
+                let got = if place + 1 < sightings.len() { Some(BackOut) } else { absence_tells.then_some(Commit) };
+                witnesses.extend(sighting.held_by.zip(got).map(|(unit, says)| (unit, says, number)));
+            }
+        }
+        witnesses.retain(|&(unit, ..)| self.history.units[unit].outcome.is_none());
+        for &(unit, says, message) in &witnesses {
+            if let Some(&(.., other)) = witnesses.iter().find(|other| other.0 == unit && other.1 != says) {
+                let text = format!("u{unit} took effect for only one of m{message} and m{other}");
+                return breach(Rule::Atomicity, &[message, other], text);
+            }
+            self.outcomes[unit] = Some(says);
+        }
+        Ok(())
+    }
+
+    fn check_sightings(&self, number: usize) -> Result<(), Breach> {
+        let (sent, sightings) = (&self.history.messages[number], &self.sightings[number]);
+        let broken = |rule, text: &str| breach(rule, &[number], format!("m{number} {text}"));
+        let (Some((last, earlier)), Some(first)) = (sightings.split_last(), sightings.first()) else { return Ok(()) };
+        let Some(unit) = sent.unit else { return broken(Rule::Invented, "was seen, though its put was refused") };
+        if self.outcomes[unit] == Some(BackOut)
+            || self.history.units[unit].deciding.is_none_or(|tick| first.ended < tick)
+        {
+            broken(Rule::Uncommitted, "was seen, though its put had not been committed")
+        } else if earlier.iter().any(|sighting| self.outcome_of(sighting) == Some(Commit)) {
+            broken(Rule::Duplicated, "was seen again after its get had been committed")
+        } else if sent.lifetime.is_some_and(|lifetime| last.began.time > sent.ended.time.saturating_add(lifetime)) {
+            broken(Rule::Expired, "was delivered after it had expired")
+        } else if !sent.persistent && self.losses(sent).any(|at| sent.ended.time < at && at < last.began.time) {
+            broken(Rule::NonPersistentSurvived, "is not persistent, and outlived its structure")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_losses(&self) -> Result<(), Breach> {
+        let mut taken_blindly = Vec::new();
+        for (number, (sent, sightings)) in self.history.messages.iter().zip(&self.sightings).enumerate() {
+            let was_put = sent.unit.is_some_and(|unit| self.outcomes[unit] == Some(Commit));
+            let may_be_consumed = sightings.last().is_some_and(|last| self.outcome_of(last) != Some(BackOut));
+            if !was_put || may_be_consumed || sent.lifetime.is_some() {
+                continue;
+            }
+            if sent.persistent {
+                taken_blindly.push(sent.queue);
+                if taken_blindly.iter().filter(|&&queue| queue == sent.queue).count()
+                    > self.blind_gets(sent.queue).count()
+                {
+                    return breach(
+                        Rule::Lost,
+                        &[number],
+                        format!("m{number} is persistent, was committed and is gone"),
+                    );
+                }
+            } else if !(self.history.structures_were_at_risk && self.losses(sent).any(|at| at >= sent.began.time)) {
+                return breach(
+                    Rule::NonPersistentLost,
+                    &[number],
+                    format!("m{number} is gone, though its structure did not fail"),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// A call that asks for the first message must not pass over one that was there for it from start to finish.
+    fn check_order(&self) -> Result<(), Breach> {
+        let messages = &self.history.messages;
+        let ended = |unit: usize| self.history.units[unit].ended.unwrap_or(self.history.calm);
+        // Each is seen again later, so it had been neither lost nor consumed.
+        let mut waiting: Vec<usize> = Vec::new();
+        let mut unborn = (0..messages.len()).filter(|&number| !self.sightings[number].is_empty()).peekable();
+        for call in &self.history.sightings {
+            waiting.extend(std::iter::from_fn(|| unborn.next_if(|&number| messages[number].began.tick < call.ended)));
+            waiting.retain(|&number| self.sightings[number].last().is_some_and(|last| last.ended > call.ended));
+            let (got, began) = (&messages[call.message], call.began.tick);
+            let in_the_dark = began < self.history.calm && self.blind_gets(got.queue).any(|tick| tick < call.ended);
+            let was_passed_over = |&&number: &&usize| {
+                let other = &messages[number];
+                let is_held = |sighting: &&Sighting| {
+                    sighting.held_by.is_some_and(|unit| {
+                        let released = Some(ended(unit)).filter(|_| self.outcomes[unit] == Some(BackOut));
+                        sighting.began.tick < call.ended && released.is_none_or(|tick| tick > began)
+                    })
+                };
+                other.queue == got.queue
+                    && (other.level > got.level || other.level == got.level && other.ended.tick < got.began.tick)
+                    && other.unit.is_some_and(|unit| ended(unit) < began)
+                    && !self.sightings[number].iter().any(is_held)
+            };
+            if call.unselective
+                && !in_the_dark
+                && let Some(&passed) = waiting.iter().find(was_passed_over)
+            {
+                return breach(
+                    Rule::Order,
+                    &[call.message, passed],
+                    format!("m{} was delivered ahead of m{passed}", call.message),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn outcome_of(&self, sighting: &Sighting) -> Option<Resolution> {
+        sighting.held_by.map_or(Some(BackOut), |unit| self.outcomes[unit])
+    }
+
+    /// When each began.
+    fn blind_gets(&self, queue: usize) -> impl Iterator<Item = Tick> {
+        self.history.blind_gets.iter().filter(move |get| get.0 == queue).map(|get| get.1)
+    }
+
+    fn losses(&self, sent: &Sent) -> impl Iterator<Item = std::time::Duration> {
+        self.history.losses.get(&sent.queue).into_iter().flatten().copied()
+    }
+}

@@ -1,0 +1,163 @@
+//! One case, run: the load and the faults, then calm, a drain and the check.
+
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    case::{Call, Case, Ending},
+    check::{self, Breach, Rule},
+    client::{Client, Scene},
+    history::{About, History},
+};
+use crate::{
+    experiment::{faults, operator},
+    group::{EventKind, GroupOptions, Syncpoint},
+    model::reason::Reason,
+    platform::sim::Simulation,
+};
+
+/// A hundred times what a seed takes.
+const STEP_LIMIT: u64 = 2_000_000;
+const DRAIN_UNIT: u32 = 50;
+
+pub(super) struct Outcome {
+    pub history: History,
+    pub rare_paths: Vec<(&'static str, u64)>,
+    pub breach: Option<Breach>,
+}
+
+pub(super) fn run(case: &Case, narrated: bool) -> Outcome {
+    let simulation = faults::brisk_world(case.seed, case.jitter, STEP_LIMIT);
+    let mut history = History::default();
+    history.lines = narrated.then(Vec::new);
+    let history = Arc::new(Mutex::new(history));
+    let playing = play(case.clone(), simulation.clone(), Arc::clone(&history));
+    let ended = panic::catch_unwind(AssertUnwindSafe(|| simulation.run(playing)));
+    let history = std::mem::take(&mut *history.lock());
+    let (rare_paths, breach) = match ended {
+        Ok(Ok((rare_paths, Ok(())))) => (rare_paths, check::check(&history).err()),
+        Ok(Ok((rare_paths, Err(breach)))) => (rare_paths, Some(breach)),
+        Ok(Err(hang)) => (Vec::new(), Some(Breach::of(Rule::Stuck, hang))),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            (Vec::new(), Some(Breach::of(Rule::Panic, text.unwrap_or("the engine panicked"))))
+        }
+    };
+    Outcome { history, rare_paths, breach }
+}
+
+async fn play(
+    case: Case,
+    simulation: Simulation,
+    history: Arc<Mutex<History>>,
+) -> (Vec<(&'static str, u64)>, Result<(), Breach>) {
+    let members = case.members.iter().map(|member| &**member);
+    let options = GroupOptions::new(case.layout.clone()).members_named(members).segment_bytes(case.segment_bytes);
+    let group = match options.simulate(&simulation).await {
+        Ok(group) => group,
+        Err(error) => return (Vec::new(), Err(Breach::of(Rule::Stuck, error))),
+    };
+    let scene = Arc::new(Scene { case, group, history });
+    let (group, observer) = (&scene.group, Arc::clone(&scene));
+    let observer = Arc::new(move |struck| observer.history.lock().enter_fault(observer.group.now(), struck));
+    let faults = faults::inflict(group.clone(), simulation.clone(), scene.case.blows.clone(), observer);
+    let applications = (0..scene.case.scripts.len()).map(|number| group.spawn(supervise(Arc::clone(&scene), number)));
+    for task in applications.chain([group.spawn(faults)]).collect::<Vec<_>>() {
+        task.await;
+    }
+    simulation.waive_costs(true);
+    let drained = drain(&scene).await;
+    enter_events(&scene);
+    (group.rare_paths().collect(), drained)
+}
+
+/// Runs an application, crashes it when the case says so, and starts it again at its next unit.
+async fn supervise(scene: Arc<Scene>, number: usize) {
+    let next_unit = Arc::new(AtomicUsize::new(0));
+    let start = || {
+        let (own, next_unit) = (Arc::clone(&scene), Arc::clone(&next_unit));
+        scene.group.spawn(async move {
+            let mut client = Client::new(&own, format!("app{number}"), number);
+            while let Some(unit) = own.case.scripts[number].get(next_unit.fetch_add(1, Relaxed)) {
+                client.perform(unit).await;
+            }
+        })
+    };
+    let mut times: Vec<_> = scene.case.crashes.iter().filter(|crash| crash.1 == number).map(|crash| crash.0).collect();
+    times.sort();
+    let mut task = start();
+    for time in times {
+        scene.group.sleep(time.saturating_sub(scene.group.now())).await;
+        if task.crash().await.is_some() {
+            return;
+        }
+        {
+            let mut history = scene.history.lock();
+            *history.faults.entry("application").or_default() += 1;
+            history.narrate(scene.group.now(), About::Group, || format!("* app{number} crashes"));
+        }
+        task = start();
+    }
+    task.await;
+}
+
+/// With the faults over, everything must come back, every lock must go and every queue must empty.
+async fn drain(scene: &Scene) -> Result<(), Breach> {
+    let (Scene { case, group, history }, stuck) = (scene, |text: String| Breach::of(Rule::Stuck, text));
+    operator::mend_everything(group).await.map_err(|error| stuck(format!("the group cannot be repaired: {error}")))?;
+    for unit in group.in_doubt() {
+        let known = unit.xid.parse().ok().filter(|&unit| unit < history.lock().units.len());
+        scene.resolve(known.ok_or_else(|| Breach::of(Rule::Invented, "an unknown unit is in doubt"))?).await;
+    }
+    {
+        let mut history = history.lock();
+        history.calm = history.moment(group.now()).tick;
+    }
+    for (queue, name) in case.queues.iter().enumerate() {
+        operator::allow_gets(group, name, &case.layout.queues[name]).await.map_err(|error| stuck(error.to_string()))?;
+        let (mut client, mut outcome) = (Client::new(scene, "drain".to_owned(), 0), Ok(()));
+        while outcome.is_ok() {
+            for _ in 0..DRAIN_UNIT.min(case.layout.qmgr.maxumsgs) {
+                let get = Call::Get { queue, syncpoint: Syncpoint::Yes, wait: Duration::ZERO, latest_only: false };
+                outcome = client.call(get).await;
+                if outcome.is_err() {
+                    break;
+                }
+            }
+            outcome = client.end_unit(Ending::Commit).await.and(outcome);
+        }
+        if let Some(reason) = outcome.err().filter(|&reason| reason != Reason::NoMessageAvailable) {
+            return Err(stuck(format!("{name} cannot be drained: {reason}")));
+        }
+    }
+    let left = group.structures().into_iter().find(|structure| structure.entries_used + structure.elements_used > 0);
+    match (left, group.in_doubt().first()) {
+        (Some(left), _) => {
+            Err(Breach::of(Rule::Locked, format!("{} entries are left in {}", left.entries_used, left.name)))
+        }
+        (_, Some(unit)) => Err(Breach::of(Rule::Locked, format!("u{} is still in doubt", unit.xid))),
+        (None, None) => Ok(()),
+    }
+}
+
+fn enter_events(Scene { case, group, history }: &Scene) {
+    let (mut events, mut history) = (group.events(), history.lock());
+    while let Some(event) = events.try_next() {
+        if event.kind == EventKind::StructureFailed {
+            let on_it =
+                |queue: &usize| case.layout.queues[&case.queues[*queue]].cfstruct.as_deref() == Some(&event.subject);
+            (0..case.queues.len())
+                .filter(on_it)
+                .for_each(|queue| history.losses.entry(queue).or_default().push(event.at));
+        }
+        history.narrate(event.at, About::Group, || format!("  {event}"));
+    }
+}

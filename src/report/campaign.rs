@@ -1,0 +1,60 @@
+//! The views of a fault campaign.
+
+use std::{collections::BTreeMap, io};
+
+use super::{
+    Report, figures,
+    page::Page,
+    sealed::Views,
+    sheet::{self, Cell, Column},
+};
+use crate::experiment::results::Campaign;
+
+impl Report for Campaign {}
+
+impl Views for Campaign {
+    fn text(&self) -> String {
+        let (mut page, count) = (Page::default(), |amount: u64| figures::count(amount as f64));
+        let layouts =
+            self.scenario.as_ref().map_or("random layouts".to_owned(), |name| format!("the layouts of {name}"));
+        let seeds = match self.seeds {
+            1 => format!("Seed {}", self.first_seed),
+            seeds => format!("{} seeds from {}", count(seeds), self.first_seed),
+        };
+        page.paragraph("", &format!("{seeds} on {layouts}, simulated: {} calls", count(self.operations)));
+        for (heading, counts) in [("fault", &self.faults), ("rare path", &self.rare_paths)] {
+            let rows: Vec<_> = counts.iter().map(|(name, &times)| vec![name.replace('_', " "), count(times)]).collect();
+            if !rows.is_empty() {
+                page.gap();
+                page.table(&[heading, "times"], 1, &rows);
+            }
+        }
+        for example in &self.examples {
+            page.gap();
+            page.paragraph(
+                "VIOLATION: ",
+                &format!("seed {} breaks rule \"{}\": {}", example.seed, example.rule, example.text),
+            );
+            example.history.iter().for_each(|line| page.line(line));
+            page.line(&format!("  Replay it with: {}", example.replay));
+        }
+        page.gap();
+        match self.violations {
+            0 => page.line("No violations."),
+            violations => page.line(&format!("Violations: {} of {} seeds.", count(violations), count(self.seeds))),
+        }
+        page.into_text()
+    }
+
+    fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        let totals = [("seeds", self.seeds), ("operations", self.operations), ("violations", self.violations)];
+        let totals: BTreeMap<_, _> = totals.map(|(name, count)| (name.to_owned(), count)).into();
+        let sections = [("total", &totals), ("fault", &self.faults), ("rare_path", &self.rare_paths)];
+        let rows = sections
+            .into_iter()
+            .flat_map(|(kind, counts)| counts.iter().map(move |(name, &count)| (kind, name, count)));
+        let columns: [Column<(&str, &String, u64)>; 3] =
+            [("kind", |row| Cell::text(row.0)), ("name", |row| Cell::text(row.1)), ("count", |row| Cell::value(row.2))];
+        sheet::write(out, &columns, rows)
+    }
+}

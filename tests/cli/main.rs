@@ -1,0 +1,7 @@
+//! The program, as its users run it.
+#![cfg(feature = "cli")]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
+
+mod compare;
+mod support;
+mod verify;

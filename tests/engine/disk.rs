@@ -1,0 +1,155 @@
+//! What real files can suffer. Each fault gets its stated behaviour, and destroys nothing.
+
+use std::{fs, path::Path, time::Duration};
+
+use plexq::{BackupRequest, EventKind, Group, GroupOptions, OpenError, StorageError, StructureState, Syncpoint};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const SEGMENT: &str = "MQ01-00000001.log";
+const BODIES: [&str; 3] = ["the first body", "the second body", "the third body"];
+
+async fn open(directory: &TempDir) -> Result<Group, OpenError> {
+    GroupOptions::new(with_structure(|kept| kept.recauto = false)).members(2).segment_bytes(4096).open(directory).await
+}
+
+async fn loaded() -> (TempDir, Group) {
+    let directory = tempfile::tempdir().unwrap();
+    let group = open(&directory).await.unwrap();
+    put_all(&group, "MQ01", "P", BODIES.map(persistent)).await;
+    (directory, group)
+}
+
+/// Flips a bit of the first `text` in a file, which a second call undoes. Returns where it is.
+fn flip(file: &Path, text: &str) -> usize {
+    let mut bytes = fs::read(file).unwrap();
+    let at = bytes.windows(text.len() - 1).position(|window| window == &text.as_bytes()[..text.len() - 1]).unwrap();
+    bytes[at + text.len() - 1] ^= 1;
+    fs::write(file, bytes).unwrap();
+    at
+}
+
+async fn refusal(directory: &TempDir) -> StorageError {
+    let before = snapshot(directory.path());
+    let Err(OpenError::Storage(error)) = open(directory).await else { panic!("the directory was not refused") };
+    assert!(before == snapshot(directory.path()), "a refusal changed the files: {error}");
+    error
+}
+
+#[tokio::test]
+async fn a_torn_tail_is_trimmed_and_reported() {
+    let (directory, group) = loaded().await;
+    drop(group);
+    flip(&directory.path().join(SEGMENT), BODIES[2]);
+    let group = open(&directory).await.unwrap();
+    assert_eq!(contents(&group, "P").await, BODIES[..2]);
+    assert!(events(&group, EventKind::LogTrimmed)[0].text.contains("MQ01"));
+    put_all(&group, "MQ01", "P", [persistent("next")]).await;
+    drop(group);
+    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, [BODIES[0], BODIES[1], "next"]);
+}
+
+#[tokio::test]
+async fn damage_before_the_last_write_of_a_crashed_log_is_refused_with_file_and_offset() {
+    let (directory, group) = loaded().await;
+    drop(group);
+    let body_at = flip(&directory.path().join(SEGMENT), BODIES[1]) as u64;
+    let error = refusal(&directory).await;
+    assert!(
+        matches!(&error, StorageError::Damaged { path, offset, .. } if path.ends_with(SEGMENT) && (body_at - 80..body_at).contains(offset)),
+        "{error}"
+    );
+    flip(&directory.path().join(SEGMENT), BODIES[1]);
+    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+}
+
+#[tokio::test]
+async fn after_a_clean_close_any_flipped_byte_of_any_file_is_refused() {
+    let (directory, group) = loaded().await;
+    group.close().await.unwrap();
+    for (name, bytes) in snapshot(directory.path()) {
+        for at in (0..bytes.len()).step_by(if name == SEGMENT { 1 } else { 53 }) {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= 0x10;
+            fs::write(directory.path().join(&name), damaged).unwrap();
+            assert!(refusal(&directory).await.to_string().contains(&name), "byte {at} of {name}");
+        }
+        fs::write(directory.path().join(&name), bytes).unwrap();
+    }
+    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+}
+
+#[tokio::test]
+async fn a_missing_or_shortened_file_is_never_taken_for_an_empty_one() {
+    for is_closed in [true, false] {
+        let (directory, group) = loaded().await;
+        if is_closed {
+            group.close().await.unwrap();
+        }
+        drop(group);
+        for (name, bytes) in snapshot(directory.path()) {
+            let path = directory.path().join(&name);
+            fs::remove_file(&path).unwrap();
+            assert!(matches!(refusal(&directory).await, StorageError::Missing { path: named, .. } if named == path));
+            fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
+            assert!(matches!(refusal(&directory).await, StorageError::Damaged { path: named, .. } if named == path));
+            fs::write(&path, bytes).unwrap();
+        }
+        assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    }
+}
+
+#[tokio::test]
+async fn without_a_members_log_recovery_names_it_and_a_purge_is_the_way_out() {
+    let (directory, group) = loaded().await;
+    fail(&group, "structure:KEPT").await;
+    fs::remove_file(directory.path().join(SEGMENT)).unwrap();
+    assert!(group.recover(["KEPT"]).await.unwrap_err().to_string().contains(SEGMENT));
+    assert_eq!(group.structure("KEPT").unwrap().state, StructureState::Failed);
+    assert_eq!(group.purge("KEPT").await.unwrap(), 3);
+    assert!(contents(&group, "P").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_body_damaged_after_recovery_fails_its_get_and_its_backup_and_stays_queued() {
+    let (directory, group) = loaded().await;
+    drop(group);
+    let group = open(&directory).await.unwrap();
+    flip(&directory.path().join(SEGMENT), BODIES[0]);
+    let error = App::on(&group, "MQ02", "P").await.get(Syncpoint::No).await.unwrap_err();
+    assert!(error.reason().code() == 2561 && error.to_string().contains(SEGMENT), "{error}");
+    assert!(group.backup(BackupRequest::of("KEPT").exclint(Duration::ZERO)).await.is_err());
+    flip(&directory.path().join(SEGMENT), BODIES[0]);
+    assert_eq!(contents(&group, "P").await, BODIES);
+}
+
+#[tokio::test]
+async fn a_segment_from_another_directory_does_not_validate() {
+    let [(directory, group), (other, other_group)] = [loaded().await, loaded().await];
+    for group in [group, other_group] {
+        group.close().await.unwrap();
+    }
+    fs::copy(other.path().join(SEGMENT), directory.path().join(SEGMENT)).unwrap();
+    assert!(matches!(refusal(&directory).await, StorageError::Damaged { offset: 0, .. }));
+}
+
+#[tokio::test]
+async fn a_second_opening_and_a_newer_format_are_refused() {
+    let (directory, group) = loaded().await;
+    assert!(matches!(refusal(&directory).await, StorageError::InUse { .. }));
+    drop(group);
+    let catalogue = directory.path().join("catalogue");
+    fs::write(&catalogue, fs::read_to_string(&catalogue).unwrap().replacen("plexq 1 ", "plexq 2 ", 1)).unwrap();
+    assert!(matches!(refusal(&directory).await, StorageError::NewerFormat { found: 2, supported: 1, .. }));
+}
+
+#[tokio::test]
+async fn a_cold_start_keeps_the_definitions_and_sets_a_damaged_log_aside() {
+    let (directory, group) = loaded().await;
+    drop(group);
+    flip(&directory.path().join(SEGMENT), BODIES[0]);
+    let group = GroupOptions::new(plexq::Layout::default()).cold_start().open(&directory).await.unwrap();
+    assert!(contents(&group, "P").await.is_empty());
+    assert!(snapshot(directory.path()).contains_key(&format!("{SEGMENT}.abandoned")));
+}

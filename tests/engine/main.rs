@@ -1,0 +1,14 @@
+//! The engine, through its public API.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
+
+mod calls;
+mod capacity;
+mod definitions;
+mod disk;
+mod kill;
+mod members;
+mod model;
+mod recovery;
+mod support;
+mod topology;
+mod user_tests;
