@@ -79,7 +79,9 @@ fn compare_with_published() -> Outcome {
 /// Three tasks on one member each put, commit, get and commit. Returns the mean commit in µs and the log's MB/s.
 fn saturate(profile: &str, sizes: [usize; 3]) -> Outcome<(f64, f64)> {
     const SPAN: Duration = Duration::from_millis(400);
-    let (simulation, mut layout) = (Simulation::of(&Profile::load(profile)?, 1), layout()?);
+    // IBM measured the log, on queues that are not said to be shared, so offloading is left out.
+    let profile = Profile::from_text("log", &format!("extends = '{profile}'\nsmds = '0s'\nsmds_rate = 'unlimited'"))?;
+    let (simulation, mut layout) = (Simulation::of(&profile, 1), layout()?);
     for queue in ["Q0", "Q1", "Q2"] {
         layout.queues.insert(queue.parse()?, layout.queues["P"].clone());
     }

@@ -3,7 +3,6 @@
 use std::{
     fmt,
     future::poll_fn,
-    pin::Pin,
     sync::Arc,
     task::{Context, Poll},
 };
@@ -24,6 +23,7 @@ use crate::model::{
     reason::Reason,
     time::Time,
 };
+use crate::platform::Alarm;
 
 /// A connection to one member, with at most one unit of work.
 ///
@@ -38,6 +38,7 @@ pub struct Connection {
     /// Mirrors the session's, to spare an ordinary commit a second turn at the lock.
     prepared: bool,
     waited_until: Time,
+    alarm: Alarm,
 }
 
 /// An open queue. It belongs to the connection that opened it, and closes when dropped.
@@ -53,7 +54,14 @@ impl Connection {
         let mut state = group.shared().lock();
         let session = state.connect(member)?;
         let member = state.members[state.sessions[session].member].name.clone();
-        Ok(Self { group: group.clone(), session, member, prepared: false, waited_until: Time::default() })
+        Ok(Self {
+            group: group.clone(),
+            session,
+            member,
+            prepared: false,
+            waited_until: Time::default(),
+            alarm: Alarm::default(),
+        })
     }
 
     /// The member that it is connected to.
@@ -95,7 +103,9 @@ impl Connection {
         let (shared, session, handle) = (self.group.shared(), self.session, self.handle_of(queue)?);
         shared.charge(|state, costs| state.price_put(costs, session, handle, &message)).await;
         let (placed, forced) = shared.lock().put(session, handle, message, syncpoint)?;
-        self.await_force(forced).await?;
+        if let Some(forced) = forced {
+            self.await_force(forced).await?;
+        }
         Ok(placed)
     }
 
@@ -104,8 +114,12 @@ impl Connection {
     /// # Errors
     /// Among others, 2033 if there is none by the end of the wait, 2373 when the structure has failed, and 2561 if
     /// the message cannot be read, in which case it stays queued.
-    pub async fn get(&mut self, queue: &Queue, options: impl Into<Get>) -> Result<Received, CallError> {
-        self.receive(queue, &options.into().0).await
+    pub fn get<'a>(
+        &'a mut self,
+        queue: &'a Queue,
+        options: impl Into<Get>,
+    ) -> impl Future<Output = Result<Received, CallError>> + Send {
+        self.receive(queue, options.into().0)
     }
 
     /// Reads a message and leaves it queued.
@@ -113,7 +127,7 @@ impl Connection {
     /// # Errors
     /// As for [`get`](Self::get).
     pub async fn browse(&mut self, queue: &Queue, options: Browse) -> Result<Received, CallError> {
-        self.receive(queue, &options.0).await
+        self.receive(queue, options.0).await
     }
 
     /// Gives up the lock that a browse took, if there is one.
@@ -138,7 +152,7 @@ impl Connection {
             return self.resolve(Resolution::Commit).await;
         }
         let forced = shared.lock().commit(session)?;
-        self.await_force(forced).await.map_err(|_| CommitError::OutcomeUnknown)
+        outcome_of(forced).await
     }
 
     /// Backs out the unit of work: its puts vanish, and its gets return to their places with one more back-out each.
@@ -169,7 +183,7 @@ impl Connection {
         shared.charge(|state, costs| state.price_syncpoint(costs, session)).await;
         let forced = shared.lock().prepare(session, xid)?;
         self.prepared = true;
-        self.await_force(forced).await.map_err(|_| CommitError::OutcomeUnknown)
+        outcome_of(forced).await
     }
 
     /// Commits and disconnects, as MQDISC does for a batch program. A prepared unit stays in doubt.
@@ -189,11 +203,11 @@ impl Connection {
         outcome.map_err(|_: Unresolved| CommitError::OutcomeUnknown)
     }
 
-    async fn receive(&mut self, queue: &Queue, request: &Request) -> Result<Received, CallError> {
+    async fn receive(&mut self, queue: &Queue, request: Request) -> Result<Received, CallError> {
+        let request = &request;
         let (shared, session, handle) = (self.group.shared(), self.session, self.handle_of(queue)?);
         let may_wait = !request.wait.is_zero();
         let deadline = if may_wait { shared.platform.now() + request.wait } else { Time::default() };
-        let mut timer = shared.platform.sleep_until(deadline);
         let mut line = PlaceInLine { shared, session, held: false };
         let (received, forced) = loop {
             shared.charge(|state, costs| state.price_get(costs, session, handle, request)).await;
@@ -205,14 +219,18 @@ impl Connection {
             // Sleep until an arrival or the deadline wakes this task. A stray wake-up only costs another attempt.
             let mut slept = false;
             poll_fn(|context| match std::mem::replace(&mut slept, true) {
-                false => Pin::new(&mut timer).poll(context),
+                false => {
+                    self.alarm.set(&shared.platform, deadline, context.waker());
+                    Poll::Pending
+                }
                 true => Poll::Ready(()),
             })
             .await;
             self.waited_until = shared.platform.now();
         };
-        drop(timer);
-        self.await_force(forced).await?;
+        if let Some(forced) = forced {
+            self.await_force(forced).await?;
+        }
         Ok(received)
     }
 
@@ -240,17 +258,21 @@ impl Connection {
         }
     }
 
-    async fn await_force(&self, forced: Option<Forced>) -> Result<(), Reason> {
-        if let Some(forced) = forced {
-            forced.await.map_err(|_| Reason::ConnectionBroken)?;
-            self.group.platform().spend(|costs| costs.logged_commit).await;
-        }
+    /// For work outside syncpoint, whose price did not include a commit.
+    async fn await_force(&self, forced: Forced) -> Result<(), Reason> {
+        forced.await.map_err(|_| Reason::ConnectionBroken)?;
+        self.group.platform().spend(|costs| costs.logged_commit).await;
         Ok(())
     }
 
     fn handle_of(&self, queue: &Queue) -> Result<usize, Reason> {
         if Arc::ptr_eq(&queue.shared, self.group.shared()) { Ok(queue.handle) } else { Err(Reason::HandleError) }
     }
+}
+
+async fn outcome_of(forced: Option<Forced>) -> Result<(), CommitError> {
+    let Some(forced) = forced else { return Ok(()) };
+    forced.await.map(drop).map_err(|_| CommitError::OutcomeUnknown)
 }
 
 /// Gives up a waiting get's place if its future is dropped.
@@ -270,6 +292,7 @@ impl Drop for PlaceInLine<'_> {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        self.alarm.clear(self.group.platform());
         self.group.shared().lock().disconnect(self.session);
     }
 }

@@ -150,6 +150,8 @@ impl State {
 
     /// Takes away a structure's contents. The time that this takes does not grow with its depth.
     pub fn lose_structure(&mut self, index: usize) {
+        // Its data sets are made anew with it.
+        self.structures[index].space.failed_data_sets = IndexSet::default();
         if self.structures[index].state == StructureState::Failed {
             return;
         }
@@ -159,7 +161,7 @@ impl State {
         let structure = &mut self.structures[index];
         let used = std::mem::take(&mut structure.space.used);
         structure.lost += &used;
-        (structure.epoch, structure.monitored, structure.space.failed_data_sets) = (epoch, false, IndexSet::default());
+        (structure.epoch, structure.monitored) = (epoch, false);
         structure.resolved_meanwhile.clear();
         if structure.definition.recover {
             structure.state = StructureState::Failed;

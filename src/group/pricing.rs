@@ -31,14 +31,15 @@ impl State {
         self.pause(queue.structure) + taking + times(costs.scanned_entry, found.passed_over as usize)
     }
 
-    /// One write to the admin structure, then a move for each put and a delete for each get.
+    /// One write to the admin structure, then a move for each put and a delete for each get, and any logging.
     pub fn price_syncpoint(&self, costs: &Costs, session: usize) -> Duration {
         let Some(unit) = self.sessions[session].unit.map(|unit| &self.units[unit]) else { return Duration::ZERO };
         let (pause, update) =
             unit.structures.iter().fold((Duration::ZERO, Duration::ZERO), |(pause, update), index| {
                 (pause.max(self.pause(index)), update.max(self.price_update(costs, index)))
             });
-        pause + costs.request + times(update, unit.operations.len())
+        let logging = if unit.is_persistent() { costs.logged_commit } else { Duration::ZERO };
+        pause + costs.request + logging + times(update, unit.operations.len())
     }
 
     fn price_update(&self, costs: &Costs, structure: usize) -> Duration {

@@ -20,7 +20,7 @@ use crate::{
     facility::{entry::Entry, list::List},
     log::store::StoreOptions,
     model::{cost::Costs, id::IdStem, message::Received, time::Time},
-    platform::{Platform, disk::Disk},
+    platform::{Passing, Platform, disk::Disk},
 };
 
 /// Lets the applications that a failure woke run before the cores turn to freeing memory.
@@ -98,8 +98,9 @@ impl Shared {
     }
 
     /// Charges a modelled cost that depends on the state.
-    pub async fn charge(self: &Arc<Self>, price: impl FnOnce(&mut State, &Costs) -> Duration) {
-        self.platform.spend(|costs| price(&mut self.lock(), costs)).await;
+    #[inline]
+    pub fn charge<'a>(self: &'a Arc<Self>, price: impl FnOnce(&mut State, &Costs) -> Duration) -> Passing<'a> {
+        self.platform.spend(|costs| price(&mut self.lock(), costs))
     }
 
     fn start(self: &Arc<Self>, job: Job) {

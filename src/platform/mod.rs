@@ -8,16 +8,18 @@ pub(crate) mod live;
 pub(crate) mod sim;
 pub(crate) mod task;
 mod timers;
+mod waking;
 
 use std::{
     future::poll_fn,
     io,
     pin::{Pin, pin},
-    task::{Context, Poll},
+    task::Poll,
     time::Duration,
 };
 
-use self::{live::Live, sim::Simulation, task::Task, timers::TimerKey};
+pub(crate) use self::waking::{Alarm, Passing};
+use self::{live::Live, sim::Simulation, task::Task, waking::Sleep};
 use crate::model::{cost::Costs, time::Time};
 
 #[derive(Clone)]
@@ -43,7 +45,7 @@ impl Platform {
     }
 
     pub fn sleep_until(&self, deadline: Time) -> Sleep<'_> {
-        Sleep { platform: self, deadline, timer: None }
+        Sleep::until(self, deadline)
     }
 
     pub fn sleep(&self, span: Duration) -> Sleep<'_> {
@@ -52,21 +54,18 @@ impl Platform {
 
     /// Sleeps, for a task that waits on nothing else meanwhile. That lets the simulator move its clock without
     /// leaving the task when nothing else is due. With no time to pass, other tasks still get a turn now and then.
-    pub async fn pass_until(&self, deadline: Time) {
-        match self {
-            Self::Live(live) if deadline == Time::default() || deadline <= live.now() => live.take_turns().await,
-            Self::Simulated(simulation) if simulation.skip_to(deadline) => {}
-            _ => self.sleep_until(deadline).await,
-        }
+    #[inline]
+    pub fn pass_until(&self, deadline: Time) -> Passing<'_> {
+        Passing(self.sleep_until(deadline))
     }
 
-    /// Charges a modelled cost. It takes no time on the live platform.
-    pub async fn spend(&self, price: impl FnOnce(&Costs) -> Duration) {
-        let done = match self {
+    /// Charges a modelled cost, which is worked out at once. It takes no time on the live platform.
+    #[inline]
+    pub fn spend(&self, price: impl FnOnce(&Costs) -> Duration) -> Passing<'_> {
+        self.pass_until(match self {
             Self::Live(_) => Time::default(),
             Self::Simulated(simulation) => simulation.clock() + simulation.charge(price),
-        };
-        self.pass_until(done).await;
+        })
     }
 
     /// The output of `work`, or `None` if the deadline comes first.
@@ -143,44 +142,6 @@ impl Platform {
         match self {
             Self::Live(_) => live::random(),
             Self::Simulated(simulation) => simulation.random(),
-        }
-    }
-}
-
-/// Ready once the platform's clock reaches a deadline.
-pub(crate) struct Sleep<'a> {
-    platform: &'a Platform,
-    deadline: Time,
-    timer: Option<TimerKey>,
-}
-
-impl Future for Sleep<'_> {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let (deadline, now) = (self.deadline, self.platform.now());
-        // A simulated sleep always gives up its turn once, or a loop of empty sleeps would never let the clock move.
-        let may_end = self.timer.is_some() || matches!(self.platform, Platform::Live(_));
-        if may_end && now >= deadline {
-            self.timer = None;
-            return Poll::Ready(());
-        }
-        if deadline != Time::NEVER {
-            self.timer = Some(match self.platform {
-                Platform::Live(live) => live.set_timer(self.timer, deadline, context.waker()),
-                Platform::Simulated(simulation) => simulation.set_timer(self.timer, deadline.max(now), context.waker()),
-            });
-        }
-        Poll::Pending
-    }
-}
-
-impl Drop for Sleep<'_> {
-    fn drop(&mut self) {
-        match (self.timer, self.platform) {
-            (None, _) => {}
-            (Some(timer), Platform::Live(live)) => live.cancel_timer(timer),
-            (Some(timer), Platform::Simulated(simulation)) => simulation.cancel_timer(timer),
         }
     }
 }

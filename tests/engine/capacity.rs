@@ -130,3 +130,15 @@ fn a_burst_outruns_automatic_alteration_which_then_grows_the_structure() {
         });
     }
 }
+
+#[test]
+fn a_recovery_also_mends_a_data_set_that_failed_after_its_structure() {
+    simulate(with_structure(|kept| kept.recauto = false), async |group| {
+        put_all(&group, "MQ02", "P", [of_length(70 * KIB).persistent(true)]).await;
+        for target in ["structure:KEPT", "smds:KEPT:MQ02"] {
+            fail(&group, target).await;
+        }
+        group.recover(["KEPT"]).await.unwrap();
+        assert_eq!(contents(&group, "P").await.len(), 1);
+    });
+}

@@ -24,20 +24,23 @@ impl<'a> Application<'a> {
         Self { stage, home: stage.plan.home_of(number), connection: None, queues: Vec::new() }
     }
 
-    /// The connection, and the flow's queue open on it.
-    pub async fn ready(&mut self, flow: usize, access: Access) -> Result<(&mut Connection, &Queue), CallError> {
+    /// The connection and the flow's queue, if that is open on it.
+    #[inline]
+    pub fn handles(&mut self, flow: usize, access: Access) -> Option<(&mut Connection, &Queue)> {
+        let (.., queue) = self.queues.iter().find(|(opened_for, how, _)| (*opened_for, *how) == (flow, access))?;
+        Some((self.connection.as_mut()?, queue))
+    }
+
+    /// Connects if need be, and opens the flow's queue.
+    pub async fn open(&mut self, flow: usize, access: Access) -> Result<(&mut Connection, &Queue), CallError> {
         let (group, plan) = (&self.stage.group, &self.stage.plan);
         let connection = match self.connection.take() {
             Some(connection) => connection,
             None => group.connect_to(&plan.group.members[self.home]).or_else(|_| group.connect())?,
         };
         let connection = self.connection.insert(connection);
-        let open = self.queues.iter().position(|(opened_for, how, _)| (*opened_for, *how) == (flow, access));
-        let place = open.unwrap_or(self.queues.len());
-        if open.is_none() {
-            self.queues.push((flow, access, connection.open(&plan.flows[flow].queue, access).await?));
-        }
-        Ok((connection, &self.queues[place].2))
+        self.queues.push((flow, access, connection.open(&plan.flows[flow].queue, access).await?));
+        Ok((connection, &self.queues[self.queues.len() - 1].2))
     }
 
     /// Lets go of whatever `reason` says is no longer any use.
@@ -55,10 +58,17 @@ impl<'a> Application<'a> {
         let stage = self.stage;
         let (flow, syncpoint) =
             (&stage.plan.flows[tag.flow], if in_syncpoint { Syncpoint::Yes } else { Syncpoint::No });
-        let (outcome, began) = match self.ready(tag.flow, Access::OUTPUT).await {
+        let handles = match self.handles(tag.flow, Access::OUTPUT) {
+            Some(handles) => Ok(handles),
+            None => self.open(tag.flow, Access::OUTPUT).await,
+        };
+        let (outcome, began) = match handles {
             Ok((connection, queue)) => {
                 let began = stage.now();
-                (connection.put(queue, stage.books.message(flow, tag, length), syncpoint).await.map(drop), Some(began))
+                (
+                    connection.place(queue, stage.books.message(flow, tag, length), syncpoint).await.map(drop),
+                    Some(began),
+                )
             }
             Err(error) => (Err(error), None),
         };

@@ -115,7 +115,11 @@ impl Server<'_> {
         let stage = self.stage;
         let began = stage.now();
         let options = Get::new(self.syncpoint).wait(deadline - began);
-        let outcome = match self.application.ready(self.flow, Access::INPUT_SHARED).await {
+        let handles = match self.application.handles(self.flow, Access::INPUT_SHARED) {
+            Some(handles) => Ok(handles),
+            None => self.application.open(self.flow, Access::INPUT_SHARED).await,
+        };
+        let outcome = match handles {
             Ok((connection, queue)) => {
                 connection.get(queue, options).await.map(|message| (message, connection.waited_until()))
             }

@@ -123,13 +123,13 @@ impl History {
         }
     }
 
-    /// The lines about the group, these messages and the units that touched them.
+    /// The lines about the group, these messages and the units that touched them. With no messages, every line.
     pub fn bearing_on(self, messages: &[usize]) -> Vec<String> {
         let holders = self.sightings.iter().filter(|sighting| messages.contains(&sighting.message));
         let putters = messages.iter().filter_map(|&message| self.messages[message].unit);
         let units: Vec<_> = holders.filter_map(|sighting| sighting.held_by).chain(putters).collect();
         let mut lines = self.lines.unwrap_or_default();
-        if lines.len() > SHORT_HISTORY {
+        if lines.len() > SHORT_HISTORY && !messages.is_empty() {
             lines.retain(|line| match line.about {
                 About::Group => true,
                 About::Message(message) => messages.contains(&message),

@@ -73,6 +73,8 @@ async fn play(
     for task in applications.chain([group.spawn(faults)]).collect::<Vec<_>>() {
         task.await;
     }
+    // What a crashed application had handed to a log finishes by itself.
+    group.sleep(Duration::from_secs(1)).await;
     simulation.waive_costs(true);
     let drained = drain(&scene).await;
     enter_events(&scene);

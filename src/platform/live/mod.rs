@@ -9,7 +9,7 @@ use std::{
     hash::{BuildHasher, RandomState},
     io, panic,
     sync::Arc,
-    task::Waker,
+    task::{Context, Poll, Waker},
     thread,
 };
 
@@ -47,8 +47,8 @@ impl Live {
     }
 
     /// Keeps a task whose calls never wait from starving the others.
-    pub(super) async fn take_turns(&self) {
-        tokio::task::coop::consume_budget().await;
+    pub(super) fn take_turns(&self, context: &mut Context<'_>) -> Poll<()> {
+        tokio::task::coop::poll_proceed(context).map(|budget| budget.made_progress())
     }
 
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {

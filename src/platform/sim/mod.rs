@@ -46,8 +46,7 @@ pub(crate) struct Conditions {
     pub costs: Costs,
     /// Each cost grows by up to this much, at random, so that seeds differ in how tasks interleave.
     pub jitter: Duration,
-    /// A run that passes either limit is taken to hang.
-    pub time_limit: Duration,
+    /// A run that passes this limit is taken to hang.
     pub step_limit: u64,
 }
 
@@ -63,6 +62,10 @@ pub struct Hang {
 struct World {
     conditions: Conditions,
     clock: AtomicU64,
+    /// When another task will next run, so that moving the clock needs no lock. Zero if one is ready now.
+    horizon: AtomicU64,
+    /// Only the running thread counts, so it needs no atomic addition.
+    steps: AtomicU64,
     free_of_charge: AtomicBool,
     schedule: Mutex<Schedule>,
     disk: SimulatedDisk,
@@ -73,13 +76,12 @@ struct Schedule {
     timers: Timers,
     /// A waker for every task, by which the end of a run finds and drops them.
     tasks: Slab<Waker>,
-    steps: u64,
     random: Xoshiro256PlusPlus,
 }
 
 impl Conditions {
     pub fn ideal(seed: u64) -> Self {
-        Self { seed, costs: Costs::default(), jitter: Duration::ZERO, time_limit: Duration::MAX, step_limit: u64::MAX }
+        Self { seed, costs: Costs::default(), jitter: Duration::ZERO, step_limit: u64::MAX }
     }
 }
 
@@ -97,10 +99,17 @@ impl Simulation {
     pub(crate) fn under(conditions: Conditions) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(conditions.seed);
         let disk = SimulatedDisk::new(random.random());
-        let schedule =
-            Schedule { ready: VecDeque::new(), timers: Timers::default(), tasks: Slab::new(), steps: 0, random };
-        let (clock, free_of_charge) = (AtomicU64::new(0), AtomicBool::new(false));
-        Self(Arc::new(World { conditions, clock, free_of_charge, schedule: Mutex::new(schedule), disk }))
+        let schedule = Schedule { ready: VecDeque::new(), timers: Timers::default(), tasks: Slab::new(), random };
+        let ([clock, horizon, steps], free_of_charge) = ([0; 3].map(AtomicU64::new), AtomicBool::new(false));
+        Self(Arc::new(World {
+            conditions,
+            clock,
+            horizon,
+            steps,
+            free_of_charge,
+            schedule: Mutex::new(schedule),
+            disk,
+        }))
     }
 
     /// Runs `main` to its end on this thread, then drops every task that is left. The clock and the disk carry over
@@ -122,22 +131,20 @@ impl Simulation {
     }
 
     fn step(&self) -> Result<(), Hang> {
-        let mut schedule = self.0.schedule.lock();
-        schedule.steps += 1;
-        if schedule.steps > self.0.conditions.step_limit {
+        if self.0.count_step() > self.0.conditions.step_limit {
             return Err(self.hang("its tasks keep running without finishing"));
         }
-        if let Some(runnable) = schedule.ready.pop_front() {
-            drop(schedule);
-            runnable.run();
-        } else if let Some((deadline, waker)) = schedule.timers.pop_due(self.time_limit()) {
-            drop(schedule);
-            self.0.clock.store(deadline.0.max(self.clock().0), Relaxed);
-            waker.wake();
-        } else if schedule.timers.earliest() == Time::NEVER {
-            return Err(self.hang("every task is waiting and nothing is left to wake one"));
-        } else {
-            return Err(self.hang("it is still waiting at the limit of virtual time"));
+        let next = self.0.reschedule(|schedule| match schedule.ready.pop_front() {
+            Some(runnable) => Ok(runnable),
+            None => Err(schedule.timers.pop_due(Time::NEVER)),
+        });
+        match next {
+            Ok(runnable) => drop(runnable.run()),
+            Err(Some((deadline, waker))) => {
+                self.0.clock.store(deadline.0.max(self.clock().0), Relaxed);
+                waker.wake();
+            }
+            Err(None) => return Err(self.hang("every task is waiting and nothing is left to wake one")),
         }
         Ok(())
     }
@@ -146,13 +153,9 @@ impl Simulation {
         Hang { seed: self.0.conditions.seed, at: self.clock().since_zero(), cause }
     }
 
-    fn time_limit(&self) -> Time {
-        Time(nanos(self.0.conditions.time_limit).min(u64::MAX - 1))
-    }
-
     fn scheduler(&self) -> impl Fn(Runnable) + Send + Sync + 'static {
         let world = Arc::clone(&self.0);
-        move |runnable| world.schedule.lock().ready.push_back(runnable)
+        move |runnable| world.reschedule(|schedule| schedule.ready.push_back(runnable))
     }
 
     pub(crate) fn disk(&self) -> &SimulatedDisk {
@@ -190,16 +193,15 @@ impl Simulation {
     }
 
     /// Moves the clock to `deadline` if no other task would run before then.
+    #[inline]
     pub(super) fn skip_to(&self, deadline: Time) -> bool {
-        let mut schedule = self.0.schedule.lock();
-        schedule.steps += 1;
-        if schedule.steps.is_multiple_of(SKIPS_PER_TURN) {
+        if self.0.count_step().is_multiple_of(SKIPS_PER_TURN) {
             return false;
         }
         if deadline <= self.clock() {
             return true;
         }
-        let alone = schedule.ready.is_empty() && deadline < schedule.timers.earliest() && deadline <= self.time_limit();
+        let alone = deadline.0 < self.0.horizon.load(Relaxed);
         if alone {
             self.0.clock.store(deadline.0, Relaxed);
         }
@@ -207,11 +209,11 @@ impl Simulation {
     }
 
     pub(super) fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
-        self.0.schedule.lock().timers.set(existing, deadline, waker)
+        self.0.reschedule(|schedule| schedule.timers.set(existing, deadline, waker))
     }
 
     pub(super) fn cancel_timer(&self, timer: TimerKey) {
-        let _waker = self.0.schedule.lock().timers.cancel(timer);
+        let _waker = self.0.reschedule(|schedule| schedule.timers.cancel(timer));
     }
 
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
@@ -226,6 +228,22 @@ impl Simulation {
         self.0.schedule.lock().tasks[key] = runnable.waker();
         runnable.schedule();
         Task::simulated(task)
+    }
+}
+
+impl World {
+    #[inline]
+    fn reschedule<T>(&self, change: impl FnOnce(&mut Schedule) -> T) -> T {
+        let mut schedule = self.schedule.lock();
+        let output = change(&mut schedule);
+        self.horizon.store(if schedule.ready.is_empty() { schedule.timers.earliest().0 } else { 0 }, Relaxed);
+        output
+    }
+
+    fn count_step(&self) -> u64 {
+        let steps = self.steps.load(Relaxed) + 1;
+        self.steps.store(steps, Relaxed);
+        steps
     }
 }
 
@@ -262,7 +280,7 @@ impl Drop for DropTasks<'_> {
                 break;
             }
         }
-        let _timers = std::mem::take(&mut schedule.lock().timers);
+        while let Some(_timer) = self.0.0.reschedule(|schedule| schedule.timers.pop_due(Time::NEVER)) {}
     }
 }
 
