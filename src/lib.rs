@@ -1,17 +1,22 @@
 //! An emulator of IBM MQ for z/OS shared queues.
 
+pub mod admin;
 pub mod experiment;
 mod facility;
 mod formats;
 mod group;
 mod log;
 mod model;
+pub mod plan;
 mod platform;
 pub mod report;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use formats::fault::{Fault as InputFault, InputError};
+pub use formats::{
+    fault::{Fault as InputFault, InputError},
+    file::{Encoding, EncodingError},
+};
 pub use group::{
     Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event, EventKind, Events,
     Get, Group, GroupOptions, InDoubt, MemberStatus, OpenError, Queue, QueueStatus, Recovery, Resolution,
@@ -20,8 +25,9 @@ pub use group::{
 pub use log::error::StorageError;
 pub use model::{
     definition::{
-        AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Duplex, FacilityDefinition, IndexType,
-        InputSharing, ManagerDefinition, Offload, QueueDefinition, StructureDefinition,
+        AdminDefinition, AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Disposition, Duplex,
+        FacilityDefinition, IndexType, InputSharing, ManagerDefinition, Offload, QueueDefinition, QueueUsage,
+        StructureDefinition,
     },
     id::Id,
     layout::{Layout, LayoutError},

@@ -141,7 +141,13 @@ fn segregation_frees_the_non_persistent_flow_and_barely_changes_the_replay() {
 #[test]
 fn a_shared_reply_queue_on_a_non_recoverable_structure_is_a_trap() {
     let scenario =
-        Scenario::built_in("shared-reply", &["run.since_backup=0s", "run.duration=2s", "events.0.at=2s"]).unwrap();
-    let trap = &model("z16", &scenario).layouts[2].runs[0].flows;
+        Scenario::built_in("shared-reply", &["run.since_backup=0s", "run.duration=4s", "events.0.at=0s"]).unwrap();
+    let comparison = model("z16", &scenario);
+    assert!(
+        matches!(&comparison.notes[..], [note] if note.starts_with("In trap, PAY.IN is overloaded")),
+        "{:?}",
+        comparison.notes
+    );
+    let trap = &comparison.layouts[2].runs[0].flows;
     assert!(trap[0].consumed == 0 && trap[0].redelivered > 0 && trap[2].rejected[&2048] > 0);
 }

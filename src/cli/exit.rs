@@ -1,6 +1,6 @@
 //! How a command ends, and the exit status that says so.
 
-use std::{fmt::Display, io, process::ExitCode};
+use std::{fmt::Display, process::ExitCode};
 
 use plexq::{InputError, experiment::RunError};
 
@@ -9,11 +9,17 @@ pub enum Done {
     Clean,
     /// Its output shows a lost message, a missed target or the like.
     WithFindings,
+    /// Its output shows input that could not be read.
+    WithBadInput,
+    /// Some MQSC commands failed.
+    WithCommandErrors,
 }
 
 pub enum Failure {
     Input(String),
     WhileRunning(String),
+    /// MQSC could not be run at all.
+    NoSession(String),
     Interrupted,
 }
 
@@ -49,11 +55,13 @@ pub fn code(outcome: Result<Done, Failure>) -> ExitCode {
     let (code, message) = match outcome {
         Ok(Done::Clean) => return ExitCode::SUCCESS,
         Ok(Done::WithFindings) => return ExitCode::from(1),
+        Ok(Done::WithBadInput) => return ExitCode::from(2),
+        Ok(Done::WithCommandErrors) => return ExitCode::from(10),
+        Err(Failure::NoSession(message)) => (20, message),
         Err(Failure::WhileRunning(message)) => (1, message),
         Err(Failure::Input(message)) => (2, message),
         Err(Failure::Interrupted) => (130, "interrupted".to_owned()),
     };
-    // With standard error gone too, the status is all that can be said.
-    let _ = io::Write::write_fmt(&mut io::stderr(), format_args!("error: {message}\n"));
+    super::output::remark(&format!("error: {message}"));
     ExitCode::from(code)
 }

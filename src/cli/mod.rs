@@ -1,10 +1,14 @@
 //! Arguments and files in, one library call, output. There is a file for each command.
 
+mod check;
 mod compare;
 mod exit;
+mod import;
+mod mqsc;
 mod output;
 mod profile;
 mod scenario;
+mod sources;
 mod verify;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -24,6 +28,9 @@ struct Arguments {
 enum Command {
     Compare(compare::Arguments),
     Verify(verify::Arguments),
+    Check(check::Arguments),
+    Import(import::Arguments),
+    Mqsc(mqsc::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -32,6 +39,9 @@ pub fn main() -> ExitCode {
     exit::code(match command {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
+        Command::Mqsc(arguments) => mqsc::run(arguments),
     })
 }
 

@@ -1,6 +1,9 @@
 //! Results to standard output, and progress to standard error.
 
-use std::io::{self, ErrorKind};
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind, Write},
+};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use plexq::report::{self, Format, Report};
@@ -18,14 +21,27 @@ pub struct Output {
 
 impl Output {
     pub fn print(&self, result: &impl Report) -> Result<(), Failure> {
-        match report::render(result, self.format, io::stdout().lock()) {
-            // A reader such as `head` has seen all that it wants.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Failure::while_running(format_args!("cannot write the result: {error}")))
-            }
-            _ => Ok(()),
-        }
+        written(report::render(result, self.format, io::stdout().lock()))
     }
+}
+
+pub fn print(text: impl Display) -> Result<(), Failure> {
+    written(write!(io::stdout().lock(), "{text}"))
+}
+
+fn written(outcome: io::Result<()>) -> Result<(), Failure> {
+    match outcome {
+        // A reader such as `head` has seen all that it wants.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::while_running(format_args!("cannot write the result: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A line on standard error. If that is gone, nothing more can be said.
+pub fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 /// Shows a share from 0 to 1, on a terminal only, and clears itself when dropped.

@@ -154,7 +154,13 @@ impl<'a> Compare<'a> {
         let layouts =
             plans.iter().map(|plan| LayoutResult { name: plan.name.clone(), set: plan.set.clone(), runs: Vec::new() });
         let (scenario, seed) = (self.scenario.name().to_owned(), plans[0].run.seed);
-        Comparison { scenario, seed, layouts: layouts.collect(), ..Comparison::default() }
+        Comparison {
+            scenario,
+            seed,
+            layouts: layouts.collect(),
+            notes: self.scenario.caveats(),
+            ..Comparison::default()
+        }
     }
 }
 

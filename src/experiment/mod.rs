@@ -8,7 +8,7 @@ pub(crate) mod ledger;
 pub(crate) mod operator;
 pub mod results;
 mod run;
-mod scenario;
+pub(crate) mod scenario;
 mod verify;
 
 pub use compare::Compare;

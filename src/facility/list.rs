@@ -185,7 +185,7 @@ impl<C: Content> List<C> {
         let indexed = match self.index_type {
             IndexType::MessageId => wanted.message,
             IndexType::CorrelId => wanted.correl,
-            IndexType::None => Id::NONE,
+            _ => Id::NONE,
         };
         let (mut found, mut stocked) = (Found::default(), self.stocked);
         while let (None, Some(level)) = (found.slot, stocked.checked_ilog2()) {
@@ -293,9 +293,9 @@ impl<C: Content> List<C> {
 
     fn hash_of(&self, entry: &Entry<C>) -> Option<Hash> {
         let id = match self.index_type {
-            IndexType::None => return None,
             IndexType::MessageId => entry.message_id(self.stem),
             IndexType::CorrelId => entry.correl_id(),
+            _ => return None,
         };
         (id != Id::NONE).then(|| Hash::of(id, entry.level))
     }

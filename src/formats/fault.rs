@@ -1,12 +1,20 @@
 //! What is wrong with an input, where it was written, and what to do about it.
 
-use std::{cell::RefCell, fmt, io, ops::Range, path::PathBuf, sync::Arc};
+use std::{
+    cell::RefCell,
+    fmt, io,
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-const MAX_FAULTS: usize = 20;
+/// Past this many, a file is not what it was taken for.
+pub(crate) const MAX_FAULTS: usize = 1000;
 const MAX_SENTENCE_CHARS: usize = 400;
 const MAX_LISTED_NAMES: usize = 24;
+const MAX_COMPARED_NAMES: usize = 5000;
 const MAX_SUGGESTED_BYTES: usize = 128;
 
 /// A scenario, profile or other input that cannot be used.
@@ -33,7 +41,7 @@ pub enum InputError {
         /// The system's reason.
         cause: io::Error,
     },
-    /// The text or an override is wrong. There is at least one fault, and reading stops at 20.
+    /// The text or an override is wrong. There is at least one fault, and reading stops at 1,000.
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\nerror: "))]
     Invalid(Vec<Fault>),
 }
@@ -77,6 +85,9 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { file, line, excerpt, underlined, problem, remedy } = &*self.0;
+        if excerpt.is_empty() {
+            return write!(f, "{problem}\n --> {file}:{line}\n  = help: {remedy}");
+        }
         let mark = AnnotationKind::Primary.span(underlined.clone());
         let snippet = Snippet::source(excerpt).path(file).line_start(*line).annotation(mark);
         let report =
@@ -113,6 +124,7 @@ pub(crate) struct Source {
     pub text: String,
     /// 0 for a file, then 1, 2 and so on for the overrides: the higher wins.
     pub rank: usize,
+    newlines: OnceLock<Vec<usize>>,
 }
 
 /// Where something was written.
@@ -120,16 +132,38 @@ pub(crate) struct Source {
 pub(crate) struct Origin {
     pub source: Arc<Source>,
     pub span: Range<usize>,
+    /// Set where the file is too large to keep, and only a line's number is known.
+    line: Option<u32>,
 }
 
 impl Origin {
     pub fn whole(name: &str, text: &str, rank: usize) -> Self {
-        Self { span: 0..text.len(), source: Arc::new(Source { name: name.to_owned(), text: text.to_owned(), rank }) }
+        let source = Source { name: name.to_owned(), text: text.to_owned(), rank, newlines: OnceLock::new() };
+        Self { span: 0..text.len(), source: Arc::new(source), line: None }
+    }
+
+    /// A file whose text is not kept.
+    pub fn file(name: &str) -> Self {
+        Self::whole(name, "", 0)
+    }
+
+    pub fn on_line(&self, line: u32) -> Self {
+        Self { line: Some(line), ..self.clone() }
+    }
+
+    pub fn line(&self) -> usize {
+        let Source { text, newlines, .. } = &*self.source;
+        let newlines = || newlines.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
+        self.line.map_or_else(|| newlines().partition_point(|&at| at < self.span.start) + 1, |line| line as usize)
     }
 
     /// The part at `span`, counted from this one's start.
     pub fn part(&self, span: Range<usize>) -> Self {
-        Self { source: self.source.clone(), span: self.span.start + span.start..self.span.start + span.end }
+        Self {
+            source: self.source.clone(),
+            span: self.span.start + span.start..self.span.start + span.end,
+            line: self.line,
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -145,7 +179,7 @@ impl Origin {
         let within_line = |at: usize| at.saturating_sub(line_start).min(excerpt.len());
         Fault(Box::new(Details {
             file: self.source.name.clone(),
-            line: text[..start].matches('\n').count() + 1,
+            line: self.line(),
             excerpt: excerpt.to_owned(),
             underlined: within_line(start)..within_line(end.max(start)),
             problem: printable(problem.as_ref()),
@@ -155,7 +189,7 @@ impl Origin {
 }
 
 /// A sentence may quote the input, which can be huge or hold terminal escapes.
-fn printable(sentence: &str) -> String {
+pub(crate) fn printable(sentence: &str) -> String {
     sentence.chars().take(MAX_SENTENCE_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect()
 }
 
@@ -188,7 +222,7 @@ impl Faults {
 
 /// The remedy for a name that is none of `known`: the nearest, or else the choice.
 pub(crate) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<_> = known.into_iter().collect();
+    let known: Vec<_> = known.into_iter().take(MAX_COMPARED_NAMES).collect();
     let lower = written.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&lower, &name.to_lowercase());
     let scored = known.iter().filter(|_| written.len() <= MAX_SUGGESTED_BYTES).map(|name| (likeness(name), name));

@@ -1,6 +1,13 @@
 //! Readers of the files that users write, and the faults that they report.
 
+pub(crate) mod cfrm;
+pub(crate) mod definitions;
 pub(crate) mod fault;
 pub(crate) mod file;
+pub(crate) mod finding;
+mod jcl;
+pub(crate) mod mqsc;
+pub(crate) mod places;
 mod profile;
+pub(crate) mod smf;
 pub(crate) mod tree;

@@ -7,8 +7,9 @@ use crate::{
     facility::entry::Hold,
     log::{catalogue::Catalogue, error::StorageError, store::WriteFailure},
     model::{
+        change::Change,
         definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
-        layout::{Layout, blame},
+        layout::Layout,
         name::{QueueName, StructureName},
     },
 };
@@ -24,8 +25,7 @@ enum Needs {
 impl Group {
     /// The definitions as they now stand.
     pub fn layout(&self) -> Layout {
-        let catalogue = Arc::clone(&self.shared().lock().catalogue);
-        catalogue.layout.clone()
+        self.with_layout(Layout::clone)
     }
 
     /// Defines a structure, or replaces its definition.
@@ -34,23 +34,7 @@ impl Group {
     /// If the definition cannot stand. Lowering the level or making it non-recoverable needs every queue on it closed
     /// and empty.
     pub async fn define_structure(&self, name: &str, definition: StructureDefinition) -> Result<(), AdminError> {
-        let name: StructureName = name.parse()?;
-        self.edit(move |state, catalogue| {
-            catalogue.layout.check_structure(&name, &definition)?;
-            if let Some(index) = state.structure_named(&name) {
-                let old = &state.structures[index].definition;
-                let (lowered, renewed) = (definition.cflevel < old.cflevel, definition.recover != old.recover);
-                if lowered || renewed {
-                    state.freeze_structure(index, lowered || !definition.recover)?;
-                }
-                if renewed {
-                    catalogue.structures.remove(&name);
-                }
-            }
-            catalogue.layout.structures.insert(name, definition);
-            Ok(())
-        })
-        .await
+        self.change(vec![Change::Structure(name.parse()?, definition)]).await
     }
 
     /// Deletes a structure. Its queues stay defined, and opening one gives 2349.
@@ -58,13 +42,7 @@ impl Group {
     /// # Errors
     /// If it does not exist, has failed, or has a queue that is open or not empty.
     pub async fn delete_structure(&self, name: &str) -> Result<(), AdminError> {
-        let name: StructureName = name.parse()?;
-        self.edit(move |state, catalogue| {
-            state.freeze_structure(state.known_structure(&name)?, true)?;
-            catalogue.layout.structures.remove(&name);
-            Ok(())
-        })
-        .await
+        self.change(vec![Change::DeleteStructure(name.parse()?)]).await
     }
 
     /// Defines a queue, or replaces its definition and keeps its messages.
@@ -72,21 +50,7 @@ impl Group {
     /// # Errors
     /// If the definition cannot stand. A new index needs the queue empty, and a new structure needs it closed too.
     pub async fn define_queue(&self, name: &str, definition: QueueDefinition) -> Result<(), AdminError> {
-        let name: QueueName = name.parse()?;
-        self.edit(move |state, catalogue| {
-            catalogue.layout.check_queue(&name, &definition)?;
-            match catalogue.layout.queues.get(&name) {
-                Some(old) if old.cfstruct != definition.cfstruct => {
-                    state.freeze_queue(&name, Needs::ClosedAndEmpty)?;
-                    catalogue.queues.remove(&name);
-                }
-                Some(old) if old.indxtype != definition.indxtype => state.freeze_queue(&name, Needs::Empty)?,
-                _ => {}
-            }
-            catalogue.layout.queues.insert(name, definition);
-            Ok(())
-        })
-        .await
+        self.change(vec![Change::Queue(name.parse()?, definition)]).await
     }
 
     /// Defines an alias, or replaces its definition. Its target need not exist yet.
@@ -94,16 +58,7 @@ impl Group {
     /// # Errors
     /// If the definition cannot stand, or it would point an open alias elsewhere.
     pub async fn define_alias(&self, name: &str, definition: AliasDefinition) -> Result<(), AdminError> {
-        let name: QueueName = name.parse()?;
-        self.edit(move |state, catalogue| {
-            catalogue.layout.check_alias(&name, &definition)?;
-            if catalogue.layout.aliases.get(&name).is_some_and(|old| old.target != definition.target) {
-                state.check_alias_closed(&name)?;
-            }
-            catalogue.layout.aliases.insert(name, definition);
-            Ok(())
-        })
-        .await
+        self.change(vec![Change::Alias(name.parse()?, definition)]).await
     }
 
     /// Deletes a queue or an alias. To delete a queue with messages, [`clear`](Self::clear) it first.
@@ -111,15 +66,7 @@ impl Group {
     /// # Errors
     /// If it does not exist, is open, has uncommitted work or is not empty.
     pub async fn delete_queue(&self, name: &str) -> Result<(), AdminError> {
-        let name: QueueName = name.parse()?;
-        self.edit(move |state, catalogue| {
-            if catalogue.layout.aliases.remove(&name).is_some() {
-                return state.check_alias_closed(&name);
-            }
-            catalogue.layout.queues.remove(&name).ok_or_else(|| AdminError::unknown("queue", &name))?;
-            state.freeze_queue(&name, Needs::ClosedAndEmpty)
-        })
-        .await
+        self.change(vec![Change::DeleteQueue { name: name.parse()?, purge: false }]).await
     }
 
     /// Removes every message from a queue, as CLEAR QLOCAL does, and says how many there were.
@@ -141,12 +88,7 @@ impl Group {
     /// # Errors
     /// If one is out of range.
     pub async fn alter_members(&self, definition: ManagerDefinition) -> Result<(), AdminError> {
-        definition.check().map_err(blame("qmgr", "attributes"))?;
-        self.edit(move |_, catalogue| {
-            catalogue.layout.qmgr = definition;
-            Ok(())
-        })
-        .await
+        self.change(vec![Change::Manager(definition)]).await
     }
 
     /// Makes a failed structure usable and empty, as RECOVER CFSTRUCT TYPE(PURGE) does. It reads no log, so it works
@@ -170,6 +112,25 @@ impl Group {
         let text = format!("structure {purged} is back, purged of {lost} persistent messages");
         self.shared().lock().publish(EventKind::Purged, &purged, text);
         Ok(lost)
+    }
+
+    /// Makes all of the changes or none, in one write of the catalogue.
+    pub(crate) async fn change(&self, changes: Vec<Change>) -> Result<(), AdminError> {
+        self.edit(move |state, catalogue| {
+            changes.into_iter().try_for_each(|change| {
+                catalogue.layout.check_change(&change)?;
+                state.make_way_for(&change, catalogue)?;
+                catalogue.layout.apply(change);
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Looks at the definitions without copying them.
+    pub(crate) fn with_layout<T>(&self, look: impl FnOnce(&Layout) -> T) -> T {
+        let catalogue = Arc::clone(&self.shared().lock().catalogue);
+        look(&catalogue.layout)
     }
 
     async fn edit<T: Send + 'static>(
@@ -228,6 +189,44 @@ impl Shared {
 }
 
 impl State {
+    /// Checks and freezes what a change affects, and takes out of the catalogue the ids that it renews.
+    fn make_way_for(&mut self, change: &Change, catalogue: &mut Catalogue) -> Result<(), AdminError> {
+        let layout = &catalogue.layout;
+        match change {
+            Change::Structure(name, new) => {
+                let Some(index) = self.structure_named(name) else { return Ok(()) };
+                let old = &self.structures[index].definition;
+                let (lowered, renewed) = (new.cflevel < old.cflevel, new.recover != old.recover);
+                if lowered || renewed {
+                    self.freeze_structure(index, lowered || !new.recover)?;
+                }
+                if renewed {
+                    catalogue.structures.remove(name);
+                }
+            }
+            Change::Queue(name, new) => match layout.queues.get(name) {
+                Some(old) if old.structure() != new.structure() => {
+                    self.freeze_queue(name, Needs::ClosedAndEmpty)?;
+                    catalogue.queues.remove(name);
+                }
+                Some(old) if old.indxtype != new.indxtype => self.freeze_queue(name, Needs::Empty)?,
+                _ => {}
+            },
+            Change::Alias(name, new) if layout.aliases.get(name).is_some_and(|old| old.target != new.target) => {
+                self.check_alias_closed(name)?
+            }
+            Change::Alias(..) | Change::Manager(_) => {}
+            Change::DeleteStructure(name) => self.freeze_structure(self.known_structure(name)?, true)?,
+            Change::DeleteQueue { name, .. } if layout.aliases.contains_key(name) => self.check_alias_closed(name)?,
+            Change::DeleteQueue { name, purge } => {
+                layout.queues.get(name).ok_or_else(|| AdminError::unknown("queue", name))?;
+                self.freeze_queue(name, if *purge { Needs::Closed } else { Needs::ClosedAndEmpty })?;
+                catalogue.queues.remove(name);
+            }
+        }
+        Ok(())
+    }
+
     /// Checks a queue, and keeps it as it is until the catalogue is written.
     fn freeze_queue(&mut self, name: &QueueName, needs: Needs) -> Result<(), AdminError> {
         let Some(&index) = self.queues_by_name.get(name) else { return Ok(()) };

@@ -146,7 +146,7 @@ pub enum AdminError {
 }
 
 impl AdminError {
-    pub(super) fn unknown(kind: &'static str, name: &str) -> Self {
+    pub(crate) fn unknown(kind: &'static str, name: &str) -> Self {
         Self::Unknown { kind, name: name.to_owned() }
     }
 }

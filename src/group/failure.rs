@@ -39,6 +39,16 @@ impl Group {
         Ok(())
     }
 
+    /// Ends a member as STOP QMGR MODE(FORCE) does. Its peers back out whatever it had in flight.
+    pub(crate) fn stop_member(&self, name: &str) -> Result<(), AdminError> {
+        let mut state = self.shared().lock();
+        let index = state.known_member(name)?;
+        state.end_member(index, "an operator stopped it");
+        state.members[index].stopped_on_request = true;
+        state.reconcile();
+        Ok(())
+    }
+
     /// Fails every copy of a structure, as RESET CFSTRUCT ACTION(FAIL) does.
     pub(crate) fn reset_structure(&self, name: &str) -> Result<(), AdminError> {
         let mut state = self.shared().lock();
@@ -161,7 +171,7 @@ impl State {
         let structure = &mut self.structures[index];
         let used = std::mem::take(&mut structure.space.used);
         structure.lost += &used;
-        (structure.epoch, structure.monitored) = (epoch, false);
+        (structure.epoch, structure.monitored, structure.failed_at) = (epoch, false, Some(self.now));
         structure.resolved_meanwhile.clear();
         if structure.definition.recover {
             structure.state = StructureState::Failed;

@@ -152,9 +152,10 @@ impl State {
         }
         match (request.wanted.message != Id::NONE, request.wanted.correl != Id::NONE, queue.indxtype) {
             _ if matches!(request.position, Position::UnderCursor | Position::At(_)) => Ok(()),
-            (true, false, IndexType::CorrelId) => Err(Reason::MessageIdError),
-            (false, true, IndexType::MessageId) | (_, true, IndexType::None) => Err(Reason::CorrelIdError),
-            _ => Ok(()),
+            (false, false, _) | (true, _, IndexType::MessageId) | (_, true, IndexType::CorrelId) => Ok(()),
+            (true, false, IndexType::None) => Ok(()),
+            (true, false, _) => Err(Reason::MessageIdError),
+            (_, true, _) => Err(Reason::CorrelIdError),
         }
     }
 

@@ -164,6 +164,7 @@ impl Shared {
                 break;
             }
             (state.members[index].epoch, state.members[index].life) = (member.epoch, Life::Active);
+            state.members[index].stopped_on_request = false;
             if announce {
                 state.publish(EventKind::MemberStarted, &name, format!("{name} has started"));
             }

@@ -7,6 +7,7 @@ mod backup;
 mod commit;
 mod connection;
 mod define;
+mod details;
 mod error;
 mod event;
 mod expiry;
@@ -50,7 +51,11 @@ pub use self::{
     status::{MemberStatus, QueueStatus, StructureState, StructureStatus},
     two_phase::{InDoubt, Resolution},
 };
-pub(crate) use self::{probe::Mark, request::Placed};
+pub(crate) use self::{
+    details::{ConnectionDetails, QueueUse, StructureDetails, StructureUser, UnitState},
+    probe::Mark,
+    request::Placed,
+};
 use crate::{
     log::error::StorageError,
     model::name::GroupName,

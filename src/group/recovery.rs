@@ -72,12 +72,22 @@ impl Group {
     /// If one is not failed and recoverable, or is being recovered; or if a file is missing or damaged. Then nothing
     /// has changed, and it can be tried again.
     pub async fn recover<'a>(&self, structures: impl IntoIterator<Item = &'a str>) -> Result<Recovery, AdminError> {
+        self.recover_on(None, structures).await
+    }
+
+    /// On `member`, or else on the first that can reach the structures.
+    pub(crate) async fn recover_on<'a>(
+        &self,
+        member: Option<&str>,
+        structures: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Recovery, AdminError> {
         let attempt = {
             let mut state = self.shared().lock();
             let indices =
                 structures.into_iter().map(|name| state.known_structure(name)).collect::<Result<IndexSet, _>>()?;
             indices.iter().try_for_each(|index| state.check_recoverable_now(index))?;
-            let attempt = state.begin_recovery(indices)?;
+            let member = member.map(|member| state.known_member(member)).transpose()?;
+            let attempt = state.begin_recovery(indices, member)?;
             state.reconcile();
             attempt
         };
@@ -216,15 +226,18 @@ impl State {
                 due.filter(|(_, s)| s.reachable_by.contains(member)).map(|(index, s)| (index, s.name.clone())).unzip();
             let names = listed(&names);
             self.publish(EventKind::RecoveryQueued, &names, format!("{names} will be recovered automatically"));
-            let Ok(attempt) = self.begin_recovery(indices.into_iter().collect()) else { return };
+            let Ok(attempt) = self.begin_recovery(indices.into_iter().collect(), None) else { return };
             self.effects.jobs.push(Job::Recover(attempt));
         }
     }
 
-    fn begin_recovery(&mut self, indices: IndexSet) -> Result<Attempt, AdminError> {
+    fn begin_recovery(&mut self, indices: IndexSet, wanted: Option<usize>) -> Result<Attempt, AdminError> {
         let able = indices.iter().map(|index| self.structures[index].reachable_by).reduce(IndexSet::both);
-        let member =
-            able.ok_or_else(|| AdminError::unknown("structure", ""))?.iter().next().ok_or(AdminError::NoMember)?;
+        let member = able
+            .ok_or_else(|| AdminError::unknown("structure", ""))?
+            .iter()
+            .find(|&member| wanted.is_none_or(|wanted| wanted == member))
+            .ok_or(AdminError::NoMember)?;
         for index in indices.iter() {
             self.lose_structure(index);
             self.structures[index].state = StructureState::Recovering;

@@ -40,7 +40,7 @@ impl Access {
     /// Gets, by this handle alone in the whole group.
     pub const INPUT_EXCLUSIVE: Self = Self(4 | 16);
 
-    pub(super) fn includes(self, other: Self) -> bool {
+    pub(crate) fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }
 }

@@ -141,6 +141,7 @@ impl State {
     pub fn resolve(&self, name: &str) -> Result<usize, Reason> {
         let layout = &self.catalogue.layout;
         match layout.resolve(name) {
+            Some((_, queue)) if queue.structure().is_none() => Err(Reason::FunctionNotSupported),
             Some((base, _)) => self.queues_by_name.get(base).copied().ok_or(Reason::StructureError),
             None if layout.aliases.contains_key(name) => Err(Reason::UnknownAliasBaseQueue),
             None => Err(Reason::UnknownObjectName),

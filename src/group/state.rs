@@ -91,6 +91,8 @@ pub(super) struct Member {
     pub epoch: u64,
     pub life: Life,
     pub connections: usize,
+    /// It is down because an operator stopped it.
+    pub stopped_on_request: bool,
     /// The facilities that it has no link to.
     pub cut_from: IndexSet,
     /// Appended, and waiting for its writer.
@@ -136,6 +138,7 @@ pub(super) struct Structure {
     pub lost: Usage,
     /// In-doubt units decided while a recovery was reading, by the LRSN of their prepare.
     pub resolved_meanwhile: BTreeMap<Lrsn, bool>,
+    pub failed_at: Option<Time>,
     pub past_outage: Duration,
     pub out_since: Option<Time>,
 }
@@ -321,9 +324,9 @@ impl State {
         structure.definition.clone_from(definition);
     }
 
-    /// A queue whose structure is not defined stays only in the catalogue.
+    /// A private queue, or one whose structure is not defined, stays only in the catalogue.
     fn add_queue(&mut self, name: &QueueName, id: QueueId, definition: &QueueDefinition) {
-        let Some(structure) = definition.cfstruct.as_ref().and_then(|name| self.structure_named(name)) else { return };
+        let Some(structure) = definition.structure().and_then(|name| self.structure_named(name)) else { return };
         let queue = QueueState {
             name: name.clone(),
             id,
@@ -355,7 +358,17 @@ impl State {
 impl Member {
     fn stopped(name: MemberName) -> Self {
         let (cut_from, unwritten, unforced) = (IndexSet::default(), Vec::new(), VecDeque::new());
-        Self { name, epoch: 0, life: Life::Stopped, connections: 0, cut_from, unwritten, unforced, idle_writer: None }
+        Self {
+            name,
+            epoch: 0,
+            life: Life::Stopped,
+            connections: 0,
+            stopped_on_request: false,
+            cut_from,
+            unwritten,
+            unforced,
+            idle_writer: None,
+        }
     }
 
     pub fn is_active(&self) -> bool {
@@ -384,6 +397,7 @@ impl Structure {
             awaits_operator: false,
             lost: Usage::default(),
             resolved_meanwhile: BTreeMap::new(),
+            failed_at: None,
             past_outage: Duration::ZERO,
             out_since: None,
         }

@@ -110,3 +110,20 @@ fn power_lost_at_each_change_of_a_backup_and_of_the_next_opening_loses_nothing()
     let outcomes: Vec<_> = (0..50).map(cut_short).collect();
     assert_eq!((outcomes[0], outcomes[49]), ((false, false), (true, true)));
 }
+
+#[test]
+fn a_unit_whose_log_cannot_be_sealed_is_refused_a_resolution_until_it_can() {
+    simulate(1, async |group, disk| {
+        put(&group, 1).await.unwrap();
+        let mut connection = group.connect_to("MQ01").unwrap();
+        let queue = connection.open("P", Access::INPUT).await.unwrap();
+        connection.get(&queue, Syncpoint::Yes).await.unwrap();
+        disk.fail_next_syncs(2);
+        assert_eq!(connection.prepare("XID").await, Err(CommitError::OutcomeUnknown));
+        let resolve = || group.resolve("XID", super::Resolution::Commit);
+        assert!(matches!(resolve().await, Err(super::AdminError::Interrupted(_))));
+        group.restart(&Target::Power).await.unwrap();
+        resolve().await.unwrap();
+        assert_eq!(depth_after_power_loss(&group).await, 0);
+    });
+}

@@ -79,10 +79,14 @@ impl State {
     pub fn free_memory(&self, facility: usize) -> u64 {
         let here =
             self.structures.iter().filter(|(_, structure)| structure.placement.facilities().any(|f| f == facility));
-        let admin = if self.admin.facility == Some(facility) { space::admin_bytes(self.members.len()) } else { 0 };
+        let admin = if self.admin.facility == Some(facility) { self.admin_bytes() } else { 0 };
         self.facilities[facility]
             .memory
             .saturating_sub(admin + here.map(|(_, structure)| structure.space.bytes).sum::<u64>())
+    }
+
+    pub fn admin_bytes(&self) -> u64 {
+        self.catalogue.layout.admin.size.unwrap_or(space::admin_bytes(self.members.len()))
     }
 
     /// Its units of work are rebuilt from the logs, so nothing is lost, but all work on shared queues pauses.
@@ -135,7 +139,8 @@ impl State {
     fn place_admin(&mut self) {
         let before = self.admin.facility;
         let current = before.filter(|&facility| self.facilities[facility].up);
-        self.admin.facility = self.better_facility(current, &[], space::admin_bytes(self.members.len())).or(current);
+        self.admin.facility =
+            self.better_facility(current, &self.catalogue.layout.admin.preflist, self.admin_bytes()).or(current);
         if self.admin.facility != before && (before.is_some() || self.admin.rebuilding) {
             self.rebuild_admin();
         }

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{AdminError, CommitError, Group, commit::Forced, shared::Shared, state::State};
+use super::{
+    AdminError, CommitError, Group,
+    commit::Forced,
+    shared::Shared,
+    state::{Life, State},
+};
 use crate::{
     facility::admin::{Phase, Prepared},
     log::record::{MAX_XID_BYTES, Record},
@@ -79,11 +84,13 @@ impl Shared {
             let Some(member) = through(state) else { return Some(Err(Unresolved::NoMember)) };
             let Some(key) = state.units.named(xid) else { return Some(Err(Unresolved::NoSuchUnit)) };
             let commit = resolution == Resolution::Commit;
-            let unit = &mut state.units[key];
-            // A prepare or another resolution that is still on its way to a log comes first.
-            if unit.phase != Phase::InDoubt {
-                return None;
+            // A prepare or another resolution that is on its way to a log comes first, unless that log is stuck.
+            if state.units[key].phase != Phase::InDoubt {
+                let mut stuck = state.members.iter().filter(|member| matches!(member.life, Life::Unsealed(_)));
+                let holder = stuck.find(|member| member.unforced.iter().any(|appended| appended.unit == Some(key)))?;
+                return Some(Err(Unresolved::MemberEnded(holder.name.clone())));
             }
+            let unit = &mut state.units[key];
             let Some(logged) = unit.prepared.as_ref()?.logged else {
                 state.finish(key, commit);
                 return Some(Ok(None));

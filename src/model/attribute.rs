@@ -1,6 +1,6 @@
 //! The machinery that lets each attribute be declared once, with its name, type, range and default.
 //!
-//! Scenario files, the catalogue and the library's own checks all go through that declaration.
+//! Scenario files, MQSC, DISPLAY, the catalogue and the library's own checks all go through that declaration.
 
 use serde::{Deserialize, Serialize};
 
@@ -95,16 +95,37 @@ impl Kind {
     }
 }
 
+/// Where a site states an attribute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    Mqsc,
+    /// In MQSC, at CFLEVEL 5 only.
+    Level5,
+    Policy,
+    /// Only in plexq's own files.
+    Own,
+}
+
 /// One attribute of the definition `D`.
 pub(crate) struct Attribute<D> {
     /// MQSC's or CFRM's keyword, in lower case.
     pub name: &'static str,
     pub kind: Kind,
+    pub home: Home,
     pub get: fn(&D) -> Value,
     pub store: fn(&mut D, Value) -> Result<(), String>,
 }
 
 impl<D> Attribute<D> {
+    /// The two bare words, such as `SHARE` and `NOSHARE`, if MQSC sets it with those.
+    #[inline]
+    pub fn flags(&self) -> Option<[&'static str; 2]> {
+        match self.kind {
+            Kind::Switch { on, off } if on.eq_ignore_ascii_case(self.name) => Some([on, off]),
+            _ => None,
+        }
+    }
+
     /// Sets it from what a person wrote. The error is a remedy.
     pub fn set(&self, definition: &mut D, written: Value) -> Result<(), String> {
         let value = self.kind.interpret(written)?;
@@ -116,6 +137,9 @@ impl<D> Attribute<D> {
 /// A definition whose attributes can be reached by name.
 pub(crate) trait Attributes: Sized + 'static {
     const ATTRIBUTES: &'static [Attribute<Self>];
+
+    /// What MQSC gives when no attribute is stated.
+    fn ibm_default() -> Self;
 
     fn attribute(name: &str) -> Option<&'static Attribute<Self>> {
         Self::ATTRIBUTES.iter().find(|attribute| attribute.name.eq_ignore_ascii_case(name))
@@ -232,7 +256,7 @@ macro_rules! keywords {
 
 /// Declares a definition: its struct, IBM's defaults for it, and its table of attributes.
 macro_rules! definition {
-    ($(#[$doc:meta])* $type:ident { $($(#[$field_doc:meta])* $field:ident: $field_type:ty = $default:expr, $kind:expr;)* }) => {
+    ($(#[$doc:meta])* $type:ident { $($(#[$field_doc:meta])* $field:ident: $field_type:ty = $default:expr, $kind:expr $(, $home:ident)?;)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
@@ -240,18 +264,16 @@ macro_rules! definition {
             $($(#[$field_doc])* pub $field: $field_type,)*
         }
 
-        impl $type {
-            /// What MQSC gives when no attribute is stated.
-            pub(crate) fn ibm_default() -> Self {
+        impl $crate::model::attribute::Attributes for $type {
+            fn ibm_default() -> Self {
                 Self { $($field: $default,)* }
             }
-        }
 
-        impl $crate::model::attribute::Attributes for $type {
             const ATTRIBUTES: &'static [$crate::model::attribute::Attribute<Self>] = &[$(
                 $crate::model::attribute::Attribute {
                     name: stringify!($field),
                     kind: $kind,
+                    home: [$($crate::model::attribute::Home::$home,)? $crate::model::attribute::Home::Mqsc][0],
                     get: |definition| $crate::model::attribute::Field::to_value(&definition.$field),
                     store: |definition, value| {
                         definition.$field = $crate::model::attribute::Field::from_value(value)?;

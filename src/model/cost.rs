@@ -79,6 +79,11 @@ impl LogVolume {
         self.put_bytes += u64::from(length);
     }
 
+    /// The z/OS bytes of a persistent message's put and get, with its share of their commits.
+    pub fn of_a_message(length: f64, batch: u32) -> f64 {
+        length + (Self::PUT + Self::REMOVAL) as f64 + 2.0 * Self::SYNCPOINT as f64 / f64::from(batch)
+    }
+
     /// What z/OS would have written.
     pub fn zos_bytes(self) -> u64 {
         self.puts * Self::PUT

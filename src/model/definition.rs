@@ -13,12 +13,14 @@ use super::{
 };
 
 const NINE_NINES: u64 = 999_999_999;
-const STRUCTURE_SIZE: Kind = Kind::Size { least: FIXED_BYTES + MIB, most: 1024 * GIB };
+pub(crate) const LEAST_STRUCTURE_BYTES: u64 = FIXED_BYTES + MIB;
+const STRUCTURE_SIZE: Kind = Kind::Size { least: LEAST_STRUCTURE_BYTES, most: 1024 * GIB };
 const OFFLOAD_SIZE: Kind = Kind::Size { least: 0, most: 64 * KIB };
+const OFFLOAD_RULE_OFF: u32 = 64 * KIB as u32;
 const PRIORITY: Kind = Kind::Number { least: 0, most: MAX_PRIORITY as u64 };
 const EXPIRY_CAP: Kind = Kind::NumberOr { least: 1, most: NINE_NINES, unset: "NOLIMIT" };
 const DESCRIPTION: Kind = Kind::Text { longest: 64 };
-const MAX_PREFLIST: usize = 8;
+pub(crate) const MAX_PREFLIST: usize = 8;
 
 keywords! {
     /// What a queue manager does when it loses connectivity to a structure (CFCONLOS).
@@ -73,6 +75,34 @@ keywords! {
         MessageId = "MSGID",
         /// By CorrelId.
         CorrelId = "CORRELID",
+        /// By GroupId. Message groups are not modelled, so no get can select from such a queue.
+        GroupId = "GROUPID",
+        /// By message token, on a private queue.
+        MessageToken = "MSGTOKEN",
+    }
+}
+
+keywords! {
+    /// Where a queue and its messages live (QSGDISP). plexq only stores the definition of any but a shared one.
+    Disposition {
+        /// In one queue manager.
+        Private = "QMGR",
+        /// In a structure, for every member.
+        Shared = "SHARED",
+        /// A pattern from which each member makes a private copy.
+        Group = "GROUP",
+        /// Such a copy.
+        Copy = "COPY",
+    }
+}
+
+keywords! {
+    /// What a queue is for (USAGE).
+    QueueUsage {
+        /// Applications' messages.
+        Normal = "NORMAL",
+        /// Messages that wait for a channel.
+        Transmission = "XMITQ",
     }
 }
 
@@ -96,47 +126,55 @@ definition! {
         /// Whether it takes persistent messages, and can be backed up and recovered.
         recover: bool = false, Kind::YES_NO;
         /// Whether recovery starts without an operator. Level 5 only.
-        recauto: bool = true, Kind::YES_NO;
+        recauto: bool = true, Kind::YES_NO, Level5;
         /// What a member does on losing connectivity to it. Below level 5 the member always ends.
-        cfconlos: ConnectivityLoss = ConnectivityLoss::AsQueueManager, Kind::Word;
+        cfconlos: ConnectivityLoss = ConnectivityLoss::AsQueueManager, Kind::Word, Level5;
         /// Where offloaded data goes at level 5. Level 4 uses Db2.
-        offload: Offload = Offload::Smds, Kind::Word;
+        offload: Offload = Offload::Smds, Kind::Word, Level5;
         /// The first offload rule: how full the structure must be, in percent.
-        offld1th: u8 = 70, Kind::PERCENT;
+        offld1th: u8 = 70, Kind::PERCENT, Level5;
         /// The first offload rule: the bytes that a message must exceed. Unset, 32 KiB for SMDS and off for Db2.
-        offld1sz: Option<u32> = None, OFFLOAD_SIZE;
+        offld1sz: Option<u32> = None, OFFLOAD_SIZE, Level5;
         /// The second offload rule: how full the structure must be, in percent.
-        offld2th: u8 = 80, Kind::PERCENT;
+        offld2th: u8 = 80, Kind::PERCENT, Level5;
         /// The second offload rule: the bytes that a message must exceed. Unset, 4 KiB for SMDS and off for Db2.
-        offld2sz: Option<u32> = None, OFFLOAD_SIZE;
+        offld2sz: Option<u32> = None, OFFLOAD_SIZE, Level5;
         /// The third offload rule: how full the structure must be, in percent.
-        offld3th: u8 = 90, Kind::PERCENT;
+        offld3th: u8 = 90, Kind::PERCENT, Level5;
         /// The third offload rule: the bytes that a message must exceed. Unset, 0 for SMDS and off for Db2.
-        offld3sz: Option<u32> = None, OFFLOAD_SIZE;
+        offld3sz: Option<u32> = None, OFFLOAD_SIZE, Level5;
+        /// The pattern of the data sets' names. The group only stores it.
+        dsgroup: String = String::new(), Kind::Text { longest: 44 }, Level5;
+        /// The data sets' block size. The group only stores it.
+        dsblock: u32 = 256 * KIB as u32, Kind::Size { least: 0, most: MIB }, Level5;
+        /// Each member's buffers for the data sets. The group only stores it.
+        dsbufs: u32 = 100, Kind::Number { least: 0, most: 9999 }, Level5;
         /// Whether a member's data set grows when it is full.
-        dsexpand: bool = true, Kind::YES_NO;
+        dsexpand: bool = true, Kind::YES_NO, Level5;
         /// The bytes in each member's data set, a limit only without `dsexpand`. On z/OS, JCL allocates this.
-        dssize: u64 = 4 * GIB, Kind::Size { least: MIB, most: 16 * 1024 * GIB };
+        dssize: u64 = 4 * GIB, Kind::Size { least: MIB, most: 16 * 1024 * GIB }, Own;
         /// The most bytes that it may have.
-        size: u64 = GIB, STRUCTURE_SIZE;
+        size: u64 = GIB, STRUCTURE_SIZE, Policy;
         /// The bytes that it starts with. Unset, `size`.
-        initsize: Option<u64> = None, STRUCTURE_SIZE;
+        initsize: Option<u64> = None, STRUCTURE_SIZE, Policy;
         /// The facilities that may hold it, best first. Empty, all of them.
-        preflist: Vec<FacilityName> = Vec::new(), Kind::Word;
+        preflist: Vec<FacilityName> = Vec::new(), Kind::Word, Policy;
         /// Whether it grows towards `size` and changes its ratio of entries to elements once past `fullthreshold`.
-        allowautoalt: bool = false, Kind::YES_NO;
+        allowautoalt: bool = false, Kind::YES_NO, Policy;
         /// How full it must be, in percent, to draw a warning. 0 turns off the warning and `allowautoalt`.
-        fullthreshold: u8 = 80, Kind::PERCENT;
+        fullthreshold: u8 = 80, Kind::PERCENT, Policy;
         /// Whether it has a second copy.
-        duplex: Duplex = Duplex::Disabled, Kind::Word;
+        duplex: Duplex = Duplex::Disabled, Kind::Word, Policy;
     }
 }
 
 definition! {
-    /// A shared queue.
+    /// A local queue.
     QueueDefinition {
         /// A description.
         descr: String = String::new(), DESCRIPTION;
+        /// Whether it is shared or private.
+        qsgdisp: Disposition = Disposition::Private, Kind::Word;
         /// The structure that holds its messages.
         cfstruct: Option<StructureName> = None, Kind::Word;
         /// Whether a message that does not say is persistent.
@@ -165,6 +203,14 @@ definition! {
         defsopt: InputSharing = InputSharing::Exclusive, Kind::Word;
         /// The longest lifetime of a new message, in tenths of a second.
         capexpry: Option<u32> = None, EXPIRY_CAP;
+        /// What it is for. The group only stores it.
+        usage: QueueUsage = QueueUsage::Normal, Kind::Word;
+        /// The group only stores it: a shared queue keeps back-out counts over a member's restart either way.
+        hardenbo: bool = false, Kind::Switch { on: "HARDENBO", off: "NOHARDENBO" };
+        /// The group only stores it: triggering is not modelled.
+        trigger: bool = false, Kind::Switch { on: "TRIGGER", off: "NOTRIGGER" };
+        /// Why it carries both persistent and non-persistent messages. A review accepts a mixed queue that says.
+        mixed_reason: String = String::new(), Kind::Text { longest: 400 }, Own;
     }
 }
 
@@ -195,6 +241,20 @@ definition! {
         maxumsgs: u32 = 10_000, Kind::Number { least: 1, most: NINE_NINES };
         /// What it does on losing connectivity to the admin structure, or to one with CFCONLOS(ASQMGR).
         cfconlos: ConnectivityLoss = ConnectivityLoss::Terminate, Kind::Word;
+        /// The dead-letter queue. The group only stores it, since only channels use it.
+        deadq: Option<QueueName> = None, Kind::Word;
+        /// A description.
+        descr: String = String::new(), DESCRIPTION;
+    }
+}
+
+definition! {
+    /// The admin structure's CFRM policy.
+    AdminDefinition {
+        /// The bytes that it starts with. Unset, what the members need.
+        size: Option<u64> = None, Kind::Size { least: 0, most: 1024 * GIB }, Policy;
+        /// The facilities that may hold it, best first. Empty, all of them.
+        preflist: Vec<FacilityName> = Vec::new(), Kind::Word, Policy;
     }
 }
 
@@ -273,14 +333,14 @@ impl StructureDefinition {
 
     /// The rules in force, each as the percentage full and the size that must both be exceeded.
     pub(crate) fn offload_rules(&self) -> impl Iterator<Item = (u8, u32)> {
-        let by_default = |size: u64| (self.offload == Offload::Smds).then_some(size as u32);
-        let rules = [
-            (self.offld1th, self.offld1sz.or(by_default(32 * KIB))),
-            (self.offld2th, self.offld2sz.or(by_default(4 * KIB))),
-            (self.offld3th, self.offld3sz.or(by_default(0))),
-        ];
-        let in_force = if self.cflevel == 5 { rules.len() } else { 0 };
-        rules.into_iter().take(in_force).filter_map(|(percent, size)| Some((percent, size?)))
+        let rules = [self.offld1th, self.offld2th, self.offld3th].into_iter().zip(self.offload_sizes());
+        rules.filter(|&(_, size)| self.cflevel == 5 && size < OFFLOAD_RULE_OFF)
+    }
+
+    pub(crate) fn offload_sizes(&self) -> [u32; 3] {
+        let by_default = |size: u64| if self.offload == Offload::Smds { size as u32 } else { OFFLOAD_RULE_OFF };
+        [(self.offld1sz, 32 * KIB), (self.offld2sz, 4 * KIB), (self.offld3sz, 0)]
+            .map(|(size, default)| size.unwrap_or(by_default(default)))
     }
 }
 
@@ -291,12 +351,19 @@ impl QueueDefinition {
     }
 
     pub(crate) fn shareable() -> Self {
-        Self { share: true, defsopt: InputSharing::Shared, ..Self::ibm_default() }
+        Self { qsgdisp: Disposition::Shared, share: true, defsopt: InputSharing::Shared, ..Self::ibm_default() }
     }
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)?;
-        require(self.cfstruct.is_some(), "cfstruct", "name the structure that holds the queue")
+        let shared = self.qsgdisp == Disposition::Shared;
+        require(!shared || self.cfstruct.is_some(), "cfstruct", "name the structure that holds the queue")?;
+        require(!shared || self.indxtype != IndexType::MessageToken, "indxtype", "a shared queue cannot use MSGTOKEN")
+    }
+
+    /// Its structure, if it is shared. A private queue may name one, to no effect.
+    pub(crate) fn structure(&self) -> Option<&StructureName> {
+        self.cfstruct.as_ref().filter(|_| self.qsgdisp == Disposition::Shared)
     }
 }
 
@@ -326,6 +393,12 @@ impl ManagerDefinition {
 
     pub(crate) fn tolerates_loss(&self) -> bool {
         self.cfconlos == ConnectivityLoss::Tolerate
+    }
+}
+
+impl Default for AdminDefinition {
+    fn default() -> Self {
+        Self::ibm_default()
     }
 }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     definition::{
-        AliasDefinition, AttributeError, FacilityDefinition, ManagerDefinition, QueueDefinition, StructureDefinition,
+        AdminDefinition, AliasDefinition, AttributeError, FacilityDefinition, ManagerDefinition, QueueDefinition,
+        StructureDefinition,
     },
     name::{FacilityName, NameError, QueueName, StructureName},
 };
@@ -14,6 +15,7 @@ use super::{
 pub(crate) const MAX_STRUCTURES: usize = 63;
 pub(crate) const MAX_QUEUES_PER_STRUCTURE: usize = 512;
 pub(crate) const MAX_FACILITIES: usize = 16;
+pub(crate) const MAX_QUEUES: usize = 200_000;
 pub(crate) const MAX_ALIASES: usize = 100_000;
 
 /// Structures, the queues on them, and the facilities that hold them.
@@ -22,7 +24,7 @@ pub(crate) const MAX_ALIASES: usize = 100_000;
 pub struct Layout {
     /// The application structures.
     pub structures: BTreeMap<StructureName, StructureDefinition>,
-    /// The shared queues.
+    /// The local queues. Only the shared ones can be opened.
     pub queues: BTreeMap<QueueName, QueueDefinition>,
     /// The aliases. They share one namespace with the queues.
     pub aliases: BTreeMap<QueueName, AliasDefinition>,
@@ -30,6 +32,8 @@ pub struct Layout {
     pub facilities: BTreeMap<FacilityName, FacilityDefinition>,
     /// The attributes of every member.
     pub qmgr: ManagerDefinition,
+    /// The admin structure.
+    pub admin: AdminDefinition,
 }
 
 /// A definition that cannot stand.
@@ -43,7 +47,7 @@ pub enum LayoutError {
     #[error("{kind} {name}: {error}")]
     #[non_exhaustive]
     Attribute {
-        /// `structure`, `queue`, `alias`, `facility` or `qmgr`.
+        /// `structure`, `queue`, `alias`, `facility`, `admin` or `qmgr`.
         kind: &'static str,
         /// The object's name.
         name: String,
@@ -63,6 +67,7 @@ impl Default for Layout {
             aliases: BTreeMap::new(),
             facilities: FacilityName::default_pair().map(|name| (name, FacilityDefinition::default())).into(),
             qmgr: ManagerDefinition::default(),
+            admin: AdminDefinition::default(),
         }
     }
 }
@@ -96,13 +101,14 @@ impl Layout {
 
     /// The structure that holds the queue that `name` opens.
     pub(crate) fn structure_of(&self, name: &str) -> Option<(&StructureName, &StructureDefinition)> {
-        self.structures.get_key_value(self.resolve(name)?.1.cfstruct.as_ref()?)
+        self.structures.get_key_value(self.resolve(name)?.1.structure()?)
     }
 
     /// Checks everything, and stops at the first fault.
     pub(crate) fn check(&self) -> Result<(), LayoutError> {
         self.check_limits()?;
         self.qmgr.check().map_err(blame("qmgr", "attributes"))?;
+        self.check_preflist(&self.admin.preflist).map_err(blame("admin", "structure"))?;
         self.facilities.iter().try_for_each(|(name, facility)| facility.check().map_err(blame("facility", name)))?;
         self.structures.iter().try_for_each(|(name, structure)| self.check_structure(name, structure))?;
         self.queues.iter().try_for_each(|(name, queue)| self.check_queue(name, queue))?;
@@ -111,10 +117,13 @@ impl Layout {
 
     pub(crate) fn check_structure(&self, name: &str, structure: &StructureDefinition) -> Result<(), LayoutError> {
         structure.check().map_err(blame("structure", name))?;
-        match structure.preflist.iter().find(|facility| !self.facilities.contains_key(*facility)) {
+        self.check_preflist(&structure.preflist).map_err(blame("structure", name))
+    }
+
+    fn check_preflist(&self, preflist: &[FacilityName]) -> Result<(), AttributeError> {
+        match preflist.iter().find(|facility| !self.facilities.contains_key(*facility)) {
             Some(unknown) => {
-                let remedy = format!("define the facility {unknown}, or leave it out");
-                Err(blame("structure", name)(AttributeError::new("preflist", remedy)))
+                Err(AttributeError::new("preflist", format!("define the facility {unknown}, or leave it out")))
             }
             None => Ok(()),
         }
@@ -122,7 +131,7 @@ impl Layout {
 
     pub(crate) fn check_queue(&self, name: &str, queue: &QueueDefinition) -> Result<(), LayoutError> {
         queue.check().map_err(blame("queue", name))?;
-        let remedy = match &queue.cfstruct {
+        let remedy = match queue.structure() {
             _ if self.aliases.contains_key(name) => "an alias has this name already: choose another".to_owned(),
             Some(unknown) if !self.structures.contains_key(unknown) => format!("define the structure {unknown} first"),
             _ => return Ok(()),
@@ -143,7 +152,7 @@ impl Layout {
 
     pub(crate) fn check_limits(&self) -> Result<(), LayoutError> {
         let mut queues_on = BTreeMap::<_, usize>::new();
-        for structure in self.queues.values().filter_map(|queue| queue.cfstruct.as_ref()) {
+        for structure in self.queues.values().filter_map(QueueDefinition::structure) {
             *queues_on.entry(structure).or_default() += 1;
         }
         let crowded = queues_on.into_iter().find(|&(_, queues)| queues > MAX_QUEUES_PER_STRUCTURE);
@@ -155,6 +164,8 @@ impl Layout {
             format!("a group has 1 to {MAX_FACILITIES} facilities")
         } else if self.aliases.len() > MAX_ALIASES {
             format!("a group has at most {MAX_ALIASES} aliases")
+        } else if self.queues.len() > MAX_QUEUES {
+            format!("a group has at most {MAX_QUEUES} local queues")
         } else {
             return Ok(());
         }))

@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares: plain data and formulas, with no clock, file or task.
 
 pub(crate) mod attribute;
+pub(crate) mod change;
 pub(crate) mod cost;
 pub(crate) mod definition;
 pub(crate) mod id;

@@ -53,6 +53,7 @@ reasons! {
     StorageMediumFull = 2192, "STORAGE_MEDIUM_FULL", "the structure, its data set or the log's disk is full";
     MessageIdError = 2206, "MSG_ID_ERROR", "selecting by MsgId needs INDXTYPE(MSGID) or INDXTYPE(NONE)";
     CorrelIdError = 2207, "CORREL_ID_ERROR", "selecting by CorrelId needs INDXTYPE(CORRELID)";
+    FunctionNotSupported = 2298, "FUNCTION_NOT_SUPPORTED", "the queue is private, and private queues are not modelled";
     FacilityNotAvailable = 2345, "CF_NOT_AVAILABLE", "the coupling facility cannot be reached";
     ListInUse = 2347, "CF_STRUC_LIST_HDR_IN_USE", "the queue is being changed; try again";
     StructureError = 2349, "CF_STRUC_ERROR", "the queue's structure is not defined";

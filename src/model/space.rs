@@ -2,7 +2,7 @@
 //!
 //! The byte costs are fitted to IBM's published capacities; they are not IBM's layout.
 
-use super::{id::MAX_MEMBERS, units::MIB};
+use super::{definition::StructureDefinition, id::MAX_MEMBERS, units::MIB};
 
 /// The longest message whose data can stay in the facility.
 pub(crate) const MAX_IN_FACILITY_BYTES: u32 = 64_512;
@@ -63,6 +63,31 @@ impl Room {
 /// The elements taken by a message of `length` whose data stays in the facility.
 pub(crate) fn elements(length: u32) -> u32 {
     (length + HEADER_BYTES).div_ceil(ELEMENT_BYTES)
+}
+
+/// How many messages of `mix` the structure holds, offloading as it fills. One that alters itself is taken at its best.
+pub(crate) fn capacity(structure: &StructureDefinition, mix: &[(u32, f64)]) -> f64 {
+    let mut rules: Vec<_> = structure.offload_rules().filter(|&(percent, _)| percent < 100).collect();
+    rules.sort_unstable();
+    let mean_elements = |in_force: &[(u8, u32)]| -> f64 {
+        let longest_kept = in_force.iter().map(|&(_, size)| size).fold(MAX_IN_FACILITY_BYTES, u32::min);
+        let taken = |length| if length > longest_kept { OFFLOADED_ELEMENTS } else { elements(length) };
+        mix.iter().map(|&(length, share)| f64::from(taken(length)) * share).sum()
+    };
+    if structure.allowautoalt && structure.fullthreshold > 0 {
+        return Room::of_structure(structure.size, mean_elements(&rules)).entries as f64;
+    }
+    let room = Room::of_structure(structure.starting_size(), STARTING_RATIO);
+    let (mut messages, mut used_elements) = (0.0, 0.0);
+    for stage in 0..=rules.len() {
+        let until = rules.get(stage).map_or(1.0, |&(percent, _)| f64::from(percent) / 100.0);
+        let each = mean_elements(&rules[..stage]);
+        let by_elements = (room.elements as f64 * until - used_elements) / each;
+        let more = by_elements.min(room.entries as f64 * until - messages).max(0.0);
+        messages += more;
+        used_elements += more * each;
+    }
+    messages.round()
 }
 
 /// The space taken in a shared message data set by an offloaded message of `length`.

@@ -23,6 +23,14 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     })
 }
 
+/// In the largest unit that loses nothing.
+pub(crate) fn exact_size(bytes: u64) -> String {
+    let whole = [(GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")]
+        .into_iter()
+        .find(|&(unit, _)| bytes > 0 && bytes.is_multiple_of(unit));
+    whole.map_or(format!("{bytes}B"), |(unit, name)| format!("{}{name}", bytes / unit))
+}
+
 /// Reads `200us`, `1.5s` or `1h 30m`. The error is a remedy, ready to show.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text.trim()).map_err(|_| {

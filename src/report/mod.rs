@@ -4,6 +4,7 @@ mod campaign;
 mod compare;
 mod figures;
 mod page;
+mod review;
 mod sheet;
 
 use std::{

@@ -58,13 +58,3 @@ impl Page {
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
-
-/// The first `most` of `items`, and a count of the rest.
-pub(super) fn abridged(mut items: Vec<String>, most: usize, separator: &str) -> String {
-    if items.len() > most {
-        let rest = format!("and {} more", items.len() - most);
-        items.truncate(most);
-        items.push(rest);
-    }
-    items.join(separator)
-}

@@ -2,6 +2,8 @@
 #![cfg(feature = "cli")]
 #![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
 
+mod check;
 mod compare;
+mod mqsc;
 mod support;
 mod verify;

@@ -9,6 +9,7 @@ mod kill;
 mod members;
 mod model;
 mod recovery;
+mod runbook;
 mod support;
 mod topology;
 mod user_tests;

@@ -3,6 +3,7 @@
 mod application;
 mod books;
 mod director;
+mod overload;
 mod producer;
 mod sampler;
 mod server;
@@ -86,7 +87,7 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
     let flows = stage.books.close(&stage, &structures, &recoveries)?;
     let work = priced_work(&stage, &events);
     let timeline = events.into_iter().map(|event| timeline_entry(&stage, event)).collect();
-    let notes = stage.books.notes(plan);
+    let notes = [stage.books.notes(plan), overload::notes(&stage, &series, &flows)].concat();
     Ok(Outcome { result: RunResult { log_bytes_written, flows, recoveries, timeline, series }, notes, work })
 }
 

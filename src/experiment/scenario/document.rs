@@ -1,8 +1,11 @@
 //! From a scenario's text to its plans. The text is parsed once and can be read under any overrides.
 
+use std::path::{Path, PathBuf};
+
 use super::{
-    Scenario,
+    Provenance, Scenario,
     events::read_events,
+    files::Files,
     fit,
     flows::{FlowIndex, read_flows, with_inflow},
     layouts::{Draft, read_layouts},
@@ -21,6 +24,7 @@ const LOAD_KEYS: &[&str] = &["group", "run", "flows"];
 /// Valid TOML that has yet to be read as a scenario.
 pub(crate) struct Document {
     name: String,
+    directory: PathBuf,
     root: Node,
 }
 
@@ -32,8 +36,8 @@ struct Load {
 }
 
 impl Document {
-    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        Ok(Self { name: name.to_owned(), root: Node::parse_document(name, bytes)? })
+    pub fn parse(name: &str, directory: &Path, bytes: &[u8]) -> Result<Self, InputError> {
+        Ok(Self { name: name.to_owned(), directory: directory.to_owned(), root: Node::parse_document(name, bytes)? })
     }
 
     /// Reads in stages, so that one mistake is not reported again as its consequences.
@@ -44,16 +48,18 @@ impl Document {
             faults.attempt(|| overrides::apply_argument(&mut root, argument, rank));
         }
         Fields::new(Some(&root), KEYS, faults);
-        Load::read(&root, faults);
+        let Load { group, .. } = Load::read(&root, faults);
+        let group = root.get("group").and_then(|table| table.get("name")).map(|_| &group.name);
         let tables = faults.attempt(|| layout_tables(&root)).unwrap_or_default();
-        let drafts = read_layouts(tables, faults);
+        let drafts = read_layouts(tables, Files { directory: &self.directory, group }, faults);
         faults.stop_if_any()?;
 
         drafts.iter().zip(tables).for_each(|(draft, table)| draft.check(table, faults));
         faults.stop_if_any()?;
 
         let plans = drafts.into_iter().zip(tables).map(|(draft, table)| resolve(&root, draft, table, faults));
-        Ok(Scenario { name: self.name.clone(), plans: plans.collect::<Result<_, _>>()? })
+        let (plans, provenance) = plans.collect::<Result<_, _>>()?;
+        Ok(Scenario { name: self.name.clone(), plans, provenance })
     }
 }
 
@@ -77,13 +83,14 @@ fn layout_tables(root: &Node) -> Result<&[Node], Fault> {
     Ok(tables)
 }
 
-fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<Plan, InputError> {
+fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<(Plan, Provenance), InputError> {
     let shared = root.entries().iter().filter(|entry| LOAD_KEYS.contains(&entry.key.as_str()));
     let mut own = Node { value: Value::Table(shared.cloned().collect()), ..Node::empty_table("", &root.at) };
     for setting in &draft.set {
         faults.attempt(|| overrides::apply(&mut own, setting));
     }
-    let Load { group, run, mut flows } = Load::read(&own, faults);
+    let Load { mut group, run, mut flows } = Load::read(&own, faults);
+    group.name = draft.group.clone().unwrap_or(group.name);
     faults.stop_if_any()?;
 
     let flow_tables = own.get("flows").map_or(&[][..], Node::entries);
@@ -97,11 +104,15 @@ fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<P
     faults.stop_if_any()?;
 
     let set = draft.set.iter().map(|setting| (setting.key.clone(), setting.shown())).collect();
-    let mut plan = Plan { name: table.key.clone(), group, run, flows, layout: draft.layout, events: Vec::new(), set };
+    let layout = draft.definitions.layout.clone();
+    let mut plan = Plan { name: table.key.clone(), group, run, flows, layout, events: Vec::new(), set };
     derive_history(&mut plan, flow_tables);
     plan.events = read_events(root.get("events"), &plan, &index, faults);
-    fit::check(&plan, flow_tables, table, &draft.places, faults);
-    faults.stop_if_any().map(|()| plan)
+    fit::check(&plan, flow_tables, table, &draft.definitions.places, faults);
+    let flows = flow_tables.iter().map(|table| table.key_at.clone()).collect();
+    faults
+        .stop_if_any()
+        .map(|()| (plan, Provenance { definitions: draft.definitions, at: table.key_at.clone(), flows }))
 }
 
 /// Gives the flow its queue in this layout, which must have it.
@@ -111,13 +122,16 @@ fn route(flow: &mut Flow, table: &Node, draft: &Draft, layout_name: &str) -> Res
         flow.queue = queue.clone();
         at = &node.at;
     }
-    let layout = &draft.layout;
-    if layout.resolve(&flow.queue).is_some() {
-        return Ok(());
+    let layout = &draft.definitions.layout;
+    if let Some((name, queue)) = layout.resolve(&flow.queue) {
+        return queue.structure().map(drop).ok_or_else(|| {
+            let problem = format!("in layout `{layout_name}`, {name} is private, and private queues are not modelled");
+            at.fault(problem, "give the queue qsgdisp = \"SHARED\" and a cfstruct")
+        });
     }
     let queues = layout.queues.keys().map(|queue| &**queue);
     Err(match layout.aliases.get(&flow.queue) {
-        Some(alias) => draft.places.find("alias", &flow.queue, "target").unwrap_or(at).fault(
+        Some(alias) => draft.definitions.places.find("alias", &flow.queue, "target").unwrap_or(at).fault(
             format!("in layout `{layout_name}`, the target of alias {} is not a queue", flow.queue),
             suggest(alias.target.as_deref().unwrap_or_default(), queues),
         ),

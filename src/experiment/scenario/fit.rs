@@ -6,16 +6,16 @@ use bytesize::ByteSize;
 
 use super::{
     flows::with_inflow,
-    layouts::Places,
     limits::MAX_MESSAGES,
     plan::{Action, Change, Flow, Plan, When},
 };
 use crate::formats::fault::{Fault, Faults};
+use crate::formats::places::Places;
 use crate::formats::tree::Node;
 use crate::model::{
     definition::{QueueDefinition, StructureDefinition},
-    name::{QueueName, StructureName},
-    space::{MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Room, STARTING_RATIO, admin_bytes, elements},
+    name::{FacilityName, QueueName, StructureName},
+    space::{MAX_IN_FACILITY_BYTES, admin_bytes, capacity},
 };
 
 /// A flow, its table, and where the layout puts it.
@@ -218,45 +218,21 @@ fn check_room(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
     ))
 }
 
-/// How many messages of `mix` the structure holds, offloading as it fills. Doubt goes in the scenario's favour.
-fn capacity(structure: &StructureDefinition, mix: &[(u32, f64)]) -> f64 {
-    let mut rules: Vec<_> = structure.offload_rules().filter(|&(percent, _)| percent < 100).collect();
-    rules.sort_unstable();
-    let mean_elements = |in_force: &[(u8, u32)]| -> f64 {
-        let longest_kept = in_force.iter().map(|&(_, size)| size).fold(MAX_IN_FACILITY_BYTES, u32::min);
-        let taken = |length| if length > longest_kept { OFFLOADED_ELEMENTS } else { elements(length) };
-        mix.iter().map(|&(length, share)| f64::from(taken(length)) * share).sum()
-    };
-    if structure.allowautoalt && structure.fullthreshold > 0 {
-        return Room::of_structure(structure.size, mean_elements(&rules)).entries as f64;
-    }
-    let room = Room::of_structure(structure.starting_size(), STARTING_RATIO);
-    let (mut messages, mut used_elements) = (0.0, 0.0);
-    for stage in 0..=rules.len() {
-        let until = rules.get(stage).map_or(1.0, |&(percent, _)| f64::from(percent) / 100.0);
-        let each = mean_elements(&rules[..stage]);
-        let by_elements = (room.elements as f64 * until - used_elements) / each;
-        let more = by_elements.min(room.entries as f64 * until - messages).max(0.0);
-        messages += more;
-        used_elements += more * each;
-    }
-    messages.round()
-}
-
 /// The admin structure is allocated first and the rest in order of name, each in the first facility of its list that has room.
 fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result<(), Fault> {
     let facilities = &plan.layout.facilities;
     let mut free: BTreeMap<_, _> =
         facilities.iter().map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX))).collect();
-    let admin = admin_bytes(plan.group.members.len());
-    if let Some(room) = free.values_mut().find(|room| **room >= admin) {
-        *room -= admin;
-    }
+    let mut allocate = |preflist: &[FacilityName], size: u64| {
+        let unlisted = facilities.keys().filter(|_| preflist.is_empty());
+        let home = preflist.iter().chain(unlisted).find(|facility| free.get(facility) >= Some(&size));
+        home.and_then(|facility| free.get_mut(facility)).map(|room| *room -= size).is_some()
+    };
+    let admin = plan.layout.admin.size.unwrap_or(admin_bytes(plan.group.members.len()));
+    allocate(&plan.layout.admin.preflist, admin);
     for (name, structure) in &plan.layout.structures {
         let size = structure.starting_size();
-        let unlisted = facilities.keys().filter(|_| structure.preflist.is_empty());
-        let home = structure.preflist.iter().chain(unlisted).find(|facility| free.get(facility) >= Some(&size));
-        let Some(room) = home.and_then(|facility| free.get_mut(facility)) else {
+        if !allocate(&structure.preflist, size) {
             return Err(places.find("structure", name, "size").unwrap_or(&layout_table.key_at).fault(
                 format!("in layout `{}`, no facility has {} left for structure {name}", plan.name, ByteSize(size)),
                 format!(
@@ -264,8 +240,7 @@ fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result
                     ByteSize(admin)
                 ),
             ));
-        };
-        *room -= size;
+        }
     }
     Ok(())
 }

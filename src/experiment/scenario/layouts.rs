@@ -2,48 +2,37 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
+use super::files::Files;
 use super::overrides;
-use crate::formats::fault::{Fault, Faults, Origin, suggest};
+use crate::formats::fault::{Fault, Faults, suggest};
 use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
+use crate::formats::{definitions::Definitions, places::Places};
 use crate::model::{
     attribute::{self, Attributes, Kind},
     definition::{AliasDefinition, FacilityDefinition, QueueDefinition, StructureDefinition},
-    layout::{Layout, LayoutError},
-    name::{NameError, QueueName, matches_generic},
+    layout::LayoutError,
+    name::{GroupName, NameError, QueueName, matches_generic},
 };
 
-const KEYS: &[&str] = &["extends", "structures", "queues", "facilities", "qmgr", "route", "set"];
+const KEYS: &[&str] =
+    &["extends", "mqsc", "policy", "encoding", "admin", "structures", "queues", "facilities", "qmgr", "route", "set"];
 
 /// A layout as read, with the places that later checks will blame.
 #[derive(Clone, Default)]
 pub(super) struct Draft {
-    pub layout: Layout,
+    pub definitions: Definitions,
+    /// The group that its policy turned out to be for.
+    pub group: Option<GroupName>,
     /// By flow: the queue that it uses instead of its own.
     pub route: BTreeMap<String, (QueueName, Node)>,
     /// Inherited overrides first.
     pub set: Vec<Node>,
-    pub places: Places,
     lists_facilities: bool,
 }
 
-/// Where each object was defined and each attribute last set, by [`LayoutError`]'s words for the kinds.
-#[derive(Clone, Default)]
-pub(super) struct Places(BTreeMap<(&'static str, String, &'static str), Origin>);
-
-impl Places {
-    /// The attribute's place, or else the object's.
-    pub fn find(&self, kind: &'static str, name: &str, attribute: &'static str) -> Option<&Origin> {
-        [attribute, ""].into_iter().find_map(|attribute| self.0.get(&(kind, name.to_owned(), attribute)))
-    }
-
-    fn note(&mut self, kind: &'static str, name: &str, attribute: &'static str, at: &Origin) {
-        self.0.insert((kind, name.to_owned(), attribute), at.clone());
-    }
-}
-
 /// One draft for each table, unless there are faults.
-pub(super) fn read_layouts(tables: &[Node], faults: &Faults) -> Vec<Draft> {
+pub(super) fn read_layouts(tables: &[Node], files: Files, faults: &Faults) -> Vec<Draft> {
     let parents: Vec<_> = tables.iter().map(|table| faults.attempt(|| parent(table, tables)).flatten()).collect();
     let generations = |layout: usize| std::iter::successors(Some(layout), |&layout| parents[layout]);
     let mut parents_first: Vec<_> = (0..tables.len()).collect();
@@ -59,7 +48,7 @@ pub(super) fn read_layouts(tables: &[Node], faults: &Faults) -> Vec<Draft> {
             (None, _) => Some(Draft::default()),
             (Some(_), parent) => parent.and_then(|parent| drafts[parent].clone()),
         };
-        drafts[layout] = start.map(|start| start.overlaid(table, faults));
+        drafts[layout] = start.map(|start| start.overlaid(table, files, faults));
     }
     drafts.into_iter().flatten().collect()
 }
@@ -73,24 +62,36 @@ fn parent(table: &Node, tables: &[Node]) -> Result<Option<usize>, Fault> {
 }
 
 impl Draft {
-    fn overlaid(mut self, table: &Node, faults: &Faults) -> Self {
+    fn overlaid(mut self, table: &Node, files: Files, faults: &Faults) -> Self {
         let fields = Fields::new(Some(table), KEYS, faults);
         let entries = |key| fields.get(key, Node::table).unwrap_or_default();
         let objects = |key| entries(key).iter().filter(|object| faults.attempt(|| object.table()).is_some()).collect();
         let (facilities, structures, queues): (Vec<_>, Vec<_>, Vec<_>) =
             (objects("facilities"), objects("structures"), objects("queues"));
-        if !self.lists_facilities && facilities.iter().any(|facility| !facility.key.ends_with('*')) {
-            self.layout.facilities.clear();
+        self.read_files(table, &fields, &structures, files, faults);
+        if self.definitions.policy.is_none()
+            && !self.lists_facilities
+            && facilities.iter().any(|facility| !facility.key.ends_with('*'))
+        {
+            self.definitions.layout.facilities.clear();
             self.lists_facilities = true;
         }
         let (aliases, queues) = self.part_aliases_from_queues(queues);
-        let mut overlay = Overlay { places: &mut self.places, faults };
-        overlay.objects("facility", &mut self.layout.facilities, &facilities, FacilityDefinition::default);
-        overlay.objects("structure", &mut self.layout.structures, &structures, StructureDefinition::non_recoverable);
-        overlay.objects("queue", &mut self.layout.queues, &queues, QueueDefinition::shareable);
-        overlay.objects("alias", &mut self.layout.aliases, &aliases, AliasDefinition::ibm_default);
+        let mut overlay = Overlay { places: &mut self.definitions.places, faults };
+        overlay.objects("facility", &mut self.definitions.layout.facilities, &facilities, FacilityDefinition::default);
+        overlay.objects(
+            "structure",
+            &mut self.definitions.layout.structures,
+            &structures,
+            StructureDefinition::non_recoverable,
+        );
+        overlay.objects("queue", &mut self.definitions.layout.queues, &queues, QueueDefinition::shareable);
+        overlay.objects("alias", &mut self.definitions.layout.aliases, &aliases, AliasDefinition::ibm_default);
         for entry in entries("qmgr") {
-            faults.attempt(|| overlay.attribute("qmgr", "attributes", &mut self.layout.qmgr, entry));
+            faults.attempt(|| overlay.attribute("qmgr", "attributes", &mut self.definitions.layout.qmgr, entry));
+        }
+        for entry in entries("admin") {
+            faults.attempt(|| overlay.attribute("admin", "structure", &mut self.definitions.layout.admin, entry));
         }
         for entry in entries("route") {
             let queue = faults.attempt(|| entry.parsed());
@@ -108,11 +109,12 @@ impl Draft {
         entries.into_iter().partition(|entry| {
             let states = |key| entry.entries().iter().any(|attribute| attribute.key.eq_ignore_ascii_case(key));
             let name = entry.key.as_str();
-            let is_alias = states("target") || (!states("cfstruct") && self.layout.aliases.contains_key(name));
+            let is_alias =
+                states("target") || (!states("cfstruct") && self.definitions.layout.aliases.contains_key(name));
             if is_alias {
-                self.layout.queues.remove(name);
+                self.definitions.layout.queues.remove(name);
             } else {
-                self.layout.aliases.remove(name);
+                self.definitions.layout.aliases.remove(name);
             }
             is_alias
         })
@@ -120,12 +122,12 @@ impl Draft {
 
     /// Checks the rules between definitions. `table` is the layout's own.
     pub fn check(&self, table: &Node, faults: &Faults) {
-        let layout = &self.layout;
+        let layout = &self.definitions.layout;
         let blame = |error: LayoutError| {
             let problem = format!("layout `{}`", table.key);
             match error {
                 LayoutError::Attribute { kind, name, error } => {
-                    let at = self.places.find(kind, &name, error.attribute).unwrap_or(&table.key_at);
+                    let at = self.definitions.places.find(kind, &name, error.attribute).unwrap_or(&table.key_at);
                     let object = if kind == "qmgr" { kind.to_owned() } else { format!("{kind} {name}") };
                     at.fault(format!("in {problem}, {object} needs another `{}`", error.attribute), error.remedy)
                 }
@@ -144,10 +146,11 @@ impl Draft {
 
     /// An override that mistypes a structure's name would otherwise add an empty one, and change nothing.
     fn check_not_mistyped(&self, name: &str, table: &Node) -> Result<(), Fault> {
-        let is_used = || self.layout.queues.values().any(|queue| queue.cfstruct.as_deref() == Some(name));
-        match self.places.find("structure", name, "") {
+        let is_used = || self.definitions.layout.queues.values().any(|queue| queue.cfstruct.as_deref() == Some(name));
+        match self.definitions.places.find("structure", name, "") {
             Some(at) if at.source.rank > 0 && !is_used() => {
-                let others = self.layout.structures.keys().map(|other| &**other).filter(|other| *other != name);
+                let others =
+                    self.definitions.layout.structures.keys().map(|other| &**other).filter(|other| *other != name);
                 Err(at.fault(format!("layout `{}` has no structure {name}", table.key), suggest(name, others)))
             }
             _ => Ok(()),
@@ -184,7 +187,7 @@ impl Overlay<'_> {
             let invalid = |error: NameError| object.key_at.fault(format!("bad name for a {kind}"), error.to_string());
             if let Some(name) = faults.attempt(|| object.key.parse::<N>().map_err(invalid)) {
                 defined.entry(name).or_insert_with(|| {
-                    self.places.note(kind, &object.key, "", &object.key_at);
+                    self.places.note(kind, &object.key, [("", object.key_at.clone())]);
                     new()
                 });
             }
@@ -232,7 +235,7 @@ impl Overlay<'_> {
             _ => attribute::Value::Text(entry.shown()),
         };
         attribute.set(of, value).map_err(|remedy| entry.bad(remedy))?;
-        self.places.note(kind, name, attribute.name, &entry.at);
+        self.places.note(kind, name, [(attribute.name, entry.at.clone())]);
         Ok(())
     }
 }

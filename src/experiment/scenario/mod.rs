@@ -2,6 +2,7 @@
 
 mod document;
 mod events;
+mod files;
 mod fit;
 mod flows;
 mod layouts;
@@ -17,7 +18,13 @@ use std::path::Path;
 use document::Document;
 use plan::Plan;
 
-use crate::formats::{fault::InputError, file, tree::MAX_FILE_BYTES};
+use crate::formats::{
+    definitions::Definitions,
+    fault::{InputError, Origin},
+    file,
+    finding::Code,
+    tree::MAX_FILE_BYTES,
+};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../../structures/default.toml")),
@@ -43,6 +50,17 @@ const BUILT_IN: &[(&str, &str)] = &[
 pub struct Scenario {
     name: String,
     plans: Vec<Plan>,
+    /// One for each plan.
+    provenance: Vec<Provenance>,
+}
+
+/// Where a plan's parts were written, and what reading its files found.
+#[derive(Clone, Debug)]
+pub(crate) struct Provenance {
+    pub definitions: Definitions,
+    /// The layout's table.
+    pub at: Origin,
+    pub flows: Vec<Origin>,
 }
 
 impl Scenario {
@@ -66,7 +84,7 @@ impl Scenario {
         let path = path.as_ref();
         let name = path.display().to_string();
         let bytes = file::read(path, MAX_FILE_BYTES).map_err(|error| error.if_missing(|| not_found(&name)))?;
-        Document::parse(&name, &bytes)?.read(overrides)
+        Document::parse(&name, path.parent().unwrap_or(path), &bytes)?.read(overrides)
     }
 
     /// Reads one of [`Scenario::built_in_names`].
@@ -78,12 +96,12 @@ impl Scenario {
         Self::from_text(name, text, overrides)
     }
 
-    /// Reads TOML, which errors and results will call `name`.
+    /// Reads TOML, which errors and results will call `name`. Its paths are relative to the working directory.
     ///
     /// # Errors
     /// If the text or an override is wrong, or the load cannot run on one of the layouts.
     pub fn from_text(name: &str, text: &str, overrides: &[&str]) -> Result<Self, InputError> {
-        Document::parse(name, text.as_bytes())?.read(overrides)
+        Document::parse(name, Path::new(""), text.as_bytes())?.read(overrides)
     }
 
     /// The names of the scenarios that are compiled in.
@@ -104,6 +122,32 @@ impl Scenario {
     /// One for each layout, in file order. There is at least one.
     pub(crate) fn plans(&self) -> &[Plan] {
         &self.plans
+    }
+
+    pub(crate) fn provenance(&self) -> &[Provenance] {
+        &self.provenance
+    }
+
+    /// What its MQSC and policy files hold that results leave out or must assume.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        const MOST: usize = 5;
+        let mut caveats = Vec::new();
+        for Provenance { definitions, .. } in &self.provenance {
+            let findings = definitions.findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name());
+            let said = findings.map(|finding| format!("{}:{}: {}.", finding.file, finding.line, finding.message));
+            let unsized_ones = definitions
+                .without_policy()
+                .map(|name| format!("Structure {name} is not in the policy, so it was given 1 GiB."));
+            for caveat in unsized_ones.chain(said) {
+                if caveats.len() <= MOST && !caveats.contains(&caveat) {
+                    caveats.push(caveat);
+                }
+            }
+        }
+        if let Some(last) = caveats.get_mut(MOST) {
+            *last = "`plexq check` lists more that the files hold.".to_owned();
+        }
+        caveats
     }
 }
 

@@ -250,7 +250,7 @@ fn input_past_a_limit_is_refused() {
     assert_eq!(faults(&many(4097, |n| format!("[flows.f{n}]\n")), &[])[0].problem(), "too many flows");
     assert_eq!(faults(&many(65, |n| format!("[layouts.l{n}]\n")), &[])[0].problem(), "too many layouts");
     assert_eq!(faults(&many(10_000, |_| "[[events]]\n".to_owned()), &[])[0].problem(), "too many events");
-    assert_eq!(faults(&many(1000, |n| format!("key{n} = 1\n")), &[]).len(), 20);
+    assert_eq!(faults(&many(1500, |n| format!("key{n} = 1\n")), &[]).len(), 1000);
     assert!(faults(&"#".repeat((8 << 20) + 1), &[])[0].problem().contains("too large"));
     assert_eq!(faults(GOOD, &[&format!("{}=1", "a.".repeat(100_000))])[0].problem(), "too much to set");
 }

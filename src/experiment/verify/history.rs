@@ -10,6 +10,8 @@ use crate::{
 
 /// A shrunk history up to this long is shown whole.
 const SHORT_HISTORY: usize = 40;
+/// Of a longer one that could not be cut down, only the end is shown.
+const MAX_LINES: usize = 120;
 
 /// Counts what is entered, and so orders things that happen at one virtual time.
 pub(super) type Tick = u32;
@@ -138,6 +140,10 @@ impl History {
             });
         }
         lines.sort_by_key(|line| line.time);
+        if let Some(cut) = lines.len().checked_sub(MAX_LINES) {
+            lines[cut].text = format!("({} earlier lines are left out)", cut + 1);
+            lines.drain(..cut);
+        }
         lines.into_iter().map(|line| format!("{:>9.3} ms  {}", line.time.as_secs_f64() * 1e3, line.text)).collect()
     }
 }

@@ -66,6 +66,7 @@ async fn play(
         Err(error) => return (Vec::new(), Err(Breach::of(Rule::Stuck, error))),
     };
     let scene = Arc::new(Scene { case, group, history });
+    scene.group.spawn(enter_events(Arc::clone(&scene)));
     let (group, observer) = (&scene.group, Arc::clone(&scene));
     let observer = Arc::new(move |struck| observer.history.lock().enter_fault(observer.group.now(), struck));
     let faults = faults::inflict(group.clone(), simulation.clone(), scene.case.blows.clone(), observer);
@@ -77,7 +78,7 @@ async fn play(
     group.sleep(Duration::from_secs(1)).await;
     simulation.waive_costs(true);
     let drained = drain(&scene).await;
-    enter_events(&scene);
+    group.sleep(Duration::ZERO).await;
     (group.rare_paths().collect(), drained)
 }
 
@@ -150,9 +151,11 @@ async fn drain(scene: &Scene) -> Result<(), Breach> {
     }
 }
 
-fn enter_events(Scene { case, group, history }: &Scene) {
-    let (mut events, mut history) = (group.events(), history.lock());
-    while let Some(event) = events.try_next() {
+/// As they happen, so that a history which ends in a hang has them too.
+async fn enter_events(scene: Arc<Scene>) {
+    let (case, mut events) = (&scene.case, scene.group.events());
+    while let Some(event) = events.next().await {
+        let mut history = scene.history.lock();
         if event.kind == EventKind::StructureFailed {
             let on_it =
                 |queue: &usize| case.layout.queues[&case.queues[*queue]].cfstruct.as_deref() == Some(&event.subject);

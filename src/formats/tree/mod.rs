@@ -1,6 +1,7 @@
 //! A TOML document as a tree whose nodes remember where they were written, so that overrides can be mixed in.
 
 mod values;
+pub(crate) mod write;
 
 use toml::{
     Spanned,

@@ -3,9 +3,10 @@
 use super::summary::{FlowSummary, LayoutSummary, Measure};
 use crate::{
     experiment::results::Clock,
+    model::name::abridged,
     report::{
         figures::{self, Spread},
-        page::{Page, abridged},
+        page::Page,
     },
 };
 
@@ -15,6 +16,8 @@ const MEASURED_MARGIN: f64 = 1.25;
 const SINGLE_RUN_MARGIN: f64 = 1.5;
 /// The scheduler alone moves a measured time by this much.
 const MEASURED_NOISE_S: f64 = 100e-6;
+/// A few messages are always on their way when the load stops.
+const WAITING_NOISE: f64 = 100.0;
 const MAX_FLOWS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +94,10 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
     if let Some(reason) = outages.filter(still_waits).find_map(|one| same_log(one, [first, later])) {
         page.paragraph("    ", &reason);
     }
+    let is_slower = |one: &Difference| one.measure == Measure::Latency && one.verdict == Verdict::Worse;
+    if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
+        page.paragraph("    ", "Here, flows that run during a recovery share this machine's cores with it.");
+    }
 }
 
 /// Says why an outage stayed the same, if the logs that its recoveries read bear that out.
@@ -119,7 +126,8 @@ fn noun(measure: Measure) -> &'static str {
     match measure {
         Measure::Outage => "outage",
         Measure::Lost => "lost messages",
-        Measure::Unanswered => "unanswered requests",
+        Measure::Unanswered => "broken chains",
+        Measure::Waiting => "unserved messages",
         Measure::Rejected => "rejected puts",
         Measure::Latency => "p99 latency",
         Measure::EndToEnd => "p99 end-to-end time",
@@ -135,22 +143,21 @@ impl<'a> Difference<'a> {
             Clock::Measured if flows.iter().any(|flow| flow.runs.len() == 1) => (SINGLE_RUN_MARGIN, MEASURED_NOISE_S),
             Clock::Measured => (MEASURED_MARGIN, MEASURED_NOISE_S),
         };
-        let is_apart = ratio(before.median, after.median) >= margin
-            && (!measure.is_time() || (before.median - after.median).abs() > noise);
+        let noise = match measure {
+            Measure::Waiting => WAITING_NOISE,
+            _ if measure.is_time() => noise,
+            _ => 0.0,
+        };
+        let is_apart = ratio(before.median, after.median) >= margin && (before.median - after.median).abs() > noise;
         let verdict = match (is_apart && !before.overlaps(after), after.median < before.median) {
             (false, _) => Verdict::Same,
             (true, true) => Verdict::Better,
             (true, false) => Verdict::Worse,
         };
         let is_within_spread = is_apart && verdict == Verdict::Same;
-        (before.most > 0.0 || after.most > 0.0).then_some(Self {
-            measure,
-            flows,
-            before,
-            after,
-            verdict,
-            is_within_spread,
-        })
+        let is_news =
+            if measure == Measure::Waiting { verdict != Verdict::Same } else { before.most > 0.0 || after.most > 0.0 };
+        is_news.then_some(Self { measure, flows, before, after, verdict, is_within_spread })
     }
 
     fn gap(&self) -> f64 {

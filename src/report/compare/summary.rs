@@ -13,6 +13,7 @@ pub(super) enum Measure {
     Outage,
     Lost,
     Unanswered,
+    Waiting,
     Rejected,
     Latency,
     EndToEnd,
@@ -20,8 +21,8 @@ pub(super) enum Measure {
 
 impl Measure {
     /// In order of importance.
-    pub const ALL: [Self; 6] =
-        [Self::Outage, Self::Lost, Self::Unanswered, Self::Rejected, Self::Latency, Self::EndToEnd];
+    pub const ALL: [Self; 7] =
+        [Self::Outage, Self::Lost, Self::Unanswered, Self::Waiting, Self::Rejected, Self::Latency, Self::EndToEnd];
 
     pub fn is_time(self) -> bool {
         matches!(self, Self::Outage | Self::Latency | Self::EndToEnd)
@@ -37,6 +38,7 @@ impl Measure {
             Self::Outage => Some(flow.outage_or_infinity()),
             Self::Lost => Some(flow.lost as f64),
             Self::Unanswered => flow.unanswered.map(|count| count as f64),
+            Self::Waiting => Some(flow.remaining as f64),
             Self::Rejected => Some(flow.rejected_total() as f64),
             Self::Latency => p99(flow.latency_s),
             Self::EndToEnd => flow.end_to_end_s.and_then(p99),

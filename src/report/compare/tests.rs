@@ -95,7 +95,7 @@ fn the_usual_result_fits_a_screen_and_says_what_did_not_improve() {
 fn a_layout_that_is_worse_is_called_worse() {
     let mut result = pair(&[("payments", 1.0, 0)], &[("payments", 3.0, 0)], &[1.0, 1.1]);
     each_flow(&mut result, |layout, flow| flow.unanswered = Some(layout as u64 * 40));
-    let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer unanswered requests of payments rose from 0 to 40 Layout";
+    let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer broken chains of payments rose from 0 to 40 Layout";
     assert_says(&result, &["Better: nothing", worse, "first flow layout unanswered", "mixed lost nothing"]);
 }
 

@@ -8,9 +8,10 @@ use super::{
 };
 use crate::{
     experiment::results::{Clock, Comparison, Finding, RecoveryResult},
+    model::name::abridged,
     report::{
         figures::{self, Show, Spread},
-        page::{Page, abridged},
+        page::Page,
     },
 };
 

@@ -1,0 +1,78 @@
+//! DEFINE, ALTER and DELETE. A run of them shares one write of the catalogue, or loading a dump would take a time
+//! that grows with the square of its length.
+
+use super::{
+    Mqsc, Reply, is_action,
+    reply::{Refusal, is_warning},
+};
+use crate::{
+    formats::mqsc::{
+        command::Command,
+        define::{self, is_definition},
+        statement::Statement,
+        vocabulary::{Object, Verb},
+    },
+    group::AdminError,
+    model::{change::Change, layout::Layout},
+};
+
+/// Structures and deletions renew ids, so each has a write of its own.
+pub(super) fn may_share_a_write(statement: &Statement) -> bool {
+    Command::parse(statement).map_or(true, |command| {
+        let renews = is_definition(&command) && (command.object == Object::Structure || command.verb == Verb::Delete);
+        !(renews || is_action(&command))
+    })
+}
+
+impl Mqsc {
+    /// If the group refuses the batch, it is halved until the command at fault stands alone.
+    pub(super) async fn define(&self, batch: &[Statement], replies: &mut Vec<Reply>) {
+        let mut pending = vec![batch];
+        while let Some(batch) = pending.pop() {
+            let (mut layout, mut changes) = (self.group.layout(), Vec::new());
+            let answers: Vec<_> =
+                batch.iter().map(|statement| self.try_on(&mut layout, statement, &mut changes)).collect();
+            let outcome = if changes.is_empty() { Ok(()) } else { self.group.change(changes).await };
+            match (outcome, batch) {
+                (Ok(()), _) => replies.extend(answers),
+                (Err(error), [only]) => {
+                    replies.push(Reply::to(only, self.speaker()).close(
+                        only,
+                        Command::parse(only).ok().as_ref(),
+                        Err(error.into()),
+                    ));
+                }
+                (Err(_), _) => pending.extend([&batch[batch.len() / 2..], &batch[..batch.len() / 2]]),
+            }
+        }
+    }
+
+    /// Makes the statement's change to a copy of the definitions.
+    fn try_on(&self, layout: &mut Layout, statement: &Statement, changes: &mut Vec<Change>) -> Reply {
+        let mut reply = Reply::to(statement, self.speaker());
+        let command = match Command::parse(statement) {
+            Ok(command) => command,
+            Err(objection) => return reply.close(statement, None, Err(objection.into())),
+        };
+        let mut attempt = || {
+            if !is_definition(&command) {
+                command.check_is_one()?;
+                command.check_verb_suits_object()?;
+                return Err(Refusal::PassedOver);
+            }
+            let reading = define::read(&command, layout);
+            let is_sound = reading.objections.iter().all(|objection| is_warning(objection.kind));
+            let Some(change) = reading.change.filter(|_| is_sound) else {
+                return Err(Refusal::Objections(reading.objections));
+            };
+            self.scope(&command)?;
+            layout.check_change(&change).map_err(AdminError::from)?;
+            reading.objections.iter().for_each(|warning| reply.object(statement, warning));
+            layout.apply(change.clone());
+            changes.push(change);
+            Ok(())
+        };
+        let outcome = attempt();
+        reply.close(statement, Some(&command), outcome)
+    }
+}

@@ -1,0 +1,185 @@
+//! MQSC commands on a group, answered as z/OS would.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let directory = tempfile::tempdir()?;
+//! let group = plexq::GroupOptions::new(plexq::Layout::default()).open(&directory).await?;
+//! let mut mqsc = plexq::admin::Mqsc::new(&group);
+//! let replies = mqsc.feed("DEFINE CFSTRUCT(APP1) CFLEVEL(5)\nDISPLAY CFSTATUS(APP1)").await;
+//! assert!(replies[1].to_string().contains("STATUS(ACTIVE)"));
+//! # Ok(()) }
+//! ```
+
+mod actions;
+mod define;
+mod display;
+mod options;
+mod reply;
+mod status;
+mod table;
+
+use std::fmt;
+
+use self::reply::Refusal;
+pub use self::reply::{Outcome, Reply, Summary};
+use crate::{
+    formats::mqsc::{
+        command::Command,
+        define::is_definition,
+        numbered_lines,
+        statement::{Joiner, Statement},
+        vocabulary::{Object, Verb},
+    },
+    group::{AdminError, Events, Group},
+    model::name::MemberName,
+};
+
+/// An operator's MQSC session.
+pub struct Mqsc {
+    group: Group,
+    /// Commands run here while it is active, and otherwise on any member that is.
+    home: MemberName,
+    joiner: Joiner,
+    lines_read: u32,
+    events: Events,
+    summary: Summary,
+    ended: bool,
+}
+
+impl Mqsc {
+    /// A session on the group's first member.
+    pub fn new(group: &Group) -> Self {
+        let (home, mut events) = (group.members().swap_remove(0).name, group.events());
+        while events.try_next().is_some() {}
+        Self {
+            group: group.clone(),
+            home,
+            joiner: Joiner::default(),
+            lines_read: 0,
+            events,
+            summary: Summary::default(),
+            ended: false,
+        }
+    }
+
+    /// Has commands run on this member instead.
+    ///
+    /// # Errors
+    /// If there is no such member.
+    pub fn on(mut self, member: &str) -> Result<Self, AdminError> {
+        let known = self.group.members().into_iter().find(|known| *known.name == *member);
+        self.home = known.ok_or_else(|| AdminError::unknown("member", member))?.name;
+        Ok(self)
+    }
+
+    /// Takes whole lines, and carries out each command that they complete. Nothing is taken after `END`.
+    pub async fn feed(&mut self, text: &str) -> Vec<Reply> {
+        let (mut statements, before) = (Vec::new(), self.lines_read);
+        for (number, line) in numbered_lines(text).take_while(|_| !self.ended).collect::<Vec<_>>() {
+            self.lines_read = before.saturating_add(number);
+            let Some(statement) = self.joiner.push(self.lines_read, line) else { continue };
+            self.ended = Command::parse(statement).is_ok_and(|command| command.verb == Verb::End);
+            if self.ended {
+                break;
+            }
+            statements.push(statement.clone());
+        }
+        self.run(&statements).await
+    }
+
+    /// Ends the input, and answers for a command that it left unfinished.
+    pub async fn finish(&mut self) -> Vec<Reply> {
+        let unfinished = self.joiner.finish().cloned();
+        self.run(unfinished.as_slice()).await
+    }
+
+    /// Forgets a command that is half typed.
+    pub fn abandon_command(&mut self) {
+        self.joiner.finish();
+    }
+
+    /// Whether the last line continues on the next.
+    pub fn is_continued(&self) -> bool {
+        self.joiner.is_continued()
+    }
+
+    /// Whether `END` has been read.
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// The counts so far.
+    pub fn summary(&self) -> Summary {
+        self.summary
+    }
+
+    async fn run(&mut self, statements: &[Statement]) -> Vec<Reply> {
+        let mut replies = Vec::new();
+        for batch in
+            statements.chunk_by(|first, next| define::may_share_a_write(first) && define::may_share_a_write(next))
+        {
+            match Command::parse(&batch[0]) {
+                Ok(command) if is_action(&command) => replies.push(self.act(&batch[0], &command).await),
+                _ => self.define(batch, &mut replies).await,
+            }
+        }
+        replies.iter().for_each(|reply| self.summary.count(reply.outcome()));
+        replies
+    }
+
+    async fn act(&mut self, statement: &Statement, command: &Command<'_>) -> Reply {
+        let mut reply = Reply::to(statement, self.speaker());
+        let outcome = match command.verb {
+            Verb::Display => self.display(command, &mut reply),
+            _ => self.operate(command, &mut reply).await,
+        };
+        if command.verb != Verb::Display {
+            self.group.recoveries_finished().await;
+            let events: Vec<_> = std::iter::from_fn(|| self.events.try_next()).collect();
+            reply.lead_with(&events);
+        }
+        reply.close(statement, Some(command), outcome)
+    }
+
+    fn speaker(&self) -> MemberName {
+        let mut active: Vec<_> =
+            self.group.members().into_iter().filter(|member| member.active).map(|member| member.name).collect();
+        if active.is_empty() || active.contains(&self.home) { self.home.clone() } else { active.swap_remove(0) }
+    }
+
+    /// The members that a command is for, by its console prefix or its CMDSCOPE. They must be active.
+    fn scope(&self, command: &Command) -> Result<Vec<MemberName>, Refusal> {
+        let (members, named) =
+            (self.group.members(), options::named_scope(command)?.unwrap_or_else(|| self.speaker().to_string()));
+        let meant: Vec<_> = members.into_iter().filter(|member| named == "*" || *member.name == named).collect();
+        if meant.is_empty() {
+            return Err(AdminError::unknown("member", &named).into());
+        }
+        let active: Vec<_> = meant.into_iter().filter(|member| member.active).map(|member| member.name).collect();
+        if active.is_empty() {
+            Err(Refusal::Failed(format!("queue manager {named} is not active; use START QMGR")))
+        } else {
+            Ok(active)
+        }
+    }
+}
+
+/// Whether it shows or does something here, as opposed to defining it or not mattering.
+fn is_action(command: &Command) -> bool {
+    match (command.verb, command.object) {
+        _ if is_definition(command) => false,
+        (Verb::Display, object) => {
+            !matches!(object, Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt)
+        }
+        (Verb::Backup | Verb::Recover | Verb::Reset, Object::Structure)
+        | (Verb::Clear | Verb::Move, Object::LocalQueue) => true,
+        (Verb::Refresh | Verb::Start | Verb::Stop, Object::Manager) | (Verb::Resolve, Object::InDoubt) => true,
+        _ => false,
+    }
+}
+
+impl fmt::Debug for Mqsc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mqsc").field("group", &self.group).field("summary", &self.summary).finish_non_exhaustive()
+    }
+}

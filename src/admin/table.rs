@@ -1,0 +1,152 @@
+//! What a DISPLAY finds, and how its parameters filter the objects and choose their attributes.
+
+use std::cmp::Ordering;
+
+use crate::{
+    formats::{
+        fault::suggest,
+        mqsc::{
+            Objection,
+            ObjectionKind::Syntax,
+            command::Parameter,
+            vocabulary::is_inert,
+            write::{Attributed, Shown},
+        },
+    },
+    model::name::matches_generic,
+};
+
+const OPERATORS: [&str; 10] = ["EQ", "NE", "LT", "LE", "GT", "GE", "LK", "NL", "CT", "EX"];
+
+pub(super) struct Table {
+    /// Of the message that shows each row.
+    pub message_id: &'static str,
+    /// Every attribute that a row may have, the object's name first.
+    pub keywords: Vec<String>,
+    /// How many of a row's first attributes always show.
+    pub identifying: usize,
+    /// Whether a keyword that plexq does not know may be one of the many that it does not keep.
+    pub has_unknown_attributes: bool,
+    pub rows: Vec<Attributed>,
+}
+
+/// A status's keyword, and how to fill it.
+pub(super) type Column<T> = (&'static str, fn(&T) -> Shown);
+
+struct Condition {
+    keyword: String,
+    operator: &'static str,
+    value: String,
+}
+
+impl Table {
+    pub fn of<T>(
+        message_id: &'static str,
+        identifying: usize,
+        columns: &[Column<T>],
+        objects: impl IntoIterator<Item = T>,
+    ) -> Self {
+        let row = |object| columns.iter().map(|(keyword, value)| ((*keyword).to_owned(), value(&object))).collect();
+        let keywords = columns.iter().map(|(keyword, _)| (*keyword).to_owned()).collect();
+        Self {
+            message_id,
+            keywords,
+            identifying,
+            has_unknown_attributes: false,
+            rows: objects.into_iter().map(row).collect(),
+        }
+    }
+
+    /// Keeps the rows and attributes that `parameters` ask for. If they name no attribute, all stay or only those
+    /// that identify, as `all_by_default` says. Returns the attributes asked for that plexq does not keep.
+    pub fn select<'a>(
+        &mut self,
+        parameters: &[Parameter<'a>],
+        all_by_default: bool,
+    ) -> Result<Vec<&'a str>, Objection> {
+        let (mut conditions, mut wanted, mut not_kept) = (Vec::new(), Vec::new(), Vec::new());
+        for parameter in parameters {
+            match (parameter.keyword, parameter.value) {
+                ("ALL", None) => {}
+                ("WHERE", _) if conditions.iter().any(|&(is_where, _)| is_where) => {
+                    return Err(parameter.bad("use one WHERE in a command"));
+                }
+                ("WHERE", _) => conditions.push((true, self.condition(parameter)?)),
+                (keyword, value) if self.keywords.iter().any(|known| known == keyword) => match value {
+                    Some(_) => conditions.push((
+                        false,
+                        Condition {
+                            keyword: keyword.to_owned(),
+                            operator: "LK",
+                            value: parameter.text()?.into_owned(),
+                        },
+                    )),
+                    None => wanted.push(keyword),
+                },
+                (keyword, _) if self.has_unknown_attributes || is_inert(keyword) => not_kept.push(keyword),
+                (keyword, _) => {
+                    return Err(Syntax.at(
+                        parameter.offset,
+                        format!("{keyword} is not an attribute of this object"),
+                        self.suggest(keyword),
+                    ));
+                }
+            }
+        }
+        self.rows.retain(|row| conditions.iter().all(|(_, condition)| condition.holds_for(row)));
+        if !parameters.iter().any(|parameter| parameter.keyword == "ALL")
+            && !(all_by_default && wanted.len() + not_kept.len() == 0)
+        {
+            let is_wanted = |keyword: &str| {
+                wanted.contains(&keyword) || conditions.iter().any(|(_, condition)| condition.keyword == keyword)
+            };
+            for row in &mut self.rows {
+                let mut places = 0..;
+                row.retain(|(keyword, _)| places.next() < Some(self.identifying) || is_wanted(keyword));
+            }
+        }
+        Ok(not_kept)
+    }
+
+    fn condition(&self, clause: &Parameter) -> Result<Condition, Objection> {
+        let [keyword, operator, value] = &clause.list()?[..] else {
+            return Err(clause.bad("write WHERE(keyword operator value), such as WHERE(CURDEPTH GT 0)"));
+        };
+        if !self.keywords.iter().any(|known| known == keyword) {
+            return Err(clause.bad(format!("plexq keeps no {keyword} for this object; {}", self.suggest(keyword))));
+        }
+        let operator = OPERATORS
+            .into_iter()
+            .find(|known| known == operator)
+            .ok_or_else(|| clause.bad(format!("use one of {}", OPERATORS.join(", "))))?;
+        let is_number =
+            |row: &Attributed| row.iter().any(|(own, shown)| own == keyword && matches!(shown, Shown::Number(_)));
+        if keyword != "CAPEXPRY" && value.parse::<u64>().is_err() && self.rows.iter().any(is_number) {
+            return Err(clause.bad(format!("compare {keyword} with a whole number")));
+        }
+        Ok(Condition { keyword: keyword.to_string(), operator, value: value.to_string() })
+    }
+
+    fn suggest(&self, keyword: &str) -> String {
+        suggest(keyword, self.keywords.iter().map(String::as_str))
+    }
+}
+
+impl Condition {
+    fn holds_for(&self, row: &Attributed) -> bool {
+        let Some((_, shown)) = row.iter().find(|(keyword, _)| *keyword == self.keyword) else { return false };
+        let text = shown.to_string();
+        let order = text
+            .parse::<u64>()
+            .ok()
+            .zip(self.value.parse().ok())
+            .map_or_else(|| text.cmp(&self.value), |(own, other)| own.cmp(&other));
+        match self.operator {
+            "EQ" | "NE" => (order == Ordering::Equal) == (self.operator == "EQ"),
+            "LT" | "GE" => (order == Ordering::Less) == (self.operator == "LT"),
+            "GT" | "LE" => (order == Ordering::Greater) == (self.operator == "GT"),
+            "LK" | "NL" => matches_generic(&self.value, &text) == (self.operator == "LK"),
+            _ => text.split(',').any(|item| item == self.value) == (self.operator == "CT"),
+        }
+    }
+}

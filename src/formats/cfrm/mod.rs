@@ -1,0 +1,290 @@
+//! CFRM policies, as IXCMIAPU takes them: what they say of one group's structures.
+
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytesize::ByteSize;
+
+use self::syntax::{Clause, Statement};
+use super::{
+    definitions::Definitions,
+    fault::{Fault, Origin, suggest},
+    finding::{Code, Finding},
+};
+use crate::model::{
+    attribute::{Attributes, Value},
+    definition::{AdminDefinition, FacilityDefinition, LEAST_STRUCTURE_BYTES, MAX_PREFLIST, StructureDefinition},
+    layout::MAX_FACILITIES,
+    name::{FacilityName, GroupName, StructureName},
+    units::parse_size,
+};
+
+const ADMIN: &str = "CSQ_ADMIN";
+const GROUP_CHARS: usize = 4;
+const KEYWORDS: [&str; 7] = ["NAME", "SIZE", "INITSIZE", "PREFLIST", "ALLOWAUTOALT", "FULLTHRESHOLD", "DUPLEX"];
+const INERT_KEYWORDS: [&str; 10] = [
+    "MINSIZE",
+    "REBUILDPERCENT",
+    "RECPRTY",
+    "ENFORCEORDER",
+    "ALLOWREALLOCATE",
+    "ENCRYPT",
+    "SUBNOTIFYDELAY",
+    "LISTNOTIFYDELAY",
+    "KEYRNOTIFYDELAY",
+    "SCMALGORITHM",
+];
+
+/// Whether a file holds a policy, going by how its lines start.
+pub(crate) fn is_policy(text: &str) -> bool {
+    text.lines().flat_map(|line| line.split('\r')).any(|line| {
+        let mut words = line.split([' ', '\t', '(']).filter(|word| !word.is_empty());
+        let mut next_is = |wanted: &[&str]| {
+            words.next().and_then(|word| wanted.iter().position(|one| one.eq_ignore_ascii_case(word)))
+        };
+        match next_is(&["STRUCTURE", "DEFINE", "DATA"]) {
+            Some(first) => first == 0 || next_is(&["POLICY", "TYPE"]).is_some(),
+            None => false,
+        }
+    })
+}
+
+impl Definitions {
+    /// Sizes and places the structures that are defined so far. Without a `group`, the policy must make plain which
+    /// is meant. Returns the group.
+    pub fn read_policy(&mut self, name: &str, text: &str, group: Option<&GroupName>) -> Option<GroupName> {
+        let file = Origin::file(name);
+        let (mut statements, faults) = syntax::parse(&file, text);
+        faults.iter().for_each(|fault| self.report(syntax_finding(fault)));
+        let policies: Vec<_> = (0..statements.len()).filter(|&place| statements[place].kind == "POLICY").collect();
+        if let [.., _, last] = policies[..] {
+            let (message, remedy) =
+                (format!("this file defines {} policies", policies.len()), "keep only the active one");
+            self.report(Code::Ignored.at(&statements[last].at, message, "plexq reads only this, the last", remedy));
+            statements.drain(..last);
+        }
+        let group = self.choose_group(&file, &statements, group).map_err(|fault| self.report((&fault).into())).ok()?;
+        let (prefix, mut listed, mut used) = (format!("{group:@<GROUP_CHARS$}"), BTreeSet::new(), BTreeSet::new());
+        for statement in statements.iter().filter(|statement| statement.kind == "STRUCTURE") {
+            match statement
+                .name()
+                .strip_prefix(&prefix)
+                .filter(|own| *own == ADMIN || own.parse::<StructureName>().is_ok())
+            {
+                Some(own) if !listed.insert(own) => {
+                    self.report(syntax_finding(
+                        &statement.at.fault(format!("structure {prefix}{own} is in the policy twice"), "remove one"),
+                    ));
+                }
+                Some(own) => used.extend(self.take_structure(own, statement)),
+                None => *self.passed_over.entry("other structures in the policy".to_owned()).or_default() += 1,
+            }
+        }
+        self.take_facilities(&statements, used);
+        if !listed.contains(ADMIN) {
+            let message = format!("the policy has no {prefix}{ADMIN}");
+            self.report(Code::NotInPolicy.at(
+                &file,
+                message,
+                "no member can join the group",
+                "add a STRUCTURE statement for it",
+            ));
+        }
+        self.policy = Some(file);
+        Some(group)
+    }
+
+    /// MQ's structures are named for their group, and every group has an admin structure.
+    fn choose_group(
+        &self,
+        file: &Origin,
+        statements: &[Statement],
+        stated: Option<&GroupName>,
+    ) -> Result<GroupName, Fault> {
+        let names = statements
+            .iter()
+            .filter(|statement| statement.kind == "STRUCTURE")
+            .filter_map(|statement| statement.name().split_at_checked(GROUP_CHARS));
+        let mut groups = BTreeMap::<GroupName, usize>::new();
+        for (prefix, own) in names.filter(|(_, own)| *own == ADMIN || self.layout.structures.contains_key(*own)) {
+            if let Ok(group) = prefix.trim_end_matches('@').parse() {
+                *groups.entry(group).or_default() += usize::from(own != ADMIN);
+            }
+        }
+        let choice = groups.keys().map(|group| &**group).collect::<Vec<_>>().join(", ");
+        let mut likely = groups.iter().filter(|&(_, &shared)| shared > 0 || groups.values().all(|&shared| shared == 0));
+        match (stated, likely.next(), likely.next()) {
+            (Some(stated), ..) if groups.contains_key(stated) || groups.is_empty() => Ok(stated.clone()),
+            (Some(stated), ..) => Err(file.fault(
+                format!("this policy has no structures for group {stated}"),
+                format!("name one that it has: {choice}"),
+            )),
+            (None, Some((only, _)), None) => Ok(only.clone()),
+            (None, Some(_), Some(_)) => Err(file.fault(
+                format!("this policy serves several groups: {choice}"),
+                "name one, with --group or a scenario's group.name",
+            )),
+            (None, None, _) => {
+                Err(file
+                    .fault("this policy has no MQ structures", "give the policy that has the group's xxxxCSQ_ADMIN"))
+            }
+        }
+    }
+
+    /// Returns the facilities that it may use.
+    fn take_structure(&mut self, name: &str, statement: &Statement) -> Vec<FacilityName> {
+        let (mut policy, mut places) = (StructureDefinition::ibm_default(), vec![("policy", statement.at.clone())]);
+        for (place, clause) in statement.clauses.iter().enumerate() {
+            let is_repeat = statement.clauses[..place].iter().any(|earlier| earlier.keyword == clause.keyword);
+            let taken = if is_repeat {
+                Err(clause.at.fault(
+                    format!("{} is given twice", clause.keyword),
+                    "give it once; a STRUCTURE line may be missing",
+                ))
+            } else {
+                self.take_clause(name, clause, &mut policy)
+            };
+            match taken {
+                Ok(attribute) => places.extend(attribute.map(|attribute| (attribute, clause.at.clone()))),
+                Err(fault) => self.report(syntax_finding(&fault)),
+            }
+        }
+        for required in ["SIZE", "PREFLIST"].into_iter().filter(|&keyword| statement.clause(keyword).is_none()) {
+            self.report(syntax_finding(
+                &statement.at.fault(format!("structure {} has no {required}", statement.name()), "add it"),
+            ));
+        }
+        if let Some(clause) = statement.clause("INITSIZE").filter(|_| policy.starting_size() > policy.size) {
+            self.report(syntax_finding(&clause.at.fault("INITSIZE is above SIZE", "make it no larger")));
+            policy.initsize = None;
+        }
+        let preflist = policy.preflist.clone();
+        if name == ADMIN {
+            self.layout.admin = AdminDefinition { size: Some(policy.starting_size()), preflist: policy.preflist };
+            self.places.note("admin", "structure", [("", statement.at.clone())].into_iter().chain(places));
+        } else {
+            self.size_structure(name, policy, places);
+        }
+        preflist
+    }
+
+    fn size_structure(&mut self, name: &str, policy: StructureDefinition, places: Vec<(&'static str, Origin)>) {
+        let Some(old) = self.layout.structures.get(name).cloned() else {
+            let message = format!("structure {name} is in the policy, and no MQSC defines it");
+            return self.report(Code::UnusedStructure.at(
+                &places[0].1,
+                message,
+                "plexq leaves it out",
+                "give its DEFINE CFSTRUCT, if it is in use",
+            ));
+        };
+        if policy.starting_size() < LEAST_STRUCTURE_BYTES {
+            let [size, least] = [policy.starting_size(), LEAST_STRUCTURE_BYTES].map(ByteSize);
+            let consequence = format!("at CFCC 25 control storage alone takes nearly {least}, which plexq gives it");
+            self.report(Code::StructureTooSmall.at(
+                &places[0].1,
+                format!("structure {name} starts at {size}"),
+                consequence,
+                "make it 50M or more",
+            ));
+        }
+        let StructureDefinition { size, initsize, preflist, allowautoalt, fullthreshold, duplex, .. } = policy;
+        let (size, initsize) = (size.max(LEAST_STRUCTURE_BYTES), initsize.map(|size| size.max(LEAST_STRUCTURE_BYTES)));
+        if let Some(structure) = self.layout.structures.get_mut(name) {
+            *structure = StructureDefinition { size, initsize, preflist, allowautoalt, fullthreshold, duplex, ..old };
+        }
+        self.places.note("structure", name, places);
+    }
+
+    /// Names the attribute that it set.
+    fn take_clause(
+        &mut self,
+        name: &str,
+        clause: &Clause,
+        policy: &mut StructureDefinition,
+    ) -> Result<Option<&'static str>, Fault> {
+        let (keyword, first) = (clause.keyword.as_str(), clause.values.first().cloned().unwrap_or_default());
+        let bad =
+            |remedy: String| clause.at.fault(format!("{keyword}({}) is not valid", clause.values.join(",")), remedy);
+        let value = match keyword {
+            "SIZE" | "INITSIZE" => {
+                let size = kibibytes_by_default(&clause.values).ok_or_else(|| {
+                    bad("use a whole number up to 1T, with K, M, G or T and no separators".to_owned())
+                })?;
+                if keyword == "SIZE" {
+                    policy.size = size
+                } else {
+                    policy.initsize = Some(size)
+                }
+                return Ok(Some(if keyword == "SIZE" { "size" } else { "initsize" }));
+            }
+            "PREFLIST" if !(1..=MAX_PREFLIST).contains(&clause.values.len()) => {
+                return Err(bad("name 1 to 8 facilities".to_owned()));
+            }
+            "PREFLIST" => Value::List(clause.values.clone()),
+            "FULLTHRESHOLD" => Value::Number(first.parse().unwrap_or(u64::MAX)),
+            "ALLOWAUTOALT" | "DUPLEX" => Value::Text(first),
+            "SCMMAXSIZE" | "EXCLLIST" => {
+                if first != "0" {
+                    let message = format!("structure {name} has {keyword}, which plexq does not model");
+                    self.report(Code::NotModelled.at(
+                        &clause.at,
+                        message,
+                        "its capacity and placement leave that out",
+                        "allow for it by hand",
+                    ));
+                }
+                return Ok(None);
+            }
+            _ if keyword == "NAME" || INERT_KEYWORDS.contains(&keyword) => return Ok(None),
+            _ => {
+                return Err(clause.at.fault(
+                    format!("{keyword} is not a keyword of STRUCTURE"),
+                    suggest(keyword, KEYWORDS.into_iter().chain(INERT_KEYWORDS)),
+                ));
+            }
+        };
+        let Some(attribute) = StructureDefinition::attribute(keyword) else { return Ok(None) };
+        attribute.set(policy, value).map(|()| Some(attribute.name)).map_err(bad)
+    }
+
+    /// A fragment of a policy may have no CF statements.
+    fn take_facilities(&mut self, statements: &[Statement], used: BTreeSet<FacilityName>) {
+        let declared: Vec<_> = statements.iter().filter(|statement| statement.kind == "CF").collect();
+        for unknown in used
+            .iter()
+            .filter(|&name| !declared.is_empty() && !declared.iter().any(|facility| facility.name() == &**name))
+        {
+            let mut lists = statements.iter().filter_map(|statement| statement.clause("PREFLIST"));
+            if let Some(list) = lists.find(|list| list.values.iter().any(|value| **value == **unknown)) {
+                let remedy = suggest(unknown, declared.iter().map(|facility| facility.name()));
+                self.report(syntax_finding(&list.at.fault(format!("no CF statement defines {unknown}"), remedy)));
+            }
+        }
+        let spare =
+            declared.iter().filter_map(|facility| facility.name().parse().ok()).filter(|name| !used.contains(name));
+        let names: Vec<FacilityName> =
+            used.iter().cloned().chain(spare.take(MAX_FACILITIES.saturating_sub(used.len()))).collect();
+        if !names.is_empty() {
+            self.layout.facilities = names.into_iter().map(|name| (name, FacilityDefinition::default())).collect();
+        }
+    }
+}
+
+fn syntax_finding(fault: &Fault) -> Finding {
+    Finding {
+        code: Code::Syntax.name().to_owned(),
+        consequence: "IXCMIAPU refuses the policy".to_owned(),
+        ..fault.into()
+    }
+}
+
+fn kibibytes_by_default(values: &[String]) -> Option<u64> {
+    let [written] = values else { return None };
+    let digits = written.strip_suffix(['K', 'M', 'G', 'T']).unwrap_or(written);
+    digits.parse::<u32>().ok()?;
+    parse_size(&format!("{written}{}", if digits == written { "K" } else { "" })).ok().filter(|&size| size <= 1 << 40)
+}

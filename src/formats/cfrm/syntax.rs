@@ -1,0 +1,116 @@
+//! A policy's statements. They span lines with no mark, so each runs until the next begins.
+
+use crate::formats::{
+    fault::{Fault, MAX_FAULTS, Origin},
+    jcl::{Job, numbered_lines},
+};
+
+const MAX_CLAUSES: usize = 64;
+
+pub(super) struct Statement {
+    /// `POLICY`, `CF`, `STRUCTURE` or another that does not matter.
+    pub kind: String,
+    pub at: Origin,
+    pub clauses: Vec<Clause>,
+}
+
+pub(super) struct Clause {
+    pub keyword: String,
+    pub values: Vec<String>,
+    pub at: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Token<'a> {
+    Word(&'a str),
+    Open,
+    Close,
+}
+
+impl Statement {
+    pub fn clause(&self, keyword: &str) -> Option<&Clause> {
+        self.clauses.iter().find(|clause| clause.keyword == keyword)
+    }
+
+    pub fn name(&self) -> &str {
+        self.clause("NAME").and_then(|clause| clause.values.first()).map_or("", String::as_str)
+    }
+}
+
+pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Fault>) {
+    let (text, mut statements, mut faults) = (text.to_ascii_uppercase(), Vec::<Statement>::new(), Vec::new());
+    let tokens = tokens(file, &text, &mut faults);
+    let mut tokens = tokens.iter().copied().peekable();
+    while let Some((line, token)) = tokens.next().filter(|_| faults.len() < MAX_FAULTS) {
+        let at = file.on_line(line);
+        let Token::Word(word) = token else {
+            faults.push(at.fault("this parenthesis belongs to no keyword", "remove it"));
+            continue;
+        };
+        if tokens.next_if(|&(_, next)| next == Token::Open).is_none() {
+            if starts_statement(word) {
+                statements.push(Statement { kind: word.to_owned(), at, clauses: Vec::new() });
+            } else {
+                let remedy = "write KEYWORD(value), and put comments between /* and */";
+                faults.push(at.fault(format!("{word:?} starts no statement and has no value"), remedy));
+            }
+            continue;
+        }
+        let mut values = Vec::new();
+        // A word before another opening is the next keyword, so one missing parenthesis costs one fault.
+        while let Some(&(_, Token::Word(value))) = tokens.peek().filter(|&&(next_line, next)| {
+            next_line == line || !matches!(next, Token::Word(word) if starts_statement(word))
+        }) {
+            if tokens.clone().nth(1).is_some_and(|(_, after)| after == Token::Open) {
+                break;
+            }
+            values.push(value.to_owned());
+            tokens.next();
+        }
+        if tokens.next_if(|&(_, next)| next == Token::Close).is_none() {
+            faults.push(at.fault(format!("the parenthesis after {word} is never closed"), "close it"));
+        }
+        match statements.last_mut() {
+            Some(statement) if statement.clauses.len() < MAX_CLAUSES => {
+                statement.clauses.push(Clause { keyword: word.to_owned(), values, at })
+            }
+            _ => faults.push(at.fault(format!("{word} belongs to no statement"), "start it with STRUCTURE or CF")),
+        }
+    }
+    for nameless in statements.iter().filter(|statement| statement.kind == "STRUCTURE" && statement.name().is_empty()) {
+        faults.push(nameless.at.fault("this structure has no NAME", "add it"));
+    }
+    (statements, faults)
+}
+
+fn starts_statement(word: &str) -> bool {
+    matches!(word, "DATA" | "DEFINE" | "DELETE" | "POLICY" | "CF" | "STRUCTURE")
+}
+
+fn tokens<'a>(file: &Origin, text: &'a str, faults: &mut Vec<Fault>) -> Vec<(u32, Token<'a>)> {
+    let (mut job, mut comment_from, mut tokens) = (Job::for_program("IXCMIAPU"), None, Vec::new());
+    let is_separator = |c: char| c.is_whitespace() || c == ',';
+    for (number, mut line) in numbered_lines(text).filter_map(|(number, line)| Some((number, job.input(line)?))) {
+        while !line.is_empty() {
+            line = if comment_from.is_some() {
+                let Some((_, after)) = line.split_once("*/") else { break };
+                comment_from = None;
+                after
+            } else if let Some(comment) = line.strip_prefix("/*") {
+                comment_from = Some(number);
+                comment
+            } else if let Some(rest) = line.strip_prefix(['(', ')']) {
+                tokens.push((number, if line.starts_with('(') { Token::Open } else { Token::Close }));
+                rest
+            } else {
+                let ends_word =
+                    |&(at, c): &(usize, char)| is_separator(c) || "()".contains(c) || line[at..].starts_with("/*");
+                let (word, rest) = line.split_at(line.char_indices().find(ends_word).map_or(line.len(), |(at, _)| at));
+                tokens.extend((!word.is_empty()).then_some((number, Token::Word(word))));
+                rest.trim_start_matches(is_separator)
+            };
+        }
+    }
+    faults.extend(comment_from.map(|line| file.on_line(line).fault("this comment is never closed", "end it with */")));
+    tokens
+}

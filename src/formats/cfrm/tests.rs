@@ -1,0 +1,87 @@
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+
+use crate::{
+    formats::definitions::Definitions,
+    model::{definition::Duplex, units::MIB},
+};
+
+const POLICY: &str = "//POLICY JOB
+//STEP1 EXEC PGM=IXCMIAPU
+//SYSIN DD *
+  DATA TYPE(CFRM) REPORT(YES)
+  DEFINE POLICY NAME(POL1) REPLACE(YES)
+  CF NAME(CFA) TYPE(003931) MFG(IBM) PLANT(02)
+     SEQUENCE(000000012345) PARTITION(0F)
+  CF NAME(CFB) TYPE(003931)
+  /* Another product's; it
+     may use any keyword. */
+  STRUCTURE NAME(DSNDB0G_LOCK1) SIZE(64M) NEWFANGLED(YES) PREFLIST(CFA)
+  STRUCTURE NAME(QP1@CSQ_ADMIN) SIZE(100M) INITSIZE(51200)
+            PREFLIST(CFB, CFA)
+  structure name(qp1@app1) size(2G) /* peak */ initsize(1048576)
+            preflist(cfa
+                     cfb) duplex(enabled,difftsite) allowautoalt(yes)
+            minsize(512M) fullthreshold(85)
+  STRUCTURE NAME(TESTCSQ_ADMIN) SIZE(30M) PREFLIST(CFA)
+/*
+";
+
+fn read(policy: &str, group: Option<&str>) -> (Definitions, Option<String>) {
+    let mut definitions = Definitions::for_mqsc();
+    definitions.read_mqsc("test.mqsc", "DEFINE CFSTRUCT(APP1)");
+    let group = definitions.read_policy("test.jcl", policy, group.map(|name| name.parse().unwrap()).as_ref());
+    (definitions, group.map(|group| group.to_string()))
+}
+
+#[test]
+fn a_policy_sizes_and_places_its_groups_structures_and_passes_over_the_rest() {
+    let numbered: String = POLICY.lines().zip(1..).map(|(line, number)| format!("{line:<72}{number:08}\r\n")).collect();
+    for policy in [POLICY, &numbered] {
+        assert!(super::is_policy(policy));
+        let (definitions, group) = read(policy, None);
+        let (structure, admin) = (&definitions.layout.structures["APP1"], &definitions.layout.admin);
+        assert_eq!((definitions.findings, group.as_deref()), (vec![], Some("QP1")));
+        assert_eq!((structure.size, structure.initsize, structure.fullthreshold), (2048 * MIB, Some(1024 * MIB), 85));
+        assert_eq!((structure.duplex, structure.allowautoalt, structure.preflist.len()), (Duplex::Enabled, true, 2));
+        assert_eq!(
+            (admin.size, &*admin.preflist[0], definitions.passed_over.values().sum()),
+            (Some(50 * MIB), "CFB", 2_u64)
+        );
+    }
+}
+
+#[test]
+fn a_group_is_never_guessed() {
+    let both = POLICY.replace("/*\n", "STRUCTURE NAME(TESTAPP1) SIZE(99M) PREFLIST(CFA)\n");
+    assert!(read(&both, None).0.findings[0].message.contains("several groups: QP1, TEST"));
+    assert_eq!(read(&both, Some("TEST")).0.layout.structures["APP1"].size, 99 * MIB);
+    assert!(read(&both, Some("QSG1")).0.findings[0].message.contains("no structures for group QSG1"));
+}
+
+#[test]
+fn every_mistake_is_reported_on_its_line_in_one_reading() {
+    let broken = POLICY
+        .replace("SIZE(100M)", "SIZE(100,000)")
+        .replace("CFB, CFA", "CFB, CFC")
+        .replace("size(2G)", "size(2G")
+        .replace("minsize", "minsise");
+    let mut lines: Vec<_> = read(&broken, None).0.findings.iter().map(|finding| finding.line).collect();
+    lines.sort_unstable();
+    assert_eq!(lines, [12, 13, 14, 17]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_policy_is_faulted_or_gives_a_layout_that_stands(
+        edits in vec((0..POLICY.len(), 0..6_usize, select(&["", "(", ")", "/*", "*/", "\n", "é", "9999999", " STRUCTURE "][..])), 1..5)
+    ) {
+        let mut policy = POLICY.as_bytes().to_vec();
+        for (at, length, text) in edits {
+            policy.splice(at.min(policy.len())..(at + length).min(policy.len()), text.bytes());
+        }
+        let (definitions, _) = read(&String::from_utf8_lossy(&policy), None);
+        prop_assert!(definitions.check_readable().is_err() || definitions.layout.check().is_ok());
+    }
+}

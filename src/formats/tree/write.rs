@@ -1,0 +1,82 @@
+//! A layout as a scenario's TOML, leaving out what has its default.
+
+use std::fmt::Write;
+
+use crate::model::{
+    attribute::{Attributes, Kind, Value},
+    definition::{
+        AdminDefinition, AliasDefinition, FacilityDefinition, ManagerDefinition, QueueDefinition, StructureDefinition,
+    },
+    layout::Layout,
+    units::exact_size,
+};
+
+const WIDTH: usize = 118;
+
+/// The keys of a `[layouts.NAME]` table. `remark` may give a comment for a structure.
+pub(crate) fn layout(layout: &Layout, remark: impl Fn(&str) -> Option<String>) -> String {
+    let mut text = String::new();
+    let mut entry = |key: String, table: String, even_if_empty: bool| {
+        if even_if_empty || table != "{}" {
+            let _infallible = writeln!(text, "{key} = {table}");
+        }
+    };
+    entry("qmgr".to_owned(), differences(&layout.qmgr, &ManagerDefinition::default(), ""), false);
+    entry("admin".to_owned(), differences(&layout.admin, &AdminDefinition::default(), ""), false);
+    for (name, facility) in layout.facilities.iter().filter(|_| layout.facilities != Layout::default().facilities) {
+        entry(format!("facilities.{}", key(name)), differences(facility, &FacilityDefinition::default(), ""), true);
+    }
+    for (name, structure) in &layout.structures {
+        let remark = remark(name).map(|remark| comment(&remark)).unwrap_or_default();
+        entry(
+            format!("{remark}structures.{}", key(name)),
+            differences(structure, &StructureDefinition::non_recoverable(), "recover"),
+            true,
+        );
+    }
+    for (name, queue) in &layout.queues {
+        entry(format!("queues.{}", key(name)), differences(queue, &QueueDefinition::shareable(), ""), true);
+    }
+    for (name, alias) in &layout.aliases {
+        entry(format!("queues.{}", key(name)), differences(alias, &AliasDefinition::ibm_default(), "target"), true);
+    }
+    text
+}
+
+pub(crate) fn key(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_bare { name.to_owned() } else { string(name) }
+}
+
+pub(crate) fn string(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+/// Whole lines, whatever the text holds.
+pub(crate) fn comment(text: &str) -> String {
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent("# ")
+        .subsequent_indent("#   ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&text.replace(char::is_control, " "), options) + "\n"
+}
+
+fn differences<D: Attributes>(definition: &D, default: &D, always: &str) -> String {
+    let stated = D::ATTRIBUTES
+        .iter()
+        .filter(|attribute| attribute.name == always || (attribute.get)(definition) != (attribute.get)(default));
+    let pairs: Vec<_> = stated
+        .map(|attribute| {
+            let value = match (attribute.kind, (attribute.get)(definition)) {
+                (Kind::Size { .. }, Value::Number(bytes)) => string(&exact_size(bytes)),
+                (_, Value::Number(number)) => number.to_string(),
+                (_, Value::Switch(switch)) => switch.to_string(),
+                (_, Value::Text(text)) => string(&text),
+                (_, Value::List(items)) => toml::Value::from(items).to_string(),
+                (_, Value::Unset) => string(""),
+            };
+            format!("{} = {value}", attribute.name)
+        })
+        .collect();
+    if pairs.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", pairs.join(", ")) }
+}
