@@ -27,7 +27,7 @@ use crate::{
     platform::{live, sim::Simulation},
 };
 
-const MEASURED_RUNS: usize = 3;
+pub(super) const MEASURED_RUNS: usize = 3;
 const PROGRESS_STEPS: f64 = 1e6;
 
 /// A comparison of a scenario's layouts, to be run.
@@ -107,12 +107,7 @@ impl<'a> Compare<'a> {
     /// # Errors
     /// If a layout would not fit in memory, or a run fails.
     pub fn model(&self, profile: &Profile) -> Result<Comparison, RunError> {
-        let (machine, mut threads) = (Machine::without_disk(), self.threads);
-        for plan in self.scenario.plans() {
-            let footprint = Footprint::of(plan, false);
-            footprint.check(&plan.name, machine)?;
-            threads = threads.min((machine.memory / footprint.memory_on(machine)) as usize);
-        }
+        let threads = self.threads.min(Machine::without_disk().room_to_model(self.scenario.plans())?);
         let (trials, steps_done) = (self.trials(1), Arc::new(AtomicU64::new(0)));
         let outcomes = live::map_on_threads(threads, trials.clone(), |trial| {
             let (observer, steps_done, own) = (Arc::clone(&self.progress), Arc::clone(&steps_done), AtomicU64::new(0));
@@ -151,8 +146,12 @@ impl<'a> Compare<'a> {
 
     fn blank_comparison(&self) -> Comparison {
         let plans = self.scenario.plans();
-        let layouts =
-            plans.iter().map(|plan| LayoutResult { name: plan.name.clone(), set: plan.set.clone(), runs: Vec::new() });
+        let layouts = plans.iter().map(|plan| LayoutResult {
+            name: plan.name.clone(),
+            set: plan.set.clone(),
+            inputs: plan.into(),
+            runs: Vec::new(),
+        });
         let (scenario, seed) = (self.scenario.name().to_owned(), plans[0].run.seed);
         Comparison {
             scenario,

@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use super::{
     error::RunError,
     run::Timetable,
-    scenario::plan::{Action, Plan, Service},
+    scenario::plan::{Action, Plan},
 };
 use crate::model::{
     space::{Room, STARTING_RATIO},
@@ -27,6 +27,8 @@ pub(super) struct Footprint {
     memory: f64,
     /// The logs at their longest.
     logs: f64,
+    /// All that go through, which is what a simulation's time depends on.
+    pub messages: f64,
 }
 
 /// What the machine has free, in bytes.
@@ -62,7 +64,7 @@ impl Footprint {
         }
         let fails = plan.events.iter().any(|event| matches!(event.action, Action::Fail(_)));
         let replay = if fails { replayed * REPLAYED_BYTES } else { 0.0 };
-        Self { memory: BASE_BYTES + 2.0 * messages + queued * QUEUED_BYTES + replay, logs }
+        Self { memory: BASE_BYTES + 2.0 * messages + queued * QUEUED_BYTES + replay, logs, messages }
     }
 
     pub fn memory_on(self, machine: Machine) -> u64 {
@@ -105,8 +107,7 @@ fn arrivals(plan: &Plan) -> Vec<f64> {
 fn unserved(plan: &Plan, index: usize, arrivals: &[f64]) -> f64 {
     let (mut offered, mut needed) = (0.0, 0.0);
     for (other, flow) in plan.flows.iter().enumerate().filter(|(_, flow)| flow.queue == plan.flows[index].queue) {
-        let (Service::Fixed(service) | Service::Exponential(service)) = flow.service;
-        needed += arrivals[other] * service.as_secs_f64();
+        needed += arrivals[other] * flow.service.mean().as_secs_f64();
         let servers = Timetable::of_servers(plan, other);
         offered +=
             servers.stretches().iter().map(|s| f64::from(s.value) * (s.until - s.from).as_secs_f64()).sum::<f64>();
@@ -129,6 +130,14 @@ impl Machine {
             System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
         let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
         Self { memory: system.available_memory().min(limit), disk: None }
+    }
+
+    /// How many modelled runs of these plans fit in memory at once.
+    pub fn room_to_model(self, plans: &[Plan]) -> Result<usize, RunError> {
+        plans.iter().try_fold(usize::MAX, |most, plan| {
+            let footprint = Footprint::of(plan, false);
+            footprint.check(&plan.name, self).map(|()| most.min((self.memory / footprint.memory_on(self)) as usize))
+        })
     }
 
     pub fn with_directory(directory: &Path) -> io::Result<Self> {

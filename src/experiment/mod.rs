@@ -9,9 +9,17 @@ pub(crate) mod operator;
 pub mod results;
 mod run;
 pub(crate) mod scenario;
+mod sweep;
 mod verify;
 
 pub use compare::Compare;
 pub use error::RunError;
 pub use scenario::Scenario;
+pub(crate) use sweep::MAX_POINTS;
+pub use sweep::{Sweep, SweepError};
 pub use verify::Verify;
+
+/// Tells one piece of work from another, for a given release.
+fn fingerprint(work: &impl std::fmt::Debug) -> String {
+    format!("{:08x}", crc32fast::hash(format!("{} {work:?}", env!("CARGO_PKG_VERSION")).as_bytes()))
+}

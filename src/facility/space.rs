@@ -7,7 +7,7 @@ use crate::model::{
     definition::{Offload, StructureDefinition},
     id::{IndexSet, MAX_MEMBERS},
     reason::Reason,
-    space::{self, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room, STARTING_RATIO},
+    space::{self, ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room, STARTING_RATIO},
 };
 
 /// What one automatic alteration adds to a structure's size.
@@ -16,6 +16,7 @@ const GROWTH: f64 = 0.1;
 #[derive(Clone, Debug)]
 pub(crate) struct Space {
     pub bytes: u64,
+    control_storage: ControlStorage,
     pub capacity: Room,
     pub used: Usage,
     pub failed_data_sets: IndexSet,
@@ -67,9 +68,9 @@ fn elements(length: u32, residence: Residence) -> u64 {
 }
 
 impl Space {
-    pub fn new(bytes: u64) -> Self {
-        let capacity = Room::of_structure(bytes, STARTING_RATIO);
-        Self { bytes, capacity, used: Usage::default(), failed_data_sets: IndexSet::default() }
+    pub fn new(bytes: u64, control_storage: ControlStorage) -> Self {
+        let capacity = control_storage.room(bytes, STARTING_RATIO);
+        Self { bytes, control_storage, capacity, used: Usage::default(), failed_data_sets: IndexSet::default() }
     }
 
     /// The share in use of entries or of elements, whichever is greater.
@@ -83,13 +84,17 @@ impl Space {
         over(self.used.room.entries, self.capacity.entries) || over(self.used.room.elements, self.capacity.elements)
     }
 
+    /// The longest message that the offload rules now leave in the structure.
+    #[inline]
+    pub fn longest_kept(&self, definition: &StructureDefinition) -> u32 {
+        let in_force = definition.offload_rules().filter(|&(percent, _)| self.is_over(percent));
+        in_force.map(|(_, size)| size.max(space::NEVER_OFFLOADED_BYTES)).fold(MAX_IN_FACILITY_BYTES, u32::min)
+    }
+
     /// Decides where the data of a message put by `member` goes, and whether there is room for it.
     pub fn admit(&self, definition: &StructureDefinition, length: u32, member: usize) -> Result<Residence, Reason> {
         let must_offload = length > MAX_IN_FACILITY_BYTES;
-        let should_offload = || {
-            space::elements(length) > OFFLOADED_ELEMENTS
-                && definition.offload_rules().any(|(percent, size)| length > size && self.is_over(percent))
-        };
+        let should_offload = || length > self.longest_kept(definition);
         let residence = match definition.offloads_to() {
             None if must_offload => return Err(Reason::WrongStructureLevel),
             Some(Offload::Db2) if must_offload || should_offload() => Residence::DB2,
@@ -124,21 +129,21 @@ impl Space {
 
     /// Takes a new size from the policy, or as much more as the contents need.
     pub fn reallocate(&mut self, bytes: u64) {
-        (self.bytes, self.capacity) = (bytes, Room::of_structure(bytes, STARTING_RATIO));
+        (self.bytes, self.capacity) = (bytes, self.control_storage.room(bytes, STARTING_RATIO));
         self.fit_contents();
     }
 
     /// Makes room for what a recovery restored, which an altered structure once held.
     pub fn fit_contents(&mut self) {
         if self.used.room.entries > self.capacity.entries || self.used.room.elements > self.capacity.elements {
-            self.resize(self.bytes.max(self.used.room.structure_bytes()));
+            self.resize(self.bytes.max(self.control_storage.adjust(self.used.room.structure_bytes())));
         }
     }
 
     fn resize(&mut self, bytes: u64) {
         let used = self.used.room;
         let ratio = if used.entries == 0 { STARTING_RATIO } else { used.elements as f64 / used.entries as f64 };
-        let room = Room::of_structure(bytes, ratio);
+        let room = self.control_storage.room(bytes, ratio);
         self.bytes = bytes;
         self.capacity = Room { entries: room.entries.max(used.entries), elements: room.elements.max(used.elements) };
     }

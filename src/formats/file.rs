@@ -1,9 +1,10 @@
-//! Reading a user's file, and turning its bytes into text.
+//! Users' files: reading them, turning their bytes into text, and writing them whole.
 #![expect(clippy::disallowed_types, reason = "inputs are read before there is a platform")]
 
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read},
+    os::unix::fs::PermissionsExt,
     path::Path,
     str::FromStr,
 };
@@ -60,6 +61,17 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, InputError> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(unreadable(path))?;
     Ok(bytes)
+}
+
+/// Writes a file so that it appears whole or not at all.
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut out = io::BufWriter::new(builder.permissions(PermissionsExt::from_mode(0o666)).tempfile_in(directory)?);
+    write(&mut out)?;
+    let file = out.into_inner()?;
+    file.as_file().sync_data()?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 /// A text file's first 64 KiB, and a reader of all of it. A file that is not text is refused.

@@ -31,8 +31,8 @@ use crate::{
 
 const DEFAULT_EXCLINT: Duration = Duration::from_secs(30);
 /// A commit shares its force with at most one piece, so a piece is small.
-const PIECE_BYTES: u64 = 256 << 10;
-const PIECE_ENTRIES: usize = 2048;
+pub(crate) const PIECE_BYTES: u64 = 256 << 10;
+pub(crate) const PIECE_ENTRIES: usize = 2048;
 
 /// What to back up, and how. A name or pattern converts to one with the defaults.
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub struct BackupRequest {
     gate: Option<Gate>,
 }
 
-/// Holds the first backup just before it would count: it says that it has arrived, and waits to be let through.
+/// Holds the largest backup just before it would count: it says that it has arrived, and waits to be let through.
 type Gate = (oneshot::Sender<()>, oneshot::Receiver<()>);
 
 /// A backup that counts.
@@ -141,18 +141,25 @@ impl Shared {
 
     async fn back_up(self: Arc<Self>, mut request: BackupRequest) -> Result<Vec<Backup>, AdminError> {
         let names = self.lock().structures_to_back_up(&request.pattern)?;
-        let mut outcomes = Vec::new();
+        let (mut outcomes, largest) =
+            (Vec::new(), names.iter().max_by_key(|name| self.lock().backup_bytes(name)).cloned());
         for name in names {
+            let gate = request.gate.take_if(|_| largest.as_ref() == Some(&name));
             let span = tracing::info_span!("backup", structure = %name);
-            outcomes.push(self.back_up_one(&name, &mut request).instrument(span).await);
+            outcomes.push(self.back_up_one(&name, &request, gate).instrument(span).await);
         }
         outcomes.into_iter().collect()
     }
 
-    async fn back_up_one(self: &Arc<Self>, name: &str, request: &mut BackupRequest) -> Result<Backup, AdminError> {
+    async fn back_up_one(
+        self: &Arc<Self>,
+        name: &str,
+        request: &BackupRequest,
+        gate: Option<Gate>,
+    ) -> Result<Backup, AdminError> {
         let mut copying = self.lock().begin_backup(name, request)?;
         let mut outcome = self.copy(&mut copying).await;
-        if let Some((arrived, released)) = request.gate.take() {
+        if let Some((arrived, released)) = gate {
             // Either side going away opens the gate.
             let _ = arrived.send(());
             let _ = released.await;
@@ -234,6 +241,11 @@ impl State {
         let matching =
             structures.filter(|(name, structure)| matches_generic(pattern, name) && (structure.recover || !generic));
         Ok(matching.map(|(name, _)| name.clone()).collect())
+    }
+
+    fn backup_bytes(&self, name: &str) -> u64 {
+        let used = self.structure_named(name).map(|index| &self.structures[index].space.used);
+        used.map_or(0, |used| used.persistent_bytes + used.persistent_messages * LogVolume::PUT)
     }
 
     fn begin_backup(&mut self, name: &str, request: &BackupRequest) -> Result<Copying, AdminError> {

@@ -52,7 +52,9 @@ pub use self::{
     two_phase::{InDoubt, Resolution},
 };
 pub(crate) use self::{
+    backup::{PIECE_BYTES, PIECE_ENTRIES},
     details::{ConnectionDetails, QueueUse, StructureDetails, StructureUser, UnitState},
+    monitor::SAMPLE_EVERY,
     probe::Mark,
     request::Placed,
 };

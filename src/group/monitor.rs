@@ -10,7 +10,7 @@ use super::{
     state::{State, Structure, StructureKey},
 };
 
-const SAMPLE_EVERY: Duration = Duration::from_secs(5);
+pub(crate) const SAMPLE_EVERY: Duration = Duration::from_secs(5);
 
 impl Structure {
     #[inline]

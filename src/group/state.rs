@@ -309,7 +309,8 @@ impl State {
     fn adopt_structure(&mut self, name: &StructureName, id: StructureId, definition: &StructureDefinition) {
         let epoch = self.next_epoch();
         let Some(index) = self.structure_named(name) else {
-            self.structures.insert(Structure::new(name.clone(), id, definition.clone(), epoch));
+            let space = Space::new(definition.starting_size(), self.costs.control_storage);
+            self.structures.insert(Structure::new(name.clone(), id, definition.clone(), space, epoch));
             return;
         };
         let structure = &mut self.structures[index];
@@ -377,11 +378,11 @@ impl Member {
 }
 
 impl Structure {
-    fn new(name: StructureName, id: StructureId, definition: StructureDefinition, epoch: u64) -> Self {
+    fn new(name: StructureName, id: StructureId, definition: StructureDefinition, space: Space, epoch: u64) -> Self {
         Self {
             name,
             id,
-            space: Space::new(definition.starting_size()),
+            space,
             definition,
             epoch,
             state: StructureState::Active,

@@ -2,6 +2,8 @@
 
 use std::{ops::AddAssign, time::Duration};
 
+use super::space::ControlStorage;
+
 /// A cost with a fixed part and a part for each byte.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Transfer {
@@ -45,6 +47,7 @@ pub(crate) struct Costs {
     pub admin_rebuild: Duration,
     pub peer_recovery: Duration,
     pub member_restart: Duration,
+    pub control_storage: ControlStorage,
 }
 
 impl Costs {
@@ -69,10 +72,10 @@ pub(crate) struct LogVolume {
 }
 
 impl LogVolume {
-    const PUT: u64 = 500;
-    const REMOVAL: u64 = 110;
+    pub const PUT: u64 = 500;
+    pub const REMOVAL: u64 = 110;
     /// 120 bytes for the unit of recovery and 240 for its syncpoint.
-    const SYNCPOINT: u64 = 360;
+    pub const SYNCPOINT: u64 = 360;
 
     pub fn add_put(&mut self, length: u32) {
         self.puts += 1;

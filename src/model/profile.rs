@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cost::{Costs, Transfer};
-use super::units::MIB;
+use super::{space::ControlStorage, units::MIB};
 
 /// The hardware that a simulation models.
 ///
@@ -64,6 +64,7 @@ pub(crate) enum Work {
     Logging,
     DataSet,
     Db2,
+    Space,
 }
 
 macro_rules! parameters {
@@ -115,6 +116,7 @@ parameters! {
     DataSetRate = "smds_rate", Rate, DataSet;
     Db2 = "db2", Time, Db2;
     Db2Rate = "db2_rate", Rate, Db2;
+    ControlStorage = "control_storage", Size, Space;
 }
 
 impl Mirroring {
@@ -139,6 +141,10 @@ impl Profile {
 
     pub(crate) fn figure(&self, parameter: Parameter) -> &Figure {
         &self.figures[parameter as usize]
+    }
+
+    pub(crate) fn set_control_storage(&mut self, ControlStorage(bytes): ControlStorage) {
+        self.figures[Parameter::ControlStorage as usize].amount = bytes as f64;
     }
 
     pub(crate) fn costs(&self) -> Costs {
@@ -167,6 +173,7 @@ impl Profile {
             admin_rebuild: time(P::AdminRebuild),
             peer_recovery: time(P::PeerRecovery),
             member_restart: time(P::MemberRestart),
+            control_storage: ControlStorage(amount(P::ControlStorage).min(1e12) as u64),
         }
     }
 

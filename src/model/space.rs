@@ -15,6 +15,9 @@ pub(crate) const FIXED_BYTES: u64 = 22 * MIB;
 /// What the admin structure sets aside for each member's units of work.
 pub(crate) const ADMIN_ENTRIES_PER_MEMBER: usize = 1000;
 
+/// Offloading a message this short would free nothing.
+pub(crate) const NEVER_OFFLOADED_BYTES: u32 = OFFLOADED_ELEMENTS * ELEMENT_BYTES - HEADER_BYTES;
+
 const ELEMENT_BYTES: u32 = 256;
 const HEADER_BYTES: u32 = 372;
 const ENTRY_COST: f64 = 340.0;
@@ -37,6 +40,32 @@ impl Residence {
     /// The member whose data set this is.
     pub fn data_set(self) -> Option<usize> {
         Some(self.0.into()).filter(|&member| member < MAX_MEMBERS)
+    }
+}
+
+/// The bytes of a structure that hold no messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ControlStorage(pub u64);
+
+impl Default for ControlStorage {
+    fn default() -> Self {
+        Self(FIXED_BYTES)
+    }
+}
+
+impl ControlStorage {
+    /// CFCC 25 added 8 MiB. Earlier levels are taken to be like 24.
+    pub fn at_level(cfcc: u8) -> Self {
+        Self(if cfcc >= 25 { FIXED_BYTES } else { FIXED_BYTES - 8 * MIB })
+    }
+
+    pub fn room(self, bytes: u64, ratio: f64) -> Room {
+        Room::of_structure((bytes + FIXED_BYTES).saturating_sub(self.0), ratio)
+    }
+
+    /// A size worked out for CFCC 25, with this control storage in place of that level's.
+    pub fn adjust(self, bytes: u64) -> u64 {
+        bytes - FIXED_BYTES + self.0
     }
 }
 

@@ -10,8 +10,9 @@ pub(crate) const GIB: u64 = 1 << 30;
 
 /// Reads `1KiB`, `2 MB` or `512B`. A bare `K`, `M`, `G` or `T` is binary, as in MQSC and CFRM.
 ///
-/// The error is a remedy, ready to show.
-pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
+/// # Errors
+/// A remedy, ready to show.
+pub fn parse_size(text: &str) -> Result<u64, String> {
     let trimmed = text.trim();
     let spelled_out = match trimmed.chars().last().map(|last| last.to_ascii_uppercase()) {
         Some('K' | 'M' | 'G' | 'T') => format!("{trimmed}iB"),

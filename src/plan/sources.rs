@@ -10,7 +10,7 @@ use crate::{
         fault::{InputError, Origin},
         file::{self, Encoding},
         finding::Finding,
-        smf::Header,
+        smf::{Header, Statistics},
     },
     model::name::GroupName,
 };
@@ -95,6 +95,24 @@ impl<'a> Sorted<'a> {
         let InputError::Invalid(faults) = error else { return Err(error) };
         faults.iter().for_each(|fault| self.definitions.report(Finding::from(fault)));
         Ok(())
+    }
+
+    pub fn read_statistics(
+        &mut self,
+        mut statistics: Statistics,
+        encoding: Encoding,
+    ) -> Result<Statistics, InputError> {
+        self.sheets.sort_by_key(|(header, _)| header.kind());
+        for (header, path) in &self.sheets {
+            if !path.is_file() {
+                return Err(Origin::file(header.name())
+                    .fault("SMF data cannot come through a pipe", "save it as a file")
+                    .into());
+            }
+            statistics.read(header, file::open_text(path, encoding)?.1).map_err(file::unreadable(path))?;
+        }
+        self.report(InputError::Invalid(std::mem::take(&mut statistics.faults)))?;
+        Ok(statistics)
     }
 
     /// Returns the group that the policy is for.

@@ -4,21 +4,27 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::SCHEMA;
+use super::{SCHEMA, Shard};
 
 /// How many violations are shrunk and shown.
 pub(crate) const MAX_EXAMPLES: usize = 3;
 
 /// The totals over a range of seeds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename = "campaign")]
 #[non_exhaustive]
 pub struct Campaign {
     /// [`SCHEMA`], as it was when this was written.
     pub schema: u32,
     /// The scenario whose layouts were used, if they were not random.
     pub scenario: Option<String>,
-    /// The lowest seed.
+    /// The lowest seed of the whole campaign.
     pub first_seed: u64,
+    /// Of the whole campaign, so that parts of different ones are never merged.
+    pub fingerprint: String,
+    /// The shards that it holds, if it lacks any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<Shard>,
     /// How many seeds ran.
     pub seeds: u64,
     /// The calls that applications made.
@@ -50,12 +56,14 @@ pub struct Violation {
 }
 
 impl Campaign {
-    pub(crate) fn blank(scenario: Option<String>, first_seed: u64) -> Self {
+    pub(crate) fn blank(scenario: Option<String>, first_seed: u64, fingerprint: String) -> Self {
         let (faults, rare_paths, examples) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         Self {
             schema: SCHEMA,
             scenario,
             first_seed,
+            fingerprint,
+            shards: Vec::new(),
             seeds: 0,
             operations: 0,
             violations: 0,
@@ -65,8 +73,22 @@ impl Campaign {
         }
     }
 
+    /// The shards that it lacks.
+    pub fn missing(&self) -> Vec<Shard> {
+        let count = self.shards.first().map_or(0, |shard| shard.count);
+        (1..=count)
+            .map(|number| Shard { number, count })
+            .filter(|shard| self.shards.binary_search(shard).is_err())
+            .collect()
+    }
+
     /// Adds the totals of other seeds.
     pub(crate) fn absorb(&mut self, other: Self) {
+        self.shards.extend(other.shards);
+        self.shards.sort();
+        if self.shards.first().is_some_and(|shard| shard.count as usize == self.shards.len()) {
+            self.shards.clear();
+        }
         self.seeds += other.seeds;
         self.operations += other.operations;
         self.violations += other.violations;

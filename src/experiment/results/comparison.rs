@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::SCHEMA;
+use super::{Inputs, SCHEMA};
 
 /// Every run of every layout of one scenario.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename = "comparison")]
 #[non_exhaustive]
 pub struct Comparison {
     /// [`SCHEMA`], as it was when this was written.
@@ -48,6 +49,8 @@ pub struct LayoutResult {
     pub name: String,
     /// The settings that this layout overrides, which make the comparison unequal.
     pub set: BTreeMap<String, String>,
+    /// What it was given.
+    pub inputs: Inputs,
     /// In the order run.
     pub runs: Vec<RunResult>,
 }

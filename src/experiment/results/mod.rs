@@ -4,8 +4,11 @@
 
 mod campaign;
 mod comparison;
+mod inputs;
+mod shard;
+mod sweep;
 
-pub use self::{campaign::*, comparison::*};
+pub use self::{campaign::*, comparison::*, inputs::*, shard::*, sweep::*};
 
 /// The version of the JSON. Fields may be added without changing it.
 pub const SCHEMA: u32 = 1;

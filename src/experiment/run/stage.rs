@@ -53,7 +53,7 @@ impl Stage {
         let mut stations: Vec<Station> = Vec::new();
         let mut station_of = Vec::new();
         for flow in &plan.flows {
-            let queue = plan.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base);
+            let queue = plan.queue_of(flow);
             let known = stations.iter().position(|station| station.queue == *queue);
             station_of.push(known.unwrap_or(stations.len()));
             stations.extend(known.is_none().then(|| Station::new(queue.clone())));

@@ -1,6 +1,9 @@
 //! From a scenario's text to its plans. The text is parsed once and can be read under any overrides.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     Provenance, Scenario,
@@ -22,6 +25,7 @@ const KEYS: &[&str] = &["group", "run", "flows", "layouts", "events"];
 const LOAD_KEYS: &[&str] = &["group", "run", "flows"];
 
 /// Valid TOML that has yet to be read as a scenario.
+#[derive(Debug)]
 pub(crate) struct Document {
     name: String,
     directory: PathBuf,
@@ -36,12 +40,16 @@ struct Load {
 }
 
 impl Document {
-    pub fn parse(name: &str, directory: &Path, bytes: &[u8]) -> Result<Self, InputError> {
-        Ok(Self { name: name.to_owned(), directory: directory.to_owned(), root: Node::parse_document(name, bytes)? })
+    pub fn parse(name: &str, directory: &Path, bytes: &[u8]) -> Result<Arc<Self>, InputError> {
+        Ok(Arc::new(Self {
+            name: name.to_owned(),
+            directory: directory.to_owned(),
+            root: Node::parse_document(name, bytes)?,
+        }))
     }
 
     /// Reads in stages, so that one mistake is not reported again as its consequences.
-    pub fn read(&self, overrides: &[&str]) -> Result<Scenario, InputError> {
+    pub fn read(self: &Arc<Self>, overrides: &[&str]) -> Result<Scenario, InputError> {
         let faults = &Faults::default();
         let mut root = self.root.clone();
         for (rank, argument) in (1..).zip(overrides) {
@@ -59,7 +67,12 @@ impl Document {
 
         let plans = drafts.into_iter().zip(tables).map(|(draft, table)| resolve(&root, draft, table, faults));
         let (plans, provenance) = plans.collect::<Result<_, _>>()?;
-        Ok(Scenario { name: self.name.clone(), plans, provenance })
+        Ok(Scenario {
+            name: self.name.clone(),
+            plans,
+            provenance,
+            source: (Arc::clone(self), overrides.iter().map(|&one| one.to_owned()).collect()),
+        })
     }
 }
 

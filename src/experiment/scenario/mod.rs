@@ -13,7 +13,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use document::Document;
 use plan::Plan;
@@ -52,6 +52,8 @@ pub struct Scenario {
     plans: Vec<Plan>,
     /// One for each plan.
     provenance: Vec<Provenance>,
+    /// What it was read from, and under which overrides.
+    source: (Arc<Document>, Vec<String>),
 }
 
 /// Where a plan's parts were written, and what reading its files found.
@@ -122,6 +124,17 @@ impl Scenario {
     /// One for each layout, in file order. There is at least one.
     pub(crate) fn plans(&self) -> &[Plan] {
         &self.plans
+    }
+
+    /// The same scenario under further overrides.
+    pub(crate) fn overridden(&self, more: &[String]) -> Result<Self, InputError> {
+        let (document, overrides) = &self.source;
+        document.read(&overrides.iter().chain(more).map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// The same scenario with other plans, which the caller has checked. There must be at least one.
+    pub(crate) fn with_plans(&self, plans: Vec<Plan>) -> Self {
+        Self { name: self.name.clone(), plans, provenance: Vec::new(), source: self.source.clone() }
     }
 
     pub(crate) fn provenance(&self) -> &[Provenance] {

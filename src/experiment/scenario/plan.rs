@@ -30,6 +30,16 @@ impl Plan {
         (self.group.members.len() - usize::from(self.run.backup_member.is_some())).max(1)
     }
 
+    /// Whether applications connect to this member.
+    pub fn works(&self, member: usize) -> bool {
+        self.run.backup_member != Some(member) || self.group.members.len() == 1
+    }
+
+    /// The flow's queue, after any alias.
+    pub fn queue_of<'a>(&'a self, flow: &'a Flow) -> &'a QueueName {
+        self.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base)
+    }
+
     /// The member of the application with this number. Applications take the working members in turn.
     pub fn home_of(&self, application: usize) -> usize {
         let turn = application % self.working_members();
@@ -61,6 +71,8 @@ pub(crate) struct RunSettings {
     pub sample_every: Duration,
     /// Zero unless stated. Each flow's `history` allows for it already; the runner adds this much of `other_log`.
     pub since_backup: Duration,
+    /// By member: log since the backup, as a count of bytes in place of the messages. Only planning sets it.
+    pub earlier_log: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +128,13 @@ pub(crate) enum Service {
     Fixed(Duration),
     /// With this mean.
     Exponential(Duration),
+}
+
+impl Service {
+    pub fn mean(self) -> Duration {
+        let (Self::Fixed(mean) | Self::Exponential(mean)) = self;
+        mean
+    }
 }
 
 /// Message lengths, each with its share. There is at least one, and the shares are above zero and sum to 1.

@@ -44,6 +44,7 @@ pub(super) fn read_run(table: Option<&Node>, members: &[MemberName], faults: &Fa
         sample_every: fields
             .get("sample_every", |node| interval(node, duration))
             .unwrap_or((duration / DEFAULT_SAMPLES).max(Duration::from_millis(1))),
+        earlier_log: Vec::new(),
         since_backup: fields.get("since_backup", Node::duration).unwrap_or_default(),
     }
 }

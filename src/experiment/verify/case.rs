@@ -204,7 +204,7 @@ impl Dice {
     fn streams_of_flows(&mut self, plan: &Plan) -> (Vec<QueueName>, Vec<Stream>) {
         let (mut queues, mut streams) = (Vec::new(), Vec::new());
         for flow in plan.flows.sample(&mut self.0, MAX_SCENARIO_FLOWS) {
-            let name = plan.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base);
+            let name = plan.queue_of(flow);
             let queue = queues.iter().position(|known| known == name).unwrap_or(queues.len());
             queues.extend((queue == queues.len()).then(|| name.clone()));
             let lengths = [(); 3].map(|()| flow.size.pick(self.0.random()));

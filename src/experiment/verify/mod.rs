@@ -20,7 +20,7 @@ use std::{
 use self::case::Case;
 use super::{
     Scenario,
-    results::{Campaign, Violation},
+    results::{Campaign, Shard, Violation},
 };
 use crate::platform::live;
 
@@ -35,6 +35,7 @@ pub struct Verify<'a> {
     seeds: Range<u64>,
     scenario: Option<&'a Scenario>,
     arguments: Vec<String>,
+    shard: Shard,
     threads: usize,
     progress: Box<dyn Fn(f64) + Send + Sync>,
 }
@@ -42,13 +43,26 @@ pub struct Verify<'a> {
 impl<'a> Verify<'a> {
     /// Tries these seeds, each on a random layout.
     pub fn new(seeds: Range<u64>) -> Self {
-        Self { seeds, scenario: None, arguments: Vec::new(), threads: live::cores(), progress: Box::new(|_| {}) }
+        Self {
+            seeds,
+            scenario: None,
+            arguments: Vec::new(),
+            shard: Shard::default(),
+            threads: live::cores(),
+            progress: Box::new(|_| {}),
+        }
     }
 
     /// Takes the members, layouts and kinds of message from `scenario`. The commands that replay violations will name
     /// it with `arguments`.
     pub fn scenario(mut self, scenario: &'a Scenario, arguments: Vec<String>) -> Self {
         (self.scenario, self.arguments) = (Some(scenario), arguments);
+        self
+    }
+
+    /// Runs only this shard of the seeds.
+    pub fn shard(mut self, shard: Shard) -> Self {
+        self.shard = shard;
         self
     }
 
@@ -66,15 +80,24 @@ impl<'a> Verify<'a> {
 
     /// Runs every seed, then shrinks the first few violations.
     pub fn run(self) -> Campaign {
-        let blank = || Campaign::blank(self.scenario.map(|scenario| scenario.name().to_owned()), self.seeds.start);
-        let (count, done) = (self.seeds.end.saturating_sub(self.seeds.start) as usize, AtomicU64::new(0));
-        let Ok(parts) = live::fold_on_threads(self.threads, 0..count, blank, |part, offset| {
+        let fingerprint = super::fingerprint(&(&self.seeds, self.scenario.map(Scenario::plans)));
+        let blank = || {
+            Campaign::blank(
+                self.scenario.map(|scenario| scenario.name().to_owned()),
+                self.seeds.start,
+                fingerprint.clone(),
+            )
+        };
+        let offsets = self.shard.items(self.seeds.end.saturating_sub(self.seeds.start) as usize);
+        let (count, done) = (offsets.len(), AtomicU64::new(0));
+        let Ok(parts) = live::fold_on_threads(self.threads, offsets, blank, |part, offset| {
             part.absorb(self.try_seed(self.seeds.start + offset as u64, blank()));
             (self.progress)((done.fetch_add(1, Relaxed) + 1) as f64 / count as f64);
             Ok::<_, Infallible>(())
         });
         let mut campaign = blank();
         parts.into_iter().for_each(|part| campaign.absorb(part));
+        campaign.shards.extend((self.shard.count > 1).then_some(self.shard));
         campaign.examples = live::map_on_threads(self.threads, campaign.examples, |example| self.explain(example));
         campaign
     }

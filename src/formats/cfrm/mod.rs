@@ -3,6 +3,7 @@
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub(crate) mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -15,6 +15,8 @@ pub use self::cells::{DateOrder, DateOrderError};
 pub(crate) use self::sheet::Header;
 use super::fault::{Fault, MAX_FAULTS};
 
+pub(crate) const LOG_PAGE_BYTES: f64 = 4096.0;
+
 /// What a file's rows are, in the order that files must be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
@@ -69,6 +71,9 @@ pub(crate) struct Member {
     pub task_span: Option<Interval>,
     /// From the first open of a queue with traffic to the last close. It is on another clock, and only has a length.
     pub open_span: Option<Interval>,
+    /// From QEST and QJST: requests to the facility, and writes of one page of log.
+    pub requests: Timed,
+    pub page_writes: Timed,
     long_tasks: FxHashMap<String, Vec<Interval>>,
 }
 
@@ -103,6 +108,12 @@ pub(crate) struct StructureSeen {
     pub entries: u64,
     pub elements: u64,
     pub times_full: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Timed {
+    pub count: f64,
+    pub seconds: f64,
 }
 
 impl Header {

@@ -1,13 +1,12 @@
 //! What a row of each kind of file adds to the statistics.
 
 use super::{
-    Interval, Kind, Member, Membership, QueueSeen, Statistics, Traffic,
+    Interval, Kind, LOG_PAGE_BYTES, Member, Membership, QueueSeen, Statistics, Timed, Traffic,
     sheet::{Column, Header, Row},
 };
 use crate::{formats::fault::Fault, model::layout::MAX_QUEUES};
 
 const MAX_QUEUE_MANAGERS: usize = 1000;
-const LOG_PAGE_BYTES: f64 = 4096.0;
 /// Shorter tasks count in the minute that they ended, so that memory does not grow with their number.
 const LONG_TASK_S: f64 = 60.0;
 
@@ -131,10 +130,16 @@ fn queues(header: &Header, common: Common) -> Result<Take, Fault> {
 fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
     let [name, entries, elements] = header.columns(["Structure_Name", "Max_In_Use_Entries", "Max_In_Use_Elements"])?;
     let full = header.optional("Structure_Full");
+    let requests = ["IXLLSTE", "IXLLSTM"].map(|kind| {
+        header
+            .columns([&format!("{kind}_Calls"), &format!("{kind}_Calls_Time(S)"), &format!("{kind}_Calls_Time(US)")])
+            .ok()
+    });
     Ok(Box::new(move |statistics, row| {
         let (entries, elements, times_full) =
             (row.count(entries)?, row.count(elements)?, row.maybe_count(full)?.unwrap_or(0));
         let (member, name) = (common.member(statistics, row)?, row.text(name));
+        requests.into_iter().try_for_each(|columns| add_timed(&mut member.requests, row, columns))?;
         if name != "CSQ_ADMIN" && member.structures.len() < MAX_QUEUE_MANAGERS {
             let seen = member.structures.entry(name.to_owned()).or_default();
             (seen.entries, seen.elements) = (seen.entries.max(entries), seen.elements.max(elements));
@@ -147,11 +152,21 @@ fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
 /// `Log_CI` would count both copies of the log, and pages that were written again.
 fn log(header: &Header, common: Common) -> Result<Take, Fault> {
     let [pages, duration] = header.columns(["Active_Log_CI", "Interval_Duration"])?;
+    let page_writes = header.columns(["IO_Count {1.1}", "IO_Total_Time{1.1}(S)", "IO_Total_Time{1.1}(US)"]).ok();
     Ok(Box::new(move |statistics, row| {
+        add_timed(&mut common.member(statistics, row)?.page_writes, row, page_writes)?;
         let (interval, pages) = (common.interval(row, duration)?, row.maybe_count(Some(pages))?);
         common.member(statistics, row)?.log.extend(interval.zip(pages.map(|pages| pages as f64 * LOG_PAGE_BYTES)));
         Ok(())
     }))
+}
+
+fn add_timed(total: &mut Timed, row: &Row, columns: Option<[Column; 3]>) -> Result<(), Fault> {
+    if let Some([count, seconds, microseconds]) = columns {
+        total.count += row.count(count)? as f64;
+        total.seconds += row.count(seconds)? as f64 + row.count(microseconds)? as f64 / 1e6;
+    }
+    Ok(())
 }
 
 impl Common {
@@ -227,8 +242,20 @@ impl Member {
             Some('.') => Membership::Unknown,
             Some(_) => Membership::Group(group),
         };
-        let (by_tasks, by_queues, log, structures, long_tasks) = Default::default();
-        Self { name, membership, by_tasks, by_queues, log, structures, task_span: None, open_span: None, long_tasks }
+        let (by_tasks, by_queues, log, structures, requests, page_writes, long_tasks) = Default::default();
+        Self {
+            name,
+            membership,
+            by_tasks,
+            by_queues,
+            log,
+            structures,
+            task_span: None,
+            open_span: None,
+            requests,
+            page_writes,
+            long_tasks,
+        }
     }
 
     fn interval_of_task(&self, key: &str, written: f64) -> Interval {

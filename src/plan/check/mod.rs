@@ -109,7 +109,7 @@ impl Review {
         for (plan, provenance) in scenario.plans().iter().zip(scenario.provenance()) {
             let mut subject = Subject::new(&provenance.definitions, &provenance.at, plan.group.members.len());
             for (flow, at) in plan.flows.iter().zip(&provenance.flows) {
-                let queue = plan.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base);
+                let queue = plan.queue_of(flow);
                 subject.flows.entry(queue).or_default().push((flow, at));
             }
             self.add(provenance.definitions.clone(), subject.review(), Some(&plan.name));

@@ -10,12 +10,11 @@ mod write;
 use std::time::Duration;
 
 use self::{load::Load, site::Site};
-use super::{DateOrder, Sources, sources::Sorted};
+use super::{DateOrder, Sources};
 use crate::{
     experiment::Scenario,
     formats::{
         fault::{InputError, Origin},
-        file,
         smf::Statistics,
     },
 };
@@ -83,7 +82,8 @@ pub fn import(sources: &Sources, options: &ImportOptions) -> Result<Imported, Im
             .fault("this is a scenario already", "give MQSC, CFRM and SMF files");
         return Err(InputError::from(fault).into());
     }
-    let statistics = read_statistics(&mut sorted, sources, options)?;
+    let statistics =
+        sorted.read_statistics(Statistics::new(options.as_shared, options.date_order), sources.encoding)?;
     sorted.definitions.check_readable()?;
     let load = Load::of(&statistics, sources.group.as_ref(), options)?;
     let site = Site::new(sorted, load, sources.group.as_ref(), options.as_shared)?;
@@ -94,19 +94,4 @@ pub fn import(sources: &Sources, options: &ImportOptions) -> Result<Imported, Im
         ));
     }
     Ok(imported)
-}
-
-fn read_statistics(sorted: &mut Sorted, sources: &Sources, options: &ImportOptions) -> Result<Statistics, InputError> {
-    let mut statistics = Statistics::new(options.as_shared, options.date_order);
-    sorted.sheets.sort_by_key(|(header, _)| header.kind());
-    for (header, path) in &sorted.sheets {
-        if !path.is_file() {
-            return Err(Origin::file(header.name())
-                .fault("SMF data cannot come through a pipe", "save it as a file")
-                .into());
-        }
-        statistics.read(header, file::open_text(path, sources.encoding)?.1).map_err(file::unreadable(path))?;
-    }
-    sorted.report(InputError::Invalid(std::mem::take(&mut statistics.faults)))?;
-    Ok(statistics)
 }

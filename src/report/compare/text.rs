@@ -33,7 +33,7 @@ pub(super) fn render(comparison: &Comparison) -> String {
     page.into_text()
 }
 
-fn heading(page: &mut Page, comparison: &Comparison) {
+pub(super) fn heading(page: &mut Page, comparison: &Comparison) {
     let (clock, caution) = match comparison.clock {
         Clock::Measured => {
             ("measured on this machine".to_owned(), "These are plexq's own times and bytes, not z/OS's.")
@@ -69,7 +69,7 @@ fn shown_flows<'a>(layouts: &[LayoutSummary<'a>], all: &[FlowSummary<'a>], findi
     ranked.into_iter().map(|(_, _, place)| all[place].name).collect()
 }
 
-fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Finding]) {
+pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Finding]) {
     let Some(all) = layouts.first().map(|layout| &layout.flows).filter(|flows| !flows.is_empty()) else { return };
     let shown = shown_flows(layouts, all, findings);
     let (mut rows, mut chains) = (Vec::new(), Vec::new());
@@ -115,7 +115,7 @@ fn flow_cells(flow: &FlowSummary) -> [String; 6] {
     ]
 }
 
-fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
+pub(super) fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
     let (mut rows, mut left_out) = (Vec::new(), 0);
     for layout in layouts {
         let recoveries = layout.recoveries();
@@ -166,7 +166,7 @@ fn modelled(range: Option<[f64; 2]>) -> String {
     range.map(|[low, high]| figures::range(low, high, figures::time)).unwrap_or_default()
 }
 
-fn remarks(page: &mut Page, comparison: &Comparison, findings: &[Finding]) {
+pub(super) fn remarks(page: &mut Page, comparison: &Comparison, findings: &[Finding]) {
     let mut remarks = Vec::new();
     for layout in comparison.layouts.iter().filter(|layout| !layout.set.is_empty()) {
         let settings = layout.set.iter().map(|(key, value)| format!("{key} = {value}")).collect();

@@ -1,0 +1,113 @@
+//! What a layout was given, so that a result can be read without its scenario.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    experiment::scenario::plan::{Action, Plan, When},
+    model::definition::Duplex,
+};
+
+/// One layout's group, load and events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// The queue managers.
+    pub members: Vec<String>,
+    /// The bytes a second that they log in all for other work.
+    pub other_log: f64,
+    /// How long the load runs.
+    pub duration_s: f64,
+    /// `None` for never.
+    pub backup_every_s: Option<f64>,
+    /// In order of name.
+    pub structures: Vec<StructureInput>,
+    /// In the scenario's order.
+    pub flows: Vec<FlowInput>,
+    /// Each as a phrase.
+    pub events: Vec<String>,
+}
+
+/// A structure as defined.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StructureInput {
+    /// Its name.
+    pub name: String,
+    /// Whether it is recoverable.
+    pub recover: bool,
+    /// Whether it is duplexed.
+    pub duplex: bool,
+    /// Its greatest size.
+    pub bytes: u64,
+}
+
+/// A flow as defined.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FlowInput {
+    /// Its name.
+    pub name: String,
+    /// Its queue in this layout.
+    pub queue: String,
+    /// The structure that holds the queue.
+    pub structure: String,
+    /// Whether its messages are persistent.
+    pub persistent: bool,
+    /// Messages a second from its own producers.
+    pub rate: f64,
+    /// Their mean length.
+    pub mean_bytes: f64,
+    /// Its servers.
+    pub servers: u32,
+    /// Their mean time for a message.
+    pub service_s: f64,
+    /// Messages on the queue at the last backup.
+    pub backlog: u64,
+    /// Messages put and consumed since.
+    pub history: u64,
+}
+
+impl From<&Plan> for Inputs {
+    fn from(plan: &Plan) -> Self {
+        let structures = plan.layout.structures.iter().map(|(name, structure)| StructureInput {
+            name: name.to_string(),
+            recover: structure.recover,
+            duplex: structure.duplex == Duplex::Enabled,
+            bytes: structure.size,
+        });
+        let flows = plan.flows.iter().map(|flow| FlowInput {
+            name: flow.name.clone(),
+            queue: flow.queue.to_string(),
+            structure: plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
+            persistent: flow.persistent,
+            rate: flow.rate,
+            mean_bytes: flow.size.mean(),
+            servers: flow.servers,
+            service_s: flow.service.mean().as_secs_f64(),
+            backlog: flow.backlog,
+            history: flow.history,
+        });
+        let events = plan.events.iter().map(|event| {
+            let what = match &event.action {
+                Action::Fail(target) => format!("fail {target}"),
+                Action::CrashServers(flow) => format!("fail servers:{}", plan.flows[*flow].name),
+                Action::Restart(target) => format!("restart {target}"),
+                Action::Backup(_) => "back up".to_owned(),
+                Action::Set { .. } => "change the load".to_owned(),
+            };
+            match event.at {
+                When::After(delay) => format!("{what} at {}", humantime::format_duration(delay)),
+                When::Worst => format!("{what} just before a backup would count"),
+            }
+        });
+        Self {
+            members: plan.group.members.iter().map(ToString::to_string).collect(),
+            other_log: plan.group.other_log.iter().sum(),
+            duration_s: plan.run.duration.as_secs_f64(),
+            backup_every_s: plan.run.backup_every.map(|every| every.as_secs_f64()),
+            structures: structures.collect(),
+            flows: flows.collect(),
+            events: events.collect(),
+        }
+    }
+}

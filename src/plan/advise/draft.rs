@@ -1,0 +1,372 @@
+//! A layout on its way to being a proposal, and the moves that can be made on it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use crate::{
+    experiment::scenario::plan::Plan,
+    model::{
+        cost::Costs,
+        definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
+        layout::{Layout, MAX_QUEUES_PER_STRUCTURE},
+        name::{FacilityName, QueueName, StructureName, abridged},
+        space::admin_bytes,
+        units::{GIB, MIB},
+    },
+    plan::{
+        estimate::{Filling, Steady, Stream},
+        size::smallest,
+    },
+};
+
+/// A new structure holds its backlog and this much of its load, or the shorter time if memory is short.
+const RIDE_OUT_S: [f64; 2] = [600.0, 30.0];
+const SIZE_STEP: u64 = 64 * MIB;
+/// A queue with this share of its structure's backup is deep.
+const DEEP_SHARE: f64 = 0.2;
+const NAMES_SHOWN: usize = 6;
+
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub plan: Plan,
+    pub changes: Vec<String>,
+    /// Why a move could not be made.
+    pub obstacles: Vec<String>,
+    /// The structures whose queues have changed, and so whose sizes may.
+    touched: BTreeSet<StructureName>,
+}
+
+pub(super) fn facility_bytes(layout: &Layout) -> u64 {
+    layout.structures.values().map(|structure| structure.size << u8::from(structure.duplex == Duplex::Enabled)).sum()
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {
+    abridged(names.into_iter().map(ToString::to_string).collect(), NAMES_SHOWN, ", ")
+}
+
+impl Draft {
+    pub fn of(today: &Plan) -> Self {
+        Self {
+            plan: Plan { name: "proposed".to_owned(), ..today.clone() },
+            changes: Vec::new(),
+            obstacles: Vec::new(),
+            touched: BTreeSet::new(),
+        }
+    }
+
+    /// Mends what `check` would call errors.
+    pub fn repair(&mut self) {
+        let (layout, members) = (&self.plan.layout, self.plan.group.members.len());
+        let is_exposed = |name: &QueueName| layout.structure_of(name).is_some_and(|(_, structure)| !structure.recover);
+        let stranded: BTreeSet<_> = self.takers_of_persistent().into_iter().filter(is_exposed).collect();
+        if !stranded.is_empty() {
+            let homes = self.rehouse(&stranded, "PERSIST", StructureDefinition::recoverable(), &Costs::default());
+            self.changes.push(format!(
+                "Move {} to the recoverable {homes}: today its persistent messages get 2048.",
+                listed(&stranded)
+            ));
+        }
+        if self.plan.layout.admin.size.take_if(|size| *size < admin_bytes(members)).is_some() {
+            self.changes.push("Enlarge the admin structure, which is too small for the members.".to_owned());
+        }
+    }
+
+    /// The queues that persistent messages reach by a default, a back-out or a flow.
+    fn takers_of_persistent(&self) -> BTreeSet<QueueName> {
+        let layout = &self.plan.layout;
+        let may_back_out = |(name, _): &(&QueueName, &QueueDefinition)| {
+            layout.structure_of(name).is_none_or(|(_, structure)| structure.recover)
+        };
+        let targets = layout
+            .queues
+            .iter()
+            .filter(may_back_out)
+            .filter_map(|(_, queue)| queue.boqname.as_ref())
+            .chain(&layout.qmgr.deadq);
+        let aliases = layout.aliases.iter().filter(|(_, alias)| alias.defpsist).map(|(name, _)| name);
+        let defaults = layout.queues.iter().filter(|(_, queue)| queue.defpsist).map(|(name, _)| name);
+        let flows = self.plan.flows.iter().filter(|flow| flow.persistent).map(|flow| &flow.queue);
+        targets
+            .chain(aliases)
+            .chain(defaults)
+            .chain(flows)
+            .filter_map(|name| Some(layout.resolve(name)?.0.clone()))
+            .collect()
+    }
+
+    /// Takes the chosen non-persistent flows off recoverable structures, splitting the queues that must stay.
+    pub fn segregate(&mut self, is_chosen: &dyn Fn(usize) -> bool, costs: &Costs) {
+        let (staying, today) = (self.takers_of_persistent(), self.plan.clone());
+        let (mut moved, mut split, mut excused) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for (&name, flows) in &Steady::of(&today).queues {
+            let transient: Vec<_> = flows.iter().copied().filter(|&flow| !today.flows[flow].persistent).collect();
+            if !transient.iter().any(|&flow| is_chosen(flow))
+                || today.layout.structure_of(name).is_none_or(|(_, structure)| !structure.recover)
+            {
+                continue;
+            }
+            if !today.layout.queues[name].mixed_reason.is_empty() {
+                excused.push(name);
+            } else if staying.contains(name) {
+                moved.insert(self.split(name, flows, &transient));
+                split.push(name);
+            } else {
+                moved.insert(name.clone());
+            }
+        }
+        if !excused.is_empty() {
+            self.obstacles.push(format!("Left as they are, because each has a mixed_reason: {}.", listed(excused)));
+        }
+        if !split.is_empty() {
+            self.changes.push(format!(
+                "Split {}, which persistent messages can reach, so that non-persistent ones have a queue of their own.",
+                listed(split)
+            ));
+        }
+        if !moved.is_empty() {
+            let homes = self.rehouse(&moved, "NONPERSIST", StructureDefinition::non_recoverable(), costs);
+            self.changes.push(format!(
+                "Move {} to the non-recoverable {homes}, so as not to wait for a recovery.",
+                listed(&moved)
+            ));
+        }
+    }
+
+    /// Each side keeps its own servers, and gets one if it had none of them.
+    fn split(&mut self, name: &QueueName, flows: &[usize], transient: &[usize]) -> QueueName {
+        let Plan { layout, flows: all, set, .. } = &mut self.plan;
+        let endings = std::iter::once(".NP".to_owned()).chain((2..).map(|number| format!(".NP{number}")));
+        let mut names = endings.filter_map(|ending| {
+            format!("{}{ending}", &name[..name.len().min(48 - ending.len())]).parse::<QueueName>().ok()
+        });
+        let new = names
+            .find(|name| layout.resolve(name).is_none() && !layout.aliases.contains_key(name))
+            .expect("there are more numbers than queues");
+        layout.queues.insert(new.clone(), QueueDefinition { defpsist: false, ..layout.queues[name].clone() });
+        let servers: u32 = flows.iter().map(|&flow| all[flow].servers).sum();
+        transient.iter().for_each(|&flow| all[flow].queue = new.clone());
+        let persistent: Vec<_> = flows.iter().copied().filter(|flow| !transient.contains(flow)).collect();
+        for side in [transient, &persistent] {
+            if let Some(&first) = side.first().filter(|_| side.iter().all(|&flow| all[flow].servers == 0)) {
+                all[first].servers = servers;
+                set.insert(format!("flows.{}.servers", all[first].name), servers.to_string());
+            }
+        }
+        new
+    }
+
+    pub fn automate(&mut self, missed: &[bool]) {
+        let mut changed = Vec::new();
+        for name in self.structures_of(missed).into_keys() {
+            if let Some(structure) = self
+                .plan
+                .layout
+                .structures
+                .get_mut(&name)
+                .filter(|structure| structure.recover && !structure.recovers_automatically())
+            {
+                (structure.cflevel, structure.recauto, structure.cfconlos) = (5, true, ConnectivityLoss::Tolerate);
+                changed.push(name);
+            }
+        }
+        if !changed.is_empty() {
+            self.changes.push(format!("Have {} recover without an operator.", listed(&changed)));
+        }
+    }
+
+    /// Moves deep queues away from the queues that miss their targets. A busy queue gains nothing from that, since
+    /// every recovery reads the whole of each log.
+    pub fn isolate_deep_queues(&mut self, missed: &[bool], costs: &Costs) {
+        let mut bytes = BTreeMap::<_, f64>::new();
+        for flow in self.plan.flows.iter().filter(|flow| flow.persistent) {
+            *bytes.entry(self.plan.queue_of(flow)).or_default() += flow.backlog as f64 * flow.size.mean();
+        }
+        let mut deep = BTreeSet::new();
+        for (structure, missing) in self.structures_of(missed) {
+            let own =
+                || bytes.iter().filter(|(queue, _)| self.plan.layout.queues[**queue].structure() == Some(&structure));
+            let total: f64 = own().map(|(_, bytes)| bytes).sum();
+            let found: Vec<_> =
+                own().filter(|&(_, &bytes)| bytes > total * DEEP_SHARE).map(|(&queue, _)| queue.clone()).collect();
+            if missing.iter().any(|queue| !found.contains(queue)) {
+                deep.extend(found);
+            }
+        }
+        if !deep.is_empty() {
+            let homes = self.rehouse(&deep, "DEEP", StructureDefinition::recoverable(), costs);
+            self.changes.push(format!(
+                "Move the deep {} to {homes}, so that others do not wait for its restore.",
+                listed(&deep)
+            ));
+        }
+    }
+
+    pub fn back_up_every(mut self, interval: Duration) -> Option<Self> {
+        self.plan.run.backup_every.replace(interval).filter(|&before| before > interval)?;
+        let written = humantime::format_duration(interval).to_string();
+        self.changes.push(format!("Back up every {written}, so that there is less log to read."));
+        self.plan.set.insert("run.backup_every".to_owned(), written);
+        Some(self)
+    }
+
+    /// Duplexes the queues that miss their targets, apart from busy or deep neighbours that need not pay for it.
+    pub fn duplex(&mut self, missed: &[bool], costs: &Costs) {
+        let structures = self.structures_of(missed);
+        if !structures.is_empty() && self.plan.layout.facilities.len() < 2 {
+            return self.obstacles.push("Duplexing needs a second facility.".to_owned());
+        }
+        for (name, missing) in structures {
+            let layout = &self.plan.layout;
+            let has_others = self
+                .plan
+                .flows
+                .iter()
+                .map(|flow| self.plan.queue_of(flow))
+                .any(|queue| layout.queues[queue].structure() == Some(&name) && !missing.contains(queue));
+            let duplexed = StructureDefinition {
+                duplex: Duplex::Enabled,
+                preflist: Vec::new(),
+                ..layout.structures[&name].clone()
+            };
+            if has_others {
+                let recover = duplexed.recover;
+                let homes = self.rehouse(
+                    &missing,
+                    "DUPLEXED",
+                    StructureDefinition { duplex: Duplex::Enabled, recover, ..StructureDefinition::non_recoverable() },
+                    costs,
+                );
+                self.changes.push(format!(
+                    "Move {} to the duplexed {homes}, which rides through the loss of a copy.",
+                    listed(&missing)
+                ));
+            } else {
+                let preflist = Some(layout.structures[&name].preflist.clone())
+                    .filter(|listed| listed.len() > 1)
+                    .unwrap_or_default();
+                self.plan.layout.structures.insert(name.clone(), StructureDefinition { preflist, ..duplexed });
+                self.changes.push(format!("Duplex {name}, so that it rides through the loss of a copy."));
+                self.touched.insert(name);
+            }
+        }
+    }
+
+    /// By structure: its queues that have a flow which misses its target.
+    fn structures_of(&self, missed: &[bool]) -> BTreeMap<StructureName, BTreeSet<QueueName>> {
+        let mut structures = BTreeMap::<_, BTreeSet<_>>::new();
+        for (flow, _) in self.plan.flows.iter().zip(missed).filter(|&(_, &missed)| missed) {
+            if let Some((name, _)) = self.plan.layout.structure_of(&flow.queue) {
+                structures.entry(name.clone()).or_default().insert(self.plan.queue_of(flow).clone());
+            }
+        }
+        structures
+    }
+
+    /// Puts the queues on new structures like `pattern`, and names those.
+    fn rehouse(
+        &mut self,
+        queues: &BTreeSet<QueueName>,
+        stem: &str,
+        pattern: StructureDefinition,
+        costs: &Costs,
+    ) -> String {
+        let mut homes = Vec::new();
+        for chunk in queues.iter().collect::<Vec<_>>().chunks(MAX_QUEUES_PER_STRUCTURE) {
+            let layout = &mut self.plan.layout;
+            let mut names = (1..).filter_map(|number| format!("{stem}{number}").parse::<StructureName>().ok());
+            let name = names
+                .find(|name| !layout.structures.contains_key(name))
+                .expect("there are more numbers than structures");
+            for (_, queue) in layout.queues.iter_mut().filter(|(queue, _)| chunk.binary_search(queue).is_ok()) {
+                self.touched.extend(queue.cfstruct.replace(name.clone()));
+            }
+            layout.structures.insert(name.clone(), pattern.clone());
+            self.resize(&name, RIDE_OUT_S[0], costs);
+            self.touched.insert(name.clone());
+            homes.push(name);
+        }
+        listed(&homes)
+    }
+
+    fn resize(&mut self, name: &StructureName, ride_out: f64, costs: &Costs) {
+        let (plan, steady) = (&self.plan, Steady::of(&self.plan));
+        let own = plan
+            .flows
+            .iter()
+            .zip(&steady.rates)
+            .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(home, _)| home == name));
+        let held = own.flat_map(|(flow, rate)| {
+            flow.size.0.iter().map(move |&(length, share)| Stream {
+                length,
+                rate: share * (1.1 * flow.backlog as f64 + rate * ride_out),
+            })
+        });
+        let held: Vec<_> = held.collect();
+        let sized = |size| StructureDefinition { size, initsize: None, ..plan.layout.structures[name].clone() };
+        let size = smallest(|size| {
+            size > costs.control_storage.0 + MIB
+                && Filling::new(&sized(size), costs.control_storage, 1.0).load(&held).is_ok()
+        });
+        let resized = sized(size.map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP)));
+        self.plan.layout.structures.insert(name.clone(), resized);
+    }
+
+    /// Says whether it fits the facilities and MQ's limits, cutting the structures that it touched if need be.
+    pub fn fit_facilities(&mut self, costs: &Costs) -> bool {
+        let mut shrunk = self.clone();
+        for ride_out in RIDE_OUT_S {
+            if shrunk.fits() {
+                break;
+            }
+            for name in &self.touched {
+                shrunk.resize(name, ride_out, costs);
+                if shrunk.plan.layout.structures[name].size > self.plan.layout.structures[name].size {
+                    shrunk.plan.layout.structures.insert(name.clone(), self.plan.layout.structures[name].clone());
+                }
+            }
+            shrunk.changes = [
+                &self.changes[..],
+                &[format!(
+                    "Cut {} to hold {ride_out:.0} s of load beyond the backlog, to fit the facilities.",
+                    listed(&self.touched)
+                )],
+            ]
+            .concat();
+        }
+        let fits = shrunk.fits();
+        if fits {
+            *self = shrunk;
+        }
+        fits
+    }
+
+    /// In the engine's order: the admin structure, each structure, then the second copies.
+    fn fits(&self) -> bool {
+        let layout = &self.plan.layout;
+        let mut free: BTreeMap<_, _> =
+            layout.facilities.iter().map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX))).collect();
+        let mut allocate = |preflist: &[FacilityName], bytes: u64, except: Option<FacilityName>| {
+            let mut choices = preflist.iter().chain(layout.facilities.keys().filter(|_| preflist.is_empty()));
+            let home = choices.find(|name| Some(*name) != except.as_ref() && free[name] >= bytes)?.clone();
+            free.get_mut(&home).map(|room| *room -= bytes).map(|()| home)
+        };
+        let admin = allocate(
+            &layout.admin.preflist,
+            layout.admin.size.unwrap_or(admin_bytes(self.plan.group.members.len())),
+            None,
+        );
+        let homes: Vec<_> = layout
+            .structures
+            .values()
+            .map(|structure| (structure, allocate(&structure.preflist, structure.starting_size(), None)))
+            .collect();
+        let is_housed = |(structure, home): (&StructureDefinition, Option<_>)| {
+            home.is_some()
+                && (structure.duplex != Duplex::Enabled
+                    || allocate(&structure.preflist, structure.starting_size(), home).is_some())
+        };
+        admin.is_some() && homes.into_iter().all(is_housed) && layout.check_limits().is_ok()
+    }
+}
