@@ -2,19 +2,29 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use plexq::experiment::{Compare, results::Comparison};
-use tokio::signal::unix::{SignalKind, signal};
+use plexq::experiment::Compare;
 
 use super::{
     exit::{Done, Failure},
-    output::{Output, progress_bar},
+    output::{Outputs, progress_bar},
     profile::{ProfileArgument, Threads},
     scenario::ScenarioArguments,
+    signals,
 };
 
 /// Run every layout of a scenario under the same load and failures
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[command(flatten)]
+    comparing: Comparing,
+
+    #[command(flatten)]
+    output: Outputs,
+}
+
+/// What a sweep takes too.
+#[derive(clap::Args)]
+pub struct Comparing {
     #[command(flatten)]
     scenario: ScenarioArguments,
 
@@ -31,45 +41,36 @@ pub struct Arguments {
     dir: Option<PathBuf>,
 
     #[command(flatten)]
-    profile: ProfileArgument,
+    pub profile: ProfileArgument,
 
     #[command(flatten)]
-    threads: Threads,
-
-    #[command(flatten)]
-    output: Output,
+    pub threads: Threads,
 }
 
-pub fn run(arguments: Arguments) -> Result<Done, Failure> {
-    let scenario = arguments.scenario.load(arguments.seed.map(|seed| format!("run.seed={seed}")))?;
-    let profile = arguments.profile.load()?;
-    let mut compare = Compare::new(&scenario).threads(arguments.threads.count()).on_progress(progress_bar("comparing"));
-    if let Some(runs) = arguments.runs.and_then(|runs| NonZeroUsize::new(runs.into())) {
-        compare = compare.runs(runs);
+impl Comparing {
+    pub fn scenario(&self) -> Result<plexq::experiment::Scenario, Failure> {
+        Ok(self.scenario.load(self.seed.map(|seed| format!("run.seed={seed}")))?)
     }
+
+    pub fn runs(&self) -> Option<NonZeroUsize> {
+        NonZeroUsize::new(self.runs?.into())
+    }
+
+    pub fn directory(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+}
+
+pub fn run(Arguments { comparing, output }: Arguments) -> Result<Done, Failure> {
+    let (scenario, profile) = (comparing.scenario()?, comparing.profile.load()?);
+    let compare = Compare::new(&scenario).threads(comparing.threads.count()).on_progress(progress_bar("comparing"));
+    let compare = comparing.runs().into_iter().fold(compare, Compare::runs);
     let comparison = match profile {
         Some(profile) => compare.model(&profile)?,
-        None => measure(&compare, arguments.dir.unwrap_or_else(std::env::temp_dir))?,
+        None => signals::until_stopped(compare.measure(comparing.directory()))?,
     };
     // The progress bar goes with it.
     drop(compare);
-    arguments.output.print(&comparison)?;
+    output.write(&comparison)?;
     Ok(Done::clean_if(comparison.findings().is_empty()))
-}
-
-/// A signal drops the measurement, which removes its files.
-fn measure(compare: &Compare<'_>, directory: PathBuf) -> Result<Comparison, Failure> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_io().build().map_err(Failure::while_running)?;
-    runtime.block_on(async {
-        let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
-            .map(|kind| signal(kind).map_err(Failure::while_running));
-        let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-        tokio::select! {
-            biased;
-            _ = interrupt.recv() => Err(Failure::Interrupted),
-            _ = terminate.recv() => Err(Failure::Interrupted),
-            _ = hangup.recv() => Err(Failure::Interrupted),
-            comparison = compare.measure(directory) => Ok(comparison?),
-        }
-    })
 }

@@ -2,7 +2,11 @@
 
 use std::{fmt::Display, process::ExitCode};
 
-use plexq::{InputError, experiment::RunError};
+use plexq::{
+    InputError,
+    experiment::{RunError, SweepError},
+    plan::PlanError,
+};
 
 /// A command that ran to its end.
 pub enum Done {
@@ -45,11 +49,17 @@ impl From<InputError> for Failure {
     }
 }
 
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Self {
-        if error.is_refusal() { Self::input(error) } else { Self::while_running(error) }
-    }
+macro_rules! refused_or_failed {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                if error.is_refusal() { Self::input(error) } else { Self::while_running(error) }
+            }
+        }
+    )*};
 }
+
+refused_or_failed!(RunError, SweepError, PlanError);
 
 pub fn code(outcome: Result<Done, Failure>) -> ExitCode {
     let (code, message) = match outcome {

@@ -1,5 +1,8 @@
 //! Arguments and files in, one library call, output. There is a file for each command.
 
+mod advise;
+mod backup_plan;
+mod calibrate;
 mod check;
 mod compare;
 mod exit;
@@ -7,8 +10,12 @@ mod import;
 mod mqsc;
 mod output;
 mod profile;
+mod report;
 mod scenario;
+mod signals;
+mod size;
 mod sources;
+mod sweep;
 mod verify;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -28,6 +35,12 @@ struct Arguments {
 enum Command {
     Compare(compare::Arguments),
     Verify(verify::Arguments),
+    Sweep(sweep::Arguments),
+    Report(report::Arguments),
+    Size(size::Arguments),
+    BackupPlan(backup_plan::Arguments),
+    Advise(advise::Arguments),
+    Calibrate(calibrate::Arguments),
     Check(check::Arguments),
     Import(import::Arguments),
     Mqsc(mqsc::Arguments),
@@ -39,6 +52,12 @@ pub fn main() -> ExitCode {
     exit::code(match command {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Sweep(arguments) => sweep::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Size(arguments) => size::run(arguments),
+        Command::BackupPlan(arguments) => backup_plan::run(arguments),
+        Command::Advise(arguments) => advise::run(arguments),
+        Command::Calibrate(arguments) => calibrate::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Mqsc(arguments) => mqsc::run(arguments),

@@ -3,10 +3,11 @@
 use std::{
     fmt::Display,
     io::{self, ErrorKind, Write},
+    path::{Path, PathBuf},
 };
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use plexq::report::{self, Format, Report};
+use plexq::report::{self, Document, Format, Report};
 
 use super::exit::Failure;
 
@@ -17,6 +18,44 @@ pub struct Output {
     /// How to write the result: text, json or csv
     #[arg(long, default_value_t)]
     format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Outputs {
+    #[command(flatten)]
+    output: Output,
+
+    /// Also write a report with charts, as one HTML file
+    #[arg(long, value_name = "FILE.html", value_parser = report_path)]
+    report: Option<PathBuf>,
+}
+
+/// Checked before a long run, and never the name of an input.
+fn report_path(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm"))
+    {
+        return Err("a report's name ends in .html");
+    }
+    let is_placed = path.parent().is_some_and(|parent| Path::new(".").join(parent).is_dir());
+    is_placed.then_some(path).ok_or("there is no such directory")
+}
+
+impl Outputs {
+    pub fn write(&self, result: &impl Document) -> Result<(), Failure> {
+        self.output.print(result)?;
+        let Some(path) = &self.report else { return Ok(()) };
+        let mut page = Vec::new();
+        report::render_html(result, &mut page).and_then(|()| std::fs::write(path, page)).map_err(unwritable(path))
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.output.format == Format::Text
+    }
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| Failure::while_running(format_args!("cannot write {}: {error}", path.display()))
 }
 
 impl Output {

@@ -13,6 +13,14 @@ pub struct ProfileArgument {
 }
 
 #[derive(clap::Args)]
+pub struct PlanningProfile {
+    /// The hardware: z14, z15, z16, ideal or a file. Add +metro-mirror or +zhyperwrite to a name for mirrored logs
+    /// [default: z16]
+    #[arg(long, value_name = "NAME|FILE")]
+    profile: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
 pub struct Threads {
     /// How many simulations to run at once; the result does not depend on it [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -22,6 +30,12 @@ pub struct Threads {
 impl ProfileArgument {
     pub fn load(&self) -> Result<Option<Profile>, InputError> {
         self.profile.as_ref().map(Profile::load).transpose()
+    }
+}
+
+impl PlanningProfile {
+    pub fn load(&self) -> Result<Profile, InputError> {
+        Profile::load(self.profile.as_deref().unwrap_or("z16".as_ref()))
     }
 }
 

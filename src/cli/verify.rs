@@ -1,6 +1,6 @@
 //! `plexq verify`.
 
-use plexq::experiment::Verify;
+use plexq::experiment::{Verify, results::Shard};
 
 use super::{
     exit::{Done, Failure},
@@ -26,6 +26,10 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
 
+    /// Run only part K of N of the seeds; `plexq report` merges the parts' JSON
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+
     #[command(flatten)]
     threads: Threads,
 
@@ -38,7 +42,8 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let scenario = (!words.is_empty()).then(|| arguments.scenario.load(None)).transpose()?;
     let first = arguments.seed.unwrap_or(1);
     let count = arguments.seeds.unwrap_or(if arguments.seed.is_some() { 1 } else { DEFAULT_SEEDS });
-    let mut verify = Verify::new(first..first + count).threads(arguments.threads.count());
+    let mut verify =
+        Verify::new(first..first + count).shard(arguments.shard.unwrap_or_default()).threads(arguments.threads.count());
     if let Some(scenario) = &scenario {
         verify = verify.scenario(scenario, words);
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     definition::{
-        AdminDefinition, AliasDefinition, AttributeError, FacilityDefinition, ManagerDefinition, QueueDefinition,
-        StructureDefinition,
+        AdminDefinition, AliasDefinition, AttributeError, Duplex, FacilityDefinition, ManagerDefinition,
+        QueueDefinition, StructureDefinition,
     },
     name::{FacilityName, NameError, QueueName, StructureName},
 };
@@ -169,6 +169,11 @@ impl Layout {
         } else {
             return Ok(());
         }))
+    }
+
+    /// What the application structures take at their greatest, second copies included.
+    pub(crate) fn facility_bytes(&self) -> u64 {
+        self.structures.values().map(|one| one.size << u8::from(one.duplex == Duplex::Enabled)).sum()
     }
 }
 

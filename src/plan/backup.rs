@@ -81,6 +81,13 @@ pub struct LayoutBackups {
     pub inputs: Inputs,
 }
 
+impl BackupPlan {
+    /// Whether every layout has an interval that meets the target, and no simulation said otherwise.
+    pub fn is_within_reach(&self) -> bool {
+        self.layouts.iter().all(|one| one.backup_every_s.is_some() && one.simulated_recovery_s <= Some(self.target_s))
+    }
+}
+
 /// Finds each layout's longest backup interval for `target`. With `simulate`, it also runs that worst case.
 ///
 /// # Errors

@@ -3,17 +3,40 @@
 use std::{collections::BTreeMap, io};
 
 use super::{
-    Report, figures,
+    Document, Report, figures,
     page::Page,
-    sealed::Views,
+    sealed::{Pages, Views},
     sheet::{self, Cell, Column},
 };
 use crate::experiment::results::Campaign;
 
 impl Report for Campaign {}
+impl Document for Campaign {}
 
 impl Views for Campaign {
     fn text(&self) -> String {
+        self.page().into_text()
+    }
+
+    fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        let totals = [("seeds", self.seeds), ("operations", self.operations), ("violations", self.violations)];
+        let totals: BTreeMap<_, _> = totals.map(|(name, count)| (name.to_owned(), count)).into();
+        let sections = [("total", &totals), ("fault", &self.faults), ("rare_path", &self.rare_paths)];
+        let rows = sections
+            .into_iter()
+            .flat_map(|(kind, counts)| counts.iter().map(move |(name, &count)| (kind, name, count)));
+        let columns: [Column<(&str, &String, u64)>; 3] =
+            [("kind", |row| Cell::text(row.0)), ("name", |row| Cell::text(row.1)), ("count", |row| Cell::value(row.2))];
+        sheet::write(out, &columns, rows)
+    }
+}
+
+impl Pages for Campaign {
+    fn title(&self) -> String {
+        "Fault campaign".to_owned()
+    }
+
+    fn page(&self) -> Page {
         let (mut page, count) = (Page::default(), |amount: u64| figures::count(amount as f64));
         let layouts =
             self.scenario.as_ref().map_or("random layouts".to_owned(), |name| format!("the layouts of {name}"));
@@ -22,6 +45,10 @@ impl Views for Campaign {
             seeds => format!("{} seeds from {}", count(seeds), self.first_seed),
         };
         page.paragraph("", &format!("{seeds} on {layouts}, simulated: {} calls", count(self.operations)));
+        let missing: Vec<_> = self.missing().iter().map(ToString::to_string).collect();
+        if !missing.is_empty() {
+            page.paragraph("MISSING: ", &format!("shards {}.", missing.join(", ")));
+        }
         for (heading, counts) in [("fault", &self.faults), ("rare path", &self.rare_paths)] {
             let rows: Vec<_> = counts.iter().map(|(name, &times)| vec![name.replace('_', " "), count(times)]).collect();
             if !rows.is_empty() {
@@ -43,18 +70,6 @@ impl Views for Campaign {
             0 => page.line("No violations."),
             violations => page.line(&format!("Violations: {} of {} seeds.", count(violations), count(self.seeds))),
         }
-        page.into_text()
-    }
-
-    fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        let totals = [("seeds", self.seeds), ("operations", self.operations), ("violations", self.violations)];
-        let totals: BTreeMap<_, _> = totals.map(|(name, count)| (name.to_owned(), count)).into();
-        let sections = [("total", &totals), ("fault", &self.faults), ("rare_path", &self.rare_paths)];
-        let rows = sections
-            .into_iter()
-            .flat_map(|(kind, counts)| counts.iter().map(move |(name, &count)| (kind, name, count)));
-        let columns: [Column<(&str, &String, u64)>; 3] =
-            [("kind", |row| Cell::text(row.0)), ("name", |row| Cell::text(row.1)), ("count", |row| Cell::value(row.2))];
-        sheet::write(out, &columns, rows)
+        page
     }
 }

@@ -41,18 +41,23 @@ pub(super) fn range(least: f64, most: f64, show: Show) -> String {
     }
 }
 
-/// To three figures, in the unit that suits.
-pub(super) fn time(seconds: f64) -> String {
+/// The unit that suits, and its length.
+pub(super) fn time_unit(seconds: f64) -> (&'static str, f64) {
     const UNITS: [(&str, f64, f64); 5] =
         [("ns", 1e-9, 999.5), ("µs", 1e-6, 999.5), ("ms", 1e-3, 999.5), ("s", 1.0, 119.5), ("min", 60.0, 119.5)];
+    let suited = UNITS.into_iter().find(|(_, length, limit)| seconds / length < *limit);
+    suited.map_or(("h", 3600.0), |(unit, length, _)| (unit, length))
+}
+
+/// To three figures, in the unit that suits.
+pub(super) fn time(seconds: f64) -> String {
     if seconds == 0.0 {
         return "0".to_owned();
     }
     if seconds.is_infinite() {
         return "endless".to_owned();
     }
-    let suited = UNITS.into_iter().find(|(_, length, limit)| seconds / length < *limit);
-    let (unit, length) = suited.map_or(("h", 3600.0), |(unit, length, _)| (unit, length));
+    let (unit, length) = time_unit(seconds);
     match seconds / length {
         amount @ ..9.995 => format!("{amount:.2} {unit}"),
         amount @ ..99.95 => format!("{amount:.1} {unit}"),
@@ -67,6 +72,10 @@ pub(super) fn count(amount: f64) -> String {
         digits.insert(place, ',');
     }
     digits
+}
+
+pub(super) fn share(fraction: f64) -> String {
+    format!("{:.1}%", fraction * 100.0)
 }
 
 pub(super) fn bytes(amount: f64) -> String {

@@ -1,11 +1,18 @@
-//! Results as text, JSON and CSV. Every format is rendered from the same serde types.
+//! Results as text, JSON, CSV and HTML. Every format is rendered from the same serde types.
 
+mod advice;
+mod backups;
 mod campaign;
+mod chart;
 mod compare;
 mod figures;
+mod inputs;
 mod page;
 mod review;
+mod saved;
 mod sheet;
+mod sizing;
+mod sweep;
 
 use std::{
     fmt,
@@ -14,6 +21,8 @@ use std::{
 };
 
 use serde::Serialize;
+
+pub use self::saved::Saved;
 
 /// How a result is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,8 +45,16 @@ pub struct FormatError(String);
 /// A result that [`render`] can write. Only this crate's results implement it.
 pub trait Report: Serialize + sealed::Views {}
 
+/// A result that [`render_html`] can write too.
+pub trait Document: Report + sealed::Pages {}
+
 mod sealed {
     use std::io;
+
+    pub trait Pages {
+        fn title(&self) -> String;
+        fn page(&self) -> super::page::Page;
+    }
 
     pub trait Views {
         fn text(&self) -> String;
@@ -60,6 +77,14 @@ pub fn render(result: &impl Report, format: Format, out: impl Write) -> io::Resu
         }
     }
     out.flush()
+}
+
+/// Writes `result` to `out` as one HTML page with charts, which runs no script and loads nothing.
+///
+/// # Errors
+/// If `out` fails.
+pub fn render_html(result: &impl Document, mut out: impl Write) -> io::Result<()> {
+    writeln!(out, "{}", result.page().to_html(&result.title())?)
 }
 
 impl Format {

@@ -13,10 +13,22 @@ pub(super) fn write<R>(
     columns: &[Column<R>],
     rows: impl Iterator<Item = R>,
 ) -> io::Result<()> {
+    write_keyed(out, &[], columns, rows.map(|row| (&[][..], row)))
+}
+
+/// With a column for each of `keys` first, whose values come with each row.
+pub(super) fn write_keyed<'a, R>(
+    out: &mut dyn io::Write,
+    keys: &[&str],
+    columns: &[Column<R>],
+    rows: impl Iterator<Item = (&'a [String], R)>,
+) -> io::Result<()> {
     let mut sheet = csv::Writer::from_writer(out);
-    sheet.write_record(columns.iter().map(|(heading, _)| heading)).map_err(keep_kind)?;
-    for row in rows {
-        sheet.write_record(columns.iter().map(|(_, cell)| cell(&row).0)).map_err(keep_kind)?;
+    let headings = keys.iter().chain(columns.iter().map(|(heading, _)| heading));
+    sheet.write_record(headings.map(|heading| Cell::text(heading).0)).map_err(keep_kind)?;
+    for (values, row) in rows {
+        let cells = values.iter().map(|value| Cell::text(value)).chain(columns.iter().map(|(_, cell)| cell(&row)));
+        sheet.write_record(cells.map(|cell| cell.0)).map_err(keep_kind)?;
     }
     sheet.flush()
 }

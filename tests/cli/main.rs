@@ -5,5 +5,8 @@
 mod check;
 mod compare;
 mod mqsc;
+mod planning;
+mod report;
 mod support;
+mod sweep;
 mod verify;

@@ -24,6 +24,10 @@ impl Desk {
         std::fs::write(self.0.path().join(name), bytes).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_plexq"));
         command.args(shlex::split(line).unwrap()).current_dir(&self.0).env_remove("RUST_LOG").stdin(Stdio::null());

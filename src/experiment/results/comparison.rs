@@ -306,6 +306,14 @@ impl FlowResult {
     }
 }
 
+impl Series {
+    /// The flow's messages finished a second, in each sample.
+    pub(crate) fn throughput(&self, flow: &str) -> impl Iterator<Item = f64> {
+        let steps = self.at_s.iter().zip([&0.0].into_iter().chain(&self.at_s)).map(|(at, before)| at - before);
+        self.completions.get(flow).into_iter().flatten().zip(steps).map(|(&finished, step)| finished as f64 / step)
+    }
+}
+
 impl Latency {
     /// Whether there was anything to time.
     pub(crate) fn is_taken(self) -> bool {

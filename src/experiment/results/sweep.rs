@@ -65,9 +65,16 @@ impl Grid {
         (0..self.size()).filter(|index| !present.contains(index)).collect()
     }
 
-    pub(crate) fn missing_shards(&self) -> BTreeSet<Shard> {
+    /// Whether any point has a [finding](Comparison::findings).
+    pub fn has_findings(&self) -> bool {
+        self.points.iter().any(|point| !point.comparison.findings().is_empty())
+    }
+
+    /// The shards that hold the points which it lacks, if it was split.
+    pub fn missing_shards(&self) -> Vec<Shard> {
         let count = self.shards.filter(|&count| count > 1);
-        self.missing().into_iter().filter_map(|index| Some(Shard::of_item(index as u64, count?))).collect()
+        let shards = self.missing().into_iter().filter_map(|index| Some(Shard::of_item(index as u64, count?)));
+        shards.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub(crate) fn values_at(&self, mut index: usize) -> Vec<String> {

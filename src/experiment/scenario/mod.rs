@@ -33,6 +33,10 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("chain", include_str!("../../../structures/chain.toml")),
     ("shared-reply", include_str!("../../../structures/shared-reply.toml")),
     ("bank", include_str!("../../../structures/bank.toml")),
+    ("recovery-time", include_str!("../../../structures/recovery-time.toml")),
+    ("stalls", include_str!("../../../structures/stalls.toml")),
+    ("call-times", include_str!("../../../structures/call-times.toml")),
+    ("time-to-full", include_str!("../../../structures/time-to-full.toml")),
 ];
 
 /// A checked scenario: one load and one list of events, on each of several layouts.

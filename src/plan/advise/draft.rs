@@ -10,7 +10,7 @@ use crate::{
     model::{
         cost::Costs,
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
-        layout::{Layout, MAX_QUEUES_PER_STRUCTURE},
+        layout::MAX_QUEUES_PER_STRUCTURE,
         name::{FacilityName, QueueName, StructureName, abridged},
         space::admin_bytes,
         units::{GIB, MIB},
@@ -36,10 +36,6 @@ pub(super) struct Draft {
     pub obstacles: Vec<String>,
     /// The structures whose queues have changed, and so whose sizes may.
     touched: BTreeSet<StructureName>,
-}
-
-pub(super) fn facility_bytes(layout: &Layout) -> u64 {
-    layout.structures.values().map(|structure| structure.size << u8::from(structure.duplex == Duplex::Enabled)).sum()
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {

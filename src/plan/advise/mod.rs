@@ -14,10 +14,10 @@ use crate::{
     experiment::{
         Compare, Scenario,
         results::{FlowResult, Inputs, SCHEMA},
-        scenario::plan::Plan,
+        scenario::plan::{Action, Plan},
     },
     formats::cfrm,
-    model::{name::abridged, profile::Profile},
+    model::{name::abridged, profile::Profile, target::Target},
 };
 
 /// What to advise on.
@@ -111,6 +111,23 @@ pub struct Step {
     pub mqsc: String,
 }
 
+impl Advice {
+    /// The steps as one MQSC script, with what to do by hand in comments.
+    pub fn migration(&self) -> String {
+        let comment = textwrap::Options::new(72).initial_indent("* ").subsequent_indent("*    ");
+        let step = |(number, step): (u32, &Step)| {
+            let text = format!("{number}. {}", step.text.replace(char::is_control, " "));
+            format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
+        };
+        (1..).zip(&self.steps).map(step).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Whether the proposal, or today's layout if there is none, meets every target.
+    pub fn is_within_reach(&self) -> bool {
+        self.proposal.as_ref().unwrap_or(&self.today).misses().next().is_none()
+    }
+}
+
 impl Assessment {
     /// The flows whose outage is over their target.
     pub fn misses(&self) -> impl Iterator<Item = &FlowAssessment> {
@@ -151,6 +168,13 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     let mut assessments =
         plans.iter().zip(&simulated.layouts).map(|(plan, layout)| assess(&search, plan, &layout.runs[0].flows));
     notes.extend(Steady::of(&today).overloads(&costs).into_iter().chain(scenario.caveats()));
+    if today.events.iter().any(|event| matches!(event.action, Action::Fail(Target::Facility(_) | Target::Power))) {
+        notes.push(
+            "Only the application structures fail here. Losing a facility or power can add the admin structure's rebuild \
+             and the members' restart: add the proposal to the scenario, and run compare."
+                .to_owned(),
+        );
+    }
     let advised = steps::with_data_set_names(plans[plans.len() - 1]);
     let own = "Each queue holds its backlog, every working member's log is read, and the log since the backup is a count of bytes";
     Ok(Advice {
@@ -186,7 +210,7 @@ fn assess(search: &Search, plan: &Plan, results: &[FlowResult]) -> Assessment {
         }
     });
     let (facility_bytes, backup_log_bytes_an_hour) =
-        (draft::facility_bytes(&plan.layout), search.backup_log_an_hour(plan) as u64);
+        (plan.layout.facility_bytes(), search.backup_log_an_hour(plan) as u64);
     Assessment {
         name: plan.name.clone(),
         flows: flows.collect(),

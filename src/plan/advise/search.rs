@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::draft::{Draft, facility_bytes};
+use super::draft::Draft;
 use crate::{
     experiment::scenario::plan::{Action, Plan},
     model::{
@@ -71,19 +71,21 @@ impl Search<'_> {
                     && !flow.persistent
                     && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover)
             });
-            let duplexed = plan
-                .layout
-                .structures
-                .values()
-                .filter(|structure| structure.duplex == Duplex::Enabled)
-                .map(|structure| structure.size);
+            // Duplexing is paid for on every request, and then in memory.
+            let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
+            let rates = plan.flows.iter().zip(Steady::of(plan).rates);
+            let duplexed_rates = rates
+                .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)))
+                .map(|(_, rate)| rate.ceil() as u64);
+            let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one)).map(|one| one.size);
             (
                 missed,
                 waiting.count(),
+                duplexed_rates.sum::<u64>(),
                 duplexed.sum::<u64>(),
                 std::cmp::Reverse(plan.run.backup_every),
                 draft.changes.len(),
-                facility_bytes(&plan.layout),
+                plan.layout.facility_bytes(),
             )
         };
         drafts.sort_by_cached_key(cost);
@@ -93,7 +95,7 @@ impl Search<'_> {
         if fitting.is_none_or(|place| shortfall(&drafts[place]) > shortfall(&drafts[0])) {
             notes.push(format!(
                 "The facilities lack the memory for a better layout, whose structures would take {}.",
-                bytesize::ByteSize(facility_bytes(&drafts[0].plan.layout))
+                bytesize::ByteSize(drafts[0].plan.layout.facility_bytes())
             ));
         }
         (fitting.map(|place| drafts.swap_remove(place)).filter(|draft| !draft.changes.is_empty()), notes)

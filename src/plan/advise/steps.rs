@@ -7,10 +7,14 @@ use crate::{
         mqsc::write::{self, Shown},
         tree::write::{self as toml, key, string},
     },
-    model::{definition::Offload, name::abridged},
+    model::{
+        definition::{Offload, QueueDefinition},
+        name::abridged,
+    },
 };
 
 const NAMES_SHOWN: usize = 12;
+const STAND_IN: &str = "PLEXQ.MOVING";
 
 /// z/OS needs a DSGROUP for SMDS, which a scenario need not give.
 pub(super) fn with_data_set_names(plan: &Plan) -> Plan {
@@ -68,16 +72,9 @@ pub(super) fn migration(today: &Plan, proposal: &Plan) -> Vec<Step> {
     step("Define the new queues, and start servers on them.".to_owned(), added.clone(), !added.is_empty());
 
     let moved = queues().filter(|(_, now, before)| before.is_some_and(|before| before.cfstruct != now.cfstruct));
-    let mqsc: String = moved
-        .map(|(name, queue, _)| {
-            let home = Shown::Word(queue.cfstruct.as_deref().unwrap_or_default().to_owned());
-            write::command(
-                &format!("ALTER QLOCAL('{name}')"),
-                vec![("QSGDISP".to_owned(), Shown::Word("SHARED".to_owned())), ("CFSTRUCT".to_owned(), home)],
-            )
-        })
-        .collect();
-    let text = "For each queue that moves: stop its producers, let it drain or unload it with CSQUTIL, stop its servers, change it, and start them again. It must be empty and closed.";
+    let mqsc: String = moved.map(|(name, queue, _)| move_queue(name, queue)).collect();
+    let text = "For each queue that moves: stop its producers, let it drain or unload it with CSQUTIL, stop its servers, \
+                define it anew, and start them again. The commands change nothing unless it is empty and closed.";
     step(text.to_owned(), mqsc.clone(), !mqsc.is_empty());
 
     let rerouted: Vec<_> = today
@@ -100,6 +97,18 @@ pub(super) fn migration(today: &Plan, proposal: &Plan) -> Vec<Step> {
         new.structures.values().any(|structure| structure.recover),
     );
     steps
+}
+
+/// Going by way of a stand-in keeps the attributes that plexq does not model, such as triggering.
+fn move_queue(name: &str, queue: &QueueDefinition) -> String {
+    let shared = || ("QSGDISP".to_owned(), Shown::Word("SHARED".to_owned()));
+    let home = ("CFSTRUCT".to_owned(), Shown::Word(queue.cfstruct.as_deref().unwrap_or_default().to_owned()));
+    let hand_over = |from: &str, to: &str| {
+        let like = ("LIKE".to_owned(), Shown::Text(from.to_owned()));
+        write::command(&format!("DEFINE QLOCAL('{to}')"), vec![like, shared(), home.clone()])
+            + &write::command(&format!("DELETE QLOCAL('{from}')"), vec![shared()])
+    };
+    hand_over(name, STAND_IN) + &hand_over(STAND_IN, name)
 }
 
 pub(super) fn as_layout(proposal: &Plan) -> String {

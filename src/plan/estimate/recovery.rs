@@ -163,7 +163,7 @@ impl<'a> Recoveries<'a> {
             plan.group.other_log.push(0.0);
         }
         (plan.run.duration, plan.run.sample_every, plan.run.since_backup) = (2 * LEAD_IN, LEAD_IN, Duration::ZERO);
-        plan.run.backup_every = Some(Duration::MAX);
+        plan.run.backup_every = Some(100 * LEAD_IN);
         plan.flows.iter_mut().for_each(|flow| (flow.history, flow.expiry) = (0, None));
         plan.events = failures
             .into_iter()

@@ -70,6 +70,16 @@ pub struct Messages {
     mix: Vec<(u32, f64)>,
 }
 
+impl Sizing {
+    /// Whether every structure can be made large enough, and no simulation said otherwise.
+    pub fn is_within_reach(&self) -> bool {
+        self.layouts.iter().all(|layout| {
+            layout.simulated_refusals.unwrap_or(0) == 0
+                && layout.structures.iter().all(|structure| structure.structure_bytes.is_some())
+        })
+    }
+}
+
 impl FromStr for Messages {
     type Err = PlanError;
 

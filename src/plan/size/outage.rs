@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::{SPACE_ASSUMPTION, Sizing, smallest};
@@ -150,8 +151,10 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
         plan.flows.iter_mut().for_each(|flow| flow.rate *= growth);
         let sizer = Sizer { steady: Steady::of(&plan), costs: &costs, control, outage };
         notes.extend(sizer.steady.overloads(&costs));
-        let (mut layout, advised) = sizer.size();
+        let (mut layout, mut advised) = sizer.size();
+        notes.extend(beyond_the_facilities(&advised));
         if question.simulate && layout.structures.iter().all(|structure| structure.structure_bytes.is_some()) {
+            advised.layout.facilities.values_mut().for_each(|facility| facility.memory = None);
             let mut profile = profile.clone();
             profile.set_control_storage(control);
             let result = Compare::new(&scenario.with_plans(vec![stopped(advised, question.outage)])).model(&profile)?;
@@ -191,6 +194,15 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
             .collect(),
         layouts,
         notes,
+    })
+}
+
+fn beyond_the_facilities(Plan { name, layout, .. }: &Plan) -> Option<String> {
+    let memories: Vec<_> = layout.facilities.values().map(|facility| facility.memory).collect::<Option<_>>()?;
+    let largest = layout.structures.values().map(|structure| structure.size).max()?;
+    (largest > *memories.iter().max()? || layout.facility_bytes() > memories.iter().sum()).then(|| {
+        let memories: Vec<_> = memories.into_iter().map(|bytes| ByteSize(bytes).to_string()).collect();
+        format!("In {name}, the advised sizes do not fit the facilities, which have {}.", memories.join(" and "))
     })
 }
 
@@ -287,16 +299,21 @@ impl Sizer<'_> {
             streams.iter().map(each).collect::<Vec<_>>()
         };
         let (ample_backlog, ample_streams) = (generously(&backlog, 1.0), generously(&streams, self.outage));
-        // A burst outruns automatic alteration, so the advice does not count on it.
-        let offloaded_at = |size: u64| {
+        let offloaded_at = |size: u64, allowautoalt: bool| {
             let definition =
-                StructureDefinition { size, initsize: None, dsexpand: true, allowautoalt: false, ..today.clone() };
+                StructureDefinition { size, initsize: None, dsexpand: true, allowautoalt, ..today.clone() };
             let mut filling = self.filling(&definition);
             filling
                 .load(&ample_backlog)
                 .and_then(|()| filling.run_until(self.outage, &ample_streams))
                 .ok()
                 .map(|()| filling.used[2] as u64)
+        };
+        // A burst outruns automatic alteration, and an altered ratio can be wrong once offloading starts. So a size must
+        // do both without it and with it.
+        let offloaded_at = |size| {
+            let unaltered = offloaded_at(size, false)?;
+            if today.allowautoalt { Some(unaltered.max(offloaded_at(size, true)?)) } else { Some(unaltered) }
         };
         let structure_bytes = smallest(|size| size >= LEAST_STRUCTURE_BYTES && offloaded_at(size).is_some());
         let (refusals, fullness) = self.fill_today(today, &backlog, inflows);

@@ -1,7 +1,8 @@
 //! The views of a comparison.
 
 mod conclusion;
-mod rows;
+mod document;
+pub(super) mod rows;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -9,10 +10,15 @@ mod text;
 
 use std::io;
 
-use super::{Report, sealed::Views};
+use super::{
+    Document, Report,
+    page::Page,
+    sealed::{Pages, Views},
+};
 use crate::experiment::results::Comparison;
 
 impl Report for Comparison {}
+impl Document for Comparison {}
 
 impl Views for Comparison {
     fn text(&self) -> String {
@@ -20,6 +26,16 @@ impl Views for Comparison {
     }
 
     fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        rows::write(self, out)
+        rows::write(&[], [(&[][..], self)].into_iter(), out)
+    }
+}
+
+impl Pages for Comparison {
+    fn title(&self) -> String {
+        format!("Layouts compared: {}", self.scenario)
+    }
+
+    fn page(&self) -> Page {
+        document::page(self)
     }
 }

@@ -15,13 +15,19 @@ struct Row<'a> {
     flow: &'a FlowResult,
 }
 
-pub(super) fn write(comparison: &Comparison, out: &mut dyn io::Write) -> io::Result<()> {
-    let rows = comparison.layouts.iter().flat_map(|layout| {
-        (1..).zip(&layout.runs).flat_map(move |(number, run)| {
-            run.flows.iter().map(move |flow| Row { comparison, layout, number, run, flow })
+/// Each comparison comes with its values of `keys`.
+pub(in crate::report) fn write<'a>(
+    keys: &[&str],
+    comparisons: impl Iterator<Item = (&'a [String], &'a Comparison)>,
+    out: &mut dyn io::Write,
+) -> io::Result<()> {
+    let rows = comparisons.flat_map(|(values, comparison)| {
+        let runs = comparison.layouts.iter().flat_map(|layout| (1..).zip(&layout.runs).map(move |run| (layout, run)));
+        runs.flat_map(move |(layout, (number, run))| {
+            run.flows.iter().map(move |flow| (values, Row { comparison, layout, number, run, flow }))
         })
     });
-    sheet::write(out, &columns(), rows)
+    sheet::write_keyed(out, keys, &columns(), rows)
 }
 
 fn columns<'a>() -> Vec<Column<Row<'a>>> {

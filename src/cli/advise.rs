@@ -1,0 +1,67 @@
+//! `plexq advise`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use plexq::plan::{self, Advice, AdviceQuestion};
+
+use super::{
+    exit::{Done, Failure},
+    output::{self, Outputs},
+    profile::PlanningProfile,
+    scenario::ScenarioArguments,
+};
+
+/// Propose a better layout, simulate it beside today's, and write its MQSC and CFRM policy
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    scenario: ScenarioArguments,
+
+    /// Today's layout [default: the first]
+    #[arg(long, value_name = "NAME")]
+    layout: Option<String>,
+
+    /// The longest acceptable outage of each flow that has no outage_target
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    target: Option<Duration>,
+
+    /// Write the proposal here, as proposed.mqsc, proposed.cfrm, proposed.toml and migration.mqsc
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    profile: PlanningProfile,
+
+    #[command(flatten)]
+    output: Outputs,
+}
+
+pub fn run(Arguments { scenario, layout, target, out, profile, output }: Arguments) -> Result<Done, Failure> {
+    let mut question = AdviceQuestion::default();
+    (question.layout, question.target) = (layout, target);
+    let advice = plan::advise(&scenario.load(None)?, &profile.load()?, &question)?;
+    output.write(&advice)?;
+    match out {
+        Some(directory) if advice.proposal.is_some() => save(&advice, &directory)?,
+        Some(_) => output::remark("There is no proposal, so nothing was written."),
+        None => {}
+    }
+    Ok(Done::clean_if(advice.is_within_reach()))
+}
+
+fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
+    std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
+    for (name, text) in [
+        ("proposed.mqsc", &advice.mqsc),
+        ("proposed.cfrm", &advice.cfrm),
+        ("proposed.toml", &advice.layout_toml),
+        ("migration.mqsc", &advice.migration()),
+    ] {
+        let path = directory.join(name);
+        std::fs::write(&path, text).map_err(output::unwritable(&path))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! Real work that a signal may end.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::exit::Failure;
+
+pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    tokio::runtime::Builder::new_multi_thread().enable_io().build().map_err(Failure::while_running)?.block_on(work)
+}
+
+/// Listens from now on, and ends at the first request to stop.
+pub fn stop_request() -> Result<impl Future<Output = ()>, Failure> {
+    let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+        .map(|kind| signal(kind).map_err(Failure::while_running));
+    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            biased;
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// A signal drops the work, which removes its files.
+pub fn until_stopped<T, E: Into<Failure>>(work: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
+    block_on(async {
+        let stopped = stop_request()?;
+        tokio::select! {
+            biased;
+            () = stopped => Err(Failure::Interrupted),
+            outcome = work => outcome.map_err(Into::into),
+        }
+    })
+}

@@ -1,0 +1,99 @@
+//! `plexq size`.
+
+use std::time::Duration;
+
+use clap::ArgGroup;
+use plexq::plan::{self, Messages, OutageQuestion, parse_size};
+
+use super::{
+    exit::{Done, Failure},
+    output::Outputs,
+    profile::PlanningProfile,
+    scenario::ScenarioArguments,
+};
+
+/// Size a structure for some messages, the admin structure, or a scenario's structures for an outage of its servers
+#[derive(clap::Args)]
+#[command(
+    group(ArgGroup::new("question").required(true).args(["message_size", "admin", "outage"])),
+    group(ArgGroup::new("amount").args(["messages", "structure_size"]).conflicts_with_all(["admin", "outage"])),
+    group(
+        ArgGroup::new("for_outage")
+            .multiple(true)
+            .args(["scenario", "set", "growth", "simulate", "profile"])
+            .conflicts_with_all(["admin", "message_size"])
+    ),
+    override_usage = "plexq size --message-size <SIZE> (--messages <N> | --structure-size <SIZE>) [OPTIONS]\n       \
+        plexq size --admin --members <N> [OPTIONS]\n       \
+        plexq size [SCENARIO] --outage <DURATION> [OPTIONS]"
+)]
+pub struct Arguments {
+    /// A message's size with its headers but not its MQMD, or sizes with weights, as in 1KiB:0.9,60KiB:0.1
+    #[arg(long, value_name = "SIZE", requires = "amount")]
+    message_size: Option<Messages>,
+
+    /// How many the structure must hold
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    messages: Option<u64>,
+
+    /// The structure's size, to find how many it holds
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    structure_size: Option<u64>,
+
+    /// Apply SMDS's default offload rules; without this only messages over 63 KiB are offloaded
+    #[arg(long, conflicts_with_all = ["admin", "outage"])]
+    offload: bool,
+
+    /// Size the admin structure
+    #[arg(long, requires = "members")]
+    admin: bool,
+
+    /// The queue managers in the group
+    #[arg(long, value_name = "N", conflicts_with_all = ["message_size", "outage"])]
+    members: Option<usize>,
+
+    /// How long every server of the scenario is stopped
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    outage: Option<Duration>,
+
+    /// Multiply every rate by this
+    #[arg(long, value_name = "FACTOR")]
+    growth: Option<f64>,
+
+    /// Also simulate the whole outage at the advised sizes
+    #[arg(long)]
+    simulate: bool,
+
+    /// The facility's control code level, 24 or 25 [default: 25, or the profile's]
+    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(24..=25))]
+    cfcc: Option<u8>,
+
+    #[command(flatten)]
+    scenario: ScenarioArguments,
+
+    #[command(flatten)]
+    profile: PlanningProfile,
+
+    #[command(flatten)]
+    output: Outputs,
+}
+
+pub fn run(arguments: Arguments) -> Result<Done, Failure> {
+    let cfcc = arguments.cfcc.unwrap_or(25);
+    let sizing = if let Some(mut messages) = arguments.message_size {
+        (messages.cfcc, messages.offload) = (cfcc, arguments.offload);
+        match arguments.messages {
+            Some(count) => messages.needing(count)?,
+            None => messages.held_in(arguments.structure_size.unwrap_or_default())?,
+        }
+    } else if let Some(outage) = arguments.outage {
+        let mut question = OutageQuestion::new(outage);
+        (question.growth, question.cfcc, question.simulate) =
+            (arguments.growth.unwrap_or(question.growth), arguments.cfcc, arguments.simulate);
+        plan::size_for_outage(&arguments.scenario.load(None)?, &arguments.profile.load()?, &question)?
+    } else {
+        plan::size_admin(arguments.members.unwrap_or_default(), cfcc)?
+    };
+    arguments.output.write(&sizing)?;
+    Ok(Done::clean_if(sizing.is_within_reach()))
+}

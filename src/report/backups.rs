@@ -1,0 +1,110 @@
+//! The views of a backup plan.
+
+use std::{io, time::Duration};
+
+use super::{
+    Document, Report,
+    chart::{Axis, Chart, Rule, Series, Unit},
+    figures::{self, bytes, time},
+    inputs,
+    page::Page,
+    sealed::{Pages, Views},
+    sheet::{self, Cell, Column},
+};
+use crate::plan::{BackupPlan, LayoutBackups};
+
+impl Report for BackupPlan {}
+impl Document for BackupPlan {}
+
+impl Views for BackupPlan {
+    fn text(&self) -> String {
+        self.page().into_text()
+    }
+
+    fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        let columns: [Column<&LayoutBackups>; 12] = [
+            ("layout", |one| Cell::text(&one.name)),
+            ("backup_every_s", |one| Cell::optional(one.backup_every_s)),
+            ("worst_recovery_s", |one| Cell::value(one.worst_recovery_s)),
+            ("worst_recovery_low_s", |one| Cell::value(one.worst_recovery_range_s[0])),
+            ("simulated_recovery_s", |one| Cell::optional(one.simulated_recovery_s)),
+            ("backup_bytes", |one| Cell::value(one.backup_bytes)),
+            ("backup_log_bytes_an_hour", |one| Cell::value(one.backup_log_bytes_an_hour)),
+            ("work_log_bytes_an_hour", |one| Cell::value(one.work_log_bytes_an_hour)),
+            ("retained_log_bytes", |one| Cell::value(one.retained_log_bytes)),
+            ("with_backup_member_s", |one| Cell::optional(one.with_backup_member_s)),
+            ("without_backup_member_s", |one| Cell::optional(one.without_backup_member_s)),
+            ("reason", |one| Cell::text(one.reason.as_deref().unwrap_or_default())),
+        ];
+        sheet::write(out, &columns, self.layouts.iter())
+    }
+}
+
+impl Pages for BackupPlan {
+    fn title(&self) -> String {
+        format!("Backup plan: {}", self.scenario)
+    }
+
+    fn page(&self) -> Page {
+        let (mut page, target) = (Page::default(), time(self.target_s));
+        let heading =
+            format!("Scenario {}, modelled for profile {}: recover within {target}", self.scenario, self.profile);
+        page.paragraph("", &heading);
+        page.heading("Answer");
+        self.layouts.iter().for_each(|layout| page.paragraph("  ", &verdict(layout)));
+        page.heading("Worst case: a failure just before the next backup counts");
+        let table = |page: &mut Page, header: &[&str], cells: fn(&LayoutBackups) -> [String; 4]| {
+            let rows = self.layouts.iter().map(|one| [one.name.clone()].into_iter().chain(cells(one)).collect());
+            page.table(header, 1, &rows.collect::<Vec<_>>());
+        };
+        table(&mut page, &["layout", "interval", "recovery", "modelled range", "simulated"], |one| {
+            let [low, high] = one.worst_recovery_range_s;
+            let simulated = one.simulated_recovery_s.map(time).unwrap_or_default();
+            [interval(one.backup_every_s), time(one.worst_recovery_s), figures::range(low, high, time), simulated]
+        });
+        page.paragraph(
+            "  ",
+            "The range runs from logs read in parallel to logs read in turn. The plan uses the slow end.",
+        );
+        let series = self.layouts.iter().map(|one| Series { name: one.name.clone(), points: one.curve.clone() });
+        let axes = [Axis::new("backup interval", Unit::Seconds), Axis::new("worst recovery", Unit::Seconds)];
+        let rules = vec![Rule::AtY("target", self.target_s)];
+        page.chart(Chart::lines("Recovery time against backup interval", axes, series.collect(), rules));
+        page.heading("Log");
+        table(&mut page, &["layout", "each backup", "backups an hour", "other work an hour", "to retain"], |one| {
+            [one.backup_bytes, one.backup_log_bytes_an_hour, one.work_log_bytes_an_hour, one.retained_log_bytes]
+                .map(|amount| bytes(amount as f64))
+        });
+        page.heading("Longest interval, by where the backups go");
+        let rows = self.layouts.iter().map(|one| {
+            vec![one.name.clone(), interval(one.without_backup_member_s), interval(one.with_backup_member_s)]
+        });
+        page.table(&["layout", "a working member", "a member kept for backups"], 1, &rows.collect::<Vec<_>>());
+        page.caveats(&self.notes, &self.assumptions);
+        page.start_appendix();
+        inputs::write(&mut page, self.layouts.iter().map(|layout| (layout.name.as_str(), &layout.inputs)));
+        page
+    }
+}
+
+/// Exact, since rounding it up would miss the target.
+fn interval(seconds: Option<f64>) -> String {
+    let exact = |seconds| humantime::format_duration(Duration::from_secs(seconds as u64)).to_string();
+    seconds.map_or("none".to_owned(), exact)
+}
+
+fn verdict(layout: &LayoutBackups) -> String {
+    let name = &layout.name;
+    match (layout.backup_every_s, &layout.reason) {
+        (None, reason) => format!("{name}: NO interval meets the target: {}.", reason.as_deref().unwrap_or_default()),
+        (Some(_), Some(reason)) => format!("{name}: {reason}."),
+        (Some(every), None) => {
+            let today = match layout.inputs.backup_every_s {
+                Some(today) if today <= every => format!("Today's {} is enough.", interval(Some(today))),
+                Some(today) => format!("Today's {} is too long.", interval(Some(today))),
+                None => "Today it has no backups.".to_owned(),
+            };
+            format!("{name}: back up every {} or more often. {today}", interval(Some(every)))
+        }
+    }
+}

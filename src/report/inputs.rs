@@ -1,0 +1,50 @@
+//! The end of every report: what it was given.
+
+use super::{figures, page::Page};
+use crate::experiment::results::Inputs;
+
+pub(super) fn write<'a>(page: &mut Page, layouts: impl Iterator<Item = (&'a str, &'a Inputs)>) {
+    page.heading("Inputs");
+    let mut before = None;
+    for (name, inputs) in layouts {
+        let backups =
+            inputs.backup_every_s.map_or("never".to_owned(), |every| format!("every {}", figures::time(every)));
+        let text = format!(
+            "Members {}, with {} a second of other log. The load runs for {}. Backups: {backups}. Events: {}.",
+            inputs.members.join(", "),
+            figures::bytes(inputs.other_log),
+            figures::time(inputs.duration_s),
+            if inputs.events.is_empty() { "none".to_owned() } else { inputs.events.join("; ") },
+        );
+        let is_repeat = before.replace(text.clone()).is_some_and(|before| before == text);
+        page.paragraph("", &format!("Layout {name}. {}", if is_repeat { "The same group and events." } else { &text }));
+        tables(page, inputs);
+    }
+}
+
+fn tables(page: &mut Page, inputs: &Inputs) {
+    let yes = |is: bool| if is { "yes" } else { "no" }.to_owned();
+    let unless_zero = |amount: f64, show: figures::Show| if amount > 0.0 { show(amount) } else { String::new() };
+    let structures = inputs
+        .structures
+        .iter()
+        .map(|one| vec![one.name.clone(), yes(one.recover), yes(one.duplex), figures::bytes(one.bytes as f64)]);
+    page.table(&["structure", "recoverable", "duplexed", "size"], 3, &structures.collect::<Vec<_>>());
+    let flows = inputs.flows.iter().map(|flow| {
+        vec![
+            flow.name.clone(),
+            flow.queue.clone(),
+            flow.structure.clone(),
+            yes(flow.persistent),
+            flow.rate.to_string(),
+            figures::bytes(flow.mean_bytes),
+            flow.servers.to_string(),
+            unless_zero(flow.service_s, figures::time),
+            unless_zero(flow.backlog as f64, figures::count),
+            unless_zero(flow.history as f64, figures::count),
+        ]
+    });
+    let header =
+        ["flow", "queue", "structure", "persistent", "a second", "size", "servers", "service", "backlog", "history"];
+    page.table(&header, 4, &flows.collect::<Vec<_>>());
+}

@@ -1,0 +1,167 @@
+//! The views of a sizing.
+
+use std::io;
+
+use super::{
+    Document, Report,
+    chart::{Axis, Chart, Rule, Series, Unit},
+    figures::{bytes, count, time},
+    inputs,
+    page::Page,
+    sealed::{Pages, Views},
+    sheet::{self, Cell, Column},
+};
+use crate::{
+    model::{name::abridged, units::MIB},
+    plan::{LayoutSizing, Refusal, Sizing, StructureSizing},
+};
+
+const MAX_QUEUES: usize = 20;
+
+impl Report for Sizing {}
+impl Document for Sizing {}
+
+impl Views for Sizing {
+    fn text(&self) -> String {
+        self.page().into_text()
+    }
+
+    fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        if self.layouts.is_empty() {
+            let columns: [Column<&Self>; 5] = [
+                ("structure_bytes", |one| Cell::value(one.structure_bytes)),
+                ("messages", |one| Cell::value(one.messages)),
+                ("entries", |one| Cell::value(one.entries)),
+                ("elements", |one| Cell::value(one.elements)),
+                ("data_set_bytes", |one| Cell::value(one.data_set_bytes)),
+            ];
+            return sheet::write(out, &columns, [self].into_iter());
+        }
+        let columns: [Column<(&LayoutSizing, &StructureSizing)>; 9] = [
+            ("layout", |row| Cell::text(&row.0.name)),
+            ("structure", |row| Cell::text(&row.1.name)),
+            ("current_bytes", |row| Cell::value(row.1.current_bytes)),
+            ("structure_bytes", |row| Cell::optional(row.1.structure_bytes)),
+            ("messages", |row| Cell::value(row.1.messages)),
+            ("data_set_bytes", |row| Cell::value(row.1.data_set_bytes)),
+            ("first_refused_s", |row| Cell::optional(row.1.refusals.first().map(|first| first.after_s))),
+            ("limit", |row| Cell::text(row.1.refusals.first().map_or("", |first| &first.limit))),
+            ("queue", |row| Cell::text(row.1.refusals.first().map_or("", |first| &first.queue))),
+        ];
+        let rows = self.layouts.iter().flat_map(|layout| layout.structures.iter().map(move |one| (layout, one)));
+        sheet::write(out, &columns, rows)
+    }
+}
+
+impl Pages for Sizing {
+    fn title(&self) -> String {
+        "Structure sizes".to_owned()
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        match &self.profile {
+            None => one_structure(&mut page, self),
+            Some(profile) => {
+                page.paragraph("", &format!("Modelled for profile {profile}: {}.", self.question));
+                page.heading("Answer");
+                self.layouts.iter().for_each(|layout| page.paragraph("  ", &verdict(layout)));
+                self.layouts.iter().for_each(|layout| details(&mut page, layout));
+            }
+        }
+        page.caveats(&self.notes, &self.assumptions);
+        page.start_appendix();
+        if !self.layouts.is_empty() {
+            inputs::write(&mut page, self.layouts.iter().map(|layout| (layout.name.as_str(), &layout.inputs)));
+        }
+        page
+    }
+}
+
+fn one_structure(page: &mut Page, sizing: &Sizing) {
+    let size = format!("SIZE({}M), or {}", sizing.structure_bytes.div_ceil(MIB), bytes(sizing.structure_bytes as f64));
+    let answer = match sizing.messages {
+        0 => format!("{size}, is enough for {}.", sizing.question),
+        messages => format!("{size}, holds {} {}.", count(messages as f64), sizing.question),
+    };
+    page.paragraph("", &answer);
+    let room =
+        format!("It has {} entries and {} elements.", count(sizing.entries as f64), count(sizing.elements as f64));
+    page.paragraph("", &format!("{room} These figures are modelled."));
+    if sizing.data_set_bytes > 0 {
+        page.paragraph("", &format!("The members' data sets hold {} in all.", bytes(sizing.data_set_bytes as f64)));
+    }
+}
+
+fn refusal(structure: &StructureSizing, refusal: &Refusal) -> String {
+    let Refusal { after_s, limit, queue, neighbours, .. } = refusal;
+    let when = if *after_s > 0.0 { format!("after {}", time(*after_s)) } else { "at once".to_owned() };
+    let what = match limit.as_str() {
+        "MAXDEPTH" => format!("{queue} reaches its MAXDEPTH (2053)"),
+        "SMDS" => format!("a data set of {} is full (2192), mostly with {queue}", structure.name),
+        _ => format!("{} runs out of {limit} (2192), mostly through {queue}", structure.name),
+    };
+    let others = abridged(neighbours.clone(), 5, ", ");
+    format!("{when} {what}{}", if others.is_empty() { others } else { format!(", which also stops {others}") })
+}
+
+fn verdict(layout: &LayoutSizing) -> String {
+    let refusals = layout.structures.iter().filter_map(|structure| Some((structure, structure.refusals.first()?)));
+    let first = refusals.min_by(|a, b| a.1.after_s.total_cmp(&b.1.after_s));
+    let first = first.map_or("no put would be refused within a year".to_owned(), |(of, first)| refusal(of, first));
+    let needed: Option<f64> = layout.structures.iter().map(|one| Some(one.structure_bytes? as f64)).sum();
+    let today = bytes(layout.structures.iter().map(|one| one.current_bytes as f64).sum());
+    let needs = needed.map_or("more than a structure can have".to_owned(), bytes);
+    match layout.survives {
+        true => format!("{} rides it out: it has {today} and needs {needs}. If it went on, {first}.", layout.name),
+        false => format!("{} does NOT ride it out: {first}. It has {today} and needs {needs}.", layout.name),
+    }
+}
+
+fn details(page: &mut Page, layout: &LayoutSizing) {
+    page.heading(&format!("Layout {}", layout.name));
+    let structures = layout.structures.iter().map(|one| {
+        vec![
+            one.name.clone(),
+            bytes(one.current_bytes as f64),
+            one.structure_bytes.map_or("over 1 TiB".to_owned(), |size| bytes(size as f64)),
+            count(one.messages as f64),
+            if one.data_set_bytes > 0 { bytes(one.data_set_bytes as f64) } else { String::new() },
+            one.refusals.first().map(|first| time(first.after_s)).unwrap_or_default(),
+            one.refusals.first().map(|first| first.limit.replace(char::is_control, " ")).unwrap_or_default(),
+        ]
+    });
+    let header = ["structure", "today", "needed", "messages", "each data set", "first refusal", "limit"];
+    page.table(&header, 1, &structures.collect::<Vec<_>>());
+    for (structure, later) in layout.structures.iter().filter_map(|one| Some((one, one.refusals.get(1)?))) {
+        page.paragraph("  ", &format!("Then {}.", refusal(structure, later)));
+    }
+    let series = layout.structures.iter().map(|one| Series { name: one.name.clone(), points: one.fullness.clone() });
+    let axes = [Axis::new("time since the servers stopped", Unit::Seconds), Axis::new("in use", Unit::Share)];
+    page.chart(Chart::lines("Today's structures filling", axes, series.collect(), vec![Rule::AtY("full", 1.0)]));
+    page.gap();
+    queues(page, layout);
+    match layout.simulated_refusals {
+        Some(0) => page.paragraph("  ", "Simulated at these sizes and depths, no put was refused."),
+        Some(puts) => {
+            page.paragraph("  ", &format!("Simulated at these sizes, {} puts were REFUSED.", count(puts as f64)))
+        }
+        None => {}
+    }
+    page.gap();
+    page.code(&layout.cfrm);
+}
+
+fn queues(page: &mut Page, layout: &LayoutSizing) {
+    let mut queues: Vec<_> = layout.queues.iter().collect();
+    queues.sort_by_key(|queue| std::cmp::Reverse((queue.maxdepth_needed > queue.maxdepth, queue.depth)));
+    let rows = queues.iter().take(MAX_QUEUES).map(|queue| {
+        let raised = (queue.maxdepth_needed > queue.maxdepth).then(|| count(queue.maxdepth_needed as f64));
+        let drain = queue.drain_s.map_or("never".to_owned(), time);
+        vec![queue.name.clone(), count(queue.depth as f64), raised.unwrap_or_default(), drain]
+    });
+    page.table(&["queue", "depth at the end", "raise MAXDEPTH to", "time to drain"], 1, &rows.collect::<Vec<_>>());
+    if queues.len() > MAX_QUEUES {
+        page.paragraph("  ", &format!("{} more are in the JSON.", queues.len() - MAX_QUEUES));
+    }
+}

@@ -1,0 +1,66 @@
+//! The figures that a sweep follows from point to point.
+
+use crate::{
+    experiment::results::{FlowResult, Latency, LayoutResult, RunResult},
+    report::{
+        chart::Unit,
+        figures::{self, Show, Spread},
+    },
+};
+
+/// With fewer, a share of them would be mostly chance.
+const LEAST_SAMPLES: usize = 1000;
+
+pub(super) struct Measure {
+    pub name: &'static str,
+    pub unit: Unit,
+    pub show: Show,
+    of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,
+}
+
+pub(super) const FAILURE: [Measure; 4] = [
+    Measure::time("outage", |_, _, flow| Some(flow.outage_or_infinity())),
+    Measure::time("first refusal", |_, _, flow| flow.first_rejected_s),
+    Measure::count("lost", |_, _, flow| Some(flow.lost as f64)),
+    Measure::count("rejected", |_, _, flow| Some(flow.rejected_total() as f64)),
+];
+
+pub(super) const LOAD: [Measure; 5] = [
+    Measure::time("p99 latency", |_, _, flow| flow.latency_s.is_taken().then_some(flow.latency_s.p99)),
+    Measure { name: "time stalled", unit: Unit::Share, show: figures::share, of: stalled },
+    Measure::time("put", |_, _, flow| mean(flow.put_s)),
+    Measure::time("get", |_, _, flow| mean(flow.get_s)),
+    Measure::time("commit", |_, _, flow| mean(flow.commit_s)),
+];
+
+impl Measure {
+    const fn time(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
+        Self { name, unit: Unit::Seconds, show: figures::time, of }
+    }
+
+    const fn count(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
+        Self { name, unit: Unit::Plain, show: figures::count, of }
+    }
+
+    /// The median over the runs, for the flow at `place`.
+    pub fn median(&self, layout: &LayoutResult, place: usize) -> Option<f64> {
+        let runs = layout.runs.iter().filter_map(|run| (self.of)(layout, run, run.flows.get(place)?));
+        Spread::of(runs).map(|spread| spread.median)
+    }
+}
+
+fn mean(times: Latency) -> Option<f64> {
+    times.is_taken().then_some(times.mean)
+}
+
+/// The share of the samples in which every server of the flow's queue was waiting on a commit.
+fn stalled(layout: &LayoutResult, run: &RunResult, flow: &FlowResult) -> Option<f64> {
+    let sharers = run.flows.iter().zip(&layout.inputs.flows).filter(|(other, _)| other.queue == flow.queue);
+    let servers: u64 = sharers.map(|(_, input)| u64::from(input.servers)).sum();
+    let samples = run
+        .series
+        .waiting_on_commit
+        .get(&flow.queue)
+        .filter(|samples| servers > 0 && samples.len() >= LEAST_SAMPLES)?;
+    Some(samples.iter().filter(|&&waiting| waiting >= servers).count() as f64 / samples.len() as f64)
+}
