@@ -1,18 +1,19 @@
 //! The CSV files of mq-smf-csv, added up by member and interval as they stream past.
 
 mod cells;
+mod extracts;
 mod records;
 mod sheet;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, BufRead},
 };
 
 use rustc_hash::FxHashMap;
 
 pub use self::cells::{DateOrder, DateOrderError};
-pub(crate) use self::sheet::Header;
+pub(crate) use self::{extracts::Tally, sheet::Header};
 use super::fault::{Fault, MAX_FAULTS};
 
 pub(crate) const LOG_PAGE_BYTES: f64 = 4096.0;
@@ -36,7 +37,7 @@ pub(crate) enum Kind {
 
 #[derive(Debug, Default)]
 pub(crate) struct Statistics {
-    /// Whether to add up private queues too.
+    /// Whether to add up private queues too, other than the members' own SYSTEM queues.
     pub keep_private: bool,
     pub date_order: Option<DateOrder>,
     pub members: Vec<Member>,
@@ -49,20 +50,21 @@ pub(crate) struct Statistics {
 }
 
 /// Which queue sharing group a queue manager is in.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Membership {
     Group(String),
     /// Its release does not say.
+    #[default]
     Unknown,
     None,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Member {
     pub name: String,
     pub membership: Membership,
     /// From WQ and from QQST: by interval, each queue's traffic.
-    pub by_tasks: Timeline<FxHashMap<usize, Traffic>>,
+    pub by_tasks: Timeline<FxHashMap<usize, Tally>>,
     pub by_queues: Timeline<FxHashMap<usize, Traffic>>,
     /// The bytes that its log grew by.
     pub log: Timeline<f64>,
@@ -74,6 +76,12 @@ pub(crate) struct Member {
     /// From QEST and QJST: requests to the facility, and writes of one page of log.
     pub requests: Timed,
     pub page_writes: Timed,
+    /// The puts that more than one WQ extract held, and that count once.
+    pub repeated_puts: f64,
+    /// The WQ extract that is being read.
+    extract: Timeline<FxHashMap<usize, Tally>>,
+    /// When each QEST record that found a structure full was written.
+    found_full: BTreeSet<(Interval, String)>,
     long_tasks: FxHashMap<String, Vec<Interval>>,
 }
 
@@ -140,8 +148,13 @@ impl Statistics {
         let (kind, mut faults, mut rows) = (header.kind(), std::mem::take(&mut self.faults), 0);
         let outcome = match records::reader_of(kind, header) {
             Ok(take) => {
-                let order = self.date_order;
-                let visit = |row: &sheet::Row| take(self, row).map(|()| rows += 1);
+                let (order, mut extract) = (self.date_order, 0);
+                let visit = |row: &sheet::Row| {
+                    if std::mem::replace(&mut extract, row.extract) != row.extract {
+                        self.end_extract();
+                    }
+                    take(self, row).map(|()| rows += 1)
+                };
                 header.read(reader, order, visit, |fault| {
                     // A mistake in a column or a layout is in every row, and once is enough to say so.
                     if faults
@@ -162,7 +175,19 @@ impl Statistics {
         };
         *self.rows.entry(kind).or_default() += rows;
         self.faults = faults;
+        self.end_extract();
         outcome
+    }
+
+    fn end_extract(&mut self) {
+        for member in &mut self.members {
+            for (interval, tallies) in std::mem::take(&mut member.extract) {
+                let known = member.by_tasks.entry(interval).or_default();
+                for (queue, tally) in tallies {
+                    known.entry(queue).and_modify(|known| member.repeated_puts += known.merge(tally)).or_insert(tally);
+                }
+            }
+        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! What a row of each kind of file adds to the statistics.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::{
-    Interval, Kind, LOG_PAGE_BYTES, Member, Membership, QueueSeen, Statistics, Timed, Traffic,
+    Interval, Kind, LOG_PAGE_BYTES, Member, Membership, QueueSeen, Statistics, Tally, Timed, Traffic,
     sheet::{Column, Header, Row},
 };
 use crate::{formats::fault::Fault, model::layout::MAX_QUEUES};
@@ -9,6 +13,9 @@ use crate::{formats::fault::Fault, model::layout::MAX_QUEUES};
 const MAX_QUEUE_MANAGERS: usize = 1000;
 /// Shorter tasks count in the minute that they ended, so that memory does not grow with their number.
 const LONG_TASK_S: f64 = 60.0;
+/// `Interval_Duration` is in whole seconds, so 0 stands for less than one.
+const BRIEFEST_INTERVAL_S: f64 = 0.5;
+const PRIVATE_DISPOSITIONS: [&str; 4] = ["QMgr", "Private", "Copy", "Group"];
 
 type Take = Box<dyn Fn(&mut Statistics, &Row) -> Result<(), Fault>>;
 
@@ -71,7 +78,7 @@ fn task_queues(header: &Header, common: Common) -> Result<Take, Fault> {
     let handle_times = header.columns(["Open (DATE)", "Open (TIME)", "Close (DATE)", "Close (TIME)"]).ok();
     Ok(Box::new(move |statistics, row| {
         let (all, gets) = (row.count(puts)?, row.count(gets)?);
-        let is_shared = row.text(scope).eq_ignore_ascii_case("shared");
+        let is_shared = all + gets > 0 && is_shared(row, scope)?;
         let Some(queue) = statistics.queue(row, name, is_shared.then_some(structure), all, all + gets > 0)? else {
             return common.member(statistics, row).map(drop);
         };
@@ -89,8 +96,16 @@ fn task_queues(header: &Header, common: Common) -> Result<Take, Fault> {
             let open = Interval::ending(closed, (closed - opened).max(0.0));
             member.open_span = Some(member.open_span.map_or(open, |span| span.hull(open)));
         }
-        let interval = member.interval_of_task(key.map_or("", |key| row.text(key)), written);
-        member.by_tasks.entry(interval).or_default().entry(queue).or_default().add(&traffic, 1.0);
+        let task = key.map_or("", |key| row.text(key));
+        let hash = FxBuildHasher.hash_one((task, (written * 1e3).round() as i64, all, gets));
+        let (interval, tally) = (member.interval_of_task(task, written), Tally::of_row(traffic, written, hash));
+        member
+            .extract
+            .entry(interval)
+            .or_default()
+            .entry(queue)
+            .and_modify(|sum| sum.add(&tally, 1.0))
+            .or_insert(tally);
         Ok(())
     }))
 }
@@ -114,14 +129,17 @@ fn queues(header: &Header, common: Common) -> Result<Take, Fault> {
             longest: row.maybe_count(longest)?.unwrap_or(0),
             depth: row.maybe_count(depth.filter(|_| !is_partial))?.unwrap_or(0),
         };
-        let is_shared = row.text(disposition).eq_ignore_ascii_case("shared");
+        let is_shared = is_shared(row, disposition)?;
         let is_active = traffic.all_puts() + traffic.gets > 0.0 || traffic.depth > 0;
         let queue =
             statistics.queue(row, name, is_shared.then_some(structure), traffic.all_puts() as u64, is_active)?;
-        let (interval, member) = (common.interval(row, duration)?, common.member(statistics, row)?);
-        if let Some(interval) = interval {
-            // A record that is given twice still counts once.
-            member.by_queues.entry(interval).or_default().extend(queue.map(|queue| (queue, traffic)));
+        let interval = Interval::ending(common.written(row)?, seconds(row, duration)?.max(BRIEFEST_INTERVAL_S));
+        let known = common.member(statistics, row)?.by_queues.entry(interval).or_default();
+        // A record that is given twice still counts once.
+        if let Some(known) = queue.map(|queue| known.entry(queue).or_insert(traffic))
+            && known.all_puts() < traffic.all_puts()
+        {
+            *known = traffic;
         }
         Ok(())
     }))
@@ -141,9 +159,11 @@ fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
         let (member, name) = (common.member(statistics, row)?, row.text(name));
         requests.into_iter().try_for_each(|columns| add_timed(&mut member.requests, row, columns))?;
         if name != "CSQ_ADMIN" && member.structures.len() < MAX_QUEUE_MANAGERS {
+            let is_news = times_full > 0
+                && member.found_full.insert((Interval::ending(common.written(row)?, 0.0), name.to_owned()));
             let seen = member.structures.entry(name.to_owned()).or_default();
             (seen.entries, seen.elements) = (seen.entries.max(entries), seen.elements.max(elements));
-            seen.times_full = seen.times_full.saturating_add(times_full);
+            seen.times_full = seen.times_full.saturating_add(if is_news { times_full } else { 0 });
         }
         Ok(())
     }))
@@ -155,10 +175,25 @@ fn log(header: &Header, common: Common) -> Result<Take, Fault> {
     let page_writes = header.columns(["IO_Count {1.1}", "IO_Total_Time{1.1}(S)", "IO_Total_Time{1.1}(US)"]).ok();
     Ok(Box::new(move |statistics, row| {
         add_timed(&mut common.member(statistics, row)?.page_writes, row, page_writes)?;
-        let (interval, pages) = (common.interval(row, duration)?, row.maybe_count(Some(pages))?);
+        let (seconds, pages) = (seconds(row, duration)?, row.maybe_count(Some(pages))?);
+        let interval = (seconds > 0.0).then_some(Interval::ending(common.written(row)?, seconds));
         common.member(statistics, row)?.log.extend(interval.zip(pages.map(|pages| pages as f64 * LOG_PAGE_BYTES)));
         Ok(())
     }))
+}
+
+fn seconds(row: &Row, duration: Column) -> Result<f64, Fault> {
+    let missing =
+        || row.bad(duration, "give Interval_Duration in seconds, or remove the row: without it there is no rate");
+    Ok(row.maybe_count(Some(duration))?.ok_or_else(missing)? as f64)
+}
+
+fn is_shared(row: &Row, disposition: Column) -> Result<bool, Fault> {
+    match row.text(disposition) {
+        word if word.eq_ignore_ascii_case("shared") => Ok(true),
+        word if PRIVATE_DISPOSITIONS.iter().any(|private| private.eq_ignore_ascii_case(word)) => Ok(false),
+        _ => Err(row.bad(disposition, "say whether the queue is shared, with SHARED, PRIVATE, QMGR, COPY or GROUP")),
+    }
 }
 
 fn add_timed(total: &mut Timed, row: &Row, columns: Option<[Column; 3]>) -> Result<(), Fault> {
@@ -173,12 +208,6 @@ impl Common {
     fn written(self, row: &Row) -> Result<f64, Fault> {
         row.moment(self.written)?
             .ok_or_else(|| row.bad(self.written[0], "every record has the date that it was written"))
-    }
-
-    /// `None` if it has no length, and so gives no rate.
-    fn interval(self, row: &Row, duration: Column) -> Result<Option<Interval>, Fault> {
-        let seconds = row.count(duration)?;
-        Ok(Some(Interval::ending(self.written(row)?, seconds as f64)).filter(|_| seconds > 0))
     }
 
     fn member<'a>(self, statistics: &'a mut Statistics, row: &Row) -> Result<&'a mut Member, Fault> {
@@ -212,7 +241,8 @@ impl Statistics {
         puts: u64,
         is_active: bool,
     ) -> Result<Option<usize>, Fault> {
-        if structure.is_none() && !self.keep_private {
+        // Each member needs SYSTEM queues of its own.
+        if structure.is_none() && (!self.keep_private || row.text(name).starts_with("SYSTEM.")) {
             self.private_puts = self.private_puts.saturating_add(puts);
             return Ok(None);
         }
@@ -242,20 +272,7 @@ impl Member {
             Some('.') => Membership::Unknown,
             Some(_) => Membership::Group(group),
         };
-        let (by_tasks, by_queues, log, structures, requests, page_writes, long_tasks) = Default::default();
-        Self {
-            name,
-            membership,
-            by_tasks,
-            by_queues,
-            log,
-            structures,
-            task_span: None,
-            open_span: None,
-            requests,
-            page_writes,
-            long_tasks,
-        }
+        Self { name, membership, ..Self::default() }
     }
 
     fn interval_of_task(&self, key: &str, written: f64) -> Interval {

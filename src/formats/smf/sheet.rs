@@ -37,6 +37,8 @@ pub(super) struct Row<'a> {
     days: &'a RefCell<Days>,
     /// Counted from the header.
     line: u32,
+    /// Which of the files that were joined to make this one it came from.
+    pub extract: u64,
 }
 
 /// Nearly every row has the date of the one before.
@@ -115,15 +117,16 @@ impl Header {
             .buffer_capacity(64 << 10);
         let mut rows = builder.from_reader(Rationed { reader, left: MAX_ROW_BYTES });
         let (mut record, days) = (csv::ByteRecord::new(), RefCell::new(Days { order, last: Default::default() }));
-        let member = self.optional("QMgr").unwrap_or(Column(0));
+        let (member, mut extract) = (self.optional("QMgr").unwrap_or(Column(0)), 0);
         while rows.read_byte_record(&mut record)? {
             rows.get_mut().left = MAX_ROW_BYTES;
             // Ending rows only at LF makes the reader's count of lines right for CR LF too.
             let line = (rows.position().line() - 1).max(record.position().map_or(1, csv::Position::line)) as u32;
-            let row = Row { header: self, record: &record, days: &days, line };
+            let row = Row { header: self, record: &record, days: &days, line, extract };
+            let is_header = row.text(member).eq_ignore_ascii_case("QMgr");
+            extract += u64::from(is_header);
             // Blank rows, totals and the headers of files that were joined together hold no data.
-            if row.text(member).eq_ignore_ascii_case("QMgr") || row.text(member).is_empty() && !row.starts_with_a_date()
-            {
+            if is_header || row.text(member).is_empty() && !row.starts_with_a_date() {
                 continue;
             }
             if row.check_width().and_then(|()| visit(&row)).is_err_and(|fault| !report(fault)) {

@@ -1,6 +1,9 @@
 //! A site's definitions, policy and SMF statistics, as a scenario.
 
+mod counts;
+mod flows;
 mod load;
+mod members;
 mod site;
 #[cfg(test)]
 mod tests;

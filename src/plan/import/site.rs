@@ -1,20 +1,21 @@
 //! The layout and flows that the definitions and the load add up to, and what had to be assumed on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     ImportError,
+    flows::Flow,
     load::{Load, QueueLoad},
 };
 use crate::{
     formats::{definitions::Definitions, finding::Code, smf::StructureSeen},
     model::{
-        definition::{Disposition, IndexType, QueueDefinition, StructureDefinition},
+        definition::{Disposition, Duplex, IndexType, QueueDefinition, StructureDefinition},
         id::MAX_MEMBERS,
         layout::{Layout, MAX_QUEUES_PER_STRUCTURE},
         message::MAX_MESSAGE_BYTES,
         name::{GroupName, MemberName, QueueName, StructureName},
-        space::{MAX_IN_FACILITY_BYTES, capacity},
+        space::capacity,
         units::GIB,
     },
     plan::sources::Sorted,
@@ -22,8 +23,6 @@ use crate::{
 
 /// Half of a scenario's limit, since a queue may have two.
 const MAX_QUEUES_WITH_FLOWS: usize = 2048;
-/// What one application can do a second with time to spare, at a commit for each message.
-const RATE_OF_AN_APPLICATION: f64 = 400.0;
 const NAMES_SHOWN: usize = 12;
 
 pub(super) struct Site {
@@ -35,17 +34,6 @@ pub(super) struct Site {
     /// What QEST says of each structure.
     pub observed: BTreeMap<String, StructureSeen>,
     pub notes: Vec<String>,
-}
-
-pub(super) struct Flow {
-    pub queue: QueueName,
-    pub persistent: bool,
-    pub rate: f64,
-    pub length: u32,
-    pub longest: u64,
-    pub backlog: u64,
-    pub producers: u32,
-    pub servers: u32,
 }
 
 impl Site {
@@ -65,6 +53,8 @@ impl Site {
         sorted.definitions.check_readable()?;
 
         let Definitions { mut layout, places, findings, .. } = sorted.definitions;
+        let caveats = findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name()).take(NAMES_SHOWN);
+        let caveats = caveats.map(|finding| format!("{}:{}: {}.", finding.file, finding.line, finding.message));
         layout.queues.retain(|_, queue| queue.structure().is_some());
         layout
             .aliases
@@ -78,6 +68,7 @@ impl Site {
                 };
                 let seen = load.structures.keys().cloned().collect::<Vec<_>>();
                 notes.extend((!seen.is_empty()).then(|| format!("QEST shows these structures: {}.", abridged(seen))));
+                notes.extend(caveats);
                 return Err(ImportError::NoTraffic(
                     format!("{silence}{definitions}.\n{}", notes.join("\n")).trim_end().to_owned(),
                 ));
@@ -106,35 +97,8 @@ impl Site {
             .collect();
         site.assume_sizes(unsized_ones);
         site.note_assumptions(&queues);
-        let caveats = findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name());
-        site.notes.extend(
-            caveats.take(NAMES_SHOWN).map(|finding| format!("{}:{}: {}.", finding.file, finding.line, finding.message)),
-        );
+        site.notes.extend(caveats);
         Ok(site)
-    }
-
-    fn add_flows(&mut self, name: &QueueName, QueueLoad { rates, totals, .. }: &QueueLoad) {
-        let Some(queue) = self.layout.queues.get(name) else { return };
-        let least = self.members.len().max(1) as f64;
-        let enough = |rate: f64| (rate / RATE_OF_AN_APPLICATION).ceil().clamp(least, 10_000.0) as u32;
-        let mut servers = match (totals.gets > 0.0, queue.share) {
-            (false, _) => 0,
-            (true, false) => 1,
-            (true, true) => enough(rates.all_puts()),
-        };
-        let depth = rates.depth.min(u64::from(queue.maxdepth).saturating_sub(1)) as f64;
-        for kind in [1, 0].into_iter().filter(|&kind| rates.puts[kind] >= 1e-6) {
-            self.flows.push(Flow {
-                queue: name.clone(),
-                persistent: kind == 1,
-                rate: rates.puts[kind],
-                length: ((rates.bytes[kind] / rates.puts[kind]).round() as u32).min(MAX_MESSAGE_BYTES),
-                longest: rates.longest,
-                backlog: (depth * rates.puts[kind] / rates.all_puts()).round() as u64,
-                producers: enough(rates.puts[kind]),
-                servers: std::mem::take(&mut servers),
-            });
-        }
     }
 
     /// 1 GiB, doubled until it holds twice what was seen in it.
@@ -168,33 +132,28 @@ impl Site {
         if self.members.is_empty() {
             self.notes.push("Assumed: the group has three members.".to_owned());
         }
-        if self.flows.is_empty() {
-            return;
+        let duplexed = self.duplexed();
+        if !duplexed.is_empty() {
+            self.notes.push(format!(
+                "The failure takes only one copy of a duplexed structure, so there is no outage or recovery on {}. \
+                 To see both copies lost, remove `duplex` from it.",
+                abridged(duplexed)
+            ));
         }
-        self.notes.push(
-            "Assumed: arrivals are Poisson, every message has its flow's mean size and its own commit, servers take no time \
-             and are enough to keep up, the highest depth seen is the backlog, and backups are 30 minutes apart."
-                .to_owned(),
-        );
-        let hides_long =
-            |flow: &&Flow| flow.longest > MAX_IN_FACILITY_BYTES.into() && flow.length <= MAX_IN_FACILITY_BYTES;
-        let named = |keep: &dyn Fn(&QueueLoad) -> bool| {
-            queues.iter().filter(|(_, queue)| keep(queue)).map(|(name, _)| name.to_string()).collect()
+        self.note_flows(queues);
+    }
+
+    /// The structures that have a second copy, which needs a second facility.
+    pub fn duplexed(&self) -> Vec<String> {
+        let has_two_copies = |structure: &StructureDefinition| {
+            let facilities = match &structure.preflist[..] {
+                [] => self.layout.facilities.len(),
+                listed => listed.iter().collect::<BTreeSet<_>>().len(),
+            };
+            structure.duplex == Duplex::Enabled && facilities > 1
         };
-        let lists: [(Vec<_>, _); 3] = [
-            (
-                self.flows.iter().filter(hides_long).map(|flow| flow.queue.to_string()).collect(),
-                "A mean size hides messages over 63 KiB, which are offloaded, on",
-            ),
-            (
-                named(&|queue| queue.rates.all_puts() > 0.0 && queue.totals.gets == 0.0),
-                "No gets were seen, so there are no servers, on",
-            ),
-            (named(&|queue| queue.rates.all_puts() == 0.0), "No puts fell in the period used, so there is no flow, on"),
-        ];
-        for (names, text) in lists.into_iter().filter(|(names, _)| !names.is_empty()) {
-            self.notes.push(format!("{text} {}.", abridged(names)));
-        }
+        let duplexed = self.layout.structures.iter().filter(|(_, structure)| has_two_copies(structure));
+        duplexed.map(|(name, _)| name.to_string()).collect()
     }
 }
 
@@ -222,7 +181,9 @@ fn usable_queues(load: &mut Load, notes: &mut Vec<String>) -> BTreeMap<QueueName
             Err(_) => left_out.push(name),
         }
     }
-    queues.sort_by(|a: &(QueueName, QueueLoad), b| b.1.rates.all_puts().total_cmp(&a.1.rates.all_puts()));
+    queues.sort_by(|a: &(QueueName, QueueLoad), b| {
+        b.1.rates.all_puts().total_cmp(&a.1.rates.all_puts()).then(b.1.rates.depth.cmp(&a.1.rates.depth))
+    });
     left_out.extend(queues.drain(MAX_QUEUES_WITH_FLOWS.min(queues.len())..).map(|(name, _)| name.to_string()));
     if !left_out.is_empty() {
         notes.push(format!("Left out, as past the 2,048 busiest queues or not valid names: {}.", abridged(left_out)));
@@ -306,6 +267,6 @@ fn define_missing(
     );
 }
 
-fn abridged(names: Vec<String>) -> String {
+pub(super) fn abridged(names: Vec<String>) -> String {
     crate::model::name::abridged(names, NAMES_SHOWN, ", ")
 }

@@ -203,6 +203,160 @@ fn a_bad_cell_is_blamed_on_its_line_whatever_ends_the_lines() {
     }
 }
 
+fn by_default(files: &[String]) -> Imported {
+    run(files, None, &ImportOptions::default()).unwrap()
+}
+
+fn on_average(files: &[String]) -> Imported {
+    run(files, None, &ImportOptions { period: Period::Average, ..ImportOptions::default() }).unwrap()
+}
+
+#[track_caller]
+fn assert_notes(imported: &Imported, text: &str) {
+    assert!(imported.notes.iter().any(|note| note.contains(text)), "{:#?}", imported.notes);
+}
+
+#[test]
+fn members_counts_are_spread_over_the_groups_time_and_not_their_own() {
+    let steady = queue_statistics(&[("10:00:00", "MQ01", "QSGA", "PAY.IN", 0, 18_000)]);
+    let brief = queue_statistics(&[("10:00:00", "MQ02", "QSGA", "PAY.IN", 0, 900)]);
+    for seconds in [",2,", ",0,"] {
+        let imported = by_default(&[steady.clone(), brief.replace(",1800,", seconds)]);
+        assert_eq!(flows(&imported), [(true, 10.5, 1000)]);
+        assert_notes(&imported, "does not cover: MQ02.");
+    }
+
+    let moved = queue_statistics(&[("10:30:00", "MQ02", "QSGA", "PAY.IN", 0, 18_000)]);
+    let logged = |time, member| (time, member, "QSGA", "1800,180000".to_owned());
+    let log = sheet("Interval_Duration,Active_Log_CI", &[logged("10:00:00", "MQ01"), logged("10:30:00", "MQ02")]);
+    let imported = on_average(&[steady.clone(), moved, log]);
+    assert_eq!(flows(&imported), [(true, 10.0, 1000)]);
+    assert_eq!(plan(&imported).group.other_log, [204_800.0 - 5.0 * 2330.0; 2]);
+
+    // An interval's queues fill several records, written moments apart. Hours with no data are not quiet hours.
+    let spilled = steady.replace("PAY.IN", "PAY.UP").replace(",000000", ",010000");
+    let rates = flows(&on_average(&[steady.clone(), spilled, steady.replace("10:00:00", "15:00:00")]));
+    assert_eq!(rates.iter().map(|flow| flow.1.round()).collect::<Vec<_>>(), [10.0, 5.0]);
+}
+
+#[test]
+fn a_kind_of_message_seen_only_outside_the_peak_keeps_a_flow() {
+    let imported = by_default(&[queue_statistics(&[
+        ("10:00:00", "MQ01", "QSGA", "MIX", 180_000, 0),
+        ("10:30:00", "MQ01", "QSGA", "MIX", 0, 36),
+        ("10:30:00", "MQ01", "QSGA", "NIGHT", 0, 9000),
+    ])]);
+    assert_eq!(flows(&imported), [(true, 0.01, 1000), (false, 100.0, 1000), (true, 0.1, 1000)]);
+    assert_notes(&imported, "or less, on MIX, NIGHT.");
+}
+
+#[test]
+fn a_deep_queue_with_no_puts_is_a_backlog() {
+    let stuck = queue_statistics(&[("10:30:00", "MQ01", "QSGA", "ARCHIVE", 0, 0)]).replace(",40,", ",500000,");
+    let earlier = queue_statistics(&[("10:00:00", "MQ01", "QSGA", "ARCHIVE", 5, 0)]);
+    for (files, expected) in [
+        (vec![two_members(), stuck.clone()], (true, 0.0, 1024)),
+        (vec![two_members(), stuck, earlier], (false, 0.0, 1000)),
+    ] {
+        let imported = by_default(&files);
+        assert_eq!((flows(&imported)[0], plan(&imported).flows[0].backlog), (expected, 500_000));
+    }
+}
+
+/// WQ and WTAS for half an hour of one task's persistent puts.
+fn task(time: &str, member: &str, queue: &str, puts: u64) -> [String; 2] {
+    accounting(&[(time, "A1", 1800, "Shared", puts, puts)])
+        .map(|text| text.replace("\"....\"", "QSGA").replace("MQ01", member).replace("PAY.IN", queue))
+}
+
+#[test]
+fn accounting_counts_for_the_members_queues_and_times_that_statistics_lack() {
+    let statistics = [queue_statistics(&[("10:00:00", "MQ01", "QSGA", "PAY.IN", 0, 18_000)])];
+    let same = [&statistics[..], &task("10:00:00", "MQ01", "PAY.IN", 18_000)].concat();
+    assert_eq!(flows(&by_default(&same)), [(true, 10.0, 1000)]);
+    assert_notes(&by_default(&same), "WQ is not used");
+
+    let others = [task("10:00:00", "MQ02", "PAY.IN", 72_000), task("10:00:00", "MQ01", "QUOTE", 3600)].concat();
+    let imported = by_default(&[same.clone(), others].concat());
+    assert_eq!(flows(&imported), [(true, 50.0, 600), (true, 2.0, 500)]);
+    assert_notes(&imported, "QQST does not count: QUOTE on MQ01, PAY.IN on MQ02.");
+
+    let later = [&same[..], &task("10:30:00", "MQ01", "PAY.IN", 54_000)].concat();
+    assert_eq!([by_default(&later), on_average(&later)].map(|imported| flows(&imported)[0].1), [30.0, 20.0]);
+}
+
+#[test]
+fn a_member_without_task_times_is_named_and_leaves_the_others_their_peak() {
+    let [untimed, _] = task("10:00:00", "MQ02", "QUOTE", 7200);
+    let files =
+        [&task("10:00:00", "MQ01", "PAY.IN", 1800)[..], &task("10:30:00", "MQ01", "PAY.IN", 18_000), &[untimed]]
+            .concat();
+    assert_eq!(flows(&by_default(&files)), [(true, 10.0, 500), (true, 2.0, 500)]);
+    assert_notes(&by_default(&files), "no WTAS data for MQ02,");
+    let stated = ImportOptions { interval: Some(Duration::from_secs(1800)), ..ImportOptions::default() };
+    assert_eq!(flows(&run(&files, None, &stated).unwrap()), [(true, 10.0, 500), (true, 4.0, 500)]);
+}
+
+#[test]
+fn accounting_extracts_count_each_record_once_however_they_are_cut() {
+    let rows = [
+        ("10:00:00", "A1", 1800, "Shared", 1800, 1800),
+        ("10:00:00", "A2", 1800, "Shared", 1800, 1800),
+        ("10:10:10", "B1", 0, "Shared", 1800, 1800),
+        ("10:10:20", "B2", 0, "Shared", 1800, 1800),
+        ("10:10:30", "B3", 0, "Shared", 1800, 1800),
+        ("10:30:00", "A1", 1800, "Shared", 9000, 9000),
+    ];
+    let [whole, tasks] = accounting(&rows);
+    for cut in 1..=rows.len() {
+        let [early, late] = [&rows[..cut], &rows[cut..]].map(|rows| accounting(rows)[0].clone());
+        let joined = format!("{early}{whole}");
+        for extracts in [vec![&early, &late], vec![&early, &whole], vec![&whole, &late, &early], vec![&joined]] {
+            let files: Vec<_> = extracts.into_iter().chain([&tasks]).cloned().collect();
+            assert_eq!(flows(&on_average(&files)), [(true, 5.0, 500)], "cut at {cut}");
+        }
+    }
+    assert_notes(&by_default(&[whole.clone(), whole, tasks]), "18000 repeated puts");
+}
+
+#[test]
+fn a_row_with_no_duration_or_disposition_is_refused() {
+    let log = sheet("Interval_Duration,Active_Log_CI", &[("10:00:00", "MQ01", "QSGA", ",5".into())]);
+    let [tasks, _] = accounting(&[("10:00:00", "A1", 1800, "Sharde", 7, 0)]);
+    for (text, remedy) in [
+        (two_members().replacen(",1800,", ",,", 1), "give Interval_Duration"),
+        (log, "give Interval_Duration"),
+        (two_members().replacen("SHARED", "", 1), "whether the queue is shared"),
+        (tasks, "whether the queue is shared"),
+    ] {
+        let error = run(&[text], None, &ImportOptions::default()).unwrap_err().to_string();
+        assert!(error.contains(remedy) && error.contains(":2\n"), "{error}");
+    }
+}
+
+#[test]
+fn a_members_system_queues_stay_private_and_count_as_other_log() {
+    let rows = ["PAY.IN", "SYSTEM.CHANNEL.SYNCQ"].map(|queue| ("10:00:00", "MQ01", "QSGA", queue, 0, 18_000));
+    let log = sheet("Interval_Duration,Active_Log_CI", &[("10:00:00", "MQ01", "QSGA", "1800,180000".into())]);
+    let as_shared = ImportOptions { as_shared: true, ..ImportOptions::default() };
+    let plan = plan(&run(&[queue_statistics(&rows).replace("SHARED", "PRIVATE"), log], None, &as_shared).unwrap());
+    assert_eq!(plan.layout.queues.keys().map(|name| &**name).collect::<Vec<_>>(), ["PAY.IN"]);
+    assert_eq!(plan.group.other_log, [409_600.0 - 10.0 * 2330.0]);
+}
+
+#[test]
+fn a_duplexed_structure_is_said_to_outlive_the_failure() {
+    for (preflist, outlives) in [("CFA,CFB", true), ("CFA", false)] {
+        let policy = format!(
+            "STRUCTURE NAME(QSGACSQ_ADMIN) SIZE(99M) PREFLIST(CFA,CFB)\n\
+             STRUCTURE NAME(QSGAAPP1) SIZE(1G) DUPLEX(ENABLED) PREFLIST({preflist})"
+        );
+        let imported = by_default(&[two_members(), MQSC.to_owned(), policy]);
+        assert_eq!(imported.notes.iter().any(|note| note.contains("no outage or recovery on APP1")), outlives);
+        assert_eq!(imported.scenario.contains("at its oldest, except"), outlives);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -1,7 +1,13 @@
 //! The stretch of time that gives the rates. What an interval counted is taken to be spread evenly over it, so
 //! members and tasks need not keep the same intervals.
 
-use crate::formats::smf::{Interval, Timeline};
+use crate::formats::smf::Interval;
+
+/// Intervals are given in whole seconds, so those that follow one another miss by up to this.
+const SLACK_MS: i64 = 2000;
+
+/// The time that some data covers, in order. Its gaps are missing data, not silence.
+pub(super) struct Coverage(Vec<Interval>);
 
 /// The window with the most, as long as the interval that a typical message was counted in. `None` if all is zero.
 pub(super) fn peak(mut counts: Vec<(Interval, f64)>) -> Option<Interval> {
@@ -43,16 +49,52 @@ impl RunningTotal {
     }
 }
 
-/// For each interval that meets `window`, what to multiply its counts by so that they add up to a rate a second.
-/// `covered_s` is how much of the window this member's data covers.
-pub(super) fn weights<T>(timeline: &Timeline<T>, window: Interval, covered_s: f64) -> impl Iterator<Item = (&T, f64)> {
-    let shares = timeline
-        .iter()
-        .map(move |(interval, counts)| (counts, interval.overlap_s(window) / interval.seconds() / covered_s));
-    shares.filter(|(_, weight)| weight.is_normal())
+/// What to multiply an interval's counts by for their part of a rate a second. `covered_s` is the whole group's: each
+/// member's own would add up rates that never ran at once.
+pub(super) fn weight(interval: Interval, window: Interval, covered_s: f64) -> Option<f64> {
+    Some(interval.overlap_s(window) / interval.seconds() / covered_s).filter(|weight| weight.is_normal())
 }
 
-/// For statistics, whose intervals follow one another. Gaps are missing data, not silence.
-pub(super) fn covered_s<T>(timeline: &Timeline<T>, window: Interval) -> f64 {
-    timeline.keys().map(|interval| interval.overlap_s(window)).sum()
+impl Coverage {
+    pub fn of(intervals: impl IntoIterator<Item = Interval>) -> Self {
+        let mut intervals: Vec<_> = intervals.into_iter().collect();
+        intervals.sort_unstable();
+        intervals.dedup_by(|next, last| {
+            let follows = next.start <= last.end + SLACK_MS;
+            if follows {
+                *last = last.hull(*next);
+            }
+            follows
+        });
+        Self(intervals)
+    }
+
+    pub fn intervals(&self) -> impl Iterator<Item = Interval> {
+        self.0.iter().copied()
+    }
+
+    pub fn hull(&self) -> Option<Interval> {
+        self.intervals().reduce(Interval::hull)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.intervals().map(Interval::seconds).sum()
+    }
+
+    pub fn seconds_in(&self, window: Interval) -> f64 {
+        self.intervals().map(|interval| interval.overlap_s(window)).sum()
+    }
+
+    /// The parts of `interval` that it does not cover, other than slivers.
+    pub fn gaps_in(&self, interval: Interval) -> Vec<Interval> {
+        let later = &self.0[self.0.partition_point(|own| own.end <= interval.start)..];
+        let (mut gaps, mut start) = (Vec::new(), interval.start);
+        for own in later.iter().take_while(|own| own.start < interval.end) {
+            gaps.push(Interval { start, end: own.start });
+            start = own.end;
+        }
+        gaps.push(Interval { start, end: interval.end });
+        gaps.retain(|gap| gap.end - gap.start > SLACK_MS);
+        gaps
+    }
 }

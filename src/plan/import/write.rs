@@ -1,15 +1,16 @@
 //! The scenario's text.
 
-use super::site::{Flow, Site};
+use super::{
+    flows::Flow,
+    site::{Site, abridged},
+};
 use crate::{
     formats::tree::write::{self, comment, key, string},
     model::units::exact_size,
     plan::Sources,
 };
 
-const RUN: &str = r#"
-# Every structure fails when the last backup is at its oldest. Run this with --profile.
-[run]
+const RUN: &str = r#"[run]
 duration = "1m"
 backup_every = "30m"
 since_backup = "30m"
@@ -25,6 +26,15 @@ pub(super) fn scenario(site: &Site, sources: &Sources) -> String {
     let mut text = comment(&format!("Imported by plexq from {}.", files.join(", "))) + "#\n";
     text.extend(site.notes.iter().map(|note| comment(note)));
     text += &group(site);
+    let duplexed = site.duplexed();
+    let exception = match duplexed.is_empty() {
+        true => String::new(),
+        false => format!(", except that a duplexed one ({}) only loses a copy and carries on", abridged(duplexed)),
+    };
+    text += "\n";
+    text += &comment(&format!(
+        "Every structure fails when the last backup is at its oldest{exception}. Run this with --profile."
+    ));
     text += RUN;
     text.extend(site.flows.iter().map(flow));
     let remark = |name: &str| {
