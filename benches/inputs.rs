@@ -28,8 +28,10 @@ fn main() -> Outcome {
     for tasks in [20_000, 200_000] {
         let sources = Sources::new(write_accounting(directory.path(), tasks)?);
         let bytes: u64 = sources.paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
-        let seconds =
-            median_seconds(|| Ok(assert!(import(&sources, &ImportOptions::default())?.scenario.contains("APP.49-p"))))?;
+        let seconds = median_seconds(|| {
+            assert!(import(&sources, &ImportOptions::default())?.scenario.contains("APP.49-p"));
+            Ok(())
+        })?;
         report(
             &format!("import of {} MB of WQ and WTAS, MB/s", bytes / 1_000_000),
             bytes as f64 / 1e6 / seconds,
@@ -42,7 +44,10 @@ fn main() -> Outcome {
 
     let dump = write_dump(directory.path())?;
     let (size, sources) = (dump.metadata()?.len() / 1_000_000, Sources::new([dump]));
-    let seconds = median_seconds(|| Ok(assert_eq!(check(&sources, 3)?.queues.len(), QUEUES)))?;
+    let seconds = median_seconds(|| {
+        assert_eq!(check(&sources, 3)?.queues.len(), QUEUES);
+        Ok(())
+    })?;
     report(&format!("check of 50,000 queues with every attribute, {size} MB, s"), seconds, Target::AtMost(1.0));
     Ok(())
 }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{
-    Mqsc, Reply,
-    options::{Options, named_scope},
-    reply::Refusal,
-};
+use super::{Mqsc, Reply, options::Options, reply::Refusal};
 use crate::{
-    formats::mqsc::{command::Command, vocabulary::Verb},
+    formats::mqsc::{
+        command::Command,
+        vocabulary::{Object, Verb},
+    },
     group::{AdminError, BackupRequest, Resolution, StructureState},
     model::{
-        name::{MemberName, matches_generic},
+        definition::Offload,
+        name::{MemberName, StructureName, matches_generic},
         target::Target,
     },
 };
@@ -23,6 +23,11 @@ impl Mqsc {
         match command.verb {
             Verb::Backup => self.back_up(command).await,
             Verb::Recover => self.recover(command).await,
+            Verb::Reset if command.object == Object::DataSet => self.reset_data_sets(command).await,
+            Verb::Alter => match Options::of(command, &["CFSTRUCT", "DSBUFS", "DSEXPAND"])?.get("DSEXPAND") {
+                Some(_) => Err(Refusal::Failed("one member's DSEXPAND is not modelled; use ALTER CFSTRUCT".to_owned())),
+                None => Err(Refusal::PassedOver),
+            },
             Verb::Reset => {
                 Options::of(command, &["ACTION"])?.required("ACTION", "FAIL")?.word(&["FAIL"])?;
                 self.scope(command)?;
@@ -31,13 +36,13 @@ impl Mqsc {
             Verb::Clear => self.clear(command, reply).await,
             Verb::Resolve => self.resolve(command, reply).await,
             Verb::Refresh => self.refresh(command, reply).await,
-            Verb::Start | Verb::Stop => self.start_or_stop(command).await,
+            Verb::Start | Verb::Stop if command.object == Object::Manager => self.start_or_stop(command).await,
             _ => Err(Refusal::Failed(format!("{} is not modelled", command.title()))),
         }
     }
 
     fn one_member(&self, command: &Command) -> Result<MemberName, Refusal> {
-        if named_scope(command)?.as_deref() == Some("*") {
+        if command.named_scope()?.as_deref() == Some("*") {
             return Err(Refusal::Failed(format!(
                 "{} runs on one queue manager, so it takes no CMDSCOPE(*)",
                 command.title()
@@ -84,6 +89,36 @@ impl Mqsc {
             self.group.recover_on(Some(&member), names.iter().map(String::as_str)).await?;
         }
         Ok(())
+    }
+
+    /// A data set here is either usable or failed, and only a recovery mends it.
+    async fn reset_data_sets(&self, command: &Command<'_>) -> Outcome {
+        let (options, owner) = (Options::of(command, &["CFSTRUCT", "ACCESS", "STATUS"])?, command.name().text()?);
+        let structure: StructureName = options.required("CFSTRUCT", "NAME")?.parsed()?;
+        let access = options.word("ACCESS", &["ENABLED", "DISABLED"])?;
+        let status = match options.get("ACCESS") {
+            Some(_) => options.get("STATUS"),
+            None => Some(options.required("STATUS", "FAILED")?),
+        };
+        let status = status.map(|status| status.word(&["FAILED", "RECOVERED"])).transpose()?;
+        self.scope(command)?;
+        let offload = self.group.with_layout(|layout| layout.structures.get(&structure).map(|own| own.offloads_to()));
+        let mut owners = self.group.members();
+        owners.retain(|member| owner == "*" || *member.name == *owner);
+        let cause = match (offload, access, status) {
+            (None, ..) => return Err(AdminError::unknown("structure", &structure).into()),
+            _ if owners.is_empty() => return Err(AdminError::unknown("member", &owner).into()),
+            (Some(None | Some(Offload::Db2)), ..) => format!("structure {structure} does not have OFFLOAD(SMDS)"),
+            (_, "DISABLED", _) => "ACCESS(DISABLED) is not modelled; STATUS(FAILED) takes a data set away".to_owned(),
+            (.., Some("RECOVERED")) => "STATUS(RECOVERED) is not modelled; use RECOVER CFSTRUCT".to_owned(),
+            _ => {
+                for member in owners.into_iter().filter(|_| status.is_some()) {
+                    self.group.fail(&Target::DataSet(structure.clone(), member.name)).await?;
+                }
+                return Ok(());
+            }
+        };
+        Err(Refusal::Failed(cause))
     }
 
     async fn clear(&self, command: &Command<'_>, reply: &mut Reply) -> Outcome {
@@ -154,7 +189,7 @@ impl Mqsc {
         Options::of(command, if is_start { &["PARM", "ENVPARM", "BACKMIG"] } else { &["MODE"] })?
             .word("MODE", &["QUIESCE", "FORCE", "RESTART"])?;
         let own_name = command.name().value.map(|_| command.name().text()).transpose()?.map(String::from);
-        let named = own_name.or(named_scope(command)?).unwrap_or_else(|| self.home.to_string());
+        let named = own_name.or(command.named_scope()?).unwrap_or_else(|| self.home.to_string());
         let mut members = self.group.members();
         members.retain(|member| named == "*" || *member.name == named);
         if members.is_empty() {

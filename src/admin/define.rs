@@ -13,7 +13,7 @@ use crate::{
         vocabulary::{Object, Verb},
     },
     group::AdminError,
-    model::{change::Change, layout::Layout},
+    model::{change::Change, definition::Disposition, layout::Layout},
 };
 
 /// Structures and deletions renew ids, so each has a write of its own.
@@ -66,6 +66,7 @@ impl Mqsc {
                 return Err(Refusal::Objections(reading.objections));
             };
             self.scope(&command)?;
+            check_disposition_stays(layout, &change)?;
             layout.check_change(&change).map_err(AdminError::from)?;
             reading.objections.iter().for_each(|warning| reply.object(statement, warning));
             layout.apply(change.clone());
@@ -75,4 +76,16 @@ impl Mqsc {
         let outcome = attempt();
         reply.close(statement, Some(&command), outcome)
     }
+}
+
+/// z/OS would make a second queue of the same name. A group here has one, which would be replaced unawares.
+fn check_disposition_stays(layout: &Layout, change: &Change) -> Result<(), Refusal> {
+    let Change::Queue(name, new) = change else { return Ok(()) };
+    let was_shared = layout.queues.get(name).map(|old| old.qsgdisp == Disposition::Shared);
+    let cause = match (was_shared, new.qsgdisp == Disposition::Shared) {
+        (Some(true), false) => "is shared, and this defines a private one; add QSGDISP(SHARED), or delete it first",
+        (Some(false), true) => "is private, and this defines a shared one; delete it first",
+        _ => return Ok(()),
+    };
+    Err(Refusal::Failed(format!("queue {name} {cause}")))
 }

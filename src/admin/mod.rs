@@ -11,6 +11,7 @@
 //! ```
 
 mod actions;
+mod condition;
 mod define;
 mod display;
 mod options;
@@ -150,7 +151,7 @@ impl Mqsc {
     /// The members that a command is for, by its console prefix or its CMDSCOPE. They must be active.
     fn scope(&self, command: &Command) -> Result<Vec<MemberName>, Refusal> {
         let (members, named) =
-            (self.group.members(), options::named_scope(command)?.unwrap_or_else(|| self.speaker().to_string()));
+            (self.group.members(), command.named_scope()?.unwrap_or_else(|| self.speaker().to_string()));
         let meant: Vec<_> = members.into_iter().filter(|member| named == "*" || *member.name == named).collect();
         if meant.is_empty() {
             return Err(AdminError::unknown("member", &named).into());
@@ -168,6 +169,8 @@ impl Mqsc {
 fn is_action(command: &Command) -> bool {
     match (command.verb, command.object) {
         _ if is_definition(command) => false,
+        (Verb::Display, Object::DataSet | Object::DataSetConnection) => false,
+        (Verb::Reset | Verb::Alter, Object::DataSet) | (Verb::Stop, Object::DataSetConnection) => true,
         (Verb::Display, object) => {
             !matches!(object, Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt)
         }

@@ -44,10 +44,3 @@ impl<'a> Options<'a> {
             .ok_or_else(|| Syntax.at(0, format!("this command needs {keyword}"), format!("add {keyword}({example})")))
     }
 }
-
-/// The member that CMDSCOPE or a console prefix names, or `*`.
-pub(super) fn named_scope(command: &Command) -> Result<Option<String>, Objection> {
-    let stated = command.parameters()?.into_iter().find(|parameter| parameter.keyword == "CMDSCOPE");
-    let stated = stated.map(|scope| scope.text()).transpose()?.filter(|scope| !scope.is_empty());
-    Ok(stated.map(String::from).or(command.prefix.map(str::to_owned)))
-}

@@ -1,22 +1,16 @@
 //! What a DISPLAY finds, and how its parameters filter the objects and choose their attributes.
 
-use std::cmp::Ordering;
-
-use crate::{
-    formats::{
-        fault::suggest,
-        mqsc::{
-            Objection,
-            ObjectionKind::Syntax,
-            command::Parameter,
-            vocabulary::is_inert,
-            write::{Attributed, Shown},
-        },
+use super::condition::{Condition, OPERATORS};
+use crate::formats::{
+    fault::suggest,
+    mqsc::{
+        Objection,
+        ObjectionKind::Syntax,
+        command::Parameter,
+        vocabulary::is_inert,
+        write::{Attributed, Shown},
     },
-    model::name::matches_generic,
 };
-
-const OPERATORS: [&str; 10] = ["EQ", "NE", "LT", "LE", "GT", "GE", "LK", "NL", "CT", "EX"];
 
 pub(super) struct Table {
     /// Of the message that shows each row.
@@ -32,12 +26,6 @@ pub(super) struct Table {
 
 /// A status's keyword, and how to fill it.
 pub(super) type Column<T> = (&'static str, fn(&T) -> Shown);
-
-struct Condition {
-    keyword: String,
-    operator: &'static str,
-    value: String,
-}
 
 impl Table {
     pub fn of<T>(
@@ -73,14 +61,10 @@ impl Table {
                 }
                 ("WHERE", _) => conditions.push((true, self.condition(parameter)?)),
                 (keyword, value) if self.keywords.iter().any(|known| known == keyword) => match value {
-                    Some(_) => conditions.push((
-                        false,
-                        Condition {
-                            keyword: keyword.to_owned(),
-                            operator: "LK",
-                            value: parameter.text()?.into_owned(),
-                        },
-                    )),
+                    Some(_) => {
+                        let condition = Condition::new(keyword, None, &parameter.text()?, &self.rows);
+                        conditions.push((false, condition.map_err(|remedy| parameter.bad(remedy))?));
+                    }
                     None => wanted.push(keyword),
                 },
                 (keyword, _) if self.has_unknown_attributes || is_inert(keyword) => not_kept.push(keyword),
@@ -94,9 +78,9 @@ impl Table {
             }
         }
         self.rows.retain(|row| conditions.iter().all(|(_, condition)| condition.holds_for(row)));
-        if !parameters.iter().any(|parameter| parameter.keyword == "ALL")
-            && !(all_by_default && wanted.len() + not_kept.len() == 0)
-        {
+        let shows_all = parameters.iter().any(|parameter| parameter.keyword == "ALL")
+            || all_by_default && wanted.is_empty() && not_kept.is_empty();
+        if !shows_all {
             let is_wanted = |keyword: &str| {
                 wanted.contains(&keyword) || conditions.iter().any(|(_, condition)| condition.keyword == keyword)
             };
@@ -119,34 +103,10 @@ impl Table {
             .into_iter()
             .find(|known| known == operator)
             .ok_or_else(|| clause.bad(format!("use one of {}", OPERATORS.join(", "))))?;
-        let is_number =
-            |row: &Attributed| row.iter().any(|(own, shown)| own == keyword && matches!(shown, Shown::Number(_)));
-        if keyword != "CAPEXPRY" && value.parse::<u64>().is_err() && self.rows.iter().any(is_number) {
-            return Err(clause.bad(format!("compare {keyword} with a whole number")));
-        }
-        Ok(Condition { keyword: keyword.to_string(), operator, value: value.to_string() })
+        Condition::new(keyword, Some(operator), value, &self.rows).map_err(|remedy| clause.bad(remedy))
     }
 
     fn suggest(&self, keyword: &str) -> String {
         suggest(keyword, self.keywords.iter().map(String::as_str))
-    }
-}
-
-impl Condition {
-    fn holds_for(&self, row: &Attributed) -> bool {
-        let Some((_, shown)) = row.iter().find(|(keyword, _)| *keyword == self.keyword) else { return false };
-        let text = shown.to_string();
-        let order = text
-            .parse::<u64>()
-            .ok()
-            .zip(self.value.parse().ok())
-            .map_or_else(|| text.cmp(&self.value), |(own, other)| own.cmp(&other));
-        match self.operator {
-            "EQ" | "NE" => (order == Ordering::Equal) == (self.operator == "EQ"),
-            "LT" | "GE" => (order == Ordering::Less) == (self.operator == "LT"),
-            "GT" | "LE" => (order == Ordering::Greater) == (self.operator == "GT"),
-            "LK" | "NL" => matches_generic(&self.value, &text) == (self.operator == "LK"),
-            _ => text.split(',').any(|item| item == self.value) == (self.operator == "CT"),
-        }
     }
 }

@@ -1,19 +1,21 @@
 //! What MQSC files and a CFRM policy add up to.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use std::{collections::BTreeMap, path::Path};
 
 use super::{
     fault::{InputError, MAX_FAULTS, Origin},
     file::{self, Encoding},
     finding::{Code, Finding},
     jcl,
+    mqsc::others::{MemberValues, OtherQueue},
     places::Places,
 };
 use crate::model::{
-    attribute::Attributes, definition::ManagerDefinition, layout::Layout, name::StructureName, units::MIB,
+    attribute::Attributes,
+    definition::{ConnectivityLoss, ManagerDefinition},
+    layout::Layout,
+    name::{QueueName, StructureName},
+    units::MIB,
 };
 
 /// Three times a dump of 50,000 queues with every attribute.
@@ -28,7 +30,10 @@ pub(crate) struct Definitions {
     /// The commands and attributes that do not matter here, by name.
     pub passed_over: BTreeMap<String, u64>,
     /// Remote and model queues, which others may name.
-    pub other_queues: BTreeSet<String>,
+    pub other_queues: BTreeMap<String, OtherQueue>,
+    /// The members' DEADQ and CFCONLOS. The layout has only the last of each.
+    pub dead_letter_queues: MemberValues<Option<QueueName>>,
+    pub connectivity_losses: MemberValues<ConnectivityLoss>,
     /// The policy's file, once one has been read.
     pub policy: Option<Origin>,
     unreadable: usize,

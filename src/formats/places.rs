@@ -6,9 +6,12 @@ use smallvec::SmallVec;
 
 use super::fault::Origin;
 
+/// Attributes, each with where it was set.
+type Noted = SmallVec<[(&'static str, Origin); 2]>;
+
 /// By `LayoutError`'s word for the kind of object, its name and the attribute, which is empty for the object itself.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Places(BTreeMap<(&'static str, String), SmallVec<[(&'static str, Origin); 2]>>);
+pub(crate) struct Places(BTreeMap<(&'static str, String), Noted>);
 
 impl Places {
     /// Where the attribute was last set, or else the object was defined.

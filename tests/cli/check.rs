@@ -92,6 +92,40 @@ fn each_fault_of_a_site_has_its_code_its_line_and_its_exit_status() {
 }
 
 #[test]
+fn messages_are_followed_to_where_they_land_and_every_members_settings_count() {
+    let channel = "DEFINE QLOCAL(TO.B) QSGDISP(SHARED) CFSTRUCT(FAST) USAGE(XMITQ)";
+    let cases: [(&str, &[&str]); 11] = [
+        ("ALTER QMGR DEADQ(QUOTE.IN) CMDSCOPE(MQ01)\nALTER QMGR DEADQ(DEAD) CMDSCOPE(MQ02)", &["10 dead-letter-queue"]),
+        ("ALTER QMGR DEADQ(QUOTE.IN)\nALTER QMGR DEADQ(DEAD)", &["10 dead-letter-queue"]),
+        ("ALTER QMGR DEADQ(QUOTE.IN) CMDSCOPE(MQ01)\nALTER QMGR DEADQ(DEAD) CMDSCOPE(MQ01)", &[]),
+        (
+            "ALTER QMGR CFCONLOS(TERMINATE)\nALTER QMGR CFCONLOS(TOLERATE)",
+            &["2 ends-on-connectivity-loss", "3 ends-on-connectivity-loss", "10 ends-on-connectivity-loss"],
+        ),
+        ("ALTER QMGR CFCONLOS(TERMINATE)\nALTER QMGR CFCONLOS(TOLERATE) CMDSCOPE(*)", &[]),
+        ("DEFINE QALIAS(NEWS) TARGET(QUOTE.IN) TARGTYPE(TOPIC) DEFPSIST(YES)", &[]),
+        ("ALTER QLOCAL(TO.B) QSGDISP(SHARED) CFSTRUCT(KEPT)", &[]),
+        ("DEFINE QREMOTE(R) RNAME(X) RQMNAME(B) XMITQ(TO.B) DEFPSIST(YES)", &["10 persistent-default"]),
+        ("DEFINE QREMOTE(R) RNAME(X) RQMNAME(TO.B)\nALTER QREMOTE(R) DEFPSIST(YES)", &["11 persistent-default"]),
+        ("DEFINE QREMOTE(R) XMITQ(TO.B)\nDEFINE QALIAS(A) TARGET(R) DEFPSIST(YES)", &["11 persistent-default"]),
+        ("DEFINE QREMOTE(R) XMITQ(TO.B)\nALTER QLOCAL(PAY.BO) QSGDISP(SHARED) BOQNAME(R)", &["11 backout-queue"]),
+    ];
+    for (lines, expected) in cases {
+        let desk = Desk::with(&[("prod.mqsc", &format!("{MQSC}{channel}\n{lines}"))]);
+        let expected: Vec<_> = expected.iter().map(|finding| format!("prod.mqsc:{finding}")).collect();
+        assert_eq!(findings(&desk.run("check prod.mqsc --format json").json()), expected, "{lines}");
+    }
+}
+
+#[test]
+fn an_empty_file_is_refused() {
+    let desk = Desk::with(&[("prod.mqsc", MQSC), ("lost.mqsc", "")]);
+    for command in ["check", "import"] {
+        desk.run(&format!("{command} prod.mqsc lost.mqsc")).shows(2, &["lost.mqsc:1", "this file is empty"]);
+    }
+}
+
+#[test]
 fn a_scenario_takes_its_layouts_from_files_beside_it() {
     let desk = Desk::with(&[]);
     std::fs::create_dir(desk.0.path().join("site")).unwrap();

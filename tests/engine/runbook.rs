@@ -148,3 +148,69 @@ fn one_refusal_in_a_run_of_definitions_fails_alone() {
         assert_eq!(group.layout().queues["C"].cfstruct.as_deref(), Some("KEPT"));
     });
 }
+
+#[test]
+fn replace_never_turns_a_shared_queue_private_or_a_private_one_shared() {
+    use Outcome::{Done, Failed};
+    simulate(layout(), async |group| {
+        let steps = [
+            ("DEFINE QLOCAL(P) REPLACE", Failed, "P is shared|add QSGDISP(SHARED)"),
+            ("DISPLAY QLOCAL(P)", Done, "QSGDISP(SHARED)"),
+            ("DEFINE QLOCAL(P) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE", Done, "CSQ9022I"),
+            ("DEFINE QLOCAL(OWN)", Done, "CSQ9022I"),
+            ("DEFINE QLOCAL(OWN) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE", Failed, "OWN is private"),
+            ("DEFINE QALIAS(NEWS) TARGET(P) TARGTYPE(TOPIC)", Done, "stands for a topic"),
+        ];
+        rehearse(&group, &steps).await;
+    });
+}
+
+#[test]
+fn where_compares_as_the_attributes_type_does() {
+    use Outcome::{Done, SyntaxError};
+    simulate(layout(), async |group| {
+        let steps = [
+            ("DEFINE CFSTRUCT(NEW) CFLEVEL(5) OFFLD1SZ(4K) DSBLOCK(1M)", Done, "CSQ9022I"),
+            ("DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT 4K)", Done, "CFSTRUCT(KEPT)|!CFSTRUCT(NEW)"),
+            ("DIS CFSTRUCT(*) WHERE(DSBLOCK EQ 1024K)", Done, "CFSTRUCT(NEW)|!CFSTRUCT(KEPT)"),
+            ("DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT BIG)", SyntaxError, "with a size"),
+            ("DEFINE QLOCAL(OWN) NOSHARE CAPEXPRY(600)", Done, "CSQ9022I"),
+            ("DIS QLOCAL(*) WHERE(SHARE EQ NO)", Done, "QUEUE(OWN)|!QUEUE(P)"),
+            ("DIS QLOCAL(*) WHERE(CAPEXPRY LT NOLIMIT)", Done, "QUEUE(OWN)|!QUEUE(P)"),
+            ("DIS QLOCAL(*) WHERE(DEFPSIST EQ MAYBE)", SyntaxError, "YES, NO"),
+            ("DIS QLOCAL(*) DEFPSIST(MAYBE)", SyntaxError, "YES, NO"),
+            ("DIS QLOCAL(*) WHERE(DEFPSIST GT NO)", SyntaxError, "EQ, NE"),
+            ("DIS QLOCAL(*) WHERE(USAGE EQ XMIT)", SyntaxError, "NORMAL, XMITQ"),
+            ("DIS QLOCAL(*) WHERE(CURDEPTH GT DEEP)", SyntaxError, "whole number"),
+            ("DIS CFSTATUS(*) WHERE(STATUS EQ FAILD)", SyntaxError, "FAILED"),
+        ];
+        rehearse(&group, &steps).await;
+    });
+}
+
+#[test]
+fn a_data_set_is_failed_by_command_and_mended_by_recovery() {
+    use Outcome::{Done, Failed, PassedOver, SyntaxError};
+    simulate(with_structure(|kept| kept.recauto = false), async |group| {
+        let failed = "DIS CFSTATUS(KEPT) TYPE(SMDS) WHERE(STATUS EQ FAILED)";
+        let steps = [
+            ("BACKUP CFSTRUCT(KEPT)", Done, "CSQE121I"),
+            ("RESET SMDS(MQ02) CFSTRUCT(KEPT) STATUS(FAILED)", Done, "MQ02's shared message data set"),
+            (failed, Done, "SMDS(MQ02)|!SMDS(MQ01)"),
+            ("RESET SMDS(*) CFSTRUCT(KEPT) STATUS(FAILED)", Done, "MQ01's|MQ03's"),
+            ("RESET SMDS(*) CFSTRUCT(KEPT) STATUS(RECOVERED)", Failed, "not modelled"),
+            ("RECOVER CFSTRUCT(KEPT)", Done, "CSQE131I"),
+            ("RESET SMDS(*) CFSTRUCT(KEPT) ACCESS(ENABLED)", Done, "CSQ9022I"),
+            (failed, Done, "CSQM297I"),
+            ("RESET SMDS(MQ01) CFSTRUCT(KEPT) ACCESS(DISABLED)", Failed, "not modelled"),
+            ("STOP SMDSCONN(MQ01) CFSTRUCT(KEPT)", Failed, "not modelled"),
+            ("ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSEXPAND(NO)", Failed, "not modelled"),
+            ("ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSBUFS(200)", PassedOver, "passed over"),
+            ("RESET SMDS(MQ09) CFSTRUCT(KEPT) STATUS(FAILED)", Failed, "no member"),
+            ("RESET SMDS(MQ01) CFSTRUCT(KEPT)", SyntaxError, "needs STATUS"),
+            ("DEFINE CFSTRUCT(OLD) CFLEVEL(4)", Done, "CSQ9022I"),
+            ("RESET SMDS(MQ01) CFSTRUCT(OLD) STATUS(FAILED)", Failed, "OFFLOAD(SMDS)"),
+        ];
+        rehearse(&group, &steps).await;
+    });
+}

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytesize::ByteSize;
 
+pub(crate) use self::syntax::is_policy;
 use self::syntax::{Clause, Statement};
 use super::{
     definitions::Definitions,
@@ -25,9 +26,9 @@ use crate::model::{
 
 const ADMIN: &str = "CSQ_ADMIN";
 const GROUP_CHARS: usize = 4;
-const KEYWORDS: [&str; 7] = ["NAME", "SIZE", "INITSIZE", "PREFLIST", "ALLOWAUTOALT", "FULLTHRESHOLD", "DUPLEX"];
-const INERT_KEYWORDS: [&str; 10] = [
-    "MINSIZE",
+const KEYWORDS: [&str; 8] =
+    ["NAME", "SIZE", "INITSIZE", "MINSIZE", "PREFLIST", "ALLOWAUTOALT", "FULLTHRESHOLD", "DUPLEX"];
+const INERT_KEYWORDS: [&str; 9] = [
     "REBUILDPERCENT",
     "RECPRTY",
     "ENFORCEORDER",
@@ -38,20 +39,6 @@ const INERT_KEYWORDS: [&str; 10] = [
     "KEYRNOTIFYDELAY",
     "SCMALGORITHM",
 ];
-
-/// Whether a file holds a policy, going by how its lines start.
-pub(crate) fn is_policy(text: &str) -> bool {
-    text.lines().flat_map(|line| line.split('\r')).any(|line| {
-        let mut words = line.split([' ', '\t', '(']).filter(|word| !word.is_empty());
-        let mut next_is = |wanted: &[&str]| {
-            words.next().and_then(|word| wanted.iter().position(|one| one.eq_ignore_ascii_case(word)))
-        };
-        match next_is(&["STRUCTURE", "DEFINE", "DATA"]) {
-            Some(first) => first == 0 || next_is(&["POLICY", "TYPE"]).is_some(),
-            None => false,
-        }
-    })
-}
 
 impl Definitions {
     /// Sizes and places the structures that are defined so far. Without a `group`, the policy must make plain which
@@ -158,10 +145,8 @@ impl Definitions {
                 &statement.at.fault(format!("structure {} has no {required}", statement.name()), "add it"),
             ));
         }
-        if let Some(clause) = statement.clause("INITSIZE").filter(|_| policy.starting_size() > policy.size) {
-            self.report(syntax_finding(&clause.at.fault("INITSIZE is above SIZE", "make it no larger")));
-            policy.initsize = None;
-        }
+        self.check_order_of_sizes(statement);
+        policy.initsize = policy.initsize.filter(|&initsize| initsize <= policy.size);
         let preflist = policy.preflist.clone();
         if name == ADMIN {
             self.layout.admin = AdminDefinition { size: Some(policy.starting_size()), preflist: policy.preflist };
@@ -170,6 +155,18 @@ impl Definitions {
             self.size_structure(name, policy, places);
         }
         preflist
+    }
+
+    fn check_order_of_sizes(&mut self, statement: &Statement) {
+        let clauses = ["MINSIZE", "INITSIZE", "SIZE"].into_iter().filter_map(|keyword| statement.clause(keyword));
+        let sizes: Vec<_> =
+            clauses.filter_map(|clause| Some((clause, kibibytes_by_default(&clause.values)?))).collect();
+        for ((lower, size), (upper, limit)) in sizes.iter().zip(sizes.iter().skip(1)) {
+            if size > limit {
+                let problem = format!("{} is above {}", lower.keyword, upper.keyword);
+                self.report(syntax_finding(&lower.at.fault(problem, "make it no larger")));
+            }
+        }
     }
 
     fn size_structure(&mut self, name: &str, policy: StructureDefinition, places: Vec<(&'static str, Origin)>) {
@@ -211,16 +208,22 @@ impl Definitions {
         let bad =
             |remedy: String| clause.at.fault(format!("{keyword}({}) is not valid", clause.values.join(",")), remedy);
         let value = match keyword {
-            "SIZE" | "INITSIZE" => {
+            "SIZE" | "INITSIZE" | "MINSIZE" => {
                 let size = kibibytes_by_default(&clause.values).ok_or_else(|| {
                     bad("use a whole number up to 1T, with K, M, G or T and no separators".to_owned())
                 })?;
-                if keyword == "SIZE" {
-                    policy.size = size
-                } else {
-                    policy.initsize = Some(size)
-                }
-                return Ok(Some(if keyword == "SIZE" { "size" } else { "initsize" }));
+                return Ok(match keyword {
+                    "SIZE" => {
+                        policy.size = size;
+                        Some("size")
+                    }
+                    "INITSIZE" => {
+                        policy.initsize = Some(size);
+                        Some("initsize")
+                    }
+                    // A structure here never shrinks.
+                    _ => None,
+                });
             }
             "PREFLIST" if !(1..=MAX_PREFLIST).contains(&clause.values.len()) => {
                 return Err(bad("name 1 to 8 facilities".to_owned()));

@@ -6,6 +6,7 @@ use crate::formats::{
 };
 
 const MAX_CLAUSES: usize = 64;
+const OTHER_DATA_TYPES: [&str; 5] = ["ARM", "SFM", "LOGR", "LOGRY", "LOGRZ"];
 
 pub(super) struct Statement {
     /// `POLICY`, `CF`, `STRUCTURE` or another that does not matter.
@@ -37,6 +38,27 @@ impl Statement {
     }
 }
 
+/// Whether a file holds a policy. A line that continues an MQSC command can say anything.
+pub(crate) fn is_policy(text: &str) -> bool {
+    let (mut job, mut is_continued) = (Job::for_program("IXCMIAPU", opens_policy), false);
+    let lines = numbered_lines(text).filter_map(|(_, line)| job.input(line)).map(str::trim_start);
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with(['*', '/']))
+        .any(|line| !std::mem::replace(&mut is_continued, line.ends_with(['+', '-'])) && opens_policy(line))
+}
+
+fn opens_policy(line: &str) -> bool {
+    let (head, has_value) = line.split_once('(').map_or((line, false), |(head, _)| (head, true));
+    let mut words = head.split_whitespace();
+    let [first, second, third] = [words.next(), words.next(), words.next()].map(Option::unwrap_or_default);
+    let is = |word: &str, wanted: &str| word.eq_ignore_ascii_case(wanted);
+    let has_one_clause = has_value && third.is_empty();
+    is(first, "STRUCTURE") && (second.is_empty() || has_one_clause)
+        || is(first, "DATA") && is(second, "TYPE") && has_one_clause
+        || is(first, "DEFINE") && is(second, "POLICY")
+}
+
+/// Leaves out what is for another kind of couple data set, and every DELETE.
 pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Fault>) {
     let (text, mut statements, mut faults) = (text.to_ascii_uppercase(), Vec::<Statement>::new(), Vec::new());
     let tokens = tokens(file, &text, &mut faults);
@@ -70,6 +92,10 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Fault>) {
         if tokens.next_if(|&(_, next)| next == Token::Close).is_none() {
             faults.push(at.fault(format!("the parenthesis after {word} is never closed"), "close it"));
         }
+        let is_data = statements.last().is_some_and(|statement| statement.kind == "DATA");
+        if is_data && word == "TYPE" && values.first().is_some_and(|kind| OTHER_DATA_TYPES.contains(&&**kind)) {
+            while tokens.next_if(|&(_, next)| next != Token::Word("DATA")).is_some() {}
+        }
         match statements.last_mut() {
             Some(statement) if statement.clauses.len() < MAX_CLAUSES => {
                 statement.clauses.push(Clause { keyword: word.to_owned(), values, at })
@@ -77,6 +103,8 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Fault>) {
             _ => faults.push(at.fault(format!("{word} belongs to no statement"), "start it with STRUCTURE or CF")),
         }
     }
+    let mut follows_delete = false;
+    statements.retain(|statement| !std::mem::replace(&mut follows_delete, statement.kind == "DELETE"));
     for nameless in statements.iter().filter(|statement| statement.kind == "STRUCTURE" && statement.name().is_empty()) {
         faults.push(nameless.at.fault("this structure has no NAME", "add it"));
     }
@@ -88,7 +116,7 @@ fn starts_statement(word: &str) -> bool {
 }
 
 fn tokens<'a>(file: &Origin, text: &'a str, faults: &mut Vec<Fault>) -> Vec<(u32, Token<'a>)> {
-    let (mut job, mut comment_from, mut tokens) = (Job::for_program("IXCMIAPU"), None, Vec::new());
+    let (mut job, mut comment_from, mut tokens) = (Job::for_program("IXCMIAPU", opens_policy), None, Vec::new());
     let is_separator = |c: char| c.is_whitespace() || c == ',';
     for (number, mut line) in numbered_lines(text).filter_map(|(number, line)| Some((number, job.input(line)?))) {
         while !line.is_empty() {

@@ -70,6 +70,51 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
     assert_eq!(lines, [12, 13, 14, 17]);
 }
 
+#[test]
+fn the_rest_of_a_job_leaves_its_policy_as_it_is() {
+    let before = |anchor: &str, text: &str| POLICY.replace(anchor, &format!("{text}\n{anchor}"));
+    let step = |program: &str, input: &str| format!("//STEP2 EXEC PGM={program}\n//SYSIN DD *\n{input}\n/*\n");
+    let failures = step("IXCMIAPU", " DATA TYPE(SFM)\n DEFINE POLICY NAME(S1)\n SYSTEM NAME(*) PROMPT");
+    let logger = step("IXCMIAPU", " DATA TYPE(LOGR)\n DEFINE STRUCTURE NAME(QP1@APP1) LOGSNUM(4)\n LIST LOGSTREAM");
+    for job in [
+        before("//STEP1", "/*JOBPARM SYSAFF=SYSA\n/*ROUTE PRINT LOCAL"),
+        POLICY.replace("/*\n", "/* END OF INPUT\n"),
+        POLICY.replace("DD *\n", "DD *,DLM='$$'\n/* A comment\n   in column 1 */\n").replace("/*\n", "$$\n"),
+        before("  DEFINE POLICY", "  DELETE POLICY NAME(OLD)"),
+        before("/*\n", "  DELETE POLICY NAME(OLD)"),
+        format!("{POLICY}{failures}{logger}"),
+        before("//STEP1", &logger),
+        format!("{POLICY}{}", step("IEBGENER", "The policy is in place.")),
+        POLICY.replace("IXCMIAPU", "IEBGENER"),
+    ] {
+        let (definitions, _) = read(&job, None);
+        assert!(super::is_policy(&job), "{job}");
+        assert_eq!((definitions.findings, definitions.layout), (vec![], read(POLICY, None).0.layout), "{job}");
+    }
+}
+
+#[test]
+fn a_description_in_mqsc_is_no_policy() {
+    for words in ["structure APP1 for payments", "data type 3", "STRUCTURE NAME(A)", "define policy first"] {
+        assert!(!super::is_policy(&format!("DEFINE QLOCAL(A) DESCR('See the +\n* why\n  {words}')")), "{words}");
+    }
+    assert!(!super::is_policy("DEFINE QLOCAL(A) DESCR('It lacks a sign after\n  structure APP1')"));
+    assert!(super::is_policy("STRUCTURE\n  NAME(QP1@APP1)"));
+}
+
+#[test]
+fn sizes_must_be_in_order() {
+    for (old, new, expected) in [
+        ("minsize(512M)", "minsize(1025M)", "MINSIZE is above INITSIZE"),
+        ("INITSIZE(51200)", "MINSIZE(101M)", "MINSIZE is above SIZE"),
+        ("INITSIZE(51200)", "INITSIZE(101M)", "INITSIZE is above SIZE"),
+        ("minsize(512M)", "minsize(half)", "MINSIZE(HALF) is not valid"),
+    ] {
+        let findings = read(&POLICY.replace(old, new), None).0.findings;
+        assert_eq!(findings.iter().map(|finding| &*finding.message).collect::<Vec<_>>(), [expected]);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -92,6 +92,13 @@ impl<'a> Command<'a> {
         self.swallowed_command(&parameters).map_or(Ok(parameters), Err)
     }
 
+    /// The member that CMDSCOPE or a console prefix names, or `*`.
+    pub fn named_scope(&self) -> Result<Option<String>, Objection> {
+        let stated = self.parameters()?.into_iter().find(|parameter| parameter.keyword == "CMDSCOPE");
+        let stated = stated.map(|scope| scope.text()).transpose()?.filter(|scope| !scope.is_empty());
+        Ok(stated.map(String::from).or(self.prefix.map(str::to_owned)))
+    }
+
     /// A sign left at the end of a command joins the next one to it, which must not pass unnoticed.
     pub fn check_is_one(&self) -> Result<(), Objection> {
         self.swallowed_command(&self.rest.clone().map_while(Result::ok).collect::<Vec<_>>()).map_or(Ok(()), Err)
@@ -100,6 +107,8 @@ impl<'a> Command<'a> {
     /// A command on an object that plexq has must not be passed over just because MQ has no such command.
     pub fn check_verb_suits_object(&self) -> Result<(), Objection> {
         let suits = match self.object {
+            Object::DataSet => matches!(self.verb, Verb::Display | Verb::Alter | Verb::Reset),
+            Object::DataSetConnection => matches!(self.verb, Verb::Display | Verb::Start | Verb::Stop),
             Object::Other | Object::RemoteQueue | Object::ModelQueue => !matches!(self.verb, Verb::Backup),
             Object::Manager => {
                 !matches!(self.verb, Verb::Define | Verb::Delete | Verb::Backup | Verb::Recover | Verb::Clear)
@@ -272,9 +281,21 @@ impl<'a> Parameter<'a> {
 
 /// An objection, if `text` holds something that a tool or a person was meant to replace.
 pub(super) fn placeholder(text: &str, offset: usize) -> Option<Objection> {
-    let is_one = text.matches('+').count() >= 2
+    let is_one = between(text, "+").is_some()
         || text.contains("{{")
         || text.contains("${")
         || text.contains('<') && text.contains('>');
     is_one.then(|| Placeholder.at(offset, format!("{text} is a placeholder"), "replace it with your site's value"))
+}
+
+/// The first name with `mark` on both sides, as in `++NAME++`: where it starts, and all of it.
+pub(super) fn between<'a>(text: &'a str, mark: &str) -> Option<(usize, &'a str)> {
+    memchr::memchr_iter(b'+', text.as_bytes()).find_map(|start| {
+        let (name, _) = text[start..].strip_prefix(mark)?.split_once(mark)?;
+        is_placeholder_name(name).then(|| (start, &text[start..start + name.len() + 2 * mark.len()]))
+    })
+}
+
+pub(super) fn is_placeholder_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

@@ -94,6 +94,7 @@ impl<'a> Reader<'a> {
             (structure.offload, structure.cfconlos, structure.recauto) =
                 (Offload::Db2, ConnectivityLoss::Terminate, false);
         }
+        self.drop_implied_offload(structure.cflevel);
         self.set_attributes(&mut structure);
         let needs_5 = |parameter: &&Parameter| {
             StructureDefinition::attribute(parameter.keyword).is_some_and(|attribute| attribute.home == Home::Level5)
@@ -106,6 +107,17 @@ impl<'a> Reader<'a> {
             self.reading.objections.push(LevelTooLow.at(first.offset, problem, "use CFLEVEL(5), or leave that out"));
         }
         Ok(Change::Structure(name, structure))
+    }
+
+    /// Commands made from DISPLAY output may state the OFFLOAD that a level below 5 implies.
+    fn drop_implied_offload(&mut self, level_so_far: u8) {
+        let level = self.find("CFLEVEL").and_then(|level| level.parsed().ok()).unwrap_or(level_so_far);
+        let implied = if level == 4 { "DB2" } else { "NONE" };
+        if let Some(offload) = self.find("OFFLOAD").filter(|offload| level < 5 && offload.word(&[implied]).is_ok()) {
+            self.take("OFFLOAD");
+            let problem = format!("CFLEVEL({level}) implies OFFLOAD({implied}), and z/OS may refuse to be told so");
+            self.reading.objections.push(Lenient.at(offload.offset, problem, "leave OFFLOAD out"));
+        }
     }
 
     fn queue(&mut self) -> Result<Change, Objection> {
@@ -169,6 +181,14 @@ impl<'a> Reader<'a> {
             .for_each(|old| old.keyword = "TARGET");
         self.set_attributes(&mut alias);
         self.set_cap_from_custom(&mut alias.capexpry);
+        // Topics have names of their own, which a queue may have too.
+        if let Some(kind) = self.find("TARGTYPE")
+            && kind.word(&["QUEUE", "TOPIC"])? == "TOPIC"
+        {
+            alias.target = None;
+            let problem = format!("alias {name} stands for a topic, which plexq does not model, so it keeps no TARGET");
+            self.reading.objections.push(NotModelled.at(kind.offset, problem, "put to the subscribers' queues"));
+        }
         Ok(Change::Alias(name, alias))
     }
 

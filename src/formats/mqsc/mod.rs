@@ -2,6 +2,7 @@
 
 pub(crate) mod command;
 pub(crate) mod define;
+pub(crate) mod others;
 mod script;
 pub(crate) mod statement;
 #[cfg(test)]

@@ -3,33 +3,43 @@
 
 use super::{
     Objection, ObjectionKind,
-    command::{Command, placeholder},
+    command::{Command, between, placeholder},
     define::{self, Reading},
     numbered_lines,
+    others::OtherQueue,
     statement::{Joiner, Statement},
     vocabulary::{Object, Verb},
 };
 use crate::{
     formats::{definitions::Definitions, fault::Origin, finding::Code},
-    model::{change::Change, definition::Disposition},
+    model::{
+        change::Change,
+        definition::{Disposition, ManagerDefinition},
+    },
 };
 
 struct Script<'a> {
     definitions: &'a mut Definitions,
     file: Origin,
     attributes_passed_over: u64,
+    has_commands: bool,
+    has_ended: bool,
 }
 
 impl Definitions {
     pub fn read_mqsc(&mut self, name: &str, text: &str) {
-        let (mut script, mut joiner) =
-            (Script { definitions: self, file: Origin::file(name), attributes_passed_over: 0 }, Joiner::default());
+        let (file, mut joiner) = (Origin::file(name), Joiner::default());
+        let mut script =
+            Script { definitions: self, file, attributes_passed_over: 0, has_commands: false, has_ended: false };
         for (number, line) in numbered_lines(text) {
             if joiner.push(number, line).is_some_and(|statement| !script.take(statement)) {
                 break;
             }
         }
         joiner.finish().map(|statement| script.take(statement));
+        if !script.has_commands {
+            script.report_no_commands(text);
+        }
         if let count @ 1.. = script.attributes_passed_over {
             *self.passed_over.entry("attributes".to_owned()).or_default() += count;
         }
@@ -39,6 +49,16 @@ impl Definitions {
 impl Script<'_> {
     /// Says whether to read on.
     fn take(&mut self, statement: &Statement) -> bool {
+        if self.has_ended {
+            self.definitions.report(Code::Ignored.at(
+                &self.file.on_line(statement.line_at(0)),
+                "this command and the rest of the file come after END",
+                "runmqsc never reads them, and neither does plexq",
+                "remove the END, or what follows it",
+            ));
+            return false;
+        }
+        self.has_commands = true;
         if statement.drops_a_command {
             let at = self.file.on_line(statement.line_at(usize::MAX));
             let finding = Code::Ignored.at(
@@ -50,7 +70,7 @@ impl Script<'_> {
             self.definitions.report(finding);
         }
         match Command::parse(statement) {
-            Ok(command) if command.verb == Verb::End => return false,
+            Ok(command) if command.verb == Verb::End => self.has_ended = true,
             Ok(command) if define::is_definition(&command) => self.define(statement, &command),
             Ok(command) => self.pass_over(statement, &command),
             Err(objection) => self.report(statement, &objection),
@@ -58,23 +78,34 @@ impl Script<'_> {
         !self.definitions.has_given_up()
     }
 
+    /// An empty file is more likely a dump or a transfer that failed than a group with nothing in it.
+    fn report_no_commands(&mut self, text: &str) {
+        let (code, message, remedy) = match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}') {
+            "" => (Code::BadInput, "this file is empty", "make or transfer it again, or leave it out"),
+            _ => (Code::Ignored, "this file has no MQSC commands", "give the file or data set that holds them"),
+        };
+        self.definitions.report(code.at(&self.file, message, "nothing comes from it", remedy));
+    }
+
     fn pass_over(&mut self, statement: &Statement, command: &Command) {
         *self.definitions.passed_over.entry(command.title()).or_default() += 1;
         if let Err(objection) = command.check_is_one().and_then(|()| command.check_verb_suits_object()) {
             self.report(statement, &objection);
         }
-        if command.verb != Verb::Define || !matches!(command.object, Object::RemoteQueue | Object::ModelQueue) {
+        if !matches!(command.object, Object::RemoteQueue | Object::ModelQueue) {
             return;
         }
-        let name = command.name().text().unwrap_or_default();
-        if let Some(offset) = statement.text.find("SHAREDYN") {
+        let at = |offset| self.file.on_line(statement.line_at(offset));
+        OtherQueue::apply(&mut self.definitions.other_queues, command, at);
+        let mut parameters = command.parameters().unwrap_or_default().into_iter();
+        if let Some(kind) = parameters.find(|kind| kind.keyword == "DEFTYPE" && kind.word(&["SHAREDYN"]).is_ok()) {
+            let (name, offset) = (command.name().text().unwrap_or_default(), kind.offset);
             let problem = format!("model queue {name} makes shared dynamic queues, which plexq does not model");
             self.report(
                 statement,
                 &ObjectionKind::NotModelled.at(offset, problem, "define a shared queue that stands for them"),
             );
         }
-        self.definitions.other_queues.insert(name.into_owned());
     }
 
     fn define(&mut self, statement: &Statement, command: &Command) {
@@ -84,6 +115,10 @@ impl Script<'_> {
         if command.verb == Verb::Delete {
             // Scripts begin by deleting what may not be there.
             objections.retain(|objection| objection.kind != ObjectionKind::NotFound);
+        }
+        if command.object == Object::Alias {
+            // An alias of a topic changes no result.
+            objections.retain(|objection| objection.kind != ObjectionKind::NotModelled);
         }
         let exists = objections
             .iter()
@@ -98,17 +133,30 @@ impl Script<'_> {
         }
         let Some(change) = change else { return };
         if objections.is_empty()
-            && let Some(offset) = memchr::memmem::find(statement.text.as_bytes(), b"++")
-            && let Some(left) =
-                placeholder(statement.text[offset..].split([')', ' ', '\'']).next().unwrap_or_default(), offset)
+            && let Some((offset, name)) = between(&statement.text, "++")
+            && let Some(left) = placeholder(name, offset)
         {
             self.report(statement, &Objection { kind: ObjectionKind::Lenient, ..left });
         }
         let at = |offset| self.file.on_line(statement.line_at(offset));
         let (first_line, places) =
             (at(0), changed.into_iter().map(|(attribute, offset)| (attribute, at(offset))).collect::<Vec<_>>());
+        if let Change::Manager(manager) = &change {
+            self.note_member_values(command, manager, &places);
+        }
         if self.may_replace(&change, exists.is_some(), &first_line) {
             self.apply(change, (command.verb == Verb::Define).then_some(first_line), places);
+        }
+    }
+
+    fn note_member_values(&mut self, command: &Command, manager: &ManagerDefinition, places: &[(&str, Origin)]) {
+        let (scope, definitions) = (command.named_scope().unwrap_or_default(), &mut *self.definitions);
+        for (attribute, at) in places {
+            match *attribute {
+                "deadq" => definitions.dead_letter_queues.note(scope.as_deref(), manager.deadq.clone(), at.clone()),
+                "cfconlos" => definitions.connectivity_losses.note(scope.as_deref(), manager.cfconlos, at.clone()),
+                _ => {}
+            }
         }
     }
 

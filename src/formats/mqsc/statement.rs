@@ -1,6 +1,11 @@
 //! Joining lines into statements: comments, continuation, semicolons and the folding of case.
 
-use super::{Objection, ObjectionKind::Syntax, vocabulary::Verb};
+use super::{
+    Objection,
+    ObjectionKind::Syntax,
+    command::is_placeholder_name,
+    vocabulary::{Object, Verb},
+};
 use crate::formats::jcl::Job;
 
 /// z/OS's limit.
@@ -37,7 +42,12 @@ impl Statement {
 
 impl Default for Joiner {
     fn default() -> Self {
-        Self { job: Job::for_program("CSQUTIL"), statement: Statement::default(), continued: None, in_quotes: false }
+        Self {
+            job: Job::for_program("CSQUTIL", opens_command),
+            statement: Statement::default(),
+            continued: None,
+            in_quotes: false,
+        }
     }
 }
 
@@ -112,6 +122,12 @@ impl Joiner {
     }
 }
 
+fn opens_command(line: &str) -> bool {
+    let mut words = line.split([' ', '\t', ',', '(']).filter(|word| !word.is_empty()).map(str::to_ascii_uppercase);
+    words.next().is_some_and(|verb| Verb::named(&verb).is_some())
+        && words.next().is_some_and(|object| Object::named(&object).is_some())
+}
+
 fn is_comment(line: &str) -> bool {
     line.starts_with('*') || line.starts_with("/*")
 }
@@ -119,5 +135,5 @@ fn is_comment(line: &str) -> bool {
 /// As in `++NAME++`, whose last sign continues nothing.
 fn ends_in_placeholder(line: &str) -> bool {
     let name = line.strip_suffix("++").and_then(|rest| rest.rsplit_once("++")).map(|(_, name)| name);
-    name.is_some_and(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)))
+    name.is_some_and(is_placeholder_name)
 }

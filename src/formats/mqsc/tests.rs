@@ -29,7 +29,9 @@ fn every_way_of_writing_a_command_means_the_same() {
         "def ql(pay.in) qsgdisp(shared) cfstruct(app1) descr('It''s; two  words') maxdepth(5000) share; why not".to_owned(),
         "DEFINE,QLOCAL ( 'PAY.IN   ' ),QSGDISP=SHARED CFSTRUCT('APP1')DESCR='It''s; two  words',MAXDEPTH(   5000)\tSHARE".to_owned(),
         "DEFINE QLOCAL('PAY.IN') +  \r\n*  ALTDATE(2026-01-01) +\r\n\r\n   QSGDISP(SHA+\r\n   RED) CFSTRUCT(APP1) DESCR('It''s; two-\r\n  words') +\r\n  * why\r\n  MAXDEPTH(5000) SHARE\r\n\u{1a}".to_owned(),
-        format!("* DEFINE QLOCAL(OLD) +\r{clean}\rEND\rDEFINE QLOCAL(LATE)"),
+        format!("* DEFINE QLOCAL(OLD) +\r{clean}\rEND\r* That is all"),
+        format!("//J JOB\n/*JOBPARM S=*\n//A EXEC PGM=IEBGENER\n//IN DD *\nStart of job\n/* EOF\n//B EXEC PGM=CSQUTIL\n//IN DD DATA,\n// DLM=@@\n{clean}\n@@\n//"),
+        format!("//A EXEC PGM=IEBGENER\n//IN DD *\n{clean}\n//SYSIN DD *\n GENERATE MAXFLDS=1\n//B EXEC PGM=CSQUTIL"),
         [
             "//DEFS JOB (1),'MQ',",
             "//     CLASS=A",
@@ -128,6 +130,45 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
         .collect();
     assert_eq!(findings(&lines.map(|(line, _)| line).join("\n")), expected);
     assert_eq!(findings(&format!("DEFINE QLOCAL(A) {}SHARE", "DESCR(X) +\n".repeat(9000))), [(1, "syntax".to_owned())]);
+}
+
+#[test]
+fn what_is_never_read_is_said_to_be_so() {
+    let ended = "DEFINE QLOCAL(A)\nEND\n* More\nDEFINE QLOCAL(B)\nDEFINE QLOCAL(C)";
+    assert_eq!((findings(ended), read(ended).layout.queues.len()), (vec![(4, "ignored".to_owned())], 1));
+    for (text, code) in [("", "bad-input"), (" \r\n\u{1a}", "bad-input"), ("* Soon", "ignored"), ("//J JOB", "ignored")]
+    {
+        assert_eq!(findings(text), [(1, code.to_owned())], "{text:?}");
+    }
+}
+
+#[test]
+fn only_a_real_placeholder_or_shared_model_draws_a_warning() {
+    for (text, expected) in [
+        ("DEFINE QLOCAL(A) DESCR('C++ app')", None),
+        ("DEFINE QLOCAL(A) DESCR('+++ x +++')", None),
+        ("DEFINE QLOCAL(A) DESCR('C++ app of ++TEAM++')", Some("ignored")),
+        ("DEFINE QLOCAL(A) MAXDEPTH(+DEPTH+)", Some("placeholder")),
+        ("DEFINE QLOCAL(A) MAXDEPTH(5++ )", Some("syntax")),
+        ("DEFINE QMODEL(M) DESCR('not SHAREDYN') DEFTYPE(TEMPDYN)", None),
+        ("alter qmodel(M) deftype(sharedyn)", Some("not-modelled")),
+    ] {
+        assert_eq!(findings(text), Vec::from_iter(expected.map(|code| (1, code.to_owned()))), "{text}");
+    }
+}
+
+#[test]
+fn the_offload_that_a_low_level_implies_may_be_stated() {
+    for (level, offload, code) in [
+        (3, "NONE", "ignored"),
+        (4, "DB2", "ignored"),
+        (3, "DB2", "level-too-low"),
+        (4, "SMDS", "level-too-low"),
+        (5, "NONE", "syntax"),
+    ] {
+        let text = format!("DEFINE CFSTRUCT(A) OFFLOAD({offload}) CFLEVEL({level})");
+        assert_eq!(findings(&text), [(1, code.to_owned())], "{text}");
+    }
 }
 
 fn layouts() -> impl Strategy<Value = Layout> {

@@ -14,6 +14,7 @@ use crate::{
         definitions::Definitions,
         fault::{InputError, Origin},
         finding::{Code, Finding, Severity},
+        mqsc::others::MemberValues,
         places::Places,
     },
     model::{
@@ -149,6 +150,19 @@ impl<'a> Subject<'a> {
         self.review_structures();
         self.review_queues();
         self.findings
+    }
+
+    /// Every value that members may have for an attribute. A scenario's `qmgr` table speaks for them all.
+    fn member_values<T: std::fmt::Debug>(
+        &self,
+        attribute: &str,
+        last: &'a T,
+        from_mqsc: &'a MemberValues<T>,
+    ) -> Vec<(&'a T, &'a Origin)> {
+        match self.places.stated("qmgr", "attributes", attribute) {
+            Some(at) if !at.source.text.is_empty() => vec![(last, at)],
+            _ => from_mqsc.iter().collect(),
+        }
     }
 
     fn place(&self, kind: &'static str, name: &str, attribute: &str) -> &'a Origin {

@@ -9,7 +9,7 @@ use crate::{
     formats::{fault::Origin, finding::Code},
     model::{
         attribute::Attributes,
-        definition::{IndexType, QueueDefinition, StructureDefinition},
+        definition::{IndexType, QueueDefinition, QueueUsage, StructureDefinition},
         name::{QueueName, abridged},
         space::{MAX_IN_FACILITY_BYTES, Room, STARTING_RATIO, capacity},
     },
@@ -30,8 +30,11 @@ impl<'a> Subject<'a> {
     pub(super) fn review_queues(&mut self) {
         let layout = self.layout;
         let persistent_aliases = self.review_aliases();
-        let targets = layout.queues.values().filter_map(|queue| queue.boqname.as_ref()).chain(&layout.qmgr.deadq);
-        let takes_any: BTreeSet<_> = targets.filter_map(|name| layout.resolve(name)).map(|(base, _)| &**base).collect();
+        self.review_remote_queues();
+        let dead_letter_queues = self.member_values("deadq", &layout.qmgr.deadq, &self.definitions.dead_letter_queues);
+        let targets =
+            layout.queues.values().map(|queue| &queue.boqname).chain(dead_letter_queues.iter().map(|&(name, _)| name));
+        let takes_any: BTreeSet<_> = targets.flatten().map(|name| self.destination(name)).collect();
         let mut by_structure = BTreeMap::<_, Vec<_>>::new();
         for (name, queue) in &layout.queues {
             self.review_backout_queue(name, queue);
@@ -41,15 +44,31 @@ impl<'a> Subject<'a> {
             by_structure.entry(shared.structure_name).or_default().push(shared);
         }
         by_structure.values().for_each(|queues| self.review_room(queues));
-        if let Some(name) = &layout.qmgr.deadq {
+        for (name, at) in dead_letter_queues.into_iter().filter_map(|(name, at)| Some((name.as_ref()?, at))) {
             let consequence = "a persistent message cannot be dead-lettered (2048), so its channel stops";
-            self.review_target(
-                name,
-                "the dead-letter queue",
-                self.place("qmgr", "attributes", "deadq"),
-                Code::DeadLetterQueue,
-                consequence,
-            );
+            self.review_target(name, "the dead-letter queue", at, Code::DeadLetterQueue, consequence);
+        }
+    }
+
+    /// The local queue that a put to `name` ends on, through an alias and a remote queue.
+    fn destination(&self, name: &'a str) -> &'a str {
+        let base = self.layout.aliases.get(name).and_then(|alias| alias.target.as_deref()).unwrap_or(name);
+        let remote = self.definitions.other_queues.get(base).filter(|_| !self.layout.queues.contains_key(base));
+        remote.map_or(base, |remote| remote.transmission_queue())
+    }
+
+    /// The structure that a put to `name` ends on, if it is not recoverable.
+    fn refuses_persistent(&self, name: &'a str) -> Option<&'a str> {
+        let (structure_name, structure) = self.layout.structure_of(self.destination(name))?;
+        (!structure.recover).then_some(structure_name)
+    }
+
+    fn review_remote_queues(&mut self) {
+        for (name, remote) in &self.definitions.other_queues {
+            if let Some((at, structure)) = remote.persistent_at.as_ref().zip(self.refuses_persistent(name)) {
+                let what = format!("remote queue {name}, which sends through {},", remote.transmission_queue());
+                self.persistent_default(&what, structure, at);
+            }
         }
     }
 
@@ -58,7 +77,7 @@ impl<'a> Subject<'a> {
         let mut found = BTreeMap::new();
         for (name, alias) in self.layout.aliases.iter().filter(|(_, alias)| alias.defpsist) {
             found.extend(alias.target.as_deref().map(|target| (target, &**name)));
-            if let Some((structure, _)) = self.layout.structure_of(name).filter(|(_, structure)| !structure.recover) {
+            if let Some(structure) = self.refuses_persistent(name) {
                 self.persistent_default(&format!("alias {name}"), structure, self.place("alias", name, "defpsist"));
             }
         }
@@ -96,11 +115,11 @@ impl<'a> Subject<'a> {
         Some(Shared { name, queue, structure_name, structure })
     }
 
-    fn review_backout_queue(&mut self, name: &str, queue: &QueueDefinition) {
+    fn review_backout_queue(&mut self, name: &str, queue: &'a QueueDefinition) {
         let Some(target) = &queue.boqname else { return };
         // Nothing persistent can come from a queue that takes nothing persistent.
         let may_be_persistent = self.layout.structure_of(name).is_none_or(|(_, structure)| structure.recover);
-        if may_be_persistent || self.layout.resolve(target).is_none() {
+        if may_be_persistent || self.refuses_persistent(target).is_none() {
             let consequence = "a persistent poison message cannot be moved there (2048), so it is delivered for ever";
             self.review_target(
                 target,
@@ -112,13 +131,13 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn review_target(&mut self, target: &QueueName, role: &str, at: &Origin, code: Code, consequence: &str) {
+    fn review_target(&mut self, target: &'a QueueName, role: &str, at: &Origin, code: Code, consequence: &str) {
         let is_known = || {
             self.layout.queues.contains_key(target)
                 || self.layout.aliases.contains_key(target)
-                || self.definitions.other_queues.contains(&**target)
+                || self.definitions.other_queues.contains_key(&**target)
         };
-        if let Some((structure, _)) = self.layout.structure_of(target).filter(|(_, structure)| !structure.recover) {
+        if let Some(structure) = self.refuses_persistent(target) {
             let message = format!("{target}, {role}, is on the non-recoverable structure {structure}");
             self.findings.push(code.at(at, message, consequence, "move it to a structure with RECOVER(YES)"));
         } else if !is_known() && !target.starts_with("SYSTEM.") {
@@ -181,7 +200,7 @@ impl<'a> Subject<'a> {
             _ => None,
         };
         let is_transient = if flows.is_empty() {
-            !(queue.defpsist || takes_any || name.starts_with("SYSTEM."))
+            !(queue.defpsist || takes_any || queue.usage == QueueUsage::Transmission || name.starts_with("SYSTEM."))
         } else {
             persistent.is_none()
         };

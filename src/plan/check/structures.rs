@@ -6,13 +6,13 @@ use super::Subject;
 use crate::{
     formats::{fault::Origin, finding::Code},
     model::{
-        definition::{ConnectivityLoss, Duplex, Offload, StructureDefinition},
+        definition::{ConnectivityLoss, Duplex, ManagerDefinition, Offload, StructureDefinition},
         name::FacilityName,
         space::admin_bytes,
     },
 };
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
     pub(super) fn review_group(&mut self) {
         let (layout, members) = (self.layout, self.members);
         if let Err(limit) = layout.check_limits() {
@@ -39,19 +39,26 @@ impl Subject<'_> {
             self.place("admin", "structure", "preflist"),
             "every shared queue",
         );
-        // A script that says nothing of the queue manager may be run on one that tolerates the loss.
-        if let Some(at) = self.places.stated("qmgr", "attributes", "cfconlos").filter(|_| !layout.qmgr.tolerates_loss())
-        {
+        for at in self.members_that_end() {
             self.findings.push(Code::EndsOnConnectivityLoss.at(
                 at,
-                "the queue managers have CFCONLOS(TERMINATE)",
-                "losing the facility that holds CSQ_ADMIN ends every one of them",
-                "ALTER QMGR CFCONLOS(TOLERATE)",
+                "a queue manager has CFCONLOS(TERMINATE)",
+                "losing the facility that holds CSQ_ADMIN ends every member that has it",
+                "ALTER QMGR CFCONLOS(TOLERATE) CMDSCOPE(*)",
             ));
         }
     }
 
+    /// Where CFCONLOS(TERMINATE) is stated. A script that says nothing may be run on members that tolerate the loss.
+    fn members_that_end(&self) -> Vec<&'a Origin> {
+        let values = self.member_values("cfconlos", &self.layout.qmgr.cfconlos, &self.definitions.connectivity_losses);
+        values.into_iter().filter(|(loss, _)| **loss != ConnectivityLoss::Tolerate).map(|(_, at)| at).collect()
+    }
+
     pub(super) fn review_structures(&mut self) {
+        let cfconlos =
+            if self.members_that_end().is_empty() { ConnectivityLoss::Tolerate } else { ConnectivityLoss::Terminate };
+        let frailest = ManagerDefinition { cfconlos, ..ManagerDefinition::default() };
         for name in self.definitions.without_policy() {
             self.findings.push(Code::NotInPolicy.at(
                 self.place("structure", name, ""),
@@ -77,9 +84,7 @@ impl Subject<'_> {
                     "add a second facility",
                 ));
             }
-            let knows_manager = self.places.stated("qmgr", "attributes", "cfconlos").is_some();
-            let follows_manager = structure.cflevel == 5 && structure.cfconlos == ConnectivityLoss::AsQueueManager;
-            if !structure.tolerates_loss(&self.layout.qmgr) && (knows_manager || !follows_manager) {
+            if !structure.tolerates_loss(&frailest) {
                 self.findings.push(Code::EndsOnConnectivityLoss.at(
                     self.place("structure", name, if structure.cflevel < 5 { "cflevel" } else { "cfconlos" }),
                     format!("structure {name} does not tolerate a loss of connectivity"),
