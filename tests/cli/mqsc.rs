@@ -1,3 +1,15 @@
+use std::{
+    fs::File,
+    io::{Read, Write},
+    sync::mpsc,
+    time::Duration,
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    pty::{self, OpenptFlags},
+};
+
 use crate::support::Desk;
 
 const DEFINITIONS: &str = "DEFINE CFSTRUCT(APP1) CFLEVEL(5) RECOVER(YES) RECAUTO(NO)
@@ -34,4 +46,30 @@ fn a_directory_keeps_its_definitions() {
         .shows(0, &["+MQA QUEUE(PAY.IN)", "CFSTRUCT(APP1)", "QSGNAME(PROD)"]);
     desk.pipe("mqsc --dir group --no-recovery", "DIS CFSTATUS(APP1) STATUS\nRECOVER CFSTRUCT(*)")
         .shows(0, &["STATUS(FAILED)", "CSQE131I"]);
+}
+
+#[test]
+fn lines_typed_ahead_on_a_terminal_are_all_run() {
+    let terminal = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&terminal).and_then(|()| pty::unlockpt(&terminal)).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let far_end = rustix::fs::open(pty::ptsname(&terminal, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+    let (desk, input) = (Desk::with(&[]), far_end.try_clone().unwrap());
+    let mut child = desk.command("mqsc").env("TERM", "xterm").stdin(input).stdout(far_end).spawn().unwrap();
+
+    let (mut terminal, (sender, receiver)) = (File::from(terminal), mpsc::channel());
+    std::thread::spawn(move || {
+        let (mut shown, mut buffer, mut keys) =
+            (String::new(), [0; 4096], Some("DEF QL(A)\rDEF QL(B)\rDEF QL(C)\rEND\r"));
+        while let Ok(length @ 1..) = terminal.read(&mut buffer) {
+            shown += &String::from_utf8_lossy(&buffer[..length]);
+            if let Some(keys) = keys.take_if(|_| shown.contains("mqsc> ")) {
+                terminal.write_all(keys.as_bytes()).unwrap();
+            }
+        }
+        sender.send(shown)
+    });
+    let shown = receiver.recv_timeout(Duration::from_secs(60));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(shown.as_ref().is_ok_and(|shown| shown.contains("3 MQSC commands read.")), "{shown:?}");
 }
