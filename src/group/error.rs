@@ -137,7 +137,7 @@ pub enum AdminError {
     /// No active member can reach what the command needs.
     #[error("no active member can do that")]
     NoMember,
-    /// The member doing the work ended or lost its link, or the structure failed meanwhile. It can be tried again.
+    /// The member doing the work ended or lost its link, or a structure that it needs failed. It can be tried again.
     #[error("the work on {0} was cut short by a failure")]
     Interrupted(MemberName),
     /// A file could not be read or written.

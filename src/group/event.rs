@@ -49,6 +49,8 @@ event_kinds! {
     StructureFailed = "CSQE035E",
     /// A non-recoverable structure is back, empty.
     StructureRecreated,
+    /// No facility can take a structure.
+    StructureUnplaced,
     /// A recovery will start without an operator.
     RecoveryQueued = "CSQE153I",
     /// A recovery began.
@@ -89,6 +91,8 @@ event_kinds! {
     ConnectivityRestored,
     /// A structure is being copied to a facility that more members can reach.
     StructureRebuildStarted = "CSQE144I",
+    /// A facility was lost while a structure was being copied to or from it.
+    StructureRebuildFailed = "CSQE146E",
     /// A duplexed structure carries on with one copy.
     DuplexLost,
     /// A facility failed.

@@ -39,6 +39,14 @@ impl Group {
         Ok(())
     }
 
+    /// Cuts several links at one instant, so that no structure is copied over one that is about to go.
+    pub(crate) fn cut_links<'a>(&self, links: impl IntoIterator<Item = &'a Target>) -> Result<(), AdminError> {
+        let mut state = self.shared().lock();
+        let outcome = links.into_iter().try_for_each(|link| state.fail(link));
+        state.reconcile();
+        outcome
+    }
+
     /// Ends a member as STOP QMGR MODE(FORCE) does. Its peers back out whatever it had in flight.
     pub(crate) fn stop_member(&self, name: &str) -> Result<(), AdminError> {
         let mut state = self.shared().lock();
@@ -162,6 +170,7 @@ impl State {
     pub fn lose_structure(&mut self, index: usize) {
         // Its data sets are made anew with it.
         self.structures[index].space.failed_data_sets = IndexSet::default();
+        self.end_copy(index);
         if self.structures[index].state == StructureState::Failed {
             return;
         }
@@ -172,6 +181,7 @@ impl State {
         let used = std::mem::take(&mut structure.space.used);
         structure.lost += &used;
         (structure.epoch, structure.monitored, structure.failed_at) = (epoch, false, Some(self.now));
+        structure.recreated = false;
         structure.resolved_meanwhile.clear();
         if structure.definition.recover {
             structure.state = StructureState::Failed;
@@ -191,8 +201,7 @@ impl State {
     pub fn reallocate(&mut self, key: StructureKey) {
         if let Some(structure) = self.current_structure(key) {
             structure.become_usable();
-            let name = structure.name.clone();
-            self.publish(EventKind::StructureRecreated, &name, format!("structure {name} is back, empty"));
+            structure.recreated = true;
             self.reconcile();
         }
     }

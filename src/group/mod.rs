@@ -16,6 +16,7 @@ mod get;
 mod member;
 mod monitor;
 mod options;
+mod outage;
 mod pricing;
 mod probe;
 mod put;

@@ -47,7 +47,7 @@ impl State {
     }
 
     fn pause(&self, structure: usize) -> Duration {
-        self.structures[structure].paused_until.max(self.admin.paused_until) - self.now
+        self.paused_until(structure) - self.now
     }
 }
 

@@ -50,14 +50,16 @@ impl State {
         if in_syncpoint {
             self.check_room_in_unit(session, log_bytes)?;
         }
-        let (queue, structure) = (&self.queues[index], &self.structures[self.queues[index].structure]);
+        let (queue, home) = (&self.queues[index], self.queues[index].structure);
+        let structure = &self.structures[home];
         if persistent && !structure.definition.recover {
             return Err(Reason::PersistentNotAllowed);
         }
         if queue.list.depth() >= queue.definition.maxdepth.into() {
             return Err(Reason::QueueFull);
         }
-        let residence = structure.space.admit(&structure.definition, length, member)?;
+        let residence =
+            structure.space.admit(&structure.definition, length, member).inspect_err(|_| self.watch_fullness(home))?;
         if persistent {
             self.check_room_on_disk(log_bytes)?;
         }
@@ -75,11 +77,10 @@ impl State {
         let id = entry.message_id(self.stem);
 
         let queue = &mut self.queues[index];
-        let structure = queue.structure;
-        self.structures[structure].space.used.add(&entry);
+        self.structures[home].space.used.add(&entry);
         let slot = queue.list.push(entry);
         queue.peak_depth = queue.peak_depth.max(queue.list.depth());
-        self.watch_fullness(structure);
+        self.watch_fullness(home);
 
         let forced = if hold == Hold::Available {
             self.announce(index, slot);

@@ -66,7 +66,7 @@ pub(super) struct Attempt {
 
 impl Group {
     /// Recovers failed structures in one pass over the logs. A structure with a failed data set is failed first,
-    /// which loses its non-persistent messages.
+    /// which loses its non-persistent messages. If the admin structure is being rebuilt, this waits for that first.
     ///
     /// # Errors
     /// If one is not failed and recoverable, or is being recovered; or if a file is missing or damaged. Then nothing
@@ -81,16 +81,8 @@ impl Group {
         member: Option<&str>,
         structures: impl IntoIterator<Item = &'a str>,
     ) -> Result<Recovery, AdminError> {
-        let attempt = {
-            let mut state = self.shared().lock();
-            let indices =
-                structures.into_iter().map(|name| state.known_structure(name)).collect::<Result<IndexSet, _>>()?;
-            indices.iter().try_for_each(|index| state.check_recoverable_now(index))?;
-            let member = member.map(|member| state.known_member(member)).transpose()?;
-            let attempt = state.begin_recovery(indices, member)?;
-            state.reconcile();
-            attempt
-        };
+        let names: Vec<_> = structures.into_iter().collect();
+        let attempt = self.shared().until(|state| state.ask_for_recovery(&names, member).transpose()).await?;
         self.platform().finish(Arc::clone(self.shared()).recover(attempt)).await
     }
 }
@@ -149,6 +141,7 @@ impl Shared {
             messages_restored,
         };
         state.install(attempt, &lists, rebuilt);
+        attempt.structures.iter().for_each(|key| state.note_faster_recovery(key.index, saving.unwrap_or_default()));
         let (names, count) = (listed(&attempt.names), recovery.messages_restored);
         let text = format!("{names} recovered, with {count} messages");
         state.publish(EventKind::Recovered, &names, text).recovery = Some(recovery.clone());
@@ -211,9 +204,22 @@ impl State {
         Err(refusal(structure.name.clone()))
     }
 
+    /// `None` while the recovery must wait for the admin structure.
+    fn ask_for_recovery(&mut self, names: &[&str], member: Option<&str>) -> Result<Option<Attempt>, AdminError> {
+        let indices = names.iter().map(|name| self.known_structure(name)).collect::<Result<IndexSet, _>>()?;
+        indices.iter().try_for_each(|index| self.check_recoverable_now(index))?;
+        let member = member.map(|member| self.known_member(member)).transpose()?;
+        if self.admin.is_being_rebuilt() && !self.stopped {
+            return Ok(None);
+        }
+        let attempt = self.begin_recovery(indices, member)?;
+        self.reconcile();
+        Ok(Some(attempt))
+    }
+
     /// Starts one recovery for all the structures that need no operator and that one member can reach.
     pub fn queue_automatic_recovery(&mut self) {
-        loop {
+        while !self.admin.rebuilding {
             let due = self.structures.iter().filter(|(_, structure)| {
                 structure.state == StructureState::Failed
                     && structure.definition.recovers_automatically()
@@ -255,6 +261,7 @@ impl State {
     fn check_recovery(&mut self, attempt: &Attempt) -> Result<(), AdminError> {
         let member = attempt.member;
         let intact = self.is_running(member)
+            && !self.admin.rebuilding
             && (attempt.structures.iter()).all(|&key| {
                 self.current_structure(key).is_some_and(|structure| structure.reachable_by.contains(member.index))
             });

@@ -4,7 +4,6 @@ use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
     task::Waker,
-    time::Duration,
 };
 
 use slab::Slab;
@@ -13,6 +12,7 @@ use super::{
     StructureState,
     commit::Appended,
     event::Journal,
+    outage::Outage,
     probe::Marks,
     sequence::Sequence,
     session::{Handle, Session},
@@ -139,8 +139,11 @@ pub(super) struct Structure {
     /// In-doubt units decided while a recovery was reading, by the LRSN of their prepare.
     pub resolved_meanwhile: BTreeMap<Lrsn, bool>,
     pub failed_at: Option<Time>,
-    pub past_outage: Duration,
-    pub out_since: Option<Time>,
+    pub outage: Outage,
+    /// It has been made anew, which is announced once a member can use it.
+    pub recreated: bool,
+    /// No facility can take it, and that has been announced.
+    pub unplaced: bool,
 }
 
 pub(super) struct QueueState {
@@ -399,8 +402,9 @@ impl Structure {
             lost: Usage::default(),
             resolved_meanwhile: BTreeMap::new(),
             failed_at: None,
-            past_outage: Duration::ZERO,
-            out_since: None,
+            outage: Outage::default(),
+            recreated: false,
+            unplaced: false,
         }
     }
 

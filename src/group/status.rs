@@ -51,6 +51,8 @@ pub struct StructureStatus {
     pub available: bool,
     /// For how long, since the group was opened, none could.
     pub outage: Duration,
+    /// The same, had modelled recoveries read the logs in parallel and not one after another.
+    pub fastest_outage: Duration,
     /// The facilities that hold it: two while it is duplexed, and none if none can take it.
     pub facilities: Vec<FacilityName>,
     /// Its size.
@@ -162,7 +164,7 @@ impl Group {
         let now = state.now;
         state.queues.iter_mut().for_each(|(_, queue)| queue.peak_depth = queue.list.depth());
         for (_, structure) in &mut state.structures {
-            (structure.past_outage, structure.out_since) = (Duration::ZERO, structure.out_since.map(|_| now));
+            structure.outage.start_afresh(now);
         }
     }
 }
@@ -171,9 +173,10 @@ impl State {
     fn is_recovering(&self) -> bool {
         let has_peer = !self.reach(self.admin.facility).is_empty();
         has_peer && self.members.iter().any(|member| matches!(member.life, Life::Failed))
+            || self.admin.is_being_rebuilt()
             || self.structures.iter().any(|(_, structure)| {
                 matches!(structure.state, StructureState::Recovering | StructureState::Reallocating)
-                    || structure.paused_until.max(self.admin.paused_until) > self.now
+                    || structure.paused_until > self.now
             })
     }
 
@@ -183,8 +186,9 @@ impl State {
         StructureStatus {
             name: structure.name.clone(),
             state: structure.state,
-            available: structure.out_since.is_none(),
-            outage: structure.past_outage + structure.out_since.map_or(Duration::ZERO, |since| self.now - since),
+            available: structure.outage.is_over(),
+            outage: structure.outage.total(self.now),
+            fastest_outage: structure.outage.fastest(self.now),
             facilities: structure
                 .placement
                 .facilities()

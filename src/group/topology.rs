@@ -1,9 +1,11 @@
 //! Which facility holds each structure, which members can reach it, and what follows when that changes.
 
+use bytesize::ByteSize;
+
 use super::{
     EventKind, StructureState,
     shared::Job,
-    state::{State, Structure},
+    state::{Member, State, Structure},
 };
 use crate::model::{
     definition::{Duplex, FacilityDefinition},
@@ -24,6 +26,8 @@ pub(super) struct Facility {
 pub(super) struct Placement {
     pub primary: Option<usize>,
     pub secondary: Option<usize>,
+    /// Where it still is, while it is being copied to `primary`.
+    pub copied_from: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +43,17 @@ impl Facility {
     }
 }
 
+impl AdminStructure {
+    pub fn is_being_rebuilt(self) -> bool {
+        self.rebuilding && self.facility.is_some()
+    }
+}
+
 impl Placement {
+    fn only(facility: usize) -> Self {
+        Self { primary: Some(facility), ..Self::default() }
+    }
+
     pub fn facilities(self) -> impl Iterator<Item = usize> {
         self.primary.into_iter().chain(self.secondary)
     }
@@ -51,13 +65,15 @@ impl State {
     pub fn reconcile(&mut self) {
         let structures = self.structure_indices();
         if self.powered && !self.stopped {
+            structures.iter().for_each(|index| self.check_copy(index));
             structures.iter().for_each(|index| self.drop_worse_copy(index));
             self.end_intolerant_members();
             self.place_admin();
             structures.iter().for_each(|index| self.place(index));
             structures.iter().for_each(|index| self.duplex(index));
+            structures.iter().for_each(|index| self.watch_fullness(index));
         }
-        if self.admin.rebuilding && self.admin.paused_until <= self.now && self.admin.facility.is_some() {
+        if self.admin.is_being_rebuilt() && self.admin.paused_until <= self.now {
             self.admin.rebuilding = false;
             self.publish(EventKind::AdminRebuilt, "CSQ_ADMIN", "the admin structure is rebuilt".to_owned());
         }
@@ -77,8 +93,8 @@ impl State {
     }
 
     pub fn free_memory(&self, facility: usize) -> u64 {
-        let here =
-            self.structures.iter().filter(|(_, structure)| structure.placement.facilities().any(|f| f == facility));
+        let is_here = |at: Placement| at.facilities().chain(at.copied_from).any(|one| one == facility);
+        let here = self.structures.iter().filter(|(_, structure)| is_here(structure.placement));
         let admin = if self.admin.facility == Some(facility) { self.admin_bytes() } else { 0 };
         self.facilities[facility]
             .memory
@@ -91,7 +107,12 @@ impl State {
 
     /// Its units of work are rebuilt from the logs, so nothing is lost, but all work on shared queues pauses.
     pub fn rebuild_admin(&mut self) {
-        (self.admin.rebuilding, self.admin.paused_until) = (true, self.now + self.costs.admin_rebuild);
+        self.admin.rebuilding = true;
+        if self.admin.facility.is_none() {
+            self.admin.paused_until = self.admin.paused_until.min(self.now);
+            return self.report_no_room("CSQ_ADMIN", &self.catalogue.layout.admin.preflist.clone(), self.admin_bytes());
+        }
+        self.admin.paused_until = self.now + self.costs.admin_rebuild;
         self.publish(
             EventKind::AdminRebuildStarted,
             "CSQ_ADMIN",
@@ -102,14 +123,15 @@ impl State {
 
     /// Carries on with one copy of a duplexed structure.
     pub fn keep_one_copy(&mut self, index: usize, facility: usize) {
-        self.structures[index].placement = Placement { primary: Some(facility), secondary: None };
+        self.structures[index].placement = Placement::only(facility);
         let name = self.structures[index].name.clone();
         let text = format!("structure {name} carries on with its copy in {}", self.facilities[facility].name);
         self.publish(EventKind::DuplexLost, &name, text);
     }
 
     fn drop_worse_copy(&mut self, index: usize) {
-        let Placement { primary: Some(primary), secondary: Some(secondary) } = self.structures[index].placement else {
+        let Placement { primary: Some(primary), secondary: Some(secondary), .. } = self.structures[index].placement
+        else {
             return;
         };
         let worth = |facility: usize| (self.facilities[facility].up, self.reach(Some(facility)).len());
@@ -152,8 +174,18 @@ impl State {
             (self.structures[index].placement, current) = (Placement::default(), None);
             self.lose_connectivity(index);
         }
-        let Structure { definition, space, name, .. } = &self.structures[index];
-        let Some(better) = self.better_facility(current, &definition.preflist, space.bytes) else { return };
+        let Structure { definition, space, name, placement, unplaced, .. } = &self.structures[index];
+        if placement.copied_from.is_some() {
+            return;
+        }
+        let Some(better) = self.better_facility(current, &definition.preflist, space.bytes) else {
+            if current.is_none() && !unplaced {
+                self.report_no_room(&name.clone(), &definition.preflist.clone(), space.bytes);
+                self.structures[index].unplaced = true;
+            }
+            return;
+        };
+        let mut placement = Placement::only(better);
         if current.is_some() && self.reach(current).is_empty() {
             self.lose_connectivity(index);
         } else if current.is_some() {
@@ -163,8 +195,33 @@ impl State {
             self.publish(EventKind::StructureRebuildStarted, &name, text);
             self.structures[index].paused_until = until;
             self.effects.jobs.push(Job::Resume(until));
+            placement.copied_from = current.filter(|_| until > self.now);
         }
-        self.structures[index].placement = Placement { primary: Some(better), secondary: None };
+        (self.structures[index].placement, self.structures[index].unplaced) = (placement, false);
+    }
+
+    /// A copy needs both facilities until it is done. If either is lost the structure is where it was, for better or
+    /// for worse.
+    fn check_copy(&mut self, index: usize) {
+        let Structure { placement, paused_until, name, .. } = &self.structures[index];
+        let Placement { primary: Some(target), copied_from: Some(source), .. } = *placement else { return };
+        let is_linked = |member: &Member| !member.cut_from.contains(source) && !member.cut_from.contains(target);
+        let can_go_on = self.facilities[source].up
+            && self.facilities[target].up
+            && self.members.iter().any(|member| member.is_active() && is_linked(member));
+        if *paused_until <= self.now {
+            self.end_copy(index);
+        } else if !can_go_on {
+            let text = format!("structure {name} could not be copied to {}", self.facilities[target].name);
+            self.publish(EventKind::StructureRebuildFailed, &name.clone(), text);
+            self.end_copy(index);
+            self.structures[index].placement = Placement::only(source);
+        }
+    }
+
+    pub fn end_copy(&mut self, index: usize) {
+        let structure = &mut self.structures[index];
+        (structure.placement.copied_from, structure.paused_until) = (None, structure.paused_until.min(self.now));
     }
 
     fn lose_connectivity(&mut self, index: usize) {
@@ -175,7 +232,8 @@ impl State {
 
     fn duplex(&mut self, index: usize) {
         let Structure { definition, space, placement, state, .. } = &self.structures[index];
-        let wanted = definition.duplex == Duplex::Enabled && *state == StructureState::Active;
+        let wanted =
+            definition.duplex == Duplex::Enabled && *state == StructureState::Active && placement.copied_from.is_none();
         let second = placement.secondary.or_else(|| {
             let reach = self.reach(placement.primary.filter(|_| wanted).map(Some)?);
             self.candidates(placement.primary, &definition.preflist, space.bytes)
@@ -193,29 +251,25 @@ impl State {
     }
 
     fn candidates(&self, except: Option<usize>, preflist: &[FacilityName], bytes: u64) -> impl Iterator<Item = usize> {
-        let named =
-            preflist.iter().filter_map(|name| self.facilities.iter().position(|facility| facility.name == *name));
-        let unlisted = 0..if preflist.is_empty() { self.facilities.len() } else { 0 };
-        let fits = move |&index: &usize| {
+        self.preferred(preflist).filter(move |&index| {
             Some(index) != except && self.facilities[index].up && self.free_memory(index) >= bytes
-        };
-        named.chain(unlisted).filter(fits)
+        })
     }
 
-    /// Keeps the account of a structure's outage. Says whether some member has just lost the use of it.
-    fn note_availability(&mut self, index: usize) -> bool {
-        let reachable_by = self.reach(self.structures[index].placement.primary).both(self.reach(self.admin.facility));
-        let structure = &mut self.structures[index];
-        let narrowed = !std::mem::replace(&mut structure.reachable_by, reachable_by).is_within(reachable_by);
-        let paused = structure.paused_until.max(self.admin.paused_until) > self.now;
-        if structure.state != StructureState::Active || reachable_by.is_empty() || paused {
-            structure.out_since.get_or_insert(self.now);
-        } else if let Some(since) = structure.out_since.take() {
-            structure.past_outage += self.now - since;
-        }
-        if narrowed {
-            structure.queues.clone().into_iter().for_each(|queue| self.rouse_all(queue));
-        }
-        narrowed
+    fn preferred(&self, preflist: &[FacilityName]) -> impl Iterator<Item = usize> {
+        let named =
+            preflist.iter().filter_map(|name| self.facilities.iter().position(|facility| facility.name == *name));
+        named.chain(0..if preflist.is_empty() { self.facilities.len() } else { 0 })
+    }
+
+    /// Publishes why none of the facilities that a structure may use can take it.
+    fn report_no_room(&mut self, name: &str, preflist: &[FacilityName], bytes: u64) {
+        let obstacle = |index: usize| match &self.facilities[index] {
+            Facility { name, up: false, .. } => format!("{name} is down"),
+            Facility { name, .. } => format!("{name} has only {} free", ByteSize(self.free_memory(index))),
+        };
+        let obstacles = self.preferred(preflist).map(obstacle).collect::<Vec<_>>().join(", ");
+        let text = format!("no facility can take structure {name}, of {}: {obstacles}", ByteSize(bytes));
+        self.publish(EventKind::StructureUnplaced, name, text);
     }
 }

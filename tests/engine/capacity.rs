@@ -142,3 +142,18 @@ fn a_recovery_also_mends_a_data_set_that_failed_after_its_structure() {
         assert_eq!(contents(&group, "P").await.len(), 1);
     });
 }
+
+#[test]
+fn a_structure_that_is_recovered_full_goes_on_growing() {
+    let layout =
+        with_structure(|kept| (kept.initsize, kept.size, kept.allowautoalt) = (Some(24 * MIB), 48 * MIB, true));
+    simulate(layout, async |group| {
+        let mut app = App::on(&group, "MQ01", "P").await;
+        while app.put(of_length(1000).persistent(true), Syncpoint::No).await.is_ok() {}
+        fail_and_settle(&group, "structure:KEPT").await;
+        assert_eq!(group.structure("KEPT").unwrap().bytes, 24 * MIB);
+        group.sleep(6 * SECOND).await;
+        assert_eq!(events(&group, EventKind::StructureNearlyFull).len(), 1);
+        assert!(fill(&mut App::on(&group, "MQ01", "P").await, 1000).await > 0);
+    });
+}

@@ -106,3 +106,66 @@ fn only_level_5_recovers_by_itself_and_below_3_a_failure_ends_its_users() {
         assert_eq!(active(&group), [true, false, true]);
     });
 }
+
+#[test]
+fn a_recovery_follows_the_admin_rebuild_however_the_two_began() {
+    let cases: [(bool, &[&str]); 4] = [
+        (true, &["facility:CF1"]),
+        (false, &["facility:CF1"]),
+        (true, &["admin", "structure:KEPT"]),
+        (true, &["structure:KEPT", "admin"]),
+    ];
+    for (recauto, targets) in cases {
+        with_both_kinds(with_structure(|kept| kept.recauto = recauto), async move |group| {
+            for target in targets {
+                fail(&group, target).await;
+            }
+            if !recauto {
+                group.recover(["KEPT"]).await.unwrap();
+            }
+            group.recoveries_finished().await;
+            let kept = group.structure("KEPT").unwrap();
+            // 5 s for the admin structure, 1 s to allocate, and next to nothing to read.
+            assert!(kept.available && kept.fastest_outage > 6 * SECOND && kept.outage < 6100 * MILLISECOND, "{kept:?}");
+        });
+    }
+}
+
+#[test]
+fn a_structure_is_back_only_when_a_member_can_use_it() {
+    let mut layout = layout();
+    layout.structures.get_mut("LOST").unwrap().preflist = vec!["CF1".parse().unwrap()];
+    for (target, reasons) in [("facility:CF1", 1), ("power", 0)] {
+        simulate(layout.clone(), async move |group| {
+            fail_and_settle(&group, target).await;
+            let unplaced = events(&group, EventKind::StructureUnplaced);
+            assert!(unplaced.len() == reasons && unplaced.iter().all(|event| event.text.ends_with("CF1 is down")));
+            assert!(events(&group, EventKind::StructureRecreated).is_empty());
+            restart(&group, target).await;
+            assert_eq!(events(&group, EventKind::StructureRecreated).len(), 1);
+        });
+    }
+}
+
+#[test]
+fn a_copy_needs_both_facilities_until_it_is_done() {
+    let cases: [(u32, &[&str], &str, &[&str]); 4] = [
+        (1, &["link:MQ02:CF1", "link:MQ03:CF1"], "CF2", &["p"]),
+        (1, &["facility:CF1"], "CF2", &["p"]),
+        (1, &["facility:CF2"], "CF1", &["p", "np"]),
+        (3, &["facility:CF1"], "CF2", &["p", "np"]),
+    ];
+    for (seconds, targets, home, expected) in cases {
+        with_both_kinds(layout(), async move |group| {
+            fail(&group, "link:MQ01:CF1").await;
+            group.sleep(seconds * SECOND).await;
+            for target in targets {
+                fail(&group, target).await;
+            }
+            group.recoveries_finished().await;
+            assert_eq!(&*group.structure("KEPT").unwrap().facilities[0], home);
+            restart(&group, "link:MQ01").await;
+            assert_eq!(contents(&group, "P").await, expected, "{targets:?} after {seconds} s");
+        });
+    }
+}

@@ -319,7 +319,7 @@ mod tests {
         let simulation = Simulation::new(7);
         let (platform, owned) = (Platform::Simulated(simulation.clone()), Arc::new(()));
         let in_task = Arc::clone(&owned);
-        let task = platform.spawn(async move { std::future::pending::<()>().await.eq(&*in_task) });
+        let task = platform.spawn(async move { std::future::pending::<Arc<()>>().await == in_task });
         assert!(simulation.run(task).unwrap_err().to_string().starts_with("seed 7 hangs"));
         assert_eq!(Arc::strong_count(&owned), 1);
     }
