@@ -24,8 +24,17 @@ fn model(profile: &str, scenario: &Scenario) -> Comparison {
 }
 
 fn run(profile: &str, more: &str, overrides: &[&str]) -> RunResult {
+    run_with_notes(profile, more, overrides).0
+}
+
+fn run_with_notes(profile: &str, more: &str, overrides: &[&str]) -> (RunResult, String) {
     let scenario = Scenario::from_text("test", &format!("{ONE_FLOW}{more}"), overrides).unwrap();
-    model(profile, &scenario).layouts.remove(0).runs.remove(0)
+    let mut comparison = model(profile, &scenario);
+    (comparison.layouts.remove(0).runs.remove(0), comparison.notes.join("\n"))
+}
+
+fn failures(at: &str, targets: &[&str]) -> String {
+    targets.iter().map(|target| format!("[[events]]\nat = '{at}'\nfail = '{target}'\n")).collect()
 }
 
 #[track_caller]
@@ -143,11 +152,126 @@ fn a_shared_reply_queue_on_a_non_recoverable_structure_is_a_trap() {
     let scenario =
         Scenario::built_in("shared-reply", &["run.since_backup=0s", "run.duration=4s", "events.0.at=0s"]).unwrap();
     let comparison = model("z16", &scenario);
-    assert!(
-        matches!(&comparison.notes[..], [note] if note.starts_with("In trap, PAY.IN is overloaded")),
-        "{:?}",
-        comparison.notes
-    );
+    let note = "In trap, the persistent puts of payment-replies to non-recoverable structure NONPERSIST were refused \
+                (2048), so no chain of payments completed.";
+    assert_eq!(comparison.notes, [note]);
     let trap = &comparison.layouts[2].runs[0].flows;
     assert!(trap[0].consumed == 0 && trap[0].redelivered > 0 && trap[2].rejected[&2048] > 0);
+}
+
+#[test]
+fn the_worst_moment_includes_exclint_or_a_note_says_that_it_could_not() {
+    let cases: [(&[&str], f64, bool); 5] = [
+        (&["run.duration=25s"], 15.0, false),
+        (&["run.duration=45s", "run.exclint=15s"], 25.0, false),
+        (&["run.duration=15s"], 10.0, true),
+        (&["run.duration=15s", "run.since_backup=5s"], 15.0, false),
+        (&["run.duration=25s", "flows.work.history=2000"], 30.0, false),
+    ];
+    for (more, seconds_read, is_noted) in cases {
+        let usual =
+            ["run.backup_every=10s", "run.exclint=5s", "flows.work.persistent=true", "flows.work.arrivals=steady"];
+        let (result, notes) = run_with_notes("z16", &failures("worst", &["structures"]), &[&usual, more].concat());
+        assert_near(result.recoveries[0].log_bytes_read as f64, seconds_read * 100.0 * 2354.0, 0.03);
+        assert_eq!(notes.contains("\"worst\" leaves out up to 5s"), is_noted, "{more:?}: {notes}");
+    }
+}
+
+#[test]
+fn both_ends_of_an_outage_include_the_admin_rebuild() {
+    let settings = ["group.other_log=10MB/s", "run.since_backup=21200ms", "run.duration=15s"];
+    let (result, notes) = run_with_notes("z16", &failures("0s", &["facility:CF1"]), &settings);
+    let [in_parallel, in_turn] = result.flows[0].outage_range_s.unwrap();
+    assert_near(in_parallel, 5.0 + 1.0 + 2.0, 0.1);
+    assert_near(in_turn, 5.0 + 1.0 + 6.0, 0.15);
+    assert!(notes.starts_with("In only, 5s of every outage is the rebuild of the admin structure"), "{notes}");
+}
+
+#[test]
+fn a_pause_that_covers_a_recovery_leaves_no_range() {
+    // The copy takes 2 s, from the start of a recovery that takes 1.6 s.
+    let more = failures("0s", &["structures"]) + &failures("1ms", &["link:MQ03:CF1"]);
+    let settings = ["group.other_log=10MB/s", "run.since_backup=2s", "layouts.only.admin.preflist=['CF2']"];
+    let result = run("z16", &more, &settings);
+    let ([fastest, slowest], [low, high]) =
+        (result.recoveries[0].range_s.unwrap(), result.flows[0].outage_range_s.unwrap());
+    assert!(fastest < slowest && low == high, "{low} to {high}");
+}
+
+#[test]
+fn expiry_counts_as_overload_but_an_inhibit_does_not() {
+    let (result, notes) = run_with_notes("ideal", "", &["flows.work.service=50ms", "flows.work.expiry=500ms"]);
+    assert!(result.flows[0].expired > 700 && notes.contains("WORK is overloaded"), "{notes}");
+    let (result, notes) = run_with_notes("ideal", "", &["layouts.only.queues.WORK.get=false"]);
+    assert_eq!(notes, "In only, the gets of work were refused (2016), since gets are disabled on WORK.");
+    assert_eq!(result.flows[0].blocked_by, Some(2016));
+    let shut = "queues.OUT = { cfstruct = 'APP1', put = false }\n[flows.out]\nqueue = 'OUT'\n";
+    let (_, notes) = run_with_notes("ideal", shut, &["flows.work.next=out", "flows.work.persistent=true"]);
+    assert!(notes.ends_with("disabled on OUT, so no chain of work completed.") && !notes.contains('\n'), "{notes}");
+}
+
+#[test]
+fn an_outage_that_outlasts_the_load_is_noted() {
+    for (at, outlasts) in [("8s", false), ("9500ms", true)] {
+        let (result, notes) = run_with_notes("z16", &failures(at, &["structures"]), &[]);
+        assert_eq!([result.flows[0].outage_outlasted_load, notes.contains("outlasted the load")], [outlasts; 2]);
+    }
+}
+
+#[test]
+fn servers_have_not_caught_up_while_a_repair_a_producer_or_an_earlier_step_is_behind() {
+    let caught_up =
+        |more: &str, settings: &[&str]| run("z16", more, settings).flows.last().unwrap().caught_up_s.unwrap();
+    assert_near(caught_up(&failures("1s", &["smds:APP1:MQ01"]), &["run.operator_delay=3s"]), 5.0, 0.02);
+    // Two seconds' work builds up in the pause, and the server gains 0.6 s on it each second.
+    assert_near(caught_up(&failures("0s", &["admin"]), &["flows.work.service=4ms"]), 5.0 + 2.0 / 0.6, 0.05);
+    let step = "structures.FAST = {}\nqueues.OUT = { cfstruct = 'FAST' }\n[flows.out]\nqueue = 'OUT'\nservers = 1\n";
+    let settings = ["flows.work.next=out", "run.operator_delay=3s", "layouts.only.structures.APP1.recauto=false"];
+    assert_near(caught_up(&(step.to_owned() + &failures("1s", &["structures"])), &settings), 5.0, 0.02);
+}
+
+#[test]
+fn the_read_backs_own_recovery_restores_nothing() {
+    let settings = [
+        "flows.work.persistent=true",
+        "flows.work.arrivals=steady",
+        "flows.work.servers=0",
+        "flows.work.backlog=40",
+        "layouts.only.structures.APP1.cfconlos=TERMINATE",
+    ];
+    for (earlier, restored) in [(&[][..], 0), (&["structures"], 40 + 101)] {
+        let result = run("z16", &(failures("1005ms", earlier) + &failures("5s", &["facility:CF1"])), &settings);
+        let flow = &result.flows[0];
+        assert_eq!((flow.outage_s, flow.restored, flow.lost), (None, restored, 0));
+        assert!(flow.remaining > 400);
+    }
+}
+
+#[test]
+fn links_cut_together_are_a_total_loss_even_if_copying_takes_no_time() {
+    let cuts = failures("1s", &["link:MQ01:CF1", "link:MQ02:CF1", "link:MQ03:CF1"]);
+    for profile in ["ideal", "z16"] {
+        let result = run(profile, &cuts, &["flows.work.servers=0", "flows.work.rate=0", "flows.work.backlog=7"]);
+        assert_eq!((result.flows[0].lost, result.recoveries.len()), (7, 1));
+        assert!(result.timeline.iter().any(|entry| entry.id.as_deref() == Some("CSQE142I")));
+    }
+}
+
+#[test]
+fn a_structure_with_nowhere_to_go_and_one_that_rode_through_are_both_told() {
+    let settings = ["layouts.only.facilities.CF1.memory=4GiB", "layouts.only.facilities.CF2.memory=500MiB"];
+    let (_, notes) = run_with_notes("ideal", &failures("1s", &["facility:CF1"]), &settings);
+    assert!(notes.contains("no facility can take structure APP1, of 1.0 GiB: CF1 is down, CF2 has only"), "{notes}");
+    let duplexed = run("ideal", &failures("1s", &["structures"]), &["layouts.only.structures.APP1.duplex=true"]);
+    assert_eq!(duplexed.rode_through, ["APP1"]);
+}
+
+#[test]
+fn a_loss_through_a_get_outside_syncpoint_is_explained() {
+    // With a backlog the one server is nearly always waiting for the force of a get.
+    let settings = ["flows.work.persistent=true", "flows.work.syncpoint=false", "flows.work.backlog=2000"];
+    let runs = (100..106).map(|ms| run_with_notes("z16", &failures(&format!("{ms}ms"), &["member:MQ01"]), &settings));
+    let outcomes: Vec<_> =
+        runs.map(|(run, notes)| (run.flows[0].lost > 0, notes.contains("outside syncpoint"))).collect();
+    assert!(outcomes.contains(&(true, true)) && outcomes.iter().all(|(lost, told)| lost == told), "{outcomes:?}");
 }

@@ -92,13 +92,15 @@ impl<'a> Compare<'a> {
                 .notes
                 .push(format!("{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."));
         }
+        let mut outcomes = Vec::new();
         for (done, trial) in trials.iter().enumerate() {
             let directory = tempfile::Builder::new().prefix("plexq-").tempdir_in(parent).map_err(unusable)?;
             let (progress, count) = (Arc::clone(&self.progress), trials.len() as f64);
             let progress = Arc::new(move |part| progress((done as f64 + part) / count));
             let running = run::run(trial.plan, trial.seed, Venue::Directory(directory.path()), progress);
-            comparison.enter(trial, running.instrument(trial.span()).await?);
+            outcomes.push(running.instrument(trial.span()).await?);
         }
+        comparison.enter(&trials, outcomes);
         Ok(comparison)
     }
 
@@ -125,12 +127,9 @@ impl<'a> Compare<'a> {
 
         let mut comparison =
             Comparison { clock: Clock::Modelled, profile: Some(profile.name().to_owned()), ..self.blank_comparison() };
-        let mut work = BTreeSet::new();
-        for (trial, outcome) in trials.iter().zip(outcomes) {
-            let outcome = outcome?;
-            work.extend(outcome.work.iter().copied());
-            comparison.enter(trial, outcome);
-        }
+        let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let work: BTreeSet<_> = outcomes.iter().flat_map(|outcome| outcome.work.iter().copied()).collect();
+        comparison.enter(&trials, outcomes);
         comparison.assumptions = profile.assumptions(|one| work.contains(&one));
         Ok(comparison)
     }
@@ -170,12 +169,25 @@ impl Trial<'_> {
 }
 
 impl Comparison {
-    fn enter(&mut self, trial: &Trial<'_>, Outcome { result, notes, .. }: Outcome) {
-        self.layouts[trial.layout].runs.push(result);
-        for note in notes {
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
+    /// A note that holds for several layouts is made once.
+    fn enter(&mut self, trials: &[Trial<'_>], outcomes: Vec<Outcome>) {
+        let mut noted: Vec<(String, BTreeSet<usize>)> = Vec::new();
+        for (trial, Outcome { result, notes, .. }) in trials.iter().zip(outcomes) {
+            self.layouts[trial.layout].runs.push(result);
+            for note in notes {
+                match noted.iter_mut().find(|(known, _)| *known == note) {
+                    Some((_, layouts)) => layouts.extend([trial.layout]),
+                    None => noted.push((note, [trial.layout].into())),
+                }
             }
+        }
+        for (note, layouts) in noted {
+            let names: Vec<_> = layouts.into_iter().map(|layout| &*self.layouts[layout].name).collect();
+            let names = match names.split_last() {
+                Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+                _ => names.concat(),
+            };
+            self.notes.push(format!("In {names}, {note}"));
         }
     }
 }

@@ -65,6 +65,9 @@ pub struct RunResult {
     pub flows: Vec<FlowResult>,
     /// The replays. Re-creating a non-recoverable structure is not one.
     pub recoveries: Vec<RecoveryResult>,
+    /// The duplexed structures that lost one copy and never failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rode_through: Vec<String>,
     /// What happened to the group, in order.
     pub timeline: Vec<TimelineEntry>,
     /// Samples over the run.
@@ -90,6 +93,13 @@ pub struct FlowResult {
     /// When modelled, the outage with the logs read in parallel and with them read one after another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outage_range_s: Option<[f64; 2]>,
+    /// Whether its queue, or another of its chain, was out after the load had stopped. Then its refusals and times
+    /// leave out part of that outage.
+    #[serde(default)]
+    pub outage_outlasted_load: bool,
+    /// The reason code with which the layout's definitions refused all its puts (2048, 2051) or gets (2016).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<u16>,
     /// The longest outage that the scenario accepts.
     pub outage_target_s: Option<f64>,
     /// Committed puts, backlog and history included.
@@ -212,6 +222,9 @@ pub struct Series {
     pub at_s: Vec<f64>,
     /// By flow: the messages that servers finished since the sample before.
     pub completions: BTreeMap<String, Vec<u64>>,
+    /// By flow, for those that had any: the messages found expired since the sample before.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub expirations: BTreeMap<String, Vec<u64>>,
     /// By queue: its depth.
     pub depth: BTreeMap<String, Vec<u64>>,
     /// By queue: its servers that were waiting on a commit.

@@ -1,8 +1,11 @@
 //! Each flow's ledger, timings and refusals, and the results that they add up to.
 
 use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -12,6 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rand::Rng;
 
 use super::{
+    Timetable, chains,
     stage::{Stage, random_stream},
     tag::Tag,
 };
@@ -19,10 +23,10 @@ use crate::{
     experiment::{
         error::RunError,
         ledger::{Balance, Ledger},
-        results::{FlowResult, Latency, RecoveryResult},
+        results::{FlowResult, Latency},
         scenario::plan::{Flow, Plan},
     },
-    group::StructureStatus,
+    group::{Event, StructureStatus},
     model::{
         message::{Message, Received},
         reason::Reason,
@@ -38,6 +42,8 @@ pub(super) struct Books {
     /// What real bodies are cut from. A modelled run has none.
     pattern: Option<Bytes>,
     altered: AtomicU64,
+    /// Set for the read-back. By flow: when the last recovery of its structure began.
+    last_recoveries: OnceLock<Vec<Option<Duration>>>,
 }
 
 #[derive(Default)]
@@ -49,6 +55,7 @@ pub(super) struct FlowBook {
     pub commits: Timings,
     pub end_to_end: Timings,
     pub completions: u64,
+    pub expirations: u64,
     /// Chains headed by this flow in which a server took a message for good and could not pass it on.
     pub chains_dropped: u64,
     /// Messages that were due and that the producers were too slow to try.
@@ -72,7 +79,12 @@ impl Books {
             random_stream(0, [0; 3]).fill_bytes(&mut pattern);
             pattern.into()
         });
-        Self { flows: plan.flows.iter().map(|_| Mutex::default()).collect(), pattern, altered: AtomicU64::new(0) }
+        Self {
+            flows: plan.flows.iter().map(|_| Mutex::default()).collect(),
+            pattern,
+            altered: AtomicU64::new(0),
+            last_recoveries: OnceLock::new(),
+        }
     }
 
     pub fn of(&self, flow: usize) -> MutexGuard<'_, FlowBook> {
@@ -108,51 +120,63 @@ impl Books {
 
     pub fn expired(&self, message: &Received) {
         if let Some(tag) = self.identify(message) {
-            self.of(tag.flow).ledger.expired(tag.serial, message.restored);
+            let mut book = self.of(tag.flow);
+            book.ledger.expired(tag.serial, self.was_restored(tag, message));
+            book.expirations += 1;
         }
     }
 
     pub fn remaining(&self, message: &Received) {
         if let Some(tag) = self.identify(message) {
-            self.of(tag.flow).ledger.remaining(tag.serial, message.restored);
+            self.of(tag.flow).ledger.remaining(tag.serial, self.was_restored(tag, message));
         }
     }
 
-    pub fn notes(&self, plan: &Plan) -> Vec<String> {
-        let slow = plan.flows.iter().enumerate().filter(|&(index, _)| self.of(index).never_tried > 0);
-        slow.map(|(_, flow)| {
-            format!(
-                "In {}, the producers of {} were overloaded and never put some of the messages due.",
-                plan.name, flow.name
-            )
-        })
-        .collect()
+    /// The read-back recovers what the run left failed. From here on, a message counts as restored only if one of the
+    /// run's own recoveries came after its put.
+    pub fn begin_read_back(&self, plan: &Plan, events: &[Event]) {
+        let recovered = |flow: &Flow| {
+            let (structure, _) = plan.layout.structure_of(&flow.queue)?;
+            let recoveries = events.iter().filter_map(|event| event.recovery.as_ref());
+            recoveries.rev().find(|recovery| recovery.structures.contains(structure)).map(|recovery| recovery.started)
+        };
+        self.last_recoveries.get_or_init(|| plan.flows.iter().map(recovered).collect());
     }
 
-    /// `structures` is their status when the load and its recoveries had ended.
+    fn was_restored(&self, tag: Tag, message: &Received) -> bool {
+        message.restored && self.last_recoveries.get().is_none_or(|last| last[tag.flow] >= Some(message.put_time()))
+    }
+
+    /// The structures are given as they were when the load stopped, and when its recoveries had ended.
     pub fn close(
         &self,
         stage: &Stage,
-        structures: &[StructureStatus],
-        recoveries: &[RecoveryResult],
+        [at_stop, at_end]: [&[StructureStatus]; 2],
     ) -> Result<Vec<FlowResult>, RunError> {
         let balances: Vec<_> = self.flows.iter().map(|book| book.lock().ledger.balance()).collect();
         let (altered, invented) = (self.altered.load(Relaxed), balances.iter().map(|balance| balance.invented).sum());
         if altered > 0 || invented > 0 {
             return Err(RunError::Corruption { altered, invented });
         }
-        let mut results = Vec::new();
-        for (index, flow) in stage.plan.flows.iter().enumerate() {
+        let (plan, mut results, mut chains_out_late) = (&stage.plan, Vec::new(), BTreeSet::new());
+        for (index, flow) in plan.flows.iter().enumerate() {
             let mut result = self.flow_result(stage, index, &balances)?;
-            let status = structures.iter().find(|status| *status.name == result.structure && status.available);
+            let is_own = |status: &&StructureStatus| *status.name == result.structure;
+            let status = at_end.iter().find(is_own).filter(|status| status.available);
+            if status.is_none_or(|status| at_stop.iter().find(is_own).is_some_and(|then| then.outage < status.outage)) {
+                chains_out_late.insert(chains::last_step(plan, index));
+            }
             result.outage_s = status.map(|status| status.outage.as_secs_f64());
             if self.pattern.is_none() {
-                let own = recoveries.iter().filter(|recovery| recovery.structures.contains(&result.structure));
-                let saving: f64 = own.filter_map(|recovery| recovery.range_s).map(|[fast, slow]| slow - fast).sum();
-                result.outage_range_s = result.outage_s.map(|outage| [(outage - saving).max(0.0), outage]);
+                result.outage_range_s =
+                    status.map(|status| [status.fastest_outage, status.outage].map(|outage| outage.as_secs_f64()));
             }
             result.outage_target_s = flow.outage_target.map(|target| target.as_secs_f64());
+            result.blocked_by = blockage(stage, index, &result).map(Reason::code);
             results.push(result);
+        }
+        for (index, result) in results.iter_mut().enumerate() {
+            result.outage_outlasted_load = chains_out_late.contains(&chains::last_step(plan, index));
         }
         Ok(results)
     }
@@ -195,6 +219,17 @@ impl Books {
             ..FlowResult::default()
         })
     }
+}
+
+/// The refusal that a flow met, and would meet for ever, because of how its queue or structure is defined.
+fn blockage(stage: &Stage, index: usize, result: &FlowResult) -> Option<Reason> {
+    let (plan, station) = (&stage.plan, stage.station(index));
+    let alias = plan.layout.aliases.get(&plan.flows[index].queue);
+    let may_get = plan.layout.queues[&station.queue].get && alias.is_none_or(|alias| alias.get);
+    let has_servers = || station.flows.iter().any(|&flow| Timetable::of_servers(plan, flow).most() > 0);
+    let refused = [Reason::PersistentNotAllowed, Reason::PutInhibited];
+    let refused = refused.into_iter().find(|reason| result.rejected.contains_key(&reason.code()));
+    refused.or((!may_get && result.put > 0 && result.get_s.count == 0 && has_servers()).then_some(Reason::GetInhibited))
 }
 
 fn body_range(tag: Tag, length: usize) -> std::ops::Range<usize> {

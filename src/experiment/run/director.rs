@@ -10,7 +10,9 @@ use super::{
     producer::produce,
     server::serve,
     stage::Stage,
+    station::Counted,
     timetable::{Timetable, nominal_time},
+    worst::WorstBackup,
 };
 use crate::{
     experiment::{
@@ -18,7 +20,7 @@ use crate::{
         operator,
         scenario::plan::{Action, Change, Plan, When},
     },
-    group::{AdminError, BackupRequest},
+    group::{AdminError, BackupRequest, StructureStatus},
     log::error::StorageError,
     model::{name::StructureName, target::Target, units::KIB},
     platform::task::Task,
@@ -36,18 +38,19 @@ struct Director {
     chores: Mutex<Vec<Task<Result<(), AdminError>>>>,
 }
 
-#[derive(Clone, Copy)]
 enum Cue<'a> {
-    Act(&'a Action),
+    /// The events that are due at one time, in the file's order.
+    Act(Vec<&'a Action>),
     /// A change lapses.
     Lapse(&'a [Change]),
     ScheduledBackup {
-        first: bool,
+        is_worst: bool,
     },
 }
 
-/// Returns when the load has stopped and every recovery that can finish has.
-pub(super) async fn direct(stage: &Arc<Stage>) -> Result<(), RunError> {
+/// Returns when the load has stopped and every recovery that can finish has, with the structures as they were when
+/// the load stopped.
+pub(super) async fn direct(stage: &Arc<Stage>) -> Result<Vec<StructureStatus>, RunError> {
     let (plan, group) = (&stage.plan, &stage.group);
     let director = Arc::new(Director { stage: Arc::clone(stage), servers: Mutex::default(), chores: Mutex::default() });
     *director.servers.lock() = (0..plan.flows.len()).map(|flow| director.start_servers(flow)).collect();
@@ -66,6 +69,7 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<(), RunError> {
         director.take_cue(cue).await?;
     }
     stage.platform().pass_until(stage.end).await;
+    let when_load_stopped = group.structures();
     // A chore may start another, or restart servers.
     while let Some(chore) = director.next_chore() {
         chore.output().await?;
@@ -75,7 +79,7 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<(), RunError> {
         application.output().await;
     }
     group.recoveries_finished().await;
-    Ok(())
+    Ok(when_load_stopped)
 }
 
 /// In order of time. At any one time events keep their order in the file, and come before a backup.
@@ -85,20 +89,30 @@ fn cues(plan: &Plan) -> Vec<(Duration, Cue<'_>)> {
         let at = nominal_time(plan, event.at);
         match &event.action {
             Action::Set { changes, lasting: Some(lasting) } => {
-                cues.extend([(at, Cue::Act(&event.action)), (at.saturating_add(*lasting), Cue::Lapse(changes))]);
+                cues.extend([(at, Cue::Act(vec![&event.action])), (at.saturating_add(*lasting), Cue::Lapse(changes))]);
             }
-            action if event.at != When::Worst => cues.push((at, Cue::Act(action))),
+            action if event.at != When::Worst => cues.push((at, Cue::Act(vec![action]))),
             _ => {}
         }
     }
-    let every = plan.run.backup_every;
-    let has_worst = plan.events.iter().any(|event| event.at == When::Worst);
+    let (every, worst) = (plan.run.backup_every, WorstBackup::of(plan).map(|worst| worst.at));
     let backups = std::iter::successors(every, |&at| at.checked_add(every?))
-        .take_while(|&at| at < plan.run.duration || has_worst && Some(at) == every);
-    cues.extend(backups.map(|at| (at, Cue::ScheduledBackup { first: Some(at) == every })));
+        .take_while(|&at| at < plan.run.duration || Some(at) == worst);
+    cues.extend(backups.map(|at| (at, Cue::ScheduledBackup { is_worst: Some(at) == worst })));
     cues.retain(|&(at, _)| at <= plan.run.duration);
     cues.sort_by_key(|&(at, _)| at);
+    cues.dedup_by(|later, earlier| match (later, earlier) {
+        ((at, Cue::Act(more)), (same, Cue::Act(actions))) if at == same => {
+            actions.append(more);
+            true
+        }
+        _ => false,
+    });
     cues
+}
+
+fn cut_link(action: &Action) -> Option<&Target> {
+    if let Action::Fail(link @ Target::Link(..)) = action { Some(link) } else { None }
 }
 
 impl Director {
@@ -118,20 +132,19 @@ impl Director {
     }
 
     async fn take_cue(self: &Arc<Self>, cue: Cue<'_>) -> Result<(), AdminError> {
-        let has_worst = || self.stage.plan.events.iter().any(|event| event.at == When::Worst);
         match cue {
-            Cue::Act(action) => self.act(action).await?,
+            Cue::Act(actions) => self.act_together(&actions).await?,
             Cue::Lapse(changes) => self.disturb(changes),
-            Cue::ScheduledBackup { first: true } if has_worst() => {
+            Cue::ScheduledBackup { is_worst: true } => {
                 let ((arrived, on_arrival), (release, released)) = (oneshot::channel(), oneshot::channel());
                 self.start_backup(self.backup_request("*").gated(arrived, released));
                 let director = Arc::clone(self);
                 self.start_chore(async move {
                     // With nothing to back up, the gate is dropped and the events come at once.
                     let _ = on_arrival.await;
-                    for event in director.stage.plan.events.iter().filter(|event| event.at == When::Worst) {
-                        director.act(&event.action).await?;
-                    }
+                    let events = director.stage.plan.events.iter().filter(|event| event.at == When::Worst);
+                    let actions: Vec<_> = events.map(|event| &event.action).collect();
+                    director.act_together(&actions).await?;
                     drop::<oneshot::Sender<()>>(release);
                     Ok(())
                 });
@@ -141,30 +154,43 @@ impl Director {
         Ok(())
     }
 
+    /// Links that are cut one after another go at once, as when the path that they share fails.
+    async fn act_together(&self, mut actions: &[&Action]) -> Result<(), AdminError> {
+        while let Some(first) = actions.first() {
+            let links: Vec<_> = actions.iter().copied().map_while(cut_link).collect();
+            actions = &actions[links.len().max(1)..];
+            if links.is_empty() {
+                self.act(first).await?;
+            } else {
+                self.stage.group.cut_links(links)?;
+                self.after_failure(false);
+            }
+        }
+        Ok(())
+    }
+
+    fn after_failure(&self, power_failed: bool) {
+        let stage = &self.stage;
+        stage.stations.disturb_all();
+        self.start_chore(operate(Arc::clone(stage), operator::needy_structures(&stage.group), power_failed));
+    }
+
     async fn act(&self, action: &Action) -> Result<(), AdminError> {
         let stage = &self.stage;
         match action {
             Action::Fail(target) => {
                 stage.group.fail(target).await?;
-                stage.stations.iter().for_each(|station| station.disturb());
-                self.start_chore(operate(
-                    Arc::clone(stage),
-                    operator::needy_structures(&stage.group),
-                    *target == Target::Power,
-                ));
+                self.after_failure(*target == Target::Power);
             }
             Action::CrashServers(flow) => {
                 let servers = std::mem::take(&mut self.servers.lock()[*flow]);
                 for server in servers {
                     server.crash().await;
                 }
-                stage.station(*flow).disturb();
+                stage.stations.disturb(stage.station(*flow));
                 self.servers.lock()[*flow] = self.start_servers(*flow);
             }
-            Action::Restart(target) => {
-                let (group, target) = (stage.group.clone(), target.clone());
-                self.start_chore(async move { group.restart(&target).await });
-            }
+            Action::Restart(target) => self.start_chore(restart(Arc::clone(stage), target.clone())),
             Action::Backup(structures) => {
                 structures.iter().for_each(|name| self.start_backup(self.backup_request(name)))
             }
@@ -176,7 +202,7 @@ impl Director {
     /// The applications follow their timetables by themselves.
     fn disturb(&self, changes: &[Change]) {
         for &(Change::Rate { flow, .. } | Change::Servers { flow, .. }) in changes {
-            self.stage.station(flow).disturb();
+            self.stage.stations.disturb(self.stage.station(flow));
         }
     }
 
@@ -202,9 +228,22 @@ impl Director {
     }
 }
 
+/// A member or link that comes back can have a structure moved, which pauses its queues.
+async fn restart(stage: Arc<Stage>, target: Target) -> Result<(), AdminError> {
+    stage.group.restart(&target).await?;
+    let paused = stage.group.structures().into_iter().filter(|status| !status.available);
+    let paused: Vec<_> = paused.map(|status| status.name).collect();
+    stage.stations_on(&paused).into_iter().for_each(|station| stage.stations.disturb(station));
+    Ok(())
+}
+
 /// Brings the power back at once. Then, after the operator's delay, recovers what needs it, for as long as the load
 /// runs if no member can.
 async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed: bool) -> Result<(), AdminError> {
+    // A structure with a failed data set works until it is mended, so its outage is still to come.
+    let awaiting_repair = stage.stations_on(&needy);
+    let _arrears: Vec<_> = awaiting_repair.iter().map(|station| Counted::among(&station.arrears)).collect();
+    awaiting_repair.iter().for_each(|station| stage.stations.disturb(station));
     if power_failed {
         match stage.group.restart(&Target::Power).await {
             // The power failed again, and that failure has an operator of its own.

@@ -2,17 +2,21 @@
 
 mod application;
 mod books;
+mod chains;
 mod director;
+mod notes;
 mod overload;
 mod producer;
 mod sampler;
 mod server;
 mod setup;
 mod stage;
+mod station;
 mod tag;
 mod timetable;
+mod worst;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 use tracing::Instrument;
 
@@ -40,7 +44,7 @@ pub(super) enum Venue<'a> {
 
 pub(super) struct Outcome {
     pub result: RunResult,
-    /// What a reader must know about this run.
+    /// What a reader must know about this run, each worded to follow "In LAYOUT, ".
     pub notes: Vec<String>,
     /// The kinds of priced work that it did.
     pub work: Vec<Work>,
@@ -75,20 +79,25 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
     let stage = Arc::new(Stage::new(group.clone(), plan.clone(), books, seed));
     let _cancel = CancelOnDrop(&stage);
     let sampler = group.spawn(sampler::sample(Arc::clone(&stage), progress));
-    director::direct(&stage).instrument(tracing::info_span!("load")).await?;
+    let when_load_stopped = director::direct(&stage).instrument(tracing::info_span!("load")).await?;
 
     let series = sampler.output().await;
     let events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
     let (log_bytes_written, structures) = (group.log_bytes_written() - logged_before, group.structures());
     waive_costs(true);
+    stage.books.begin_read_back(plan, &events);
     read_back(&stage).instrument(tracing::info_span!("read_back")).await?;
 
     let recoveries: Vec<_> = events.iter().filter_map(|event| recovery_result(&stage, event)).collect();
-    let flows = stage.books.close(&stage, &structures, &recoveries)?;
+    let flows = stage.books.close(&stage, [&when_load_stopped, &structures])?;
     let work = priced_work(&stage, &events);
+    let (notes, rode_through) = (notes::on(&stage, &flows, &series, &events, &structures), rode_through(&events));
     let timeline = events.into_iter().map(|event| timeline_entry(&stage, event)).collect();
-    let notes = [stage.books.notes(plan), overload::notes(&stage, &series, &flows)].concat();
-    Ok(Outcome { result: RunResult { log_bytes_written, flows, recoveries, timeline, series }, notes, work })
+    Ok(Outcome {
+        result: RunResult { log_bytes_written, flows, recoveries, rode_through, timeline, series },
+        notes,
+        work,
+    })
 }
 
 struct StopOnDrop(Group);
@@ -112,7 +121,7 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
     let group = &stage.group;
     operator::mend_everything(group).await?;
     let mut connection = group.connect()?;
-    for station in &stage.stations {
+    for station in stage.stations.iter() {
         operator::allow_gets(group, &station.queue, &stage.plan.layout.queues[&station.queue]).await?;
         let queue = connection.open(&station.queue, Access::BROWSE).await?;
         loop {
@@ -145,6 +154,13 @@ fn priced_work(stage: &Stage, events: &[Event]) -> Vec<Work> {
         _ => None,
     });
     steady.into_iter().filter_map(|(done, work)| done.then_some(work)).chain(occasional).collect()
+}
+
+fn rode_through(events: &[Event]) -> Vec<String> {
+    let subjects = |kind| -> BTreeSet<_> {
+        events.iter().filter(|event| event.kind == kind).map(|event| event.subject.clone()).collect()
+    };
+    subjects(EventKind::DuplexLost).difference(&subjects(EventKind::StructureFailed)).cloned().collect()
 }
 
 fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {

@@ -1,46 +1,63 @@
-//! Telling a load that a layout cannot carry from one that a failure only upset.
+//! Telling a load that a layout cannot carry from one that a failure only upset, or that a definition blocks.
 
-use super::{Timetable, stage::Stage};
+use super::{Timetable, stage::Stage, station::Station};
 use crate::{
     experiment::results::{FlowResult, Series},
     model::reason::Reason,
 };
 
-/// A queue is overloaded if, over the last quarter of a run, it grows by this share of what is served and this much.
+/// A queue is overloaded if, over the last quarter of a run, it grows or loses to expiry this share of what is served
+/// and this much.
 const GROWTH_SHARE: f64 = 0.02;
 const LEAST_GROWTH: u64 = 50;
 
-/// A note for each queue that has servers and was still filling, or full, when the load stopped.
+/// A note for each queue whose servers could work and were still falling behind when the load stopped.
 pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> Vec<String> {
     let (plan, samples) = (&stage.plan, series.at_s.len());
     let late = samples - samples.div_ceil(4);
-    let overloaded = stage.stations.iter().filter_map(|station| {
-        let flows = || (0..plan.flows.len()).filter(|&flow| stage.station(flow).queue == station.queue);
+    let overloaded = |station: &Station| {
+        let flows = || station.flows.iter().map(|&flow| &results[flow]);
         let depths = series.depth.get(&*station.queue)?;
         let (before, after) = (*depths.get(late.checked_sub(1)?)?, *depths.last()?);
-        let served: u64 = flows().flat_map(|flow| &series.completions[&plan.flows[flow].name][late..]).sum();
-        let is_growing = after >= before + LEAST_GROWTH.max((served as f64 * GROWTH_SHARE) as u64);
-        let was_refused = |flow: usize| {
-            [Reason::QueueFull, Reason::StorageMediumFull]
-                .iter()
-                .any(|reason| results[flow].rejected.contains_key(&reason.code()))
+        let served: u64 = flows().flat_map(|flow| &series.completions[&flow.name][late..]).sum();
+        let too_many = LEAST_GROWTH.max((served as f64 * GROWTH_SHARE) as u64);
+
+        let expirations = || flows().filter_map(|flow| series.expirations.get(&flow.name));
+        let expiring = (late..samples).map(|sample| expirations().map(|counts| counts[sample]).sum::<u64>());
+        // What an outage left to expire goes all at once.
+        let keeps_expiring = 2 * expiring.clone().filter(|&count| count > 0).count() > samples - late;
+        let expired = if keeps_expiring { expiring.sum() } else { 0 };
+
+        let is_full = |flow: &FlowResult| {
+            [Reason::QueueFull, Reason::StorageMediumFull].iter().any(|full| flow.rejected.contains_key(&full.code()))
+                && after > 0
+                && after as f64 >= 0.9 * flow.peak_depth as f64
         };
-        let is_full =
-            flows().any(|flow| was_refused(flow) && after as f64 >= 0.9 * results[flow].peak_depth as f64) && after > 0;
+        let symptom = match () {
+            () if expired >= too_many => "its messages were still expiring",
+            () if after + expired >= before + too_many => "it was still growing",
+            () if flows().any(is_full) => "it was still full",
+            () => return None,
+        };
         let late_s = series.at_s[late - 1];
-        let is_served = flows().any(|flow| {
-            Timetable::of_servers(plan, flow)
-                .stretches()
-                .iter()
-                .all(|shift| shift.value > 0 || shift.until.as_secs_f64() <= late_s)
+        let is_served = station.flows.iter().any(|&flow| {
+            let servers = Timetable::of_servers(plan, flow);
+            servers.stretches().iter().all(|shift| shift.value > 0 || shift.until.as_secs_f64() <= late_s)
         });
-        ((is_growing || is_full) && is_served).then(|| {
-            let state = if is_growing { "was still growing" } else { "was still full" };
-            format!(
-                "In {}, {} is overloaded: its servers do not keep up, and it {state} when the load stopped.",
-                plan.name, station.queue
-            )
+        (is_served && !is_hindered(stage, station, results)).then(|| {
+            format!("{} is overloaded: its servers do not keep up, and {symptom} when the load stopped.", station.queue)
         })
-    });
-    overloaded.collect()
+    };
+    stage.stations.iter().filter_map(overloaded).collect()
+}
+
+/// Whether a definition or an outage, at this queue or the next step's, would stop any number of servers.
+fn is_hindered(stage: &Stage, station: &Station, results: &[FlowResult]) -> bool {
+    let cannot_get = |&flow: &usize| results[flow].blocked_by == Some(Reason::GetInhibited.code());
+    let cannot_pass_on = |&flow: &usize| {
+        let next = stage.plan.flows[flow].next.map(|next| &results[next]);
+        next.is_some_and(|next| next.blocked_by.is_some() && next.rejected_total() > 0)
+    };
+    station.flows.iter().any(|&flow| results[flow].outage_outlasted_load)
+        || station.flows.iter().any(|flow| cannot_get(flow) || cannot_pass_on(flow))
 }

@@ -7,7 +7,8 @@ use rand::RngExt;
 
 use super::{
     application::{Application, Put, RETRY_EVERY},
-    stage::{Counted, Stage, random_stream},
+    stage::{Stage, random_stream},
+    station::Counted,
     tag::Tag,
     timetable::{Due, Timetable},
 };
@@ -15,6 +16,8 @@ use crate::{experiment::scenario::plan::WhenRejected, group::CommitError};
 
 /// A producer that is behind at the end may go on for the run's duration again, and at least this long.
 const LEAST_GRACE: Duration = Duration::from_secs(5);
+/// A producer that is later than this was held up, and did not just meet a burst of arrivals.
+const HELD_UP: Duration = Duration::from_millis(10);
 
 struct Producer<'a> {
     stage: &'a Stage,
@@ -41,9 +44,12 @@ pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, rates: 
             stage.books.of(flow).never_tried += 1 + schedule.count() as u64;
             break;
         }
-        if due > stage.now() {
+        let now = stage.now();
+        if due > now {
             producer.behind = None;
             stage.platform().pass_until(due).await;
+        } else if producer.behind.is_none() && due + HELD_UP < now {
+            producer.behind = stage.stations.held_up(stage.station(flow), due);
         }
         producer.waiting.push_back((stage.books.issue(flow, due, None), settings.size.pick(sizes.random())));
         producer.put_waiting(settings.batch as usize).await;
@@ -98,7 +104,7 @@ impl Producer<'_> {
     async fn after_refusal(&mut self, refused: Vec<(Tag, u32)>) {
         let stage = self.stage;
         if stage.plan.flows[self.flow].when_rejected == WhenRejected::Retry && !stage.is_past(stage.end) {
-            self.behind.get_or_insert_with(|| Counted::among(&stage.station(self.flow).producers_behind));
+            self.behind.get_or_insert_with(|| Counted::among(&stage.station(self.flow).arrears));
             stage.platform().pass_until(stage.now() + RETRY_EVERY).await;
             for (tag, length) in refused.into_iter().rev() {
                 stage.books.of(self.flow).ledger.putting_again(tag.serial);

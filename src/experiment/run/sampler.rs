@@ -7,18 +7,20 @@ use crate::{experiment::results::Series, model::time::Time};
 
 pub(super) async fn sample(stage: Arc<Stage>, progress: Progress) -> Series {
     let (mut series, run) = (Series::default(), &stage.plan.run);
-    let mut completed = vec![0; stage.plan.flows.len()];
+    let mut counted = vec![[0; 2]; stage.plan.flows.len()];
     let mut due = stage.start;
     while due < stage.end && !stage.is_past(Time::NEVER) {
         due = stage.end.min(due + run.sample_every);
         stage.platform().pass_until(due).await;
         let seconds = stage.seconds_at(stage.now().since_zero());
         series.at_s.push(seconds);
-        for (index, (flow, before)) in stage.plan.flows.iter().zip(&mut completed).enumerate() {
-            let total = stage.books.of(index).completions;
-            series.completions.entry(flow.name.clone()).or_default().push(total - std::mem::replace(before, total));
+        for (index, (flow, before)) in stage.plan.flows.iter().zip(&mut counted).enumerate() {
+            let book = stage.books.of(index);
+            let [completed, expired] = std::mem::replace(before, [book.completions, book.expirations]);
+            series.completions.entry(flow.name.clone()).or_default().push(book.completions - completed);
+            series.expirations.entry(flow.name.clone()).or_default().push(book.expirations - expired);
         }
-        for station in &stage.stations {
+        for station in stage.stations.iter() {
             let (name, waiting) = (station.queue.to_string(), station.waiting_on_commit.load(Relaxed));
             series.depth.entry(name.clone()).or_default().push(stage.group.queue(&name).map_or(0, |queue| queue.depth));
             series.waiting_on_commit.entry(name).or_default().push(waiting.into());
@@ -28,5 +30,6 @@ pub(super) async fn sample(stage: Arc<Stage>, progress: Progress) -> Series {
         }
         progress((seconds / run.duration.as_secs_f64()).min(1.0));
     }
+    series.expirations.retain(|_, counts| counts.iter().any(|&count| count > 0));
     series
 }

@@ -9,7 +9,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
     application::{Application, Put, RETRY_EVERY},
-    stage::{Counted, Stage, random_stream},
+    stage::{Stage, random_stream},
+    station::Counted,
     tag::Tag,
 };
 use crate::{
@@ -95,7 +96,7 @@ impl Server<'_> {
                     }
                 }
                 None if self.batch.is_empty() && !may_wait => {
-                    station.found_empty(stage.now());
+                    stage.stations.found_empty(station, stage.now());
                     may_wait = true;
                 }
                 None => break,

@@ -6,6 +6,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::worst::WorstBackup;
 use crate::experiment::scenario::plan::{Action, Arrivals, Change, Plan, When};
 
 /// A value that changes in steps. The stretches are in order, and cover the run from 0 to its duration.
@@ -60,9 +61,13 @@ impl<T: Copy> Timetable<T> {
         let mut changes = Vec::new();
         for event in &plan.events {
             let Action::Set { changes: asked, lasting } = &event.action else { continue };
+            let values: Vec<_> = asked.iter().filter_map(|&change| pick(change)).collect();
+            if values.is_empty() {
+                continue;
+            }
             let from = nominal_time(plan, event.at);
             let until = lasting.map_or(end, |lasting| from.saturating_add(lasting).min(end));
-            changes.extend(asked.iter().filter_map(|&change| pick(change)).map(|value| Stretch { from, until, value }));
+            changes.extend(values.into_iter().map(|value| Stretch { from, until, value }));
         }
         changes.sort_by_key(|change| change.from);
         let mut edges: Vec<_> =
@@ -80,11 +85,11 @@ impl<T: Copy> Timetable<T> {
     }
 }
 
-/// When an event happens, taking "worst" as the moment that the first scheduled backup starts.
+/// When an event happens, taking "worst" as the moment that its backup starts.
 pub(super) fn nominal_time(plan: &Plan, at: When) -> Duration {
     match at {
         When::After(delay) => delay,
-        When::Worst => plan.run.backup_every.unwrap_or(plan.run.duration),
+        When::Worst => WorstBackup::of(plan).map_or(plan.run.duration, |worst| worst.at),
     }
 }
 

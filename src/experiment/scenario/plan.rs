@@ -178,7 +178,7 @@ pub(crate) struct Event {
 pub(crate) enum When {
     /// From the start of the clock, and no later than `duration`.
     After(Duration),
-    /// Just before the first scheduled backup would count. `backup_every` is set, and no longer than `duration`.
+    /// Just before a scheduled backup would count. `backup_every` is set, and no longer than `duration`.
     Worst,
 }
 

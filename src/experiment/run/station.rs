@@ -1,0 +1,148 @@
+//! A queue that flows use, and when its servers caught up after the load was last upset.
+
+use std::{
+    collections::BTreeSet,
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+};
+
+use parking_lot::Mutex;
+
+use super::{Timetable, chains};
+use crate::{
+    experiment::scenario::plan::Plan,
+    model::{name::QueueName, time::Time},
+};
+
+pub(super) struct Stations {
+    all: Vec<Station>,
+    /// By flow.
+    place_of: Vec<usize>,
+}
+
+pub(super) struct Station {
+    /// After any alias.
+    pub queue: QueueName,
+    pub flows: Vec<usize>,
+    pub waiting_on_commit: AtomicU32,
+    /// What keeps an empty queue from meaning that all is well: producers that are behind, and repairs still to come.
+    pub arrears: AtomicU32,
+    /// The stations whose servers put to it, but for any that it feeds in turn.
+    feeders: BTreeSet<usize>,
+    /// Itself, and the stations that its messages lead to.
+    downstream: BTreeSet<usize>,
+    /// Something has upset the load, and the servers have not caught up since.
+    disturbed: AtomicBool,
+    caught_up: Mutex<Option<Time>>,
+}
+
+/// Counts one more for as long as it lives.
+pub(super) struct Counted<'a>(&'a AtomicU32);
+
+impl Stations {
+    pub fn of(plan: &Plan) -> Self {
+        let (mut all, mut place_of) = (Vec::<Station>::new(), Vec::new());
+        for (index, flow) in plan.flows.iter().enumerate() {
+            let queue = plan.queue_of(flow);
+            let place = all.iter().position(|station| station.queue == *queue).unwrap_or_else(|| {
+                all.push(Station::new(queue.clone()));
+                all.len() - 1
+            });
+            all[place].flows.push(index);
+            place_of.push(place);
+        }
+        let mut is_served = vec![false; all.len()];
+        for (flow, &place) in place_of.iter().enumerate() {
+            is_served[place] |= Timetable::of_servers(plan, flow).most() > 0;
+        }
+        for (place, downstream) in chains::downstream(plan, &place_of, all.len()).into_iter().enumerate() {
+            all[place].downstream = downstream;
+        }
+        for (flow, &place) in plan.flows.iter().zip(&place_of).filter(|&(_, &place)| is_served[place]) {
+            if let Some(fed) = flow.next.map(|next| &mut all[place_of[next]])
+                && !fed.downstream.contains(&place)
+            {
+                fed.feeders.insert(place);
+            }
+        }
+        let stations = Self { all, place_of };
+        let backlogged = (0..plan.flows.len()).filter(|&flow| plan.flows[flow].backlog > 0);
+        backlogged.for_each(|flow| stations.disturb(stations.of_flow(flow)));
+        stations
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Station> {
+        self.all.iter()
+    }
+
+    pub fn of_flow(&self, flow: usize) -> &Station {
+        &self.all[self.place_of[flow]]
+    }
+
+    /// What upsets a queue upsets the steps after it.
+    pub fn disturb(&self, station: &Station) {
+        station.downstream.iter().for_each(|&place| self.all[place].disturb());
+    }
+
+    pub fn disturb_all(&self) {
+        self.iter().for_each(Station::disturb);
+    }
+
+    pub fn found_empty(&self, station: &Station, now: Time) {
+        let is_starved = || station.feeders.iter().any(|&feeder| self.all[feeder].is_disturbed());
+        if station.is_disturbed() && station.arrears.load(Relaxed) == 0 && !is_starved() {
+            station.disturbed.store(false, Relaxed);
+            *station.caught_up.lock() = Some(now);
+        }
+    }
+
+    /// A producer is late with a message that was `due`. If an upset made it so, the queue was empty only for want of
+    /// that message, and the producer is in arrears.
+    pub fn held_up<'a>(&self, station: &'a Station, due: Time) -> Option<Counted<'a>> {
+        (station.is_disturbed() || station.caught_up().is_some_and(|at| at > due)).then(|| {
+            let arrears = Counted::among(&station.arrears);
+            self.disturb(station);
+            arrears
+        })
+    }
+}
+
+impl Station {
+    fn new(queue: QueueName) -> Self {
+        Self {
+            queue,
+            flows: Vec::new(),
+            waiting_on_commit: AtomicU32::new(0),
+            arrears: AtomicU32::new(0),
+            feeders: BTreeSet::new(),
+            downstream: BTreeSet::new(),
+            disturbed: AtomicBool::new(false),
+            caught_up: Mutex::new(None),
+        }
+    }
+
+    fn disturb(&self) {
+        *self.caught_up.lock() = None;
+        self.disturbed.store(true, Relaxed);
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        self.disturbed.load(Relaxed)
+    }
+
+    pub fn caught_up(&self) -> Option<Time> {
+        *self.caught_up.lock()
+    }
+}
+
+impl<'a> Counted<'a> {
+    pub fn among(count: &'a AtomicU32) -> Self {
+        count.fetch_add(1, Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
