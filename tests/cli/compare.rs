@@ -82,3 +82,12 @@ fn a_missed_target_exits_1_and_csv_has_a_row_for_each_layout_and_flow() {
     let csv = Desk::with(&[]).run(&format!("{line} --format csv")).out;
     assert!(csv.starts_with("layout,run,flow,") && csv.lines().count() == 1 + 2 * 3, "{csv}");
 }
+
+#[test]
+fn three_layouts_of_a_chain_fit_a_screen() {
+    for scenario in ["chain", "shared-reply"] {
+        let line = format!("compare {scenario} --profile z16 --set run.since_backup=20s --set run.duration=8s");
+        let text = Desk::with(&[]).run(&line).out;
+        assert!(text.contains("No real change") && text.lines().count() <= 66, "{text}");
+    }
+}

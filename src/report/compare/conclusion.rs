@@ -1,6 +1,11 @@
 //! What the numbers say, in plain words. Each later layout is judged against the first.
 
-use super::summary::{FlowSummary, LayoutSummary, Measure};
+use std::collections::BTreeSet;
+
+use super::{
+    difference::{Difference, MODELLED_MARGIN, Verdict, noun, ratio},
+    summary::{FlowSummary, LayoutSummary, Measure},
+};
 use crate::{
     experiment::results::Clock,
     model::name::abridged,
@@ -10,33 +15,9 @@ use crate::{
     },
 };
 
-/// The ratio that a difference must reach to be real. A single measured run has no spread to warn of noise.
-const MODELLED_MARGIN: f64 = 1.1;
-const MEASURED_MARGIN: f64 = 1.25;
-const SINGLE_RUN_MARGIN: f64 = 1.5;
-/// The scheduler alone moves a measured time by this much.
-const MEASURED_NOISE_S: f64 = 100e-6;
-/// A few messages are always on their way when the load stops.
-const WAITING_NOISE: f64 = 100.0;
-const MAX_FLOWS_NAMED: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    Better,
-    Same,
-    Worse,
-}
-
-/// One figure of one flow, in the first layout and in a later one.
-struct Difference<'a> {
-    measure: Measure,
-    flows: [&'a FlowSummary<'a>; 2],
-    before: Spread,
-    after: Spread,
-    verdict: Verdict,
-    /// The medians are far enough apart, but the runs overlap.
-    is_within_spread: bool,
-}
+const MAX_NAMED: usize = 3;
+/// Outages are the point of a comparison. Of any other figure only the greatest difference is spelt out.
+const MAX_OUTAGES_SPELT_OUT: usize = 3;
 
 pub(super) fn write(page: &mut Page, clock: Clock, layouts: &[LayoutSummary]) {
     page.paragraph("", "Conclusion");
@@ -55,7 +36,7 @@ pub(super) fn write(page: &mut Page, clock: Clock, layouts: &[LayoutSummary]) {
         page.paragraph("  ", &format!("From {} to {}:", first.result.name, layout.result.name));
         contrast(page, clock, first, layout);
     }
-    layouts.iter().for_each(|layout| page.paragraph("  ", &losses(layout)));
+    fates(layouts).into_iter().chain(layouts.iter().filter_map(duplexing)).for_each(|line| page.paragraph("  ", &line));
     if clock == Clock::Measured && !later.is_empty() && layouts.iter().any(|layout| layout.result.runs.len() == 1) {
         page.paragraph("  ", "One run shows no spread, so trust only the large differences.");
     }
@@ -68,27 +49,23 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
         found.sort_by(|a, b| b.gap().total_cmp(&a.gap()));
         found
     });
-    for (verdict, lead) in [
-        (Verdict::Better, "    Better:          "),
-        (Verdict::Same, "    No real change:  "),
-        (Verdict::Worse, "    Worse:           "),
-    ] {
-        let mut lines = Vec::new();
-        for of_measure in &differences {
-            let judged: Vec<_> = of_measure.iter().filter(|one| one.verdict == verdict).collect();
-            lines.extend(judged.iter().take(MAX_FLOWS_NAMED).map(|one| one.sentence()));
-            if let [one, rest @ ..] = judged.get(MAX_FLOWS_NAMED..).unwrap_or_default() {
-                let flows = if rest.is_empty() { "flow" } else { "flows" };
-                lines.push(format!("likewise the {} of {} more {flows}", noun(one.measure), rest.len() + 1));
-            }
-        }
-        if lines.is_empty() && verdict != Verdict::Same {
-            lines.push("nothing".to_owned());
-        }
-        for (place, line) in lines.iter().enumerate() {
-            page.paragraph(&if place == 0 { lead.to_owned() } else { " ".repeat(lead.len()) }, line);
-        }
+    let lines = |verdict| -> Vec<_> { differences.iter().flat_map(|found| sentences(found, verdict)).collect() };
+    let (broken, mended) = (blocked_only_in(later, first), blocked_only_in(first, later));
+    let worse = broken.iter().map(|(name, code)| format!("{name} is always refused ({code})"));
+    let worse: Vec<_> = worse.chain(lines(Verdict::Worse)).collect();
+    if !broken.is_empty() {
+        // Work that is refused makes no log and waits for nothing, which would pass for a gain.
+        list(page, "Better:", &[format!("nothing that counts, since {} does not work", later.result.name)]);
+        return list(page, "Worse:", &worse);
     }
+    let better = mended.iter().map(|(name, code)| format!("{name} is no longer refused ({code})"));
+    list(page, "Better:", &better.chain(lines(Verdict::Better)).collect::<Vec<_>>());
+    let same = lines(Verdict::Same);
+    if !same.is_empty() {
+        list(page, "No real change:", &[same.join("; ")]);
+    }
+    list(page, "Worse:", &worse);
+
     let still_waits = |one: &&Difference| one.verdict == Verdict::Same && one.flows.iter().all(|flow| flow.persistent);
     let outages = differences.iter().flatten().filter(|one| one.measure == Measure::Outage);
     if let Some(reason) = outages.filter(still_waits).find_map(|one| same_log(one, [first, later])) {
@@ -98,6 +75,45 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
     if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
         page.paragraph("    ", "Here, flows that run during a recovery share this machine's cores with it.");
     }
+}
+
+fn list(page: &mut Page, title: &str, lines: &[String]) {
+    let lead = |title: &str| format!("    {title:17}");
+    page.paragraph(&lead(title), lines.first().map_or("nothing", String::as_str));
+    lines.iter().skip(1).for_each(|line| page.paragraph(&lead(""), line));
+}
+
+fn blocked_only_in<'a>(layout: &LayoutSummary<'a>, other: &LayoutSummary<'a>) -> Vec<(&'a str, u16)> {
+    let also: BTreeSet<_> = other.blocked().map(|(name, _)| name).collect();
+    layout.blocked().filter(|(name, _)| !also.contains(name)).take(MAX_NAMED).collect()
+}
+
+/// What to say of the differences in one measure that have this verdict. Flows that read the same share a sentence.
+fn sentences(differences: &[Difference], verdict: Verdict) -> Vec<String> {
+    let judged: Vec<_> = differences.iter().filter(|one| one.verdict == verdict).collect();
+    let Some(measure) = judged.first().map(|one| one.measure) else { return Vec::new() };
+    let names = |flows: &[&Difference]| named(flows.iter().map(|one| one.flows[0].name));
+    let most = match measure {
+        Measure::Outage => MAX_OUTAGES_SPELT_OUT,
+        Measure::Rejected | Measure::Latency | Measure::EndToEnd if verdict == Verdict::Same => {
+            return vec![format!("{} of {}", noun(measure), names(&judged))];
+        }
+        _ => 1,
+    };
+    let (mut lines, mut rest) = (Vec::new(), judged);
+    while let Some(&greatest) = rest.first().filter(|_| lines.len() < most) {
+        let wording = greatest.sentence("");
+        let alike: Vec<_> = rest.extract_if(.., |one| one.sentence("") == wording).collect();
+        lines.push(greatest.sentence(&names(&alike)));
+    }
+    if let Some(last) = lines.last_mut().filter(|_| !rest.is_empty()) {
+        *last += &format!(", and likewise of {}", names(&rest));
+    }
+    lines
+}
+
+fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    abridged(names.into_iter().map(str::to_owned).collect(), MAX_NAMED, ", ")
 }
 
 /// Says why an outage stayed the same, if the logs that its recoveries read bear that out.
@@ -117,101 +133,6 @@ fn same_log(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String>
     })
 }
 
-/// The greater over the lesser.
-fn ratio(a: f64, b: f64) -> f64 {
-    if a == b { 1.0 } else { a.max(b) / a.min(b) }
-}
-
-fn noun(measure: Measure) -> &'static str {
-    match measure {
-        Measure::Outage => "outage",
-        Measure::Lost => "lost messages",
-        Measure::Unanswered => "broken chains",
-        Measure::Waiting => "unserved messages",
-        Measure::Rejected => "rejected puts",
-        Measure::Latency => "p99 latency",
-        Measure::EndToEnd => "p99 end-to-end time",
-    }
-}
-
-impl<'a> Difference<'a> {
-    /// `None` if either layout lacks the figure, or it is zero in both.
-    fn judge(measure: Measure, flows: [&'a FlowSummary<'a>; 2], clock: Clock) -> Option<Self> {
-        let (before, after) = (flows[0].spread(measure)?, flows[1].spread(measure)?);
-        let (margin, noise) = match clock {
-            Clock::Modelled => (MODELLED_MARGIN, 0.0),
-            Clock::Measured if flows.iter().any(|flow| flow.runs.len() == 1) => (SINGLE_RUN_MARGIN, MEASURED_NOISE_S),
-            Clock::Measured => (MEASURED_MARGIN, MEASURED_NOISE_S),
-        };
-        let noise = match measure {
-            Measure::Waiting => WAITING_NOISE,
-            _ if measure.is_time() => noise,
-            _ => 0.0,
-        };
-        let is_apart = ratio(before.median, after.median) >= margin && (before.median - after.median).abs() > noise;
-        let verdict = match (is_apart && !before.overlaps(after), after.median < before.median) {
-            (false, _) => Verdict::Same,
-            (true, true) => Verdict::Better,
-            (true, false) => Verdict::Worse,
-        };
-        let is_within_spread = is_apart && verdict == Verdict::Same;
-        let is_news =
-            if measure == Measure::Waiting { verdict != Verdict::Same } else { before.most > 0.0 || after.most > 0.0 };
-        is_news.then_some(Self { measure, flows, before, after, verdict, is_within_spread })
-    }
-
-    fn gap(&self) -> f64 {
-        if self.before.median == self.after.median { 0.0 } else { (self.before.median - self.after.median).abs() }
-    }
-
-    fn sentence(&self) -> String {
-        let name = self.flows[0].name;
-        let [before, after] = [self.before.median, self.after.median].map(self.measure.show());
-        let subject = format!("{} of {name}", noun(self.measure));
-        match (self.verdict, self.before.median.is_infinite(), self.after.median.is_infinite()) {
-            (_, true, true) => format!("{name} never came back in either"),
-            (Verdict::Same, ..) => {
-                let reason = if self.is_within_spread { ", but the runs overlap" } else { "" };
-                format!("{subject}: {before}, then {after}{reason}")
-            }
-            (_, true, _) => format!("{name} came back after {after}, where before it never did"),
-            (_, _, true) => format!("{name} never came back, where before its outage was {before}"),
-            (Verdict::Better, ..) => format!("{subject} fell from {before} to {after}{}", self.factor()),
-            (Verdict::Worse, ..) => format!("{subject} rose from {before} to {after}{}", self.factor()),
-        }
-    }
-
-    fn factor(&self) -> String {
-        let slow_end = ratio(self.before.median, self.after.median);
-        if slow_end.is_infinite() {
-            return String::new();
-        }
-        let direction = match (self.measure.is_time(), self.verdict) {
-            (true, Verdict::Better) => "shorter",
-            (true, _) => "longer",
-            (false, Verdict::Better) => "fewer",
-            (false, _) => "as many",
-        };
-        format!(", {} times {direction}{}", figures::factor(slow_end), self.at_fast_end(slow_end).unwrap_or_default())
-    }
-
-    /// How a modelled outage compares at the other end of its range, if that tells another story.
-    fn at_fast_end(&self, slow_end: f64) -> Option<String> {
-        let fast =
-            |side: usize, spread: Spread| self.flows[side].modelled_outage().map_or(spread.median, |[low, _]| low);
-        let (before, after) = (fast(0, self.before), fast(1, self.after));
-        let fast_end = ratio(before, after);
-        if self.measure != Measure::Outage || fast_end.is_infinite() {
-            None
-        } else if fast_end < MODELLED_MARGIN || (after < before) != (self.verdict == Verdict::Better) {
-            Some(" (but not with the logs read in parallel)".to_owned())
-        } else {
-            let differs = figures::factor(fast_end) != figures::factor(slow_end);
-            differs.then(|| format!(" ({} times with the logs read in parallel)", figures::factor(fast_end)))
-        }
-    }
-}
-
 /// The flows for which `measure` is ever above zero, worst first.
 fn ranked<'a>(flows: impl Iterator<Item = &'a FlowSummary<'a>>, measure: Measure) -> Vec<(&'a str, Spread)> {
     let spreads = flows.filter_map(|flow| Some((flow.name, flow.spread(measure)?)));
@@ -226,27 +147,70 @@ fn outages(layout: &LayoutSummary) -> String {
         _ => format!("{name} was out for {}", figures::time(spread.median)),
     };
     let clauses = ranked(layout.flows.iter(), Measure::Outage).into_iter().map(clause).collect();
-    format!("In {}, {}.", layout.result.name, abridged(clauses, MAX_FLOWS_NAMED, ", "))
+    format!("In {}, {}.", layout.result.name, abridged(clauses, MAX_NAMED, ", "))
 }
 
-fn losses(layout: &LayoutSummary) -> String {
-    let of_kind = |persistent: bool, kind: &str| {
-        let losers = ranked(layout.flows.iter().filter(|flow| flow.persistent == persistent), Measure::Lost);
-        let totals = layout.result.runs.iter().map(|run| {
-            run.flows.iter().filter(|flow| flow.persistent == persistent).map(|flow| flow.lost as f64).sum()
+/// What became of each layout's messages. Layouts that read the same share a sentence.
+fn fates(layouts: &[LayoutSummary]) -> Vec<String> {
+    let mut fates: Vec<(String, Vec<&str>)> = Vec::new();
+    for layout in layouts {
+        let fate = fate(layout);
+        match fates.iter_mut().find(|(known, _)| *known == fate) {
+            Some((_, names)) => names.push(&layout.result.name),
+            None => fates.push((fate, vec![&layout.result.name])),
+        }
+    }
+    let sentence = |(fate, names): (String, Vec<&str>)| match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("Layouts {} and {last} each {fate}.", others.join(", ")),
+        _ => format!("Layout {} {fate}.", names.concat()),
+    };
+    fates.into_iter().map(sentence).collect()
+}
+
+fn fate(layout: &LayoutSummary) -> String {
+    let mut clauses = Vec::new();
+    let refused: Vec<_> = layout.blocked().map(|(name, code)| format!("{name} ({code})")).collect();
+    if !refused.is_empty() {
+        clauses.push(format!("always refused {}", abridged(refused, MAX_NAMED, ", ")));
+    }
+    let stuck: Vec<_> = layout.flows.iter().filter(|flow| layout.never_answers(flow)).map(|flow| flow.name).collect();
+    if !stuck.is_empty() {
+        clauses.push(format!("completed no chain of {}", named(stuck)));
+    }
+    let lost = |persistent, kind| tally(layout, Measure::Lost, |flow| flow == persistent, kind);
+    clauses.extend(match (lost(true, "PERSISTENT "), lost(false, "non-persistent ")) {
+        (None, None) => None,
+        (None, Some(others)) => Some(format!("lost {others} and no persistent ones")),
+        (Some(persistent), None) => Some(format!("lost {persistent}")),
+        (Some(persistent), Some(others)) => Some(format!("lost {persistent} and {others}")),
+    });
+    clauses
+        .extend(tally(layout, Measure::Expired, |_| true, "").map(|expired| format!("had {expired} expire unserved")));
+    if clauses.is_empty() { "lost nothing".to_owned() } else { clauses.join(", and ") }
+}
+
+/// The messages lost or expired in all the flows whose persistence `counts`, unless there were none.
+fn tally(layout: &LayoutSummary, measure: Measure, counts: impl Fn(bool) -> bool, kind: &str) -> Option<String> {
+    let totals =
+        layout.result.runs.iter().map(|run| {
+            run.flows.iter().filter(|flow| counts(flow.persistent)).filter_map(|flow| measure.of(flow)).sum()
         });
-        let total = Spread::of(totals).filter(|total| total.most > 0.0)?;
-        // A promise broken in one run of three must not hide behind a median of zero.
-        let (bound, amount) = if total.median == 0.0 { ("up to ", total.most) } else { ("", total.median) };
-        let names = abridged(losers.into_iter().map(|(name, _)| name.to_owned()).collect(), MAX_FLOWS_NAMED, ", ");
-        let plural = if amount.round() == 1.0 { "" } else { "s" };
-        Some(format!("{bound}{} {kind} message{plural} ({names})", figures::count(amount)))
-    };
-    let lost = match (of_kind(true, "PERSISTENT"), of_kind(false, "non-persistent")) {
-        (None, None) => "nothing".to_owned(),
-        (None, Some(others)) => format!("{others} and no persistent ones"),
-        (Some(persistent), None) => persistent,
-        (Some(persistent), Some(others)) => format!("{persistent} and {others}"),
-    };
-    format!("Layout {} lost {lost}.", layout.result.name)
+    let total = Spread::of(totals).filter(|total| total.most > 0.0)?;
+    // A promise broken in one run of three must not hide behind a median of zero.
+    let (bound, amount) = if total.median == 0.0 { ("up to ", total.most) } else { ("", total.median) };
+    let flows = ranked(layout.flows.iter().filter(|flow| counts(flow.persistent)), measure);
+    let (names, plural) =
+        (named(flows.into_iter().map(|(name, _)| name)), if amount.round() == 1.0 { "" } else { "s" });
+    Some(format!("{bound}{} {kind}message{plural} ({names})", figures::count(amount)))
+}
+
+fn duplexing(layout: &LayoutSummary) -> Option<String> {
+    let structures: BTreeSet<_> = layout.result.runs.iter().flat_map(|run| &run.rode_through).collect();
+    (!structures.is_empty()).then(|| {
+        format!(
+            "In {}, {} rode through because only one copy failed. Duplexing again is taken as instant and free.",
+            layout.result.name,
+            named(structures.into_iter().map(String::as_str))
+        )
+    })
 }

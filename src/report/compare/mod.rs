@@ -1,6 +1,7 @@
 //! The views of a comparison.
 
 mod conclusion;
+mod difference;
 mod document;
 pub(super) mod rows;
 mod summary;

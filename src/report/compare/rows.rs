@@ -77,6 +77,8 @@ fn columns<'a>() -> Vec<Column<Row<'a>>> {
         ("clock", |row| Cell::text(if row.comparison.clock == Clock::Measured { "measured" } else { "modelled" })),
         ("profile", |row| Cell::text(row.comparison.profile.as_deref().unwrap_or_default())),
         ("seed", |row| Cell::value(row.comparison.seed)),
+        ("outage_outlasted_load", |row| Cell::value(row.flow.outage_outlasted_load)),
+        ("blocked_by", |row| Cell::optional(row.flow.blocked_by)),
     ]
 }
 

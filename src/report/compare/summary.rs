@@ -12,6 +12,7 @@ use crate::{
 pub(super) enum Measure {
     Outage,
     Lost,
+    Expired,
     Unanswered,
     Waiting,
     Rejected,
@@ -21,8 +22,16 @@ pub(super) enum Measure {
 
 impl Measure {
     /// In order of importance.
-    pub const ALL: [Self; 7] =
-        [Self::Outage, Self::Lost, Self::Unanswered, Self::Waiting, Self::Rejected, Self::Latency, Self::EndToEnd];
+    pub const ALL: [Self; 8] = [
+        Self::Outage,
+        Self::Lost,
+        Self::Expired,
+        Self::Unanswered,
+        Self::Waiting,
+        Self::Rejected,
+        Self::Latency,
+        Self::EndToEnd,
+    ];
 
     pub fn is_time(self) -> bool {
         matches!(self, Self::Outage | Self::Latency | Self::EndToEnd)
@@ -32,11 +41,12 @@ impl Measure {
         if self.is_time() { figures::time } else { figures::count }
     }
 
-    fn of(self, flow: &FlowResult) -> Option<f64> {
+    pub fn of(self, flow: &FlowResult) -> Option<f64> {
         let p99 = |times: Latency| times.is_taken().then_some(times.p99);
         match self {
             Self::Outage => Some(flow.outage_or_infinity()),
             Self::Lost => Some(flow.lost as f64),
+            Self::Expired => Some(flow.expired as f64),
             Self::Unanswered => flow.unanswered.map(|count| count as f64),
             Self::Waiting => Some(flow.remaining as f64),
             Self::Rejected => Some(flow.rejected_total() as f64),
@@ -72,6 +82,18 @@ impl<'a> LayoutSummary<'a> {
         self.places.get(name).map(|&place| &self.flows[place])
     }
 
+    /// The flows that the layout's own definitions refuse, each with the reason code.
+    pub fn blocked(&self) -> impl Iterator<Item = (&'a str, u16)> {
+        self.flows.iter().filter_map(|flow| Some((flow.name, flow.runs.iter().find_map(|run| run.blocked_by)?)))
+    }
+
+    /// Whether this is the head of a chain, of which a blocked flow let none complete.
+    pub fn never_answers(&self, flow: &FlowSummary) -> bool {
+        let is_stuck = |run: &&FlowResult| run.end_to_end_s.is_some_and(|times| !times.is_taken());
+        let has_load = |run: &&FlowResult| run.put_s.is_taken() || run.blocked_by.is_some();
+        self.blocked().next().is_some() && flow.runs.iter().all(|run| is_stuck(run) && has_load(run))
+    }
+
     /// Each recovery with its like in the other runs: the same structures, for the same time round. No list is empty.
     pub fn recoveries(&self) -> Vec<Vec<&'a RecoveryResult>> {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
@@ -92,6 +114,12 @@ impl<'a> LayoutSummary<'a> {
 impl FlowSummary<'_> {
     pub fn spread(&self, measure: Measure) -> Option<Spread> {
         Spread::of(self.runs.iter().filter_map(|flow| measure.of(flow)))
+    }
+
+    /// Whether the figure leaves out part of an outage, because the load had stopped by then.
+    pub fn is_cut_short(&self, measure: Measure) -> bool {
+        matches!(measure, Measure::Rejected | Measure::Latency | Measure::EndToEnd)
+            && self.runs.iter().any(|flow| flow.outage_outlasted_load)
     }
 
     /// The most in any run.

@@ -82,7 +82,8 @@ fn the_usual_result_fits_a_screen_and_says_what_did_not_improve() {
         "296–337 ms",
         "mixed APP1 312 ms 1.00 ms 291 ms 20.0 ms 700.0 MiB 21.0 MiB",
         "Better: outage of quotes fell from 312 ms to 21.0 µs, 15,000 times shorter rejected puts of quotes fell",
-        "No real change: outage of payments: 312 ms, then 305 ms lost messages of quotes: 11,000, then 11,200",
+        "No real change: outage of payments (312 ms, then 305 ms); lost messages of quotes (11,000, then 11,200); \
+         rejected puts of payments; p99 latency of payments, quotes Worse",
         "Worse: nothing",
         "Recovering payments reads about as much log either way",
         "Layout segregated lost 11,200 non-persistent messages (quotes) and no persistent ones.",
@@ -96,7 +97,7 @@ fn a_layout_that_is_worse_is_called_worse() {
     let mut result = pair(&[("payments", 1.0, 0)], &[("payments", 3.0, 0)], &[1.0, 1.1]);
     each_flow(&mut result, |layout, flow| flow.unanswered = Some(layout as u64 * 40));
     let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer broken chains of payments rose from 0 to 40 Layout";
-    assert_says(&result, &["Better: nothing", worse, "first flow layout unanswered", "mixed lost nothing"]);
+    assert_says(&result, &["Better: nothing", worse, "first flow layout unanswered", "each lost nothing"]);
 }
 
 #[test]
@@ -104,7 +105,7 @@ fn noise_is_no_real_change() {
     let overlapping = pair(&[("quotes", 1.0, 0)], &[("quotes", 0.5, 0)], &[1.0, 0.4, 1.2]);
     assert_says(
         &overlapping,
-        &["Better: nothing No real change: outage of quotes: 1.00 s, then 500 ms, but the runs overlap"],
+        &["Better: nothing No real change: outage of quotes (1.00 s, then 500 ms, but the runs overlap)"],
     );
     let tiny = pair(&[("quotes", 60e-6, 0)], &[("quotes", 20e-6, 0)], &[1.0, 1.0]);
     assert_says(&tiny, &["Better: nothing"]);
@@ -112,6 +113,67 @@ fn noise_is_no_real_change() {
     assert_says(&once, &["Better: nothing", "One run shows no spread"]);
     once.clock = Clock::Modelled;
     assert_says(&once, &["1.4 times shorter"]);
+}
+
+#[test]
+fn a_count_must_move_by_more_than_a_few_unless_it_is_a_persistent_loss_or_none_is_left() {
+    let mut result =
+        pair(&[("a", 1.0, 6), ("b", 1.0, 3), ("p", 1.0, 1)], &[("a", 1.0, 4), ("b", 1.0, 0), ("p", 1.0, 2)], &[1.0]);
+    each_flow(&mut result, |layout, flow| flow.rejected = [(2373, 6 - layout as u64)].into());
+    result.clock = Clock::Modelled;
+    let phrases = [
+        "Better: lost messages of b fell from 3 to 0 No real change: outage of a, b, p (1.00 s);",
+        "lost messages of a (6, then 4); rejected puts of a, b, p Worse: lost messages of p rose from 1 to 2",
+    ];
+    assert_says(&result, &phrases);
+}
+
+#[test]
+fn expired_messages_are_shown_only_if_there_are_any() {
+    let mut result = pair(&[("pay", 0.0, 0)], &[("pay", 0.0, 0)], &[1.0]);
+    assert!(!rendered(&result, Format::Text).contains("expired"));
+    each_flow(&mut result, |layout, flow| flow.expired = layout as u64 * 4000);
+    let phrases = [
+        "lost expired restored",
+        "segregated 0 0 4,000",
+        "Worse: expired messages of pay rose from 0 to 4,000",
+        "Layout segregated had 4,000 messages (pay) expire unserved.",
+    ];
+    assert_says(&result, &phrases);
+}
+
+#[test]
+fn a_layout_that_refuses_its_work_gets_no_praise() {
+    let mut result = pair(&[("pay", 9.0, 0), ("post", 9.0, 0)], &[("pay", 1.0, 0), ("post", 1.0, 0)], &[1.0]);
+    let timed = |count| Latency { p99: 0.004, count, ..Latency::default() };
+    each_flow(&mut result, |layout, flow| match &*flow.name {
+        "pay" => (flow.put_s, flow.unanswered, flow.end_to_end_s) = (timed(1), Some(0), Some(timed(1 - layout as u64))),
+        _ => flow.blocked_by = (layout == 1).then_some(2048),
+    });
+    let phrases = [
+        "mixed 0 4.00 ms segregated all",
+        "Better: nothing that counts, since segregated does not work Worse: post is always refused (2048)",
+        "Layout segregated always refused post (2048), and completed no chain of pay.",
+    ];
+    assert_says(&result, &phrases);
+    result.layouts.reverse();
+    assert_says(&result, &["Better: post is no longer refused (2048)"]);
+}
+
+#[test]
+fn refusals_and_times_are_not_judged_when_an_outage_outlasted_the_load() {
+    let mut result = typical();
+    each_flow(&mut result, |layout, flow| flow.outage_outlasted_load = layout == 0 && !flow.persistent);
+    assert_says(&result, &["times shorter No real change", "rejected puts of payments; p99 latency of payments Worse"]);
+}
+
+#[test]
+fn riding_through_on_a_second_copy_comes_with_its_caveat() {
+    let mut result = pair(&[("pay", 9.0, 0)], &[("pay", 0.0, 0)], &[1.0]);
+    result.layouts[1].runs[0].rode_through = vec!["APP1".to_owned()];
+    let phrases =
+        ["Layouts mixed and segregated each lost nothing.", "In segregated, APP1 rode through because only one"];
+    assert_says(&result, &phrases);
 }
 
 #[test]
@@ -172,7 +234,7 @@ fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
     let phrases = [
         "pay (P) a",
         "85 more with outages",
-        "likewise the outage of 97 more flows",
+        "outage of f0, f1, f2, and 97 more fell from 9.00 s to 1.00 s",
         "From a to c: Better: nothing",
         "Layout c lost up to 2 PERSISTENT messages (pay).",
         "FINDING: In c, pay lost 2 persistent messages.",

@@ -73,6 +73,7 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     let Some(all) = layouts.first().map(|layout| &layout.flows).filter(|flows| !flows.is_empty()) else { return };
     let shown = shown_flows(layouts, all, findings);
     let (mut rows, mut chains) = (Vec::new(), Vec::new());
+    let any_expired = layouts.iter().flat_map(|layout| &layout.flows).any(|flow| flow.worst(Measure::Expired) > 0.0);
     for name in &shown {
         let mut label = None;
         for (layout, flow) in layouts.iter().filter_map(|layout| Some((layout, layout.flow(name)?))) {
@@ -80,9 +81,12 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
             // A layout's `set` can change a flow's persistence, and then its label is repeated.
             let is_repeat = label.replace(own.clone()).is_some_and(|last| last == own);
             let names = [if is_repeat { String::new() } else { own }, layout.result.name.clone()];
-            rows.push(names.iter().cloned().chain(flow_cells(flow)).collect());
-            let chain =
+            rows.push(names.iter().cloned().chain(flow_cells(flow, any_expired)).collect());
+            let mut chain =
                 [Measure::Unanswered, Measure::EndToEnd].map(|measure| cell(flow.spread(measure), measure.show()));
+            if layout.never_answers(flow) {
+                chain[0] = "all".to_owned();
+            }
             if chain.iter().any(|cell| !cell.is_empty()) {
                 chains.push(names.into_iter().chain(chain).collect());
             }
@@ -90,7 +94,8 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     }
     page.gap();
     page.paragraph("", "Flows (P persistent, NP non-persistent)");
-    let header = ["flow", "layout", "outage", "modelled range", "lost", "restored", "rejected", "p99 latency"];
+    let header =
+        ["flow", "layout", "outage", "modelled range", "lost", "expired", "restored", "rejected", "p99 latency"];
     page.table(&header, 2, &rows);
     if shown.len() < all.len() {
         let rest = all.len() - shown.len();
@@ -103,12 +108,13 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     }
 }
 
-fn flow_cells(flow: &FlowSummary) -> [String; 6] {
+fn flow_cells(flow: &FlowSummary, any_expired: bool) -> [String; 7] {
     let restored = Spread::of(flow.runs.iter().map(|run| run.restored as f64));
     [
         cell(flow.spread(Measure::Outage), figures::time),
         modelled(flow.modelled_outage()),
         cell(flow.spread(Measure::Lost), figures::count),
+        median(flow.spread(Measure::Expired).filter(|_| any_expired), figures::count),
         cell(restored, figures::count),
         median(flow.spread(Measure::Rejected), figures::count),
         median(flow.spread(Measure::Latency), figures::time),
@@ -129,7 +135,11 @@ pub(super) fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
     }
     page.gap();
     page.paragraph("", "Recoveries");
-    page.table(&["layout", "structures", "took", "wait", "read", "restore", "log read", "backup read"], 2, &rows);
+    page.table(
+        &["layout", "structures", "took", "fastest", "wait", "read", "restore", "log read", "backup read"],
+        2,
+        &rows,
+    );
     if left_out > 0 {
         page.paragraph("  ", &format!("{left_out} more came later, and are in the JSON."));
     }
@@ -137,14 +147,12 @@ pub(super) fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
 
 fn recovery_row(layout: &str, runs: &[&RecoveryResult]) -> Vec<String> {
     let over_runs = |figure: fn(&RecoveryResult) -> f64| Spread::of(runs.iter().map(|run| figure(run)));
-    let mut took = cell(over_runs(|run| run.seconds), figures::time);
-    if let Some(range) = median_range(runs.iter().filter_map(|run| run.range_s)) {
-        took += &format!("\nmodel {}", modelled(Some(range)));
-    }
+    let range = median_range(runs.iter().filter_map(|run| run.range_s));
     vec![
         layout.to_owned(),
         abridged(runs[0].structures.clone(), 2, ", "),
-        took,
+        cell(over_runs(|run| run.seconds), figures::time),
+        range.map(|[fastest, _]| figures::time(fastest)).unwrap_or_default(),
         median(over_runs(|run| run.phases.wait_s), figures::time),
         median(over_runs(|run| run.phases.read_s), figures::time),
         median(over_runs(|run| run.phases.restore_s), figures::time),
