@@ -92,8 +92,7 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
             }
         }
     }
-    page.gap();
-    page.paragraph("", "Flows (P persistent, NP non-persistent)");
+    page.heading("Flows (P persistent, NP non-persistent)");
     let header =
         ["flow", "layout", "outage", "modelled range", "lost", "expired", "restored", "rejected", "p99 latency"];
     page.table(&header, 2, &rows);
@@ -102,8 +101,7 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
         page.paragraph("  ", &format!("{rest} more with outages no longer than these are in the JSON and the CSV."));
     }
     if !chains.is_empty() {
-        page.gap();
-        page.paragraph("", "Chains");
+        page.heading("Chains");
         page.table(&["first flow", "layout", "unanswered", "p99 end to end"], 2, &chains);
     }
 }
@@ -133,8 +131,7 @@ pub(super) fn recoveries(page: &mut Page, layouts: &[LayoutSummary]) {
     if rows.is_empty() {
         return;
     }
-    page.gap();
-    page.paragraph("", "Recoveries");
+    page.heading("Recoveries");
     page.table(
         &["layout", "structures", "took", "fastest", "wait", "read", "restore", "log read", "backup read"],
         2,
