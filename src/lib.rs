@@ -10,6 +10,8 @@ mod model;
 pub mod plan;
 mod platform;
 pub mod report;
+#[cfg(feature = "server")]
+pub mod server;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -29,7 +31,7 @@ pub use model::{
         FacilityDefinition, IndexType, InputSharing, ManagerDefinition, Offload, QueueDefinition, QueueUsage,
         StructureDefinition,
     },
-    id::Id,
+    id::{Id, IdError},
     layout::{Layout, LayoutError},
     message::{Message, Property, Received},
     name::{FacilityName, GroupName, MemberName, NameError, QueueName, StructureName},

@@ -29,12 +29,15 @@ impl Mqsc {
     pub(super) async fn define(&self, batch: &[Statement], replies: &mut Vec<Reply>) {
         let mut pending = vec![batch];
         while let Some(batch) = pending.pop() {
-            let (mut layout, mut changes) = (self.group.layout(), Vec::new());
+            let base = self.group.layout();
+            let (mut layout, mut changes) = (base.clone(), Vec::new());
             let answers: Vec<_> =
                 batch.iter().map(|statement| self.try_on(&mut layout, statement, &mut changes)).collect();
-            let outcome = if changes.is_empty() { Ok(()) } else { self.group.change(changes).await };
+            let outcome = if changes.is_empty() { Ok(true) } else { self.group.change_from(base, changes).await };
             match (outcome, batch) {
-                (Ok(()), _) => replies.extend(answers),
+                (Ok(true), _) => replies.extend(answers),
+                // Another operator came first, and an ALTER must start from what they left.
+                (Ok(false), _) => pending.push(batch),
                 (Err(error), [only]) => {
                     replies.push(Reply::to(only, self.speaker()).close(
                         only,

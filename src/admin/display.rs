@@ -1,6 +1,6 @@
 //! DISPLAY, and its tables of definitions.
 
-use super::{Mqsc, Reply, reply::Refusal, table::Table};
+use super::{Mqsc, Reply, Said, reply::Refusal, table::Table};
 use crate::{
     formats::mqsc::{
         command::{Command, Parameter},
@@ -64,23 +64,15 @@ impl Mqsc {
                 && matches!(command.object, Object::Structure | Object::LocalQueue | Object::Alias | Object::AnyQueue);
             let not_kept = table.select(&parameters, !is_list)?;
             if table.rows.is_empty() {
-                reply.show(
-                    "CSQM297I",
-                    &member,
-                    [format!(
-                        "CSQMDRTS NO {} FOUND MATCHING REQUEST CRITERIA",
-                        command.object.word().unwrap_or_default()
-                    )],
-                );
+                let kind = command.object.word().unwrap_or_default();
+                let text = format!("CSQMDRTS NO {kind} FOUND MATCHING REQUEST CRITERIA");
+                reply.messages.push(Said::Message("CSQM297I", member.clone(), text));
             } else if !not_kept.is_empty() {
                 reply.say(&format!("plexq does not keep {}", not_kept.join(", ")));
             }
-            for row in table.rows {
-                let written = |(keyword, shown)| {
-                    if let Shown::Flag(word) = shown { word.to_owned() } else { format!("{keyword}({shown})") }
-                };
-                reply.show(table.message_id, &member, row.into_iter().map(written));
-            }
+            reply
+                .messages
+                .extend(table.rows.into_iter().map(|row| Said::Object(table.message_id, member.clone(), row)));
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ mod table;
 use std::fmt;
 
 use self::reply::Refusal;
+pub(crate) use self::reply::Said;
 pub use self::reply::{Outcome, Reply, Summary};
 use crate::{
     formats::mqsc::{
@@ -45,13 +46,13 @@ pub struct Mqsc {
     events: Events,
     summary: Summary,
     ended: bool,
+    read_only: bool,
 }
 
 impl Mqsc {
     /// A session on the group's first member.
     pub fn new(group: &Group) -> Self {
-        let (home, mut events) = (group.members().swap_remove(0).name, group.events());
-        while events.try_next().is_some() {}
+        let (home, events) = (group.members().swap_remove(0).name, group.later_events());
         Self {
             group: group.clone(),
             home,
@@ -60,6 +61,7 @@ impl Mqsc {
             events,
             summary: Summary::default(),
             ended: false,
+            read_only: false,
         }
     }
 
@@ -71,6 +73,19 @@ impl Mqsc {
         let known = self.group.members().into_iter().find(|known| *known.name == *member);
         self.home = known.ok_or_else(|| AdminError::unknown("member", member))?.name;
         Ok(self)
+    }
+
+    /// Refuses every command but DISPLAY.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Carries out one command, as a command server takes it: with no continuation, comments or columns.
+    #[cfg(feature = "server")]
+    pub(crate) async fn run_one(&mut self, command: &str) -> Reply {
+        self.run(&[Statement::of(command)]).await.swap_remove(0)
     }
 
     /// Takes whole lines, and carries out each command that they complete. Nothing is taken after `END`.
@@ -120,6 +135,10 @@ impl Mqsc {
             statements.chunk_by(|first, next| define::may_share_a_write(first) && define::may_share_a_write(next))
         {
             match Command::parse(&batch[0]) {
+                Ok(command) if command.verb == Verb::Display && is_action(&command) => {
+                    replies.push(self.act(&batch[0], &command).await)
+                }
+                _ if self.read_only => replies.extend(batch.iter().map(|statement| self.forbid(statement))),
                 Ok(command) if is_action(&command) => replies.push(self.act(&batch[0], &command).await),
                 _ => self.define(batch, &mut replies).await,
             }
@@ -140,6 +159,15 @@ impl Mqsc {
             reply.lead_with(&events);
         }
         reply.close(statement, Some(command), outcome)
+    }
+
+    fn forbid(&self, statement: &Statement) -> Reply {
+        let (command, refusal) = match Command::parse(statement) {
+            Ok(command) if command.verb == Verb::Display => (Some(command), Refusal::PassedOver),
+            Ok(command) => (Some(command), Refusal::Forbidden),
+            Err(objection) => (None, objection.into()),
+        };
+        Reply::to(statement, self.speaker()).close(statement, command.as_ref(), Err(refusal))
     }
 
     fn speaker(&self) -> MemberName {

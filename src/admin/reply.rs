@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     formats::mqsc::{
         Objection, ObjectionKind,
         command::Command,
         statement::Statement,
         vocabulary::{Object, Verb},
+        write::{Attributed, Shown},
     },
     group::{AdminError, Event},
     model::name::MemberName,
@@ -21,9 +24,21 @@ pub struct Reply {
     line: u32,
     command: String,
     outcome: Outcome,
-    member: MemberName,
-    /// Each is a message in parts, between which a line may break.
-    messages: Vec<Vec<String>>,
+    pub(crate) member: MemberName,
+    pub(crate) messages: Vec<Said>,
+    /// Why it was refused, where a program may care.
+    pub(crate) cause: Option<ObjectionKind>,
+}
+
+/// One message of a reply.
+#[derive(Clone, Debug)]
+pub(crate) enum Said {
+    /// An event, which may start with MQ's id for it, or plexq's own words.
+    Remark(String),
+    /// MQ's id, the member that speaks, and the text.
+    Message(&'static str, MemberName, String),
+    /// What a DISPLAY found.
+    Object(&'static str, MemberName, Attributed),
 }
 
 /// How a command ended.
@@ -38,10 +53,12 @@ pub enum Outcome {
     SyntaxError,
     /// It was understood, and refused.
     Failed,
+    /// The session may only display.
+    Forbidden,
 }
 
 /// How many commands ended in each way. It displays as runmqsc's last lines.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// All of them.
@@ -57,7 +74,9 @@ pub struct Summary {
 pub(super) enum Refusal {
     Objections(Vec<Objection>),
     Failed(String),
+    Absent(String),
     PassedOver,
+    Forbidden,
 }
 
 impl From<Objection> for Refusal {
@@ -68,7 +87,10 @@ impl From<Objection> for Refusal {
 
 impl From<AdminError> for Refusal {
     fn from(error: AdminError) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            AdminError::Unknown { .. } => Self::Absent(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 
@@ -95,6 +117,7 @@ impl Reply {
             outcome: Outcome::Done,
             member,
             messages: Vec::new(),
+            cause: None,
         };
         if statement.drops_a_command {
             reply.say("warning: MQ drops what follows a semicolon; start the next command on a line of its own");
@@ -103,14 +126,7 @@ impl Reply {
     }
 
     pub(super) fn say(&mut self, text: &str) {
-        self.messages.push(text.split(' ').map(printable).collect());
-    }
-
-    /// A message with MQ's id, from `member`.
-    pub(super) fn show(&mut self, id: &str, member: &str, parts: impl IntoIterator<Item = String>) {
-        self.messages.push(
-            std::iter::once(format!("{id} +{member}")).chain(parts.into_iter().map(|part| printable(&part))).collect(),
-        );
+        self.messages.push(Said::Remark(text.to_owned()));
     }
 
     /// What the console would have shown meanwhile.
@@ -132,13 +148,23 @@ impl Reply {
         outcome: Result<(), Refusal>,
     ) -> Self {
         let title = command.map(Command::title).unwrap_or_default();
+        self.cause = match &outcome {
+            Err(Refusal::Absent(_)) => Some(ObjectionKind::NotFound),
+            Err(Refusal::Objections(all)) => all.iter().map(|objection| objection.kind).find(|&kind| !is_warning(kind)),
+            _ => None,
+        };
         self.outcome = match outcome {
             Ok(()) => Outcome::Done,
             Err(Refusal::PassedOver) => {
                 self.say(&format!("{title} is passed over: plexq has nothing that it would change"));
                 return Self { outcome: Outcome::PassedOver, ..self };
             }
-            Err(Refusal::Failed(cause)) => {
+            Err(Refusal::Forbidden) => {
+                let text = format!("'{title}' command request not authorized");
+                self.messages.push(Said::Message("CSQ9016E", self.member.clone(), text));
+                Outcome::Forbidden
+            }
+            Err(Refusal::Failed(cause) | Refusal::Absent(cause)) => {
                 self.say(&if cause.starts_with("CSQ") { cause } else { format!("error: {cause}") });
                 Outcome::Failed
             }
@@ -154,6 +180,7 @@ impl Reply {
             }
         };
         let module = match command.map(|command| (command.verb, command.object)) {
+            _ if self.outcome == Outcome::Forbidden => "CSQ9SCND ",
             Some((Verb::Display, _)) => "CSQMDRTS ",
             Some((Verb::Define, Object::LocalQueue | Object::Alias)) => "CSQMMSGP ",
             Some((Verb::Delete, Object::LocalQueue | Object::Alias)) => "CSQMUQLC ",
@@ -161,8 +188,33 @@ impl Reply {
         };
         let (id, ending) =
             if self.outcome == Outcome::Done { ("CSQ9022I", "NORMAL") } else { ("CSQ9023E", "ABNORMAL") };
-        self.show(id, &self.member.clone(), [format!("{module}' {title}' {ending} COMPLETION")]);
+        self.messages.push(Said::Message(id, self.member.clone(), format!("{module}' {title}' {ending} COMPLETION")));
         self
+    }
+}
+
+impl Said {
+    #[cfg(feature = "server")]
+    pub(crate) fn member(&self) -> Option<&MemberName> {
+        match self {
+            Self::Remark(_) => None,
+            Self::Message(_, member, _) | Self::Object(_, member, _) => Some(member),
+        }
+    }
+
+    /// Its text, in parts between which a line may break.
+    pub(crate) fn parts(&self) -> Vec<String> {
+        let written = |(keyword, shown): &(String, Shown)| match shown {
+            Shown::Flag(word) => (*word).to_owned(),
+            _ => printable(&format!("{keyword}({shown})")),
+        };
+        match self {
+            Self::Remark(text) => text.split(' ').map(printable).collect(),
+            Self::Message(id, member, text) => vec![format!("{id} +{member}"), printable(text)],
+            Self::Object(id, member, row) => {
+                [format!("{id} +{member}")].into_iter().chain(row.iter().map(written)).collect()
+            }
+        }
     }
 }
 
@@ -178,7 +230,7 @@ impl fmt::Display for Reply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for message in &self.messages {
             let mut column = 0;
-            for part in message {
+            for part in message.parts() {
                 let gap = match column {
                     0 => "",
                     _ if column + part.len() >= WIDTH => "\n   ",
@@ -203,7 +255,16 @@ impl Summary {
         self.read += 1;
         self.passed_over += u64::from(outcome == Outcome::PassedOver);
         self.syntax_errors += u64::from(outcome == Outcome::SyntaxError);
-        self.failed += u64::from(outcome == Outcome::Failed);
+        self.failed += u64::from(matches!(outcome, Outcome::Failed | Outcome::Forbidden));
+    }
+}
+
+impl std::ops::AddAssign for Summary {
+    fn add_assign(&mut self, more: Self) {
+        self.read += more.read;
+        self.passed_over += more.passed_over;
+        self.syntax_errors += more.syntax_errors;
+        self.failed += more.failed;
     }
 }
 

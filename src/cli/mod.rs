@@ -5,22 +5,37 @@ mod backup_plan;
 mod calibrate;
 mod check;
 mod compare;
+mod directory;
 mod exit;
+#[cfg(feature = "server")]
+mod fault;
 mod import;
 mod mqsc;
 mod output;
 mod profile;
+#[cfg(feature = "server")]
+mod purge;
+#[cfg(feature = "server")]
+mod put;
+#[cfg(feature = "server")]
+mod read;
+#[cfg(feature = "server")]
+mod remote;
 mod report;
 mod scenario;
+#[cfg(feature = "server")]
+mod serve;
 mod signals;
 mod size;
 mod sources;
 mod sweep;
+#[cfg(feature = "server")]
+mod user;
 mod verify;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter, fmt::format::FmtSpan};
 
 /// An emulator of IBM MQ for z/OS shared queues.
@@ -44,6 +59,29 @@ enum Command {
     Check(check::Arguments),
     Import(import::Arguments),
     Mqsc(mqsc::Arguments),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Server(ServerCommand),
+    /// Write a shell's completions for plexq
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[cfg(feature = "server")]
+#[derive(Subcommand)]
+enum ServerCommand {
+    Serve(serve::Arguments),
+    Put(put::Arguments),
+    Get(read::GetArguments),
+    Browse(read::BrowseArguments),
+    Purge(purge::Arguments),
+    /// Fail a part of a running server's group
+    Fail(fault::Arguments),
+    /// Bring back what has failed, and wait for the recoveries
+    Restart(fault::Arguments),
+    User(user::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -61,7 +99,25 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Mqsc(arguments) => mqsc::run(arguments),
+        #[cfg(feature = "server")]
+        Command::Server(command) => match command {
+            ServerCommand::Serve(arguments) => serve::run(arguments),
+            ServerCommand::Put(arguments) => put::run(arguments),
+            ServerCommand::Get(arguments) => read::get(arguments),
+            ServerCommand::Browse(arguments) => read::browse(arguments),
+            ServerCommand::Purge(arguments) => purge::run(arguments),
+            ServerCommand::Fail(arguments) => fault::run("fail", arguments),
+            ServerCommand::Restart(arguments) => fault::run("restart", arguments),
+            ServerCommand::User(arguments) => user::run(arguments),
+        },
+        Command::Completions { shell } => complete(shell),
     })
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<exit::Done, exit::Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "plexq", &mut script);
+    output::print(String::from_utf8_lossy(&script)).map(|()| exit::Done::Clean)
 }
 
 fn log_to_standard_error() {

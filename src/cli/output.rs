@@ -92,3 +92,9 @@ pub fn progress_bar(activity: &'static str) -> impl Fn(f64) + Send + Sync + 'sta
     bar.enable_steady_tick(std::time::Duration::from_millis(250));
     move |done| bar.set_position((done * PROGRESS_STEPS as f64) as u64)
 }
+
+/// Someone else's text, with nothing in it that a terminal would obey.
+#[cfg(feature = "server")]
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

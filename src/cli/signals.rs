@@ -5,7 +5,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::exit::Failure;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    tokio::runtime::Builder::new_multi_thread().enable_io().build().map_err(Failure::while_running)?.block_on(work)
+    tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(Failure::while_running)?.block_on(work)
 }
 
 /// Listens from now on, and ends at the first request to stop.

@@ -1,7 +1,7 @@
 //! What an operator does to bring a group back.
 
 use crate::{
-    group::{AdminError, Group, StructureState},
+    group::{AdminError, Group, StructureState, StructureStatus},
     model::{definition::QueueDefinition, name::StructureName, target::Target},
 };
 
@@ -15,10 +15,18 @@ pub(crate) fn needy_structures(group: &Group) -> Vec<StructureName> {
     needy.map(|status| status.name).collect()
 }
 
+/// The structures that are failed or have a failed data set, now.
+pub(crate) fn broken_structures(group: &Group) -> Vec<StructureName> {
+    let is_broken =
+        |status: &StructureStatus| status.state == StructureState::Failed || !status.failed_data_sets.is_empty();
+    group.structures().into_iter().filter(is_broken).map(|status| status.name).collect()
+}
+
 /// Recovers the recoverable structures in one pass. For the others, a failed data set is mended by failing them.
 pub(crate) async fn mend(group: &Group, structures: &[StructureName]) -> Result<(), AdminError> {
     let (definitions, names) = (group.layout().structures, structures.iter().map(|name| &**name));
-    let (recoverable, others): (Vec<_>, Vec<_>) = names.partition(|&name| definitions[name].recover);
+    let (recoverable, others): (Vec<_>, Vec<_>) =
+        names.partition(|&name| definitions.get(name).is_some_and(|definition| definition.recover));
     others.into_iter().try_for_each(|name| group.reset_structure(name))?;
     if !recoverable.is_empty() {
         group.recover(recoverable).await?;
@@ -30,10 +38,8 @@ pub(crate) async fn mend(group: &Group, structures: &[StructureName]) -> Result<
 pub(crate) async fn mend_everything(group: &Group) -> Result<(), AdminError> {
     group.restart(&Target::Power).await?;
     group.recoveries_finished().await;
-    for structure in group.structures() {
-        if structure.state == StructureState::Failed || !structure.failed_data_sets.is_empty() {
-            mend(group, &[structure.name]).await?;
-        }
+    for structure in broken_structures(group) {
+        mend(group, &[structure]).await?;
     }
     group.recoveries_finished().await;
     Ok(())

@@ -19,6 +19,10 @@ pub(crate) trait Content {
     /// The ids that the application gave, as far as the list may select by them.
     fn ids(&self) -> Option<&Ids>;
 
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn shortcut(&self) -> Option<Self::Shortcut> {
         None
     }

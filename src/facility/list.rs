@@ -202,6 +202,11 @@ impl<C: Content> List<C> {
         found
     }
 
+    /// The entry that was put first, held or not.
+    pub fn oldest(&self) -> Option<&Entry<C>> {
+        self.levels.iter().filter_map(|level| self.at(level.head)).min_by_key(|entry| entry.key)
+    }
+
     /// Opens a cursor before the first entry.
     pub fn open_cursor(&mut self) -> CursorKey {
         CursorKey(self.cursors.insert(Cursor { level: MAX_PRIORITY, after: NO_SLOT, on_entry: false }))

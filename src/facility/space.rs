@@ -28,6 +28,8 @@ pub(crate) struct Usage {
     pub room: Room,
     pub persistent_messages: u64,
     pub persistent_bytes: u64,
+    /// Of the messages that this process holds, as opposed to those that a recovery left in the logs.
+    pub bytes_in_memory: u64,
     pub data_set_bytes: [u64; MAX_MEMBERS],
 }
 
@@ -43,6 +45,9 @@ impl Usage {
     fn change(&mut self, entry: &Entry<impl Content>, by: impl Fn(&mut u64, u64)) {
         by(&mut self.room.entries, 1);
         by(&mut self.room.elements, elements(entry.length, entry.residence));
+        if entry.content.is_in_memory() {
+            by(&mut self.bytes_in_memory, entry.length.into());
+        }
         if entry.is_persistent() {
             by(&mut self.persistent_messages, 1);
             by(&mut self.persistent_bytes, entry.length.into());
@@ -59,6 +64,7 @@ impl AddAssign<&Self> for Usage {
         self.room.elements += more.room.elements;
         self.persistent_messages += more.persistent_messages;
         self.persistent_bytes += more.persistent_bytes;
+        self.bytes_in_memory += more.bytes_in_memory;
         self.data_set_bytes.iter_mut().zip(more.data_set_bytes).for_each(|(total, part)| *total += part);
     }
 }

@@ -12,7 +12,7 @@ use crate::{
         record::{Address, Draft, Put, Record},
         segment::Location,
     },
-    model::{id::Lrsn, message::Envelope, reason::Reason, units::GIB},
+    model::{id::Lrsn, message::Envelope, reason::Reason, time::Time, units::GIB},
 };
 
 /// The most that a put's record takes beside the message's length.
@@ -31,6 +31,7 @@ pub(super) type Forced = oneshot::Receiver<Vec<Location>>;
 /// An append that its log has not forced yet.
 pub(super) struct Appended {
     pub lrsn: Lrsn,
+    pub at: Time,
     pub unit: Option<UnitKey>,
     /// How many backup copies it holds.
     pub copies: usize,
@@ -74,6 +75,24 @@ impl State {
         } else {
             Some(self.append_unit(key, Phase::Committing, None))
         }
+    }
+
+    /// Makes the open unit of `from` part of that of `into`, its sibling. If a failure has undone one, it dooms both.
+    pub fn merge_units(&mut self, into: usize, from: usize) -> Result<(), Reason> {
+        self.member_of(into).and(self.member_of(from))?;
+        if let (Some(kept), Some(merged)) = (self.sessions[into].unit, self.sessions[from].unit) {
+            self.check_room_in_unit(into, self.units[merged].unlogged_bytes)?;
+            let merged = self.units.remove(merged);
+            let kept = &mut self.units[kept];
+            kept.operations.extend(merged.operations);
+            merged.structures.iter().for_each(|structure| kept.structures.insert(structure));
+            kept.unlogged_bytes += merged.unlogged_bytes;
+        }
+        let from = &mut self.sessions[from];
+        let (unit, doomed) = (from.unit.take(), std::mem::take(&mut from.doomed));
+        let into = &mut self.sessions[into];
+        (into.unit, into.doomed) = (into.unit.or(unit), into.doomed || doomed);
+        Ok(())
     }
 
     /// The session's open unit, if it has one that may go forward.
@@ -158,7 +177,7 @@ impl State {
         assert!(member.is_active(), "only an active member appends");
         member.unwritten.last_mut().filter(|draft| draft.lrsn == lrsn).expect("an append has records").last = true;
         let (reply, forced) = oneshot::channel();
-        member.unforced.push_back(Appended { lrsn, unit, copies, reply: Some(reply) });
+        member.unforced.push_back(Appended { lrsn, at: self.now, unit, copies, reply: Some(reply) });
         self.effects.wakers.extend(member.idle_writer.take());
         forced
     }

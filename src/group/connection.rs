@@ -54,14 +54,34 @@ impl Connection {
         let mut state = group.shared().lock();
         let session = state.connect(member)?;
         let member = state.members[state.sessions[session].member].name.clone();
-        Ok(Self {
-            group: group.clone(),
-            session,
-            member,
-            prepared: false,
-            waited_until: Time::default(),
-            alarm: Alarm::default(),
-        })
+        Ok(Self::of(group, session, member))
+    }
+
+    fn of(group: &Group, session: usize, member: MemberName) -> Self {
+        let (waited_until, alarm) = (Time::default(), Alarm::default());
+        Self { group: group.clone(), session, member, prepared: false, waited_until, alarm }
+    }
+
+    /// A further unit of work for the same client, as a second JMS session would be. It ends with the same member.
+    pub(crate) fn sibling(&self) -> Self {
+        let session = self.group.shared().lock().connect_beside(self.session);
+        Self::of(&self.group, session, self.member.clone())
+    }
+
+    /// Takes over the work that a sibling has not committed, so that both stand or fall together.
+    pub(crate) fn absorb(&mut self, sibling: &mut Self) -> Result<(), Reason> {
+        self.group.shared().lock().merge_units(self.session, sibling.session)
+    }
+
+    /// Moves the uncommitted work to a new sibling, to be decided apart from what this connection does next.
+    pub(crate) fn split_off(&mut self) -> Result<Self, Reason> {
+        let mut sibling = self.sibling();
+        sibling.absorb(self).map(|()| sibling)
+    }
+
+    /// 2009 once its member has ended.
+    pub(crate) fn check(&self) -> Result<(), Reason> {
+        self.group.shared().lock().member_of(self.session).map(drop)
     }
 
     /// The member that it is connected to.
@@ -92,6 +112,15 @@ impl Connection {
     /// structure or the disk is full and 2373 when the structure has failed.
     pub async fn put(&mut self, queue: &Queue, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
         self.place(queue, message, syncpoint).await.map(|placed| placed.id)
+    }
+
+    /// Opens a queue, puts a message and closes the queue again, as MQPUT1 does.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open) and [`put`](Self::put).
+    pub async fn put_one(&mut self, queue: &str, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
+        let queue = self.open(queue, Access::OUTPUT).await?;
+        self.put(&queue, message, syncpoint).await
     }
 
     pub(crate) async fn place(

@@ -116,13 +116,14 @@ impl Group {
 
     /// Makes all of the changes or none, in one write of the catalogue.
     pub(crate) async fn change(&self, changes: Vec<Change>) -> Result<(), AdminError> {
-        self.edit(move |state, catalogue| {
-            changes.into_iter().try_for_each(|change| {
-                catalogue.layout.check_change(&change)?;
-                state.make_way_for(&change, catalogue)?;
-                catalogue.layout.apply(change);
-                Ok(())
-            })
+        self.edit(move |state, catalogue| state.make_changes(changes, catalogue)).await
+    }
+
+    /// As [`change`](Self::change), unless someone has changed the definitions since they were `base`. Says which.
+    pub(crate) async fn change_from(&self, base: Layout, changes: Vec<Change>) -> Result<bool, AdminError> {
+        self.edit(move |state, catalogue| match catalogue.layout == base {
+            true => state.make_changes(changes, catalogue).map(|()| true),
+            false => Ok(false),
         })
         .await
     }
@@ -189,6 +190,15 @@ impl Shared {
 }
 
 impl State {
+    fn make_changes(&mut self, changes: Vec<Change>, catalogue: &mut Catalogue) -> Result<(), AdminError> {
+        changes.into_iter().try_for_each(|change| {
+            catalogue.layout.check_change(&change)?;
+            self.make_way_for(&change, catalogue)?;
+            catalogue.layout.apply(change);
+            Ok(())
+        })
+    }
+
     /// Checks and freezes what a change affects, and takes out of the catalogue the ids that it renews.
     fn make_way_for(&mut self, change: &Change, catalogue: &mut Catalogue) -> Result<(), AdminError> {
         let layout = &catalogue.layout;

@@ -102,7 +102,9 @@ impl Group {
 
     pub(crate) fn connection_details(&self) -> Vec<ConnectionDetails> {
         let state = self.shared().lock();
-        let live = state.sessions.iter().filter(|(_, session)| !session.broken);
+        let live = state.sessions.iter().filter(|(_, session)| {
+            !session.broken && (session.counted || session.unit.is_some() || !session.handles.is_empty())
+        });
         let mut details: Vec<_> = live.map(|(index, _)| state.connection_details(index)).collect();
         for (place, (key, prepared)) in (1 << 32..).zip(state.units.prepared()) {
             if !details.iter().any(|known| known.xid.as_ref() == Some(&prepared.xid)) {

@@ -131,11 +131,28 @@ pub struct Events {
 impl Group {
     /// Reads the group's events, from the oldest that it remembers.
     pub fn events(&self) -> Events {
-        Events { shared: Arc::clone(self.shared()), next: 0 }
+        self.events_from(0)
+    }
+
+    /// Reads only what happens from now on.
+    pub(crate) fn later_events(&self) -> Events {
+        let state = self.shared().lock();
+        self.events_from(state.journal.forgotten + state.journal.recent.len() as u64)
+    }
+
+    /// The first event has the number 0.
+    pub(crate) fn events_from(&self, next: u64) -> Events {
+        Events { shared: Arc::clone(self.shared()), next }
     }
 }
 
 impl Events {
+    /// The number of the event that comes next.
+    #[cfg(feature = "server")]
+    pub(crate) fn position(&self) -> u64 {
+        self.next
+    }
+
     /// The next event, if it has happened yet.
     pub fn try_next(&mut self) -> Option<Event> {
         self.shared.lock().journal.read(&mut self.next)

@@ -153,7 +153,7 @@ impl State {
         match (request.wanted.message != Id::NONE, request.wanted.correl != Id::NONE, queue.indxtype) {
             _ if matches!(request.position, Position::UnderCursor | Position::At(_)) => Ok(()),
             (false, false, _) | (true, _, IndexType::MessageId) | (_, true, IndexType::CorrelId) => Ok(()),
-            (true, false, IndexType::None) => Ok(()),
+            (true, false, index) if index == IndexType::None || request.scans => Ok(()),
             (true, false, _) => Err(Reason::MessageIdError),
             (_, true, _) => Err(Reason::CorrelIdError),
         }
@@ -187,11 +187,13 @@ impl State {
                 if in_syncpoint {
                     self.check_room_in_unit(session, log_bytes)?;
                 }
+                self.queues[list.queue].activity.count_get(self.now);
                 self.queues[list.queue].list.set_hold(slot, Hold::UncommittedGet);
                 let operation = Operation { is_put: false, persistent, list, slot };
                 Ok((received, self.enlist(session, operation, log_bytes, in_syncpoint)))
             }
             Action::Get(_) => {
+                self.queues[list.queue].activity.count_get(self.now);
                 self.remove(list.queue, slot);
                 Ok((received, None))
             }

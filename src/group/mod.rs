@@ -27,6 +27,7 @@ mod sequence;
 mod session;
 mod shared;
 mod state;
+mod statistics;
 mod status;
 mod stored;
 #[cfg(test)]
@@ -41,6 +42,8 @@ use std::{fmt, sync::Arc, time::Duration};
 #[cfg(test)]
 pub(crate) use self::probe::{PLANTED, Plant};
 use self::shared::Shared;
+#[cfg(feature = "server")]
+pub(crate) use self::statistics::Activity;
 pub use self::{
     backup::{Backup, BackupRequest},
     connection::{Connection, Queue},

@@ -42,6 +42,7 @@ pub struct GroupOptions {
     members: Vec<String>,
     layout: Layout,
     backup_every: Option<Duration>,
+    memory_limit: Option<u64>,
     recover: bool,
     store: StoreOptions,
     on_expiry: Option<ExpiryObserver>,
@@ -52,7 +53,8 @@ impl GroupOptions {
     pub fn new(layout: Layout) -> Self {
         let store = StoreOptions { segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false };
         let (name, members) = (GroupName::default().to_string(), Vec::new());
-        Self { name, members, layout, backup_every: None, recover: true, store, on_expiry: None }.members(3)
+        Self { name, members, layout, backup_every: None, memory_limit: None, recover: true, store, on_expiry: None }
+            .members(3)
     }
 
     /// Names the group.
@@ -75,6 +77,13 @@ impl GroupOptions {
     /// Backs up every recoverable structure at this interval. Without backups the logs only grow.
     pub fn backup_every(mut self, interval: Duration) -> Self {
         self.backup_every = Some(interval);
+        self
+    }
+
+    /// Refuses puts with 2192 once the queued messages take about this much of the process's memory. Without it, only
+    /// the structures' sizes bound that, and offloaded messages are not bounded at all.
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.memory_limit = Some(bytes);
         self
     }
 
@@ -146,7 +155,8 @@ impl GroupOptions {
         let opened = platform.blocking(move || Store::open(for_store, Some(seed), store_options)).await?;
         let Opened { store, catalogue, torn_bytes } = opened;
         let has_history = catalogue.openings > 0 && !store_options.cold_start;
-        let state = State::new(Arc::new(store), catalogue, platform.costs().cloned().unwrap_or_default());
+        let mut state = State::new(Arc::new(store), catalogue, platform.costs().cloned().unwrap_or_default());
+        state.memory_limit = self.memory_limit;
         let shared = Shared { platform, disk, store_options, on_expiry: self.on_expiry, state: Mutex::new(state) };
         let group = Group(Arc::new(Owner(Arc::new(shared))));
         let shared = group.shared();

@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// What a queued message takes in this process beside its length, roughly.
+const ENTRY_MEMORY_BYTES: u64 = 256;
+
 /// What the message, the alias and the queue settle between them.
 struct Settled {
     persistent: bool,
@@ -63,6 +66,7 @@ impl State {
         if persistent {
             self.check_room_on_disk(log_bytes)?;
         }
+        self.check_room_in_memory(length)?;
         let key = self.sequence.next_key().ok_or(Reason::StorageMediumFull)?;
 
         if residence != Residence::FACILITY {
@@ -80,6 +84,7 @@ impl State {
         self.structures[home].space.used.add(&entry);
         let slot = queue.list.push(entry);
         queue.peak_depth = queue.peak_depth.max(queue.list.depth());
+        queue.activity.count_put(self.now, queue.list.depth());
         self.watch_fullness(home);
 
         let forced = if hold == Hold::Available {
@@ -117,6 +122,13 @@ impl State {
             }
         };
         Err(refusal)
+    }
+
+    fn check_room_in_memory(&self, length: u32) -> Result<(), Reason> {
+        let Some(limit) = self.memory_limit else { return Ok(()) };
+        let used = self.structures.iter().map(|(_, structure)| &structure.space.used);
+        let held: u64 = used.map(|used| used.bytes_in_memory + used.room.entries * ENTRY_MEMORY_BYTES).sum();
+        if held + u64::from(length) > limit { Err(Reason::StorageMediumFull) } else { Ok(()) }
     }
 
     /// Refuses a put while there is still room to log a get of every message and one backup of them all.

@@ -67,6 +67,8 @@ pub(super) struct Request {
     pub position: Position,
     pub wanted: Ids,
     pub wait: Duration,
+    /// It may select by a MsgId that the queue has no index for.
+    pub scans: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +95,7 @@ pub(crate) struct Placed {
 
 impl Request {
     fn new(action: Action, position: Position) -> Self {
-        Self { action, position, wanted: Ids::default(), wait: Duration::ZERO }
+        Self { action, position, wanted: Ids::default(), wait: Duration::ZERO, scans: false }
     }
 }
 
@@ -159,6 +161,13 @@ macro_rules! selecting_and_waiting {
             pub fn correl_id(mut self, id: Id) -> Self {
                 self.0.wanted.correl = id;
                 self
+            }
+
+            /// As [`id`](Self::id), by a scan where MQ would refuse for want of an index.
+            #[must_use]
+            pub(crate) fn id_on_any_queue(mut self, id: Id) -> Self {
+                self.0.scans = true;
+                self.id(id)
             }
 
             /// Waits this long for a message. [`Duration::MAX`] waits without limit.

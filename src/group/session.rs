@@ -27,6 +27,8 @@ pub(super) struct Session {
     pub member: usize,
     /// Its member has ended.
     pub broken: bool,
+    /// It counts among its member's connections. A sibling, which only holds a further unit of work, does not.
+    pub counted: bool,
     pub unit: Option<UnitKey>,
     /// A failure backed out its unit of work, which its next commit must report.
     pub doomed: bool,
@@ -48,6 +50,13 @@ pub(super) struct Handle {
     pub locked: Option<Slot>,
 }
 
+impl Session {
+    fn on(member: usize, counted: bool) -> Self {
+        let (handles, waiting) = (Vec::new(), Waiting::No);
+        Self { member, broken: false, counted, unit: None, doomed: false, prepared: None, handles, waiting }
+    }
+}
+
 impl State {
     pub fn connect(&mut self, name: Option<&str>) -> Result<usize, Reason> {
         let member = match name.filter(|&name| *name != *self.catalogue.group) {
@@ -67,16 +76,13 @@ impl State {
             return Err(Reason::MaxConnectionsReached);
         }
         self.members[member].connections += 1;
-        let (handles, waiting) = (Vec::new(), Waiting::No);
-        Ok(self.sessions.insert(Session {
-            member,
-            broken: false,
-            unit: None,
-            doomed: false,
-            prepared: None,
-            handles,
-            waiting,
-        }))
+        Ok(self.sessions.insert(Session::on(member, true)))
+    }
+
+    /// Another session on the same member, which is broken if the first is.
+    pub fn connect_beside(&mut self, session: usize) -> usize {
+        let Session { member, broken, .. } = self.sessions[session];
+        self.sessions.insert(Session { broken, ..Session::on(member, false) })
     }
 
     /// Backs out the connection's open unit and closes its handles. A prepared unit stays in doubt.
@@ -85,7 +91,7 @@ impl State {
         self.back_out_open_unit(session);
         self.close_handles(session);
         let session = self.sessions.remove(session);
-        self.members[session.member].connections -= usize::from(!session.broken);
+        self.members[session.member].connections -= usize::from(session.counted && !session.broken);
     }
 
     /// Ends every connection to a member. Their units and handles stay for peer recovery to deal with.

@@ -17,6 +17,7 @@ use super::{
     sequence::Sequence,
     session::{Handle, Session},
     shared::{Effects, Job},
+    statistics::{Activity, CommitTimes},
     stored::Stored,
     topology::{AdminStructure, Facility, Placement},
     waiters::Waiters,
@@ -62,6 +63,9 @@ pub(super) struct State {
     pub handles: Slab<Handle>,
 
     pub disk: DiskRoom,
+    /// The memory that queued messages may take.
+    pub memory_limit: Option<u64>,
+    pub commit_times: CommitTimes,
     pub log_written: LogWritten,
     pub connections_made: usize,
     pub journal: Journal,
@@ -159,6 +163,7 @@ pub(super) struct QueueState {
     /// A catalogue write that needs it empty is under way.
     pub frozen: bool,
     pub peak_depth: u64,
+    pub activity: Activity,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -207,6 +212,8 @@ impl State {
             sessions: Slab::new(),
             handles: Slab::new(),
             disk: DiskRoom::default(),
+            memory_limit: None,
+            commit_times: CommitTimes::default(),
             log_written: LogWritten::default(),
             connections_made: 0,
             journal: Journal::default(),
@@ -342,6 +349,7 @@ impl State {
             waiters: Waiters::default(),
             frozen: false,
             peak_depth: 0,
+            activity: Activity::default(),
         };
         let index = self.queues.insert(queue);
         self.structures[structure].queues.push(index);

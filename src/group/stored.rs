@@ -29,6 +29,10 @@ impl Content for Stored {
         }
     }
 
+    fn is_in_memory(&self) -> bool {
+        !self.is_in_log()
+    }
+
     fn shortcut(&self) -> Option<Arc<Envelope>> {
         match self {
             Self::InMemory(envelope) => Some(Arc::clone(envelope)),

@@ -130,6 +130,7 @@ impl State {
         for _ in 0..appends {
             let appended = self.members[member.index].unforced.pop_front().expect("only this writer takes them");
             if let Some(unit) = appended.unit {
+                self.commit_times.record(self.now - appended.at);
                 self.decide(unit, true);
             }
             replies.extend(appended.reply.map(|reply| (reply, copies.by_ref().take(appended.copies).collect())));

@@ -186,10 +186,14 @@ fn encode_headers(headers: &Headers, out: &mut Vec<u8>) {
         counted(name.as_bytes(), out);
         let (kind, bytes): (u8, &[u8]) = match value {
             Property::Boolean(value) => (1, &[(*value).into()]),
-            Property::Integer(value) => (2, &value.to_le_bytes()),
-            Property::Float(value) => (3, &value.to_le_bytes()),
+            Property::Long(value) => (2, &value.to_le_bytes()),
+            Property::Double(value) => (3, &value.to_le_bytes()),
             Property::Text(value) => (4, value.as_bytes()),
             Property::Bytes(value) => (5, value),
+            Property::Byte(value) => (6, &value.to_le_bytes()),
+            Property::Short(value) => (7, &value.to_le_bytes()),
+            Property::Integer(value) => (8, &value.to_le_bytes()),
+            Property::Float(value) => (9, &value.to_le_bytes()),
         };
         out.push(kind);
         counted(bytes, out);
@@ -249,10 +253,14 @@ fn decode_headers(bytes: &mut &[u8]) -> Option<Headers> {
         let name = take_text(bytes)?.to_owned();
         let value = match (take(bytes)?, take_counted(bytes)?) {
             ([1], value) => Property::Boolean(value == [1]),
-            ([2], value) => Property::Integer(i64::from_le_bytes(value.try_into().ok()?)),
-            ([3], value) => Property::Float(f64::from_le_bytes(value.try_into().ok()?)),
+            ([2], value) => Property::Long(i64::from_le_bytes(value.try_into().ok()?)),
+            ([3], value) => Property::Double(f64::from_le_bytes(value.try_into().ok()?)),
             ([4], value) => Property::Text(str::from_utf8(value).ok()?.to_owned()),
             ([5], value) => Property::Bytes(value.to_vec()),
+            ([6], value) => Property::Byte(i8::from_le_bytes(value.try_into().ok()?)),
+            ([7], value) => Property::Short(i16::from_le_bytes(value.try_into().ok()?)),
+            ([8], value) => Property::Integer(i32::from_le_bytes(value.try_into().ok()?)),
+            ([9], value) => Property::Float(f32::from_le_bytes(value.try_into().ok()?)),
             _ => return None,
         };
         headers.properties.insert(name, value);
@@ -295,8 +303,12 @@ mod tests {
     fn property() -> impl Strategy<Value = Property> {
         prop_oneof![
             any::<bool>().prop_map(Property::Boolean),
-            any::<i64>().prop_map(Property::Integer),
-            (-1e9..1e9).prop_map(Property::Float),
+            any::<i8>().prop_map(Property::Byte),
+            any::<i16>().prop_map(Property::Short),
+            any::<i32>().prop_map(Property::Integer),
+            any::<i64>().prop_map(Property::Long),
+            (-1e9..1e9_f32).prop_map(Property::Float),
+            (-1e9..1e9).prop_map(Property::Double),
             ".{0,9}".prop_map(Property::Text),
             any::<Vec<u8>>().prop_map(Property::Bytes),
         ]

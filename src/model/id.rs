@@ -1,6 +1,6 @@
 //! Identifiers: of messages, and of the things that log records name.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,20 @@ impl From<u64> for Id {
     /// The number in the last eight bytes, most significant first.
     fn from(number: u64) -> Self {
         IdStem([0; 16]).id_of(Lrsn(number))
+    }
+}
+
+/// Text that is not 48 hexadecimal digits.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an id is 48 hexadecimal digits")]
+#[non_exhaustive]
+pub struct IdError;
+
+impl FromStr for Id {
+    type Err = IdError;
+
+    fn from_str(digits: &str) -> Result<Self, IdError> {
+        hex::FromHex::from_hex(digits).map(Self).map_err(|_| IdError)
     }
 }
 

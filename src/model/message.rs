@@ -1,6 +1,6 @@
 //! Messages, as applications put and receive them.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 
@@ -110,10 +110,18 @@ impl Message {
 pub enum Property {
     /// True or false.
     Boolean(bool),
-    /// A whole number.
-    Integer(i64),
-    /// A floating-point number.
-    Float(f64),
+    /// A whole number of 8 bits.
+    Byte(i8),
+    /// A whole number of 16 bits.
+    Short(i16),
+    /// A whole number of 32 bits.
+    Integer(i32),
+    /// A whole number of 64 bits.
+    Long(i64),
+    /// A floating-point number of 32 bits.
+    Float(f32),
+    /// A floating-point number of 64 bits.
+    Double(f64),
     /// Text.
     Text(String),
     /// Bytes.
@@ -126,8 +134,10 @@ impl Property {
 
     fn length(&self) -> usize {
         match self {
-            Self::Boolean(_) => 1,
-            Self::Integer(_) | Self::Float(_) => 8,
+            Self::Boolean(_) | Self::Byte(_) => 1,
+            Self::Short(_) => 2,
+            Self::Integer(_) | Self::Float(_) => 4,
+            Self::Long(_) | Self::Double(_) => 8,
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
         }
@@ -144,7 +154,25 @@ macro_rules! property_from {
     )*};
 }
 
-property_from!(bool => Boolean, i32 => Integer, i64 => Integer, f64 => Float, &str => Text, String => Text, Vec<u8> => Bytes);
+property_from!(bool => Boolean, i8 => Byte, i16 => Short, i32 => Integer, i64 => Long, f32 => Float, f64 => Double);
+property_from!(&str => Text, String => Text, Vec<u8> => Bytes);
+
+impl fmt::Display for Property {
+    /// Bytes show in hexadecimal.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Boolean(value) => value.fmt(f),
+            Self::Byte(value) => value.fmt(f),
+            Self::Short(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Long(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+            Self::Double(value) => value.fmt(f),
+            Self::Text(value) => value.fmt(f),
+            Self::Bytes(value) => hex::encode(value).fmt(f),
+        }
+    }
+}
 
 /// A message as the group holds it: what the application gave, and what the put settled.
 #[derive(Debug, PartialEq)]

@@ -29,7 +29,7 @@ use super::{
     scenario::plan::Plan,
 };
 use crate::{
-    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark},
+    group::{Access, Browse, Event, EventKind, Group, Mark},
     model::{definition::Duplex, profile::Work, reason::Reason},
     platform::sim::Simulation,
 };
@@ -53,10 +53,7 @@ pub(super) struct Outcome {
 pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Progress) -> Result<Outcome, RunError> {
     let books = Arc::new(Books::new(plan, matches!(venue, Venue::Directory(_))));
     let for_observer = Arc::clone(&books);
-    let options = GroupOptions::new(plan.layout.clone())
-        .name(&plan.group.name)
-        .members_named(plan.group.members.iter().map(|member| &**member))
-        .on_expiry(Arc::new(move |message| for_observer.expired(message)));
+    let options = plan.group_options().on_expiry(Arc::new(move |message| for_observer.expired(message)));
     let waive_costs = |waived| {
         if let Venue::Simulation(simulation) = venue {
             simulation.waive_costs(waived);

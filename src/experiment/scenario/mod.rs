@@ -13,7 +13,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use document::Document;
 use plan::Plan;
@@ -25,6 +25,7 @@ use crate::formats::{
     finding::Code,
     tree::MAX_FILE_BYTES,
 };
+use crate::group::GroupOptions;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../../structures/default.toml")),
@@ -123,6 +124,17 @@ impl Scenario {
     /// The layouts' names, in file order.
     pub fn layout_names(&self) -> impl Iterator<Item = &str> {
         self.plans().iter().map(|plan| plan.name.as_str())
+    }
+
+    /// Options for a group with the scenario's members and the layout of that name, if there is one. They schedule no
+    /// backups.
+    pub fn group_options(&self, layout: &str) -> Option<GroupOptions> {
+        self.plans.iter().find(|plan| plan.name == layout).map(Plan::group_options)
+    }
+
+    /// How often that layout is backed up. `None` for never, or if there is no such layout.
+    pub fn backup_every(&self, layout: &str) -> Option<Duration> {
+        self.plans.iter().find(|plan| plan.name == layout)?.run.backup_every
     }
 
     /// One for each layout, in file order. There is at least one.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use crate::group::GroupOptions;
 use crate::model::{
     layout::Layout,
     name::{GroupName, MemberName, QueueName, StructureName},
@@ -25,6 +26,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    pub fn group_options(&self) -> GroupOptions {
+        let members = self.group.members.iter().map(|member| &**member);
+        GroupOptions::new(self.layout.clone()).name(&self.group.name).members_named(members)
+    }
+
     /// How many members applications connect to.
     pub fn working_members(&self) -> usize {
         (self.group.members.len() - usize::from(self.run.backup_member.is_some())).max(1)

@@ -270,7 +270,7 @@ fn a_file_saved_on_windows_reads_the_same_and_another_encoding_is_named() {
 #[test]
 fn every_built_in_scenario_loads_and_a_mistyped_one_is_suggested() {
     for name in Scenario::built_in_names() {
-        assert!(Scenario::load(name, &[]).unwrap_or_else(|error| panic!("{error}")).plans.len() >= 2, "{name}");
+        assert_eq!(Scenario::load(name, &[]).unwrap_or_else(|error| panic!("{error}")).name(), name);
     }
     assert!(Scenario::load("brige", &[]).unwrap_err().to_string().contains("did you mean `bridge`?"));
 }

@@ -34,6 +34,14 @@ pub(crate) struct Joiner {
 }
 
 impl Statement {
+    /// A command that comes whole.
+    #[cfg(feature = "server")]
+    pub fn of(text: &str) -> Self {
+        let mut joiner = Joiner::default();
+        joiner.append(1, text.replace(['\r', '\n'], " ").trim());
+        joiner.statement
+    }
+
     pub fn line_at(&self, offset: usize) -> u32 {
         let later = self.lines.partition_point(|&(start, _)| start <= offset);
         self.lines.get(later.saturating_sub(1)).map_or(1, |&(_, line)| line)

@@ -1,0 +1,187 @@
+//! plexq's own routes for operators: status, faults, scripts of MQSC, and purging.
+
+use axum::{
+    Extension, Json, Router,
+    body::Bytes,
+    extract::{Path, Query, State},
+    routing::{get, post},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Routes, Shared,
+    admin::session_for,
+    queues::if_any,
+    refusal::{Refusal, parse_json},
+};
+use crate::{
+    experiment::operator,
+    group::{Access, AdminError, Group, StructureStatus, Syncpoint},
+    model::{definition::QueueDefinition, layout::Layout, name::QueueName, target::Target},
+    server::{access::User, observer::shown_event, timestamp},
+};
+
+/// How many gets a purge commits at once, if MAXUMSGS allows.
+const PURGE_BATCH: u64 = 1000;
+
+pub(super) fn watching_routes() -> Routes {
+    Router::new().route("/status", get(status)).route("/events", get(events)).route("/mqsc", post(run_script))
+}
+
+pub(super) fn operating_routes() -> Routes {
+    Router::new()
+        .route("/fail", post(fail))
+        .route("/restart", post(restart))
+        .route("/queues/{queue}/purge", post(purge))
+}
+
+fn target_in(body: &[u8]) -> Result<Target, Refusal> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Order {
+        target: String,
+    }
+    parse_json::<Order>(body)?.target.parse().map_err(Refusal::bad)
+}
+
+async fn fail(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
+    let target = target_in(&body)?;
+    site.group.fail(&target).await?;
+    Ok(Json(json!({"target": target.to_string()})))
+}
+
+/// Whatever can fail can be restarted: for a structure that is its recovery. The answer waits for every recovery.
+async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
+    let (target, group) = (target_in(&body)?, &site.group);
+    match &target {
+        Target::Structures | Target::Structure(_) | Target::DataSet(..) => {
+            let named = match &target {
+                Target::Structure(name) | Target::DataSet(name, _) => Some(group.structure(name)?.name),
+                _ => None,
+            };
+            group.recoveries_finished().await;
+            let mut needy = operator::broken_structures(group);
+            needy.retain(|name| named.as_ref().is_none_or(|named| named == name));
+            operator::mend(group, &needy).await?;
+        }
+        Target::Admin => {}
+        _ => group.restart(&target).await?,
+    }
+    group.recoveries_finished().await;
+    Ok(Json(json!({"target": target.to_string()})))
+}
+
+/// CLEAR QLOCAL refuses a queue that is open, so there this gets what is available instead.
+async fn purge(State(site): Shared, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
+    let mut connection = site.group.connect()?;
+    drop(connection.open(&name, Access::BROWSE).await?);
+    let status = site.group.queue(&name)?;
+    match site.group.clear(&status.name).await {
+        Err(AdminError::InUse(_)) => {}
+        cleared => return Ok(Json(json!({"purged": cleared?}))),
+    }
+    let batch = site.group.with_layout(|layout| PURGE_BATCH.min(layout.qmgr.maxumsgs.into()));
+    let (queue, mut purged) = (connection.open(&name, Access::INPUT_SHARED).await?, 0);
+    while purged < status.depth && if_any(connection.get(&queue, Syncpoint::Yes).await)?.is_some() {
+        purged += 1;
+        if purged % batch == 0 {
+            connection.commit().await?;
+        }
+    }
+    connection.commit().await?;
+    Ok(Json(json!({"purged": purged})))
+}
+
+/// It keeps nothing between requests. With `partial`, a last command that is still continued is left for the client
+/// to send again once it is whole.
+async fn run_script(
+    State(site): Shared,
+    Extension(user): Extension<User>,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Script {
+        text: String,
+        member: Option<String>,
+        #[serde(default)]
+        partial: bool,
+    }
+    let Script { text, member, partial } = parse_json(&body)?;
+    let mut mqsc = session_for(&site, &user, member.as_deref())?;
+    let running = site.group.spawn(async move {
+        let mut replies = mqsc.feed(&text).await;
+        if !partial {
+            replies.extend(mqsc.finish().await);
+        }
+        let replies = replies
+            .iter()
+            .map(|reply| json!({"line": reply.line(), "command": reply.command(), "text": reply.to_string()}));
+        json!({
+            "replies": replies.collect::<Vec<_>>(),
+            "summary": mqsc.summary(),
+            "continued": mqsc.is_continued(),
+            "ended": mqsc.has_ended(),
+        })
+    });
+    Ok(Json(running.output().await))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Since {
+    #[serde(default)]
+    from: u64,
+}
+
+/// The answer's `next` is the `from` that gives only what is new.
+async fn events(State(site): Shared, Query(Since { from }): Query<Since>) -> Json<Value> {
+    let mut reader = site.group.events_from(from);
+    let events: Vec<_> = std::iter::from_fn(|| reader.try_next()).map(|event| shown_event(&event)).collect();
+    Json(json!({"events": events, "next": reader.position()}))
+}
+
+async fn status(State(site): Shared) -> Json<Value> {
+    let group = &site.group;
+    let members = group.members().into_iter().map(|member| {
+        json!({"name": member.name, "active": member.active, "linked": member.linked, "connections": member.connections})
+    });
+    Json(group.with_layout(|layout| {
+        json!({
+            "group": group.name(),
+            "time": timestamp(group.now()),
+            "members": members.collect::<Vec<_>>(),
+            "structures": group.structures().iter().map(|status| structure(group, layout, status)).collect::<Vec<_>>(),
+            "queues": layout.queues.iter().filter_map(|(name, own)| queue(group, name, own)).collect::<Vec<_>>(),
+        })
+    }))
+}
+
+fn structure(group: &Group, layout: &Layout, status: &StructureStatus) -> Value {
+    json!({
+        "name": status.name,
+        "recover": layout.structures.get(&status.name).is_some_and(|definition| definition.recover),
+        "state": format!("{:?}", status.state).to_lowercase(),
+        "available": status.available,
+        "bytes": status.bytes,
+        "messages": status.entries_used,
+        "fullness": status.fullness,
+        "backup_age_s": status.backup.as_ref().map(|backup| group.now().saturating_sub(backup.finished).as_secs_f64()),
+    })
+}
+
+fn queue(group: &Group, name: &QueueName, definition: &QueueDefinition) -> Option<Value> {
+    let status = group.queue(name).ok()?;
+    Some(json!({
+        "name": name,
+        "structure": definition.cfstruct,
+        "description": definition.descr,
+        "depth": status.depth,
+        "uncommitted_puts": status.uncommitted_puts,
+        "uncommitted_gets": status.uncommitted_gets,
+        "locked": status.locked,
+        "input_handles": status.input_handles,
+        "waiting": status.waiting,
+    }))
+}

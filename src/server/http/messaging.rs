@@ -1,0 +1,149 @@
+//! IBM's messaging API: text messages, one request to a unit of work.
+
+use std::time::Duration;
+
+use axum::{
+    Extension, Json, Router,
+    body::Bytes,
+    extract::{Path, Query, State},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use headers::{ContentType, HeaderMapExt};
+use mime::Mime;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    Routes, Shared,
+    descriptor::{self, Version},
+    queues::{Selection, if_any},
+    refusal::Refusal,
+};
+use crate::{
+    group::{Access, Browse, Connection, Syncpoint},
+    model::{
+        id::Id,
+        message::{Message, Received},
+        reason::Reason,
+    },
+};
+
+const TEXT_TYPES: [&str; 5] = ["text/plain", "text/html", "text/xml", "application/json", "application/xml"];
+const MAX_LISTED: usize = 10_000;
+
+/// The queue manager and the queue.
+type Place = Path<(String, String)>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Parameters {
+    message_id: Option<String>,
+    correlation_id: Option<String>,
+    wait: Option<u64>,
+    limit: Option<usize>,
+}
+
+impl Parameters {
+    fn selection(&self, version: Version) -> Result<Selection, Refusal> {
+        let id = self.message_id.as_deref().map_or(Ok(Id::NONE), |text| descriptor::read_id("messageId", text))?;
+        let correl_id = self.correlation_id.as_deref().map(|text| version.read_correlation("correlationId", text));
+        Ok(Selection { id, correl_id: correl_id.transpose()?.unwrap_or_default(), scans: false })
+    }
+}
+
+pub(super) fn routes() -> Routes {
+    Router::new()
+        .route("/messaging/qmgr/{qmgr}/queue/{queue}/message", post(put).get(browse).delete(take))
+        .route("/messaging/qmgr/{qmgr}/queue/{queue}/messagelist", get(list))
+}
+
+async fn put(
+    State(site): Shared,
+    Extension(version): Extension<Version>,
+    Path((qmgr, queue)): Place,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Refusal> {
+    let is_text = |kind: Mime| {
+        TEXT_TYPES.contains(&kind.essence_str()) && kind.get_param(mime::CHARSET).is_none_or(|set| set == mime::UTF_8)
+    };
+    if !headers.typed_get::<ContentType>().map(Mime::from).is_some_and(is_text) {
+        let text = format!("the Content-Type must be one of {}, in UTF-8", TEXT_TYPES.join(", "));
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, text));
+    }
+    str::from_utf8(&body).map_err(|error| Refusal::bad(format_args!("the body is not UTF-8: {error}")))?;
+    let message = descriptor::apply(Message::new(body), &headers, version)?;
+    let mut connection = site.group.connect_to(&qmgr)?;
+    let id = connection.put_one(&queue, message, Syncpoint::No).await?;
+    Ok(from(&connection, (StatusCode::CREATED, [(descriptor::MESSAGE_ID, version.write_id(id))])))
+}
+
+async fn browse(
+    State(site): Shared,
+    Extension(version): Extension<Version>,
+    Path((qmgr, queue)): Place,
+    Query(parameters): Query<Parameters>,
+) -> Result<Response, Refusal> {
+    let mut connection = site.group.connect_to(&qmgr)?;
+    let queue = connection.open(&queue, Access::BROWSE).await?;
+    let message = if_any(connection.browse(&queue, parameters.selection(version)?.browse(Browse::first())).await)?;
+    Ok(from(&connection, as_text(message, version)?))
+}
+
+/// It waits under syncpoint, so a client that goes away meanwhile takes nothing.
+async fn take(
+    State(site): Shared,
+    Extension(version): Extension<Version>,
+    Path((qmgr, queue)): Place,
+    Query(parameters): Query<Parameters>,
+) -> Result<Response, Refusal> {
+    let get = parameters.selection(version)?.get().wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
+    let mut connection = site.group.connect_to(&qmgr)?;
+    let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
+    let response = as_text(if_any(connection.get(&queue, get).await)?, version)?;
+    connection.commit().await?;
+    Ok(from(&connection, response))
+}
+
+async fn list(
+    State(site): Shared,
+    Extension(version): Extension<Version>,
+    Path((qmgr, queue)): Place,
+    Query(parameters): Query<Parameters>,
+) -> Result<Response, Refusal> {
+    let (next, limit) = (parameters.selection(version)?.browse(Browse::next()), parameters.limit.unwrap_or(10));
+    let mut connection = site.group.connect_to(&qmgr)?;
+    let (queue, mut listed) = (connection.open(&queue, Access::BROWSE).await?, Vec::new());
+    while listed.len() < limit {
+        let message = match connection.browse(&queue, next).await {
+            Err(error) if matches!(error.reason(), Reason::NoMessageAvailable | Reason::GetInhibited) => break,
+            _ if listed.len() == MAX_LISTED => {
+                return Err(Refusal::bad(format_args!("a list has at most {MAX_LISTED} messages; lower the limit")));
+            }
+            browsed => browsed?,
+        };
+        let format = if str::from_utf8(message.body()).is_ok() { "MQSTR" } else { "" };
+        let mut item = json!({"messageId": version.write_id(message.id()), "format": format});
+        if let Some(id) = version.correlation_of(&message) {
+            item["correlationId"] = id.into();
+        }
+        listed.push(item);
+    }
+    Ok(from(&connection, Json(json!({"messages": listed}))))
+}
+
+fn as_text(message: Option<Received>, version: Version) -> Result<Response, Refusal> {
+    let Some(message) = message else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    if str::from_utf8(message.body()).is_err() {
+        let text = format!("message {} is not text, and stays on the queue", version.write_id(message.id()));
+        return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, text).known_as("MQWB0309E"));
+    }
+    let kind = [(CONTENT_TYPE, "text/plain;charset=utf-8")];
+    Ok((descriptor::describe(&message, version), kind, message.body().clone()).into_response())
+}
+
+fn from(connection: &Connection, response: impl IntoResponse) -> Response {
+    ([("ibm-mq-resolved-qmgr", connection.member().to_string())], response).into_response()
+}

@@ -1,0 +1,103 @@
+//! The HTTP port: its routes, and one connection's requests.
+
+mod admin;
+mod control;
+mod descriptor;
+mod guard;
+mod login;
+mod messaging;
+mod mqsc_json;
+mod mqsc_text;
+mod queues;
+mod refusal;
+
+use std::{pin::pin, sync::Arc};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware::{from_fn_with_state, map_response},
+    response::IntoResponse,
+    routing::{get, post},
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+
+use self::{guard::Policy, refusal::Refusal};
+use super::{
+    Site,
+    access::Right,
+    limits::{MAX_HEAD_BYTES, MAX_HEADERS},
+    listen::{self, Crowded, Socket},
+    metrics,
+};
+
+type Shared = State<Arc<Site>>;
+type Routes = Router<Arc<Site>>;
+
+pub(super) fn routes(site: &Arc<Site>) -> Router {
+    let under = |policy: Policy, routes: Routes| {
+        routes.route_layer(from_fn_with_state((Arc::clone(site), policy), guard::admit))
+    };
+    let needing = |right, routes| under(Policy::needing(right), routes);
+    let ibm = Router::new()
+        .merge(under(Policy::OPEN, Router::new().route("/login", post(login::log_in))))
+        .merge(needing(Right::Enter, Router::new().route("/login", get(login::show).delete(login::log_out))))
+        .merge(under(Policy::MESSAGES, messaging::routes()))
+        .merge(needing(Right::Watch, admin::routes()));
+    let own = Router::new()
+        .merge(under(Policy::MESSAGES, queues::routes()))
+        .merge(needing(Right::Watch, control::watching_routes()))
+        .merge(needing(Right::Administer, control::operating_routes()));
+    let versions = descriptor::Version::ALL.into_iter();
+    versions
+        .fold(Router::new(), |routes, (path, version)| routes.nest(path, ibm.clone().layer(axum::Extension(version))))
+        .nest("/plexq/v1", own)
+        .merge(needing(Right::Watch, Router::new().route("/metrics", get(scrape))))
+        .merge(needing(Right::Enter, Router::new().route("/healthz", get(health))))
+        .layer(axum::extract::DefaultBodyLimit::disable())
+        .layer(map_response(refusal::finish))
+        .with_state(Arc::clone(site))
+}
+
+async fn scrape(State(site): Shared) -> impl IntoResponse {
+    let page = site.group.clone().platform().blocking(move || metrics::scrape(&site)).await;
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page)
+}
+
+/// A failed structure is what the server is for, so only a group with no member is unhealthy.
+async fn health(State(site): Shared) -> Result<&'static str, Refusal> {
+    let has_member = site.group.members().iter().any(|member| member.active);
+    has_member.then_some("ok\n").ok_or(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "no member is active"))
+}
+
+/// A client that goes away drops its request where it stands, so a waiting get takes nothing.
+pub(super) async fn converse(site: Arc<Site>, routes: Router, mut socket: Socket, admission: Result<(), Crowded>) {
+    if let Err(crowded) = admission {
+        return listen::part(socket, &Refusal::new(StatusCode::SERVICE_UNAVAILABLE, crowded).on_the_wire()).await;
+    }
+    let outcome = {
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(site.limits.stall);
+        builder.max_buf_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
+        let mut connection =
+            pin!(builder.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(routes)));
+        tokio::select! {
+            biased;
+            () = site.closed.notified() => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+            outcome = connection.as_mut() => outcome,
+        }
+    };
+    let last_words = match outcome {
+        Err(error) if error.is_timeout() => guard::stalled(&site).on_the_wire(),
+        _ => Vec::new(),
+    };
+    listen::part(socket, &last_words).await;
+}

@@ -1,0 +1,185 @@
+//! plexq's own routes for messages, which take any bytes. The command line uses them.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, Query, State},
+    http::StatusCode,
+    routing::post,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Routes, Shared, descriptor::read_id, refusal::Refusal};
+use crate::{
+    group::{Access, Browse, CallError, Connection, Get, Syncpoint},
+    model::{
+        id::Id,
+        message::{Message, Received},
+        name::QueueName,
+        reason::Reason,
+    },
+    server::{Site, correlation, timestamp},
+};
+
+const MAX_PAGE: usize = 1000;
+/// A page ends early once its bodies take this much.
+const MAX_PAGE_BYTES: usize = 16 << 20;
+
+/// Which messages a request is for.
+#[derive(Clone, Copy)]
+pub(super) struct Selection {
+    pub id: Id,
+    pub correl_id: Id,
+    /// A MsgId is found on any queue, whatever its index.
+    pub scans: bool,
+}
+
+impl Selection {
+    pub fn get(self) -> Get {
+        let get = Get::new(Syncpoint::Yes).correl_id(self.correl_id);
+        if self.scans { get.id_on_any_queue(self.id) } else { get.id(self.id) }
+    }
+
+    pub fn browse(self, browse: Browse) -> Browse {
+        let browse = browse.correl_id(self.correl_id);
+        if self.scans { browse.id_on_any_queue(self.id) } else { browse.id(self.id) }
+    }
+}
+
+/// Finding no message is an answer.
+pub(super) fn if_any(outcome: Result<Received, CallError>) -> Result<Option<Received>, CallError> {
+    match outcome {
+        Err(error) if error.reason() == Reason::NoMessageAvailable => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(super) fn routes() -> Routes {
+    Router::new().route("/queues/{queue}/messages", post(put).get(browse).delete(take))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Putting {
+    member: Option<String>,
+    persistent: Option<bool>,
+    priority: Option<u8>,
+    expiry_ms: Option<u64>,
+    correl_id: Option<String>,
+    reply_to: Option<QueueName>,
+    /// A JSON object of text.
+    properties: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reading {
+    member: Option<String>,
+    id: Option<String>,
+    correl_id: Option<String>,
+    wait_ms: Option<u64>,
+    /// The page starts behind the message with this id.
+    after: Option<String>,
+    limit: Option<usize>,
+    /// Longer bodies are cut to this many bytes.
+    preview: Option<usize>,
+}
+
+impl Reading {
+    fn selection(&self) -> Result<Selection, Refusal> {
+        let id = self.id.as_deref().map_or(Ok(Id::NONE), |text| read_id("id", text))?;
+        Ok(Selection { id, correl_id: self.correl_id.as_deref().map_or(Id::NONE, correlation::id_for), scans: true })
+    }
+}
+
+pub(super) fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
+    member.map_or_else(|| site.group.connect(), |member| site.group.connect_to(member))
+}
+
+async fn put(
+    State(site): Shared,
+    Path(queue): Path<String>,
+    Query(putting): Query<Putting>,
+    body: Bytes,
+) -> Result<(StatusCode, Json<Value>), Refusal> {
+    let Putting { member, persistent, priority, expiry_ms, correl_id, reply_to, properties } = putting;
+    let message = Message { persistent, priority, expiry: expiry_ms.map(Duration::from_millis), ..Message::new(body) };
+    let properties = serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"));
+    let properties =
+        properties.map_err(|error| Refusal::bad(format_args!("properties is a JSON object of text: {error}")))?;
+    let message = properties.into_iter().fold(message, |message, (name, value)| message.property(name, value));
+    let message = correl_id.as_deref().into_iter().fold(message, correlation::correlate);
+    let message = reply_to.into_iter().fold(message, Message::reply_to);
+    let mut connection = connect(&site, member.as_deref())?;
+    let id = connection.put_one(&queue, message, Syncpoint::No).await?;
+    Ok((StatusCode::CREATED, Json(json!({"id": id.to_string(), "member": connection.member()}))))
+}
+
+async fn take(
+    State(site): Shared,
+    Path(queue): Path<String>,
+    Query(reading): Query<Reading>,
+) -> Result<Json<Value>, Refusal> {
+    let get = reading.selection()?.get().wait(Duration::from_millis(reading.wait_ms.unwrap_or(0)));
+    let mut connection = connect(&site, reading.member.as_deref())?;
+    let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
+    let taken = if_any(connection.get(&queue, get).await)?.map(|message| shown(&message, reading.preview));
+    connection.commit().await?;
+    Ok(Json(json!({"messages": taken.as_slice()})))
+}
+
+async fn browse(
+    State(site): Shared,
+    Path(queue): Path<String>,
+    Query(reading): Query<Reading>,
+) -> Result<Json<Value>, Refusal> {
+    let (next, limit) = (reading.selection()?.browse(Browse::next()), reading.limit.unwrap_or(20).min(MAX_PAGE));
+    let mut connection = connect(&site, reading.member.as_deref())?;
+    let queue = connection.open(&queue, Access::BROWSE).await?;
+    if let Some(after) = &reading.after {
+        let last = if_any(connection.browse(&queue, Browse::first().id_on_any_queue(read_id("after", after)?)).await)?;
+        last.ok_or(Refusal::new(StatusCode::CONFLICT, "the last page's last message has gone; start again"))?;
+    }
+    let (mut messages, mut bytes) = (Vec::new(), 0);
+    let has_more = loop {
+        match if_any(connection.browse(&queue, next).await)? {
+            Some(message) if messages.len() < limit && bytes < MAX_PAGE_BYTES => {
+                bytes += message.body().len().min(reading.preview.unwrap_or(usize::MAX));
+                messages.push(shown(&message, reading.preview));
+            }
+            further => break further.is_some(),
+        }
+    };
+    Ok(Json(json!({"messages": messages, "more": has_more})))
+}
+
+/// The body is `text` if it is UTF-8, and `base64` if not.
+pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
+    let whole = message.body();
+    let body = &whole[..whole.len().min(preview.unwrap_or(usize::MAX))];
+    let (key, content) = match str::from_utf8(body) {
+        Ok(text) => ("text", text.to_owned()),
+        Err(cut) if cut.error_len().is_none() && body.len() < whole.len() => {
+            ("text", String::from_utf8_lossy(&body[..cut.valid_up_to()]).into_owned())
+        }
+        Err(_) => ("base64", BASE64_STANDARD.encode(body)),
+    };
+    let properties = correlation::other_properties(message).map(|(name, value)| (name, value.to_string()));
+    json!({
+        "id": message.id().to_string(),
+        "correl_id": correlation::text_of(message),
+        "put_time": timestamp(message.put_time()),
+        "persistent": message.is_persistent(),
+        "priority": message.priority(),
+        "backout_count": message.backout_count(),
+        "expiry_ms": message.expiry().map(|left| left.as_millis() as u64),
+        "reply_to": message.reply_to(),
+        "properties": properties.collect::<BTreeMap<_, _>>(),
+        "bytes": whole.len(),
+        key: content,
+    })
+}

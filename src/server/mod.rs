@@ -1,0 +1,143 @@
+//! A live group, served to existing clients over IBM MQ's REST API and STOMP.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let directory = tempfile::tempdir()?;
+//! let any_port = "127.0.0.1:0".parse()?;
+//! let server = plexq::server::ServerOptions::default().http(any_port).stomp(any_port).bind().await?;
+//! println!("http://{}", server.http_address());
+//! let group = plexq::GroupOptions::new(plexq::Layout::default()).open(&directory).await?;
+//! server.serve(group, async { /* until this ends */ }).await?;
+//! # Ok(()) }
+//! ```
+#![expect(clippy::disallowed_methods, reason = "a server runs only on the live platform")]
+
+mod access;
+mod correlation;
+mod http;
+mod limits;
+mod listen;
+mod metrics;
+mod observer;
+mod options;
+mod stomp;
+mod upkeep;
+mod users;
+
+use std::{fmt, io, net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio::{sync::Notify, task::JoinSet};
+
+use self::{
+    access::Gate,
+    limits::{Budget, Limits},
+    listen::Port,
+    observer::Observations,
+};
+pub use self::{
+    listen::Tls,
+    options::ServerOptions,
+    users::{Role, RoleError, Users},
+};
+use crate::{group::Group, log::error::StorageError};
+
+/// How long clients get to take their last answers once the group has closed.
+const DRAIN: Duration = Duration::from_secs(2);
+
+/// A server whose ports are bound. [`ServerOptions`] makes one.
+pub struct Server {
+    http: Port,
+    stomp: Port,
+    options: ServerOptions,
+}
+
+/// A server could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// The address is not a loopback one, and there are no users.
+    #[error("{0} is not a loopback address, so it needs a users file")]
+    NeedsUsers(SocketAddr),
+    /// The address could not be bound.
+    #[error("cannot listen on {0}: {1}")]
+    Bind(SocketAddr, #[source] io::Error),
+}
+
+/// What every connection shares.
+struct Site {
+    group: Group,
+    gate: Gate,
+    limits: Limits,
+    budget: Budget,
+    is_encrypted: bool,
+    observations: parking_lot::Mutex<Observations>,
+    /// Has connections look at whether their member still runs.
+    member_ended: Notify,
+    closed: Notify,
+}
+
+impl Server {
+    /// Where the REST API, the fault routes and the metrics are.
+    pub fn http_address(&self) -> SocketAddr {
+        self.http.address
+    }
+
+    /// Where STOMP is.
+    pub fn stomp_address(&self) -> SocketAddr {
+        self.stomp.address
+    }
+
+    /// Serves a live group until `stop` ends. Then commits under way finish, other work is backed out, and the group
+    /// is closed. The runtime needs its I/O and time drivers.
+    ///
+    /// # Errors
+    /// As for [`Group::close`].
+    pub async fn serve(self, group: Group, stop: impl Future<Output = ()>) -> Result<(), StorageError> {
+        let Self { http, stomp, options: ServerOptions { users, tls, limits, backup_every, .. } } = self;
+        let site = Arc::new(Site {
+            gate: Gate::new(users),
+            budget: Budget::under(&limits),
+            limits,
+            is_encrypted: tls.is_some(),
+            observations: Observations::starting(group.now()).into(),
+            member_ended: Notify::new(),
+            closed: Notify::new(),
+            group,
+        });
+        let mut chores = JoinSet::new();
+        chores.spawn(observer::observe(Arc::clone(&site), site.group.events()));
+        if let Some(interval) = backup_every {
+            chores.spawn(upkeep::back_up(site.group.clone(), interval));
+        }
+
+        let (mut requests, mut sessions) = (JoinSet::new(), JoinSet::new());
+        let (routes, for_http, for_stomp) = (http::routes(&site), Arc::clone(&site), Arc::clone(&site));
+        let converse = move |socket, admission| http::converse(for_http, routes, socket, admission);
+        let session = move |socket, admission| stomp::converse(for_stomp, socket, admission);
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = http.accept(&limits, tls.as_ref(), &mut requests, converse) => {}
+            () = stomp.accept(&limits, tls.as_ref(), &mut sessions, session) => {}
+        }
+
+        chores.shutdown().await;
+        let outcome = site.group.close().await;
+        site.member_ended.notify_waiters();
+        site.closed.notify_waiters();
+        let drained = async { while requests.join_next().await.is_some() || sessions.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(DRAIN, drained).await;
+        outcome
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("http", &self.http.address).field("stomp", &self.stomp.address).finish()
+    }
+}
+
+/// A time on a live group's clock, in RFC 3339.
+fn timestamp(since_1970: Duration) -> String {
+    humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + since_1970).to_string()
+}

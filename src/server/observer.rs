@@ -1,0 +1,60 @@
+//! What the server learns from the group's events.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{Site, timestamp};
+use crate::group::{Event, EventKind, Events};
+
+pub(super) struct Observations {
+    began: Duration,
+    restarts: BTreeMap<String, Duration>,
+    pub structures: BTreeMap<String, History>,
+}
+
+/// A structure's, since the server started.
+#[derive(Clone, Copy, Default)]
+pub(super) struct History {
+    pub failures: u64,
+    pub recoveries: u64,
+    pub last_recovery: Option<Duration>,
+}
+
+impl Observations {
+    pub fn starting(now: Duration) -> Self {
+        Self { began: now, restarts: BTreeMap::new(), structures: BTreeMap::new() }
+    }
+
+    pub fn start_of(&self, member: &str) -> Duration {
+        self.restarts.get(member).copied().unwrap_or(self.began)
+    }
+
+    fn note(&mut self, Event { at, kind, subject, recovery, .. }: Event) {
+        match (kind, recovery) {
+            (EventKind::MemberStarted, _) => drop(self.restarts.insert(subject, at)),
+            (EventKind::StructureFailed, _) => self.structures.entry(subject).or_default().failures += 1,
+            (_, Some(recovery)) => {
+                for structure in &recovery.structures {
+                    let history = self.structures.entry(structure.to_string()).or_default();
+                    (history.recoveries, history.last_recovery) = (history.recoveries + 1, Some(recovery.elapsed));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
+    while let Some(event) = events.next().await {
+        if matches!(event.kind, EventKind::MemberFailed | EventKind::PowerLost) {
+            site.member_ended.notify_waiters();
+        }
+        site.observations.lock().note(event);
+    }
+}
+
+pub(super) fn shown_event(event: &Event) -> Value {
+    let Event { at, kind, subject, text, .. } = event;
+    json!({"time": timestamp(*at), "kind": format!("{kind:?}"), "id": kind.message_id(), "subject": subject, "text": text})
+}

@@ -1,0 +1,103 @@
+//! How a server is set up.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use super::{ServeError, Server, Tls, Users, limits::Limits, listen::Port};
+use crate::model::message::MAX_MESSAGE_BYTES;
+
+/// Longer limits are as good as none, and would overflow a deadline.
+const LONGEST_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// How to start a [`Server`]. By default it takes anyone, on loopback ports 9080 and 61613.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ServerOptions {
+    http: SocketAddr,
+    stomp: SocketAddr,
+    pub(super) users: Option<Users>,
+    pub(super) tls: Option<Tls>,
+    pub(super) limits: Limits,
+    pub(super) backup_every: Option<Duration>,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self {
+            http: (Ipv4Addr::LOCALHOST, 9080).into(),
+            stomp: (Ipv4Addr::LOCALHOST, 61613).into(),
+            users: None,
+            tls: None,
+            limits: Limits::default(),
+            backup_every: Some(Duration::from_secs(30 * 60)),
+        }
+    }
+}
+
+impl ServerOptions {
+    /// The address for HTTP. Port 0 picks a free one.
+    pub fn http(self, http: SocketAddr) -> Self {
+        Self { http, ..self }
+    }
+
+    /// The address for STOMP. Port 0 picks a free one.
+    pub fn stomp(self, stomp: SocketAddr) -> Self {
+        Self { stomp, ..self }
+    }
+
+    /// Admits only these users, on every surface. Any address but loopback needs them.
+    pub fn users(self, users: Users) -> Self {
+        Self { users: Some(users), ..self }
+    }
+
+    /// Speaks TLS on both ports.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
+    /// Backs up at this interval, and sooner when the logs have grown well past what is queued. The default is 30
+    /// minutes. With `None` the logs only grow.
+    pub fn backup_every(self, backup_every: Option<Duration>) -> Self {
+        Self { backup_every, ..self }
+    }
+
+    /// The longest body that a client may send, up to MQ's 100 MiB. The default is 16 MiB.
+    pub fn max_message_bytes(mut self, bytes: u64) -> Self {
+        self.limits.message_bytes = bytes.min(MAX_MESSAGE_BYTES.into()) as usize;
+        self
+    }
+
+    /// How many connections each port takes at once, if the process may open that many files. The default is 4096.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.limits.connections = count;
+        self
+    }
+
+    /// How long a handshake, a request's head, its body or a frame may take to arrive. The default is 30 s.
+    pub fn stall_timeout(mut self, limit: Duration) -> Self {
+        self.limits.stall = limit.min(LONGEST_LIMIT);
+        self
+    }
+
+    /// How long a client may read nothing that is sent to it, or keep silent on a STOMP connection with no
+    /// subscription. The default is 10 minutes.
+    pub fn idle_timeout(mut self, limit: Duration) -> Self {
+        self.limits.idle = limit.min(LONGEST_LIMIT);
+        self
+    }
+
+    /// Binds both ports. Clients that come early wait until [`Server::serve`].
+    ///
+    /// # Errors
+    /// If a port cannot be bound, or an address needs users.
+    pub async fn bind(mut self) -> Result<Server, ServeError> {
+        let exposed = [self.http, self.stomp].into_iter().find(|address| !address.ip().to_canonical().is_loopback());
+        if let Some(address) = exposed.filter(|_| self.users.is_none()) {
+            return Err(ServeError::NeedsUsers(address));
+        }
+        self.limits.fit_open_files();
+        Ok(Server { http: Port::bind(self.http)?, stomp: Port::bind(self.stomp)?, options: self })
+    }
+}
