@@ -1,0 +1,123 @@
+use std::{io::Write, net::TcpStream};
+
+use serde_json::json;
+
+use crate::support::{Served, eventually};
+
+fn at(version: u8, queue: &str) -> String {
+    format!("/ibmmq/rest/v{version}/messaging/qmgr/QSG1/queue/{queue}/message")
+}
+
+#[test]
+fn the_descriptor_and_properties_come_back() {
+    let (server, path) = (Served::new(""), at(3, "REPLY"));
+    let descriptor = "ibm-mq-md-persistence:persistent|ibm-mq-md-priority:7|ibm-mq-md-expiry:600000\
+                      |ibm-mq-md-replyTo:PAY@MQ02|ibm-mq-md-correlationId:order 7|ibm-mq-usr:s;\"a,b\";string|ibm-mq-usr:n;7;long";
+    server.ask(&format!("POST {path}"), "other").is(201);
+    let put = server.ask(&format!("POST {path}|{descriptor}"), "héllo").is(201);
+    let id = put.header("ibm-mq-md-messageId");
+
+    let browsed = server.bare(&format!("GET {path}"), "").is(200);
+    let names = ["messageId", "persistence", "priority", "replyTo", "correlationId"];
+    assert_eq!(
+        names.map(|name| browsed.header(&format!("ibm-mq-md-{name}"))),
+        [id, "persistent", "7", "PAY", "order 7"]
+    );
+    assert_eq!((browsed.header("ibm-mq-usr"), &*browsed.body), ("n;7;long,s;\"a,b\";string", "héllo"));
+    assert!((1..=600_000).contains(&browsed.header("ibm-mq-md-expiry").parse::<u32>().unwrap()));
+    let listed = server.bare(&format!("GET {path}list?limit=1"), "").json();
+    assert_eq!(listed, json!({"messages": [{"messageId": id, "correlationId": "order 7", "format": "MQSTR"}]}));
+    assert_eq!(server.bare(&format!("GET {}", at(1, "REPLY")), "").header("ibm-mq-md-messageId"), &id[3..]);
+
+    server.ask(&format!("DELETE {path}?correlationId=order%208"), "").is(204);
+    assert_eq!(server.ask(&format!("DELETE {path}?correlationId=order%207"), "").body, "héllo");
+    assert_eq!(server.bodies("REPLY"), ["other"]);
+}
+
+#[test]
+fn a_put_is_not_persistent_unless_it_says_so_and_old_versions_put_at_4() {
+    let server = Served::new("");
+    server.ask(&format!("POST {}|ibm-mq-md-priority:9", at(2, "PAY")), "").is(201);
+    let message = &server.messages("PAY")[0];
+    assert_eq!((&message["persistent"], &message["priority"]), (&json!(false), &json!(4)));
+}
+
+#[test]
+fn refusals_carry_ibms_body_and_mqs_reason() {
+    let server = Served::new("");
+    let put = |queue, more: &str| server.ask(&format!("POST {}{more}", at(3, queue)), "x");
+    assert_eq!(server.bare(&format!("POST {}", at(3, "PAY")), "x").refusal(), "400 MQWB0100E 0");
+    assert_eq!(put("NONE", "").refusal(), "404 MQWB0004E 2085");
+    assert_eq!(put("QUOTE", "|ibm-mq-md-persistence:persistent").refusal(), "500 MQWB0004E 2048");
+    assert_eq!(put("PAY", "|ibm-mq-usr:n;x;long").refusal(), "400 MQWB0302E 0");
+    assert_eq!(put("PAY", "|ibm-mq-md-correlationId:ID:12").refusal(), "400 PLXQ0400E 0");
+    assert_eq!(put("PAY", "|content-type:text/plain;charset=latin1").refusal(), "415 PLXQ0415E 0");
+    put("A%2FB%25", "").is(201);
+    assert_eq!(put("A%2FB%25", "").refusal(), "500 MQWB0004E 2053");
+    assert_eq!(server.ask(&format!("DELETE {}?wait=soon", at(3, "PAY")), "").refusal(), "400 PLXQ0400E 0");
+    assert_eq!(server.ask(&format!("GET {}", at(4, "PAY")), "").refusal(), "404 PLXQ0404E 0");
+    assert_eq!(server.ask(&format!("PUT {}", at(3, "PAY")), "").refusal(), "405 PLXQ0405E 0");
+
+    let on = |member| server.ask(&format!("GET {}", at(3, "PAY").replace("QSG1", member)), "");
+    server.order("fail", "member:MQ02");
+    assert_eq!([on("MQ02").refusal(), on("MQ09").refusal()], ["503 MQWB0004E 2059", "404 MQWB0009E 2058"]);
+    assert_eq!(on("MQ03").header("ibm-mq-resolved-qmgr"), "MQ03");
+    server.pipe("mqsc", "ALTER QLOCAL(PAY) PUT(DISABLED) GET(DISABLED)").shows(0, &[]);
+    assert_eq!([put("PAY", "").refusal(), on("MQ01").refusal()], ["405 MQWB0004E 2051", "405 MQWB0004E 2016"]);
+    assert_eq!(server.ask(&format!("GET {}list", at(3, "PAY")), "").json(), json!({"messages": []}));
+}
+
+#[test]
+fn a_failed_structure_gives_2373_until_it_is_recovered_with_only_its_persistent_messages() {
+    let server = Served::new("");
+    server.ask(&format!("POST {}|ibm-mq-md-persistence:persistent", at(3, "PAY")), "kept").is(201);
+    ["PAY", "QUOTE"].iter().for_each(|queue| _ = server.ask(&format!("POST {}", at(3, queue)), "lost").is(201));
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| server.ask(&format!("DELETE {}?wait=60000", at(3, "REPLY")), ""));
+        eventually("the get waits", || server.queue("REPLY")["waiting"] == 1);
+        server.order("fail", "structures");
+        assert_eq!(waiting.join().unwrap().refusal(), "500 MQWB0004E 2373");
+    });
+    server.ask(&format!("DELETE {}", at(3, "QUOTE")), "").is(204);
+    assert_eq!(server.metric("plexq_structure_state", "KEPT"), Some(1.0));
+    server.order("restart", "structure:KEPT");
+    assert_eq!(server.bodies("PAY"), ["kept"]);
+    eventually("the recovery is counted", || server.metric("plexq_structure_recoveries_total", "KEPT") == Some(1.0));
+}
+
+#[test]
+fn a_message_that_is_not_text_stays_queued() {
+    let server = Served::new("");
+    server.ask("POST /plexq/v1/queues/PAY/messages", b"\xff\0").is(201);
+    assert_eq!(server.ask(&format!("DELETE {}", at(3, "PAY")), "").refusal(), "501 MQWB0309E 0");
+    assert_eq!(server.messages("PAY")[0]["base64"], "/wA=");
+}
+
+#[test]
+fn a_client_that_goes_away_while_waiting_takes_no_message() {
+    let server = Served::new("");
+    let mut client = TcpStream::connect(&server.http).unwrap();
+    write!(
+        client,
+        "DELETE {}?wait=600000 HTTP/1.1\r\nhost: localhost\r\nibm-mq-rest-csrf-token:\r\n\r\n",
+        at(3, "PAY")
+    )
+    .unwrap();
+    eventually("the get waits", || server.queue("PAY")["waiting"] == 1);
+    drop(client);
+    eventually("the get has gone", || server.queue("PAY")["input_handles"] == 0);
+    server.ask(&format!("POST {}", at(3, "PAY")), "safe").is(201);
+    assert_eq!(server.messages("PAY")[0]["backout_count"], 0);
+}
+
+#[test]
+fn a_senders_text_cannot_add_a_header() {
+    let server = Served::new("");
+    server.connect("").ask("SEND|destination:/queue/PAY|a,b:1\\r\\nset-cookie\\c x|correlation-id:c\\nevil\\c 1", "");
+    let got = server.ask(&format!("GET {}", at(3, "PAY")), "").is(200);
+    assert_eq!(got.header("ibm-mq-usr"), "a_b;\"1  set-cookie: x\";string");
+    assert_eq!(
+        [got.header("set-cookie"), got.header("evil"), got.header("x-content-type-options")],
+        ["", "", "nosniff"]
+    );
+}

@@ -1,0 +1,156 @@
+use std::io::Read;
+
+use crate::support::{Served, Stomp, eventually};
+
+const TAKE_PAY: &str = "SUBSCRIBE|destination:/queue/PAY|id:s|ack:client-individual";
+
+#[test]
+fn headers_and_bytes_come_back_as_sent() {
+    let server = Served::new("");
+    let mut client = server.connect("localhost");
+    let headers = "priority:6|priority:1|correlation-id:c-1|reply-to:/queue/REPLY|a\\cb:x\\ny|expires:99999999999999";
+    client.ask(&format!("SEND|destination:/queue/PAY|{headers}|backout-count:9"), b"\0\xff");
+    let message = client.send("SUBSCRIBE|destination:/queue/PAY|id:s", "").expect("MESSAGE");
+    let names =
+        ["subscription", "persistent", "priority", "correlation-id", "reply-to", "a\\cb", "backout-count", "ack"];
+    assert_eq!(names.map(|name| &message[name]), ["s", "true", "6", "c-1", "/queue/REPLY", "x\\ny", "0", ""]);
+    assert_eq!(message.body, b"\0\xff");
+    client.ask("DISCONNECT", "");
+    assert!(server.messages("PAY").is_empty());
+}
+
+#[test]
+fn transactions_are_separate_units_of_work() {
+    let server = Served::new("");
+    let mut client = server.connect("MQ01");
+    for name in ["kept", "aborted", "abandoned"] {
+        client
+            .send(&format!("BEGIN|transaction:{name}"), "")
+            .ask(&format!("SEND|destination:/queue/PAY|transaction:{name}"), name);
+    }
+    assert!(server.messages("PAY").is_empty());
+    client.ask("COMMIT|transaction:kept", "").ask("ABORT|transaction:aborted", "").ask("DISCONNECT", "");
+    assert_eq!((server.bodies("PAY"), &server.queue("PAY")["depth"]), (vec!["kept".to_owned()], &1.into()));
+}
+
+#[test]
+fn nack_abort_and_a_lost_connection_back_a_delivery_out() {
+    let server = Served::new("");
+    server.run("put PAY first second").shows(0, &[]);
+    let mut client = server.connect("MQ01");
+    let message = client.send(TAKE_PAY, "").expect("MESSAGE");
+    let message = client.send(&format!("NACK|id:{}", &message["ack"]), "").expect("MESSAGE");
+    assert_eq!((message.text(), &message["backout-count"]), ("first", "1"));
+
+    client.send("BEGIN|transaction:t", "").send("SEND|destination:/queue/REPLY|transaction:t", "reply");
+    assert_eq!(
+        client.send(&format!("ACK|id:{}|transaction:t", &message["ack"]), "").expect("MESSAGE").text(),
+        "second"
+    );
+    client.ask("ABORT|transaction:t", "");
+    drop(client);
+    eventually("both are back", || server.bodies("PAY") == ["first", "second"]);
+    assert!(
+        server.messages("PAY").iter().map(|message| &message["backout_count"]).eq(&[2, 1].map(serde_json::Value::from))
+    );
+    assert!(server.messages("REPLY").is_empty());
+}
+
+#[test]
+fn an_acknowledgement_in_client_mode_covers_the_earlier_ones_in_version_1_1_too() {
+    let server = Served::new("");
+    server.run("put PAY a b c").shows(0, &[]);
+    let mut client = Stomp::open(&server.stomp);
+    assert_eq!(&client.send("STOMP|accept-version:1.0,1.1", "").expect("CONNECTED")["version"], "1.1");
+    client.send("SUBSCRIBE|destination:/queue/PAY|id:s|ack:client|prefetch-count:5", "");
+    let [_, second, _] = [(); 3].map(|()| client.expect("MESSAGE"));
+    client.ask(&format!("ACK|subscription:s|message-id:{}", &second["message-id"]), "").ask("DISCONNECT", "");
+    assert_eq!(server.bodies("PAY"), ["c"]);
+}
+
+#[test]
+fn a_selector_takes_only_its_correlation_id_and_needs_the_index() {
+    let server = Served::new("");
+    let (mut waiter, mut sender) = (server.connect("MQ01"), server.connect("MQ02"));
+    let id = "550e8400-e29b-41d4-a716-44665544000";
+    waiter.ask(&format!("SUBSCRIBE|destination:/queue/REPLY|id:s|selector:JMSCorrelationID = '{id}1'"), "");
+    (0..2).for_each(|last| {
+        _ = sender.ask(&format!("SEND|destination:/queue/REPLY|correlation-id:{id}{last}"), last.to_string())
+    });
+    assert_eq!((waiter.expect("MESSAGE").text(), server.bodies("REPLY")), ("1", vec!["0".to_owned()]));
+    let error =
+        sender.send(&format!("{TAKE_PAY}|selector:JMSCorrelationID='x'|receipt:9"), "").ends_with("INDXTYPE(CORRELID)");
+    assert_eq!([&error["reason-code"], &error["receipt-id"]], ["2207", "9"]);
+    waiter
+        .send("SUBSCRIBE|destination:/queue/REPLY|id:t|selector:colour = 'red'", "")
+        .ends_with("the only one is JMSCorrelationID");
+}
+
+#[test]
+fn a_failed_member_drops_its_clients_and_a_peer_redelivers() {
+    let server = Served::new("");
+    let (mut doomed, mut idle, mut peer) = (server.connect("MQ02"), server.connect("MQ02"), server.connect("MQ03"));
+    doomed.ask("SEND|destination:/queue/PAY|persistent:false", "work").send(TAKE_PAY, "").expect("MESSAGE");
+    doomed.send("BEGIN|transaction:t", "").ask("SEND|destination:/queue/REPLY|transaction:t", "half done");
+    peer.ask(TAKE_PAY, "");
+    server.order("fail", "member:MQ02");
+    assert_eq!([&doomed.ends_with("ended")["reason-code"], &idle.ends_with("ended")["reason-code"]], ["2009"; 2]);
+    let message = peer.expect("MESSAGE");
+    assert_eq!((message.text(), &message["backout-count"], &server.queue("REPLY")["depth"]), ("work", "1", &0.into()));
+    Stomp::open(&server.stomp).send("CONNECT|accept-version:1.2|host:MQ02", "").ends_with("2059");
+    server.order("restart", "member:MQ02");
+    server.connect("MQ02").ask("SEND|destination:/queue/PAY", "again");
+}
+
+#[test]
+fn a_structure_failure_backs_out_a_whole_transaction() {
+    let server = Served::new("");
+    let (mut client, mut waiter) = (server.connect("MQ01"), server.connect("MQ01"));
+    client.send("BEGIN|transaction:t", "").send("SEND|destination:/queue/PAY|transaction:t", "");
+    client.ask("SEND|destination:/queue/QUOTE|transaction:t", "");
+    waiter.ask("SUBSCRIBE|destination:/queue/QUOTE|id:s", "");
+    server.order("fail", "structure:FAST");
+    assert_eq!(&waiter.ends_with("failed")["reason-code"], "2373");
+    assert_eq!(&client.send("COMMIT|transaction:t", "").ends_with("backed out")["reason-code"], "2003");
+    assert_eq!(server.queue("PAY")["depth"], 0);
+}
+
+#[test]
+fn a_slow_reader_leaves_messages_queued_and_then_gets_them_all_in_order() {
+    const COUNT: usize = 200;
+    let server = Served::new("");
+    let (mut reader, mut sender) = (server.connect("MQ01"), server.connect("MQ02"));
+    reader.ask("SUBSCRIBE|destination:/queue/QUOTE|id:s", "");
+    (0..COUNT).for_each(|number| _ = sender.ask("SEND|destination:/queue/QUOTE", vec![number as u8; 1 << 19]));
+    assert!(server.queue("QUOTE")["depth"].as_u64() > Some(COUNT as u64 / 2), "socket buffers hold far less than half");
+    (0..COUNT).for_each(|number| assert_eq!(reader.expect("MESSAGE").body[0], number as u8));
+}
+
+#[test]
+fn a_put_wakes_one_of_many_and_unsubscribing_closes_the_queue() {
+    let server = Served::new("");
+    let mut client = server.connect("MQ01");
+    (0..20).for_each(|id| _ = client.ask(&format!("SUBSCRIBE|destination:/queue/PAY|id:{id}|ack:client"), ""));
+    eventually("all wait", || server.queue("PAY")["waiting"] == 20);
+    let message = client.send("SEND|destination:/queue/PAY", "").expect("MESSAGE");
+    assert_eq!(server.queue("PAY")["waiting"], 19);
+    (0..20).for_each(|id| _ = client.ask(&format!("UNSUBSCRIBE|id:{id}"), ""));
+    client.ask(&format!("ACK|id:{}", &message["ack"]), "");
+    assert_eq!(["input_handles", "uncommitted_gets", "depth"].map(|key| server.queue("PAY")[key].clone()), [0; 3]);
+}
+
+#[test]
+fn heart_beats_go_both_ways() {
+    let server = Served::new("");
+    let mut listener = Stomp::open(&server.stomp);
+    assert_eq!(
+        &listener.send("CONNECT|accept-version:1.2|heart-beat:0,1", "").expect("CONNECTED")["heart-beat"],
+        "100,0"
+    );
+    let mut beats = [0; 3];
+    listener.0.read_exact(&mut beats).unwrap();
+    assert_eq!(&beats, b"\n\n\n");
+    let mut silent = Stomp::open(&server.stomp);
+    silent.send("CONNECT|accept-version:1.2|heart-beat:100,0", "").expect("CONNECTED");
+    silent.ends_with("no heart-beat");
+}
