@@ -1,19 +1,18 @@
-//! Durable commits on one member, against a bare write and fdatasync.
-#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
+//! Durable commits on one member: against a bare write and fdatasync, and while a backup runs.
+#![expect(clippy::disallowed_methods, reason = "benchmarks measure the real world")]
 
 mod support;
 
-use std::{
-    fs::File,
-    os::unix::fs::FileExt,
-    time::{Duration, Instant},
+use std::time::{Duration, Instant};
+
+use plexq::{BackupRequest, Group, GroupOptions, Message, Syncpoint};
+use support::{
+    KIB, Outcome, Target,
+    commits::{bare_syncs, commits},
+    fill, layout, median, note, report, scratch,
 };
 
-use plexq::{Access, GroupOptions, Message, Syncpoint};
-use support::{KIB, Outcome, Target, layout, median, note, report, scratch};
-
 const ROUNDS: usize = 9;
-const ROUND: Duration = Duration::from_millis(500);
 
 #[tokio::main]
 async fn main() -> Outcome {
@@ -28,46 +27,45 @@ async fn main() -> Outcome {
     }
     report("one client's commit against a bare sync of a pre-written file", of(&|r| r[0] / r[2]), Target::AtMost(1.5));
     report("64 clients' rate against one client's", of(&|round| round[4] / round[2]), Target::AtLeast(10.0));
+    beside_a_backup().await
+}
+
+/// The backup is of 500,000 messages, into the log that the client commits to.
+async fn beside_a_backup() -> Outcome {
+    let directory = scratch()?;
+    let group = GroupOptions::new(layout()?).members(1).open(&directory).await?;
+    fill(&group, "P", 500_000, &Message::new(vec![7; KIB]).persistent(true)).await?;
+    let mut rounds = Vec::new();
+    for _ in 0..5 {
+        let quiet = p99_ms_during(&group, |group| async move {
+            group.sleep(Duration::from_secs(1)).await;
+            Ok(())
+        })
+        .await?;
+        let request = BackupRequest::of("*").exclint(Duration::ZERO);
+        let began = Instant::now();
+        let busy = p99_ms_during(&group, |group| async move { Ok(group.backup(request).await.map(drop)?) }).await?;
+        rounds.push([quiet, busy, busy - quiet, began.elapsed().as_secs_f64()]);
+    }
+    let of = |place: usize| median(rounds.iter().map(|round| round[place]).collect());
+    note("p99 commit with no backup, ms", of(0));
+    note("p99 commit during a backup, ms", of(1));
+    note("that backup, s", of(3));
+    report("what a backup adds to the p99 commit, ms", of(2), Target::AtMost(1.0));
     Ok(())
 }
 
-/// Appends of 1 KiB a second, each synced. Overwriting a pre-written file is the fastest that the disk can do it.
-fn bare_syncs(prewritten: bool) -> Outcome<f64> {
-    const LENGTH: usize = 16 << 20;
-    let directory = scratch()?;
-    let file = File::create(directory.path().join("bare"))?;
-    if prewritten {
-        (0..LENGTH).step_by(64 * KIB).try_for_each(|offset| file.write_all_at(&[0; 64 * KIB], offset as u64))?;
+async fn p99_ms_during<F: Future<Output = Outcome> + Send + 'static>(
+    group: &Group,
+    work: impl FnOnce(Group) -> F,
+) -> Outcome<f64> {
+    let (work, mut connection, mut times) = (tokio::spawn(work(group.clone())), group.connect()?, Vec::new());
+    while !work.is_finished() {
+        let began = Instant::now();
+        connection.put_one("P", Message::new(vec![7; KIB]).persistent(true), Syncpoint::No).await?;
+        times.push(began.elapsed());
     }
-    file.sync_all()?;
-    let (began, mut syncs) = (Instant::now(), 0);
-    while began.elapsed() < ROUND {
-        file.write_all_at(&[7; KIB], (syncs * KIB % LENGTH) as u64)?;
-        file.sync_data()?;
-        syncs += 1;
-    }
-    Ok(syncs as f64 / began.elapsed().as_secs_f64())
-}
-
-/// Commits a second, each of one persistent message of 1 KiB and each awaited.
-async fn commits(clients: usize) -> Outcome<f64> {
-    let directory = scratch()?;
-    let group = GroupOptions::new(layout()?).members(1).open(&directory).await?;
-    let (message, began) = (Message::new(vec![7; KIB]).persistent(true), Instant::now());
-    let mut tasks = Vec::new();
-    for _ in 0..clients {
-        let (mut connection, message) = (group.connect()?, message.clone());
-        tasks.push(group.spawn(async move {
-            let output = connection.open("P", Access::OUTPUT).await?;
-            while began.elapsed() < ROUND {
-                connection.put(&output, message.clone(), Syncpoint::Yes).await?;
-                connection.commit().await?;
-            }
-            Outcome::Ok(())
-        }));
-    }
-    for task in tasks {
-        task.await.ok_or("a client was dropped")??;
-    }
-    Ok(group.queue("P")?.depth as f64 / began.elapsed().as_secs_f64())
+    work.await??;
+    times.sort();
+    Ok(times[times.len() * 99 / 100].as_secs_f64() * 1e3)
 }

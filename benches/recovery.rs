@@ -1,19 +1,17 @@
 //! Structure recovery against reading and checksumming the same files, and re-creation during a recovery.
-#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
+#![expect(clippy::disallowed_methods, reason = "benchmarks measure the real world")]
 
 mod support;
 
 use std::{
-    fs::{self, File},
-    io::Read,
     path::Path,
     process::Command,
-    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use plexq::{Access, Group, GroupOptions, Message, StructureState, Syncpoint, Target as Part};
-use support::{KIB, Outcome, Target, fill, layout, median, memory, note, report, scratch, timed};
+use rustix::fs::{Advice, Mode, OFlags};
+use support::{KIB, Outcome, Target, fill, layout, median, memory, note, read_and_checksum, report, scratch, timed};
 
 const ROUNDS: usize = 9;
 const MILLION: u64 = 1_000_000;
@@ -25,18 +23,38 @@ async fn main() -> Outcome {
     if let Some(directory) = std::env::var_os("PLEXQ_BENCH_MEMORY_OF") {
         return print_recovery_memory(Path::new(&directory)).await;
     }
-    let tenth = case("100,000 queued", MILLION / 10, 0).await?;
-    let whole = case("1,000,000 queued", MILLION, 0).await?;
-    case("1,000,000 put, 90% consumed", MILLION, MILLION / 10 * 9).await?;
+    let usual = Case { puts: MILLION, gets: 0, bytes: KIB, members: 3, cold: false, target: None };
+    let tenth = case("100,000 queued", Case { puts: MILLION / 10, ..usual }).await?;
+    let whole = case("1,000,000 queued", Case { target: Some(2.0), ..usual }).await?;
+    case("1,000,000 put, 90% consumed", Case { gets: MILLION / 10 * 9, target: Some(2.0), ..usual }).await?;
     report("1,000,000 against 100,000, times as long", whole / tenth, Target::AtMost(12.0));
+    if std::env::args().any(|argument| argument == "all") {
+        case("cold cache", Case { cold: true, ..usual }).await?;
+        case("100 bytes", Case { bytes: 100, ..usual }).await?;
+        case("20,000 of 60 KiB", Case { puts: 20_000, bytes: 60 * KIB, ..usual }).await?;
+        case("32 members", Case { members: 32, ..usual }).await?;
+        case("10,000,000 queued", Case { puts: 10 * MILLION, ..usual }).await?;
+    }
     Ok(())
 }
 
+#[derive(Clone, Copy)]
+struct Case {
+    puts: u64,
+    gets: u64,
+    bytes: usize,
+    members: usize,
+    /// The files are dropped from the page cache before each read.
+    cold: bool,
+    /// The most that it may take against the floor.
+    target: Option<f64>,
+}
+
 /// Returns the median recovery, in seconds.
-async fn case(name: &str, puts: u64, gets: u64) -> Outcome<f64> {
+async fn case(name: &str, Case { puts, gets, bytes, members, cold, target }: Case) -> Outcome<f64> {
     let directory = scratch()?;
-    let group = GroupOptions::new(layout()?).open(&directory).await?;
-    fill(&group, "P", puts, &Message::new(vec![7; KIB]).persistent(true)).await?;
+    let group = GroupOptions::new(layout()?).members(members).open(&directory).await?;
+    fill(&group, "P", puts, &Message::new(vec![7; bytes]).persistent(true)).await?;
     consume(&group, gets).await?;
     // Closing seals the logs, so the files hold nothing but what a recovery reads.
     group.close().await?;
@@ -47,7 +65,10 @@ async fn case(name: &str, puts: u64, gets: u64) -> Outcome<f64> {
     for _ in 0..ROUNDS {
         group.fail(&Part::Structures).await?;
         group.sleep(SETTLE).await;
+        let chill = || if cold { drop_from_cache(directory.path()) } else { Ok(()) };
+        chill()?;
         let (floor, ()) = timed(async { read_and_checksum(directory.path()) }).await?;
+        chill()?;
         let (took, recovery) = timed(async { Ok(group.recover(["KEPT"]).await?) }).await?;
         assert_eq!((recovery.puts_replayed, recovery.messages_restored), (puts, puts - gets));
         floors.push(floor.as_secs_f64());
@@ -57,10 +78,12 @@ async fn case(name: &str, puts: u64, gets: u64) -> Outcome<f64> {
     let recovery = median(recoveries);
     note(&format!("{name}: read and CRC, ms"), median(floors) * 1e3);
     note(&format!("{name}: recovery, ms"), recovery * 1e3);
-    if puts == MILLION {
-        report(&format!("{name}: recovery against read and CRC"), median(ratios), Target::AtMost(3.0));
+    let against = format!("{name}: recovery against read and CRC");
+    match target {
+        Some(most) => report(&against, median(ratios), Target::AtMost(most)),
+        None => note(&against, median(ratios)),
     }
-    if (puts, gets) == (MILLION, 0) {
+    if target.is_some() && gets == 0 {
         recreate_during_recovery(&group).await?;
     }
     group.close().await?;
@@ -70,6 +93,14 @@ async fn case(name: &str, puts: u64, gets: u64) -> Outcome<f64> {
     let (bytes, allowed) = (String::from_utf8(child.stdout)?.trim().parse::<f64>()?, (32 << 20) + 200 * puts);
     report(&format!("{name}: recovery's peak memory, MB"), bytes / 1e6, Target::AtMost((allowed / MILLION) as f64));
     Ok(recovery)
+}
+
+fn drop_from_cache(directory: &Path) -> Outcome {
+    for entry in std::fs::read_dir(directory)? {
+        let file = rustix::fs::open(entry?.path(), OFlags::RDONLY, Mode::empty())?;
+        rustix::fs::fadvise(file, 0, None, Advice::DontNeed)?;
+    }
+    Ok(())
 }
 
 async fn consume(group: &Group, messages: u64) -> Outcome {
@@ -82,28 +113,6 @@ async fn consume(group: &Group, messages: u64) -> Outcome {
         connection.disconnect().await?;
     }
     Ok(())
-}
-
-/// The floor: every file through a reused buffer, on all cores.
-fn read_and_checksum(directory: &Path) -> Outcome {
-    let files = Mutex::new(fs::read_dir(directory)?);
-    let next = || files.lock().expect("no reader panics").next();
-    let read = || -> Outcome {
-        let (mut buffer, mut crc) = (vec![0; 256 * KIB], crc32fast::Hasher::new());
-        while let Some(entry) = next() {
-            let mut file = File::open(entry?.path())?;
-            while let length @ 1.. = file.read(&mut buffer)? {
-                crc.update(&buffer[..length]);
-            }
-        }
-        std::hint::black_box(crc.finalize());
-        Ok(())
-    };
-    let cores = std::thread::available_parallelism()?.get();
-    std::thread::scope(|scope| {
-        let readers: Vec<_> = (0..cores).map(|_| scope.spawn(read)).collect();
-        readers.into_iter().try_for_each(|reader| reader.join().expect("no reader panics"))
-    })
 }
 
 /// From the failure of a non-recoverable structure to a finished put on it, while `KEPT` recovers on every core.

@@ -8,20 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use plexq::{
-    Access, GroupOptions, Message, Profile, Simulation, Syncpoint,
-    experiment::{Compare, Scenario, Verify},
-};
-use support::{KIB, Outcome, Target, layout, median, memory, note, report};
+use plexq::{Access, GroupOptions, Message, Profile, Simulation, Syncpoint, experiment::Verify};
+use support::{KIB, Outcome, Target, layout, median, memory, model, note, report};
 
-const HALF_PERSISTENT: &str = r#"
-run.duration = "1h"
-flows.payments = { queue = "PAY.IN", persistent = true, rate = 1000, servers = 4, service = "200us" }
-flows.quotes = { queue = "QUOTE.IN", rate = 1000, servers = 4, service = "200us" }
-layouts.mixed.structures.APP1 = { recover = true }
-layouts.mixed.queues = { "PAY.IN" = { cfstruct = "APP1" }, "QUOTE.IN" = { cfstruct = "APP1" } }
-events = [{ at = "worst", fail = "structures" }]
-"#;
 /// Message KB, then the commit in µs and the log's MB/s: unmirrored, with Metro Mirror and with zHyperWrite.
 const Z14_PUBLISHED: [(usize, [(f64, f64); 3]); 5] = [
     (2, [(382.0, 31.0), (1028.0, 11.0), (406.0, 28.0)]),
@@ -50,15 +39,6 @@ fn main() -> Outcome {
     note("verify: calls a seed", campaign.operations as f64 / campaign.seeds as f64);
     report("verify: seeds a second on two cores", 5000.0 / began.elapsed().as_secs_f64(), Target::AtLeast(200.0));
     compare_with_published()
-}
-
-/// The seconds that it took on one core, and the messages that went through.
-fn model(overrides: &[&str]) -> Outcome<(f64, f64)> {
-    let (scenario, profile) = (Scenario::from_text("hour", HALF_PERSISTENT, overrides)?, Profile::load("z16")?);
-    let began = Instant::now();
-    let comparison = Compare::new(&scenario).threads(NonZeroUsize::MIN).model(&profile)?;
-    let consumed: u64 = comparison.layouts[0].runs[0].flows.iter().map(|flow| flow.consumed).sum();
-    Ok((began.elapsed().as_secs_f64(), consumed as f64))
 }
 
 fn compare_with_published() -> Outcome {

@@ -49,7 +49,7 @@ impl Request {
     pub fn items(&self, reply: &Reply) -> (Vec<Value>, bool) {
         let object = |said: &Said| {
             let Said::Object(_, member, row) = said else { return None };
-            let parameters: Value = row.iter().map(|(name, shown)| (name.to_lowercase(), value_of(shown))).collect();
+            let parameters: Value = row.iter().map(|(name, shown)| (key_of(name), value_of(shown))).collect();
             Some(json!({"completionCode": 0, "reasonCode": 0, "sourceQmgr": member, "parameters": parameters}))
         };
         let objects: Vec<_> = reply.messages.iter().filter_map(object).collect();
@@ -116,6 +116,11 @@ fn filter(clause: &str) -> Option<String> {
     let unquoted = value.trim_start().strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
     let value = unquoted.map_or(value.trim_start().to_ascii_uppercase(), |text| text.replace("''", "'"));
     Some(format!("{} {} {}", keyword(attribute).ok()?, keyword(operator).ok()?, quoted(&value)))
+}
+
+/// Clients know a queue's status by the queue's name, as on other platforms.
+fn key_of(keyword: &str) -> String {
+    if keyword == "QSTATUS" { "queue".to_owned() } else { keyword.to_lowercase() }
 }
 
 fn value_of(shown: &Shown) -> Value {
