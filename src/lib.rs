@@ -1,6 +1,7 @@
 //! An emulator of IBM MQ for z/OS shared queues.
 
 pub mod admin;
+pub mod delivery;
 pub mod experiment;
 mod facility;
 mod formats;
@@ -32,11 +33,13 @@ pub use model::{
         StructureDefinition,
     },
     id::{Id, IdError},
+    key::Key,
     layout::{Layout, LayoutError},
     message::{Message, Property, Received},
     name::{FacilityName, GroupName, MemberName, NameError, QueueName, StructureName},
     profile::Profile,
     reason::Reason,
+    retry::RetryPolicy,
     target::{Target, TargetError},
 };
 pub use platform::{

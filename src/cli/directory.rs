@@ -1,9 +1,11 @@
 //! The arguments that say where a live group keeps its files.
 
-use std::{error::Error, path::PathBuf};
+use std::path::PathBuf;
 
-use plexq::{Group, GroupOptions};
+use plexq::{Group, GroupOptions, Key, OpenError, StorageError};
 use tempfile::TempDir;
+
+use super::exit::Failure;
 
 #[derive(clap::Args)]
 pub struct DirectoryArguments {
@@ -14,18 +16,31 @@ pub struct DirectoryArguments {
     /// Leave the directory's recoverable structures failed, for RECOVER CFSTRUCT
     #[arg(long, requires = "dir")]
     no_recovery: bool,
+
+    /// The key of the encrypted structures: 64 hexadecimal digits, as `openssl rand -hex 32` writes
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
 }
 
 impl DirectoryArguments {
-    /// A temporary directory lasts until it is dropped.
-    pub async fn open(&self, mut options: GroupOptions) -> Result<(Group, Option<TempDir>), Box<dyn Error>> {
+    /// A temporary directory lasts until it is dropped, and needs no key file.
+    pub async fn open(&self, mut options: GroupOptions) -> Result<(Group, Option<TempDir>), Failure> {
         if self.no_recovery {
             options = options.without_recovery();
         }
-        if let Some(directory) = &self.dir {
-            return Ok((options.open(directory).await?, None));
+        let scratch = self.dir.is_none().then(|| tempfile::Builder::new().prefix("plexq-").tempdir());
+        let scratch = scratch.transpose().map_err(Failure::while_running)?;
+        options = match &self.key_file {
+            Some(path) => options.key(Key::from_file(path)?),
+            None if scratch.is_some() => options.key(Key::throwaway().map_err(Failure::while_running)?),
+            None => options,
+        };
+        match options.open(self.dir.as_deref().or(scratch.as_ref().map(TempDir::path)).unwrap_or(".".as_ref())).await {
+            Ok(group) => Ok((group, scratch)),
+            Err(OpenError::Storage(error @ (StorageError::MissingKey { .. } | StorageError::WrongKey { .. }))) => {
+                Err(Failure::input(format_args!("{error} with --key-file")))
+            }
+            Err(error) => Err(Failure::while_running(error)),
         }
-        let scratch = tempfile::Builder::new().prefix("plexq-").tempdir()?;
-        Ok((options.open(&scratch).await?, Some(scratch)))
     }
 }

@@ -38,6 +38,14 @@ impl Failure {
         Self::Input(error.to_string())
     }
 
+    /// The same cause, with runmqsc's status for it.
+    pub fn without_session(self) -> Self {
+        match self {
+            Self::Input(cause) | Self::WhileRunning(cause) => Self::NoSession(cause),
+            other => other,
+        }
+    }
+
     pub fn while_running(error: impl Display) -> Self {
         Self::WhileRunning(error.to_string())
     }

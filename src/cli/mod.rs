@@ -1,4 +1,5 @@
 //! Arguments and files in, one library call, output. There is a file for each command.
+#![expect(clippy::disallowed_methods, reason = "users' files are no part of a group")]
 
 mod advise;
 mod backup_plan;
@@ -23,6 +24,8 @@ mod read;
 mod remote;
 mod report;
 mod scenario;
+#[cfg(feature = "server")]
+mod send_back;
 #[cfg(feature = "server")]
 mod serve;
 mod signals;
@@ -77,6 +80,7 @@ enum ServerCommand {
     Get(read::GetArguments),
     Browse(read::BrowseArguments),
     Purge(purge::Arguments),
+    SendBack(send_back::Arguments),
     /// Fail a part of a running server's group
     Fail(fault::Arguments),
     /// Bring back what has failed, and wait for the recoveries
@@ -106,6 +110,7 @@ pub fn main() -> ExitCode {
             ServerCommand::Get(arguments) => read::get(arguments),
             ServerCommand::Browse(arguments) => read::browse(arguments),
             ServerCommand::Purge(arguments) => purge::run(arguments),
+            ServerCommand::SendBack(arguments) => send_back::run(arguments),
             ServerCommand::Fail(arguments) => fault::run("fail", arguments),
             ServerCommand::Restart(arguments) => fault::run("restart", arguments),
             ServerCommand::User(arguments) => user::run(arguments),

@@ -16,7 +16,7 @@ use ureq::http::Method;
 use super::{
     exit::{Done, Failure},
     output::print,
-    remote::RemoteArguments,
+    remote::{RemoteArguments, milliseconds},
 };
 
 const MAX_MESSAGE_BYTES: u64 = 100 << 20;
@@ -45,6 +45,10 @@ pub struct Arguments {
     /// How long it may be delivered for, such as 30s
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     expiry: Option<Duration>,
+
+    /// How long until it reaches the queue, such as 5m
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "member")]
+    delay: Option<Duration>,
 
     /// The CorrelId: any text, or 48 hexadecimal digits
     #[arg(long, value_name = "ID")]
@@ -87,7 +91,8 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
         ("member", arguments.member),
         ("persistent", arguments.persistent.map(|persistent| persistent.to_string())),
         ("priority", arguments.priority.map(|priority| priority.to_string())),
-        ("expiry_ms", arguments.expiry.map(|lifetime| lifetime.as_nanos().div_ceil(1_000_000).to_string())),
+        ("expiry_ms", arguments.expiry.map(milliseconds)),
+        ("delay_ms", arguments.delay.map(milliseconds)),
         ("correl_id", arguments.correl_id),
         ("reply_to", arguments.reply_to.map(|queue| queue.to_string())),
         ("properties", serde_json::to_string(&properties).ok()),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use plexq::{Id, QueueName, Reason};
+use plexq::{QueueName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 use ureq::http::Method;
@@ -14,7 +14,7 @@ use ureq::http::Method;
 use super::{
     exit::{Done, Failure},
     output::{print, printable},
-    remote::{Query, Remote, RemoteArguments},
+    remote::{Query, Remote, RemoteArguments, milliseconds},
 };
 
 /// How much of a body a line of `browse` shows.
@@ -52,8 +52,8 @@ struct Source {
     queue: QueueName,
 
     /// Only the message with this MsgId
-    #[arg(long, value_parser = |text: &str| text.trim_start_matches("ID:").parse::<Id>())]
-    id: Option<Id>,
+    #[arg(long)]
+    id: Option<String>,
 
     /// Only messages with this CorrelId, which needs INDXTYPE(CORRELID)
     #[arg(long, value_name = "ID")]
@@ -80,11 +80,7 @@ struct Page {
 
 impl Source {
     fn ask(&self, remote: &Remote, method: Method, more: &Query) -> Result<Page, Failure> {
-        let own = [
-            ("id", self.id.map(|id| id.to_string())),
-            ("correl_id", self.correl_id.clone()),
-            ("member", self.member.clone()),
-        ];
+        let own = [("id", self.id.clone()), ("correl_id", self.correl_id.clone()), ("member", self.member.clone())];
         remote.ask(method, &["queues", &self.queue, "messages"], &[&own, more].concat(), &[])
     }
 
@@ -95,7 +91,7 @@ impl Source {
 
 pub fn get(GetArguments { source, wait, count }: GetArguments) -> Result<Done, Failure> {
     let (remote, mut out) = (source.remote.connect()?, io::stdout());
-    let query = [("wait_ms", wait.map(|wait| wait.as_millis().min(u64::MAX.into()).to_string()))];
+    let query = [("wait_ms", wait.map(milliseconds))];
     for taken in 0..count.unwrap_or(1) {
         let Some(message) = source.ask(&remote, Method::DELETE, &query)?.messages.pop() else {
             return if taken > 0 { Ok(Done::Clean) } else { Err(Failure::while_running(Reason::NoMessageAvailable)) };

@@ -44,6 +44,10 @@ pub struct Remote {
 /// A query's parameters. Those without a value are left out.
 pub type Query<'a> = [(&'a str, Option<String>)];
 
+pub fn milliseconds(span: Duration) -> String {
+    span.as_nanos().div_ceil(1_000_000).min(u64::MAX.into()).to_string()
+}
+
 impl RemoteArguments {
     pub fn connect(&self) -> Result<Remote, Failure> {
         let url = self.url.as_deref().unwrap_or(DEFAULT_URL).trim_end_matches('/');

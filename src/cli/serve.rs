@@ -17,7 +17,7 @@ use super::{
     signals,
 };
 
-/// Serve one layout over IBM MQ's REST API and STOMP, until SIGTERM or Ctrl-C
+/// Serve one layout to clients and a console, until SIGTERM or Ctrl-C
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -49,6 +49,14 @@ pub struct Arguments {
     /// The certificate's private key (PEM)
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+
+    /// Post each alert to this URL, as JSON
+    #[arg(long, value_name = "URL")]
+    webhook: Option<String>,
+
+    /// The age at which a backup draws an alert [default: twice run.backup_every, or 1h]
+    #[arg(long, value_name = "DURATION", value_parser = time_limit)]
+    backup_stale_after: Option<Duration>,
 
     #[command(flatten)]
     limits: Limits,
@@ -95,6 +103,8 @@ impl Arguments {
         let mut options = ServerOptions::default().http(self.http).stomp(self.stomp);
         options = users.into_iter().fold(options, ServerOptions::users);
         options = tls.transpose()?.into_iter().fold(options, ServerOptions::tls);
+        options = self.webhook.as_deref().into_iter().fold(options, ServerOptions::webhook);
+        options = self.backup_stale_after.into_iter().fold(options, ServerOptions::backup_stale_after);
         options = max_message.into_iter().fold(options, ServerOptions::max_message_bytes);
         options = max_connections.into_iter().fold(options, |options, count| options.max_connections(count as usize));
         options = stall_timeout.into_iter().fold(options, ServerOptions::stall_timeout);
@@ -116,14 +126,15 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
             ServeError::NeedsUsers(_) => {
                 Failure::input(format_args!("{error}: make one with `plexq user`, and name it with --users"))
             }
+            ServeError::Webhook => Failure::input(error),
             other => Failure::while_running(other),
         })?;
         let addresses = [server.http_address(), server.stomp_address()];
         if arguments.tls_cert.is_none() && addresses.iter().any(|address| !address.ip().is_loopback()) {
             remark("warning: without --tls-cert, passwords and messages cross the network in the clear");
         }
-        let opened = arguments.directory.open(group_options.memory_limit(memory_for_messages())).await;
-        let (group, _scratch) = opened.map_err(Failure::while_running)?;
+        let group_options = group_options.memory_limit(memory_for_messages()).expiry_scan_seconds(1);
+        let (group, _scratch) = arguments.directory.open(group_options).await?;
         print(format_args!("{}\n", serde_json::json!({"http": addresses[0], "stomp": addresses[1]})))?;
         server.serve(group, stop).await.map_err(Failure::while_running)?;
         Ok(Done::Clean)

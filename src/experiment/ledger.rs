@@ -10,6 +10,8 @@ pub(crate) struct Ledger {
     duplicated: u64,
     redelivered: u64,
     unissued: u64,
+    /// Those of the remaining that are on a poison queue. The marks have no room for it.
+    poisoned: u64,
 }
 
 /// A message, within its flow.
@@ -26,6 +28,7 @@ pub(crate) struct Balance {
     pub consumed: u64,
     pub remaining: u64,
     pub expired: u64,
+    pub poisoned: u64,
     pub restored: u64,
     pub duplicated: u64,
     pub redelivered: u64,
@@ -86,13 +89,20 @@ impl Ledger {
         self.duplicated += u64::from(before & (CONSUMED | REMAINING) != 0);
     }
 
+    /// Found on a poison queue at the end.
+    pub fn poisoned(&mut self, serial: Serial, restored: bool) {
+        let before = (self.duplicated, self.unissued);
+        self.remaining(serial, restored);
+        self.poisoned += u64::from(before == (self.duplicated, self.unissued));
+    }
+
     pub fn expired(&mut self, serial: Serial, restored: bool) {
         self.mark(serial, EXPIRED | restored_mark(restored), MAYBE_CONSUMED);
     }
 
     pub fn balance(&self) -> Balance {
-        let Self { duplicated, redelivered, unissued: invented, .. } = *self;
-        let mut balance = Balance { duplicated, redelivered, invented, ..Balance::default() };
+        let Self { duplicated, redelivered, unissued: invented, poisoned, .. } = *self;
+        let mut balance = Balance { duplicated, redelivered, invented, poisoned, ..Balance::default() };
         for (&head, strand) in &self.strands {
             let mut census = [0_u64; 256];
             strand.iter().for_each(|&marks| census[usize::from(marks)] += 1);
@@ -111,6 +121,7 @@ impl Ledger {
                 *balance.lost_by_head.entry(head).or_default() += counted(lost);
             }
         }
+        balance.remaining -= poisoned;
         balance
     }
 

@@ -6,6 +6,7 @@ pub(crate) mod fault;
 pub(crate) mod file;
 pub(crate) mod finding;
 mod jcl;
+mod key;
 pub(crate) mod mqsc;
 pub(crate) mod places;
 mod profile;

@@ -300,7 +300,8 @@ impl State {
     /// The next few entries that were logged before the replay point, locked or not.
     fn next_piece(&mut self, copying: &mut Copying) -> Result<Vec<Copy>, AdminError> {
         self.check_backup(copying)?;
-        let structure = self.structures[copying.structure.index].id;
+        let structure = &self.structures[copying.structure.index];
+        let (structure, sealed) = (structure.id, structure.definition.encrypt && !Plant::SkipEncryption.is_planted());
         let (mut piece, mut bytes, mut visited) = (Vec::new(), 0, 0);
         while let Some(&list) = copying.lists.last() {
             // A queue that has been cleared or deleted has nothing left to copy.
@@ -309,8 +310,11 @@ impl State {
                 let paused_at = queue.list.beyond(cursor, copying.replay_point).find(|&slot| {
                     let entry = &queue.list[slot];
                     if entry.is_persistent() && entry.logged < copying.replay_point {
-                        let put =
-                            entry.as_put(Address { structure, queue: queue.id, key: entry.key }, Some(copying.id));
+                        let put = entry.as_put(
+                            Address { structure, queue: queue.id, key: entry.key },
+                            Some(copying.id),
+                            sealed,
+                        );
                         piece.push(Copy { list, slot, put, content: entry.content.clone() });
                         bytes += u64::from(entry.length);
                     }

@@ -9,6 +9,7 @@ use crate::{
         entry::{Entry, Hold, Slot},
     },
     log::{
+        cipher::SEAL_BYTES,
         record::{Address, Draft, Put, Record},
         segment::Location,
     },
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// The most that a put's record takes beside the message's length.
-pub(super) const PUT_RECORD_BYTES: u64 = 192;
+pub(super) const PUT_RECORD_BYTES: u64 = 192 + SEAL_BYTES as u64;
 /// The most that a removal's record takes, with a stamp of its own.
 pub(super) const REMOVAL_RECORD_BYTES: u64 = 48;
 /// A unit's records are encoded together and lie in one segment.
@@ -95,6 +96,21 @@ impl State {
         Ok(())
     }
 
+    /// Makes the get that `from` made last a unit of `into`, a sibling that has none.
+    pub fn split_last_get(&mut self, into: usize, from: usize) -> Result<(), Reason> {
+        let Some(unit) = self.sessions[from].unit.filter(|&unit| self.units[unit].operations.len() > 1) else {
+            self.sessions[into].doomed = self.sessions[from].doomed;
+            self.sessions[into].unit = self.sessions[from].unit.take();
+            return self.member_of(from).map(drop);
+        };
+        let get = self.units[unit].operations.pop().expect("it has several");
+        let log_bytes = if get.persistent { REMOVAL_RECORD_BYTES } else { 0 };
+        self.units[unit].unlogged_bytes -= log_bytes;
+        self.disk.promised_bytes -= log_bytes;
+        self.enlist(into, get, log_bytes, true);
+        Ok(())
+    }
+
     /// The session's open unit, if it has one that may go forward.
     pub fn take_open_unit(&mut self, session: usize) -> Result<Option<UnitKey>, CommitError> {
         self.member_of(session).map_err(CommitError::BackedOut)?;
@@ -147,12 +163,13 @@ impl State {
         let records = unit.operations.iter().filter(|operation| operation.persistent).map(|operation| {
             let queue = &mut self.queues[operation.list.queue];
             let entry = &mut queue.list[operation.slot];
-            let address = Address { structure: self.structures[queue.structure].id, queue: queue.id, key: entry.key };
+            let structure = &self.structures[queue.structure];
+            let address = Address { structure: structure.id, queue: queue.id, key: entry.key };
             match &entry.content {
                 Stored::InMemory(envelope) if operation.is_put => {
                     let envelope = envelope.clone();
                     entry.logged = lrsn;
-                    Record::Put(entry.as_put(address, None), envelope)
+                    Record::Put(entry.as_put(address, None, structure.definition.encrypt), envelope)
                 }
                 _ => Record::Removal(address),
             }
@@ -242,8 +259,8 @@ impl State {
 }
 
 impl Entry<Stored> {
-    pub(super) fn as_put(&self, address: Address, backup: Option<Lrsn>) -> Put {
+    pub(super) fn as_put(&self, address: Address, backup: Option<Lrsn>, sealed: bool) -> Put {
         let Self { length, level, backouts, residence, deadline, .. } = *self;
-        Put { address, length, level, backouts, residence, deadline, backup }
+        Put { address, length, level, backouts, residence, deadline, backup, sealed }
     }
 }

@@ -73,10 +73,11 @@ impl Connection {
         self.group.shared().lock().merge_units(self.session, sibling.session)
     }
 
-    /// Moves the uncommitted work to a new sibling, to be decided apart from what this connection does next.
-    pub(crate) fn split_off(&mut self) -> Result<Self, Reason> {
-        let mut sibling = self.sibling();
-        sibling.absorb(self).map(|()| sibling)
+    /// Moves the last call, a get under syncpoint, to a new sibling, to be decided apart from the rest.
+    pub(crate) fn split_off_get(&mut self) -> Result<Self, Reason> {
+        let sibling = self.sibling();
+        let outcome = self.group.shared().lock().split_last_get(sibling.session, self.session);
+        outcome.map(|()| sibling)
     }
 
     /// 2009 once its member has ended.

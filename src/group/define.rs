@@ -31,8 +31,8 @@ impl Group {
     /// Defines a structure, or replaces its definition.
     ///
     /// # Errors
-    /// If the definition cannot stand. Lowering the level or making it non-recoverable needs every queue on it closed
-    /// and empty.
+    /// If the definition cannot stand. Lowering the level, making it non-recoverable or changing `encrypt` needs every
+    /// queue on it closed and empty.
     pub async fn define_structure(&self, name: &str, definition: StructureDefinition) -> Result<(), AdminError> {
         self.change(vec![Change::Structure(name.parse()?, definition)]).await
     }
@@ -163,6 +163,7 @@ impl Shared {
         };
         let written = changed.and_then(|(output, now, oldest_unapplied)| {
             catalogue.layout.check_limits()?;
+            store.match_key(&mut catalogue)?;
             catalogue.match_layout(now);
             catalogue.raise_floor(oldest_unapplied);
             Ok((output, editor.write(&catalogue)))
@@ -206,9 +207,10 @@ impl State {
             Change::Structure(name, new) => {
                 let Some(index) = self.structure_named(name) else { return Ok(()) };
                 let old = &self.structures[index].definition;
-                let (lowered, renewed) = (new.cflevel < old.cflevel, new.recover != old.recover);
+                let (lowered, rekeyed) = (new.cflevel < old.cflevel, new.encrypt != old.encrypt);
+                let renewed = rekeyed || new.recover != old.recover;
                 if lowered || renewed {
-                    self.freeze_structure(index, lowered || !new.recover)?;
+                    self.freeze_structure(index, lowered || rekeyed || !new.recover)?;
                 }
                 if renewed {
                     catalogue.structures.remove(name);

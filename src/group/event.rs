@@ -15,7 +15,7 @@ pub struct Event {
     pub at: Duration,
     /// What kind of thing.
     pub kind: EventKind,
-    /// The name of the structure, member or facility that it concerns.
+    /// The name of the structure, member, facility or queue that it concerns.
     pub subject: String,
     /// A sentence about it.
     pub text: String,
@@ -105,6 +105,12 @@ event_kinds! {
     StructureAltered,
     /// Everything stopped at once.
     PowerLost,
+    /// A broker moved messages of a queue to its poison queue.
+    Poisoned,
+    /// A broker cannot move messages to a queue, and keeps them where they are.
+    MoveBlocked,
+    /// A served structure's backup is older than it should be.
+    BackupStale,
 }
 
 impl fmt::Display for Event {
@@ -132,6 +138,11 @@ impl Group {
     /// Reads the group's events, from the oldest that it remembers.
     pub fn events(&self) -> Events {
         self.events_from(0)
+    }
+
+    /// For what is built on the group.
+    pub(crate) fn publish(&self, kind: EventKind, subject: &str, text: String) {
+        self.shared().lock().publish(kind, subject, text);
     }
 
     /// Reads only what happens from now on.

@@ -247,14 +247,18 @@ impl Shared {
         store.close();
     }
 
+    pub async fn commits_finished(self: &Arc<Self>) {
+        let busy = |state: &State| state.members.iter().any(|member| member.is_active() && !member.unforced.is_empty());
+        self.until_forced(|state| (!busy(state)).then_some(())).await;
+    }
+
     pub async fn close(self: Arc<Self>) -> Result<(), crate::log::error::StorageError> {
         let powered = {
             let mut state = self.lock();
             (0..state.members.len()).for_each(|member| state.break_connections(member));
             !std::mem::replace(&mut state.stopped, true) && state.powered
         };
-        let busy = |state: &State| state.members.iter().any(|member| member.is_active() && !member.unforced.is_empty());
-        self.until_forced(|state| (!busy(state)).then_some(())).await;
+        self.commits_finished().await;
         let store = self.lock().stop();
         let seal = move || {
             let sealed = store.logs.iter().filter(|_| powered).map(|log| log.fence_and_seal(u64::MAX).map(drop));

@@ -168,7 +168,7 @@ impl State {
         envelope: Arc<Envelope>,
     ) -> Result<Delivery, Reason> {
         let list = self.handles[handle].list;
-        let received = self.queues[list.queue].list[slot].received(envelope, self.stem, self.now);
+        let received = self.queues[list.queue].list[slot].received(slot, envelope, self.stem, self.now);
         let persistent = received.persistent;
         match action {
             Action::Browse { lock } => {

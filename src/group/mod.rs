@@ -40,7 +40,7 @@ mod writer;
 use std::{fmt, sync::Arc, time::Duration};
 
 #[cfg(test)]
-pub(crate) use self::probe::{PLANTED, Plant};
+pub(crate) use self::probe::PLANTED;
 use self::shared::Shared;
 #[cfg(feature = "server")]
 pub(crate) use self::statistics::Activity;
@@ -59,7 +59,7 @@ pub(crate) use self::{
     backup::{PIECE_BYTES, PIECE_ENTRIES},
     details::{ConnectionDetails, QueueUse, StructureDetails, StructureUser, UnitState},
     monitor::SAMPLE_EVERY,
-    probe::Mark,
+    probe::{Mark, Plant},
     request::Placed,
 };
 use crate::{

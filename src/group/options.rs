@@ -13,12 +13,14 @@ use super::{
 use crate::{
     log::{
         catalogue::Catalogue,
+        cipher::Cipher,
         error::{At, StorageError},
         member_log::{DEFAULT_SEGMENT_BYTES, PREWRITE_BYTES},
         store::{Opened, Store, StoreOptions},
     },
     model::{
         id::MAX_MEMBERS,
+        key::Key,
         layout::{Layout, LayoutError},
         name::{GroupName, MemberName},
         units::KIB,
@@ -44,6 +46,7 @@ pub struct GroupOptions {
     backup_every: Option<Duration>,
     memory_limit: Option<u64>,
     recover: bool,
+    key: Option<Key>,
     store: StoreOptions,
     on_expiry: Option<ExpiryObserver>,
 }
@@ -51,10 +54,20 @@ pub struct GroupOptions {
 impl GroupOptions {
     /// A group named `QSG1`, with three members and no scheduled backups.
     pub fn new(layout: Layout) -> Self {
-        let store = StoreOptions { segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false };
+        let store = StoreOptions { segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false, cipher: None };
         let (name, members) = (GroupName::default().to_string(), Vec::new());
-        Self { name, members, layout, backup_every: None, memory_limit: None, recover: true, store, on_expiry: None }
-            .members(3)
+        Self {
+            name,
+            members,
+            layout,
+            backup_every: None,
+            memory_limit: None,
+            recover: true,
+            key: None,
+            store,
+            on_expiry: None,
+        }
+        .members(3)
     }
 
     /// Names the group.
@@ -87,6 +100,18 @@ impl GroupOptions {
         self
     }
 
+    /// The key of the structures that have `encrypt`. A simulated group needs none.
+    pub fn key(mut self, key: Key) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// Gives a new group this EXPRYINT, unless its layout has one.
+    pub fn expiry_scan_seconds(mut self, seconds: u32) -> Self {
+        self.layout.qmgr.expryint.get_or_insert(seconds);
+        self
+    }
+
     /// Leaves an existing group's recoverable structures failed, for [`Group::recover`] or [`Group::purge`].
     pub fn without_recovery(mut self) -> Self {
         self.recover = false;
@@ -115,9 +140,15 @@ impl GroupOptions {
     /// Opens a live group, with real files in `directory`, on the calling task's tokio runtime.
     ///
     /// # Errors
-    /// If an option cannot stand, or the directory is in use, damaged or of a newer format.
-    pub async fn open(self, directory: impl AsRef<Path>) -> Result<Group, OpenError> {
+    /// If an option cannot stand, or the directory is in use, damaged, of a newer format or in need of another key.
+    pub async fn open(mut self, directory: impl AsRef<Path>) -> Result<Group, OpenError> {
         let directory = directory.as_ref();
+        if let Some(key) = &self.key {
+            let mut stem = [0; 16];
+            getrandom::fill(&mut stem)
+                .map_err(|error| OpenError::Options(format!("there is no randomness: {error}")))?;
+            self.store.cipher = Some(Arc::new(Cipher::new(key, stem)));
+        }
         let platform = Platform::Live(Live::new().at(directory)?);
         let seed = self.seed(&platform)?;
         self.open_on(platform, Arc::new(RealDisk::at(directory).at(directory)?), seed).await
@@ -127,7 +158,9 @@ impl GroupOptions {
     ///
     /// # Errors
     /// As for [`open`](Self::open).
-    pub async fn simulate(self, simulation: &Simulation) -> Result<Group, OpenError> {
+    pub async fn simulate(mut self, simulation: &Simulation) -> Result<Group, OpenError> {
+        // Its disk keeps no secret, and one seed must write the same bytes each time.
+        self.store.cipher = Some(Arc::new(Cipher::new(&self.key.take().unwrap_or([0; 32].into()), [0; 16])));
         let platform = Platform::Simulated(simulation.clone());
         let seed = self.seed(&platform)?;
         self.open_on(platform, Arc::new(simulation.disk().clone()), seed).await
@@ -151,8 +184,8 @@ impl GroupOptions {
     }
 
     async fn open_on(self, platform: Platform, disk: Arc<dyn Disk>, seed: Catalogue) -> Result<Group, OpenError> {
-        let (store_options, for_store) = (self.store, Arc::clone(&disk));
-        let opened = platform.blocking(move || Store::open(for_store, Some(seed), store_options)).await?;
+        let (store_options, for_store) = (self.store.clone(), Arc::clone(&disk));
+        let opened = platform.blocking(move || Store::open(for_store, Some(seed), &self.store)).await?;
         let Opened { store, catalogue, torn_bytes } = opened;
         let has_history = catalogue.openings > 0 && !store_options.cold_start;
         let mut state = State::new(Arc::new(store), catalogue, platform.costs().cloned().unwrap_or_default());
@@ -161,7 +194,7 @@ impl GroupOptions {
         let group = Group(Arc::new(Owner(Arc::new(shared))));
         let shared = group.shared();
 
-        let failed = shared.lock().take_up(&torn_bytes, store_options, has_history, true);
+        let failed = shared.lock().take_up(&torn_bytes, &shared.store_options, has_history, true);
         shared.start_members((0..torn_bytes.len()).collect(), false)?;
         if self.recover && !failed.is_empty() {
             group.recover(failed.iter().map(String::as_str)).await.map_err(|error| match error {
@@ -206,15 +239,16 @@ impl Shared {
                 if shared.lock().stopped || !Arc::ptr_eq(&old, &shared.lock().store) {
                     return Ok(());
                 }
-                let options = StoreOptions { cold_start: false, ..shared.store_options };
-                let Opened { store, mut catalogue, torn_bytes } = Store::open(Arc::clone(&shared.disk), None, options)?;
+                let options = StoreOptions { cold_start: false, ..shared.store_options.clone() };
+                let Opened { store, mut catalogue, torn_bytes } =
+                    Store::open(Arc::clone(&shared.disk), None, &options)?;
                 catalogue.openings += 1;
                 store.edit()?.write(&catalogue)?;
                 let mut state = shared.lock();
                 if !state.stopped {
                     (state.store, state.sequence) = (Arc::new(store), Sequence::for_opening(catalogue.openings));
                     state.adopt(Arc::new(catalogue));
-                    state.take_up(&torn_bytes, options, true, false);
+                    state.take_up(&torn_bytes, &options, true, false);
                 }
                 Ok(())
             })
@@ -227,7 +261,7 @@ impl State {
     fn take_up(
         &mut self,
         torn_bytes: &[u64],
-        options: StoreOptions,
+        options: &StoreOptions,
         has_history: bool,
         by_operator: bool,
     ) -> Vec<String> {

@@ -30,6 +30,11 @@ marks! {
     CatalogueUnknown = "catalogue write of unknown outcome",
     OffloadedToDataSet = "message offloaded to a data set",
     OffloadedToDb2 = "message offloaded to Db2",
+    LeaseLapsed = "lease lapsed",
+    MessageDeferred = "failed message moved to its error queue",
+    MessagePoisoned = "message moved to its poison queue",
+    MoveBlocked = "move refused by its target",
+    WaitingFound = "waiting message found again by a scan",
 }
 
 pub(super) type Marks = [u64; MARK_NAMES.len()];
@@ -42,6 +47,8 @@ pub(crate) enum Plant {
     ReplayFromTooLate,
     ForgetARemoval,
     NoFencing,
+    MoveInTwoUnits,
+    SkipEncryption,
 }
 
 #[cfg(test)]
@@ -52,12 +59,12 @@ thread_local! {
 
 impl Plant {
     #[cfg(test)]
-    pub(super) fn is_planted(self) -> bool {
+    pub fn is_planted(self) -> bool {
         PLANTED.get() == Some(self)
     }
 
     #[cfg(not(test))]
-    pub(super) fn is_planted(self) -> bool {
+    pub fn is_planted(self) -> bool {
         false
     }
 }
@@ -69,6 +76,10 @@ impl State {
 }
 
 impl Group {
+    pub(crate) fn mark(&self, mark: Mark) {
+        self.shared().lock().mark(mark);
+    }
+
     pub(crate) fn has_reached(&self, mark: Mark) -> bool {
         self.shared().lock().marks[mark as usize] > 0
     }

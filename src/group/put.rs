@@ -84,6 +84,7 @@ impl State {
         self.structures[home].space.used.add(&entry);
         let slot = queue.list.push(entry);
         queue.peak_depth = queue.peak_depth.max(queue.list.depth());
+        queue.soonest_expiry = queue.soonest_expiry.min(deadline);
         queue.activity.count_put(self.now, queue.list.depth());
         self.watch_fullness(home);
 

@@ -304,7 +304,7 @@ impl State {
         for (&key, rebuilt) in lists.iter().zip(rebuilt.lists) {
             // A queue that was being cleared, deleted or re-indexed when its structure failed is empty.
             let Some(queue) = self.current_queue(key).filter(|_| rebuilt.list.len() > 0) else { continue };
-            queue.list = rebuilt.list;
+            (queue.list, queue.soonest_expiry) = (rebuilt.list, Time::default());
             let structure = queue.structure;
             self.structures[structure].space.used += &rebuilt.usage;
             held.extend(rebuilt.held.into_iter().map(|(message, slot)| (message, (key, slot))));

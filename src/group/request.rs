@@ -4,7 +4,10 @@ use std::{ops::BitOr, time::Duration};
 
 use crate::{
     facility::entry::Slot,
-    model::{id::Id, message::Ids},
+    model::{
+        id::Id,
+        message::{Ids, Received},
+    },
 };
 
 /// Whether a put or get joins the connection's unit of work. There is no default.
@@ -82,15 +85,21 @@ pub(super) enum Position {
     First,
     Next,
     UnderCursor,
-    /// Where a put left it. Setting a scene uses this to take its own messages from behind a backlog.
+    /// Where a put left it or a browse found it, however many lie ahead.
     At(Slot),
 }
 
 /// A message that was put, and where.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Placed {
-    pub id: Id,
     pub(super) slot: Slot,
+    pub id: Id,
+}
+
+impl From<&Received> for Placed {
+    fn from(message: &Received) -> Self {
+        Self { id: message.id, slot: message.slot }
+    }
 }
 
 impl Request {

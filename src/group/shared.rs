@@ -51,6 +51,8 @@ pub(super) enum Job {
     /// A pause ends then.
     Resume(Time),
     MeasureDisk,
+    /// At this interval, in seconds.
+    ScanForExpiry(u32),
     Discard(Vec<List<Stored>>),
     ReportExpired(Vec<Entry<Stored>>, IdStem),
 }
@@ -117,6 +119,7 @@ impl Shared {
                 shared.platform.sleep_until(at).await;
                 shared.lock().reconcile();
             })),
+            Job::ScanForExpiry(seconds) => drop(platform.spawn(shared.scan_every(seconds))),
             Job::MeasureDisk => self.measure_disk(),
             Job::Discard(lists) => drop(platform.spawn(async move {
                 shared.platform.sleep(DISCARD_DELAY).await;

@@ -66,6 +66,8 @@ pub(super) struct State {
     /// The memory that queued messages may take.
     pub memory_limit: Option<u64>,
     pub commit_times: CommitTimes,
+    /// The EXPRYINT that a task is keeping to.
+    pub expiry_scan: Option<u32>,
     pub log_written: LogWritten,
     pub connections_made: usize,
     pub journal: Journal,
@@ -163,6 +165,8 @@ pub(super) struct QueueState {
     /// A catalogue write that needs it empty is under way.
     pub frozen: bool,
     pub peak_depth: u64,
+    /// Nothing on it expires before this.
+    pub soonest_expiry: Time,
     pub activity: Activity,
 }
 
@@ -214,6 +218,7 @@ impl State {
             disk: DiskRoom::default(),
             memory_limit: None,
             commit_times: CommitTimes::default(),
+            expiry_scan: None,
             log_written: LogWritten::default(),
             connections_made: 0,
             journal: Journal::default(),
@@ -313,6 +318,10 @@ impl State {
                 None => self.add_queue(name, catalogue.queues[name], definition),
             }
         }
+        let scan = catalogue.layout.qmgr.expryint;
+        if std::mem::replace(&mut self.expiry_scan, scan) != scan {
+            self.effects.jobs.extend(scan.map(Job::ScanForExpiry));
+        }
         self.catalogue = catalogue;
     }
 
@@ -349,6 +358,7 @@ impl State {
             waiters: Waiters::default(),
             frozen: false,
             peak_depth: 0,
+            soonest_expiry: Time::NEVER,
             activity: Activity::default(),
         };
         let index = self.queues.insert(queue);

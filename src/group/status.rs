@@ -158,6 +158,11 @@ impl Group {
         self.shared().until(|state| (state.stopped || !state.is_recovering()).then_some(())).await;
     }
 
+    /// Waits for the commits whose callers have gone.
+    pub(crate) async fn commits_finished(&self) {
+        self.shared().commits_finished().await;
+    }
+
     /// Starts every queue's peak and every structure's outage afresh.
     pub(crate) fn reset_statistics(&self) {
         let mut state = self.shared().lock();

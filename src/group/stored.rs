@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    facility::entry::{Content, Entry},
+    facility::entry::{Content, Entry, Slot},
     log::{error::StorageError, segment::Location},
     model::{
         id::IdStem,
@@ -61,9 +61,10 @@ impl Stored {
 
 impl Entry<Stored> {
     /// The message as an application sees it.
-    pub(super) fn received(&self, envelope: Arc<Envelope>, stem: IdStem, now: Time) -> Received {
+    pub(super) fn received(&self, slot: Slot, envelope: Arc<Envelope>, stem: IdStem, now: Time) -> Received {
         Received {
             envelope,
+            slot,
             id: self.message_id(stem),
             persistent: self.is_persistent(),
             backout_count: self.backouts,

@@ -25,6 +25,8 @@ pub(crate) struct Catalogue {
     pub structures: BTreeMap<StructureName, Lineage>,
     pub queues: BTreeMap<QueueName, QueueId>,
     ids_issued: u32,
+    /// While any structure is encrypted: what tells the right key from a wrong one.
+    pub(super) key_proof: Option<String>,
 }
 
 /// Where a structure's recovery starts.
@@ -49,8 +51,18 @@ pub(crate) struct BackupRecord {
 impl Catalogue {
     pub fn new(group: GroupName, members: Vec<MemberName>, layout: Layout, salt: u64) -> Self {
         let (structures, queues, floor) = (BTreeMap::new(), BTreeMap::new(), Lrsn::default());
-        let mut catalogue =
-            Self { group, members, salt, openings: 0, floor, layout, structures, queues, ids_issued: 0 };
+        let mut catalogue = Self {
+            group,
+            members,
+            salt,
+            openings: 0,
+            floor,
+            layout,
+            structures,
+            queues,
+            ids_issued: 0,
+            key_proof: None,
+        };
         catalogue.match_layout(Lrsn::first_of(1));
         catalogue
     }

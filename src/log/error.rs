@@ -62,6 +62,20 @@ pub enum StorageError {
         /// The directory.
         path: PathBuf,
     },
+    /// A structure is encrypted, and no key was given.
+    #[error("the group in {} has encrypted structures, and no key was given; name its key file", path.display())]
+    #[non_exhaustive]
+    MissingKey {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// The key is not the one that encrypted the directory's structures.
+    #[error("the group in {} was encrypted with another key; name that key's file", path.display())]
+    #[non_exhaustive]
+    WrongKey {
+        /// The directory.
+        path: PathBuf,
+    },
     /// The group, or the member that was writing, has stopped.
     #[error("the group or its member has stopped")]
     Stopped,

@@ -394,7 +394,7 @@ fn encode_fitting(
         let (unit_start, copies_before) = (buffer.len(), copies.len());
         for draft in unit {
             let start = buffer.len();
-            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer));
+            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer, segment.shelf.cipher.as_deref()));
             if draft.is_copy() {
                 copies
                     .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));

@@ -1,6 +1,7 @@
 //! What is on disk: the catalogue, and each member's log of checksummed records. `docs/format.md` is its manual.
 
 pub(crate) mod catalogue;
+pub(crate) mod cipher;
 mod document;
 pub(crate) mod error;
 mod frame;

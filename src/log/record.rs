@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, BufMut, BytesMut};
 
+use super::cipher::Cipher;
 use crate::model::{
     cost::LogVolume,
     id::{Id, Lrsn, QueueId, StructureId},
@@ -69,6 +70,8 @@ pub(crate) struct Put {
     pub deadline: Time,
     /// Set if this is a backup's copy of an earlier put.
     pub backup: Option<Lrsn>,
+    /// Its headers and body are encrypted.
+    pub sealed: bool,
 }
 
 mod tag {
@@ -90,6 +93,7 @@ mod has {
     pub const CORREL_ID: u8 = 8;
     pub const PADDING: u8 = 16;
     pub const HEADERS: u8 = 32;
+    pub const SEAL: u8 = 64;
 }
 
 impl<M> Logged<M> {
@@ -111,7 +115,8 @@ impl<M> Logged<M> {
 }
 
 impl Draft {
-    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+    pub(super) fn encode(&self, out: &mut Vec<u8>, cipher: Option<&Cipher>) {
+        let start = out.len();
         let kind = match self.record {
             Record::Put(..) => tag::PUT,
             Record::Removal(_) => tag::REMOVAL,
@@ -122,7 +127,12 @@ impl Draft {
         out.push(kind | flag(self.prepared, tag::PREPARED) | flag(self.last, tag::LAST));
         out.extend(self.lrsn.0.to_le_bytes());
         match &self.record {
-            Record::Put(put, envelope) => encode_put(put, envelope, out),
+            Record::Put(put, envelope) => {
+                let secret = encode_put(put, envelope, out);
+                if put.sealed {
+                    cipher.expect("no catalogue has an encrypted structure without a key").seal(out, start, secret);
+                }
+            }
             Record::Removal(address) => encode_address(*address, out),
             Record::Prepare { xid } => out.extend(xid.as_bytes()),
             Record::Resolution { unit, committed } => {
@@ -147,13 +157,15 @@ fn encode_address(address: Address, out: &mut Vec<u8>) {
     out.extend(address.key.0.to_le_bytes());
 }
 
-fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) {
+/// Returns where the headers and the body start.
+fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) -> usize {
     let fields = flag(put.backup.is_some(), has::BACKUP)
         | flag(put.deadline != Time::NEVER, has::DEADLINE)
         | flag(envelope.ids.message != Id::NONE, has::MESSAGE_ID)
         | flag(envelope.ids.correl != Id::NONE, has::CORREL_ID)
         | flag(envelope.padding != 0, has::PADDING)
-        | flag(envelope.headers.is_some(), has::HEADERS);
+        | flag(envelope.headers.is_some(), has::HEADERS)
+        | flag(put.sealed, has::SEAL);
     encode_address(put.address, out);
     out.extend(put.length.to_le_bytes());
     out.extend([put.level, put.backouts, put.residence.0, fields]);
@@ -169,10 +181,12 @@ fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) {
     optional(has::PADDING, &envelope.padding.to_le_bytes());
     out.push(envelope.priority);
     out.extend(envelope.put_at.0.to_le_bytes());
+    let content = out.len();
     if let Some(headers) = &envelope.headers {
         encode_headers(headers, out);
     }
     out.extend_from_slice(&envelope.body);
+    content
 }
 
 fn encode_headers(headers: &Headers, out: &mut Vec<u8>) {
@@ -218,15 +232,21 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<Ids>> {
 }
 
 /// Reads the message out of a put's whole payload.
-pub(super) fn decode_envelope(mut payload: Bytes) -> Option<Envelope> {
+pub(super) fn decode_envelope(mut payload: BytesMut, cipher: Option<&Cipher>) -> Option<Envelope> {
     let bytes = &mut &payload[..];
     let [tag, ..] = take::<9>(bytes)?;
-    let (_, ids, fields) = decode_put(bytes).filter(|_| tag & tag::KIND == tag::PUT)?;
+    let (put, ids, fields) = decode_put(bytes).filter(|_| tag & tag::KIND == tag::PUT)?;
     let padding = if fields & has::PADDING == 0 { 0 } else { take_u32(bytes)? };
     let ([priority], put_at) = (take(bytes)?, Time(take_u64(bytes)?));
+    let content = payload.len() - bytes.len();
+    if put.sealed {
+        let length = cipher?.open(&mut payload, content)?;
+        payload.truncate(length);
+    }
+    let bytes = &mut &payload[content..];
     let headers = if fields & has::HEADERS == 0 { None } else { Some(Box::new(decode_headers(bytes)?)) };
     payload.advance(payload.len() - bytes.len());
-    Some(Envelope { body: payload, padding, priority, put_at, ids, headers })
+    Some(Envelope { body: payload.freeze(), padding, priority, put_at, ids, headers })
 }
 
 #[inline]
@@ -243,7 +263,8 @@ fn decode_put(bytes: &mut &[u8]) -> Option<(Put, Ids, u8)> {
     let deadline = if fields & has::DEADLINE == 0 { Time::NEVER } else { Time(take_u64(bytes)?) };
     let message = if fields & has::MESSAGE_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
     let correl = if fields & has::CORREL_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
-    let put = Put { address, length, level, backouts, residence: Residence(residence), deadline, backup };
+    let (residence, sealed) = (Residence(residence), fields & has::SEAL != 0);
+    let put = Put { address, length, level, backouts, residence, deadline, backup, sealed };
     (level <= MAX_PRIORITY).then_some((put, Ids { message, correl }, fields))
 }
 
@@ -334,24 +355,28 @@ mod tests {
         #[test]
         fn a_put_reads_back_and_its_head_suffices(
             envelope in envelope(),
-            (deadline, backup, prepared, last) in any::<(Option<u64>, Option<u64>, bool, bool)>(),
+            (deadline, backup, prepared, last, sealed) in any::<(Option<u64>, Option<u64>, bool, bool, bool)>(),
         ) {
             let address = Address { structure: StructureId(1), queue: QueueId(2), key: Lrsn(3) };
             let (deadline, backup) = (deadline.map_or(Time::NEVER, Time), backup.map(Lrsn));
-            let put = Put { address, length: 9, level: 4, backouts: 5, residence: Residence::DB2, deadline, backup };
+            let put = Put { address, length: 9, level: 4, backouts: 5, residence: Residence::DB2, deadline, backup, sealed };
+            let [cipher, other] = [1, 2].map(|byte| Cipher::new(&[byte; 32].into(), [0; 16]));
             let (envelope, mut bytes) = (Arc::new(envelope), Vec::new());
-            Draft { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes);
+            Draft { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
 
             let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)]);
             prop_assert_eq!(head, Some(Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, envelope.ids) }));
-            prop_assert_eq!(decode_envelope(bytes.into()).map(Arc::new), Some(envelope));
+            prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&cipher)).map(Arc::new), Some(envelope));
+            prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&other)).is_none(), sealed);
+            bytes[9] ^= 1;
+            prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&cipher)).is_none(), sealed, "the tag covers the address");
         }
 
         #[test]
         fn whatever_holds_a_message_also_decodes_as_a_put(kind in 0..7_u8, rest in any::<Vec<u8>>()) {
             let bytes = [&[kind], &rest[..]].concat();
             let is_put = matches!(decode(&bytes), Some(Logged { record: Record::Put(..), .. }));
-            prop_assert!(decode_envelope(bytes.into()).is_none() || is_put);
+            prop_assert!(decode_envelope(bytes[..].into(), None).is_none() || is_put);
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::{collections::VecDeque, io::ErrorKind, path::PathBuf, sync::Arc};
 
-use bytes::Bytes;
+use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
 
 use super::{
+    cipher::Cipher,
     error::{At, StorageError},
     frame::{Framing, HEADER_BYTES, Header},
     record::{self, HEAD_BYTES, Logged},
@@ -30,6 +31,7 @@ pub(super) const CUT_SHORT: &str = "the file ends early";
 /// process may have open.
 pub(super) struct Shelf {
     pub disk: Arc<dyn Disk>,
+    pub cipher: Option<Arc<Cipher>>,
     open: Mutex<VecDeque<(String, Arc<dyn File>)>>,
 }
 
@@ -65,8 +67,8 @@ pub(crate) struct Extent {
 pub(crate) struct ScanBuffer(Vec<u8>);
 
 impl Shelf {
-    pub fn new(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, open: Mutex::default() }
+    pub fn new(disk: Arc<dyn Disk>, cipher: Option<Arc<Cipher>>) -> Self {
+        Self { disk, cipher, open: Mutex::default() }
     }
 
     pub fn remove(&self, name: &str) -> Result<(), StorageError> {
@@ -122,11 +124,12 @@ impl Location {
         let (segment, offset) = (&*self.segment, self.span.offset as usize);
         let read = || {
             let file = segment.shelf.file(&segment.name).map_err(|error| StorageError::io(&segment.path(), error))?;
-            let mut frame = vec![0; self.span.length as usize];
+            let mut frame = BytesMut::zeroed(self.span.length as usize);
             segment.read(&*file, &mut frame, offset)?;
             segment.framing.payload(&frame, offset).ok_or_else(|| segment.damaged(offset, BAD_CHECKSUM))?;
-            let payload = Bytes::from(frame).slice(HEADER_BYTES..);
-            record::decode_envelope(payload).ok_or_else(|| segment.damaged(offset, BAD_RECORD))
+            frame.advance(HEADER_BYTES);
+            record::decode_envelope(frame, segment.shelf.cipher.as_deref())
+                .ok_or_else(|| segment.damaged(offset, BAD_RECORD))
         };
         read().inspect_err(|_| segment.shelf.forget(&segment.name))
     }

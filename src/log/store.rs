@@ -6,6 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     catalogue::Catalogue,
+    cipher::Cipher,
     document,
     error::{At, StorageError},
     member_log::MemberLog,
@@ -29,8 +30,9 @@ pub(crate) struct Opened {
     pub torn_bytes: Vec<u64>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub(crate) struct StoreOptions {
+    pub cipher: Option<Arc<Cipher>>,
     pub segment_bytes: u32,
     /// Empties every structure, so that no log is needed, and sets aside those that cannot be read.
     pub cold_start: bool,
@@ -50,7 +52,7 @@ pub(crate) enum WriteFailure {
 
 impl Store {
     /// Opens the directory, or fills an empty one from `seed`. Every log is read before any is trimmed.
-    pub fn open(disk: Arc<dyn Disk>, seed: Option<Catalogue>, options: StoreOptions) -> Result<Opened, StorageError> {
+    pub fn open(disk: Arc<dyn Disk>, seed: Option<Catalogue>, options: &StoreOptions) -> Result<Opened, StorageError> {
         let directory = disk.path("");
         let lock = disk.lock().at(&directory)?.ok_or_else(|| StorageError::InUse { path: directory.clone() })?;
         let names = disk.list().at(&directory)?;
@@ -66,7 +68,7 @@ impl Store {
         // What a crashed process renamed may not be durable yet.
         disk.sync_directory().at(&directory)?;
 
-        let shelf = Arc::new(Shelf::new(disk));
+        let shelf = Arc::new(Shelf::new(disk, options.cipher.clone()));
         let logs = (catalogue.members.iter().zip(0..))
             .map(|(member, index)| {
                 MemberLog::new(
@@ -78,6 +80,11 @@ impl Store {
             })
             .collect();
         let store = Self { shelf, logs, tenancy: Mutex::new(Some(lock)) };
+        if options.cold_start {
+            // Nothing that the old key encrypted will be read again.
+            catalogue.key_proof = None;
+        }
+        store.match_key(&mut catalogue)?;
         if is_new {
             store.logs.iter().try_for_each(|log| log.start_empty(&names))?;
             store.edit()?.write(&catalogue)?;
@@ -98,6 +105,20 @@ impl Store {
         catalogue.raise_floor(next);
         self.edit()?.write(catalogue)?;
         self.logs.iter().filter(|log| log.load(names).is_err()).try_for_each(|log| log.start_empty(names))
+    }
+
+    /// Checks the key against a catalogue that needs one, and binds it to one that has just come to.
+    pub fn match_key(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
+        let path = || self.shelf.disk.path("");
+        catalogue.key_proof = match (&self.shelf.cipher, catalogue.key_proof.take()) {
+            _ if !catalogue.layout.needs_key() => None,
+            (None, _) => return Err(StorageError::MissingKey { path: path() }),
+            (Some(cipher), Some(proof)) if !cipher.accepts(&proof) => {
+                return Err(StorageError::WrongKey { path: path() });
+            }
+            (Some(cipher), proof) => proof.or_else(|| Some(cipher.proof())),
+        };
+        Ok(())
     }
 
     pub fn edit(&self) -> Result<Editor<'_>, StorageError> {

@@ -2,11 +2,13 @@
 //!
 //! Scenario files, MQSC, DISPLAY, the catalogue and the library's own checks all go through that declaration.
 
+use std::{collections::BTreeMap, time::Duration};
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     name::{FacilityName, QueueName, StructureName},
-    units::parse_size,
+    units::{parse_duration, parse_size},
 };
 
 /// An attribute's value, whatever syntax it came in.
@@ -18,6 +20,7 @@ pub(crate) enum Value {
     Number(u64),
     Text(String),
     List(Vec<String>),
+    Table(BTreeMap<String, Value>),
 }
 
 /// What an attribute accepts.
@@ -46,7 +49,7 @@ pub(crate) enum Kind {
     Text {
         longest: usize,
     },
-    /// The field's own type decides: a keyword, a name or a list of names.
+    /// The field's own type decides: a keyword, a name, a list of names, a duration or a table.
     Word,
 }
 
@@ -211,6 +214,16 @@ impl<T: Field> Field for Option<T> {
             Value::Text(text) if text.trim().is_empty() => Ok(None),
             value => T::from_value(value).map(Some),
         }
+    }
+}
+
+impl Field for Duration {
+    fn to_value(&self) -> Value {
+        Value::Text(humantime::format_duration(*self).to_string())
+    }
+
+    fn from_value(value: Value) -> Result<Self, String> {
+        parse_duration(&String::from_value(value).map_err(|_| "use a time with a unit, such as \"30s\"")?)
     }
 }
 

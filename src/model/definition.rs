@@ -8,6 +8,7 @@ use super::{
     attribute::{Attributes, Kind, definition, keywords},
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
     name::{FacilityName, QueueName, StructureName},
+    retry::RetryPolicy,
     space::FIXED_BYTES,
     units::{GIB, KIB, MIB},
 };
@@ -153,6 +154,8 @@ definition! {
         dsexpand: bool = true, Kind::YES_NO, Level5;
         /// The bytes in each member's data set, a limit only without `dsexpand`. On z/OS, JCL allocates this.
         dssize: u64 = 4 * GIB, Kind::Size { least: MIB, most: 16 * 1024 * GIB }, Own;
+        /// Whether its messages' bodies and properties are encrypted wherever they are written. It needs a key.
+        encrypt: bool = false, Kind::YES_NO, Own;
         /// The most bytes that it may have.
         size: u64 = GIB, STRUCTURE_SIZE, Policy;
         /// The bytes that it starts with. Unset, `size`.
@@ -185,9 +188,9 @@ definition! {
         msgdlvsq: Delivery = Delivery::Priority, Kind::Word;
         /// The id by which gets can select.
         indxtype: IndexType = IndexType::None, Kind::Word;
-        /// The back-out count at which applications should move a message. The group only stores it.
+        /// The back-out count at which applications should move a message. A broker does; the group never.
         bothresh: u32 = 0, Kind::Number { least: 0, most: NINE_NINES };
-        /// Where applications should move such a message. The group only stores it.
+        /// Where applications should move such a message.
         boqname: Option<QueueName> = None, Kind::Word;
         /// The depth at which puts get 2053.
         maxdepth: u32 = NINE_NINES as u32, Kind::Number { least: 0, most: NINE_NINES };
@@ -211,6 +214,8 @@ definition! {
         trigger: bool = false, Kind::Switch { on: "TRIGGER", off: "NOTRIGGER" };
         /// Why it carries both persistent and non-persistent messages. A review accepts a mixed queue that says.
         mixed_reason: String = String::new(), Kind::Text { longest: 400 }, Own;
+        /// What a [`Broker`](crate::delivery::Broker) does with a message that fails. Unset, BOTHRESH and BOQNAME say.
+        retry: Option<RetryPolicy> = None, Kind::Word, Own;
     }
 }
 
@@ -241,6 +246,8 @@ definition! {
         maxumsgs: u32 = 10_000, Kind::Number { least: 1, most: NINE_NINES };
         /// What it does on losing connectivity to the admin structure, or to one with CFCONLOS(ASQMGR).
         cfconlos: ConnectivityLoss = ConnectivityLoss::Terminate, Kind::Word;
+        /// The seconds between scans that discard expired messages. Unset, one stays until a get meets it.
+        expryint: Option<u32> = None, Kind::NumberOr { least: 1, most: 99_999_999, unset: "OFF" };
         /// The dead-letter queue. The group only stores it, since only channels use it.
         deadq: Option<QueueName> = None, Kind::Word;
         /// A description.
@@ -280,11 +287,11 @@ impl AttributeError {
     }
 }
 
-fn check_ranges(definition: &impl Attributes) -> Result<(), AttributeError> {
+pub(super) fn check_ranges(definition: &impl Attributes) -> Result<(), AttributeError> {
     definition.check_ranges().map_err(|(attribute, remedy)| AttributeError::new(attribute, remedy))
 }
 
-fn require(holds: bool, attribute: &'static str, remedy: &str) -> Result<(), AttributeError> {
+pub(super) fn require(holds: bool, attribute: &'static str, remedy: &str) -> Result<(), AttributeError> {
     if holds { Ok(()) } else { Err(AttributeError::new(attribute, remedy)) }
 }
 
@@ -356,6 +363,7 @@ impl QueueDefinition {
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)?;
+        self.retry.iter().try_for_each(RetryPolicy::check)?;
         let shared = self.qsgdisp == Disposition::Shared;
         require(!shared || self.cfstruct.is_some(), "cfstruct", "name the structure that holds the queue")?;
         require(!shared || self.indxtype != IndexType::MessageToken, "indxtype", "a shared queue cannot use MSGTOKEN")

@@ -112,6 +112,7 @@ impl Layout {
         self.facilities.iter().try_for_each(|(name, facility)| facility.check().map_err(blame("facility", name)))?;
         self.structures.iter().try_for_each(|(name, structure)| self.check_structure(name, structure))?;
         self.queues.iter().try_for_each(|(name, queue)| self.check_queue(name, queue))?;
+        self.queues.iter().try_for_each(|(name, queue)| self.check_retry(name, queue).map_err(blame("queue", name)))?;
         self.aliases.iter().try_for_each(|(name, alias)| self.check_alias(name, alias))
     }
 
@@ -169,6 +170,10 @@ impl Layout {
         } else {
             return Ok(());
         }))
+    }
+
+    pub(crate) fn needs_key(&self) -> bool {
+        self.structures.values().any(|structure| structure.encrypt)
     }
 
     /// What the application structures take at their greatest, second copies included.

@@ -9,6 +9,8 @@ use super::{id::Id, name::QueueName, time::Time};
 /// The longest message that MQ takes.
 pub(crate) const MAX_MESSAGE_BYTES: u32 = 104_857_600;
 pub(crate) const MAX_PRIORITY: u8 = 9;
+/// The property that keeps a correlation id which is an application's own text, as JMS does.
+pub(crate) const CORRELATION_TEXT: &str = "JMSCorrelationID";
 
 /// A message to put. What is left unset follows the queue's defaults.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -93,6 +95,11 @@ impl Message {
     #[must_use]
     pub fn property(mut self, name: impl Into<String>, value: impl Into<Property>) -> Self {
         self.headers.get_or_insert_default().properties.insert(name.into(), value.into());
+        self
+    }
+
+    pub(crate) fn without_property(mut self, name: &str) -> Self {
+        self.headers.iter_mut().for_each(|headers| drop(headers.properties.remove(name)));
         self
     }
 
@@ -193,6 +200,8 @@ pub struct Received {
     pub(crate) persistent: bool,
     pub(crate) backout_count: u8,
     pub(crate) expiry: Option<Duration>,
+    /// Its place in its queue's table.
+    pub(crate) slot: u32,
     /// A recovery brought it back.
     pub(crate) restored: bool,
 }

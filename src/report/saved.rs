@@ -1,5 +1,4 @@
 //! Results that were saved as JSON: reading them back, and merging the parts of a sweep or a campaign.
-#![expect(clippy::disallowed_methods, reason = "saved results are real files")]
 
 use std::{
     io,

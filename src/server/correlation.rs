@@ -4,11 +4,8 @@ use ring::digest::{SHA256, digest};
 
 use crate::model::{
     id::Id,
-    message::{Message, Property, Received},
+    message::{CORRELATION_TEXT, Message, Property, Received},
 };
-
-/// Keeps a correlation id that is an application's own text, as JMS does.
-const TEXT_PROPERTY: &str = "JMSCorrelationID";
 
 /// JMS's form of an id.
 pub(super) fn prefixed(id: Id) -> String {
@@ -26,17 +23,17 @@ pub(super) fn id_for(text: &str) -> Id {
 pub(super) fn correlate(message: Message, text: &str) -> Message {
     let id = id_for(text);
     let message = message.correl_id(id);
-    if text == prefixed(id) || text.is_empty() { message } else { message.property(TEXT_PROPERTY, text) }
+    if text == prefixed(id) || text.is_empty() { message } else { message.property(CORRELATION_TEXT, text) }
 }
 
 /// A message's correlation id, as its sender wrote it.
 pub(super) fn text_of(message: &Received) -> Option<String> {
     let id = Some(message.correl_id()).filter(|&id| id != Id::NONE);
-    message.property(TEXT_PROPERTY).map(Property::to_string).or(id.map(prefixed))
+    message.property(CORRELATION_TEXT).map(Property::to_string).or(id.map(prefixed))
 }
 
 pub(super) fn other_properties(message: &Received) -> impl Iterator<Item = (&str, &Property)> {
-    message.properties().filter(|&(name, _)| name != TEXT_PROPERTY)
+    message.properties().filter(|&(name, _)| name != CORRELATION_TEXT)
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! Prometheus metrics: IBM's exporter's names where it has them, and `plexq_` ones for the rest.
 
-use std::{fmt::Write, time::Duration};
+use std::{fmt::Write, sync::Arc, time::Duration};
 
-use super::{Site, observer::History};
+use super::{Site, alerts::ALERTS, observer::History};
 use crate::{
+    delivery::Counts,
     group::{Activity, MemberStatus, QueueStatus, StructureState, StructureStatus},
     model::{
         definition::{QueueDefinition, QueueUsage},
@@ -23,6 +24,7 @@ struct Queue {
     status: QueueStatus,
     definition: QueueDefinition,
     activity: Activity,
+    counts: Counts,
     oldest_put: Option<Time>,
     now: Time,
 }
@@ -30,6 +32,7 @@ struct Queue {
 struct Structure {
     status: StructureStatus,
     history: History,
+    is_stale: bool,
     bytes_to_replay: Option<u64>,
     now: Duration,
 }
@@ -58,6 +61,10 @@ const QUEUE: &[Metric<Queue>] = &[
     ("ibmmq_queue_mqput_mqput1_count", "Puts since the last scrape", |q| Some(q.activity.puts as f64)),
     ("ibmmq_queue_mqget_count", "Gets since the last scrape", |q| Some(q.activity.gets as f64)),
     ("ibmmq_queue_hi_depth", "Greatest depth since the last scrape", |q| Some(q.activity.highest_depth as f64)),
+    ("plexq_queue_leases_lapsed_total", "Leases that ran out", |q| Some(q.counts.lapsed as f64)),
+    ("plexq_queue_deferred_total", "Messages moved to its error queue", |q| Some(q.counts.deferred as f64)),
+    ("plexq_queue_poisoned_total", "Messages moved to its poison queue", |q| Some(q.counts.poisoned as f64)),
+    ("plexq_queue_moves_blocked_total", "Moves from it that the target refused", |q| Some(q.counts.blocked as f64)),
 ];
 
 const STRUCTURE: &[Metric<Structure>] = &[
@@ -80,6 +87,7 @@ const STRUCTURE: &[Metric<Structure>] = &[
     ("plexq_structure_backup_age_seconds", "Time since its backup, if it has one", |s| {
         Some(s.now.saturating_sub(s.status.backup.as_ref()?.finished).as_secs_f64())
     }),
+    ("plexq_structure_backup_stale", "1 if its backup is older than it should be", |s| Some(s.is_stale.into())),
     ("plexq_structure_replay_bytes", "Backup and log that a recovery would read", |s| Some(s.bytes_to_replay? as f64)),
     ("plexq_structure_failures_total", "Times that it lost its contents", |s| Some(s.history.failures as f64)),
     ("plexq_structure_recoveries_total", "Recoveries that finished", |s| Some(s.history.recoveries as f64)),
@@ -91,6 +99,16 @@ const STRUCTURE: &[Metric<Structure>] = &[
     }),
 ];
 
+const GROUP: &[Metric<Arc<Site>>] = &[
+    ("plexq_log_written_bytes_total", "Bytes that all members have logged", |s| {
+        Some(s.group.log_bytes_written() as f64)
+    }),
+    ("plexq_leases", "Leases and operators' locks that are out", |s| Some(s.broker.lease_count() as f64)),
+    ("plexq_alerts_undelivered_total", "Alerts that the webhook never took", |s| {
+        Some(s.observations.lock().alerts_undelivered as f64)
+    }),
+];
+
 impl Queue {
     fn since(&self, then: Option<Time>) -> Option<f64> {
         Some(then.map_or(0.0, |then| (self.now - then).as_secs_f64()))
@@ -98,7 +116,7 @@ impl Queue {
 }
 
 /// In Prometheus's text format. It may wait for the disk.
-pub(super) fn scrape(site: &Site) -> String {
+pub(super) fn scrape(site: &Arc<Site>) -> String {
     let mut page = Page::default();
     page.table(MEMBER, &members(site));
     page.table(QUEUE, &queues(site));
@@ -106,8 +124,10 @@ pub(super) fn scrape(site: &Site) -> String {
 
     let group = &site.group;
     let (own, times) = (labels(&[("group", &group.name())]), group.commit_times());
-    page.family("plexq_log_written_bytes_total", "Bytes that all members have logged", "counter");
-    page.sample("plexq_log_written_bytes_total", &own, group.log_bytes_written() as f64);
+    page.table(GROUP, &[(own.clone(), Arc::clone(site))]);
+    let alerts = ALERTS.iter().zip(site.observations.lock().alerts);
+    let alerts: Vec<_> = alerts.map(|(kind, count)| (format!("{own},kind=\"{kind:?}\""), count)).collect();
+    page.table(&[("plexq_alerts_total", "Alerts raised", |&count| Some(count as f64))], &alerts);
     page.family("plexq_commit_seconds", "Measured time from a persistent commit's append to its force", "histogram");
     let bounded = times.cumulative().map(|(bound, count)| (bound.as_secs_f64().to_string(), count));
     for (bound, count) in bounded.chain([("+Inf".to_owned(), times.count())]) {
@@ -131,7 +151,7 @@ fn members(site: &Site) -> Vec<(String, Member)> {
 }
 
 /// A shared queue shows once, under the group's name, so that a sum counts it once.
-fn queues(Site { group, .. }: &Site) -> Vec<(String, Queue)> {
+fn queues(Site { group, broker, .. }: &Site) -> Vec<(String, Queue)> {
     let (qmgr, now) = (group.name(), group.platform().now());
     let queue = |name: &str, definition: &QueueDefinition| {
         let (status, activity, oldest_put) =
@@ -139,7 +159,10 @@ fn queues(Site { group, .. }: &Site) -> Vec<(String, Queue)> {
         let usage = if definition.usage == QueueUsage::Transmission { "XMITQ" } else { "NORMAL" };
         let described = [("usage", usage), ("description", &definition.descr), ("cluster", "")];
         let labels = labels(&[[("qmgr", &*qmgr), ("platform", "ZOS"), ("queue", name)], described].concat());
-        Some((labels, Queue { status, definition: definition.clone(), activity, oldest_put, now }))
+        Some((
+            labels,
+            Queue { status, definition: definition.clone(), activity, counts: broker.counts(name), oldest_put, now },
+        ))
     };
     group.with_layout(|layout| layout.queues.iter().filter_map(|(name, definition)| queue(name, definition)).collect())
 }
@@ -149,10 +172,11 @@ fn structures(Site { group, observations, .. }: &Site) -> Vec<(String, Structure
         let name = &*status.name;
         let recoverable = group.with_layout(|layout| layout.structures.get(name).is_some_and(|known| known.recover));
         let history = observations.lock().structures.get(name).copied().unwrap_or_default();
+        let is_stale = observations.lock().stale_backups.contains(name);
         let bytes_to_replay = recoverable.then(|| group.bytes_to_replay(name).ok()).flatten();
         let labels =
             labels(&[("group", &group.name()), ("structure", name), ("recoverable", &recoverable.to_string())]);
-        (labels, Structure { status, history, bytes_to_replay, now: group.now() })
+        (labels, Structure { status, history, is_stale, bytes_to_replay, now: group.now() })
     };
     group.structures().into_iter().map(structure).collect()
 }

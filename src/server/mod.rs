@@ -1,4 +1,5 @@
-//! A live group, served to existing clients over IBM MQ's REST API and STOMP.
+//! A live group, served to existing clients over IBM MQ's REST API, STOMP and Anypoint MQ's broker API, and to
+//! people through a console.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -13,6 +14,7 @@
 #![expect(clippy::disallowed_methods, reason = "a server runs only on the live platform")]
 
 mod access;
+mod alerts;
 mod correlation;
 mod http;
 mod limits;
@@ -39,7 +41,7 @@ pub use self::{
     options::ServerOptions,
     users::{Role, RoleError, Users},
 };
-use crate::{group::Group, log::error::StorageError};
+use crate::{delivery::Broker, group::Group, log::error::StorageError};
 
 /// How long clients get to take their last answers once the group has closed.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -58,6 +60,9 @@ pub enum ServeError {
     /// The address is not a loopback one, and there are no users.
     #[error("{0} is not a loopback address, so it needs a users file")]
     NeedsUsers(SocketAddr),
+    /// The webhook is not an HTTP or HTTPS URL.
+    #[error("a webhook is a URL that starts with http:// or https://")]
+    Webhook,
     /// The address could not be bound.
     #[error("cannot listen on {0}: {1}")]
     Bind(SocketAddr, #[source] io::Error),
@@ -66,6 +71,7 @@ pub enum ServeError {
 /// What every connection shares.
 struct Site {
     group: Group,
+    broker: Broker,
     gate: Gate,
     limits: Limits,
     budget: Budget,
@@ -93,8 +99,10 @@ impl Server {
     /// # Errors
     /// As for [`Group::close`].
     pub async fn serve(self, group: Group, stop: impl Future<Output = ()>) -> Result<(), StorageError> {
-        let Self { http, stomp, options: ServerOptions { users, tls, limits, backup_every, .. } } = self;
+        let Self { http, stomp, options: ServerOptions { users, tls, limits, backup_every, stale_after, webhook, .. } } =
+            self;
         let site = Arc::new(Site {
+            broker: Broker::new(&group),
             gate: Gate::new(users),
             budget: Budget::under(&limits),
             limits,
@@ -109,6 +117,12 @@ impl Server {
         if let Some(interval) = backup_every {
             chores.spawn(upkeep::back_up(site.group.clone(), interval));
         }
+        let stale_after =
+            stale_after.or(backup_every.map(|every| every.saturating_mul(2))).unwrap_or(alerts::STALE_WITHOUT_SCHEDULE);
+        chores.spawn(alerts::watch_backups(Arc::clone(&site), stale_after));
+        if let Some(url) = webhook {
+            chores.spawn(alerts::call_webhook(Arc::clone(&site), site.group.later_events(), url));
+        }
 
         let (mut requests, mut sessions) = (JoinSet::new(), JoinSet::new());
         let (routes, for_http, for_stomp) = (http::routes(&site), Arc::clone(&site), Arc::clone(&site));
@@ -122,6 +136,7 @@ impl Server {
         }
 
         chores.shutdown().await;
+        site.broker.stop().await;
         let outcome = site.group.close().await;
         site.member_ended.notify_waiters();
         site.closed.notify_waiters();

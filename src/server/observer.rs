@@ -1,16 +1,28 @@
 //! What the server learns from the group's events.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use super::{Site, timestamp};
-use crate::group::{Event, EventKind, Events};
+use super::{Site, alerts::ALERTS, timestamp};
+use crate::{
+    group::{Event, EventKind, Events},
+    model::name::StructureName,
+};
 
+#[derive(Default)]
 pub(super) struct Observations {
-    began: Duration,
+    pub began: Duration,
     restarts: BTreeMap<String, Duration>,
     pub structures: BTreeMap<String, History>,
+    pub stale_backups: BTreeSet<StructureName>,
+    /// In the order of [`ALERTS`].
+    pub alerts: [u64; ALERTS.len()],
+    pub alerts_undelivered: u64,
 }
 
 /// A structure's, since the server started.
@@ -23,7 +35,7 @@ pub(super) struct History {
 
 impl Observations {
     pub fn starting(now: Duration) -> Self {
-        Self { began: now, restarts: BTreeMap::new(), structures: BTreeMap::new() }
+        Self { began: now, ..Self::default() }
     }
 
     pub fn start_of(&self, member: &str) -> Duration {
@@ -31,6 +43,7 @@ impl Observations {
     }
 
     fn note(&mut self, Event { at, kind, subject, recovery, .. }: Event) {
+        ALERTS.iter().zip(&mut self.alerts).for_each(|(alert, count)| *count += u64::from(*alert == kind));
         match (kind, recovery) {
             (EventKind::MemberStarted, _) => drop(self.restarts.insert(subject, at)),
             (EventKind::StructureFailed, _) => self.structures.entry(subject).or_default().failures += 1,
@@ -56,5 +69,5 @@ pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
 
 pub(super) fn shown_event(event: &Event) -> Value {
     let Event { at, kind, subject, text, .. } = event;
-    json!({"time": timestamp(*at), "kind": format!("{kind:?}"), "id": kind.message_id(), "subject": subject, "text": text})
+    json!({"time": timestamp(*at), "kind": format!("{kind:?}"), "id": kind.message_id(), "subject": subject, "text": text, "alert": ALERTS.contains(kind)})
 }

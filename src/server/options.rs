@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use axum::http::Uri;
+
 use super::{ServeError, Server, Tls, Users, limits::Limits, listen::Port};
 use crate::model::message::MAX_MESSAGE_BYTES;
 
@@ -21,6 +23,8 @@ pub struct ServerOptions {
     pub(super) tls: Option<Tls>,
     pub(super) limits: Limits,
     pub(super) backup_every: Option<Duration>,
+    pub(super) stale_after: Option<Duration>,
+    pub(super) webhook: Option<String>,
 }
 
 impl Default for ServerOptions {
@@ -32,6 +36,8 @@ impl Default for ServerOptions {
             tls: None,
             limits: Limits::default(),
             backup_every: Some(Duration::from_secs(30 * 60)),
+            stale_after: None,
+            webhook: None,
         }
     }
 }
@@ -63,6 +69,16 @@ impl ServerOptions {
         Self { backup_every, ..self }
     }
 
+    /// The age at which a backup draws an alert. The default is twice the interval, or an hour without one.
+    pub fn backup_stale_after(self, age: Duration) -> Self {
+        Self { stale_after: Some(age), ..self }
+    }
+
+    /// Posts each alert to this URL, as JSON.
+    pub fn webhook(self, url: &str) -> Self {
+        Self { webhook: Some(url.to_owned()), ..self }
+    }
+
     /// The longest body that a client may send, up to MQ's 100 MiB. The default is 16 MiB.
     pub fn max_message_bytes(mut self, bytes: u64) -> Self {
         self.limits.message_bytes = bytes.min(MAX_MESSAGE_BYTES.into()) as usize;
@@ -91,11 +107,17 @@ impl ServerOptions {
     /// Binds both ports. Clients that come early wait until [`Server::serve`].
     ///
     /// # Errors
-    /// If a port cannot be bound, or an address needs users.
+    /// If a port cannot be bound, an address needs users, or the webhook is no URL.
     pub async fn bind(mut self) -> Result<Server, ServeError> {
         let exposed = [self.http, self.stomp].into_iter().find(|address| !address.ip().to_canonical().is_loopback());
         if let Some(address) = exposed.filter(|_| self.users.is_none()) {
             return Err(ServeError::NeedsUsers(address));
+        }
+        let is_web = |url: Uri| {
+            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+        };
+        if self.webhook.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_web)) {
+            return Err(ServeError::Webhook);
         }
         self.limits.fit_open_files();
         Ok(Server { http: Port::bind(self.http)?, stomp: Port::bind(self.stomp)?, options: self })

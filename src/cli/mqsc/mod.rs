@@ -27,7 +27,7 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 /// Run MQSC from standard input: on a running server, a directory's group or a scratch one
 #[derive(clap::Args)]
 #[command(after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run.")]
-#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "members", "group"]))))]
+#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "key_file", "members", "group"]))))]
 pub struct Arguments {
     #[command(flatten)]
     directory: DirectoryArguments,
@@ -104,19 +104,16 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     #[cfg(feature = "server")]
     if arguments.remote.url.is_some() {
         let session = remote::RemoteSession::open(&arguments.remote, arguments.member);
-        return session.and_then(|session| operate(session, "the server's group", encoding)).map_err(|failure| {
-            match failure {
-                Failure::Input(cause) | Failure::WhileRunning(cause) => Failure::NoSession(cause),
-                other => other,
-            }
-        });
+        return session
+            .and_then(|session| operate(session, "the server's group", encoding))
+            .map_err(Failure::without_session);
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().build().map_err(no_session)?;
     let mut layout = Layout::default();
     layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
     let options =
         GroupOptions::new(layout).name(&arguments.group).members_named(arguments.members.iter().map(String::as_str));
-    let (group, _scratch) = runtime.block_on(arguments.directory.open(options)).map_err(no_session)?;
+    let (group, _scratch) = runtime.block_on(arguments.directory.open(options)).map_err(Failure::without_session)?;
     let mqsc = arguments.member.as_deref().into_iter().try_fold(Mqsc::new(&group), Mqsc::on).map_err(no_session)?;
     let done = operate(LocalSession(&runtime, mqsc), &format!("group {}", group.name()), encoding)?;
     runtime.block_on(group.close()).map_err(no_session)?;

@@ -88,6 +88,11 @@ impl<'a> Application<'a> {
         Put::Refused
     }
 
+    /// Takes the last get out of the unit of work.
+    pub fn split_off_get(&mut self) -> Option<Connection> {
+        self.connection.as_mut()?.split_off_get().inspect_err(|&reason| self.take_note(reason)).ok()
+    }
+
     /// Commits, and says how long that took.
     pub async fn commit(&mut self) -> Result<Duration, CommitError> {
         let began = self.stage.now();

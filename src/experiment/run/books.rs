@@ -56,6 +56,7 @@ pub(super) struct FlowBook {
     pub end_to_end: Timings,
     pub completions: u64,
     pub expirations: u64,
+    pub failed_attempts: u64,
     /// Chains headed by this flow in which a server took a message for good and could not pass it on.
     pub chains_dropped: u64,
     /// Messages that were due and that the producers were too slow to try.
@@ -126,9 +127,10 @@ impl Books {
         }
     }
 
-    pub fn remaining(&self, message: &Received) {
+    pub fn remaining(&self, message: &Received, is_poisoned: bool) {
         if let Some(tag) = self.identify(message) {
-            self.of(tag.flow).ledger.remaining(tag.serial, self.was_restored(tag, message));
+            let enter = if is_poisoned { Ledger::poisoned } else { Ledger::remaining };
+            enter(&mut self.of(tag.flow).ledger, tag.serial, self.was_restored(tag, message));
         }
     }
 
@@ -202,6 +204,7 @@ impl Books {
             consumed: balance.consumed,
             remaining: balance.remaining,
             expired: balance.expired,
+            poisoned: balance.poisoned,
             lost: balance.lost_by_head.values().sum(),
             restored: balance.restored,
             duplicated: balance.duplicated,

@@ -201,7 +201,7 @@ impl Director {
 
     /// The applications follow their timetables by themselves.
     fn disturb(&self, changes: &[Change]) {
-        for &(Change::Rate { flow, .. } | Change::Servers { flow, .. }) in changes {
+        for &(Change::Rate { flow, .. } | Change::Servers { flow, .. } | Change::Fails { flow, .. }) in changes {
             self.stage.stations.disturb(self.stage.station(flow));
         }
     }

@@ -4,6 +4,7 @@ mod application;
 mod books;
 mod chains;
 mod director;
+mod failures;
 mod notes;
 mod overload;
 mod producer;
@@ -29,8 +30,9 @@ use super::{
     scenario::plan::Plan,
 };
 use crate::{
-    group::{Access, Browse, Event, EventKind, Group, Mark},
-    model::{definition::Duplex, profile::Work, reason::Reason},
+    delivery::is_poisoned,
+    group::{Access, Browse, Event, EventKind, Group, Mark, OpenError},
+    model::{definition::Duplex, key::Key, profile::Work, reason::Reason},
     platform::sim::Simulation,
 };
 
@@ -61,7 +63,10 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
     };
     waive_costs(true);
     let group = match venue {
-        Venue::Directory(directory) => options.open(directory).await?,
+        Venue::Directory(directory) => {
+            let key = Key::throwaway().map_err(|error| OpenError::Options(error.to_string()))?;
+            options.key(key).open(directory).await?
+        }
         Venue::Simulation(simulation) => options.simulate(simulation).await?,
     };
     // If this future is dropped, nothing may go on writing to a directory that is about to be removed.
@@ -77,6 +82,10 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
     let _cancel = CancelOnDrop(&stage);
     let sampler = group.spawn(sampler::sample(Arc::clone(&stage), progress));
     let when_load_stopped = director::direct(&stage).instrument(tracing::info_span!("load")).await?;
+    if let Some(failures) = &stage.failures {
+        failures.broker.stop().await;
+        group.commits_finished().await;
+    }
 
     let series = sampler.output().await;
     let events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
@@ -118,12 +127,15 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
     let group = &stage.group;
     operator::mend_everything(group).await?;
     let mut connection = group.connect()?;
-    for station in stage.stations.iter() {
-        operator::allow_gets(group, &station.queue, &stage.plan.layout.queues[&station.queue]).await?;
-        let queue = connection.open(&station.queue, Access::BROWSE).await?;
+    let side_queues = stage.failures.as_ref().map(|failures| failures.side_queues(&stage.plan)).unwrap_or_default();
+    let names = stage.stations.iter().map(|station| &station.queue).chain(side_queues.iter().map(|&(name, _)| name));
+    let mut seen = BTreeSet::new();
+    for name in names.filter(|&name| seen.insert(name)).collect::<Vec<_>>() {
+        operator::allow_gets(group, name, &stage.plan.layout.queues[name]).await?;
+        let (queue, holds_poison) = (connection.open(name, Access::BROWSE).await?, side_queues.contains(&(name, true)));
         loop {
             match connection.browse(&queue, Browse::next()).await {
-                Ok(message) => stage.books.remaining(&message),
+                Ok(message) => stage.books.remaining(&message, holds_poison && is_poisoned(&message)),
                 Err(error) if error.reason() == Reason::NoMessageAvailable => break,
                 Err(error) => return Err(error.into()),
             }

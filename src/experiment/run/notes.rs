@@ -46,7 +46,26 @@ pub(super) fn on(
     }));
     notes.extend(overload::notes(stage, series, flows));
     notes.extend(unsafe_gets(stage, flows));
+    notes.extend((0..flows.len()).filter_map(|flow| failed_attempts(stage, flow, &flows[flow])));
+    notes.extend(
+        events.iter().find(|event| event.kind == EventKind::MoveBlocked).map(|event| format!("{}.", event.text)),
+    );
+    if plan.layout.needs_key() && stage.platform().costs().is_some() {
+        notes.push("encryption costs nothing, since no profile prices it. Measure it without --profile.".to_owned());
+    }
     notes
+}
+
+fn failed_attempts(stage: &Stage, index: usize, FlowResult { name, poisoned, .. }: &FlowResult) -> Option<String> {
+    let (failed, queue) = (stage.books.of(index).failed_attempts, &stage.station(index).queue);
+    (failed > 0).then(|| match stage.plan.layout.queues[queue].retry_policy() {
+        Some(_) => {
+            format!("{failed} attempts at {name} failed, and {poisoned} of its messages ended on a poison queue.")
+        }
+        None => {
+            format!("{failed} attempts at {name} failed. {queue} has no retry policy, so each went back to its head.")
+        }
+    })
 }
 
 fn blockage(plan: &Plan, flows: &[FlowResult], index: usize) -> Option<String> {

@@ -9,14 +9,17 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
     application::{Application, Put, RETRY_EVERY},
+    failures::Failures,
     stage::{Stage, random_stream},
     station::Counted,
     tag::Tag,
 };
 use crate::{
+    delivery::Taken,
     experiment::scenario::plan::{Service, WhenRejected},
     group::{Access, CommitError, Get, Syncpoint},
     model::{
+        message::Received,
         reason::Reason,
         time::{Time, nanos},
     },
@@ -28,6 +31,9 @@ struct Server<'a> {
     syncpoint: Syncpoint,
     application: Application<'a>,
     random: Xoshiro256PlusPlus,
+    /// If its queue's messages may fail. The last one got is then kept, to be handed to the broker.
+    failures: Option<&'a Failures>,
+    in_hand: Option<Received>,
     /// The messages whose work awaits the next commit.
     batch: Vec<Work>,
     committing: bool,
@@ -52,7 +58,9 @@ enum PassingOn {
 struct Setback;
 
 pub(super) async fn serve(stage: Arc<Stage>, flow: usize, number: u32, shifts: Vec<(Duration, Duration)>) {
+    let failures = stage.failures.as_ref().filter(|failures| failures.concern(&stage.station(flow).queue));
     let syncpoint = match stage.plan.flows[flow].syncpoint {
+        None if failures.is_some() => Syncpoint::Yes,
         None => Syncpoint::IfPersistent,
         Some(true) => Syncpoint::Yes,
         Some(false) => Syncpoint::No,
@@ -64,8 +72,17 @@ pub(super) async fn serve(stage: Arc<Stage>, flow: usize, number: u32, shifts: V
         let began = nanos(stage.now() - stage.start);
         let random = random_stream(stage.seed ^ began, [3, flow as u64, number.into()]);
         let application = Application::numbered(&stage, number as usize + flow);
-        let mut server =
-            Server { stage: &stage, flow, syncpoint, application, random, batch: Vec::new(), committing: false };
+        let mut server = Server {
+            stage: &stage,
+            flow,
+            syncpoint,
+            application,
+            random,
+            failures,
+            in_hand: None,
+            batch: Vec::new(),
+            committing: false,
+        };
         let mut failing = false;
         while !stage.is_past(until) {
             let failed = server.serve_batch(until).await.is_err();
@@ -145,25 +162,50 @@ impl Server<'_> {
         if !got_in_syncpoint {
             book.ledger.consumed(tag.serial);
         }
+        if self.failures.is_some() && got_in_syncpoint {
+            self.in_hand = Some(message);
+        }
         Ok(Some(tag))
     }
 
     /// Serves the batch's last message. If it needs no commit, it is finished and leaves the batch.
     async fn work_on(&mut self, tag: Tag) -> Result<(), Setback> {
         let (stage, last) = (self.stage, self.batch.len() - 1);
-        let flow = &stage.plan.flows[tag.flow];
+        let (flow, watched) = (&stage.plan.flows[tag.flow], self.failures.zip(self.in_hand.take()));
+        let is_spent = watched
+            .as_ref()
+            .is_some_and(|(failures, message)| failures.broker.is_spent(&stage.station(self.flow).queue, message));
         let service = match flow.service {
             Service::Fixed(time) => time,
             Service::Exponential(mean) => mean.mul_f64(self.random.sample(Exp1)),
         };
-        if !service.is_zero() {
+        if !service.is_zero() && !is_spent {
             stage.platform().pass_until(stage.now() + service).await;
+        }
+        if let Some((failures, message)) = watched {
+            let verdict = failures.verdict(&stage.plan, stage.seed, tag, stage.now() - stage.start, &mut self.random);
+            if let Some(reason) = is_spent.then_some("its deliveries were backed out").or(verdict) {
+                return Box::pin(self.give_up(failures, message, reason)).await;
+            }
         }
         if let Some(next) = flow.next {
             self.batch[last].passing_on = self.pass_on(self.batch[last], next).await?;
         }
         if let Some(work) = self.batch.pop_if(|work| !work.got_in_syncpoint && work.passing_on == PassingOn::Settled) {
             self.finish(work, None);
+        }
+        Ok(())
+    }
+
+    /// Hands the batch's last message to the retry policy. The rest of the batch goes on.
+    async fn give_up(&mut self, failures: &Failures, message: Received, reason: &str) -> Result<(), Setback> {
+        let (stage, work) = (self.stage, self.application.split_off_get().ok_or(Setback)?);
+        self.batch.pop().into_iter().for_each(|failed| stage.books.of(failed.tag.flow).failed_attempts += 1);
+        let queue = &stage.station(self.flow).queue;
+        failures.broker.fail(Taken { work, queue: queue.clone(), message }, reason).await.map_err(|_| Setback)?;
+        // With no policy it is back at the head of the queue, and would fail again in no time at all.
+        if stage.plan.layout.queues[queue].retry_policy().is_none() {
+            stage.platform().pass_until(stage.now() + RETRY_EVERY).await;
         }
         Ok(())
     }

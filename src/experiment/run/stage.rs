@@ -13,6 +13,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
     books::Books,
+    failures::Failures,
     station::{Station, Stations},
 };
 use crate::{
@@ -30,6 +31,7 @@ pub(super) struct Stage {
     pub start: Time,
     pub end: Time,
     pub stations: Stations,
+    pub failures: Option<Failures>,
     cancelled: AtomicBool,
 }
 
@@ -37,8 +39,8 @@ impl Stage {
     /// Starts the clock.
     pub fn new(group: Group, plan: Plan, books: Arc<Books>, seed: u64) -> Self {
         let (stations, cancelled) = (Stations::of(&plan), AtomicBool::new(false));
-        let start = group.platform().now();
-        Self { end: start + plan.run.duration, group, plan, books, seed, start, stations, cancelled }
+        let (failures, start) = (Failures::of(&group, &plan), group.platform().now());
+        Self { end: start + plan.run.duration, group, plan, books, seed, start, stations, failures, cancelled }
     }
 
     pub fn platform(&self) -> &Platform {

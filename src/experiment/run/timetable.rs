@@ -28,6 +28,18 @@ impl Timetable<f64> {
         })
     }
 
+    pub fn of_failures(plan: &Plan, of: usize) -> Self {
+        Self::new(plan, plan.flows[of].fails, |change| match change {
+            Change::Fails { flow, share } if flow == of => Some(share),
+            _ => None,
+        })
+    }
+
+    /// After the run's end, the last value holds.
+    pub fn at(&self, time: Duration) -> f64 {
+        self.0.iter().rfind(|stretch| stretch.from <= time).map_or(0.0, |stretch| stretch.value)
+    }
+
     /// How many messages are due in all.
     pub fn total(&self) -> f64 {
         self.0.iter().map(|stretch| stretch.value * (stretch.until - stretch.from).as_secs_f64()).sum()

@@ -141,7 +141,7 @@ impl EventReader<'_> {
         for setting in overrides::settings(table)? {
             let fixed = || {
                 let problem = format!("an event cannot set `{}`", setting.key);
-                setting.key_at.fault(problem, "set \"flows.NAME.rate\" or \"flows.NAME.servers\"")
+                setting.key_at.fault(problem, "set \"flows.NAME.rate\", \"flows.NAME.servers\" or \"flows.NAME.fails\"")
             };
             let path = setting.key.strip_prefix("flows.").and_then(|path| path.rsplit_once('.'));
             let (pattern, key) = path.ok_or_else(fixed)?;
@@ -156,6 +156,7 @@ impl EventReader<'_> {
                 changes.push(match key {
                     "rate" => Change::Rate { flow, rate: flows::rate(&setting)? },
                     "servers" => Change::Servers { flow, servers: flows::applications(&setting)? },
+                    "fails" => Change::Fails { flow, share: flows::share(&setting)? },
                     _ => return Err(fixed()),
                 });
             }

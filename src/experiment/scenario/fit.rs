@@ -55,6 +55,7 @@ pub(super) fn check(plan: &Plan, tables: &[Node], layout_table: &Node, places: &
     for sharing in by_queue.values() {
         faults.attempt(|| check_batches(sharing, plan));
         faults.attempt(|| check_depth(sharing, plan));
+        faults.attempt(|| check_failures(sharing, plan));
     }
     for sharing in by_structure.values() {
         faults.attempt(|| check_room(sharing, plan));
@@ -94,6 +95,24 @@ fn check_volume(one: &Placed, messages: f64) -> Result<(), Fault> {
         return Err(at.fault(format!("flow `{name}` has a rate but no producers"), "give it at least 1"));
     }
     Ok(())
+}
+
+/// A message that was got outside syncpoint is gone, and cannot be tried again.
+fn check_failures(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
+    let may_fail = |one: &&&Placed| {
+        plan.flows.iter().position(|flow| flow.name == one.flow.name).is_some_and(|flow| plan.may_fail(flow))
+    };
+    let Some(careless) = sharing.iter().find(|one| one.flow.syncpoint == Some(false)) else { return Ok(()) };
+    sharing.iter().find(may_fail).map_or(Ok(()), |failing| {
+        let problem = format!(
+            "messages of flow `{}` can fail, but {} is got outside syncpoint",
+            failing.flow.name, careless.queue_name
+        );
+        Err(careless
+            .table
+            .place_of(&["syncpoint"])
+            .fault(problem, "remove syncpoint = false, so that they can be returned"))
+    })
 }
 
 /// A flow fed only through `next` may meet 2048 while it runs: that is a trap worth studying.

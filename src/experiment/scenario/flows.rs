@@ -33,6 +33,8 @@ const KEYS: &[&str] = &[
     "expiry",
     "outage_target",
     "next",
+    "fails",
+    "poison",
 ];
 
 /// The place of each flow, by name.
@@ -98,6 +100,8 @@ fn read_flow(table: &Node, index: &FlowIndex, faults: &Faults) -> Option<Flow> {
         expiry: fields.get("expiry", Node::positive_duration),
         outage_target: fields.get("outage_target", Node::duration),
         next: fields.get("next", |node| index.find(node.text()?, node)),
+        fails: fields.get("fails", share).unwrap_or(0.0),
+        poison: fields.get("poison", share).unwrap_or(0.0),
         // Last, so that a flow without a queue still has its other faults reported.
         queue: faults.attempt(|| table.get("queue").ok_or_else(no_queue)?.parsed())?,
     })
@@ -107,6 +111,11 @@ pub(super) fn rate(node: &Node) -> Result<f64, Fault> {
     let rate = node.as_real().filter(|rate| *rate == 0.0 || (MIN_RATE..=MAX_RATE).contains(rate));
     rate.map(f64::abs)
         .ok_or_else(|| node.bad(format!("use messages a second as a plain number: 0, or {MIN_RATE} to {MAX_RATE}")))
+}
+
+pub(super) fn share(node: &Node) -> Result<f64, Fault> {
+    let share = node.as_real().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| node.bad("use a share from 0 to 1 as a plain number, such as 0.05 for 5%"))
 }
 
 pub(super) fn applications(node: &Node) -> Result<u32, Fault> {

@@ -227,15 +227,29 @@ impl Overlay<'_> {
                 _ => entry.unknown_key(D::ATTRIBUTES.iter().map(|attribute| attribute.name)),
             });
         };
-        let value = match (&entry.value, entry.as_whole().and_then(|whole| u64::try_from(whole).ok())) {
-            (_, Some(number)) => attribute::Value::Number(number),
-            (Value::Switch(switch), _) => attribute::Value::Switch(*switch),
-            (Value::List(items), _) => attribute::Value::List(items.iter().map(Node::shown).collect()),
-            (Value::Table(_), _) if matches!(attribute.kind, Kind::Text { .. }) => return entry.text().map(drop),
-            _ => attribute::Value::Text(entry.shown()),
+        let value = match (value_of(entry), (attribute.get)(of)) {
+            (attribute::Value::Table(_), _) if matches!(attribute.kind, Kind::Text { .. }) => {
+                return entry.text().map(drop);
+            }
+            (attribute::Value::Table(stated), attribute::Value::Table(inherited)) => {
+                attribute::Value::Table(inherited.into_iter().chain(stated).collect())
+            }
+            (stated, _) => stated,
         };
         attribute.set(of, value).map_err(|remedy| entry.bad(remedy))?;
         self.places.note(kind, name, [(attribute.name, entry.at.clone())]);
         Ok(())
+    }
+}
+
+fn value_of(entry: &Node) -> attribute::Value {
+    match (&entry.value, entry.as_whole().and_then(|whole| u64::try_from(whole).ok())) {
+        (_, Some(number)) => attribute::Value::Number(number),
+        (Value::Switch(switch), _) => attribute::Value::Switch(*switch),
+        (Value::List(items), _) => attribute::Value::List(items.iter().map(Node::shown).collect()),
+        (Value::Table(entries), _) => {
+            attribute::Value::Table(entries.iter().map(|entry| (entry.key.to_lowercase(), value_of(entry))).collect())
+        }
+        _ => attribute::Value::Text(entry.shown()),
     }
 }

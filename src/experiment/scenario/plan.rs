@@ -46,6 +46,17 @@ impl Plan {
         self.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base)
     }
 
+    /// Whether a server may ever fail one of the flow's messages.
+    pub fn may_fail(&self, flow: usize) -> bool {
+        let sets_it = |event: &Event| match &event.action {
+            Action::Set { changes, .. } => changes
+                .iter()
+                .any(|change| matches!(*change, Change::Fails { flow: own, share } if own == flow && share > 0.0)),
+            _ => false,
+        };
+        self.flows[flow].fails + self.flows[flow].poison > 0.0 || self.events.iter().any(sets_it)
+    }
+
     /// The member of the application with this number. Applications take the working members in turn.
     pub fn home_of(&self, application: usize) -> usize {
         let turn = application % self.working_members();
@@ -109,6 +120,10 @@ pub(crate) struct Flow {
     pub outage_target: Option<Duration>,
     /// An index into the flows. Chains have no cycles.
     pub next: Option<usize>,
+    /// The share of its servers' attempts that fail.
+    pub fails: f64,
+    /// The share of its messages that always fail.
+    pub poison: f64,
 }
 
 impl Flow {
@@ -209,4 +224,5 @@ pub(crate) enum Action {
 pub(crate) enum Change {
     Rate { flow: usize, rate: f64 },
     Servers { flow: usize, servers: u32 },
+    Fails { flow: usize, share: f64 },
 }

@@ -18,6 +18,7 @@ use crate::{
         definition::{ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition, StructureDefinition},
         layout::Layout,
         name::{MemberName, QueueName, StructureName},
+        retry::RetryPolicy,
         units::{GIB, KIB, MIB},
     },
 };
@@ -27,10 +28,16 @@ const CALLS: usize = 1000;
 /// About what a call takes, with its share of waiting.
 const CALL_TIME: Duration = Duration::from_micros(250);
 const MAX_SCENARIO_FLOWS: usize = 8;
+/// One seed in this many is a trial of leases.
+const LEASING_EVERY: u64 = 5;
+/// Where the senders of a random layout are told of poison.
+pub(super) const NOTICES: &str = "VERIFY.NOTICES";
 
 #[derive(Clone, Debug)]
 pub(super) struct Case {
     pub seed: u64,
+    /// Its applications go through brokers.
+    pub leasing: bool,
     pub members: Vec<MemberName>,
     pub layout: Layout,
     pub segment_bytes: u32,
@@ -111,12 +118,16 @@ impl Case {
     pub fn draw(seed: u64, scenario: Option<&Scenario>) -> Self {
         let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
         let plan = scenario.map(|scenario| &scenario.plans()[(seed % scenario.plans().len() as u64) as usize]);
-        let (members, layout) = match plan {
+        let (members, mut layout) = match plan {
             Some(plan) => (plan.group.members.clone(), plan.layout.clone()),
             None => (MemberName::numbered(dice.one_of(&[1, 2, 2, 3, 3, 4])), dice.layout()),
         };
         let (queues, streams) = plan.map_or_else(Default::default, |plan| dice.streams_of_flows(plan));
         let (queues, streams) = if streams.is_empty() { dice.streams(&layout) } else { (queues, streams) };
+        let leasing = seed.is_multiple_of(LEASING_EVERY) && !is_side_queue_used(&layout, &queues);
+        if leasing {
+            dice.prepare_for_leases(&mut layout, &queues, plan.is_none());
+        }
 
         let (applications, leanings) = (dice.0.random_range(2..=8), dice.leanings());
         let calls = if streams.is_empty() { 0 } else { CALLS / applications };
@@ -130,11 +141,18 @@ impl Case {
             segment_bytes: dice.one_of(&[2, 8, 32]) * KIB as u32,
             jitter: Duration::from_micros(dice.one_of(&[1, 100, 600])),
             seed,
+            leasing,
             members,
             layout,
             queues,
         }
     }
+}
+
+/// A trial of leases tells a message's fate from the queue that it is on, so each queue must have one part.
+fn is_side_queue_used(layout: &Layout, queues: &[QueueName]) -> bool {
+    let is_used = |target: &QueueName| layout.resolve(target).is_some_and(|(base, _)| queues.contains(base));
+    queues.iter().filter_map(|queue| layout.queues[queue].retry_policy()).any(|policy| policy.targets().any(is_used))
 }
 
 impl Dice {
@@ -165,6 +183,7 @@ impl Dice {
                 cfconlos: self.one_of(&losses),
                 offload: self.one_of(&[Offload::Smds, Offload::Smds, Offload::Db2]),
                 duplex: if self.chance(0.2) { Duplex::Enabled } else { Duplex::Disabled },
+                encrypt: self.chance(0.3),
                 size: self.one_of(&[23 * MIB, GIB, GIB]),
                 ..StructureDefinition::non_recoverable()
             };
@@ -180,6 +199,33 @@ impl Dice {
             }
         }
         layout
+    }
+
+    /// A scenario keeps its policies, with delays as brief as the rest of this world. A random layout gets some, whose
+    /// queues may be small or on any structure.
+    fn prepare_for_leases(&mut self, layout: &mut Layout, queues: &[QueueName], is_random: bool) {
+        let name = |name: &str| name.parse::<QueueName>().expect("the name is valid");
+        let homes: Vec<_> = layout.structures.keys().cloned().collect();
+        let is_secret = is_random && layout.needs_key();
+        layout.structures.values_mut().for_each(|structure| structure.encrypt |= is_secret);
+        let sides = [("ERROR", self.one_of(&[0, 0, 1])), ("POISON", self.one_of(&[0, 0, 2])), (NOTICES, 0)];
+        for (side, home) in sides.into_iter().filter(|_| is_random) {
+            let maxdepth = self.one_of(&[3, 100_000, 100_000]);
+            let queue = QueueDefinition { maxdepth, ..QueueDefinition::on(homes[home % homes.len()].clone()) };
+            layout.queues.insert(name(side), queue);
+        }
+        for (_, queue) in layout.queues.iter_mut().filter(|(name, _)| queues.contains(name)) {
+            if is_random {
+                (queue.bothresh, queue.boqname) = (self.one_of(&[0, 2]), Some(name("POISON")));
+                let (attempts, immediate) = (self.one_of(&[1, 2, 4]), self.one_of(&[0, 0, 1]));
+                let policy =
+                    RetryPolicy { attempts, immediate, error_queue: Some(name("ERROR")), ..RetryPolicy::default() };
+                queue.retry = self.chance(0.75).then_some(policy);
+            }
+            for policy in queue.retry.iter_mut().filter(|policy| policy.error_queue.is_some()) {
+                policy.delay = self.up_to(CALL_TIME * 20);
+            }
+        }
     }
 
     fn streams(&mut self, layout: &Layout) -> (Vec<QueueName>, Vec<Stream>) {

@@ -17,6 +17,8 @@ pub(super) enum Rule {
     NonPersistentLost,
     NonPersistentSurvived,
     Locked,
+    Policy,
+    Plaintext,
     Stuck,
     Panic,
 }
@@ -49,6 +51,8 @@ impl Rule {
             Self::NonPersistentLost => "non_persistent_lost",
             Self::NonPersistentSurvived => "non_persistent_survived",
             Self::Locked => "locked",
+            Self::Policy => "policy",
+            Self::Plaintext => "plaintext",
             Self::Stuck => "stuck",
             Self::Panic => "panic",
         }
@@ -66,9 +70,7 @@ fn breach(rule: Rule, messages: &[usize], text: String) -> Result<(), Breach> {
 }
 
 pub(super) fn check(history: &History) -> Result<(), Breach> {
-    if let Some(oddity) = &history.oddity {
-        return Err(Breach::of(Rule::Invented, oddity));
-    }
+    history.first_breach.clone().map_or(Ok(()), Err)?;
     let mut sightings = vec![Vec::new(); history.messages.len()];
     history.sightings.iter().for_each(|sighting| sightings[sighting.message].push(sighting));
     let mut checker = Checker { history, sightings, outcomes: history.units.iter().map(|unit| unit.outcome).collect() };

@@ -6,6 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     case::{Call, Case, Ending, Stream, Unit},
+    check::{Breach, Rule},
     history::{About, History, Moment, Sent, Sighting, body_of},
 };
 use crate::{
@@ -327,7 +328,8 @@ fn identify(history: &mut History, queue: usize, received: &Received, wanted: Op
             && wanted.is_none_or(|wanted| wanted == number)
     });
     if !is_right {
-        history.oddity = Some(format!("the message with CorrelId {id} is not as it was put, or was not asked for"));
+        let text = format!("the message with CorrelId {id} is not as it was put, or was not asked for");
+        history.first_breach.get_or_insert(Breach::of(Rule::Invented, text));
     }
     is_right.then_some(number)
 }

@@ -3,6 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use super::{check::Breach, leasing::Parcel};
 use crate::{
     experiment::faults::{FaultKind, Struck},
     group::Resolution,
@@ -39,8 +40,11 @@ pub(super) struct History {
     /// By queue: when its structure lost its contents.
     pub losses: BTreeMap<usize, Vec<Duration>>,
     pub structures_were_at_risk: bool,
-    /// What came back that was not what had been put or asked for.
-    pub oddity: Option<String>,
+    /// What an application could tell was wrong as it happened.
+    pub first_breach: Option<Breach>,
+    /// In place of `messages`, in a trial of leases.
+    pub parcels: Vec<Parcel>,
+    pub poison_was_sent_back: bool,
     pub faults: BTreeMap<&'static str, u64>,
     /// Kept only when the history is to be shown.
     pub lines: Option<Vec<Line>>,
@@ -128,7 +132,7 @@ impl History {
     /// The lines about the group, these messages and the units that touched them. With no messages, every line.
     pub fn bearing_on(self, messages: &[usize]) -> Vec<String> {
         let holders = self.sightings.iter().filter(|sighting| messages.contains(&sighting.message));
-        let putters = messages.iter().filter_map(|&message| self.messages[message].unit);
+        let putters = messages.iter().filter_map(|&message| self.messages.get(message)?.unit);
         let units: Vec<_> = holders.filter_map(|sighting| sighting.held_by).chain(putters).collect();
         let mut lines = self.lines.unwrap_or_default();
         if lines.len() > SHORT_HISTORY && !messages.is_empty() {

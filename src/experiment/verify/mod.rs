@@ -4,6 +4,7 @@ mod case;
 mod check;
 mod client;
 mod history;
+mod leasing;
 mod shrink;
 #[cfg(test)]
 mod tests;

@@ -16,8 +16,19 @@ fn first_catch(plant: Plant) -> Option<u64> {
 
 #[test]
 fn each_planted_fault_is_caught_within_200_seeds() {
-    use Plant::{AcknowledgeBeforeForce, ForgetARemoval, NoFencing, ReplayFromTooLate, SkipAMembersLog};
-    for plant in [AcknowledgeBeforeForce, SkipAMembersLog, ReplayFromTooLate, ForgetARemoval, NoFencing] {
+    use Plant::{
+        AcknowledgeBeforeForce, ForgetARemoval, MoveInTwoUnits, NoFencing, ReplayFromTooLate, SkipAMembersLog,
+        SkipEncryption,
+    };
+    for plant in [
+        AcknowledgeBeforeForce,
+        SkipAMembersLog,
+        ReplayFromTooLate,
+        ForgetARemoval,
+        NoFencing,
+        MoveInTwoUnits,
+        SkipEncryption,
+    ] {
         assert!(first_catch(plant).is_some(), "{plant:?} went unnoticed");
     }
 }

@@ -16,6 +16,7 @@ use super::{
     check::{self, Breach, Rule},
     client::{Client, Scene},
     history::{About, History},
+    leasing::{self, Worker},
 };
 use crate::{
     experiment::{faults, operator},
@@ -77,7 +78,7 @@ async fn play(
     // What a crashed application had handed to a log finishes by itself.
     group.sleep(Duration::from_secs(1)).await;
     simulation.waive_costs(true);
-    let drained = drain(&scene).await;
+    let drained = if scene.case.leasing { leasing::audit(&scene, &simulation).await } else { drain(&scene).await };
     group.sleep(Duration::ZERO).await;
     (group.rare_paths().collect(), drained)
 }
@@ -88,9 +89,18 @@ async fn supervise(scene: Arc<Scene>, number: usize) {
     let start = || {
         let (own, next_unit) = (Arc::clone(&scene), Arc::clone(&next_unit));
         scene.group.spawn(async move {
-            let mut client = Client::new(&own, format!("app{number}"), number);
-            while let Some(unit) = own.case.scripts[number].get(next_unit.fetch_add(1, Relaxed)) {
-                client.perform(unit).await;
+            let (name, next) =
+                (format!("app{number}"), || own.case.scripts[number].get(next_unit.fetch_add(1, Relaxed)));
+            if own.case.leasing {
+                let worker = Worker::new(&own, name);
+                while let Some(unit) = next() {
+                    worker.perform(unit).await;
+                }
+            } else {
+                let mut client = Client::new(&own, name, number);
+                while let Some(unit) = next() {
+                    client.perform(unit).await;
+                }
             }
         })
     };

@@ -81,14 +81,7 @@ impl<'a> Reader<'a> {
         }
         let (name, defined) = (self.name.parsed()?, &self.layout.structures);
         let mut structure = self.starting_point(defined, &name, None)?;
-        // MQSC does not reach the policy, so neither LIKE nor REPLACE changes it.
-        let policy = defined.get(&name).cloned().unwrap_or_else(StructureDefinition::ibm_default);
-        for attribute in StructureDefinition::ATTRIBUTES
-            .iter()
-            .filter(|attribute| matches!(attribute.home, Home::Policy | Home::Own))
-        {
-            let _same_type = (attribute.store)(&mut structure, (attribute.get)(&policy));
-        }
+        keep_what_mqsc_cannot_set(&mut structure, defined.get(&name));
         let raised_to_5 = self.find("CFLEVEL").is_some_and(|level| level.text().is_ok_and(|level| level == "5"));
         if self.verb == Verb::Alter && structure.cflevel < 5 && raised_to_5 {
             (structure.offload, structure.cfconlos, structure.recauto) =
@@ -127,8 +120,8 @@ impl<'a> Reader<'a> {
         match self.verb {
             Verb::Alter => self.check_disposition(&queue)?,
             _ => {
-                (queue.qsgdisp, queue.mixed_reason) =
-                    (Disposition::Private, old.map(|old| old.mixed_reason.clone()).unwrap_or_default())
+                queue.qsgdisp = Disposition::Private;
+                keep_what_mqsc_cannot_set(&mut queue, old);
             }
         }
         let disposition = queue.qsgdisp;
@@ -195,14 +188,6 @@ impl<'a> Reader<'a> {
     /// A queue manager has over a hundred attributes, and few matter here.
     fn manager(&mut self) -> Change {
         let mut manager = self.layout.qmgr.clone();
-        if let Some(scan) = self.find("EXPRYINT").filter(|scan| scan.text().is_ok_and(|every| every != "OFF")) {
-            let problem = "EXPRYINT is not modelled: an expired message keeps its space until a get meets it";
-            self.reading.objections.push(NotModelled.at(
-                scan.offset,
-                problem,
-                "use REFRESH QMGR TYPE(EXPIRY) to scan once",
-            ));
-        }
         let before = self.parameters.len();
         self.parameters.retain(|parameter| is_like_one_of::<ManagerDefinition>(parameter.keyword));
         self.reading.attributes_passed_over += (before - self.parameters.len()) as u64;
@@ -405,5 +390,13 @@ fn in_mqsc_terms<D>(attribute: &Attribute<D>, remedy: String) -> String {
     match attribute.kind {
         Kind::Size { most, .. } => format!("use a size from 0K to {}K", most >> 10),
         _ => remedy,
+    }
+}
+
+/// MQSC reaches neither the CFRM policy nor plexq's own attributes, so neither LIKE nor REPLACE changes them.
+fn keep_what_mqsc_cannot_set<D: Attributes>(new: &mut D, old: Option<&D>) {
+    let default = D::ibm_default();
+    for attribute in D::ATTRIBUTES.iter().filter(|attribute| matches!(attribute.home, Home::Policy | Home::Own)) {
+        let _same_type = (attribute.store)(new, (attribute.get)(old.unwrap_or(&default)));
     }
 }

@@ -65,18 +65,27 @@ fn differences<D: Attributes>(definition: &D, default: &D, always: &str) -> Stri
     let stated = D::ATTRIBUTES
         .iter()
         .filter(|attribute| attribute.name == always || (attribute.get)(definition) != (attribute.get)(default));
-    let pairs: Vec<_> = stated
-        .map(|attribute| {
-            let value = match (attribute.kind, (attribute.get)(definition)) {
-                (Kind::Size { .. }, Value::Number(bytes)) => string(&exact_size(bytes)),
-                (_, Value::Number(number)) => number.to_string(),
-                (_, Value::Switch(switch)) => switch.to_string(),
-                (_, Value::Text(text)) => string(&text),
-                (_, Value::List(items)) => toml::Value::from(items).to_string(),
-                (_, Value::Unset) => string(""),
-            };
-            format!("{} = {value}", attribute.name)
-        })
-        .collect();
+    table(
+        stated
+            .map(|attribute| match (attribute.kind, (attribute.get)(definition)) {
+                (Kind::Size { .. }, Value::Number(bytes)) => {
+                    (attribute.name.to_owned(), Value::Text(exact_size(bytes)))
+                }
+                (_, value) => (attribute.name.to_owned(), value),
+            })
+            .collect(),
+    )
+}
+
+fn table(entries: Vec<(String, Value)>) -> String {
+    let written = |value| match value {
+        Value::Number(number) => number.to_string(),
+        Value::Switch(switch) => switch.to_string(),
+        Value::Text(text) => string(&text),
+        Value::List(items) => toml::Value::from(items).to_string(),
+        Value::Table(entries) => table(entries.into_iter().collect()),
+        Value::Unset => string(""),
+    };
+    let pairs: Vec<_> = entries.into_iter().map(|(name, value)| format!("{name} = {}", written(value))).collect();
     if pairs.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", pairs.join(", ")) }
 }

@@ -1,5 +1,7 @@
 //! plexq's own routes for operators: status, faults, scripts of MQSC, and purging.
 
+use std::time::Duration;
+
 use axum::{
     Extension, Json, Router,
     body::Bytes,
@@ -17,7 +19,7 @@ use super::{
 };
 use crate::{
     experiment::operator,
-    group::{Access, AdminError, Group, StructureStatus, Syncpoint},
+    group::{Access, AdminError, BackupRequest, Group, StructureStatus, Syncpoint},
     model::{definition::QueueDefinition, layout::Layout, name::QueueName, target::Target},
     server::{access::User, observer::shown_event, timestamp},
 };
@@ -33,6 +35,7 @@ pub(super) fn operating_routes() -> Routes {
     Router::new()
         .route("/fail", post(fail))
         .route("/restart", post(restart))
+        .route("/structures/{structure}/backup", post(back_up))
         .route("/queues/{queue}/purge", post(purge))
 }
 
@@ -70,6 +73,11 @@ async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusa
     }
     group.recoveries_finished().await;
     Ok(Json(json!({"target": target.to_string()})))
+}
+
+async fn back_up(State(site): Shared, Path(structure): Path<String>) -> Result<Json<Value>, Refusal> {
+    let backups = site.group.backup(BackupRequest::of(&structure).exclint(Duration::ZERO)).await?;
+    Ok(Json(json!({"messages": backups.iter().map(|backup| backup.messages).sum::<u64>()})))
 }
 
 /// CLEAR QLOCAL refuses a queue that is open, so there this gets what is available instead.
@@ -142,18 +150,30 @@ async fn events(State(site): Shared, Query(Since { from }): Query<Since>) -> Jso
     Json(json!({"events": events, "next": reader.position()}))
 }
 
-async fn status(State(site): Shared) -> Json<Value> {
-    let group = &site.group;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Queues {
+    /// Only those with this in their names, in any case.
+    #[serde(default)]
+    containing: String,
+    limit: Option<usize>,
+}
+
+async fn status(State(site): Shared, Query(Queues { containing, limit }): Query<Queues>) -> Json<Value> {
+    let (group, containing) = (&site.group, containing.to_ascii_uppercase());
     let members = group.members().into_iter().map(|member| {
         json!({"name": member.name, "active": member.active, "linked": member.linked, "connections": member.connections})
     });
     Json(group.with_layout(|layout| {
+        let named = layout.queues.iter().filter(|(name, _)| name.to_ascii_uppercase().contains(&containing));
+        let mut queues = named.filter_map(|(name, definition)| queue(group, name, definition));
         json!({
             "group": group.name(),
-            "time": timestamp(group.now()),
+            "started": timestamp(site.observations.lock().began),
             "members": members.collect::<Vec<_>>(),
             "structures": group.structures().iter().map(|status| structure(group, layout, status)).collect::<Vec<_>>(),
-            "queues": layout.queues.iter().filter_map(|(name, own)| queue(group, name, own)).collect::<Vec<_>>(),
+            "queues": queues.by_ref().take(limit.unwrap_or(usize::MAX)).collect::<Vec<_>>(),
+            "more_queues": queues.next().is_some(),
         })
     }))
 }
@@ -162,6 +182,7 @@ fn structure(group: &Group, layout: &Layout, status: &StructureStatus) -> Value 
     json!({
         "name": status.name,
         "recover": layout.structures.get(&status.name).is_some_and(|definition| definition.recover),
+        "encrypt": layout.structures.get(&status.name).is_some_and(|definition| definition.encrypt),
         "state": format!("{:?}", status.state).to_lowercase(),
         "available": status.available,
         "bytes": status.bytes,

@@ -33,14 +33,21 @@ pub(super) struct Policy {
     /// `None` for the routes that log in.
     right: Option<Right>,
     max_body_bytes: fn(&Site) -> usize,
+    /// Anypoint's clients send no CSRF header. No other site's form can use the methods that change anything there.
+    needs_csrf_header: bool,
 }
 
 impl Policy {
-    pub const OPEN: Self = Self { right: None, max_body_bytes: |_| MAX_OPEN_BYTES };
-    pub const MESSAGES: Self = Self { right: Some(Right::Messages), max_body_bytes: |site| site.limits.message_bytes };
+    pub const OPEN: Self = Self { right: None, max_body_bytes: |_| MAX_OPEN_BYTES, needs_csrf_header: false };
+    pub const MESSAGES: Self = Self {
+        right: Some(Right::Messages),
+        max_body_bytes: |site| site.limits.message_bytes,
+        needs_csrf_header: true,
+    };
+    pub const LEASES: Self = Self { needs_csrf_header: false, ..Self::MESSAGES };
 
     pub fn needing(right: Right) -> Self {
-        Self { right: Some(right), max_body_bytes: |_| MAX_COMMAND_BYTES }
+        Self { right: Some(right), max_body_bytes: |_| MAX_COMMAND_BYTES, needs_csrf_header: true }
     }
 }
 
@@ -50,14 +57,14 @@ pub(super) async fn admit(
     next: Next,
 ) -> Result<Response, Response> {
     let (mut head, body) = request.into_parts();
-    check_source(&site, &head.headers).map_err(Refusal::into_response)?;
+    check_source(&site, &head.headers, head.uri.path()).map_err(Refusal::into_response)?;
     if let Some(right) = policy.right {
         let user = identify(&site, &head.headers).await.ok_or_else(|| unknown_user(&head.headers))?;
         if !user.may(right) {
             let text = format!("user {:?} has the role {}, which does not allow this", user.name, user.role);
             return Err(Refusal::new(StatusCode::FORBIDDEN, text).known_as("MQWB0108E").into_response());
         }
-        if !head.method.is_safe() && !head.headers.contains_key(CSRF_HEADER) {
+        if policy.needs_csrf_header && !head.method.is_safe() && !head.headers.contains_key(CSRF_HEADER) {
             let text = format!("a {} request needs the header {CSRF_HEADER}, with any value", head.method);
             return Err(Refusal::bad(text).known_as("MQWB0100E").into_response());
         }
@@ -75,7 +82,8 @@ pub(super) fn stalled(site: &Site) -> Refusal {
 }
 
 /// Keeps other sites' pages from using a visitor's browser, directly or by pointing a name of theirs at loopback.
-fn check_source(site: &Site, headers: &HeaderMap) -> Result<(), Refusal> {
+/// They may only link to the console.
+fn check_source(site: &Site, headers: &HeaderMap, path: &str) -> Result<(), Refusal> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let is_loopback = |host: Host| {
         let name = host.hostname().trim_matches(['[', ']']);
@@ -87,9 +95,7 @@ fn check_source(site: &Site, headers: &HeaderMap) -> Result<(), Refusal> {
             "without a users file, the Host must be localhost or a loopback address"
         } else if !text("origin").is_none_or(is_own) {
             "the request's Origin is another site"
-        } else if matches!(text("sec-fetch-site"), Some("cross-site" | "same-site"))
-            && text("sec-fetch-dest") != Some("document")
-        {
+        } else if matches!(text("sec-fetch-site"), Some("cross-site" | "same-site")) && path != "/" {
             "another site's page made this request"
         } else {
             return Ok(());

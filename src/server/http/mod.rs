@@ -1,9 +1,12 @@
 //! The HTTP port: its routes, and one connection's requests.
 
 mod admin;
+mod anypoint;
+mod console;
 mod control;
 mod descriptor;
 mod guard;
+mod locks;
 mod login;
 mod messaging;
 mod mqsc_json;
@@ -50,15 +53,20 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
         .merge(under(Policy::MESSAGES, messaging::routes()))
         .merge(needing(Right::Watch, admin::routes()));
     let own = Router::new()
-        .merge(under(Policy::MESSAGES, queues::routes()))
+        .merge(under(Policy::MESSAGES, queues::routes().merge(locks::routes())))
         .merge(needing(Right::Watch, control::watching_routes()))
         .merge(needing(Right::Administer, control::operating_routes()));
+    let anypoint = Router::new()
+        .merge(under(Policy::OPEN, Router::new().route("/authorize", post(anypoint::authorize))))
+        .merge(under(Policy::LEASES, anypoint::routes()))
+        .layer(map_response(anypoint::restate_refusal));
     let versions = descriptor::Version::ALL.into_iter();
     versions
         .fold(Router::new(), |routes, (path, version)| routes.nest(path, ibm.clone().layer(axum::Extension(version))))
         .nest("/plexq/v1", own)
+        .nest("/api/v1", anypoint)
         .merge(needing(Right::Watch, Router::new().route("/metrics", get(scrape))))
-        .merge(needing(Right::Enter, Router::new().route("/healthz", get(health))))
+        .merge(needing(Right::Enter, console::routes().route("/healthz", get(health))))
         .layer(axum::extract::DefaultBodyLimit::disable())
         .layer(map_response(refusal::finish))
         .with_state(Arc::clone(site))

@@ -13,7 +13,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Routes, Shared, descriptor::read_id, refusal::Refusal};
+use super::{Routes, Shared, refusal::Refusal};
 use crate::{
     group::{Access, Browse, CallError, Connection, Get, Syncpoint},
     model::{
@@ -59,7 +59,9 @@ pub(super) fn if_any(outcome: Result<Received, CallError>) -> Result<Option<Rece
 }
 
 pub(super) fn routes() -> Routes {
-    Router::new().route("/queues/{queue}/messages", post(put).get(browse).delete(take))
+    Router::new()
+        .route("/queues/{queue}/messages", post(put).get(browse).delete(take))
+        .route("/queues/{queue}/send-back", post(send_back))
 }
 
 #[derive(Deserialize)]
@@ -69,6 +71,7 @@ struct Putting {
     persistent: Option<bool>,
     priority: Option<u8>,
     expiry_ms: Option<u64>,
+    delay_ms: Option<u64>,
     correl_id: Option<String>,
     reply_to: Option<QueueName>,
     /// A JSON object of text.
@@ -91,12 +94,19 @@ struct Reading {
 
 impl Reading {
     fn selection(&self) -> Result<Selection, Refusal> {
-        let id = self.id.as_deref().map_or(Ok(Id::NONE), |text| read_id("id", text))?;
-        Ok(Selection { id, correl_id: self.correl_id.as_deref().map_or(Id::NONE, correlation::id_for), scans: true })
+        let [id, correl_id] = [&self.id, &self.correl_id].map(|text| text.as_deref().map_or(Ok(Id::NONE), one_id));
+        Ok(Selection { id: id?, correl_id: correl_id?, scans: true })
     }
 }
 
-pub(super) fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
+/// An id of all zeros would select any message.
+pub(super) fn one_id(text: &str) -> Result<Id, Refusal> {
+    Some(correlation::id_for(text))
+        .filter(|&id| id != Id::NONE)
+        .ok_or_else(|| Refusal::bad("an id cannot be empty or all zeros"))
+}
+
+fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
     member.map_or_else(|| site.group.connect(), |member| site.group.connect_to(member))
 }
 
@@ -106,7 +116,7 @@ async fn put(
     Query(putting): Query<Putting>,
     body: Bytes,
 ) -> Result<(StatusCode, Json<Value>), Refusal> {
-    let Putting { member, persistent, priority, expiry_ms, correl_id, reply_to, properties } = putting;
+    let Putting { member, persistent, priority, expiry_ms, delay_ms, correl_id, reply_to, properties } = putting;
     let message = Message { persistent, priority, expiry: expiry_ms.map(Duration::from_millis), ..Message::new(body) };
     let properties = serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"));
     let properties =
@@ -115,8 +125,25 @@ async fn put(
     let message = correl_id.as_deref().into_iter().fold(message, correlation::correlate);
     let message = reply_to.into_iter().fold(message, Message::reply_to);
     let mut connection = connect(&site, member.as_deref())?;
-    let id = connection.put_one(&queue, message, Syncpoint::No).await?;
-    Ok((StatusCode::CREATED, Json(json!({"id": id.to_string(), "member": connection.member()}))))
+    let id = match delay_ms {
+        Some(ms) => site.broker.send(&queue, message, Duration::from_millis(ms)).await?,
+        None => connection.put_one(&queue, message, Syncpoint::No).await?,
+    };
+    Ok((StatusCode::CREATED, Json(json!({"id": id.to_string()}))))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Only {
+    id: Option<String>,
+}
+
+async fn send_back(
+    State(site): Shared,
+    Path(queue): Path<String>,
+    Query(Only { id }): Query<Only>,
+) -> Result<Json<Value>, Refusal> {
+    Ok(Json(json!({"sent": site.broker.send_back(&queue, id.as_deref().map(one_id).transpose()?).await?})))
 }
 
 async fn take(
@@ -141,7 +168,7 @@ async fn browse(
     let mut connection = connect(&site, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     if let Some(after) = &reading.after {
-        let last = if_any(connection.browse(&queue, Browse::first().id_on_any_queue(read_id("after", after)?)).await)?;
+        let last = if_any(connection.browse(&queue, Browse::first().id_on_any_queue(one_id(after)?)).await)?;
         last.ok_or(Refusal::new(StatusCode::CONFLICT, "the last page's last message has gone; start again"))?;
     }
     let (mut messages, mut bytes) = (Vec::new(), 0);

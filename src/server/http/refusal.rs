@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::{
-    Json,
+    Extension, Json,
     body::to_bytes,
     http::{
         HeaderValue, StatusCode,
@@ -14,16 +14,17 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
+    delivery::LeaseError,
     group::{AdminError, CallError, CommitError},
     model::reason::Reason,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Refusal {
     pub status: StatusCode,
     /// IBM's id for the condition, where one is known.
     id: Option<&'static str>,
-    reason: Option<Reason>,
+    pub reason: Option<Reason>,
     pub text: String,
 }
 
@@ -79,7 +80,7 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(self.body())).into_response()
+        (self.status, Extension(self.clone()), Json(self.body())).into_response()
     }
 }
 
@@ -98,6 +99,15 @@ impl From<CallError> for Refusal {
 impl From<CommitError> for Refusal {
     fn from(error: CommitError) -> Self {
         Self::for_reason(error.reason(), error)
+    }
+}
+
+impl From<LeaseError> for Refusal {
+    fn from(error: LeaseError) -> Self {
+        match error {
+            LeaseError::Broken(error) => error.into(),
+            LeaseError::Lapsed => Self::bad(error),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use super::{
     codec::{Encoder, Frame},
 };
 use crate::{
+    delivery::deliveries_of,
     model::{
         id::Id,
         message::{Message, Received},
@@ -20,6 +21,7 @@ const RESERVED: &[&str] = &[
     "backout-count",
     "content-length",
     "correlation-id",
+    "delivery-count",
     "destination",
     "expires",
     "message-id",
@@ -106,7 +108,8 @@ pub(super) fn describe(frame: Encoder<'_>, message: &Received, now: Duration) {
         .header("priority", &message.priority().to_string())
         .header("timestamp", &milliseconds(message.put_time()))
         .header("backout-count", &message.backout_count().to_string())
-        .header("redelivered", &(message.backout_count() > 0).to_string())
+        .header("delivery-count", &deliveries_of(message).to_string())
+        .header("redelivered", &(deliveries_of(message) > 1).to_string())
         .header_if("expires", message.expiry().map(|left| milliseconds(now + left)))
         .header_if("correlation-id", correlation::text_of(message))
         .header_if("reply-to", message.reply_to().map(|queue| format!("/queue/{queue}")));

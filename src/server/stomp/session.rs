@@ -12,6 +12,7 @@ use super::{
     wire::Wire,
 };
 use crate::{
+    delivery::{Taken, shortened},
     group::{Connection, Syncpoint},
     server::{Site, correlation},
 };
@@ -37,8 +38,18 @@ pub(super) struct Session<'a> {
 
 struct Transaction {
     work: Connection,
-    /// What it has refused with NACK. Either outcome backs these out.
-    refused: Vec<Connection>,
+    /// What it has refused with NACK, and why. A commit hands these to the retry policy, and an abort backs them out.
+    refused: Vec<(Taken, String)>,
+}
+
+impl Transaction {
+    async fn commit(mut self, site: &Site) -> Result<(), End> {
+        self.work.commit().await?;
+        for (taken, reason) in self.refused {
+            site.broker.fail(taken, &reason).await?;
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Session<'a> {
@@ -126,7 +137,7 @@ impl<'a> Session<'a> {
                 self.transactions.insert(name, Transaction { work: self.connection.sibling(), refused: Vec::new() });
                 Ok(())
             }
-            Command::Commit => Ok(self.end_transaction(&frame)?.work.commit().await?),
+            Command::Commit => self.end_transaction(&frame)?.commit(self.site).await,
             Command::Abort => Ok(self.end_transaction(&frame)?.work.back_out().await?),
             Command::Connect => Err(End::refused("this connection is connected already")),
             Command::Disconnect => {
@@ -148,7 +159,9 @@ impl<'a> Session<'a> {
 
     async fn subscribe(&mut self, frame: &Frame) -> Result<(), End> {
         let id = new_name(frame, "id", &self.subscriptions, MAX_SUBSCRIPTIONS)?;
-        let subscription = Subscription::open(frame, self.connection.sibling(), self.deliveries.0.clone()).await?;
+        let subscription =
+            Subscription::open(frame, self.site.broker.clone(), self.connection.sibling(), self.deliveries.0.clone())
+                .await?;
         self.subscriptions.insert(id, subscription);
         Ok(())
     }
@@ -161,13 +174,13 @@ impl<'a> Session<'a> {
         }
         let is_automatic = terms.acknowledgement == Acknowledgement::Automatic;
         if is_automatic {
-            delivery.work.commit().await?;
+            delivery.taken.work.commit().await?;
         }
         self.delivered += 1;
         let frame =
             self.wire.frame("MESSAGE").header("destination", &terms.destination).header("subscription", &terms.id);
         let frame = frame.header_if("ack", (!is_automatic).then(|| self.delivered.to_string()));
-        headers::describe(frame, &delivery.message, self.site.group.now());
+        headers::describe(frame, &delivery.taken.message, self.site.group.now());
         if !is_automatic {
             self.unacknowledged.insert(self.delivered, delivery);
         }
@@ -182,15 +195,17 @@ impl<'a> Session<'a> {
             None => alone.insert(Transaction { work: self.connection.sibling(), refused: Vec::new() }),
         };
         let mut credits = Vec::new();
-        for Delivery { mut work, credit, .. } in deliveries {
+        for Delivery { mut taken, credit, .. } in deliveries {
             match frame.command {
-                Command::Ack => transaction.work.absorb(&mut work)?,
-                _ => transaction.refused.push(work),
+                Command::Ack => transaction.work.absorb(&mut taken.work)?,
+                _ => transaction
+                    .refused
+                    .push((taken, shortened(frame.header("reason").unwrap_or("a consumer sent NACK")))),
             }
             credits.push(credit);
         }
-        if let Some(mut transaction) = alone {
-            transaction.work.commit().await?;
+        if let Some(transaction) = alone {
+            transaction.commit(self.site).await?;
         }
         // Only now, so that a message that was refused is the next to be delivered.
         drop(credits);
@@ -204,7 +219,7 @@ impl<'a> Session<'a> {
         let by_message_id = || {
             let wanted = correlation::id_for(id);
             self.unacknowledged.iter().find(|(_, delivery)| {
-                delivery.message.id() == wanted && subscription.is_none_or(|id| id == delivery.terms.id)
+                delivery.taken.message.id() == wanted && subscription.is_none_or(|id| id == delivery.terms.id)
             })
         };
         let found =

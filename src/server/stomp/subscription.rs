@@ -13,8 +13,9 @@ use super::{
     headers::{invalid, queue_of, required, selected_id},
 };
 use crate::{
+    delivery::{Broker, Taken, queue_name},
     group::{Access, Connection, Get, Queue, Syncpoint},
-    model::{message::Received, reason::Reason},
+    model::{name::QueueName, reason::Reason},
 };
 
 const MAX_PREFETCH: usize = 1000;
@@ -35,8 +36,7 @@ pub(super) struct Terms {
 
 /// A message and the unit of work that holds it. Dropping it backs the get out and gives the credit back.
 pub(super) struct Delivery {
-    pub work: Connection,
-    pub message: Received,
+    pub taken: Taken,
     pub terms: Arc<Terms>,
     pub credit: OwnedSemaphorePermit,
 }
@@ -49,6 +49,8 @@ pub(super) struct Subscription {
 }
 
 struct Feed {
+    broker: Broker,
+    name: QueueName,
     queue: Queue,
     connection: Connection,
     get: Get,
@@ -58,7 +60,12 @@ struct Feed {
 
 impl Subscription {
     /// The first get is tried here, so that a refusal comes in place of the receipt.
-    pub async fn open(frame: &Frame, mut connection: Connection, deliveries: Deliveries) -> Result<Self, End> {
+    pub async fn open(
+        frame: &Frame,
+        broker: Broker,
+        mut connection: Connection,
+        deliveries: Deliveries,
+    ) -> Result<Self, End> {
         let acknowledgement = match frame.header("ack").unwrap_or("auto") {
             "auto" => Acknowledgement::Automatic,
             "client" => Acknowledgement::Cumulative,
@@ -71,11 +78,19 @@ impl Subscription {
             prefetch.ok_or_else(|| invalid("prefetch-count", stated, format_args!("use 1 to {MAX_PREFETCH}")))?;
         let (id, destination) = (required(frame, "id")?.to_owned(), required(frame, "destination")?.to_owned());
         let get = Get::new(Syncpoint::Yes).correl_id(selected_id(frame)?);
-        let queue = connection.open(queue_of(&destination)?, Access::INPUT).await?;
+        let name = queue_name(queue_of(&destination)?)?;
+        let queue = connection.open(&name, Access::INPUT).await?;
 
         let terms = Arc::new(Terms { id, destination, acknowledgement });
-        let mut feed =
-            Feed { queue, connection, get, credit: Arc::new(Semaphore::new(prefetch)), terms: Arc::clone(&terms) };
+        let mut feed = Feed {
+            broker,
+            name,
+            queue,
+            connection,
+            get,
+            credit: Arc::new(Semaphore::new(prefetch)),
+            terms: Arc::clone(&terms),
+        };
         let mut next = Ok(feed.next(Duration::ZERO).await?);
         let task = tokio::spawn(async move {
             loop {
@@ -107,8 +122,12 @@ impl Feed {
         let credit = Arc::clone(&self.credit).acquire_owned().await.map_err(|_| End::Parted)?;
         match self.connection.get(&self.queue, self.get.wait(wait)).await {
             Ok(message) => {
-                let (work, terms) = (self.connection.split_off()?, Arc::clone(&self.terms));
-                Ok(Some(Delivery { work, message, terms, credit }))
+                let taken = Taken { work: self.connection.split_off_get()?, queue: self.name.clone(), message };
+                Ok(self.broker.screen(taken).await.map(|taken| Delivery {
+                    taken,
+                    terms: Arc::clone(&self.terms),
+                    credit,
+                }))
             }
             Err(error) if error.reason() == Reason::NoMessageAvailable => Ok(None),
             Err(error) => Err(error.into()),

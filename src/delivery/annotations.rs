@@ -1,0 +1,78 @@
+//! What a broker writes on a message, as properties, so that it needs no memory of its own.
+
+use std::time::Duration;
+
+use crate::model::{
+    message::{Message, Property, Received},
+    name::QueueName,
+    time::{Time, nanos},
+};
+
+/// The queue that it failed on, or that it is waiting for.
+const ORIGIN: &str = "plexq.origin";
+/// When it may leave the queue that it waits on, in nanoseconds on the group's clock.
+const DUE: &str = "plexq.due";
+/// Its deliveries before it was last put. A put starts the back-out count afresh.
+const DELIVERIES: &str = "plexq.deliveries";
+const REASON: &str = "plexq.reason";
+const HISTORY: &str = "plexq.history";
+
+const MAX_REASON_CHARS: usize = 200;
+const HISTORY_LINES: usize = 10;
+
+/// Only a number counts, so that a consumer which passes every header on as text does not pass on a count.
+fn number(message: &Received, name: &str) -> Option<u64> {
+    if let Property::Long(number) = message.property(name)? { (*number).try_into().ok() } else { None }
+}
+
+/// It has failed somewhere, and is waiting for nothing.
+pub(crate) fn is_poisoned(message: &Received) -> bool {
+    origin_of(message).is_some() && number(message, DUE).is_none()
+}
+
+pub(super) fn origin_of(message: &Received) -> Option<QueueName> {
+    message.property(ORIGIN)?.to_string().parse().ok()
+}
+
+/// When and where it is to go, if it is waiting.
+pub(super) fn errand_of(message: &Received) -> Option<(Time, QueueName)> {
+    Some((Time(number(message, DUE)?), origin_of(message)?))
+}
+
+/// How often it has been delivered, this time included.
+pub(crate) fn deliveries_of(message: &Received) -> u32 {
+    number(message, DELIVERIES).unwrap_or(0).min(u16::MAX.into()) as u32 + u32::from(message.backout_count()) + 1
+}
+
+pub(crate) fn shortened(reason: &str) -> String {
+    reason.chars().take(MAX_REASON_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// The message, with one more line in its history.
+pub(super) fn failed(message: &Received, origin: &str, deliveries: u32, reason: &str, now: Duration) -> Message {
+    let time = humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + now);
+    let (earlier, latest) =
+        (message.property(HISTORY).map(Property::to_string), format!("{time} attempt {deliveries}: {reason}"));
+    let lines: Vec<_> = earlier.iter().flat_map(|history| history.lines()).chain([&*latest]).collect();
+    let message = message.to_message().property(ORIGIN, origin).property(DELIVERIES, i64::from(deliveries));
+    message.property(REASON, reason).property(HISTORY, lines[lines.len().saturating_sub(HISTORY_LINES)..].join("\n"))
+}
+
+pub(super) fn waiting(message: Message, target: &str, due: Time) -> Message {
+    message.property(ORIGIN, target).property(DUE, nanos(due.since_zero()).min(i64::MAX as u64) as i64)
+}
+
+/// Ready for the queue that it waited for.
+pub(super) fn released(message: &Received) -> Message {
+    message.to_message().without_property(ORIGIN).without_property(DUE).without_property(REASON)
+}
+
+/// Ready for a new set of attempts. It keeps its history.
+pub(super) fn pardoned(message: &Received) -> Message {
+    released(message).without_property(DELIVERIES)
+}
+
+/// For a queue whose MAXMSGL leaves no room for more than its origin.
+pub(super) fn abridged(message: Message) -> Message {
+    message.without_property(HISTORY).without_property(REASON).without_property(DELIVERIES)
+}

@@ -1,0 +1,37 @@
+// Figures and bodies as people read them.
+
+/** @param {number} number */
+export const count = (number) => number.toLocaleString("en-US");
+
+/** @param {number} number @param {string} noun */
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/** @param {number} seconds */
+export function span(seconds) {
+  if (seconds < 120) return `${Math.floor(seconds)} s`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+}
+
+/**
+ * Shows the characters that would be invisible, or would turn the text around them back to front.
+ * @param {string} text
+ */
+export function visible(text) {
+  const code = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  return text.replace(/(?![\n\r\t])[\p{Cc}\p{Bidi_Control}]/gu, code);
+}
+
+/**
+ * @param {string} base64
+ * @param {number} most How many bytes to show.
+ */
+export function hexLines(base64, most) {
+  const bytes = [...atob(base64).slice(0, most)].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0"));
+  return Array.from({ length: Math.ceil(bytes.length / 16) }, (_, line) => bytes.slice(16 * line, 16 * line + 16).join(" "));
+}
