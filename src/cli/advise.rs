@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     target: Option<Duration>,
 
-    /// Write the proposal here, as proposed.mqsc, proposed.cfrm, proposed.toml and migration.mqsc
+    /// Write the proposal here, as proposed.mqsc, proposed.cfrm, proposed.toml and migration-1.mqsc to -3.mqsc
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -54,11 +54,14 @@ pub fn run(Arguments { scenario, layout, target, out, profile, output }: Argumen
 
 fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
     std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
+    let [prepare, change_over, tidy] = advice.migration();
     for (name, text) in [
         ("proposed.mqsc", &advice.mqsc),
         ("proposed.cfrm", &advice.cfrm),
         ("proposed.toml", &advice.layout_toml),
-        ("migration.mqsc", &advice.migration()),
+        ("migration-1.mqsc", &prepare),
+        ("migration-2.mqsc", &change_over),
+        ("migration-3.mqsc", &tidy),
     ] {
         let path = directory.join(name);
         std::fs::write(&path, text).map_err(output::unwritable(&path))?;

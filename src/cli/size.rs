@@ -20,7 +20,7 @@ use super::{
     group(
         ArgGroup::new("for_outage")
             .multiple(true)
-            .args(["scenario", "set", "growth", "simulate", "profile"])
+            .args(["scenario", "set", "growth", "simulate"])
             .conflicts_with_all(["admin", "message_size"])
     ),
     override_usage = "plexq size --message-size <SIZE> (--messages <N> | --structure-size <SIZE>) [OPTIONS]\n       \
@@ -45,7 +45,7 @@ pub struct Arguments {
     offload: bool,
 
     /// Size the admin structure
-    #[arg(long, requires = "members")]
+    #[arg(long, requires = "members", conflicts_with = "profile")]
     admin: bool,
 
     /// The queue managers in the group
@@ -60,7 +60,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FACTOR")]
     growth: Option<f64>,
 
-    /// Also simulate the whole outage at the advised sizes
+    /// Also simulate the whole outage and the drain at the advised sizes
     #[arg(long)]
     simulate: bool,
 
@@ -82,6 +82,10 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let cfcc = arguments.cfcc.unwrap_or(25);
     let sizing = if let Some(mut messages) = arguments.message_size {
         (messages.cfcc, messages.offload) = (cfcc, arguments.offload);
+        let profile = arguments.profile.load()?;
+        if arguments.cfcc.is_none() {
+            messages = messages.on(&profile);
+        }
         match arguments.messages {
             Some(count) => messages.needing(count)?,
             None => messages.held_in(arguments.structure_size.unwrap_or_default())?,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
+    cfrm::Statements,
     fault::{InputError, MAX_FAULTS, Origin},
     file::{self, Encoding},
     finding::{Code, Finding},
@@ -36,6 +37,7 @@ pub(crate) struct Definitions {
     pub connectivity_losses: MemberValues<ConnectivityLoss>,
     /// The policy's file, once one has been read.
     pub policy: Option<Origin>,
+    pub statements: Statements,
     unreadable: usize,
 }
 

@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     PlanError,
-    estimate::{Pass, Recoveries, Steady},
+    estimate::{Pass, Recoveries, Steady, Throughput, grown},
 };
 use crate::{
     experiment::{
         Compare, Scenario,
         results::{Inputs, SCHEMA},
-        scenario::plan::Plan,
+        scenario::plan::{Action, Plan},
     },
     model::{
+        cost::Costs,
         definition::Duplex,
         profile::{Profile, Work},
         target::Target,
@@ -101,14 +102,17 @@ pub fn plan_backups(
     PlanError::unless(!target.is_zero(), "the target must be above zero")?;
     let (costs, target_s, mut layouts, mut notes) =
         (profile.costs(), target.as_secs_f64(), Vec::new(), scenario.caveats());
-    for plan in scenario.plans() {
+    for given in scenario.plans() {
+        let (mut plan, mut remarks) = grown(given, &costs);
+        remarks.extend(Throughput::of(&Steady::of(given), &costs).overloads());
         // A backup is for the day that both copies are lost.
-        let mut plan = plan.clone();
         plan.layout.structures.values_mut().for_each(|structure| structure.duplex = Duplex::Disabled);
         let steady = Steady::of(&plan);
-        notes.extend(steady.overloads(&costs));
+        for remark in remarks.into_iter().chain(Recoveries::batch_note(&steady)).chain(pause_note(given, &costs)) {
+            notes.extend((!notes.contains(&remark)).then_some(remark));
+        }
         let mut recoveries = Recoveries::of(&steady, &costs);
-        let mut layout = plan_layout(&plan, &mut recoveries, target_s, costs.reallocation);
+        let mut layout = plan_layout(given, &mut recoveries, target_s, costs.reallocation);
         if let Some(interval) = layout.backup_every_s.filter(|_| simulate) {
             let proof = recoveries.as_plan(interval, slowest(&plan, &recoveries, interval), vec![Target::Structures]);
             let result = Compare::new(&scenario.with_plans(vec![proof])).model(profile)?;
@@ -134,6 +138,18 @@ pub fn plan_backups(
         assumptions: assumed.into_iter().chain(own.map(str::to_owned)).collect(),
         notes,
     })
+}
+
+fn pause_note(plan: &Plan, costs: &Costs) -> Option<String> {
+    let pauses = plan.events.iter().filter_map(|event| match event.action {
+        Action::Fail(Target::Power) => Some((costs.member_restart, "a power loss, the members' restart")),
+        Action::Fail(Target::Facility(_)) => {
+            Some((costs.admin_rebuild, "a facility's failure, the admin structure's rebuild"))
+        }
+        _ => None,
+    });
+    let (pause, cause) = pauses.max().filter(|(pause, _)| !pause.is_zero())?;
+    Some(format!("After {cause} can add {} before the recovery starts.", humantime::format_duration(pause)))
 }
 
 fn slowest<'a>(plan: &'a Plan, recoveries: &Recoveries<'a>, interval: f64) -> Option<Pass> {
@@ -174,7 +190,10 @@ fn plan_layout<'a>(
         reason: match (pass, backup_every_s) {
             (None, Some(_)) => Some("it has no recoverable structure, so it needs no backups".to_owned()),
             (None, None) => Some("reallocating a structure alone takes longer".to_owned()),
-            (Some(pass), None) => Some(why_out_of_reach(&pass, interval)),
+            (Some(pass), None) => {
+                let remedies = remedies(plan, &pass, interval, with_backup_member_s.is_some());
+                Some(format!("{}; {}", why_out_of_reach(&pass, interval), remedies.join(", or ")))
+            }
             (Some(_), Some(seconds)) => (seconds >= LONGEST_INTERVAL_S.into())
                 .then(|| "a backup a day is enough, though IBM advises one an hour".to_owned()),
         },
@@ -195,18 +214,27 @@ fn plan_layout<'a>(
 fn why_out_of_reach(pass: &Pass, shortest: f64) -> String {
     let (total, log) = (pass.seconds(shortest), ByteSize(pass.log_bytes(shortest) as u64));
     let reading = total - pass.waiting - pass.restoring;
-    let remedy = match () {
-        () if pass.waiting > reading + pass.restoring => {
-            "use RECAUTO(YES) if an operator is needed, or duplex the structures"
-        }
-        () if pass.restoring + reading * pass.copies / pass.log_bytes(shortest).max(1.0) > total / 2.0 => {
-            "keep the queues shallower, or duplex the structures"
-        }
-        () => "keep other work off these members' logs, or duplex the structures",
-    };
     format!(
         "even with backups back to back a recovery takes {total:.1} s: {:.1} s before it starts, {reading:.1} s for the {log} of log \
-         that EXCLINT and the backup itself leave, and {:.1} s to restore the queues; {remedy}",
+         that EXCLINT and the backup itself leave, and {:.1} s to restore the queues",
         pass.waiting, pass.restoring
     )
+}
+
+fn remedies(plan: &Plan, pass: &Pass, shortest: f64, would_a_member_do: bool) -> Vec<&'static str> {
+    let total = pass.seconds(shortest);
+    let reading = total - pass.waiting - pass.restoring;
+    let copying = reading * pass.copies / pass.log_bytes(shortest).max(1.0);
+    let chief = match () {
+        () if pass.waiting > reading + pass.restoring => "use RECAUTO(YES) if an operator is needed",
+        () if pass.restoring + copying > total / 2.0 => "keep the queues shallower",
+        () => "keep other work off these members' logs",
+    };
+    let member = match would_a_member_do {
+        true => Some("keep a member for backups (run.backup_member), which is enough by itself"),
+        false => (copying > total / 10.0).then_some("keep a member for backups (run.backup_member), which helps"),
+    };
+    let is_simplex = plan.layout.structures.values().any(|one| one.recover && one.duplex != Duplex::Enabled);
+    let duplexing = is_simplex.then_some("duplex the structures, so that one failure needs no recovery");
+    [member, Some(chief), duplexing].into_iter().flatten().collect()
 }

@@ -13,9 +13,12 @@ use crate::{
     model::{
         profile::{Parameter, Profile},
         space::{FIXED_BYTES, Room, STARTING_RATIO},
-        units::KIB,
+        units::{KIB, MIB},
     },
 };
+
+/// Control storage beyond this much and a twentieth of the structure is no error of the fit, but a wrong ratio.
+const MOST_CONTROL_BYTES: u64 = 64 * MIB;
 
 /// What a site has seen. Anything may be left out.
 #[derive(Clone, Debug, Default)]
@@ -152,12 +155,16 @@ fn from_structure(
     let held = Room { entries, elements: elements.unwrap_or((entries as f64 * STARTING_RATIO) as u64) }
         .structure_bytes()
         - FIXED_BYTES;
-    let control = bytes.checked_sub(held).filter(|&control| control >= KIB).ok_or_else(|| {
-        PlanError::Question(format!(
-            "so many entries need over {}; if the structure has altered its ratio, give its elements too",
-            ByteSize(held)
-        ))
-    })?;
+    let remedy = match elements {
+        None => "if the structure has altered its ratio, give its elements too",
+        Some(_) => "check that the size, the entries and the elements are of one moment",
+    };
+    let control = bytes.saturating_sub(held);
+    PlanError::unless(control >= KIB, &format!("so many entries need over {}; {remedy}", ByteSize(held)))?;
+    PlanError::unless(
+        control <= MOST_CONTROL_BYTES + bytes / 20,
+        &format!("so few entries leave {} of the structure unexplained; {remedy}", ByteSize(control)),
+    )?;
     Ok(figure(
         Parameter::ControlStorage,
         &format!("{}KiB", control / KIB),

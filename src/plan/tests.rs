@@ -75,7 +75,7 @@ proptest! {
         let (scenario, outage) = (Scenario::from_text("test", &text, &[]).unwrap(), Duration::from_secs(400));
         let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(outage)).unwrap();
         let foretold = &sizing.layouts[0].structures[0].refusals[0];
-        let run = simulate(&scenario.with_plans(vec![stopped(scenario.plans()[0].clone(), Duration::from_secs_f64(foretold.after_s * 1.1))]));
+        let run = simulate(&scenario.with_plans(vec![stopped(scenario.plans()[0].clone(), Duration::from_secs_f64(foretold.after_s * 1.1), Duration::ZERO)]));
         let first = run.flows.iter().filter_map(|flow| Some((flow.first_rejected_s?, flow))).min_by(|a, b| a.0.total_cmp(&b.0));
         let (at, flow) = first.ok_or_else(|| TestCaseError::fail(format!("nothing was refused by {foretold:?}")))?;
         prop_assert!(is_near(at, foretold.after_s), "{at} against {foretold:?}");

@@ -30,11 +30,11 @@ impl Views for Advice {
         let columns: [Column<(&Assessment, &FlowAssessment)>; 10] = [
             ("layout", |row| Cell::text(&row.0.name)),
             ("flow", |row| Cell::text(&row.1.name)),
-            ("outage_s", |row| Cell::value(row.1.outage_s)),
-            ("outage_low_s", |row| Cell::value(row.1.outage_range_s[0])),
+            ("outage_s", |row| Cell::optional(row.1.outage_s)),
+            ("outage_low_s", |row| Cell::optional(row.1.outage_range_s.map(|[low, _]| low))),
             ("outage_target_s", |row| Cell::optional(row.1.outage_target_s)),
             ("lost", |row| Cell::value(row.1.lost)),
-            ("puts_held_up", |row| Cell::value(row.1.puts_held_up)),
+            ("puts_held_up", |row| Cell::optional(row.1.puts_held_up)),
             ("put_s", |row| Cell::value(row.1.put_s)),
             ("facility_bytes", |row| Cell::value(row.0.facility_bytes)),
             ("backup_log_bytes_an_hour", |row| Cell::value(row.0.backup_log_bytes_an_hour)),
@@ -58,6 +58,7 @@ impl Pages for Advice {
         page.heading("Answer");
         page.paragraph("  ", &verdict(self));
         self.changes.iter().for_each(|change| page.paragraph("  - ", change));
+        self.obstacles.iter().for_each(|obstacle| page.paragraph("  ", obstacle));
         page.heading("Flows");
         flows(&mut page, self);
         page.heading("Costs");
@@ -78,8 +79,10 @@ impl Pages for Advice {
                 page.paragraph(&format!("  {number}. "), &step.text);
                 page.code(&step.mqsc);
             }
-            page.heading("CFRM policy");
-            page.code(&self.cfrm);
+        }
+        if !self.cfrm_changes.is_empty() {
+            page.heading("New and changed statements of the CFRM policy");
+            page.code(&self.cfrm_changes);
         }
         page.caveats(&self.notes, &self.assumptions);
         page.start_appendix();
@@ -97,10 +100,18 @@ fn verdict(advice: &Advice) -> String {
     let (name, today) = (&advice.today.name, missing(&advice.today));
     let has_targets = advice.today.flows.iter().any(|flow| flow.outage_target_s.is_some());
     match (advice.proposal.as_ref().map(missing), today.is_empty()) {
+        (None, true) if !has_targets && !advice.obstacles.is_empty() => {
+            format!(
+                "Layout {name} has flows that wait needlessly for a recovery, but it cannot be improved as things stand."
+            )
+        }
         (None, true) if has_targets => format!("Layout {name} is already right: it meets every outage target."),
         (None, true) => format!(
             "Layout {name} is already right: no flow has an outage target, and none could be spared its wait for a recovery."
         ),
+        (None, false) if !advice.obstacles.is_empty() => {
+            format!("Layout {name} MISSES the targets of {today}, and it cannot be improved as things stand.")
+        }
         (None, false) => {
             format!("Layout {name} MISSES the targets of {today}, and no change that plexq knows would help.")
         }
@@ -117,28 +128,28 @@ fn verdict(advice: &Advice) -> String {
 
 fn flows(page: &mut Page, advice: &Advice) {
     let of = |place: usize| sides(advice).filter_map(move |side| Some((side, side.flows.get(place)?)));
-    let is_over = |flow: &FlowAssessment| flow.outage_target_s.is_some_and(|target| flow.outage_s > target);
     let mut shown: Vec<_> = (0..advice.today.flows.len()).collect();
     shown.sort_by_key(|&place| {
-        let misses = of(place).filter(|(_, flow)| is_over(flow)).count();
-        std::cmp::Reverse((misses, advice.today.flows[place].puts_held_up))
+        let misses = of(place).filter(|(_, flow)| flow.misses()).count();
+        std::cmp::Reverse((misses, advice.today.flows[place].puts_held_up.unwrap_or(u64::MAX)))
     });
     shown.truncate(MAX_FLOWS);
     shown.sort_unstable();
     let (mut rows, mut bars) = (Vec::new(), Vec::new());
     for (shade, (side, flow)) in shown.iter().flat_map(|&place| of(place).enumerate()) {
-        let ([low, high], mark) = (flow.outage_range_s, if is_over(flow) { "MISSES " } else { "" });
+        let ([low, high], mark) =
+            (flow.outage_range_s.unwrap_or([f64::INFINITY; 2]), if flow.misses() { "MISSES " } else { "" });
         rows.push(vec![
             if shade == 0 { flow.name.clone() } else { String::new() },
             side.name.clone(),
             figures::range(low, high, time),
             flow.outage_target_s.map(|target| format!("{mark}{}", time(target))).unwrap_or_default(),
-            count(flow.puts_held_up as f64),
+            flow.puts_held_up.map_or("all".to_owned(), |puts| count(puts as f64)),
             count(flow.lost as f64),
             if flow.put_s > 0.0 { time(flow.put_s) } else { String::new() },
         ]);
         let label = format!("{}, {}", flow.name, side.name);
-        bars.push(Bar { label, lengths: vec![flow.outage_s], figure: time(flow.outage_s), shade });
+        bars.push(Bar { label, lengths: vec![high], figure: time(high), shade });
     }
     page.table(&["flow", "layout", "outage", "target", "puts held up", "lost", "a put takes"], 2, &rows);
     page.paragraph(

@@ -71,7 +71,7 @@ impl Pages for BackupPlan {
         let rules = vec![Rule::AtY("target", self.target_s)];
         page.chart(Chart::lines("Recovery time against backup interval", axes, series.collect(), rules));
         page.heading("Log");
-        table(&mut page, &["layout", "each backup", "backups an hour", "other work an hour", "to retain"], |one| {
+        table(&mut page, &["layout", "each backup", "backups' log an hour", "other log an hour", "to retain"], |one| {
             [one.backup_bytes, one.backup_log_bytes_an_hour, one.work_log_bytes_an_hour, one.retained_log_bytes]
                 .map(|amount| bytes(amount as f64))
         });

@@ -37,6 +37,16 @@ impl Pages for Campaign {
     }
 
     fn page(&self) -> Page {
+        self.lay_out(false)
+    }
+
+    fn merged_page(&self) -> Page {
+        self.lay_out(true)
+    }
+}
+
+impl Campaign {
+    fn lay_out(&self, should_be_whole: bool) -> Page {
         let (mut page, count) = (Page::default(), |amount: u64| figures::count(amount as f64));
         let layouts =
             self.scenario.as_ref().map_or("random layouts".to_owned(), |name| format!("the layouts of {name}"));
@@ -46,7 +56,9 @@ impl Pages for Campaign {
         };
         page.paragraph("", &format!("{seeds} on {layouts}, simulated: {} calls", count(self.operations)));
         let missing: Vec<_> = self.missing().iter().map(ToString::to_string).collect();
-        if !missing.is_empty() {
+        if let ([shard], false) = (&self.shards[..], should_be_whole) {
+            page.paragraph("", &format!("This is shard {shard}. `plexq report` merges the shards' JSON."));
+        } else if !missing.is_empty() {
             page.paragraph("MISSING: ", &format!("shards {}.", missing.join(", ")));
         }
         for (heading, counts) in [("fault", &self.faults), ("rare path", &self.rare_paths)] {

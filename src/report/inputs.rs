@@ -44,7 +44,17 @@ fn tables(page: &mut Page, inputs: &Inputs) {
             unless_zero(flow.history as f64, figures::count),
         ]
     });
-    let header =
-        ["flow", "queue", "structure", "persistent", "a second", "size", "servers", "service", "backlog", "history"];
+    let header = [
+        "flow",
+        "queue",
+        "structure",
+        "persistent",
+        "puts a second",
+        "size",
+        "servers",
+        "service",
+        "backlog",
+        "history",
+    ];
     page.table(&header, 4, &flows.collect::<Vec<_>>());
 }

@@ -54,6 +54,11 @@ mod sealed {
     pub trait Pages {
         fn title(&self) -> String;
         fn page(&self) -> super::page::Page;
+
+        /// Once saved parts are merged, those that it lacks are missing, and not just another run's.
+        fn merged_page(&self) -> super::page::Page {
+            self.page()
+        }
     }
 
     pub trait Views {

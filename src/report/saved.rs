@@ -180,7 +180,10 @@ impl Document for Saved {}
 
 impl Views for Saved {
     fn text(&self) -> String {
-        self.views().0.text()
+        match self {
+            Self::Sweep(_) | Self::Campaign(_) => self.page().into_text(),
+            _ => self.views().0.text(),
+        }
     }
 
     fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
@@ -194,6 +197,6 @@ impl Pages for Saved {
     }
 
     fn page(&self) -> Page {
-        self.views().1.page()
+        self.views().1.merged_page()
     }
 }

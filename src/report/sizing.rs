@@ -44,9 +44,9 @@ impl Views for Sizing {
             ("structure_bytes", |row| Cell::optional(row.1.structure_bytes)),
             ("messages", |row| Cell::value(row.1.messages)),
             ("data_set_bytes", |row| Cell::value(row.1.data_set_bytes)),
-            ("first_refused_s", |row| Cell::optional(row.1.refusals.first().map(|first| first.after_s))),
-            ("limit", |row| Cell::text(row.1.refusals.first().map_or("", |first| &first.limit))),
-            ("queue", |row| Cell::text(row.1.refusals.first().map_or("", |first| &first.queue))),
+            ("first_refused_s", |row| Cell::optional(first_refusal(row.1).map(|first| first.after_s))),
+            ("limit", |row| Cell::text(first_refusal(row.1).map_or("", |first| &first.limit))),
+            ("queue", |row| Cell::text(first_refusal(row.1).map_or("", |first| &first.queue))),
         ];
         let rows = self.layouts.iter().flat_map(|layout| layout.structures.iter().map(move |one| (layout, one)));
         sheet::write(out, &columns, rows)
@@ -105,17 +105,43 @@ fn refusal(structure: &StructureSizing, refusal: &Refusal) -> String {
     format!("{when} {what}{}", if others.is_empty() { others } else { format!(", which also stops {others}") })
 }
 
+fn needed(structure: &StructureSizing) -> String {
+    structure.structure_bytes.map_or("over 1 TiB".to_owned(), |size| bytes(size as f64))
+}
+
+fn first_refusal(structure: &StructureSizing) -> Option<&Refusal> {
+    structure.drain_refusal.as_ref().or(structure.refusals.first())
+}
+
 fn verdict(layout: &LayoutSizing) -> String {
-    let refusals = layout.structures.iter().filter_map(|structure| Some((structure, structure.refusals.first()?)));
-    let first = refusals.min_by(|a, b| a.1.after_s.total_cmp(&b.1.after_s));
-    let first = first.map_or("no put would be refused within a year".to_owned(), |(of, first)| refusal(of, first));
-    let needed: Option<f64> = layout.structures.iter().map(|one| Some(one.structure_bytes? as f64)).sum();
-    let today = bytes(layout.structures.iter().map(|one| one.current_bytes as f64).sum());
-    let needs = needed.map_or("more than a structure can have".to_owned(), bytes);
-    match layout.survives {
-        true => format!("{} rides it out: it has {today} and needs {needs}. If it went on, {first}.", layout.name),
-        false => format!("{} does NOT ride it out: {first}. It has {today} and needs {needs}.", layout.name),
+    let refusals = layout.structures.iter().filter_map(|structure| Some((structure, first_refusal(structure)?)));
+    // One in the drain is real, and one after the outage's end comes only if the servers stay away.
+    let is_real = |of: &StructureSizing| {
+        of.drain_refusal.is_some()
+            || of.fullness.last().zip(of.refusals.first()).is_some_and(|(end, first)| first.after_s < end[0])
+    };
+    let first =
+        refusals.filter(|(of, _)| layout.survives || is_real(of)).min_by(|a, b| a.1.after_s.total_cmp(&b.1.after_s));
+    let name = &layout.name;
+    let outcome = match first {
+        None => format!("{name} rides it out, and no put would be refused within a year."),
+        Some((of, first)) if layout.survives => format!("{name} rides it out. If it went on, {}.", refusal(of, first)),
+        Some((of, first)) => format!(
+            "{name} does NOT ride it out: {}{}. {} has {} and needs {}.",
+            if of.drain_refusal.is_some() { "with the servers back, " } else { "" },
+            refusal(of, first),
+            of.name,
+            bytes(of.current_bytes as f64),
+            needed(of)
+        ),
+    };
+    if layout.structures.iter().any(|one| one.structure_bytes.is_none()) {
+        return format!("{outcome} No size is enough.");
     }
+    let [today, advised] = [layout.current_facility_bytes, layout.facility_bytes].map(|size| bytes(size as f64));
+    let copies = if layout.inputs.structures.iter().any(|one| one.duplex) { ", second copies included," } else { "" };
+    let misfit = layout.misfit.as_ref().map(|misfit| format!(" That does NOT fit the facilities: {misfit}."));
+    format!("{outcome} In all{copies} the layout has {today} and needs {advised}.{}", misfit.unwrap_or_default())
 }
 
 fn details(page: &mut Page, layout: &LayoutSizing) {
@@ -124,11 +150,11 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
         vec![
             one.name.clone(),
             bytes(one.current_bytes as f64),
-            one.structure_bytes.map_or("over 1 TiB".to_owned(), |size| bytes(size as f64)),
+            needed(one),
             count(one.messages as f64),
             if one.data_set_bytes > 0 { bytes(one.data_set_bytes as f64) } else { String::new() },
-            one.refusals.first().map(|first| time(first.after_s)).unwrap_or_default(),
-            one.refusals.first().map(|first| first.limit.replace(char::is_control, " ")).unwrap_or_default(),
+            first_refusal(one).map(|first| time(first.after_s)).unwrap_or_default(),
+            first_refusal(one).map(|first| first.limit.replace(char::is_control, " ")).unwrap_or_default(),
         ]
     });
     let header = ["structure", "today", "needed", "messages", "each data set", "first refusal", "limit"];
@@ -142,7 +168,7 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
     page.gap();
     queues(page, layout);
     match layout.simulated_refusals {
-        Some(0) => page.paragraph("  ", "Simulated at these sizes and depths, no put was refused."),
+        Some(0) => page.paragraph("  ", "Simulated through the drain at these sizes and depths, no put was refused."),
         Some(puts) => {
             page.paragraph("  ", &format!("Simulated at these sizes, {} puts were REFUSED.", count(puts as f64)))
         }
@@ -158,9 +184,14 @@ fn queues(page: &mut Page, layout: &LayoutSizing) {
     let rows = queues.iter().take(MAX_QUEUES).map(|queue| {
         let raised = (queue.maxdepth_needed > queue.maxdepth).then(|| count(queue.maxdepth_needed as f64));
         let drain = queue.drain_s.map_or("never".to_owned(), time);
-        vec![queue.name.clone(), count(queue.depth as f64), raised.unwrap_or_default(), drain]
+        let peak = (queue.peak_depth > queue.depth).then(|| count(queue.peak_depth as f64));
+        vec![queue.name.clone(), count(queue.depth as f64), peak.unwrap_or_default(), raised.unwrap_or_default(), drain]
     });
-    page.table(&["queue", "depth at the end", "raise MAXDEPTH to", "time to drain"], 1, &rows.collect::<Vec<_>>());
+    page.table(
+        &["queue", "depth at the end", "later peak", "raise MAXDEPTH to", "time to drain"],
+        1,
+        &rows.collect::<Vec<_>>(),
+    );
     if queues.len() > MAX_QUEUES {
         page.paragraph("  ", &format!("{} more are in the JSON.", queues.len() - MAX_QUEUES));
     }

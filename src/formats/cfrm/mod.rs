@@ -40,6 +40,18 @@ const INERT_KEYWORDS: [&str; 9] = [
     "SCMALGORITHM",
 ];
 
+/// A policy's STRUCTURE statements, by the name without its group.
+pub(crate) type Statements = BTreeMap<String, Stated>;
+
+/// A STRUCTURE statement, with what a layout does not hold of it, so that it can be written again whole.
+#[derive(Clone, Debug)]
+pub(crate) struct Stated {
+    policy: StructureDefinition,
+    minsize: Option<u64>,
+    /// Keywords, with their values.
+    others: Vec<(String, Vec<String>)>,
+}
+
 impl Definitions {
     /// Sizes and places the structures that are defined so far. Without a `group`, the policy must make plain which
     /// is meant. Returns the group.
@@ -147,6 +159,13 @@ impl Definitions {
         }
         self.check_order_of_sizes(statement);
         policy.initsize = policy.initsize.filter(|&initsize| initsize <= policy.size);
+        let others = statement.clauses.iter().filter(|clause| !KEYWORDS.contains(&clause.keyword.as_str()));
+        let stated = Stated {
+            policy: policy.clone(),
+            minsize: statement.clause("MINSIZE").and_then(|clause| kibibytes_by_default(&clause.values)),
+            others: others.map(|clause| (clause.keyword.clone(), clause.values.clone())).collect(),
+        };
+        self.statements.insert(name.to_owned(), stated);
         let preflist = policy.preflist.clone();
         if name == ADMIN {
             self.layout.admin = AdminDefinition { size: Some(policy.starting_size()), preflist: policy.preflist };

@@ -11,7 +11,7 @@ use crate::{
         cost::Costs,
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
         layout::MAX_QUEUES_PER_STRUCTURE,
-        name::{FacilityName, QueueName, StructureName, abridged},
+        name::{QueueName, StructureName, abridged},
         space::admin_bytes,
         units::{GIB, MIB},
     },
@@ -38,7 +38,7 @@ pub(super) struct Draft {
     touched: BTreeSet<StructureName>,
 }
 
-fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {
+pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {
     abridged(names.into_iter().map(ToString::to_string).collect(), NAMES_SHOWN, ", ")
 }
 
@@ -151,6 +151,25 @@ impl Draft {
             }
         }
         new
+    }
+
+    /// Keeps the members up when a facility fails.
+    pub fn tolerate(&mut self) {
+        let (layout, mut changed) = (&mut self.plan.layout, Vec::new());
+        if !layout.qmgr.tolerates_loss() {
+            layout.qmgr.cfconlos = ConnectivityLoss::Tolerate;
+            changed.push("the members".to_owned());
+        }
+        for (name, structure) in layout.structures.iter_mut().filter(|(_, one)| !one.tolerates_loss(&layout.qmgr)) {
+            (structure.cflevel, structure.cfconlos) = (5, ConnectivityLoss::Tolerate);
+            changed.push(name.to_string());
+        }
+        if !changed.is_empty() {
+            self.changes.push(format!(
+                "Give {} CFCONLOS(TOLERATE), so that losing a facility does not end the members.",
+                listed(&changed)
+            ));
+        }
     }
 
     pub fn automate(&mut self, missed: &[bool]) {
@@ -293,12 +312,7 @@ impl Draft {
             .iter()
             .zip(&steady.rates)
             .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(home, _)| home == name));
-        let held = own.flat_map(|(flow, rate)| {
-            flow.size.0.iter().map(move |&(length, share)| Stream {
-                length,
-                rate: share * (1.1 * flow.backlog as f64 + rate * ride_out),
-            })
-        });
+        let held = own.flat_map(|(flow, rate)| Stream::of(flow, 1.1 * flow.backlog as f64 + rate * ride_out));
         let held: Vec<_> = held.collect();
         let sized = |size| StructureDefinition { size, initsize: None, ..plan.layout.structures[name].clone() };
         let size = smallest(|size| {
@@ -309,60 +323,24 @@ impl Draft {
         self.plan.layout.structures.insert(name.clone(), resized);
     }
 
-    /// Says whether it fits the facilities and MQ's limits, cutting the structures that it touched if need be.
-    pub fn fit_facilities(&mut self, costs: &Costs) -> bool {
-        let mut shrunk = self.clone();
-        for ride_out in RIDE_OUT_S {
-            if shrunk.fits() {
-                break;
-            }
+    /// Itself with the structures that it touched cut ever smaller, for when memory is short.
+    pub fn cuts(&self, costs: &Costs) -> impl Iterator<Item = Self> {
+        RIDE_OUT_S.into_iter().filter_map(move |ride_out| {
+            let (mut cut, mut names) = (self.clone(), Vec::new());
             for name in &self.touched {
-                shrunk.resize(name, ride_out, costs);
-                if shrunk.plan.layout.structures[name].size > self.plan.layout.structures[name].size {
-                    shrunk.plan.layout.structures.insert(name.clone(), self.plan.layout.structures[name].clone());
+                let whole = &self.plan.layout.structures[name];
+                cut.resize(name, ride_out, costs);
+                if cut.plan.layout.structures[name].size < whole.starting_size() {
+                    names.push(name);
+                } else {
+                    cut.plan.layout.structures.insert(name.clone(), whole.clone());
                 }
             }
-            shrunk.changes = [
-                &self.changes[..],
-                &[format!(
-                    "Cut {} to hold {ride_out:.0} s of load beyond the backlog, to fit the facilities.",
-                    listed(&self.touched)
-                )],
-            ]
-            .concat();
-        }
-        let fits = shrunk.fits();
-        if fits {
-            *self = shrunk;
-        }
-        fits
-    }
-
-    /// In the engine's order: the admin structure, each structure, then the second copies.
-    fn fits(&self) -> bool {
-        let layout = &self.plan.layout;
-        let mut free: BTreeMap<_, _> =
-            layout.facilities.iter().map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX))).collect();
-        let mut allocate = |preflist: &[FacilityName], bytes: u64, except: Option<FacilityName>| {
-            let mut choices = preflist.iter().chain(layout.facilities.keys().filter(|_| preflist.is_empty()));
-            let home = choices.find(|name| Some(*name) != except.as_ref() && free[name] >= bytes)?.clone();
-            free.get_mut(&home).map(|room| *room -= bytes).map(|()| home)
-        };
-        let admin = allocate(
-            &layout.admin.preflist,
-            layout.admin.size.unwrap_or(admin_bytes(self.plan.group.members.len())),
-            None,
-        );
-        let homes: Vec<_> = layout
-            .structures
-            .values()
-            .map(|structure| (structure, allocate(&structure.preflist, structure.starting_size(), None)))
-            .collect();
-        let is_housed = |(structure, home): (&StructureDefinition, Option<_>)| {
-            home.is_some()
-                && (structure.duplex != Duplex::Enabled
-                    || allocate(&structure.preflist, structure.starting_size(), home).is_some())
-        };
-        admin.is_some() && homes.into_iter().all(is_housed) && layout.check_limits().is_ok()
+            cut.changes.push(format!(
+                "Cut {} to hold {ride_out:.0} s of load beyond the backlog, to fit the facilities.",
+                listed(names.iter().copied())
+            ));
+            (!names.is_empty()).then_some(cut)
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! A better layout: found with the closed forms, then simulated beside today's.
 
 mod draft;
+mod failure;
 mod search;
 mod steps;
 
@@ -8,16 +9,19 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::search::{Failure, Search};
-use super::{PlanError, estimate::Steady};
+use self::{failure::Failure, search::Search};
+use super::{
+    PlanError,
+    estimate::{Recoveries, Steady, Throughput, grown},
+};
 use crate::{
     experiment::{
         Compare, Scenario,
-        results::{FlowResult, Inputs, SCHEMA},
-        scenario::plan::{Action, Plan},
+        results::{Inputs, LayoutResult, SCHEMA},
+        scenario::plan::Plan,
     },
-    formats::cfrm,
-    model::{name::abridged, profile::Profile, target::Target},
+    formats::cfrm::{Statements, write::Policy},
+    model::{name::abridged, profile::Profile},
 };
 
 /// What to advise on.
@@ -51,12 +55,18 @@ pub struct Advice {
     pub proposal: Option<Assessment>,
     /// What the proposal changes, and why.
     pub changes: Vec<String>,
+    /// What stands in the way of a better layout.
+    #[serde(default)]
+    pub obstacles: Vec<String>,
     /// How to get there, in order.
     pub steps: Vec<Step>,
     /// The whole of the proposal, or of today if there is none, as MQSC.
     pub mqsc: String,
     /// Its structures, as statements of a CFRM policy.
     pub cfrm: String,
+    /// Only the statements that are new or changed.
+    #[serde(default)]
+    pub cfrm_changes: String,
     /// The proposal as a layout to add to the scenario.
     pub layout_toml: String,
     /// What the figures rest on that no source confirms.
@@ -87,16 +97,16 @@ pub struct Assessment {
 pub struct FlowAssessment {
     /// The flow's name.
     pub name: String,
-    /// Simulated, with the logs read one after another.
-    pub outage_s: f64,
+    /// Simulated, with the logs read one after another; `None` if it never ends.
+    pub outage_s: Option<f64>,
     /// With the logs read in parallel, and one after another.
-    pub outage_range_s: [f64; 2],
+    pub outage_range_s: Option<[f64; 2]>,
     /// The longest that is acceptable.
     pub outage_target_s: Option<f64>,
-    /// Messages that the simulated failure lost.
+    /// Messages that the failure loses, a non-persistent backlog included.
     pub lost: u64,
     /// Its rate times its outage: the puts that must wait or fail.
-    pub puts_held_up: u64,
+    pub puts_held_up: Option<u64>,
     /// The mean of a simulated put, which duplexing lengthens.
     pub put_s: f64,
 }
@@ -105,6 +115,9 @@ pub struct FlowAssessment {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
+    /// 1 prepares and deletes nothing, 2 changes over, and 3 tidies up. Each must have worked before the next is run.
+    #[serde(default)]
+    pub part: u8,
     /// What to do.
     pub text: String,
     /// The commands for it, if it has any.
@@ -112,14 +125,19 @@ pub struct Step {
 }
 
 impl Advice {
-    /// The steps as one MQSC script, with what to do by hand in comments.
-    pub fn migration(&self) -> String {
+    /// The steps as an MQSC script for each [part](Step::part), with what to do by hand in comments.
+    pub fn migration(&self) -> [String; 3] {
         let comment = textwrap::Options::new(72).initial_indent("* ").subsequent_indent("*    ");
         let step = |(number, step): (u32, &Step)| {
             let text = format!("{number}. {}", step.text.replace(char::is_control, " "));
             format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
         };
-        (1..).zip(&self.steps).map(step).collect::<Vec<_>>().join("\n")
+        [1, 2, 3].map(|part| {
+            let order =
+                if part > 1 { format!(" Run it only if all of part {} worked.", part - 1) } else { String::new() };
+            let steps = (1..).zip(&self.steps).filter(|(_, one)| one.part == part).map(step);
+            [format!("* Part {part} of 3.{order}\n")].into_iter().chain(steps).collect::<Vec<_>>().join("\n")
+        })
     }
 
     /// Whether the proposal, or today's layout if there is none, meets every target.
@@ -129,9 +147,16 @@ impl Advice {
 }
 
 impl Assessment {
-    /// The flows whose outage is over their target.
+    /// The flows whose outage is over their target, or endless.
     pub fn misses(&self) -> impl Iterator<Item = &FlowAssessment> {
-        self.flows.iter().filter(|flow| flow.outage_target_s.is_some_and(|target| flow.outage_s > target))
+        self.flows.iter().filter(|flow| flow.misses())
+    }
+}
+
+impl FlowAssessment {
+    /// Whether its outage is over its target, or endless.
+    pub fn misses(&self) -> bool {
+        self.outage_s.is_none_or(|outage| self.outage_target_s.is_some_and(|target| outage > target))
     }
 }
 
@@ -141,14 +166,16 @@ impl Assessment {
 /// # Errors
 /// If there is no such layout or no flow, or a simulation fails.
 pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion) -> Result<Advice, PlanError> {
-    let named = scenario.plans().iter().find(|plan| question.layout.as_ref().is_none_or(|name| *name == plan.name));
+    let named = scenario.plans().iter().position(|plan| question.layout.as_ref().is_none_or(|name| *name == plan.name));
     let choice = || {
         PlanError::Question(format!(
             "the scenario has no such layout; it has {}",
             abridged(scenario.layout_names().map(str::to_owned).collect(), 20, ", ")
         ))
     };
-    let mut today = named.ok_or_else(choice)?.clone();
+    let (place, costs) = (named.ok_or_else(choice)?, profile.costs());
+    let given = &scenario.plans()[place];
+    let (mut today, mut notes) = grown(given, &costs);
     PlanError::unless(
         !today.flows.is_empty(),
         "the scenario has no flows to advise on; import SMF data with it, or add some",
@@ -159,56 +186,76 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     )?;
     today.flows.iter_mut().for_each(|flow| flow.outage_target = flow.outage_target.or(question.target));
 
-    let costs = profile.costs();
-    let search = Search { today: &today, costs: &costs, failure: Failure::feared_in(&today) };
-    let (proposal, mut notes) = search.best();
+    let search = Search { today: &today, costs: &costs, failures: Failure::feared_in(&today) };
+    let (proposal, obstacles) = search.best();
     let plans: Vec<_> = [&today].into_iter().chain(proposal.as_ref().map(|draft| &draft.plan)).collect();
-    let simulated = Compare::new(&scenario.with_plans(plans.iter().map(|plan| search.worst_case(plan)).collect()))
-        .model(profile)?;
-    let mut assessments =
-        plans.iter().zip(&simulated.layouts).map(|(plan, layout)| assess(&search, plan, &layout.runs[0].flows));
-    notes.extend(Steady::of(&today).overloads(&costs).into_iter().chain(scenario.caveats()));
-    if today.events.iter().any(|event| matches!(event.action, Action::Fail(Target::Facility(_) | Target::Power))) {
-        notes.push(
-            "Only the application structures fail here. Losing a facility or power can add the admin structure's rebuild \
-             and the members' restart: add the proposal to the scenario, and run compare."
-                .to_owned(),
-        );
-    }
-    let advised = steps::with_data_set_names(plans[plans.len() - 1]);
+    let cases = plans.iter().flat_map(|plan| search.worst_cases(plan));
+    let simulated = Compare::new(&scenario.with_plans(cases.collect())).model(profile)?;
+    let results = simulated.layouts.chunks(search.failures.len());
+    let mut assessments = plans.iter().zip(results).map(|(plan, results)| assess(&search, given, plan, results));
+    notes.extend(remarks(&search).into_iter().chain(scenario.caveats()));
+
+    let (advised, unread) = (steps::with_data_set_names(plans[plans.len() - 1]), Statements::new());
+    let stated = scenario.provenance().get(place).map_or(&unread, |source| &source.definitions.statements);
+    let policy = Policy { group: &today.group.name, members: today.group.members.len(), layout: &today.layout, stated };
+    let (before, after) = (policy.statements(), Policy { layout: &advised.layout, ..policy }.statements());
+    let (in_policy, changed): (Vec<_>, String) = after.iter().filter(|one| !before.contains(one)).cloned().unzip();
+    let marked = after
+        .iter()
+        .map(|one| format!("  /* {} */\n{}", if before.contains(one) { "Unchanged" } else { "NEW OR CHANGED" }, one.1));
+    let failures: Vec<_> = search.failures.iter().map(Failure::described).collect();
     let own = "Each queue holds its backlog, every working member's log is read, and the log since the backup is a count of bytes";
     Ok(Advice {
         schema: SCHEMA,
         scenario: scenario.name().to_owned(),
         profile: profile.name().to_owned(),
         seed: today.run.seed,
-        failure: search.failure.described().to_owned(),
+        failure: format!("{}, just before a backup would count", failures.join(", or ")),
         today: assessments.next().unwrap_or_default(),
         proposal: assessments.next(),
         changes: proposal.as_ref().map(|draft| draft.changes.clone()).unwrap_or_default(),
-        steps: if proposal.is_some() { steps::migration(&today, &advised) } else { Vec::new() },
-        mqsc: advised.layout.to_mqsc(),
-        cfrm: cfrm::write::policy(&advised.group.name, advised.group.members.len(), &advised.layout),
+        obstacles,
+        steps: if proposal.is_some() { steps::migration(&today, &advised, in_policy) } else { Vec::new() },
+        mqsc: steps::whole_mqsc(&advised.layout),
+        cfrm: format!("{}{}", policy.caution(), marked.collect::<String>()),
+        cfrm_changes: if changed.is_empty() { changed } else { format!("{}{changed}", policy.caution()) },
         layout_toml: proposal.as_ref().map(|draft| steps::as_layout(&draft.plan)).unwrap_or_default(),
         assumptions: simulated.assumptions.iter().cloned().chain([own.to_owned()]).collect(),
         notes,
     })
 }
 
-fn assess(search: &Search, plan: &Plan, results: &[FlowResult]) -> Assessment {
-    let steady = Steady::of(plan);
-    let flows = results.iter().zip(&steady.rates).map(|(result, rate)| {
-        let outage_s = result.outage_s.unwrap_or(f64::MAX);
-        FlowAssessment {
-            name: result.name.clone(),
-            outage_s,
-            outage_range_s: result.outage_range_s.unwrap_or([outage_s; 2]),
-            outage_target_s: result.outage_target_s,
-            lost: result.lost,
-            puts_held_up: (rate * outage_s).round() as u64,
-            put_s: result.put_s.mean,
-        }
+fn remarks(search: &Search) -> Vec<String> {
+    let (steady, left_out) = (Steady::of(search.today), Failure::left_out_of(search.today));
+    let left_out = (!left_out.is_empty()).then(|| {
+        let names = abridged(left_out, 5, ", ");
+        format!("This leaves out the failure of {names}. Add any proposal to the scenario, and run compare for that.")
     });
+    let overloads = Throughput::of(&steady, search.costs).overloads();
+    overloads.into_iter().chain(Recoveries::batch_note(&steady)).chain(left_out).collect()
+}
+
+/// `results` has one for each failure, and each flow is judged by its worst.
+fn assess(search: &Search, given: &Plan, plan: &Plan, results: &[LayoutResult]) -> Assessment {
+    let (steady, blows) = (Steady::of(plan), search.blows(plan));
+    let flows = plan.flows.iter().enumerate().filter_map(|(place, flow)| {
+        let own = || results.iter().map(|layout| &layout.runs[0].flows[place]);
+        let worst = own().max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()))?;
+        let home = plan.layout.structure_of(&flow.queue).filter(|_| !flow.persistent);
+        // The simulated servers have made a start on the backlog, which real ones would not have.
+        let loses_backlog = home.is_some_and(|(home, _)| blows.iter().any(|blow| blow.lost.contains_key(home)));
+        Some(FlowAssessment {
+            name: flow.name.clone(),
+            outage_s: worst.outage_s,
+            outage_range_s: worst.outage_s.map(|outage| worst.outage_range_s.unwrap_or([outage; 2])),
+            outage_target_s: worst.outage_target_s,
+            lost: own().map(|result| result.lost).fold(if loses_backlog { flow.backlog } else { 0 }, u64::max),
+            puts_held_up: worst.outage_s.map(|outage| (steady.rates[place] * outage).round() as u64),
+            put_s: worst.put_s.mean,
+        })
+    });
+    let mut as_given = plan.clone();
+    as_given.flows.iter_mut().zip(&given.flows).for_each(|(flow, given)| flow.backlog = given.backlog);
     let (facility_bytes, backup_log_bytes_an_hour) =
         (plan.layout.facility_bytes(), search.backup_log_an_hour(plan) as u64);
     Assessment {
@@ -216,6 +263,6 @@ fn assess(search: &Search, plan: &Plan, results: &[FlowResult]) -> Assessment {
         flows: flows.collect(),
         facility_bytes,
         backup_log_bytes_an_hour,
-        inputs: plan.into(),
+        inputs: (&as_given).into(),
     }
 }

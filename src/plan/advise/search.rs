@@ -1,60 +1,77 @@
 //! Trying the moves in combination, and judging each outcome with the closed forms.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{cmp::Reverse, time::Duration};
 
-use super::draft::Draft;
+use bytesize::ByteSize;
+
+use super::{
+    draft::{Draft, listed},
+    failure::{Blow, Failure},
+};
 use crate::{
-    experiment::scenario::plan::{Action, Plan},
+    experiment::scenario::plan::{Flow, Plan},
     model::{
         cost::Costs,
         definition::{Duplex, StructureDefinition},
-        name::StructureName,
-        target::Target,
     },
-    plan::estimate::{Pass, Recoveries, Steady},
+    plan::estimate::{Placement, Recoveries, Steady},
 };
 
 /// IBM's advice for a busy group goes down to ten minutes.
 const SHORTER_INTERVALS_MIN: [u64; 3] = [20, 15, 10];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Failure {
-    OneStructure,
-    /// They then share one recovery, so keeping a deep queue apart gains nothing.
-    AllStructures,
-}
-
 pub(super) struct Search<'a> {
     pub today: &'a Plan,
     pub costs: &'a Costs,
-    pub failure: Failure,
+    pub failures: Vec<Failure>,
 }
 
-impl Failure {
-    pub fn feared_in(plan: &Plan) -> Self {
-        let takes_all =
-            |action: &Action| matches!(action, Action::Fail(Target::Structures | Target::Facility(_) | Target::Power));
-        if plan.events.iter().any(|event| takes_all(&event.action)) { Self::AllStructures } else { Self::OneStructure }
-    }
-
-    pub fn described(self) -> &'static str {
-        match self {
-            Self::OneStructure => "each structure fails by itself, just before its backup would count",
-            Self::AllStructures => "every structure loses a copy at once, just before a backup would count",
-        }
-    }
+/// What is wrong with a layout, the gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Shortfall {
+    endless: usize,
+    missed: usize,
+    needless_waits: usize,
 }
 
 impl Search<'_> {
-    /// The draft that misses the fewest targets and then costs least, if it is not today; and what held the search back.
+    /// The draft that falls least short and then costs least, if it is not today; and what held the search back.
     pub fn best(&self) -> (Option<Draft>, Vec<String>) {
+        let mut drafts = self.drafts();
+        drafts.sort_by_cached_key(|draft| self.cost(draft));
+        let ideal = self.shortfall(&drafts[0].plan);
+        drafts.iter_mut().for_each(|draft| draft.plan.layout.facilities.clone_from(&self.today.layout.facilities));
+        let fitting = drafts.iter().filter_map(|draft| self.fitted(draft));
+        let best = fitting.min_by_key(|draft| self.cost(draft)).unwrap_or_else(|| Draft::of(self.today));
+
+        let mut obstacles = best.obstacles.clone();
+        obstacles.extend(self.failures.iter().zip(self.blows(&best.plan)).flat_map(|one| self.obstacles(one)));
+        if self.shortfall(&best.plan) > ideal {
+            let least = drafts[0].cuts(self.costs).last().unwrap_or_else(|| drafts[0].clone()).plan;
+            let bytes = ByteSize(least.layout.facility_bytes() + Placement::of(&least).admin_bytes);
+            let loses_one = self.failures.iter().any(|failure| matches!(failure, Failure::Facility(_)));
+            obstacles.push(format!(
+                "The facilities lack the memory for a better layout. Cut to the least, its structures take {bytes}{}.",
+                if loses_one { ", and each must find room when a facility fails" } else { "" }
+            ));
+        }
+        (Some(best).filter(|draft| !draft.changes.is_empty()), obstacles)
+    }
+
+    /// Every combination of the moves, in facilities without limit.
+    fn drafts(&self) -> Vec<Draft> {
         let mut repaired = Draft::of(self.today);
+        repaired.plan.layout.facilities.values_mut().for_each(|facility| facility.memory = None);
         repaired.repair();
-        let mut drafts = vec![repaired];
-        let has_targets = self.today.flows.iter().any(|flow| flow.outage_target.is_some());
+        let (mut drafts, has_targets) = (vec![repaired], self.has_targets());
+        self.extend(&mut drafts, |draft, _| {
+            if self.blows(&draft.plan).iter().any(|blow| blow.is_fatal) {
+                draft.tolerate();
+            }
+        });
         self.extend(&mut drafts, |draft, missed| draft.segregate(&|flow| !has_targets || missed[flow], self.costs));
         self.extend(&mut drafts, Draft::automate);
-        if self.failure == Failure::OneStructure {
+        if self.failures.contains(&Failure::OneStructure) {
             self.extend(&mut drafts, |draft, missed| draft.isolate_deep_queues(missed, self.costs));
         }
         for draft in drafts.clone() {
@@ -63,95 +80,114 @@ impl Search<'_> {
             }
         }
         self.extend(&mut drafts, |draft, missed| draft.duplex(missed, self.costs));
-
-        let cost = |draft: &Draft| {
-            let (plan, missed) = (&draft.plan, self.missed(&draft.plan).into_iter().filter(|&missed| missed).count());
-            let waiting = plan.flows.iter().filter(|flow| {
-                !has_targets
-                    && !flow.persistent
-                    && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover)
-            });
-            // Duplexing is paid for on every request, and then in memory.
-            let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
-            let rates = plan.flows.iter().zip(Steady::of(plan).rates);
-            let duplexed_rates = rates
-                .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)))
-                .map(|(_, rate)| rate.ceil() as u64);
-            let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one)).map(|one| one.size);
-            (
-                missed,
-                waiting.count(),
-                duplexed_rates.sum::<u64>(),
-                duplexed.sum::<u64>(),
-                std::cmp::Reverse(plan.run.backup_every),
-                draft.changes.len(),
-                plan.layout.facility_bytes(),
-            )
-        };
-        drafts.sort_by_cached_key(cost);
-        let fitting = drafts.iter_mut().position(|draft| draft.fit_facilities(self.costs));
-        let mut notes = drafts[fitting.unwrap_or(0)].obstacles.clone();
-        let shortfall = |draft: &Draft| (cost(draft).0, cost(draft).1);
-        if fitting.is_none_or(|place| shortfall(&drafts[place]) > shortfall(&drafts[0])) {
-            notes.push(format!(
-                "The facilities lack the memory for a better layout, whose structures would take {}.",
-                bytesize::ByteSize(drafts[0].plan.layout.facility_bytes())
-            ));
-        }
-        (fitting.map(|place| drafts.swap_remove(place)).filter(|draft| !draft.changes.is_empty()), notes)
+        drafts
     }
 
     /// Adds each draft again with one more move made, where that move changes anything.
     fn extend(&self, drafts: &mut Vec<Draft>, make_move: impl Fn(&mut Draft, &[bool])) {
         for place in 0..drafts.len() {
             let mut moved = drafts[place].clone();
-            make_move(&mut moved, &self.missed(&drafts[place].plan));
+            let missed: Vec<_> = self.excesses(&moved.plan).into_iter().map(|excess| excess > 0.0).collect();
+            make_move(&mut moved, &missed);
             drafts[place].obstacles.clone_from(&moved.obstacles);
             drafts.extend((moved.changes.len() > drafts[place].changes.len()).then_some(moved));
         }
     }
 
-    /// By flow.
-    fn missed(&self, plan: &Plan) -> Vec<bool> {
-        let (steady, interval) = (Steady::of(plan), interval_of(plan));
-        let passes = self.passes(plan, &Recoveries::of(&steady, self.costs));
-        let outage = |(name, structure): (&StructureName, &StructureDefinition)| match passes.get(name) {
-            Some(pass) => pass.safe_seconds(interval),
-            None if structure.duplex == Duplex::Enabled => 0.0,
-            None => self.costs.reallocation.as_secs_f64(),
-        };
-        let outages = plan
-            .flows
-            .iter()
-            .map(|flow| (flow.outage_target, plan.layout.structure_of(&flow.queue).map_or(0.0, outage)));
-        outages.map(|(target, outage)| target.is_some_and(|target| outage > target.as_secs_f64())).collect()
+    /// The draft, cut as little as lets every structure find room after the failures, or else at least before them.
+    fn fitted(&self, draft: &Draft) -> Option<Draft> {
+        let fits =
+            |one: &Draft| Placement::of(&one.plan).misfits().is_empty() && one.plan.layout.check_limits().is_ok();
+        let mut first = None;
+        for cut in std::iter::once(draft.clone()).chain(draft.cuts(self.costs)).filter(fits) {
+            if self.blows(&cut.plan).iter().all(|blow| blow.homeless.is_empty()) {
+                return Some(cut);
+            }
+            first.get_or_insert(cut);
+        }
+        first
     }
 
-    /// By structure that would need a recovery.
-    fn passes<'a>(&self, plan: &'a Plan, recoveries: &Recoveries<'a>) -> BTreeMap<&'a StructureName, Pass> {
-        let simplex = plan
-            .layout
-            .structures
-            .iter()
-            .filter(|(_, structure)| structure.duplex != Duplex::Enabled)
-            .map(|(name, _)| name);
-        let passes = match self.failure {
-            Failure::AllStructures => recoveries.passes(simplex),
-            Failure::OneStructure => simplex.flat_map(|name| recoveries.passes([name].into_iter())).collect(),
-        };
-        passes.into_iter().flat_map(|(names, pass)| names.into_iter().map(move |name| (name, pass))).collect()
+    /// What no move can mend.
+    fn obstacles(&self, (failure, blow): (&Failure, Blow)) -> Vec<String> {
+        let (when, mut obstacles) = (failure.described(), Vec::new());
+        if self.today.flows.iter().any(|flow| flow.outage_target.is_some_and(|target| target < blow.pause)) {
+            let cause = match failure {
+                Failure::Power => "the members restart. Both copies of a duplexed structure are lost too",
+                _ => "the admin structure is rebuilt, duplexed structures' queues too",
+            };
+            let pause = humantime::format_duration(blow.pause);
+            obstacles.push(format!("When {when}, every queue is out for at least {pause} while {cause}."));
+        }
+        if !blow.homeless.is_empty() {
+            let names = listed(&blow.homeless);
+            obstacles.push(format!("When {when}, no other facility on its PREFLIST has room for {names}."));
+        }
+        obstacles
     }
 
-    /// Structures that fail one after another at the same moment each get a recovery of their own.
-    pub fn worst_case(&self, plan: &Plan) -> Plan {
-        let steady = Steady::of(plan);
-        let recoveries = Recoveries::of(&steady, self.costs);
-        let failures = match self.failure {
-            Failure::AllStructures => vec![Target::Structures],
-            Failure::OneStructure => plan.layout.structures.keys().cloned().map(Target::Structure).collect(),
+    fn cost(&self, draft: &Draft) -> impl Ord + use<> {
+        let plan = &draft.plan;
+        // Duplexing is paid for on every request, and then in memory.
+        let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
+        let rates = plan.flows.iter().zip(Steady::of(plan).rates);
+        let duplexed_rates = rates
+            .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)))
+            .map(|(_, rate)| rate.ceil() as u64);
+        let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one)).map(|one| one.size);
+        (
+            self.shortfall(plan),
+            duplexed_rates.sum::<u64>(),
+            duplexed.sum::<u64>(),
+            Reverse(plan.run.backup_every),
+            draft.changes.len(),
+            plan.layout.facility_bytes(),
+        )
+    }
+
+    fn shortfall(&self, plan: &Plan) -> Shortfall {
+        let waits = |flow: &&Flow| {
+            !flow.persistent && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover)
         };
-        let longest = self.passes(plan, &recoveries).into_values().max_by(|a, b| a.copies.total_cmp(&b.copies));
-        recoveries.as_plan(interval_of(plan), longest, failures)
+        let excesses = self.excesses(plan);
+        Shortfall {
+            endless: excesses.iter().filter(|excess| excess.is_infinite()).count(),
+            missed: excesses.iter().filter(|&&excess| excess > 0.0).count(),
+            needless_waits: if self.has_targets() { 0 } else { plan.flows.iter().filter(waits).count() },
+        }
+    }
+
+    fn has_targets(&self) -> bool {
+        self.today.flows.iter().any(|flow| flow.outage_target.is_some())
+    }
+
+    /// By flow: how far its worst outage is over its target. A target below a pause that no layout escapes counts as
+    /// that pause, so that the search still comes as close as it can.
+    fn excesses(&self, plan: &Plan) -> Vec<f64> {
+        let blows = self.blows(plan);
+        let floor = blows.iter().map(|blow| blow.pause).max().unwrap_or_default();
+        let excess = |flow: &Flow| {
+            let Some((home, _)) = plan.layout.structure_of(&flow.queue) else { return 0.0 };
+            let outage = blows.iter().map(|blow| blow.outage(home, interval_of(plan), self.costs)).fold(0.0, f64::max);
+            outage - flow.outage_target.unwrap_or(Duration::MAX).max(floor).as_secs_f64()
+        };
+        plan.flows.iter().map(excess).collect()
+    }
+
+    /// One for each failure.
+    pub fn blows<'a>(&'a self, plan: &'a Plan) -> Vec<Blow<'a>> {
+        let recoveries = Recoveries::of(&Steady::of(plan), self.costs);
+        self.failures.iter().map(|failure| failure.strike(plan, &recoveries, self.costs)).collect()
+    }
+
+    /// One for each failure.
+    pub fn worst_cases(&self, plan: &Plan) -> Vec<Plan> {
+        let recoveries = Recoveries::of(&Steady::of(plan), self.costs);
+        let case = |(failure, blow): (&Failure, Blow)| {
+            let longest = blow.lost.into_values().flatten().max_by(|a, b| a.copies.total_cmp(&b.copies));
+            recoveries.as_plan(interval_of(plan), longest, failure.targets(plan))
+        };
+        self.failures.iter().zip(self.blows(plan)).map(case).collect()
     }
 
     pub fn backup_log_an_hour(&self, plan: &Plan) -> f64 {

@@ -1,7 +1,10 @@
 //! A structure filling up. Messages flow in as a fluid, and the engine's own space accounting decides what is
 //! offloaded, when the structure alters itself and when it is full.
 
+use std::collections::BTreeMap;
+
 use crate::{
+    experiment::scenario::plan::Flow,
     facility::space::Space,
     group::SAMPLE_EVERY,
     model::{
@@ -19,6 +22,13 @@ const MAX_TRACE: usize = 4000;
 pub(in crate::plan) struct Stream {
     pub length: u32,
     pub rate: f64,
+}
+
+impl Stream {
+    /// One for each of the flow's lengths, at `rate` between them.
+    pub fn of(flow: &Flow, rate: f64) -> impl Iterator<Item = Self> {
+        flow.size.0.iter().map(move |&(length, share)| Self { length, rate: share * rate })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,12 +50,20 @@ pub(in crate::plan) struct Filling<'a> {
     next_sample: Option<f64>,
     /// Times, and how full it then was.
     pub trace: Vec<[f64; 2]>,
+    /// The messages put, by the longest that the offload rules then kept.
+    put_under: BTreeMap<u32, f64>,
 }
 
 impl<'a> Filling<'a> {
     pub fn new(definition: &'a StructureDefinition, control_storage: ControlStorage, busiest_share: f64) -> Self {
         let space = Space::new(definition.starting_size(), control_storage);
-        Self { definition, space, used: [0.0; 3], busiest_share, clock: 0.0, next_sample: None, trace: Vec::new() }
+        let (trace, put_under) = (Vec::new(), BTreeMap::new());
+        Self { definition, space, used: [0.0; 3], busiest_share, clock: 0.0, next_sample: None, trace, put_under }
+    }
+
+    /// The share of the messages of this length that are offloaded.
+    pub fn offloaded_share(&self, length: u32) -> f64 {
+        self.put_under.range(..length).map(|(_, messages)| messages).sum::<f64>() / self.used[0].max(1.0)
     }
 
     /// Loads a backlog, given as one second's streams, before the clock starts.
@@ -77,6 +95,7 @@ impl<'a> Filling<'a> {
                 (end - self.clock).min(until(0, (room[0] * STEP).max(1.0))).min(until(1, (room[1] * STEP).max(1.0)));
             let step = self.next_sample.map_or(step, |sample| step.min(sample - self.clock));
             self.advance(step.min(to_full), rates);
+            *self.put_under.entry(longest_kept).or_default() += rates[0] * step.min(to_full);
             if to_full < step {
                 return Err(limit);
             }

@@ -1,17 +1,25 @@
 //! Closed forms for what the simulator would show. Each is held to the simulator by a property test.
 
+mod drain;
 mod fill;
+mod growth;
+mod placement;
 mod recovery;
+mod throughput;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 pub(super) use self::{
+    drain::Drain,
     fill::{Filling, Limit, Stream},
+    growth::grown,
+    placement::Placement,
     recovery::{Pass, Recoveries},
+    throughput::{Throughput, offload_seconds},
 };
 use crate::{
     experiment::scenario::plan::{Flow, Plan},
-    model::{cost::Costs, name::QueueName},
+    model::name::QueueName,
 };
 
 /// A plan's load in the steady state, without its events.
@@ -45,37 +53,5 @@ impl<'a> Steady<'a> {
 
     pub fn is_served(&self, flow: &Flow) -> bool {
         self.servers(self.plan.queue_of(flow)) > 0
-    }
-
-    /// A busy server's seconds for one of the flow's messages. Its force finds the log half way through another.
-    pub fn server_seconds(&self, flow: &Flow, costs: &Costs) -> f64 {
-        let next = flow.next.map(|next| &self.plan.flows[next]);
-        let logs = flow.persistent || next.is_some_and(|next| next.persistent);
-        let calls = costs.request * (1 + u32::from(next.is_some()));
-        let commit =
-            if logs { costs.request + costs.logged_commit + costs.log_force(1).mul_f64(1.5) } else { Duration::ZERO };
-        let in_unit = if logs || flow.syncpoint == Some(true) { calls } else { Duration::ZERO };
-        (flow.service.mean() + calls + in_unit + commit / flow.batch).as_secs_f64()
-    }
-
-    /// How many of the queue's servers its load keeps busy.
-    pub fn busy_servers(&self, queue: &QueueName, costs: &Costs) -> f64 {
-        self.queues[queue]
-            .iter()
-            .map(|&flow| self.rates[flow] * self.server_seconds(&self.plan.flows[flow], costs))
-            .sum()
-    }
-
-    /// A note for each queue whose servers cannot keep up.
-    pub fn overloads(&self, costs: &Costs) -> Vec<String> {
-        let loads = self.queues.keys().map(|queue| (queue, self.busy_servers(queue, costs), self.servers(queue)));
-        let overloaded = loads.filter(|&(_, busy, servers)| servers > 0 && busy >= f64::from(servers));
-        let note = |(queue, busy, servers)| {
-            format!(
-                "In {}, {queue} is overloaded: it needs {busy:.1} servers and has {servers}, so its depth grows without limit and these figures are too low.",
-                self.plan.name
-            )
-        };
-        overloaded.map(note).collect()
     }
 }

@@ -10,6 +10,7 @@ use crate::{
         cost::{Costs, LogVolume},
         id::MAX_MEMBERS,
         name::{MemberName, StructureName},
+        space::admin_bytes,
         target::Target,
     },
 };
@@ -98,6 +99,17 @@ impl<'a> Recoveries<'a> {
         Self { plan, costs, log_rates, variance_rate, backups, keeps_a_member }
     }
 
+    /// What the reader of a recovery's time must know of this plan's commits.
+    pub fn batch_note(steady: &Steady) -> Option<String> {
+        let is_batched =
+            steady.plan.flows.iter().any(|flow| flow.persistent && flow.batch > 1 && steady.is_served(flow));
+        is_batched.then(|| {
+            "Servers are taken to commit after every get, as they do while their queue is empty. Where they fill their \
+             batches there is less log, and with short messages a recovery can be a quarter quicker than this."
+                .to_owned()
+        })
+    }
+
     pub fn all_backup_bytes(&self) -> f64 {
         self.backups.values().map(|backup| backup.bytes).sum()
     }
@@ -161,6 +173,10 @@ impl<'a> Recoveries<'a> {
             plan.run.backup_member = Some(plan.group.members.len());
             plan.group.members.push(spare);
             plan.group.other_log.push(0.0);
+            // Its share of the admin structure must not crowd out a structure that fits.
+            let share = admin_bytes(plan.group.members.len()) - admin_bytes(plan.group.members.len() - 1);
+            let memories = plan.layout.facilities.values_mut().filter_map(|facility| facility.memory.as_mut());
+            memories.filter(|_| self.plan.layout.admin.size.is_none()).for_each(|memory| *memory += share);
         }
         (plan.run.duration, plan.run.sample_every, plan.run.since_backup) = (2 * LEAD_IN, LEAD_IN, Duration::ZERO);
         plan.run.backup_every = Some(100 * LEAD_IN);

@@ -1,6 +1,7 @@
 //! How large a structure must be, and how much one holds.
 
 mod outage;
+mod sizer;
 
 use std::str::FromStr;
 
@@ -20,6 +21,7 @@ use crate::{
         definition::StructureDefinition,
         id::MAX_MEMBERS,
         message::MAX_MESSAGE_BYTES,
+        profile::Profile,
         space::{ADMIN_ENTRIES_PER_MEMBER, ControlStorage, admin_bytes},
         units::{GIB, MIB, parse_size},
     },
@@ -66,6 +68,8 @@ pub struct Messages {
     pub cfcc: u8,
     /// Whether SMDS's default offload rules apply. Messages over 63 KiB are offloaded in any case.
     pub offload: bool,
+    /// A profile's name and control storage, in place of `cfcc`.
+    calibration: Option<(String, ControlStorage)>,
     written: String,
     mix: Vec<(u32, f64)>,
 }
@@ -102,22 +106,29 @@ impl FromStr for Messages {
         }
         let total: f64 = mix.iter().map(|(_, weight)| weight).sum();
         mix.iter_mut().for_each(|(_, weight)| *weight /= total);
-        Ok(Self { cfcc: 25, offload: false, written: text.to_owned(), mix })
+        Ok(Self { cfcc: 25, offload: false, calibration: None, written: text.to_owned(), mix })
     }
 }
 
 impl Messages {
+    /// Takes the control storage from `profile`, in place of that of [`cfcc`](Self::cfcc).
+    #[must_use]
+    pub fn on(self, profile: &Profile) -> Self {
+        Self { calibration: Some((profile.name().to_owned(), profile.costs().control_storage)), ..self }
+    }
+
     /// How many of them a structure of `bytes` holds.
     ///
     /// # Errors
     /// If the size is over 1 TiB, or leaves no room for messages.
     pub fn held_in(&self, bytes: u64) -> Result<Sizing, PlanError> {
-        let control = ControlStorage::at_level(self.cfcc);
-        let remedy = format!(
-            "give a size from {} MiB, which control storage takes at CFCC {}, to 1 TiB",
-            control.0 / MIB + 1,
-            self.cfcc
-        );
+        let level = ControlStorage::at_level(self.cfcc);
+        let (setting, control) = match &self.calibration {
+            Some((name, control)) if *control != level => (format!("with profile {name}"), *control),
+            _ => (format!("at CFCC {}", self.cfcc), level),
+        };
+        let remedy =
+            format!("give a size from {} MiB, which control storage takes {setting}, to 1 TiB", control.0 / MIB + 1);
         PlanError::unless((control.0 + MIB..=MAX_STRUCTURE_BYTES).contains(&bytes), &remedy)?;
         let definition = StructureDefinition {
             cflevel: if self.offload { 5 } else { 4 },
@@ -131,7 +142,7 @@ impl Messages {
             if self.offload { "SMDS's default offload rules apply" } else { "Only messages over 63 KiB are offloaded" };
         Ok(Sizing {
             schema: SCHEMA,
-            question: format!("messages of {} at CFCC {}", self.written, self.cfcc),
+            question: format!("messages of {} {setting}", self.written),
             structure_bytes: bytes,
             messages: (filling.used[0] + 1e-4) as u64,
             entries: filling.space.capacity.entries,

@@ -20,7 +20,7 @@ const MAX_NAMED: usize = 3;
 const MAX_OUTAGES_SPELT_OUT: usize = 3;
 
 pub(super) fn write(page: &mut Page, clock: Clock, layouts: &[LayoutSummary]) {
-    page.paragraph("", "Conclusion");
+    page.heading("Conclusion");
     let Some((first, later)) = layouts.split_first().filter(|(first, _)| !first.flows.is_empty()) else {
         return page.paragraph("  ", "No flow ran, so there is nothing to conclude.");
     };

@@ -27,11 +27,11 @@ pub(super) fn page(comparison: &Comparison) -> Page {
     let (findings, ranked, mut page) = (comparison.findings(), longest_out_first(&layouts), Page::default());
     text::heading(&mut page, comparison);
     conclusion::write(&mut page, comparison.clock, &layouts);
+    page.chart(outages(&layouts, &ranked));
     let without_assumptions =
         Comparison { layouts: comparison.layouts.clone(), notes: comparison.notes.clone(), ..Comparison::default() };
     text::remarks(&mut page, &without_assumptions, &findings);
     text::flows(&mut page, &layouts, &findings);
-    page.chart(outages(&layouts, &ranked));
 
     let charted = &ranked[..ranked.len().min(MAX_FLOWS_CHARTED)];
     page.heading("Over time");
@@ -106,7 +106,10 @@ fn over_time(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str]) {
         });
         let axes = [Axis::new("time in the first run", Unit::Seconds).zoomed(), Axis::new(title, Unit::Plain)];
         let rules = recovery.map(|at| Rule::AtX("longest recovery starts", at));
-        page.chart(Chart::lines(&caption, axes, series.collect(), rules.into_iter().collect()));
+        let series: Vec<Series> = series.collect();
+        if series.iter().flat_map(|one| &one.points).any(|&[_, value]| value > 0.0) {
+            page.chart(Chart::lines(&caption, axes, series, rules.into_iter().collect()));
+        }
     };
     for flow in flows {
         chart(format!("Throughput of {flow}"), "messages a second", flow, |run, flow| {
@@ -143,7 +146,9 @@ fn percentiles(flow: &FlowSummary) -> Option<[f64; 4]> {
 }
 
 fn latencies(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str], charted: &[&str]) {
-    page.paragraph("", "From when a message was due to be put until its server had finished with it.");
+    page.paragraph("", "From when a message was due to be put until its server had finished with it. Puts that were refused and dropped, and messages \
+         that were lost or expired, are left out, so a flow that drops its puts shows \
+         little of an outage here.");
     let rows = flows.iter().flat_map(|name| in_each(layouts, name)).filter_map(|(layout, flow)| {
         let names = [flow.name.to_owned(), layout.result.name.clone()];
         Some(names.into_iter().chain(percentiles(flow)?.map(figures::time)).collect())

@@ -27,7 +27,6 @@ pub(super) fn render(comparison: &Comparison) -> String {
     heading(&mut page, comparison);
     flows(&mut page, &layouts, &findings);
     recoveries(&mut page, &layouts);
-    page.gap();
     conclusion::write(&mut page, comparison.clock, &layouts);
     remarks(&mut page, comparison, &findings);
     page.into_text()

@@ -18,9 +18,12 @@ pub(super) struct Curves<'a> {
     along: usize,
     measure: &'static Measure,
     flow: &'a str,
-    /// Each with its name, and its figures by their place on the axis.
-    lines: Vec<(String, Vec<(usize, f64)>)>,
+    /// Each with its name.
+    lines: Vec<(String, Vec<Figure>)>,
 }
+
+/// Its place on the axis, its value, and its text.
+type Figure = (usize, f64, String);
 
 /// Those that move, the most telling figures first. They run along the first axis that has the most values.
 pub(super) fn of(grid: &Grid) -> Vec<Curves<'_>> {
@@ -36,7 +39,7 @@ pub(super) fn of(grid: &Grid) -> Vec<Curves<'_>> {
     all.filter(|curves| curves.steepest().is_some()).collect()
 }
 
-fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(String, Vec<(usize, f64)>)> {
+fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(String, Vec<Figure>)> {
     let (values, mut lines) = (&grid.vary[along].values, BTreeMap::<_, (String, Vec<_>)>::new());
     let stride: usize = grid.vary[along + 1..].iter().map(|axis| axis.values.len()).product();
     for point in &grid.points {
@@ -48,7 +51,8 @@ fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(Stri
                 let name = (layouts.len() > 1 || grid.vary.len() == 1).then(|| layout.name.clone());
                 (name.into_iter().chain(others).collect::<Vec<_>>().join(", "), Vec::new())
             });
-            figures.extend(measure.median(layout, flow).map(|figure| (place, figure)));
+            let figure = measure.median(layout, flow).zip(measure.written(layout, flow));
+            figures.extend(figure.map(|(value, text)| (place, value, text)));
         }
     }
     lines.into_values().collect()
@@ -56,10 +60,10 @@ fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(Stri
 
 impl Curves<'_> {
     /// The line that moves most, with its least and greatest figures in the axis's order.
-    fn steepest(&self) -> Option<(&str, [(usize, f64); 2])> {
+    fn steepest(&self) -> Option<(&str, [&Figure; 2])> {
         let spans = self.lines.iter().filter_map(|(name, figures)| {
-            let by_figure = |a: &&(usize, f64), b: &&(usize, f64)| a.1.total_cmp(&b.1);
-            let (least, most) = (*figures.iter().min_by(by_figure)?, *figures.iter().max_by(by_figure)?);
+            let by_figure = |a: &&Figure, b: &&Figure| a.1.total_cmp(&b.1);
+            let (least, most) = (figures.iter().min_by(by_figure)?, figures.iter().max_by(by_figure)?);
             let ends = if least.0 < most.0 { [least, most] } else { [most, least] };
             (most.1 > least.1 * MARGIN).then_some((most.1 - least.1, name.as_str(), ends))
         });
@@ -68,8 +72,7 @@ impl Curves<'_> {
 
     pub fn sentence(&self) -> Option<String> {
         let ((line, ends), axis) = (self.steepest()?, &self.grid.vary[self.along]);
-        let [from, to] =
-            ends.map(|(place, figure)| format!("{} at {}", (self.measure.show)(figure), axis.values[place]));
+        let [from, to] = ends.map(|(place, _, text)| format!("{text} at {}", axis.values[*place]));
         Some(format!("{} of {} ({line}): {from}, {to}", self.measure.name, self.flow))
     }
 
@@ -93,7 +96,7 @@ impl Curves<'_> {
             (places.clone(), Axis::named(key, ticks.collect()))
         };
         let series = self.lines.iter().map(|(name, figures)| {
-            let mut points: Vec<_> = figures.iter().map(|&(place, figure)| [positions[place], figure]).collect();
+            let mut points: Vec<_> = figures.iter().map(|&(place, figure, _)| [positions[place], figure]).collect();
             points.sort_by(|a, b| a[0].total_cmp(&b[0]));
             Series { name: name.clone(), points }
         });

@@ -14,12 +14,17 @@ const LEAST_SAMPLES: usize = 1000;
 pub(super) struct Measure {
     pub name: &'static str,
     pub unit: Unit,
-    pub show: Show,
+    show: Show,
+    /// The least that it could be, where it is modelled as a range.
+    least: fn(&FlowResult) -> Option<f64>,
     of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,
 }
 
 pub(super) const FAILURE: [Measure; 4] = [
-    Measure::time("outage", |_, _, flow| Some(flow.outage_or_infinity())),
+    Measure {
+        least: |flow| Some(flow.outage_range_s?[0]),
+        ..Measure::time("outage", |_, _, flow| Some(flow.outage_or_infinity()))
+    },
     Measure::time("first refusal", |_, _, flow| flow.first_rejected_s),
     Measure::count("lost", |_, _, flow| Some(flow.lost as f64)),
     Measure::count("rejected", |_, _, flow| Some(flow.rejected_total() as f64)),
@@ -27,7 +32,7 @@ pub(super) const FAILURE: [Measure; 4] = [
 
 pub(super) const LOAD: [Measure; 5] = [
     Measure::time("p99 latency", |_, _, flow| flow.latency_s.is_taken().then_some(flow.latency_s.p99)),
-    Measure { name: "time stalled", unit: Unit::Share, show: figures::share, of: stalled },
+    Measure { name: "time stalled", unit: Unit::Share, show: figures::share, least: |_| None, of: stalled },
     Measure::time("put", |_, _, flow| mean(flow.put_s)),
     Measure::time("get", |_, _, flow| mean(flow.get_s)),
     Measure::time("commit", |_, _, flow| mean(flow.commit_s)),
@@ -35,17 +40,24 @@ pub(super) const LOAD: [Measure; 5] = [
 
 impl Measure {
     const fn time(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
-        Self { name, unit: Unit::Seconds, show: figures::time, of }
+        Self { name, unit: Unit::Seconds, show: figures::time, least: |_| None, of }
     }
 
     const fn count(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
-        Self { name, unit: Unit::Plain, show: figures::count, of }
+        Self { name, unit: Unit::Plain, show: figures::count, least: |_| None, of }
     }
 
     /// The median over the runs, for the flow at `place`.
     pub fn median(&self, layout: &LayoutResult, place: usize) -> Option<f64> {
         let runs = layout.runs.iter().filter_map(|run| (self.of)(layout, run, run.flows.get(place)?));
         Spread::of(runs).map(|spread| spread.median)
+    }
+
+    /// The same as text, with its range if it has one.
+    pub fn written(&self, layout: &LayoutResult, place: usize) -> Option<String> {
+        let median = self.median(layout, place)?;
+        let least = Spread::of(layout.runs.iter().filter_map(|run| (self.least)(run.flows.get(place)?)));
+        Some(figures::range(least.map_or(median, |least| least.median), median, self.show))
     }
 }
 

@@ -41,8 +41,18 @@ impl Pages for Grid {
     }
 
     fn page(&self) -> Page {
+        self.lay_out(false)
+    }
+
+    fn merged_page(&self) -> Page {
+        self.lay_out(true)
+    }
+}
+
+impl Grid {
+    fn lay_out(&self, should_be_whole: bool) -> Page {
         let (mut page, curves) = (Page::default(), curves::of(self));
-        heading(&mut page, self);
+        heading(&mut page, self, should_be_whole);
         if let Some(first) = curves.first() {
             page.heading(&format!("What moves with {}", first.key()));
         } else if self.points.len() > 1 {
@@ -71,19 +81,25 @@ impl Pages for Grid {
     }
 }
 
-fn heading(page: &mut Page, grid: &Grid) {
+fn heading(page: &mut Page, grid: &Grid, should_be_whole: bool) {
     let clock = grid.points.first().map(|Point { comparison, .. }| match &comparison.profile {
-        Some(profile) => format!(", modelled for profile {profile} with logs read in turn, seed {}", comparison.seed),
+        Some(profile) => format!(", modelled for profile {profile}, seed {}", comparison.seed),
         None => format!(", measured on this machine (plexq's own times, not z/OS's), seed {}", comparison.seed),
     });
     let points = format!("{} of {} points", grid.points.len(), grid.size());
     page.paragraph("", &format!("Scenario {}{}: {points}", grid.scenario, clock.unwrap_or_default()));
     let shards: Vec<_> = grid.missing_shards().iter().map(ToString::to_string).collect();
     let missing: Vec<_> = grid.missing().into_iter().map(|index| grid.values_at(index).join(" and ")).collect();
-    if !shards.is_empty() {
+    if !shards.is_empty() && !should_be_whole {
+        page.paragraph("", "The rest are other shards'. `plexq report` merges them.");
+    } else if !shards.is_empty() {
         page.paragraph("MISSING: ", &format!("shards {}.", shards.join(", ")));
     } else if !missing.is_empty() {
         page.paragraph("MISSING: ", &format!("the points at {}. Run the sweep again.", abridged(missing, 20, "; ")));
+    }
+    let runs = grid.points.iter().flat_map(|point| &point.comparison.layouts).flat_map(|layout| &layout.runs);
+    if runs.flat_map(|run| &run.recoveries).any(|recovery| recovery.range_s.is_some()) {
+        page.paragraph("", "A range runs from logs read in parallel to logs read in turn. The rest uses the slow end.");
     }
 }
 
@@ -131,18 +147,18 @@ fn table(page: &mut Page, grid: &Grid, heading: &str, measures: &[Measure]) {
             for (place, flow) in layout.runs.first().into_iter().flat_map(|run| run.flows.iter().enumerate()) {
                 let name = if point.comparison.layouts.len() > 1 { layout.name.clone() } else { String::new() };
                 let figures: Vec<_> = measures.iter().map(|measure| measure.median(layout, place)).collect();
-                rows.push(([&point.values[..], &[name, flow.name.clone()]].concat(), figures));
+                let texts: Vec<_> = measures.iter().map(|measure| measure.written(layout, place)).collect();
+                rows.push(([&point.values[..], &[name, flow.name.clone()]].concat(), figures, texts));
             }
         }
     }
-    rows.retain(|(_, figures)| figures.iter().any(Option::is_some));
+    rows.retain(|(_, figures, _)| figures.iter().any(Option::is_some));
     let is_used: Vec<_> = (0..measures.len()).map(|column| rows.iter().any(|row| row.1[column] > Some(0.0))).collect();
     if !is_used.contains(&true) {
         return;
     }
-    let shown = rows.iter().take(MAX_ROWS).map(|(labels, figures)| {
-        let cells = measures.iter().zip(figures).zip(&is_used);
-        let cells = cells.map(|((measure, figure), &is_used)| figure.filter(|_| is_used).map(measure.show));
+    let shown = rows.iter().take(MAX_ROWS).map(|(labels, _, texts)| {
+        let cells = texts.iter().zip(&is_used).map(|(text, &is_used)| text.clone().filter(|_| is_used));
         labels.iter().cloned().chain(cells.map(Option::unwrap_or_default)).collect()
     });
     let keys = grid.vary.iter().map(|axis| short_key(grid, &axis.key));
