@@ -136,6 +136,77 @@ fn a_queue_drains_when_foretold() {
 }
 
 #[test]
+fn a_drain_allows_for_shared_forces_offloading_and_duplexing() {
+    let text = "flows.a = { queue = 'A', persistent = true, rate = 1000, servers = 4 }\nrun.duration = '6s'\n\
+                events = [{ at = '0s', set = { 'flows.a.servers' = 0 }, for = '3s' }]\n\
+                [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
+    let cases: [&[&str]; 9] = [
+        &[],
+        &["flows.a.servers=1"],
+        &["flows.a.servers=16", "flows.a.service=500us", "group.members=1"],
+        &["flows.a.batch=20"],
+        &["flows.a.syncpoint=false"],
+        &["flows.a.size=100KiB"],
+        &["flows.a.size=100KiB", "flows.a.persistent=false"],
+        &["flows.a.persistent=false", "layouts.only.structures.APP1.duplex=true"],
+        &["flows.a.size=4KiB", "layouts.only.structures.APP1.size=36MiB"],
+    ];
+    for settings in cases {
+        let scenario = Scenario::from_text("test", text, settings).unwrap();
+        let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(Duration::from_secs(3))).unwrap();
+        let (foretold, run) = (sizing.layouts[0].queues[0].drain_s.unwrap(), simulate(&scenario));
+        // The same count of messages, whatever chance brought.
+        let took = (run.flows[0].caught_up_s.unwrap() - 3.0) * 3000.0 / run.flows[0].peak_depth as f64;
+        assert!(is_near(foretold, took) && sizing.notes.is_empty(), "{settings:?}: {foretold} against {took}");
+    }
+}
+
+#[test]
+fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
+    let text = "flows.a = { queue = 'A', rate = 200, arrivals = 'steady', servers = 16, service = '1ms', next = 'b' }\n\
+                flows.b = { queue = 'B', size = '8KiB', servers = 3, service = '10ms' }\nrun.duration = '40s'\n\
+                events = [{ at = '0s', set = { 'flows.a.servers' = 0, 'flows.b.servers' = 0 }, for = '10s' }]\n\
+                [layouts.only]\nstructures = { SA.recover = false, SB.recover = false }\n\
+                queues = { A.cfstruct = 'SA', B.cfstruct = 'SB' }";
+    let both = |setting: &str| {
+        let scenario = Scenario::from_text("test", text, &[setting]).unwrap();
+        let question = OutageQuestion { simulate: true, ..OutageQuestion::new(Duration::from_secs(10)) };
+        (
+            size_for_outage(&scenario, &profile(), &question).unwrap().layouts.remove(0),
+            simulate(&scenario).flows.remove(1),
+        )
+    };
+    let (sizing, fed) = both("run.seed=1");
+    assert!(sizing.survives && sizing.simulated_refusals == Some(0));
+    assert!(is_near(sizing.queues[1].peak_depth as f64, fed.peak_depth as f64));
+    assert!(is_near(sizing.queues[1].drain_s.unwrap(), fed.caught_up_s.unwrap() - 10.0));
+    for tight in ["layouts.only.structures.SB.size=24MiB", "layouts.only.queues.B.maxdepth=1000"] {
+        let (sizing, fed) = both(tight);
+        let refusal = sizing.structures[1].drain_refusal.as_ref().unwrap();
+        assert!(!sizing.survives && is_near(refusal.after_s, fed.first_rejected_s.unwrap()), "{refusal:?}");
+        assert_eq!(sizing.simulated_refusals, Some(0));
+    }
+}
+
+#[test]
+fn a_backup_plan_counts_the_growth_of_a_queue_that_has_no_servers() {
+    let text = "flows.a = { queue = 'A', persistent = true, rate = 20, size = '8KiB' }\n\
+                run = { duration = '61s', backup_every = '30s', exclint = '5s' }\n\
+                events = [{ at = 'worst', fail = 'structures' }]\n\
+                [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
+    let plan = |setting: &str| {
+        let scenario = Scenario::from_text("test", text, &[setting]).unwrap();
+        let outage = simulate(&scenario).flows[0].outage_s.unwrap();
+        (plan_backups(&scenario, &profile(), Duration::from_secs_f64(outage), true).unwrap(), outage)
+    };
+    let (growing, outage) = plan("run.seed=1");
+    assert!(growing.layouts[0].backup_every_s < Some(30.0), "today's interval takes {outage}");
+    assert_eq!(growing.layouts[0].backup_bytes, 1220 * (8192 + 500));
+    assert!(growing.notes[0].contains("grows without limit"));
+    assert_eq!(plan("layouts.only.queues.A.maxdepth=100").0.layouts[0].backup_bytes, 100 * (8192 + 500));
+}
+
+#[test]
 fn a_calibrated_profile_gives_back_what_was_observed() {
     let observations = Observations {
         recovery: Some(Duration::from_secs(142)),
@@ -147,10 +218,8 @@ fn a_calibrated_profile_gives_back_what_was_observed() {
     let costs = Profile::from_text("own", &calibrate("z15", &observations).unwrap()).unwrap().costs();
     assert_eq!((costs.reallocation + costs.log_read.of(12_000_000_000)).as_secs_f64().round(), 142.0);
     assert_eq!(costs.control_storage.room(20_480 << 10, 6.0).entries, 4671);
-    assert!(
-        calibrate("z15", &Observations { entries: 99_999, ..observations })
-            .unwrap_err()
-            .to_string()
-            .contains("give its elements")
-    );
+    for (structure_bytes, entries) in [(Some(20_480 << 10), 99_999), (Some(2 * GIB), 342_684)] {
+        let refusal = calibrate("z15", &Observations { structure_bytes, entries, ..observations.clone() }).unwrap_err();
+        assert!(refusal.to_string().contains("give its elements"));
+    }
 }

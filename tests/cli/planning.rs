@@ -16,6 +16,16 @@ DEFINE QLOCAL(PAY.IN) QSGDISP(SHARED) CFSTRUCT(APP1) SHARE DEFPSIST(YES)
 DEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(APP1) SHARE +
   MAXDEPTH(5000) DESCR('prices')
 ";
+const TWO_FACILITIES: &str = r#"
+run.duration = "2s"
+events = [{ at = "1s", fail = "facility:CF1" }]
+flows.p = { queue = "P", persistent = true, rate = 300, servers = 4, outage_target = "1m" }
+flows.n = { queue = "N", rate = 1000, servers = 4, outage_target = "6s" }
+[layouts.today]
+facilities = { CF1.memory = "2GiB", CF2.memory = "2GiB" }
+structures.A.recover = true
+queues = { P.cfstruct = "A", N.cfstruct = "A" }
+"#;
 
 fn site() -> Desk {
     Desk::with(&[("site.toml", SITE), ("today.mqsc", TODAY)])
@@ -38,7 +48,14 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
             "STRUCTURE NAME(QSG1APP1)",
         ],
     );
-    desk.run("size bank --outage 2h").shows(0, &["the advised sizes do not fit the facilities"]);
+    desk.run("size bank --outage 2h").shows(
+        0,
+        &[
+            "ONLINE has 512.0 MiB and needs 14.9 GiB",
+            "has 8.5 GiB and needs 31.2 GiB",
+            "no room for the second copy of APP1",
+        ],
+    );
     desk.run("size site.toml --outage 30d --growth 100").shows(1, &["over 1 TiB"]);
     desk.run("size --admin --members 33").shows(2, &["1 to 32"]);
     desk.run("size --message-size 1KiB --structure-size 1M").shows(2, &["control storage"]);
@@ -52,6 +69,13 @@ fn a_backup_plan_meets_its_target_or_says_why_not() {
     assert!((57.0..=60.0).contains(&layout["simulated_recovery_s"].as_f64().unwrap()), "{layout}");
     desk.run("backup-plan site.toml --target 10s --set run.operator_delay=1m --set layouts.today.structures.APP1.recauto=false")
         .shows(1, &["NO interval meets the target", "RECAUTO(YES)"]);
+    let bank = desk.run("backup-plan bank --target 10s --format json").json();
+    let reason = |layout: usize| bank["layouts"][layout]["reason"].as_str().unwrap();
+    assert!(
+        reason(0).contains("keep a member for backups")
+            && reason(0).contains("duplex")
+            && !reason(2).contains("duplex")
+    );
 }
 
 #[test]
@@ -61,8 +85,9 @@ fn advice_passes_check_and_its_migration_leads_from_today_to_the_proposal() {
         .shows(0, &["misses the targets of enquiries, quotes", "Split PAY.IN", "NONPERSIST1"]);
     desk.run("check new/proposed.mqsc new/proposed.cfrm").shows(0, &["0 errors"]);
 
-    desk.pipe("mqsc", &format!("{TODAY}{}", desk.read("new/migration.mqsc"))).shows(0, &[]);
-    desk.write("migrated.mqsc", format!("{TODAY}{}", desk.read("new/migration.mqsc")));
+    let migration = [1, 2, 3].map(|part| desk.read(&format!("new/migration-{part}.mqsc"))).concat();
+    desk.pipe("mqsc", &format!("{TODAY}{migration}")).shows(0, &[]);
+    desk.write("migrated.mqsc", format!("{TODAY}{migration}"));
     let [migrated, proposed] =
         ["migrated.mqsc", "new/proposed.mqsc"].map(|file| desk.run(&format!("check {file} --format json")).json());
     assert_eq!((&migrated["queues"], &migrated["structures"]), (&proposed["queues"], &proposed["structures"]));
@@ -77,6 +102,83 @@ fn advice_says_when_memory_or_load_is_the_obstacle() {
     desk.run("advise site.toml --set flows.payments.outage_target=1s --set layouts.today.facilities.CF1.memory=2GiB")
         .shows(1, &["payments still MISS", "Duplexing needs a second facility"]);
     desk.run("advise site.toml --set flows.quotes.service=1s").shows(0, &["QUOTE.IN is overloaded"]);
+
+    desk.write("tight.toml", TWO_FACILITIES.replace("outage_target", "expiry").replace("facility:CF1", "structures"));
+    let with = |memory: u64| {
+        let memories = format!(
+            "--set layouts.today.facilities.CF1.memory={memory}MiB --set layouts.today.facilities.CF2.memory=1MiB"
+        );
+        desk.run(&format!(
+            "advise tight.toml {memories} --set flows.p.backlog=20000 --set layouts.today.structures.A.size=128MiB"
+        ))
+    };
+    with(200).shows(0, &["cannot be improved", "Cut to the least, its structures take 279 MiB"]);
+    with(279).shows(0, &["Move N to the non-recoverable"]);
+}
+
+#[test]
+fn advice_holds_under_the_scenarios_own_failure() {
+    let desk = Desk::with(&[("x.toml", TWO_FACILITIES)]);
+    let advice = desk.run("advise x.toml --out new --set flows.n.backlog=5000 --format json").shows(0, &[]).json();
+    assert_eq!(advice["proposal"]["flows"][1]["lost"], 5000);
+    desk.write("both.toml", format!("{TWO_FACILITIES}\n{}", desk.read("new/proposed.toml")));
+    let compared = desk.run("compare both.toml --profile z16 --format json").json();
+    let outages = |flows: &serde_json::Value| [0, 1].map(|flow| flows[flow]["outage_s"].as_f64().unwrap());
+    let (promised, found) =
+        (outages(&advice["proposal"]["flows"]), outages(&compared["layouts"][1]["runs"][0]["flows"]));
+    assert!(found[0] <= promised[0] && (found[1], promised[1]) == (5.0, 5.0), "{found:?} against {promised:?}");
+
+    desk.run("advise x.toml --set layouts.today.facilities.CF2.memory=40MiB").shows(1, &["endless", "has room for A"]);
+    desk.run("advise x.toml --set flows.n.outage_target=1s")
+        .shows(1, &["Move N", "at least 5s while the admin structure"]);
+    desk.run("advise x.toml --set layouts.today.qmgr.cfconlos=TERMINATE")
+        .shows(0, &["endless", "ALTER QMGR CFCONLOS(TOLERATE)"]);
+    desk.write("power.toml", TWO_FACILITIES.replace("facility:CF1", "power"));
+    let power = desk
+        .run("advise power.toml --set flows.p.outage_target=2s")
+        .shows(1, &["at least 30s while the members restart"]);
+    assert!(!power.out.contains("Duplex"), "{}", power.out);
+}
+
+#[test]
+fn a_migration_that_fails_half_way_keeps_every_definition() {
+    let desk = site();
+    desk.run("advise site.toml --out new").shows(0, &["DEFINE QLOCAL('PAY.IN.NP') LIKE('PAY.IN')"]);
+    let [prepare, change_over] = [1, 2].map(|part| desk.read(&format!("new/migration-{part}.mqsc")));
+    assert!(!prepare.contains("DELETE") && !prepare.contains("REPLACE"));
+    let broken = change_over.replace("NONPERSIST1", "NOWHERE");
+    let ran =
+        desk.pipe("mqsc", &format!("{TODAY}{prepare}{broken}DISPLAY QLOCAL('PLEXQ.COPY*') MAXDEPTH\n")).shows(10, &[]);
+    assert_eq!(ran.out.rsplit("PLEXQ.COPY*").next().unwrap().matches("MAXDEPTH(5000)").count(), 1, "{}", ran.out);
+    let whole = desk.read("new/proposed.mqsc");
+    assert!(whole.contains("DO NOT RUN") && !whole.contains(" REPLACE"));
+}
+
+#[test]
+fn a_policys_statements_keep_their_other_keywords() {
+    let desk = site();
+    desk.write("site.toml", format!("{SITE}layouts.today.policy = 'policy.txt'"));
+    desk.write(
+        "policy.txt",
+        "STRUCTURE NAME(QSG1CSQ_ADMIN) SIZE(64M) INITSIZE(40M) PREFLIST(CF1,CF2)\n REBUILDPERCENT(1)\n\
+         STRUCTURE NAME(QSG1APP1) SIZE(2G) INITSIZE(1G) MINSIZE(512M)\n PREFLIST(CF1,CF2) EXCLLIST(OTHER) SCMMAXSIZE(4G)\n",
+    );
+    let kept = "MINSIZE(512M) PREFLIST(CF1,CF2) EXCLLIST(OTHER) SCMMAXSIZE(4G)";
+    desk.run("size site.toml --outage 2h").shows(0, &[kept, "No INITSIZE"]);
+    let shown = desk.run("advise site.toml --out new").shows(0, &["NAME(QSG1NONPERSIST1)"]).out;
+    assert!(!shown.contains("NAME(QSG1APP1)") && !shown.contains("CSQ_ADMIN"), "{shown}");
+    let written = desk.read("new/proposed.cfrm").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(written.contains(kept) && written.contains("SIZE(64M) INITSIZE(40M) PREFLIST(CF1,CF2) REBUILDPERCENT(1)"));
+}
+
+#[test]
+fn a_load_that_the_log_or_offloading_cannot_carry_is_named() {
+    let desk = site();
+    let large = "--set flows.payments.size=1MiB --set flows.payments.rate=1000 --set group.members=1";
+    desk.run(&format!("backup-plan site.toml --target 1h {large}"))
+        .shows(0, &["MQ01's log is overloaded", "producers of payments"]);
+    desk.run("size site.toml --outage 10s --set flows.quotes.size=100KiB --set flows.quotes.rate=6000")
+        .shows(0, &["QUOTE.IN is overloaded: it needs 3.1 servers and has 2"]);
 }
 
 #[test]
@@ -90,5 +192,8 @@ fn a_calibrated_profile_changes_the_plan() {
     };
     assert!(every("ours.toml").as_f64().unwrap() * 10.0 < every("z16").as_f64().unwrap());
     assert_ne!(every("ours.toml"), json!(null));
+    desk.write("roomy.toml", desk.run("calibrate --structure-size 1GiB --entries 464000").shows(0, &[]).out);
+    desk.run("size --message-size 1KiB --messages 1000 --profile roomy.toml")
+        .shows(0, &["SIZE(53M)", "with profile roomy.toml"]);
     desk.run("calibrate").shows(2, &["nothing usable was observed"]);
 }

@@ -31,6 +31,17 @@ fn every_report_has_charts_and_inputs_and_keeps_names_as_text() {
 }
 
 #[test]
+fn a_comparison_leads_with_its_outages_and_draws_no_empty_chart() {
+    let desk = Desk::with(&[("x.toml", HOSTILE)]);
+    desk.run("compare x.toml --profile ideal --report r.html").shows(0, &[]);
+    let page = desk.read("r.html");
+    let places = ["<h2>Conclusion</h2>", "Outage by flow and layout", "<h2>Flows"].map(|part| page.find(part).unwrap());
+    assert!(
+        places.is_sorted() && page.contains("Throughput of quotes") && !page.contains("Depth of the queue of quotes")
+    );
+}
+
+#[test]
 fn a_saved_result_renders_as_it_first_did() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
     for command in COMMANDS {

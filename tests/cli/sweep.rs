@@ -16,13 +16,15 @@ fn desk() -> Desk {
 fn shards_of_a_sweep_merge_into_exactly_the_whole_and_missing_ones_are_named() {
     let desk = desk();
     for shard in [1, 3, 4] {
-        desk.run(&format!("{SWEEP} --out part{shard} --shard {shard}/4")).shows(0, &[]);
+        let part = desk.run(&format!("{SWEEP} --out part{shard} --shard {shard}/4")).shows(0, &["other shards'"]);
+        assert!(!part.out.contains("MISSING") && part.out.contains("A range runs"), "{}", part.out);
     }
     desk.run("report part1 part4").shows(1, &["MISSING: shards 2/4, 3/4."]);
     desk.run("report part1 part3 part4 --format csv").shows(1, &["missing shards: 2/4"]);
     desk.run(&format!("{SWEEP} --out part1 --shard 2/4")).shows(0, &[]);
     for format in ["json", "csv", "text"] {
         let whole = desk.run(&format!("{SWEEP} --out whole --format {format}")).shows(0, &["5000"]);
+        assert!(format != "text" || whole.out.contains("1.04–1.11 s"));
         assert_eq!(desk.run(&format!("report part4 part1 part3 part4 --format {format}")).shows(0, &[]).out, whole.out);
     }
     desk.run(&format!("{SWEEP} --seed 2 --out other")).shows(0, &[]);
@@ -38,6 +40,8 @@ fn shards_of_a_campaign_merge_into_exactly_the_whole() {
             desk.run(&format!("verify --seeds 10 --shard {shard}/3 --format json")).out,
         );
     }
+    assert!(!desk.run("verify --seeds 10 --shard 1/3").shows(0, &["This is shard 1/3"]).out.contains("MISSING"));
+    desk.run("report 1.json").shows(1, &["MISSING: shards 2/3, 3/3."]);
     desk.run("report 1.json 3.json 3.json").shows(1, &["MISSING: shards 2/3."]);
     assert_eq!(desk.run("report . --format json").shows(0, &[]).out, desk.run("verify --seeds 10 --format json").out);
 }

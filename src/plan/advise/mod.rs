@@ -107,7 +107,7 @@ pub struct FlowAssessment {
     pub lost: u64,
     /// Its rate times its outage: the puts that must wait or fail.
     pub puts_held_up: Option<u64>,
-    /// The mean of a simulated put, which duplexing lengthens.
+    /// What a simulated put takes, which duplexing lengthens. It is the median, since a few wait out the failure.
     pub put_s: f64,
 }
 
@@ -251,7 +251,7 @@ fn assess(search: &Search, given: &Plan, plan: &Plan, results: &[LayoutResult]) 
             outage_target_s: worst.outage_target_s,
             lost: own().map(|result| result.lost).fold(if loses_backlog { flow.backlog } else { 0 }, u64::max),
             puts_held_up: worst.outage_s.map(|outage| (steady.rates[place] * outage).round() as u64),
-            put_s: worst.put_s.mean,
+            put_s: worst.put_s.p50,
         })
     });
     let mut as_given = plan.clone();

@@ -2,8 +2,6 @@
 
 use std::{cmp::Reverse, time::Duration};
 
-use bytesize::ByteSize;
-
 use super::{
     draft::{Draft, listed},
     failure::{Blow, Failure},
@@ -13,6 +11,7 @@ use crate::{
     model::{
         cost::Costs,
         definition::{Duplex, StructureDefinition},
+        units::MIB,
     },
     plan::estimate::{Placement, Recoveries, Steady},
 };
@@ -48,10 +47,10 @@ impl Search<'_> {
         obstacles.extend(self.failures.iter().zip(self.blows(&best.plan)).flat_map(|one| self.obstacles(one)));
         if self.shortfall(&best.plan) > ideal {
             let least = drafts[0].cuts(self.costs).last().unwrap_or_else(|| drafts[0].clone()).plan;
-            let bytes = ByteSize(least.layout.facility_bytes() + Placement::of(&least).admin_bytes);
+            let size = (least.layout.facility_bytes() + Placement::of(&least).admin_bytes).div_ceil(MIB);
             let loses_one = self.failures.iter().any(|failure| matches!(failure, Failure::Facility(_)));
             obstacles.push(format!(
-                "The facilities lack the memory for a better layout. Cut to the least, its structures take {bytes}{}.",
+                "The facilities lack the memory for a better layout. Cut to the least, its structures take {size} MiB{}.",
                 if loses_one { ", and each must find room when a facility fails" } else { "" }
             ));
         }
@@ -182,8 +181,10 @@ impl Search<'_> {
 
     /// One for each failure.
     pub fn worst_cases(&self, plan: &Plan) -> Vec<Plan> {
-        let recoveries = Recoveries::of(&Steady::of(plan), self.costs);
         let case = |(failure, blow): (&Failure, Blow)| {
+            let mut recoveries = Recoveries::of(&Steady::of(plan), self.costs);
+            // A member added for the backups would outlive the others, and hide that the group has ended.
+            recoveries.keeps_a_member |= blow.is_fatal;
             let longest = blow.lost.into_values().flatten().max_by(|a, b| a.copies.total_cmp(&b.copies));
             recoveries.as_plan(interval_of(plan), longest, failure.targets(plan))
         };

@@ -291,8 +291,9 @@ impl Effort {
             effort.log_bytes += log_bytes * f64::from(flow.persistent);
             if is_in_unit {
                 (in_unit, dearest, unit_logs) = (in_unit + 1.0, dearest.max(update), unit_logs || flow.persistent);
-            } else {
-                effort.forces += f64::from(flow.persistent);
+            } else if flow.persistent {
+                effort.seconds += costs.logged_commit.as_secs_f64();
+                effort.forces += 1.0;
             }
         }
         if in_unit > 0.0 {

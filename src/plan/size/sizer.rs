@@ -243,7 +243,11 @@ impl<'a> Sizer<'a> {
     /// Notes by flow how much longer a get takes for what the rules offloaded, in today's size or any greater one needed.
     fn note_offloading(&self, name: &StructureName, needed: u64, inflows: &[Inflow], slower: &mut [f64]) {
         let (plan, flows) = (self.steady.plan, flows_of(inflows));
-        let (today, contents) = (&plan.layout.structures[name], self.contents(&flows, None, &[]));
+        let (today, mut contents) = (&plan.layout.structures[name], self.contents(&flows, None, &[]));
+        let surged = self.contents(&flows, Some(self.drain.peak(&flows, |_| 1.0)), &[]);
+        if total(&surged.concat()) > total(&contents.concat()) {
+            contents = surged;
+        }
         let advised =
             StructureDefinition { size: needed.max(today.size), initsize: None, dsexpand: true, ..today.clone() };
         let Ok(filling) = self.filled(today, &contents).or_else(|_| self.filled(&advised, &contents)) else { return };
