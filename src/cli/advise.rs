@@ -52,6 +52,7 @@ pub fn run(Arguments { scenario, layout, target, out, profile, output }: Argumen
     Ok(Done::clean_if(advice.is_within_reach()))
 }
 
+#[expect(clippy::disallowed_methods, reason = "a proposal is real files")]
 fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
     std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
     let [prepare, change_over, tidy] = advice.migration();

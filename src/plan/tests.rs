@@ -168,8 +168,8 @@ fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
                 events = [{ at = '0s', set = { 'flows.a.servers' = 0, 'flows.b.servers' = 0 }, for = '10s' }]\n\
                 [layouts.only]\nstructures = { SA.recover = false, SB.recover = false }\n\
                 queues = { A.cfstruct = 'SA', B.cfstruct = 'SB' }";
-    let both = |setting: &str| {
-        let scenario = Scenario::from_text("test", text, &[setting]).unwrap();
+    let both = |settings: &str| {
+        let scenario = Scenario::from_text("test", text, &settings.split(' ').collect::<Vec<_>>()).unwrap();
         let question = OutageQuestion { simulate: true, ..OutageQuestion::new(Duration::from_secs(10)) };
         (
             size_for_outage(&scenario, &profile(), &question).unwrap().layouts.remove(0),
@@ -180,6 +180,9 @@ fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
     assert!(sizing.survives && sizing.simulated_refusals == Some(0));
     assert!(is_near(sizing.queues[1].peak_depth as f64, fed.peak_depth as f64));
     assert!(is_near(sizing.queues[1].drain_s.unwrap(), fed.caught_up_s.unwrap() - 10.0));
+    for slowed_by_offloading in ["flows.b.service=200us", "flows.b.service=100us flows.b.size=50KiB"] {
+        assert_eq!(both(slowed_by_offloading).0.simulated_refusals, Some(0));
+    }
     for tight in ["layouts.only.structures.SB.size=24MiB", "layouts.only.queues.B.maxdepth=1000"] {
         let (sizing, fed) = both(tight);
         let refusal = sizing.structures[1].drain_refusal.as_ref().unwrap();

@@ -133,6 +133,10 @@ fn advice_holds_under_the_scenarios_own_failure() {
         .shows(1, &["Move N", "at least 5s while the admin structure"]);
     desk.run("advise x.toml --set layouts.today.qmgr.cfconlos=TERMINATE")
         .shows(0, &["endless", "ALTER QMGR CFCONLOS(TOLERATE)"]);
+    let duplexed = desk
+        .run("advise x.toml --set flows.p.outage_target=5s --set layouts.today.facilities.*.memory=8GiB --format json")
+        .json();
+    assert!((69e-6..71e-6).contains(&duplexed["proposal"]["flows"][0]["put_s"].as_f64().unwrap()), "{duplexed}");
     desk.write("power.toml", TWO_FACILITIES.replace("facility:CF1", "power"));
     let power = desk
         .run("advise power.toml --set flows.p.outage_target=2s")

@@ -133,8 +133,11 @@ impl Advice {
             format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
         };
         [1, 2, 3].map(|part| {
-            let order =
-                if part > 1 { format!(" Run it only if all of part {} worked.", part - 1) } else { String::new() };
+            let order = if part > 1 {
+                format!(" Run it only if every command of part {} worked.", part - 1)
+            } else {
+                String::new()
+            };
             let steps = (1..).zip(&self.steps).filter(|(_, one)| one.part == part).map(step);
             [format!("* Part {part} of 3.{order}\n")].into_iter().chain(steps).collect::<Vec<_>>().join("\n")
         })

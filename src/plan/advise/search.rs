@@ -7,7 +7,7 @@ use super::{
     failure::{Blow, Failure},
 };
 use crate::{
-    experiment::scenario::plan::{Flow, Plan},
+    experiment::scenario::plan::{Action, Change, Event, Flow, Plan},
     model::{
         cost::Costs,
         definition::{Duplex, StructureDefinition},
@@ -186,7 +186,13 @@ impl Search<'_> {
             // A member added for the backups would outlive the others, and hide that the group has ended.
             recoveries.keeps_a_member |= blow.is_fatal;
             let longest = blow.lost.into_values().flatten().max_by(|a, b| a.copies.total_cmp(&b.copies));
-            recoveries.as_plan(interval_of(plan), longest, failure.targets(plan))
+            let mut case = recoveries.as_plan(interval_of(plan), longest, failure.targets(plan));
+            // Puts are timed only before the failure, while a duplexed structure has both its copies.
+            let changes = (0..case.flows.len()).map(|flow| Change::Rate { flow, rate: 0.0 }).collect();
+            let stop =
+                case.events.first().map(|first| Event { at: first.at, action: Action::Set { changes, lasting: None } });
+            case.events.extend(stop);
+            case
         };
         self.failures.iter().zip(self.blows(plan)).map(case).collect()
     }

@@ -68,7 +68,7 @@ pub(super) fn migration(today: &Plan, proposal: &Plan, in_policy: Vec<String>) -
         by_mqsc(1, "On every member:", alter("QMGR", &write::attributes(&old.qmgr), write::attributes(&new.qmgr))),
         by_mqsc(
             1,
-            "Allocate each member's data sets under your own DSGROUP, and define the structures.",
+            "Allocate each member's data sets under your own DSGROUP, and define or alter the structures.",
             structures(old, new),
         ),
         by_mqsc(

@@ -106,6 +106,12 @@ impl<'a> Throughput<'a> {
         }
     }
 
+    /// The mean time that a server spends on one of the flow's messages.
+    pub fn serving_seconds(&self, flow: usize) -> f64 {
+        let crews = &self.servers[flow];
+        crews.iter().map(|crew| crew.count).sum::<f64>() / capacity(crews)
+    }
+
     fn load_logs(&mut self) {
         let others = self.steady.plan.group.other_log.iter().enumerate().filter(|(_, rate)| **rate > 0.0);
         let others = others.map(|(member, rate)| (member, OTHER_FORCES_A_SECOND, rate / OTHER_FORCES_A_SECOND));

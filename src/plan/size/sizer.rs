@@ -9,9 +9,9 @@ use crate::{
         cost::Costs,
         definition::{LEAST_STRUCTURE_BYTES, StructureDefinition},
         name::{QueueName, StructureName},
-        space::{ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, elements},
+        space::{ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, STARTING_RATIO, elements},
     },
-    plan::estimate::{Drain, Filling, Limit, Steady, Stream, offload_seconds},
+    plan::estimate::{Drain, Filling, Limit, Steady, Stream, Throughput, offload_seconds},
 };
 
 /// A refusal further off than this is not worth a figure.
@@ -59,10 +59,9 @@ impl<'a> Sizer<'a> {
             std::iter::successors(next(&head), next).for_each(|step| surges[step] += held);
         }
         let drain = Drain::of(steady, costs, alive, &vec![0.0; flows.len()]);
-        let leeway = surges
-            .iter()
-            .zip(&drain.peak_load)
-            .map(|(surge, &load)| 3.0 * surge.sqrt() + if load >= PRESSED_LOAD { SURGE_ERROR * surge } else { 0.0 });
+        let rates = Throughput::of(steady, costs);
+        let leeway =
+            (0..flows.len()).map(|flow| leeway(steady, costs, &rates, flow, surges[flow], drain.peak_load[flow]));
         Self { steady, costs, control, outage, leeway: leeway.collect(), drain }
     }
 
@@ -276,7 +275,7 @@ impl<'a> Sizer<'a> {
         inflows: &[Inflow],
     ) -> (Vec<Refusal>, Vec<[f64; 2]>) {
         let at_maxdepth = |inflow: &Inflow| {
-            ((inflow.maxdepth - total(&inflow.backlog)) / total(&inflow.streams)).max(0.0).min(HORIZON_S)
+            ((inflow.maxdepth - total(&inflow.backlog)).max(0.0) / total(&inflow.streams)).min(HORIZON_S)
         };
         let mut open: Vec<_> = inflows.iter().filter(|inflow| total(&inflow.streams) > 0.0).collect();
         open.sort_by(|a, b| at_maxdepth(b).total_cmp(&at_maxdepth(a)));
@@ -311,6 +310,27 @@ impl<'a> Sizer<'a> {
         };
         (refusals, (0..=TRACE_POINTS).map(|point| at(self.outage * point as f64 / TRACE_POINTS as f64)).collect())
     }
+}
+
+/// How far a `surge` that keeps a flow's servers this busy may take its depth above what the drain foretells.
+fn leeway(steady: &Steady, costs: &Costs, rates: &Throughput, index: usize, surge: f64, load: f64) -> f64 {
+    let (plan, flow, chance) = (steady.plan, &steady.plan.flows[index], 3.0 * surge.sqrt());
+    if !steady.is_served(flow) {
+        return chance;
+    }
+    // Once the structure is full enough to offload, its servers slow down and fall further behind.
+    let rules = || plan.layout.structure_of(&flow.queue).into_iter().flat_map(|(_, home)| home.offload_rules());
+    let least = rules().map(|(_, size)| size).fold(MAX_IN_FACILITY_BYTES, u32::min);
+    let by_rule = |length| f64::from(length > least && length <= MAX_IN_FACILITY_BYTES);
+    let slowed = load * (1.0 + offload_seconds(plan, flow, costs, by_rule) / rates.serving_seconds(index));
+    let if_slowed = surge * (1.0 / load.max(1.0) - 1.0 / slowed.max(1.0));
+    if load >= PRESSED_LOAD {
+        return chance + SURGE_ERROR * surge + if_slowed;
+    }
+    // Servers that keep up need only the room for chance not to start the offloading.
+    let first_rule = f64::from(rules().map(|(percent, _)| percent).min().unwrap_or(100).max(1)) / 100.0;
+    let entries_worth = (f64::from(elements(flow.size.mean() as u32)) / STARTING_RATIO).max(1.0);
+    chance + if_slowed.min(chance * entries_worth / first_rule)
 }
 
 impl Inflow<'_> {
