@@ -275,3 +275,52 @@ fn a_loss_through_a_get_outside_syncpoint_is_explained() {
         runs.map(|(run, notes)| (run.flows[0].lost > 0, notes.contains("outside syncpoint"))).collect();
     assert!(outcomes.contains(&(true, true)) && outcomes.iter().all(|(lost, told)| lost == told), "{outcomes:?}");
 }
+
+const RETRIES: &str = r#"
+queues.WAIT = { cfstruct = "APP1" }
+queues.POISON = { cfstruct = "APP1" }
+[run]
+duration = "100s"
+"#;
+const POLICY: &str =
+    "layouts.only.queues.WORK.retry={ attempts = 3, delay = '1s', error_queue = 'WAIT', poison_queue = 'POISON' }";
+
+#[test]
+fn the_share_poisoned_is_the_poison_and_those_that_fail_every_attempt() {
+    for more in
+        [["flows.work.persistent=true", "flows.work.batch=1"], ["flows.work.persistent=false", "flows.work.batch=5"]]
+    {
+        let settings = [POLICY, "flows.work.fails=0.5", "flows.work.poison=0.1", more[0], more[1]];
+        let flow = &run("z16", RETRIES, &settings).flows[0];
+        assert_eq!((flow.lost, flow.duplicated, flow.put), (0, 0, flow.consumed + flow.poisoned + flow.remaining));
+        assert_near(flow.poisoned as f64 / flow.put as f64, 0.1 + 0.9 * 0.125, 0.07);
+        // Those that wait are the last second's first and second failures.
+        assert_near(flow.remaining as f64, 100.0 * (0.55 + 0.325), 0.3);
+    }
+}
+
+#[test]
+fn poison_with_no_policy_holds_up_its_queue_and_with_one_does_not() {
+    let consumed = |more: &[&str]| {
+        let (result, notes) = run_with_notes("ideal", RETRIES, &[&["flows.work.poison=0.01"], more].concat());
+        (result.flows[0].consumed as f64 / result.flows[0].put as f64, notes.contains("has no retry policy"))
+    };
+    let [(clogged, is_noted), (by_policy, _), (by_threshold, _)] =
+        [&[][..], &[POLICY], &["layouts.only.queues.WORK.bothresh=2", "layouts.only.queues.WORK.boqname=POISON"]]
+            .map(consumed);
+    assert!(
+        clogged < 0.1 && is_noted && by_policy > 0.98 && by_threshold > 0.98,
+        "{clogged} {by_policy} {by_threshold}"
+    );
+}
+
+#[test]
+fn retries_ride_out_a_spell_of_failures_a_power_cut_and_a_crash() {
+    let spell = "[[events]]\nat = '10s'\nset = { 'flows.work.fails' = 1 }\nfor = '1500ms'\n";
+    let events = format!("{RETRIES}{spell}{}{}", failures("11s", &["servers:work"]), failures("11400ms", &["power"]));
+    let flow =
+        &run("z16", &events, &[POLICY, "flows.work.persistent=true", "layouts.only.structures.APP1.encrypt=true"])
+            .flows[0];
+    assert_eq!((flow.lost, flow.duplicated, flow.poisoned), (0, 0, 0));
+    assert!(flow.redelivered > 100 && flow.remaining < 5, "{flow:?}");
+}

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::{
@@ -15,6 +15,7 @@ use ureq::{
 use super::{exit::Failure, output::printable};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:9080";
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// The longest message, with every byte escaped.
 const MAX_ANSWER_BYTES: u64 = 1 << 30;
@@ -90,7 +91,7 @@ impl Remote {
         query: &Query,
         body: &[u8],
     ) -> Result<T, Failure> {
-        let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+        let encoded = |text: &str| utf8_percent_encode(text, ENCODED).to_string();
         let path: Vec<_> = path.iter().map(|segment| encoded(segment)).collect();
         let query: Vec<_> =
             query.iter().filter_map(|(name, value)| Some(format!("{name}={}", encoded(value.as_ref()?)))).collect();

@@ -9,7 +9,7 @@ use std::{
 
 use super::{Broker, Shared, annotations::deliveries_of, queue_name, retry::Taken};
 use crate::{
-    group::{Access, CallError, CommitError, Get, Mark, Queue, Syncpoint},
+    group::{Access, CallError, CommitError, Get, Mark, Placed, Queue, Syncpoint},
     model::{
         id::Id,
         message::Received,
@@ -117,10 +117,11 @@ impl Broker {
     /// # Errors
     /// If the lease has lapsed, or a failure has ended it.
     pub async fn acknowledge(&self, lease: LeaseId) -> Result<(), LeaseError> {
-        let Held { taken: Taken { mut work, .. }, lock, .. } = self.shared().end_lease(lease)?;
-        if let Some(queue) = &lock {
-            let got = work.get(queue, Get::under_cursor(Syncpoint::Yes)).await;
-            got.map_err(|error| CommitError::BackedOut(error.reason()))?;
+        let Held { taken: Taken { mut work, queue, message }, lock, .. } = self.shared().end_lease(lease)?;
+        if lock.is_some() {
+            let refused = |error: CallError| CommitError::BackedOut(error.reason());
+            let input = work.open(&queue, Access::INPUT_SHARED).await.map_err(refused)?;
+            work.get(&input, Get::placed(Syncpoint::Yes, Placed::from(&message))).await.map_err(refused)?;
         }
         Ok(work.commit().await?)
     }
@@ -169,11 +170,12 @@ impl Broker {
 #[cfg(feature = "server")]
 impl Broker {
     /// Holds a message for an operator. Rejecting it or letting it lapse leaves the message exactly as it was.
+    /// It is not open for input meanwhile, which could shut consumers out.
     pub(crate) async fn lock(&self, name: &str, id: Id, time: Duration) -> Result<Lease, CallError> {
         let shared = self.shared();
         shared.check_room_for_lease()?;
         let mut work = shared.group.connect()?;
-        let queue = work.open(name, Access::BROWSE | Access::INPUT_SHARED).await?;
+        let queue = work.open(name, Access::BROWSE).await?;
         let message = work.browse(&queue, crate::group::Browse::first().lock().id_on_any_queue(id)).await?;
         Ok(shared.grant(Taken { work, queue: queue_name(name)?, message }, Some(queue), time))
     }

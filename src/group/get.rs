@@ -103,6 +103,19 @@ impl State {
         if request.position == Position::UnderCursor || matches!(request.action, Action::Browse { .. }) {
             self.release_browse_lock(handle);
         }
+        if let Position::At(slot) = request.position {
+            // The connection may itself have locked it, through a handle that is only for browsing.
+            let list = self.handles[handle].list;
+            let locks_it =
+                |&other: &usize| (self.handles[other].list, self.handles[other].locked) == (list, Some(slot));
+            self.sessions[session]
+                .handles
+                .iter()
+                .copied()
+                .find(locks_it)
+                .into_iter()
+                .for_each(|own| self.release_browse_lock(own));
+        }
         let mut expired = Vec::new();
         let found = loop {
             match self.locate(handle, request).slot {

@@ -9,7 +9,7 @@ import stomp
 
 def curl(*arguments):
     command = ["curl", "--silent", "--noproxy", "*", "-H", "ibm-mq-rest-csrf-token;", "-w", " %{http_code}"]
-    return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60).stdout
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60, check=False).stdout
 
 
 def test_curl_puts_and_gets_and_takes_nothing_when_it_gives_up(server):

@@ -4,7 +4,9 @@
 mod calls;
 mod capacity;
 mod definitions;
+mod delivery;
 mod disk;
+mod encryption;
 mod kill;
 mod members;
 mod model;

@@ -42,6 +42,10 @@ fn roles_cover_every_surface() {
     let script = r#"{"text":"DISPLAY QMGR"}"#;
     for (request, body, [admin, read_only, messaging]) in [
         ("GET /healthz", "", [200, 200, 200]),
+        ("GET /", "", [200, 200, 200]),
+        ("GET /api/v1/organizations/o/environments/e/destinations/PAY/messages?pollingTime=0", "", [204, 403, 204]),
+        ("GET /plexq/v1/queues/PAY/locks", "", [200, 403, 200]),
+        ("POST /plexq/v1/structures/KEPT/backup", "", [200, 403, 403]),
         ("GET /metrics", "", [200, 200, 403]),
         ("GET /plexq/v1/status", "", [200, 200, 403]),
         ("GET /plexq/v1/events", "", [200, 200, 403]),
@@ -54,9 +58,18 @@ fn roles_cover_every_surface() {
     ] {
         let status = |user: &str| server.ask(&format!("{request}|{}", basic(user, &format!("pw:{user}"))), body).status;
         assert_eq!(["admin", "read-only", "messaging"].map(status), [admin, read_only, messaging], "{request}");
-        assert_eq!(server.ask(request, body).refusal(), "401 MQWB0104E 0");
+        server.ask(request, body).is(401);
     }
     server.bare(&format!("GET /healthz|{}", basic("admin", "pw:messaging")), "").is(401);
+    assert_eq!(server.bare("GET /healthz", "").refusal(), "401 MQWB0104E 0");
+
+    let authorize = |secret| {
+        let form = format!("grant_type=client_credentials&client_id=messaging&client_secret={secret}");
+        server.bare("POST /api/v1/authorize|content-type:application/x-www-form-urlencoded", form)
+    };
+    authorize("wrong").is(401);
+    let token = authorize("pw%3Amessaging").json()["access_token"].as_str().unwrap().to_owned();
+    server.bare(&format!("GET /plexq/v1/queues/PAY/messages|authorization:bearer {token}"), "").is(200);
 
     let change = r#"{"type":"runCommand","parameters":{"command":"RESET CFSTRUCT(KEPT) ACTION(FAIL)"}}"#;
     let refused = server.ask(

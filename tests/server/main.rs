@@ -4,11 +4,13 @@
 
 mod access;
 mod admin;
+mod alerts;
 mod commands;
 #[expect(dead_code, reason = "the tests of the other commands use the rest")]
 #[path = "../cli/support.rs"]
 mod desk;
 mod endings;
+mod leases;
 mod limits;
 mod rest;
 mod stomp;

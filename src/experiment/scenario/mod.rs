@@ -38,6 +38,9 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("stalls", include_str!("../../../structures/stalls.toml")),
     ("call-times", include_str!("../../../structures/call-times.toml")),
     ("time-to-full", include_str!("../../../structures/time-to-full.toml")),
+    ("workers", include_str!("../../../structures/workers.toml")),
+    ("pipeline", include_str!("../../../structures/pipeline.toml")),
+    ("encryption", include_str!("../../../structures/encryption.toml")),
 ];
 
 /// A checked scenario: one load and one list of events, on each of several layouts.

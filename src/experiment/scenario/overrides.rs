@@ -91,7 +91,10 @@ fn apply_to_layouts(layouts: &mut [Node], path: &str, setting: &Node) -> Result<
     let Some((kind @ ("structures" | "queues" | "facilities"), object)) = rest.split_once('.') else {
         return chosen.into_iter().try_for_each(|layout| put(&mut layouts[layout], rest, setting));
     };
-    let Some((name, attribute)) = object.rsplit_once('.') else {
+    // A name may hold dots, and only `retry` has keys of its own.
+    let within_retry = object.rfind(".retry.").filter(|_| kind == "queues");
+    let Some((name, attribute)) = within_retry.or(object.rfind('.')).map(|dot| (&object[..dot], &object[dot + 1..]))
+    else {
         let remedy = format!("write {kind}.NAME.ATTRIBUTE");
         return Err(setting.key_at.fault(format!("`{}` names no attribute", setting.key), remedy));
     };
@@ -104,7 +107,7 @@ fn apply_to_layouts(layouts: &mut [Node], path: &str, setting: &Node) -> Result<
         chosen.retain(mentions);
     }
     chosen.into_iter().try_for_each(|layout| {
-        insert(child(child(&mut layouts[layout], kind, setting)?, name, setting)?, attribute, setting)
+        put(child(child(&mut layouts[layout], kind, setting)?, name, setting)?, attribute, setting)
     })
 }
 

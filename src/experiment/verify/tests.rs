@@ -51,7 +51,8 @@ fn rule_broken_by(falsify: impl Fn(&mut History) -> Option<()>) -> Rule {
         let mut history = trial::run(&case, false).history;
         check(&history).unwrap();
         falsify(&mut history)?;
-        Some(check(&history).expect_err("the falsified history passes").rule)
+        // A seed may excuse the falsehood, as an unanswered get excuses a missing message.
+        Some(check(&history).err()?.rule)
     };
     (1..100).find_map(falsified).unwrap()
 }

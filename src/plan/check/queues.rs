@@ -32,9 +32,9 @@ impl<'a> Subject<'a> {
         let persistent_aliases = self.review_aliases();
         self.review_remote_queues();
         let dead_letter_queues = self.member_values("deadq", &layout.qmgr.deadq, &self.definitions.dead_letter_queues);
-        let targets =
-            layout.queues.values().map(|queue| &queue.boqname).chain(dead_letter_queues.iter().map(|&(name, _)| name));
-        let takes_any: BTreeSet<_> = targets.flatten().map(|name| self.destination(name)).collect();
+        let targets = layout.queues.values().flat_map(side_queues).map(|(target, ..)| target);
+        let targets = targets.chain(dead_letter_queues.iter().flat_map(|&(name, _)| name));
+        let takes_any: BTreeSet<_> = targets.map(|name| self.destination(name)).collect();
         let mut by_structure = BTreeMap::<_, Vec<_>>::new();
         for (name, queue) in &layout.queues {
             self.review_backout_queue(name, queue);
@@ -116,18 +116,15 @@ impl<'a> Subject<'a> {
     }
 
     fn review_backout_queue(&mut self, name: &str, queue: &'a QueueDefinition) {
-        let Some(target) = &queue.boqname else { return };
-        // Nothing persistent can come from a queue that takes nothing persistent.
-        let may_be_persistent = self.layout.structure_of(name).is_none_or(|(_, structure)| structure.recover);
-        if may_be_persistent || self.refuses_persistent(target).is_none() {
-            let consequence = "a persistent poison message cannot be moved there (2048), so it is delivered for ever";
-            self.review_target(
-                target,
-                &format!("the back-out queue of {name}"),
-                self.place("queue", name, "boqname"),
-                Code::BackoutQueue,
-                consequence,
-            );
+        for (target, role, attribute) in side_queues(queue) {
+            // Nothing persistent can come from a queue that takes nothing persistent.
+            let may_be_persistent = self.layout.structure_of(name).is_none_or(|(_, structure)| structure.recover);
+            if may_be_persistent || self.refuses_persistent(target).is_none() {
+                let consequence =
+                    "a persistent poison message cannot be moved there (2048), so it is delivered for ever";
+                let (role, at) = (format!("the {role} queue of {name}"), self.place("queue", name, attribute));
+                self.review_target(target, &role, at, Code::BackoutQueue, consequence);
+            }
         }
     }
 
@@ -300,4 +297,15 @@ impl<'a> Subject<'a> {
 
 fn listed(queues: &[&Shared]) -> String {
     abridged(queues.iter().map(|shared| shared.name.to_owned()).collect(), NAMES_SHOWN, ", ")
+}
+
+/// Where its failed messages go, each with its role and the attribute that names it.
+fn side_queues(queue: &QueueDefinition) -> impl Iterator<Item = (&QueueName, &'static str, &'static str)> {
+    let of_policy = queue
+        .retry
+        .iter()
+        .flat_map(|policy| [(&policy.error_queue, "error", "retry"), (&policy.poison_queue, "poison", "retry")]);
+    of_policy
+        .chain([(&queue.boqname, "back-out", "boqname")])
+        .filter_map(|(target, role, key)| Some((target.as_ref()?, role, key)))
 }

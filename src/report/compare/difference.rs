@@ -45,6 +45,7 @@ pub(super) fn noun(measure: Measure) -> &'static str {
         Measure::Outage => "outage",
         Measure::Lost => "lost messages",
         Measure::Expired => "expired messages",
+        Measure::Poisoned => "poisoned messages",
         Measure::Unanswered => "broken chains",
         Measure::Waiting => "unserved messages",
         Measure::Rejected => "rejected puts",

@@ -13,6 +13,7 @@ pub(super) enum Measure {
     Outage,
     Lost,
     Expired,
+    Poisoned,
     Unanswered,
     Waiting,
     Rejected,
@@ -22,10 +23,11 @@ pub(super) enum Measure {
 
 impl Measure {
     /// In order of importance.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Outage,
         Self::Lost,
         Self::Expired,
+        Self::Poisoned,
         Self::Unanswered,
         Self::Waiting,
         Self::Rejected,
@@ -47,6 +49,7 @@ impl Measure {
             Self::Outage => Some(flow.outage_or_infinity()),
             Self::Lost => Some(flow.lost as f64),
             Self::Expired => Some(flow.expired as f64),
+            Self::Poisoned => Some(flow.poisoned as f64),
             Self::Unanswered => flow.unanswered.map(|count| count as f64),
             Self::Waiting => Some(flow.remaining as f64),
             Self::Rejected => Some(flow.rejected_total() as f64),

@@ -72,7 +72,8 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     let Some(all) = layouts.first().map(|layout| &layout.flows).filter(|flows| !flows.is_empty()) else { return };
     let shown = shown_flows(layouts, all, findings);
     let (mut rows, mut chains) = (Vec::new(), Vec::new());
-    let any_expired = layouts.iter().flat_map(|layout| &layout.flows).any(|flow| flow.worst(Measure::Expired) > 0.0);
+    let occurs = |measure| layouts.iter().flat_map(|layout| &layout.flows).any(|flow| flow.worst(measure) > 0.0);
+    let rare = [Measure::Expired, Measure::Poisoned].map(|measure| occurs(measure).then_some(measure));
     for name in &shown {
         let mut label = None;
         for (layout, flow) in layouts.iter().filter_map(|layout| Some((layout, layout.flow(name)?))) {
@@ -80,7 +81,7 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
             // A layout's `set` can change a flow's persistence, and then its label is repeated.
             let is_repeat = label.replace(own.clone()).is_some_and(|last| last == own);
             let names = [if is_repeat { String::new() } else { own }, layout.result.name.clone()];
-            rows.push(names.iter().cloned().chain(flow_cells(flow, any_expired)).collect());
+            rows.push(names.iter().cloned().chain(flow_cells(flow, rare)).collect());
             let mut chain =
                 [Measure::Unanswered, Measure::EndToEnd].map(|measure| cell(flow.spread(measure), measure.show()));
             if layout.never_answers(flow) {
@@ -92,8 +93,18 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
         }
     }
     page.heading("Flows (P persistent, NP non-persistent)");
-    let header =
-        ["flow", "layout", "outage", "modelled range", "lost", "expired", "restored", "rejected", "p99 latency"];
+    let header = [
+        "flow",
+        "layout",
+        "outage",
+        "modelled range",
+        "lost",
+        "expired",
+        "poisoned",
+        "restored",
+        "rejected",
+        "p99 latency",
+    ];
     page.table(&header, 2, &rows);
     if shown.len() < all.len() {
         let rest = all.len() - shown.len();
@@ -105,13 +116,16 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     }
 }
 
-fn flow_cells(flow: &FlowSummary, any_expired: bool) -> [String; 7] {
+/// A column of `rare` that is `None` stays empty, and so is left out.
+fn flow_cells(flow: &FlowSummary, rare: [Option<Measure>; 2]) -> [String; 8] {
+    let [expired, poisoned] = rare.map(|measure| median(measure.and_then(|own| flow.spread(own)), figures::count));
     let restored = Spread::of(flow.runs.iter().map(|run| run.restored as f64));
     [
         cell(flow.spread(Measure::Outage), figures::time),
         modelled(flow.modelled_outage()),
         cell(flow.spread(Measure::Lost), figures::count),
-        median(flow.spread(Measure::Expired).filter(|_| any_expired), figures::count),
+        expired,
+        poisoned,
         cell(restored, figures::count),
         median(flow.spread(Measure::Rejected), figures::count),
         median(flow.spread(Measure::Latency), figures::time),

@@ -29,6 +29,9 @@ queues.PAY = { cfstruct = "KEPT", defpsist = true, maxmsgl = "20MiB" }
 queues.REPLY = { cfstruct = "KEPT", indxtype = "CORRELID" }
 queues."A/B%" = { cfstruct = "KEPT", maxdepth = 1 }
 queues.QUOTE = { cfstruct = "FAST" }
+queues.WAIT = { cfstruct = "KEPT" }
+queues.POISON = { cfstruct = "KEPT" }
+queues.JOBS = { cfstruct = "KEPT", defpsist = true, retry = { attempts = 2, delay = "50ms", error_queue = "WAIT", poison_queue = "POISON" } }
 "#;
 
 pub struct Served {

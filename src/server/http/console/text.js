@@ -32,6 +32,6 @@ export function visible(text) {
  * @param {number} most How many bytes to show.
  */
 export function hexLines(base64, most) {
-  const bytes = [...atob(base64).slice(0, most)].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0"));
+  const bytes = Array.from(atob(base64).slice(0, most), (byte) => byte.charCodeAt(0).toString(16).padStart(2, "0"));
   return Array.from({ length: Math.ceil(bytes.length / 16) }, (_, line) => bytes.slice(16 * line, 16 * line + 16).join(" "));
 }
