@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import urllib.request
 from dataclasses import dataclass
 
 import pytest
@@ -20,6 +21,9 @@ class Server:
     def run(self, *arguments, script=""):
         command = ["plexq", *arguments, "--url", self.http]
         return subprocess.run(command, input=script, capture_output=True, text=True, check=True, timeout=60).stdout
+
+    def get(self, path):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{self.http}{path}").read()
 
     def bodies(self, queue):
         return [json.loads(line)["text"] for line in self.run("browse", queue, "--format", "json").splitlines()]

@@ -1,7 +1,8 @@
 """The Zowe CLI, pymqrest and promtool."""
 
+import re
 import subprocess
-import urllib.request
+from pathlib import Path
 
 import pytest
 from pymqrest import BasicAuth, LTPAAuth, MQRESTCommandError, MQRESTSession
@@ -60,6 +61,16 @@ def test_promtool_accepts_the_metrics(server):
     server.run("put", "PAY.IN", "x", "--persistent")
     server.run("fail", "structures")
     server.run("restart", "structures")
-    page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{server.http}/metrics").read()
+    page = server.get("/metrics")
     assert b"plexq_structure_backup_age_seconds{" in page
     subprocess.run(["promtool", "check", "metrics"], input=page, check=True)
+
+
+def test_the_manuals_alerting_is_valid_and_names_real_metrics(server, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
+    rules, routes = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    for check, text in [("promtool check rules", rules), ("amtool check-config", routes)]:
+        (tmp_path / "checked.yml").write_text(text)
+        subprocess.run([*check.split(), tmp_path / "checked.yml"], check=True)
+    page = server.get("/metrics").decode()
+    assert [name for name in re.findall(r"plexq_\w+", rules) if f"\n{name}{{" not in page] == []

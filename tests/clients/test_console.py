@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -133,8 +132,8 @@ def test_pages_searches_and_shows_any_body_on_a_narrow_window(server, visit, tmp
 def test_sends_poison_back(start, visit):
     server = start("pipeline", "--set", "layouts.threshold.queues.BILLING.IN.bothresh=1")
     server.run("put", "BILLING.IN", "bad")
-    url = f"http://{server.http}/api/v1/organizations/o/environments/e/destinations/BILLING.IN/messages?lockTtl=1"
-    assert json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url))[0]["body"] == "bad"
+    path = "/api/v1/organizations/o/environments/e/destinations/BILLING.IN/messages?lockTtl=1"
+    assert json.loads(server.get(path))[0]["body"] == "bad"
     page = visit(server, "BILLING.POISON")
     press(page, "Send all back")
     expect(page.locator("#notice")).to_have_text("1 message sent back.")

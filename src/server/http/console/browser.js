@@ -2,7 +2,7 @@
 
 import { Refusal, ask, causeOf } from "./api.js";
 import { act, button, changed, confirmed, fill, find, make, say } from "./dom.js";
-import { counted, hexLines, size, span, visible } from "./text.js";
+import { counted, hex, size, span, visible } from "./text.js";
 
 /** @import { Message, Page } from "./api.js" */
 
@@ -80,7 +80,7 @@ function row(message) {
   actions.dataset.lock = lock ?? "";
   if (isPoison(message) && !lock) actions.append(button("Send back", id, () => sendBack(id)));
 
-  const preview = text === undefined ? `binary: ${hexLines(base64 ?? "", 16)[0]}` : visible(text.slice(0, PREVIEW_BYTES));
+  const preview = text === undefined ? `binary: ${hex(base64 ?? "", 16)}` : visible(text.slice(0, PREVIEW_BYTES));
   const kind = `${message.persistent ? "persistent" : "non-persistent"}, ${size(bytes)}`;
   const cells = [
     [button(id, "", () => act(() => view(message)), "link")],
@@ -118,7 +118,7 @@ async function view(listed) {
   ].filter(([, value]) => value !== null);
   const shown = (/** @type {unknown} */ value) => visible(String(value).slice(0, 4000));
   find("descriptor", HTMLElement).replaceChildren(...fields.flatMap(([name, value]) => [make("dt", "", shown(name)), make("dd", "", shown(value))]));
-  say("content", message.text === undefined ? hexLines(message.base64 ?? "", VIEW_BYTES).join("\n") : visible(message.text));
+  say("content", message.text === undefined ? hex(message.base64 ?? "", VIEW_BYTES) : visible(message.text));
   say("content-note", message.bytes > VIEW_BYTES ? `These are the first ${size(VIEW_BYTES)} of ${size(message.bytes)}.` : "");
   find("viewer", HTMLDialogElement).showModal();
   return "";

@@ -31,7 +31,6 @@ export function visible(text) {
  * @param {string} base64
  * @param {number} most How many bytes to show.
  */
-export function hexLines(base64, most) {
-  const bytes = Array.from(atob(base64).slice(0, most), (byte) => byte.charCodeAt(0).toString(16).padStart(2, "0"));
-  return Array.from({ length: Math.ceil(bytes.length / 16) }, (_, line) => bytes.slice(16 * line, 16 * line + 16).join(" "));
+export function hex(base64, most) {
+  return Array.from(atob(base64).slice(0, most), (byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join(" ");
 }
