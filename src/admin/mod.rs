@@ -47,6 +47,8 @@ pub struct Mqsc {
     summary: Summary,
     ended: bool,
     read_only: bool,
+    /// How many more objects DISPLAY may begin to show.
+    may_show: usize,
 }
 
 impl Mqsc {
@@ -62,6 +64,7 @@ impl Mqsc {
             summary: Summary::default(),
             ended: false,
             read_only: false,
+            may_show: usize::MAX,
         }
     }
 
@@ -80,6 +83,11 @@ impl Mqsc {
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
         self
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn showing_at_most(self, may_show: usize) -> Self {
+        Self { may_show, ..self }
     }
 
     /// Carries out one command, as a command server takes it: with no continuation, comments or columns.
@@ -150,9 +158,13 @@ impl Mqsc {
     async fn act(&mut self, statement: &Statement, command: &Command<'_>) -> Reply {
         let mut reply = Reply::to(statement, self.speaker());
         let outcome = match command.verb {
+            Verb::Display if self.may_show == 0 => {
+                Err(Refusal::Failed("this script has displayed as much as one may; send the rest apart".to_owned()))
+            }
             Verb::Display => self.display(command, &mut reply),
             _ => self.operate(command, &mut reply).await,
         };
+        self.may_show = self.may_show.saturating_sub(reply.messages.len());
         if command.verb != Verb::Display {
             self.group.recoveries_finished().await;
             let events: Vec<_> = std::iter::from_fn(|| self.events.try_next()).collect();

@@ -125,7 +125,7 @@ pub fn browse(BrowseArguments { source, limit }: BrowseArguments) -> Result<Done
             print(if source.is_json() { format!("{message}\n") } else { line(message) })?;
         }
         (listed, after) =
-            (listed + messages.len(), messages.last().and_then(|last| last["id"].as_str()).map(str::to_owned));
+            (listed + messages.len(), messages.last().and_then(|last| last["place"].as_str()).map(str::to_owned));
         if !more || listed >= limit || after.is_none() {
             return Ok(Done::Clean);
         }

@@ -105,7 +105,14 @@ impl Remote {
         let request = request.header("ibm-mq-rest-csrf-token", "plexq").body(body);
         let request = request.map_err(|error| Failure::input(format_args!("the URL is not valid: {error}")))?;
 
-        let unanswered = |error| Failure::while_running(format_args!("no answer from {}: {error}", self.address()));
+        let unanswered = |error: ureq::Error| {
+            let remedy = match error.to_string() {
+                cause if cause.contains("CaUsedAsEndEntity") => "; make its certificate with basicConstraints=CA:FALSE",
+                cause if cause.contains("invalid HTTP version") => "; if it speaks TLS, start the URL with https://",
+                _ => "",
+            };
+            Failure::while_running(format_args!("no answer from {}: {error}{remedy}", self.address()))
+        };
         let mut response = self.agent.run(request).map_err(unanswered)?;
         let bytes = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(unanswered)?;
         let strange = || {

@@ -5,7 +5,7 @@ use ureq::http::Method;
 
 use super::{
     exit::{Done, Failure},
-    output::print,
+    output::{print, printable},
     remote::RemoteArguments,
 };
 
@@ -15,7 +15,7 @@ pub struct Arguments {
     /// The poison queue
     queue: plexq::QueueName,
 
-    /// Only the message with this MsgId
+    /// Only messages with this MsgId
     #[arg(long)]
     id: Option<String>,
 
@@ -26,5 +26,7 @@ pub struct Arguments {
 pub fn run(Arguments { queue, id, remote }: Arguments) -> Result<Done, Failure> {
     let answer: Value = remote.connect()?.ask(Method::POST, &["queues", &queue, "send-back"], &[("id", id)], &[])?;
     print(format_args!("{} sent back from {queue}\n", answer["sent"]))?;
-    Ok(Done::Clean)
+    let Some(cause) = answer["cause"].as_str() else { return Ok(Done::Clean) };
+    print(format_args!("{} refused, the first by {}\n", answer["refused"], printable(cause)))?;
+    Ok(Done::WithFindings)
 }

@@ -1,5 +1,7 @@
 //! Real work that a signal may end.
 
+use std::io::IsTerminal;
+
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::exit::Failure;
@@ -10,7 +12,9 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 
 /// Listens from now on, and ends at the first request to stop.
 pub fn stop_request() -> Result<impl Future<Output = ()>, Failure> {
-    let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+    // Under nohup there is no terminal to hang up, and listening would undo its ignoring of that signal.
+    let hangup = if std::io::stderr().is_terminal() { SignalKind::hangup() } else { SignalKind::terminate() };
+    let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), hangup]
         .map(|kind| signal(kind).map_err(Failure::while_running));
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
     Ok(async move {

@@ -14,13 +14,16 @@ const ORIGIN: &str = "plexq.origin";
 const DUE: &str = "plexq.due";
 /// Its deliveries before it was last put. A put starts the back-out count afresh.
 const DELIVERIES: &str = "plexq.deliveries";
+/// A checksum of the queue and MsgId that the count is for. Consumers pass properties on to other messages and queues.
+const COUNTED_FOR: &str = "plexq.countedFor";
+/// It came to an encrypted queue from, or for, one that is not, and so may go there.
+const PLAIN: &str = "plexq.plain";
 const REASON: &str = "plexq.reason";
 const HISTORY: &str = "plexq.history";
 
 const MAX_REASON_CHARS: usize = 200;
 const HISTORY_LINES: usize = 10;
 
-/// Only a number counts, so that a consumer which passes every header on as text does not pass on a count.
 fn number(message: &Received, name: &str) -> Option<u64> {
     if let Property::Long(number) = message.property(name)? { (*number).try_into().ok() } else { None }
 }
@@ -39,9 +42,23 @@ pub(super) fn errand_of(message: &Received) -> Option<(Time, QueueName)> {
     Some((Time(number(message, DUE)?), origin_of(message)?))
 }
 
-/// How often it has been delivered, this time included.
-pub(crate) fn deliveries_of(message: &Received) -> u32 {
-    number(message, DELIVERIES).unwrap_or(0).min(u16::MAX.into()) as u32 + u32::from(message.backout_count()) + 1
+fn checksum(queue: &str, message: &Received) -> u32 {
+    crc32fast::hash(format!("{queue} {}", message.id()).as_bytes())
+}
+
+/// How often it has been delivered from the queue that it is on, this time included.
+pub(super) fn deliveries_of(message: &Received, base_queue: impl FnOnce() -> QueueName) -> u32 {
+    let is_counted = number(message, COUNTED_FOR).is_some_and(|sum| sum == u64::from(checksum(&base_queue(), message)));
+    let earlier = number(message, DELIVERIES).filter(|_| is_counted).unwrap_or(0);
+    earlier.min(u16::MAX.into()) as u32 + u32::from(message.backout_count()) + 1
+}
+
+pub(super) fn is_plain(message: &Received) -> bool {
+    message.property(PLAIN) == Some(&Property::Boolean(true))
+}
+
+pub(super) fn marked_plain(message: Message, is_plain: bool) -> Message {
+    if is_plain { message.property(PLAIN, true) } else { message.without_property(PLAIN) }
 }
 
 pub(crate) fn shortened(reason: &str) -> String {
@@ -54,7 +71,8 @@ pub(super) fn failed(message: &Received, origin: &str, deliveries: u32, reason: 
     let (earlier, latest) =
         (message.property(HISTORY).map(Property::to_string), format!("{time} attempt {deliveries}: {reason}"));
     let lines: Vec<_> = earlier.iter().flat_map(|history| history.lines()).chain([&*latest]).collect();
-    let message = message.to_message().property(ORIGIN, origin).property(DELIVERIES, i64::from(deliveries));
+    let counted = message.to_message().property(COUNTED_FOR, i64::from(checksum(origin, message)));
+    let message = counted.property(ORIGIN, origin).property(DELIVERIES, i64::from(deliveries));
     message.property(REASON, reason).property(HISTORY, lines[lines.len().saturating_sub(HISTORY_LINES)..].join("\n"))
 }
 
@@ -64,15 +82,15 @@ pub(super) fn waiting(message: Message, target: &str, due: Time) -> Message {
 
 /// Ready for the queue that it waited for.
 pub(super) fn released(message: &Received) -> Message {
-    message.to_message().without_property(ORIGIN).without_property(DUE).without_property(REASON)
+    [ORIGIN, DUE, REASON, PLAIN].into_iter().fold(message.to_message(), Message::without_property)
 }
 
 /// Ready for a new set of attempts. It keeps its history.
 pub(super) fn pardoned(message: &Received) -> Message {
-    released(message).without_property(DELIVERIES)
+    released(message).without_property(DELIVERIES).without_property(COUNTED_FOR)
 }
 
 /// For a queue whose MAXMSGL leaves no room for more than its origin.
 pub(super) fn abridged(message: Message) -> Message {
-    message.without_property(HISTORY).without_property(REASON).without_property(DELIVERIES)
+    [HISTORY, REASON, DELIVERIES, COUNTED_FOR].into_iter().fold(message, Message::without_property)
 }

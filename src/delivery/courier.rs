@@ -9,9 +9,9 @@ use std::{
     time::Duration,
 };
 
-use super::{Shared, annotations, waiting::waiting_queues};
+use super::{Shared, annotations, retry::WOULD_EXPOSE, waiting::waiting_queues};
 use crate::{
-    group::{Access, Browse, CallError, CommitError, Get, Mark, Placed, Syncpoint},
+    group::{Access, Browse, CallError, Get, Mark, Placed, Syncpoint},
     model::{name::QueueName, reason::Reason, time::Time},
 };
 
@@ -21,7 +21,6 @@ const REST_PER_READING: u32 = 20;
 /// A target that refuses is left alone this long at first, and twice as long each time, up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// For a message that is refused for being what it is.
 const MISFIT_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +29,28 @@ pub(super) struct Errand {
     pub waits_on: QueueName,
     pub placed: Placed,
     pub target: QueueName,
+}
+
+/// Why a message was not moved.
+enum Obstacle {
+    /// It is no longer where it was.
+    Gone,
+    /// It is refused for being what it is.
+    Misfit(String),
+    /// Any other would be refused too.
+    Closed(String),
+}
+
+impl From<CallError> for Obstacle {
+    fn from(error: CallError) -> Self {
+        match error.reason() {
+            Reason::NoMessageAvailable => Self::Gone,
+            Reason::MessageTooBigForQueue | Reason::PersistentNotAllowed | Reason::DataSetNotAvailable => {
+                Self::Misfit(error.to_string())
+            }
+            _ => Self::Closed(error.to_string()),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -89,36 +110,34 @@ impl Shared {
 
     async fn run_errand(&self, errand: Errand) {
         let outcome = self.carry(&errand).await;
-        let refusal = outcome.err().filter(|error| error.reason() != Reason::NoMessageAvailable);
-        if let Some(refusal) = &refusal {
-            self.note_blocked(&errand.waits_on, &errand.target, &refusal.to_string());
+        if let Err(Obstacle::Misfit(cause) | Obstacle::Closed(cause)) = &outcome {
+            self.note_blocked(&errand.waits_on, &errand.target, cause);
         }
         let (now, mut schedule) = (self.group.platform().now(), self.schedule.lock());
         let lane = schedule.lane_of(&errand);
-        match refusal.map(|refusal| refusal.reason()) {
-            None => (lane.pause, _) = (Duration::ZERO, lane.errands.remove(&errand)),
-            Some(Reason::MessageTooBigForQueue | Reason::PersistentNotAllowed | Reason::DataSetNotAvailable) => {
+        match outcome {
+            Ok(()) | Err(Obstacle::Gone) => (lane.pause, _) = (Duration::ZERO, lane.errands.remove(&errand)),
+            Err(Obstacle::Misfit(_)) => {
                 lane.errands.remove(&errand);
                 lane.errands.insert(Errand { due: now + MISFIT_PAUSE, ..errand });
             }
-            Some(_) => {
+            Err(Obstacle::Closed(_)) => {
                 lane.pause = (2 * lane.pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
                 lane.paused_until = now + lane.pause;
             }
         }
     }
 
-    /// 2033 if the message is no longer where it was.
-    async fn carry(&self, Errand { waits_on, placed, target, .. }: &Errand) -> Result<(), CallError> {
+    async fn carry(&self, Errand { waits_on, placed, target, .. }: &Errand) -> Result<(), Obstacle> {
         let mut connection = self.group.connect()?;
         let output = connection.open(target, Access::OUTPUT).await?;
         let input = connection.open(waits_on, Access::INPUT_SHARED).await?;
         let message = connection.get(&input, Get::placed(Syncpoint::Yes, *placed)).await?;
-        // The same message may have come round to the same place for another wait.
-        let is_due = |(due, to): &(Time, QueueName)| *due <= self.group.platform().now() && to == target;
-        annotations::errand_of(&message).filter(is_due).ok_or(Reason::NoMessageAvailable)?;
+        if self.would_expose(waits_on, target, &message) {
+            return Err(Obstacle::Misfit(WOULD_EXPOSE.to_owned()));
+        }
         connection.put(&output, annotations::released(&message), Syncpoint::Yes).await?;
-        Ok(connection.commit().await.map_err(CommitError::reason)?)
+        connection.commit().await.map_err(|error| Obstacle::Closed(error.to_string()))
     }
 
     pub(super) async fn keep_books(self: Arc<Self>) {

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Broker, Shared, annotations::deliveries_of, queue_name, retry::Taken};
+use super::{Broker, Shared, queue_name, retry::Taken};
 use crate::{
     group::{Access, CallError, CommitError, Get, Mark, Placed, Queue, Syncpoint},
     model::{
@@ -171,19 +171,26 @@ impl Broker {
 impl Broker {
     /// Holds a message for an operator. Rejecting it or letting it lapse leaves the message exactly as it was.
     /// It is not open for input meanwhile, which could shut consumers out.
-    pub(crate) async fn lock(&self, name: &str, id: Id, time: Duration) -> Result<Lease, CallError> {
+    pub(crate) async fn lock(
+        &self,
+        name: &str,
+        browse: crate::group::Browse,
+        time: Duration,
+    ) -> Result<Lease, CallError> {
         let shared = self.shared();
         shared.check_room_for_lease()?;
         let mut work = shared.group.connect()?;
         let queue = work.open(name, Access::BROWSE).await?;
-        let message = work.browse(&queue, crate::group::Browse::first().lock().id_on_any_queue(id)).await?;
+        let message = work.browse(&queue, browse.lock()).await?;
         Ok(shared.grant(Taken { work, queue: queue_name(name)?, message }, Some(queue), time))
     }
 
     /// What operators hold on a queue, with the time that each has left.
     pub(crate) fn locks_on(&self, queue: &str) -> Vec<(LeaseId, Received, Duration)> {
         let (leases, now) = (self.shared().leases.lock(), self.shared().group.platform().now());
-        let locks = leases.held.iter().filter(|(_, held)| held.lock.is_some() && *held.taken.queue == *queue);
+        let locks = leases.held.iter().filter(|(_, Held { taken, lock, .. })| {
+            *taken.queue == *queue && lock.as_ref().is_some_and(|lock| taken.work.can_use(lock))
+        });
         locks.map(|(&id, held)| (id, held.taken.message.clone(), held.until - now)).collect()
     }
 
@@ -205,13 +212,14 @@ impl Shared {
 
     fn grant(&self, taken: Taken, lock: Option<Queue>, time: Duration) -> Lease {
         let (message, until) = (taken.message.clone(), self.group.platform().now() + time);
+        let deliveries = self.deliveries_of(&taken.queue, &message);
         let mut leases = self.leases.lock();
         leases.issued += 1;
         let id = LeaseId(leases.issued);
         if leases.insert(id, Held { taken, lock, until }) {
             self.lease_shortened.notify_one();
         }
-        Lease { id, deliveries: deliveries_of(&message), message }
+        Lease { id, deliveries, message }
     }
 
     fn end_lease(&self, lease: LeaseId) -> Result<Held, LeaseError> {

@@ -23,6 +23,7 @@ mod annotations;
 mod courier;
 mod lease;
 mod retry;
+mod send_back;
 mod tally;
 mod waiting;
 
@@ -39,14 +40,14 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock};
 
-pub use self::lease::{Lease, LeaseError, LeaseId};
 pub(crate) use self::{annotations::is_poisoned, retry::Taken, waiting::waiting_queues};
 #[cfg(feature = "server")]
-pub(crate) use self::{
-    annotations::{deliveries_of, shortened},
-    tally::Counts,
-};
+pub(crate) use self::{annotations::shortened, tally::Counts};
 use self::{courier::Schedule, lease::Leases, tally::Tally};
+pub use self::{
+    lease::{Lease, LeaseError, LeaseId},
+    send_back::SentBack,
+};
 use crate::{
     group::Group,
     model::{name::QueueName, reason::Reason},

@@ -7,15 +7,12 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{
-    Broker, Shared,
-    annotations::{self, deliveries_of, origin_of},
-};
+use super::{Broker, Shared, annotations};
 use crate::{
-    group::{Access, Browse, CallError, CommitError, Connection, Get, Mark, Plant, Syncpoint},
+    group::{Access, CallError, CommitError, Connection, Mark, Plant, Syncpoint},
     model::{
         id::Id,
-        message::{CORRELATION_TEXT, Message, Received},
+        message::{CORRELATION_TEXT, ID_TEXT, Message, Received},
         name::QueueName,
         reason::Reason,
         retry::RetryPolicy,
@@ -26,12 +23,22 @@ use crate::{
 const FIRST_HOLD: Duration = Duration::from_millis(100);
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
 
+pub(super) const WOULD_EXPOSE: &str = "its structure is not encrypted, and the message's is";
+
 /// A message, and the unit of work that holds nothing but its get.
 pub(crate) struct Taken {
     pub work: Connection,
     /// As it was opened, so perhaps an alias.
     pub queue: QueueName,
     pub message: Received,
+}
+
+/// What is left to do after a try at a move.
+#[derive(Clone, Copy)]
+enum Sequel {
+    Done,
+    TryAgain,
+    BackOutAfter(Duration),
 }
 
 enum Hindrance {
@@ -50,38 +57,6 @@ impl From<CallError> for Hindrance {
 }
 
 impl Broker {
-    /// Sends messages from a poison queue back to the queues that they failed on, for a new set of attempts. It sends
-    /// the one with this MsgId or else all that are there now, each in a unit of work, and says how many.
-    ///
-    /// # Errors
-    /// If a get or a put is refused. That message and the later ones stay where they are.
-    pub async fn send_back(&self, poison_queue: &str, only: Option<Id>) -> Result<u64, CallError> {
-        let (group, mut sent) = (&self.shared().group, 0);
-        let mut connection = group.connect()?;
-        let queue = connection.open(poison_queue, Access::BROWSE | Access::INPUT_SHARED).await?;
-        for _ in 0..group.queue(poison_queue).map_or(0, |status| status.depth) {
-            let message = match connection
-                .browse(&queue, Browse::next().lock().id_on_any_queue(only.unwrap_or_default()))
-                .await
-            {
-                Err(error) if error.reason() == Reason::NoMessageAvailable => break,
-                browsed => browsed?,
-            };
-            let Some(origin) = origin_of(&message).filter(|_| annotations::is_poisoned(&message)) else { continue };
-            connection.put_one(&origin, annotations::pardoned(&message), Syncpoint::Yes).await?;
-            match connection.get(&queue, Get::under_cursor(Syncpoint::Yes)).await {
-                // It has expired since it was browsed.
-                Err(error) if error.reason() == Reason::NoMessageUnderCursor => connection.back_out().await?,
-                got => {
-                    got?;
-                    connection.commit().await.map_err(CommitError::reason)?;
-                    sent += 1;
-                }
-            }
-        }
-        Ok(sent)
-    }
-
     pub(crate) async fn fail(&self, taken: Taken, reason: &str) -> Result<(), CommitError> {
         self.shared().fail(taken, reason).await
     }
@@ -97,56 +72,91 @@ impl Broker {
         None
     }
 
-    pub(crate) fn is_spent(&self, queue: &str, message: &Received) -> bool {
-        let deliveries = deliveries_of(message);
+    #[cfg(feature = "server")]
+    pub(crate) fn deliveries_of(&self, taken: &Taken) -> u32 {
+        self.shared().deliveries_of(&taken.queue, &taken.message)
+    }
+
+    pub(crate) fn is_spent(&self, queue: &QueueName, message: &Received) -> bool {
+        let deliveries = self.shared().deliveries_of(queue, message);
         deliveries > 1 && self.shared().policy_of(queue).is_some_and(|(_, policy)| deliveries > policy.attempts)
     }
 }
 
 impl Shared {
-    /// With the queue's own name, after any alias.
+    /// With the queue's own name, after any alias. A poison queue that names itself has none.
     fn policy_of(&self, queue: &str) -> Option<(QueueName, RetryPolicy)> {
         self.group.with_layout(|layout| {
             let (name, definition) = layout.resolve(queue)?;
-            Some((name.clone(), definition.retry_policy()?.into_owned()))
+            let policy = definition.retry_policy()?;
+            let poison_queue = policy.poison_queue.as_ref().and_then(|target| layout.resolve(target));
+            poison_queue.is_none_or(|(base, _)| base != name).then(|| (name.clone(), policy.into_owned()))
         })
     }
 
+    pub(super) fn deliveries_of(&self, queue: &QueueName, message: &Received) -> u32 {
+        annotations::deliveries_of(message, || self.base_of(queue))
+    }
+
+    pub(super) fn base_of(&self, queue: &QueueName) -> QueueName {
+        self.group.with_layout(|layout| layout.resolve(queue).map_or(queue, |(base, _)| base).clone())
+    }
+
     pub(super) async fn fail(self: &Arc<Self>, mut taken: Taken, reason: &str) -> Result<(), CommitError> {
-        let (deliveries, reason) = (deliveries_of(&taken.message), annotations::shortened(reason));
-        let Some((origin, policy)) = self.policy_of(&taken.queue) else { return back_out(taken).await };
+        let reason = annotations::shortened(reason);
+        let mut sequel = self.try_move(&mut taken, &reason).await?;
+        if let Sequel::Done = sequel {
+            return Ok(());
+        }
+        // Backed out at once, it would be the next delivery, and fail again and again ahead of healthy messages.
+        let shared = Arc::clone(self);
+        self.spawn(async move {
+            let mut hold = FIRST_HOLD;
+            while let Sequel::TryAgain = sequel {
+                shared.group.sleep(hold).await;
+                hold = LONGEST_HOLD.min(2 * hold);
+                // After a failure it is back on its queue, and is screened.
+                sequel = shared.try_move(&mut taken, &reason).await.unwrap_or(Sequel::Done);
+            }
+            if let Sequel::BackOutAfter(delay) = sequel {
+                shared.group.sleep(delay.max(FIRST_HOLD)).await;
+            }
+        });
+        Ok(())
+    }
+
+    /// By the policy as it stands now.
+    async fn try_move(&self, taken: &mut Taken, reason: &str) -> Result<Sequel, CommitError> {
+        taken.work.check().map_err(CommitError::BackedOut)?;
+        let lifetime = taken.message.lifetime_after(self.group.platform().now());
+        let policy = self.policy_of(&taken.queue).filter(|_| lifetime != Some(Duration::ZERO));
+        let Some((origin, policy)) = policy else { return back_out(taken).await };
         taken.queue = origin;
+        let deliveries = self.deliveries_of(&taken.queue, &taken.message);
         let attempt = deliveries.min(policy.attempts);
-        let message = annotations::failed(&taken.message, &taken.queue, attempt, &reason, self.group.now());
+        let mut message = annotations::failed(&taken.message, &taken.queue, attempt, reason, self.group.now());
+        message.expiry = lifetime;
         // With its history it must fit the queue again.
         let fits = self.group.with_layout(|layout| {
             layout.queues.get(&taken.queue).is_some_and(|queue| message.length() <= queue.maxmsgl.into())
         });
-        let (target, outcome) = match (&policy.error_queue, &policy.poison_queue) {
+        let (target, outcome, if_refused) = match (&policy.error_queue, &policy.poison_queue) {
             (_, Some(target)) if deliveries >= policy.attempts => {
-                (target, self.poison(&mut taken, target, message.clone(), &reason).await)
+                (target, self.poison(taken, target, message, reason).await, Sequel::TryAgain)
             }
             (Some(target), _) if deliveries > policy.immediate && fits => {
-                (target, self.defer(&mut taken, target, message.clone(), policy.delay).await)
+                (target, self.defer(taken, target, message, policy.delay).await, Sequel::BackOutAfter(policy.delay))
             }
             _ => return back_out(taken).await,
         };
-        let cause = match outcome {
-            Err(Hindrance::Refused(cause)) => cause,
-            Err(Hindrance::Ended(error)) => return Err(error),
-            Ok(()) => return Ok(()),
-        };
-        // Backed out at once, it would be the next delivery, and fail again and again ahead of healthy messages.
-        self.note_blocked(&taken.queue, target, &cause);
-        let (shared, target) = (Arc::clone(self), target.clone());
-        self.spawn(async move {
-            let Some(repeats) = deliveries.checked_sub(policy.attempts) else {
-                return shared.group.sleep(policy.delay.max(FIRST_HOLD)).await;
-            };
-            shared.group.sleep(LONGEST_HOLD.min(FIRST_HOLD * (1 << repeats.min(16)))).await;
-            let _ = shared.poison(&mut taken, &target, message, &reason).await;
-        });
-        Ok(())
+        match outcome {
+            Ok(()) => Ok(Sequel::Done),
+            Err(Hindrance::Ended(error)) => Err(error),
+            Err(Hindrance::Refused(cause)) => {
+                self.note_blocked(&taken.queue, target, &cause);
+                Ok(if_refused)
+            }
+        }
     }
 
     async fn defer(
@@ -157,7 +167,7 @@ impl Shared {
         delay: Duration,
     ) -> Result<(), Hindrance> {
         let mut puts = self.begin_move(taken, error_queue).await?;
-        let errand = self.put_to_wait(&mut puts, error_queue, &taken.queue, message, delay).await?;
+        let (_, errand) = self.put_to_wait(&mut puts, error_queue, &taken.queue, message, delay).await?;
         commit_move(taken, puts).await?;
         self.schedule(errand);
         self.group.mark(Mark::MessageDeferred);
@@ -174,7 +184,9 @@ impl Shared {
     ) -> Result<(), Hindrance> {
         let mut puts = self.begin_move(taken, poison_queue).await?;
         let queue = puts.open(poison_queue, Access::OUTPUT).await?;
-        let mut forms = [annotations::abridged(message.clone()), annotations::pardoned(&taken.message)].into_iter();
+        let message = self.bound_for(&taken.queue, poison_queue, message);
+        let bare = Message { expiry: message.expiry, ..annotations::pardoned(&taken.message) };
+        let mut forms = [message.clone(), bare].into_iter();
         let mut outcome = puts.put(&queue, message, Syncpoint::Yes).await;
         while outcome.as_ref().is_err_and(|error| error.reason() == Reason::MessageTooBigForQueue)
             && let Some(shorter) = forms.next()
@@ -188,7 +200,7 @@ impl Shared {
             // A sender whose queue cannot take it now is told later, and holds nothing up.
             if puts.put_one(&reply_to, notice.clone(), Syncpoint::Yes).await.is_err() {
                 let delay_queue = self.delay_queue_beside(poison_queue).await?;
-                errand = Some(self.put_to_wait(&mut puts, &delay_queue, &reply_to, notice, Duration::ZERO).await?);
+                errand = Some(self.put_to_wait(&mut puts, &delay_queue, &reply_to, notice, Duration::ZERO).await?.1);
             }
         }
         commit_move(taken, puts).await?;
@@ -199,7 +211,7 @@ impl Shared {
 
     async fn begin_move(&self, taken: &mut Taken, target: &str) -> Result<Connection, Hindrance> {
         if self.group.with_layout(|layout| layout.would_expose(&taken.queue, target)) {
-            return Err(Hindrance::Refused("its structure is not encrypted, and the message's is".to_owned()));
+            return Err(Hindrance::Refused(WOULD_EXPOSE.to_owned()));
         }
         if self.group.with_layout(|layout| layout.resolve(target).is_some_and(|(base, _)| *base == taken.queue)) {
             return Err(Hindrance::Refused("it is the queue that the message is on".to_owned()));
@@ -230,13 +242,14 @@ impl Shared {
         let correl_id = Some(message.correl_id()).filter(|&id| id != Id::NONE).unwrap_or(message.id());
         let notice =
             Message::new(body.to_string()).persistent(message.is_persistent() && is_recoverable).correl_id(correl_id);
-        let text = message.property(CORRELATION_TEXT).filter(|_| !is_exposed).cloned();
+        let text = if message.correl_id() == Id::NONE { ID_TEXT } else { CORRELATION_TEXT };
+        let text = message.property(text).filter(|_| !is_exposed).cloned();
         Some((reply_to.clone(), text.into_iter().fold(notice, |notice, text| notice.property(CORRELATION_TEXT, text))))
     }
 }
 
-async fn back_out(mut taken: Taken) -> Result<(), CommitError> {
-    taken.work.back_out().await.map_err(|error| CommitError::BackedOut(error.reason()))
+async fn back_out(taken: &mut Taken) -> Result<Sequel, CommitError> {
+    taken.work.back_out().await.map(|()| Sequel::Done).map_err(|error| CommitError::BackedOut(error.reason()))
 }
 
 async fn commit_move(taken: &mut Taken, mut puts: Connection) -> Result<(), Hindrance> {

@@ -44,7 +44,7 @@ impl super::Broker {
 
 impl Shared {
     pub(super) fn count(&self, queue: &QueueName, change: impl FnOnce(&mut Counts)) {
-        let base = self.group.with_layout(|layout| layout.resolve(queue).map_or(queue, |(base, _)| base).clone());
+        let base = self.base_of(queue);
         change(self.tally.lock().counts.entry(base).or_default());
     }
 

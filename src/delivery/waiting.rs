@@ -6,12 +6,13 @@ use super::{Broker, Shared, annotations, courier::Errand, queue_name};
 use crate::{
     group::{Access, AdminError, CallError, CommitError, Connection, Syncpoint},
     model::{
-        definition::QueueDefinition,
+        definition::{QueueDefinition, expiry_cap},
         id::Id,
         layout::Layout,
-        message::{MAX_MESSAGE_BYTES, Message},
+        message::{MAX_MESSAGE_BYTES, Message, Received},
         name::QueueName,
         reason::Reason,
+        space::{self, MAX_IN_FACILITY_BYTES},
     },
 };
 
@@ -41,25 +42,39 @@ impl Broker {
         // A put that is backed out meets every check that the real one will.
         connection.put_one(queue, message.clone(), Syncpoint::Yes).await?;
         connection.back_out().await?;
-        let defaults = shared.group.with_layout(|layout| match layout.aliases.get(queue) {
-            Some(alias) => Some((alias.defpsist, alias.defprty)),
-            None => layout.queues.get(queue).map(|queue| (queue.defpsist, queue.defprty)),
-        });
-        let (persistent, priority) = defaults.ok_or(Reason::UnknownObjectName)?;
-        (message.persistent, message.priority) =
-            (message.persistent.or(Some(persistent)), message.priority.or(Some(priority)));
+        shared.group.with_layout(|layout| settle(&mut message, queue, layout)).ok_or(Reason::UnknownObjectName)?;
 
         let delay_queue = shared.delay_queue_beside(queue).await?;
-        let errand = shared.put_to_wait(&mut connection, &delay_queue, &queue_name(queue)?, message, delay).await?;
+        let (id, errand) =
+            shared.put_to_wait(&mut connection, &delay_queue, &queue_name(queue)?, message, delay).await?;
         connection.commit().await.map_err(CommitError::reason)?;
-        let id = errand.placed.id;
         shared.schedule(errand);
         Ok(id)
     }
 }
 
+/// Gives a message what a put to that queue or alias would.
+fn settle(message: &mut Message, name: &str, layout: &Layout) -> Option<()> {
+    let (alias, (_, queue)) = (layout.aliases.get(name), layout.resolve(name)?);
+    message.persistent.get_or_insert(alias.map_or(queue.defpsist, |alias| alias.defpsist));
+    message.priority.get_or_insert(alias.map_or(queue.defprty, |alias| alias.defprty));
+    let caps = [queue.capexpry, alias.and_then(|alias| alias.capexpry)].map(expiry_cap);
+    message.expiry = caps.into_iter().chain([message.expiry]).flatten().min();
+    Some(())
+}
+
 impl Shared {
-    /// Under syncpoint. Once that is committed, the errand is to be scheduled.
+    /// Notes whether a message that is to lie on one queue may go on to the other in the clear, since the definitions
+    /// can change meanwhile.
+    pub(super) fn bound_for(&self, target: &str, lies_on: &str, message: Message) -> Message {
+        annotations::marked_plain(message, self.group.with_layout(|layout| layout.would_expose(lies_on, target)))
+    }
+
+    pub(super) fn would_expose(&self, lies_on: &str, target: &str, message: &Received) -> bool {
+        !annotations::is_plain(message) && self.group.with_layout(|layout| layout.would_expose(lies_on, target))
+    }
+
+    /// Under syncpoint, which is to be backed out after an error. Once it is committed, the errand is to be scheduled.
     pub(super) async fn put_to_wait(
         &self,
         connection: &mut Connection,
@@ -67,11 +82,23 @@ impl Shared {
         target: &QueueName,
         message: Message,
         delay: Duration,
-    ) -> Result<Errand, CallError> {
+    ) -> Result<(Id, Errand), CallError> {
         let (queue, due) = (connection.open(waits_on, Access::OUTPUT).await?, self.group.platform().now() + delay);
-        let message = annotations::waiting(message, target, due);
-        let placed = connection.place(&queue, message, Syncpoint::Yes).await?;
-        Ok(Errand { due, waits_on: waits_on.clone(), placed, target: target.clone() })
+        let message = self.bound_for(target, waits_on, annotations::waiting(message, target, due));
+        let (id, placed) = connection.place(&queue, message, Syncpoint::Yes).await?;
+        if !self.has_room_for_move(waits_on) {
+            return Err(Reason::StorageMediumFull.into());
+        }
+        Ok((id, Errand { due, waits_on: waits_on.clone(), placed, target: target.clone() }))
+    }
+
+    /// A move holds its message twice until it commits. A structure full of waiting messages would never drain.
+    fn has_room_for_move(&self, queue: &str) -> bool {
+        let structure = self.group.with_layout(|layout| layout.structure_of(queue).map(|(name, _)| name.clone()));
+        structure.and_then(|name| self.group.structure(&name).ok()).is_some_and(|status| {
+            let longest = u64::from(space::elements(MAX_IN_FACILITY_BYTES));
+            status.entries_used < status.entries && status.elements_used + longest <= status.elements
+        })
     }
 
     pub(super) async fn delay_queue_beside(&self, queue: &str) -> Result<QueueName, CallError> {

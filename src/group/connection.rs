@@ -80,9 +80,28 @@ impl Connection {
         outcome.map(|()| sibling)
     }
 
-    /// 2009 once its member has ended.
+    /// 2009 once its member has ended, and 2003 once a failure has backed out its unit of work.
     pub(crate) fn check(&self) -> Result<(), Reason> {
-        self.group.shared().lock().member_of(self.session).map(drop)
+        let state = self.group.shared().lock();
+        state.member_of(self.session)?;
+        if state.sessions[self.session].doomed { Err(Reason::BackedOut) } else { Ok(()) }
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn can_use(&self, queue: &Queue) -> bool {
+        self.group.shared().lock().usable(self.session, queue.handle).is_ok()
+    }
+
+    /// Backs out gets that no application saw, without counting that against their messages.
+    #[cfg(feature = "server")]
+    pub(crate) fn withdraw(&mut self) {
+        let mut state = self.group.shared().lock();
+        let operations = state.sessions[self.session].unit.map(|unit| state.units[unit].operations.clone());
+        let gets = operations.into_iter().flatten().filter(|operation| !operation.is_put);
+        let counts: Vec<_> =
+            gets.filter_map(|get| Some((get, state.current_queue(get.list)?.list[get.slot].backouts))).collect();
+        state.back_out_open_unit(self.session);
+        counts.into_iter().for_each(|(get, count)| state.queues[get.list.queue].list[get.slot].backouts = count);
     }
 
     /// The member that it is connected to.
@@ -112,7 +131,7 @@ impl Connection {
     /// Among others, 2048 for a persistent message on a non-recoverable structure, 2053 at MAXDEPTH, 2192 when the
     /// structure or the disk is full and 2373 when the structure has failed.
     pub async fn put(&mut self, queue: &Queue, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
-        self.place(queue, message, syncpoint).await.map(|placed| placed.id)
+        self.place(queue, message, syncpoint).await.map(|(id, _)| id)
     }
 
     /// Opens a queue, puts a message and closes the queue again, as MQPUT1 does.
@@ -129,14 +148,14 @@ impl Connection {
         queue: &Queue,
         message: Message,
         syncpoint: Syncpoint,
-    ) -> Result<Placed, CallError> {
+    ) -> Result<(Id, Placed), CallError> {
         let (shared, session, handle) = (self.group.shared(), self.session, self.handle_of(queue)?);
         shared.charge(|state, costs| state.price_put(costs, session, handle, &message)).await;
-        let (placed, forced) = shared.lock().put(session, handle, message, syncpoint)?;
+        let (id, placed, forced) = shared.lock().put(session, handle, message, syncpoint)?;
         if let Some(forced) = forced {
             self.await_force(forced).await?;
         }
-        Ok(placed)
+        Ok((id, placed))
     }
 
     /// Takes a message off a queue.

@@ -5,7 +5,7 @@ use std::{sync::Arc, task::Waker};
 use super::{
     Access, CallError,
     commit::{Forced, REMOVAL_RECORD_BYTES},
-    request::{Action, Position, Request},
+    request::{Action, Placed, Position, Request},
     state::State,
     stored::Stored,
 };
@@ -90,9 +90,7 @@ impl State {
             (Position::First, _) | (Position::Next, None) => return list.find(&request.wanted),
             (Position::Next, Some(cursor)) => return list.find_beyond(cursor, &request.wanted),
             (Position::UnderCursor, cursor) => cursor.and_then(|cursor| list.under_cursor(cursor)),
-            (Position::At(slot), _) => {
-                list.at(slot).filter(|entry| entry.matches(&request.wanted, self.stem)).map(|_| slot)
-            }
+            (Position::At(Placed { slot, key }), _) => list.get(slot, key).map(|_| slot),
         };
         Found { slot: slot.filter(|&slot| list[slot].hold == Hold::Available), passed_over: 0 }
     }
@@ -103,7 +101,7 @@ impl State {
         if request.position == Position::UnderCursor || matches!(request.action, Action::Browse { .. }) {
             self.release_browse_lock(handle);
         }
-        if let Position::At(slot) = request.position {
+        if let Position::At(Placed { slot, .. }) = request.position {
             // The connection may itself have locked it, through a handle that is only for browsing.
             let list = self.handles[handle].list;
             let locks_it =

@@ -18,6 +18,7 @@ use crate::{
     },
     model::{
         definition::{Delivery, expiry_cap},
+        id::Id,
         message::{Envelope, MAX_PRIORITY, Message},
         reason::Reason,
         space::Residence,
@@ -45,7 +46,7 @@ impl State {
         handle: usize,
         message: Message,
         syncpoint: Syncpoint,
-    ) -> Result<(Placed, Option<Forced>), Reason> {
+    ) -> Result<(Id, Placed, Option<Forced>), Reason> {
         let (member, index) = self.usable(session, handle)?;
         let Settled { persistent, priority, level, deadline, length } = self.settle(handle, index, &message)?;
         let in_syncpoint = syncpoint.covers(persistent);
@@ -95,7 +96,7 @@ impl State {
             let operation = Operation { is_put: true, persistent, list: self.list_key(index), slot };
             self.enlist(session, operation, log_bytes, in_syncpoint)
         };
-        Ok((Placed { id, slot }, forced))
+        Ok((id, Placed { key, slot }, forced))
     }
 
     fn settle(&self, handle: usize, queue: usize, message: &Message) -> Result<Settled, Reason> {

@@ -5,7 +5,7 @@ use std::{ops::BitOr, time::Duration};
 use crate::{
     facility::entry::Slot,
     model::{
-        id::Id,
+        id::{Id, Lrsn},
         message::{Ids, Received},
     },
 };
@@ -86,19 +86,19 @@ pub(super) enum Position {
     Next,
     UnderCursor,
     /// Where a put left it or a browse found it, however many lie ahead.
-    At(Slot),
+    At(Placed),
 }
 
-/// A message that was put, and where.
+/// Names one message on a queue, where MsgIds may repeat. A recovery of its structure may outdate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Placed {
-    pub(super) slot: Slot,
-    pub id: Id,
+    pub key: Lrsn,
+    pub slot: Slot,
 }
 
 impl From<&Received> for Placed {
     fn from(message: &Received) -> Self {
-        Self { id: message.id, slot: message.slot }
+        Self { key: message.key, slot: message.slot }
     }
 }
 
@@ -120,7 +120,7 @@ impl Get {
     }
 
     pub(crate) fn placed(syncpoint: Syncpoint, placed: Placed) -> Self {
-        Self(Request::new(Action::Get(syncpoint), Position::At(placed.slot))).id(placed.id)
+        Self(Request::new(Action::Get(syncpoint), Position::At(placed)))
     }
 }
 
@@ -144,6 +144,11 @@ impl Browse {
     /// Reads the message under the cursor again.
     pub fn under_cursor() -> Self {
         Self(Request::new(Action::Browse { lock: false }, Position::UnderCursor))
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn placed(placed: Placed) -> Self {
+        Self(Request::new(Action::Browse { lock: false }, Position::At(placed)))
     }
 
     /// Hides the message from everyone else until this handle browses again, gets it, unlocks it or closes.

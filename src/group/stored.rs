@@ -68,7 +68,9 @@ impl Entry<Stored> {
             id: self.message_id(stem),
             persistent: self.is_persistent(),
             backout_count: self.backouts,
-            expiry: (self.deadline != Time::NEVER).then(|| self.deadline - now),
+            key: self.key,
+            deadline: self.deadline,
+            received_at: now,
             restored: self.content.is_in_log(),
         }
     }

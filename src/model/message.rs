@@ -4,13 +4,19 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 
-use super::{id::Id, name::QueueName, time::Time};
+use super::{
+    id::{Id, Lrsn},
+    name::QueueName,
+    time::Time,
+};
 
 /// The longest message that MQ takes.
 pub(crate) const MAX_MESSAGE_BYTES: u32 = 104_857_600;
 pub(crate) const MAX_PRIORITY: u8 = 9;
 /// The property that keeps a correlation id which is an application's own text, as JMS does.
 pub(crate) const CORRELATION_TEXT: &str = "JMSCorrelationID";
+/// The property that likewise keeps a message id.
+pub(crate) const ID_TEXT: &str = "plexq.messageId";
 
 /// A message to put. What is left unset follows the queue's defaults.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -199,7 +205,9 @@ pub struct Received {
     pub(crate) id: Id,
     pub(crate) persistent: bool,
     pub(crate) backout_count: u8,
-    pub(crate) expiry: Option<Duration>,
+    pub(crate) deadline: Time,
+    pub(crate) received_at: Time,
+    pub(crate) key: Lrsn,
     /// Its place in its queue's table.
     pub(crate) slot: u32,
     /// A recovery brought it back.
@@ -239,7 +247,11 @@ impl Received {
 
     /// What was left of its lifetime when it was received, if it has one.
     pub fn expiry(&self) -> Option<Duration> {
-        self.expiry
+        self.lifetime_after(self.received_at)
+    }
+
+    pub(crate) fn lifetime_after(&self, now: Time) -> Option<Duration> {
+        (self.deadline != Time::NEVER).then(|| self.deadline - now)
     }
 
     /// When it was put, on the clock of [`Group::now`](crate::Group::now).
@@ -270,7 +282,7 @@ impl Received {
             padding: self.envelope.padding,
             persistent: Some(self.persistent),
             priority: Some(self.envelope.priority),
-            expiry: self.expiry,
+            expiry: self.expiry(),
             ids: Ids { message: self.id, correl: self.correl_id() },
             headers: self.envelope.headers.clone(),
         }

@@ -29,7 +29,9 @@ pub(super) fn correlate(message: Message, text: &str) -> Message {
 /// A message's correlation id, as its sender wrote it.
 pub(super) fn text_of(message: &Received) -> Option<String> {
     let id = Some(message.correl_id()).filter(|&id| id != Id::NONE);
-    message.property(CORRELATION_TEXT).map(Property::to_string).or(id.map(prefixed))
+    // A consumer that passes a message on may have copied the property to one with another id.
+    let text = message.property(CORRELATION_TEXT).map(Property::to_string);
+    text.filter(|text| id.is_none_or(|id| id == id_for(text))).or(id.map(prefixed))
 }
 
 pub(super) fn other_properties(message: &Received) -> impl Iterator<Item = (&str, &Property)> {

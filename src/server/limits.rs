@@ -46,7 +46,7 @@ impl Limits {
     }
 }
 
-/// The memory that all the large bodies on their way in may take together. Only bytes that have arrived count, so
+/// The memory that all the large bodies on their way in, or out, may take together. Only bytes that have arrived count, so
 /// announcing a large body and stalling costs nobody else anything.
 pub(super) struct Budget {
     used: Arc<AtomicUsize>,
@@ -61,7 +61,7 @@ pub(super) struct Share {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the server is receiving {} of large messages already; send this one again shortly", ByteSize(*.0 as u64))]
+#[error("{} of large messages are on their way already; try again shortly", ByteSize(*.0 as u64))]
 pub(super) struct OverBudget(usize);
 
 impl Budget {

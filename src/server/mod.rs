@@ -74,7 +74,9 @@ struct Site {
     broker: Broker,
     gate: Gate,
     limits: Limits,
+    /// For what clients send, and for the HTTP answers that they have yet to read.
     budget: Budget,
+    answers: Budget,
     is_encrypted: bool,
     observations: parking_lot::Mutex<Observations>,
     /// Has connections look at whether their member still runs.
@@ -105,6 +107,7 @@ impl Server {
             broker: Broker::new(&group),
             gate: Gate::new(users),
             budget: Budget::under(&limits),
+            answers: Budget::under(&limits),
             limits,
             is_encrypted: tls.is_some(),
             observations: Observations::starting(group.now()).into(),

@@ -20,7 +20,12 @@ pub(super) async fn back_up(group: Group, interval: Duration) {
             reader.structures().into_iter().filter_map(|structure| reader.bytes_to_replay(&structure.name).ok());
         replays.max().unwrap_or(0)
     });
-    let (mut inherited, mut written, mut last) = (inherited.await, 0, group.now());
+    let oldest = group
+        .structures()
+        .into_iter()
+        .filter_map(|structure| Some(structure.backup?.finished))
+        .fold(group.now(), Duration::min);
+    let (mut inherited, mut written, mut last) = (inherited.await, 0, oldest);
     loop {
         group.sleep(LOOK_EVERY.min(interval)).await;
         let growth = inherited + group.log_bytes_written() - written;

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use plexq::{
-    Browse, EventKind, Group, Id, Layout, Property, QueueDefinition, RetryPolicy, Syncpoint,
+    Browse, EventKind, Group, Id, Layout, Property, QueueDefinition, RetryPolicy, StructureDefinition, Syncpoint,
     delivery::{Broker, Lease, LeaseError},
 };
 
 use crate::support::{
     App, MILLISECOND, SECOND, code, contents, events, fail, fail_and_settle, layout, persistent, put_all, restart,
-    simulate, transient, with_queue,
+    simulate, transient, with_queue, with_structure,
 };
 
 const NOW: Duration = Duration::ZERO;
@@ -115,7 +115,7 @@ fn a_failed_message_waits_then_is_poisoned_reported_and_sent_back() {
         assert_eq!(events(&group, EventKind::Poisoned)[0].text, "1 message of P moved to poison queue R");
 
         put_all(&group, "MQ01", "R", [persistent("a stranger")]).await;
-        assert_eq!(broker.send_back("R", None).await.unwrap(), 1);
+        assert_eq!(broker.send_back("R", None).await.unwrap().sent, 1);
         assert_eq!(broker.lease("P", MINUTE, NOW).await.unwrap().deliveries, 1);
         assert_eq!(contents(&group, "R").await, ["a stranger"]);
     });
@@ -178,12 +178,13 @@ fn a_poison_queue_that_refuses_loses_nothing_and_is_tried_seldom() {
             assert_eq!(code(broker.lease("P", MINUTE, 5 * MINUTE).await), 2033);
             assert!(events(&group, EventKind::MoveBlocked)[0].text.contains(reason));
 
-            group.sleep(MINUTE).await;
-            let kept = App::on(&group, "MQ01", "P").await.browse(Browse::first()).await.unwrap();
-            assert!((10..30).contains(&kept.backout_count()), "{} tries in five minutes", kept.backout_count());
+            assert_eq!(code(App::on(&group, "MQ01", "P").await.get(Syncpoint::No).await), 2033);
             alter(&group, "R", |queue| queue.maxdepth = 1).await;
-            assert_eq!(code(broker.lease("P", MINUTE, NOW).await), 2033);
-            assert_eq!(contents(&group, "R").await.len(), usize::from(poison_queue == "R"));
+            alter(&group, "P", |queue| queue.retry.as_mut().unwrap().poison_queue = "R".parse().ok()).await;
+            group.sleep(MILLISECOND).await;
+            assert!(contents(&group, "R").await.is_empty(), "it is tried without pause");
+            group.sleep(30 * SECOND).await;
+            assert_eq!(contents(&group, "R").await, ["bad"]);
         });
     }
 }
@@ -256,5 +257,105 @@ fn the_expiry_scan_frees_what_capexpry_has_ended_and_survives_a_recovery() {
         put_all(&group, "MQ01", "P", [transient("lingers").expiry(SECOND)]).await;
         group.sleep(MINUTE).await;
         assert_eq!(depths(), [1, 1]);
+    });
+}
+
+#[test]
+fn a_structure_full_of_waiting_messages_drains() {
+    for length in [10, 20_000] {
+        simulate(with_structure(|structure| structure.size = 24 << 20), async move |group| {
+            let (broker, mut sent) = (Broker::new(&group), 0);
+            while broker.send("P", persistent(&"x".repeat(length)), MINUTE).await.is_ok() {
+                sent += 1;
+            }
+            group.sleep(2 * MINUTE).await;
+            assert!(sent > 50 && group.queue("P").unwrap().depth == sent, "{sent} were sent");
+        });
+    }
+}
+
+#[test]
+fn a_count_of_deliveries_stays_with_its_message_and_queue() {
+    let mut layout = retrying("R");
+    for (name, boqname) in [("R", "P"), ("N", "R")] {
+        let queue = layout.queues.get_mut(name).unwrap();
+        (queue.bothresh, queue.boqname) = (1, boqname.parse().ok());
+    }
+    simulate(layout, async |group| {
+        let broker = Broker::new(&group);
+        broker.send("P", transient("bad"), NOW).await.unwrap();
+        reject_next(&broker).await;
+        reject_next(&broker).await;
+        let copy = reject_next(&broker).await.message.to_message();
+        put_all(&group, "MQ01", "N", [copy.clone()]).await;
+        put_all(&group, "MQ01", "P", [copy.id(Id::from(7))]).await;
+        for queue in ["R", "N", "P"] {
+            assert_eq!(broker.lease(queue, MINUTE, NOW).await.unwrap().deliveries, 1, "{queue}");
+        }
+    });
+}
+
+#[test]
+fn a_queue_that_is_its_own_poison_queue_keeps_delivering() {
+    simulate(with_queue(|queue| (queue.bothresh, queue.boqname) = (1, "P".parse().ok())), async |group| {
+        let broker = Broker::new(&group);
+        broker.send("P", persistent("bad"), NOW).await.unwrap();
+        assert_eq!([reject_next(&broker).await.deliveries, reject_next(&broker).await.deliveries], [1, 2]);
+    });
+}
+
+#[test]
+fn neither_a_lease_nor_a_delay_lengthens_a_life() {
+    simulate(retrying("R"), async |group| {
+        let broker = Broker::new(&group);
+        for (lifetime, leased_for) in [(15, 20), (25, 20)] {
+            broker.send("P", persistent("brief").expiry(lifetime * SECOND), NOW).await.unwrap();
+            broker.lease("P", leased_for * SECOND, NOW).await.unwrap();
+            assert_eq!(code(broker.lease("P", MINUTE, MINUTE).await), 2033);
+        }
+        alter(&group, "P", |queue| queue.capexpry = Some(50)).await;
+        broker.send("P", persistent("capped"), 10 * SECOND).await.unwrap();
+        assert_eq!(code(broker.lease("P", MINUTE, MINUTE).await), 2033);
+    });
+}
+
+#[test]
+fn sending_back_drops_a_history_that_does_not_fit_and_passes_over_a_refusal() {
+    let layout = with_queue(|queue| (queue.bothresh, queue.boqname, queue.maxmsgl) = (1, "R".parse().ok(), 8));
+    simulate(layout, async |group| {
+        let broker = Broker::new(&group);
+        put_all(&group, "MQ01", "P", ["too long", "fits"].map(persistent)).await;
+        reject_next(&broker).await;
+        reject_next(&broker).await;
+        alter(&group, "P", |queue| queue.maxmsgl = 4).await;
+        let outcome = broker.send_back("R", None).await.unwrap();
+        assert!((outcome.sent, outcome.refused) == (1, 1) && outcome.cause.unwrap().contains("2030"));
+        assert_eq!([contents(&group, "P").await, contents(&group, "R").await], [["fits"], ["too long"]]);
+    });
+}
+
+#[test]
+fn only_what_came_in_the_clear_leaves_an_encrypted_queue_in_the_clear() {
+    let mut secret = StructureDefinition::recoverable();
+    secret.encrypt = true;
+    let mut layout = layout().with_structure("SECRET", secret, &["S", "POISON"]).unwrap();
+    for name in ["P", "S"] {
+        let queue = layout.queues.get_mut(name).unwrap();
+        (queue.bothresh, queue.boqname) = (1, "POISON".parse().ok());
+    }
+    simulate(layout, async |group| {
+        let broker = Broker::new(&group);
+        for queue in ["P", "S"] {
+            broker.send(queue, persistent(queue), NOW).await.unwrap();
+            broker.reject(broker.lease(queue, MINUTE, NOW).await.unwrap().id, "bad").await.unwrap();
+        }
+        broker.send("S", persistent("delayed"), MINUTE).await.unwrap();
+        group.delete_queue("S").await.unwrap();
+        group.define_queue("S", QueueDefinition::on("KEPT".parse().unwrap())).await.unwrap();
+        let outcome = broker.send_back("POISON", None).await.unwrap();
+        group.sleep(2 * MINUTE).await;
+        assert_eq!((outcome.sent, outcome.refused, contents(&group, "S").await.len()), (1, 1, 0));
+        assert_eq!(contents(&group, "PLEXQ.DELAYED.SECRET").await, ["delayed"]);
+        assert!(events(&group, EventKind::MoveBlocked)[0].text.contains("not encrypted"));
     });
 }

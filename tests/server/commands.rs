@@ -46,6 +46,7 @@ fn a_runbook_runs_against_a_server() {
     server.run("put PAY x --member MQ02").shows(0, &[]);
     server.run("fail member:MQ09").shows(2, &["there is no member"]);
     server.run("mqsc --member MQ09").shows(20, &["there is no member"]);
+    server.desk.run("mqsc --user ops").shows(2, &["--url"]);
     server.run("mqsc --dir other").shows(2, &["cannot be used with"]);
 }
 

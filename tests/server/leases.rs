@@ -174,3 +174,39 @@ fn an_encrypted_directory_opens_only_with_its_key() {
     desk.run("mqsc --dir group").shows(20, &["no key was given"]);
     assert_eq!(Served::on(&desk, "--key-file right").bodies("PAY"), ["secret"]);
 }
+
+#[test]
+fn a_place_selects_one_of_the_messages_that_share_an_id() {
+    let server = Served::new("");
+    for body in ["a", "b", "c", "d"] {
+        call(&server, "PUT PAY/messages/same", json!({"body": body})).is(201);
+    }
+    let places: Vec<_> = server.messages("PAY").iter().map(|one| one["place"].as_str().unwrap().to_owned()).collect();
+    let ask =
+        |method: &str, rest: &str| server.ask(&format!("{method} /plexq/v1/queues/PAY/{rest}"), "").is(200).json();
+    assert_eq!(ask("GET", &format!("messages?after={}", places[2]))["messages"][0]["text"], "d");
+    assert_eq!(ask("DELETE", &format!("messages?place={}", places[2]))["messages"][0]["text"], "c");
+    assert_eq!(ask("DELETE", &format!("messages?place={}", places[2]))["messages"], json!([]));
+    assert_eq!(ask("POST", &format!("locks?place={}", places[1]))["text"], "b");
+    assert_eq!(server.bodies("PAY"), ["a", "d"]);
+
+    server.run("fail structure:KEPT").shows(0, &[]);
+    assert_eq!(ask("GET", "locks")["messages"], json!([]));
+}
+
+#[test]
+fn a_sender_knows_its_poison_notice_by_its_own_id() {
+    let (server, id) = (Served::new("--set layouts.only.queues.JOBS.retry.attempts=1"), "an id of more than 24 bytes");
+    let sent = json!([{"headers": {"messageId": id, "replyTo": "REPLY"}, "body": "bad"}]);
+    call(&server, "PUT JOBS/messages", sent).is(200);
+    call(&server, "DELETE JOBS/messages/locks", json!([lock_of(&receive(&server, "JOBS/messages")[0])])).is(200);
+    assert_eq!(receive(&server, "REPLY/messages")[0]["headers"]["correlationId"], id);
+}
+
+#[test]
+fn the_routers_own_refusals_have_anypoints_shape() {
+    let server = Served::new("");
+    for (request, status) in [("GET PAY/messages?pollingTime=x", 400), ("PUT PAY/messages/locks", 405)] {
+        assert_eq!(call(&server, request, Value::Null).is(status).json()["status"], "failure");
+    }
+}

@@ -53,7 +53,8 @@ fn a_bad_request_gets_its_status() {
     let put = "POST /plexq/v1/queues/PAY/messages HTTP/1.1\r\nhost: localhost\r\nibm-mq-rest-csrf-token:\r\n";
     for (request, status) in [
         ("nonsense\r\n\r\n".to_owned(), "400"),
-        (format!("{put}a: {}\r\n\r\n", "x".repeat(200_000)), "431"),
+        (format!("{put}a: {}\r\n\r\n", "x".repeat(400_000)), "431"),
+        (format!("{put}connection: close\r\na: {}\r\n\r\n", "x".repeat(70_000)), "431"),
         (format!("{put}content-length: 99999999999\r\n\r\n"), "413"),
         (format!("{put}transfer-encoding: chunked\r\n\r\n401\r\n{:1025}\r\n", ""), "413"),
         (format!("{put}connection: close\r\ntransfer-encoding: chunked\r\n\r\n400\r\n{:1024}\r\n0\r\n\r\n", ""), "201"),
@@ -75,6 +76,7 @@ fn stalled_and_idle_clients_are_told_and_dropped_but_a_waiting_consumer_stays() 
     for request in ["GET /healthz HTT", body] {
         assert!(answer_to(&server, request).contains("did not arrive whole within 1s"));
     }
+    assert!(answer_to(&server, "GET /healthz HTTP/1.1\r\n\r\n").ends_with("ok\n"), "an idle connection only closes");
     halting.ends_with("within 1s");
     mute.ends_with("within 1s");
     idle.ends_with("idle for 2s");
@@ -95,4 +97,24 @@ fn a_full_port_refuses_and_leaves_the_other_alone() {
     });
     let _holders = [(); 2].map(|()| TcpStream::connect(&server.http).unwrap());
     assert!(answer_to(&server, "GET /healthz HTTP/1.1\r\nconnection: close\r\n\r\n").starts_with("HTTP/1.1 503"));
+}
+
+#[test]
+fn answers_that_nobody_reads_are_bounded_and_small_ones_still_pass() {
+    let server = Served::new("");
+    server.connect("").ask("SEND|destination:/queue/PAY|persistent:false", vec![b'x'; 16 << 20]);
+    let browse = || {
+        let (mut stream, mut start) = (TcpStream::connect(&server.http).unwrap(), [0; 12]);
+        stream.write_all(b"GET /ibmmq/rest/v3/messaging/qmgr/QSG1/queue/PAY/message HTTP/1.1\r\n\r\n").unwrap();
+        stream.read_exact(&mut start).unwrap();
+        start.ends_with(b"200").then_some(stream)
+    };
+    let stalled: Vec<_> = std::iter::from_fn(browse).take(30).collect();
+    assert_eq!(stalled.len(), 16);
+    assert_eq!(server.queue("PAY")["depth"], 1);
+    drop(stalled);
+    eventually("the budget is back", || browse().is_some());
+
+    let script = serde_json::json!({"text": "DISPLAY QLOCAL(*)\n".repeat(3000)}).to_string();
+    assert!(server.ask("POST /plexq/v1/mqsc", script).body.contains("displayed as much as one may"));
 }

@@ -30,6 +30,7 @@ fn the_descriptor_and_properties_come_back() {
     assert_eq!(server.bare(&format!("GET {}", at(1, "REPLY")), "").header("ibm-mq-md-messageId"), &id[3..]);
 
     server.ask(&format!("DELETE {path}?correlationId=order%208"), "").is(204);
+    server.ask(&format!("DELETE {path}?correlationId="), "").is(400);
     assert_eq!(server.ask(&format!("DELETE {path}?correlationId=order%207"), "").body, "héllo");
     assert_eq!(server.bodies("REPLY"), ["other"]);
 }
@@ -90,22 +91,21 @@ fn a_message_that_is_not_text_stays_queued() {
     let server = Served::new("");
     server.ask("POST /plexq/v1/queues/PAY/messages", b"\xff\0").is(201);
     assert_eq!(server.ask(&format!("DELETE {}", at(3, "PAY")), "").refusal(), "501 MQWB0309E 0");
-    assert_eq!(server.messages("PAY")[0]["base64"], "/wA=");
+    let kept = &server.messages("PAY")[0];
+    assert_eq!(json!([kept["base64"], kept["backout_count"]]), json!(["/wA=", 0]));
 }
 
 #[test]
 fn a_client_that_goes_away_while_waiting_takes_no_message() {
     let server = Served::new("");
-    let mut client = TcpStream::connect(&server.http).unwrap();
-    write!(
-        client,
-        "DELETE {}?wait=600000 HTTP/1.1\r\nhost: localhost\r\nibm-mq-rest-csrf-token:\r\n\r\n",
-        at(3, "PAY")
-    )
-    .unwrap();
-    eventually("the get waits", || server.queue("PAY")["waiting"] == 1);
-    drop(client);
-    eventually("the get has gone", || server.queue("PAY")["input_handles"] == 0);
+    let get = format!("DELETE {}?wait=600000 HTTP/1.1\r\nibm-mq-rest-csrf-token:\r\n\r\n", at(3, "PAY"));
+    for and_then in ["", "\r\n", &get] {
+        let mut client = TcpStream::connect(&server.http).unwrap();
+        client.write_all(format!("{get}{and_then}").as_bytes()).unwrap();
+        eventually("the get waits", || server.queue("PAY")["waiting"] == 1);
+        drop(client);
+        eventually("the get has gone", || server.queue("PAY")["input_handles"] == 0);
+    }
     server.ask(&format!("POST {}", at(3, "PAY")), "safe").is(201);
     assert_eq!(server.messages("PAY")[0]["backout_count"], 0);
 }

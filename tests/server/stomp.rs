@@ -154,3 +154,28 @@ fn heart_beats_go_both_ways() {
     silent.send("CONNECT|accept-version:1.2|heart-beat:100,0", "").expect("CONNECTED");
     silent.ends_with("no heart-beat");
 }
+
+#[test]
+fn a_frozen_consumer_loses_its_messages_though_its_socket_is_full() {
+    let server = Served::new("");
+    let (mut sender, mut frozen) = (server.connect(""), Stomp::open(&server.stomp));
+    (0..3).for_each(|_| _ = sender.ask("SEND|destination:/queue/PAY|persistent:false", vec![0; 10 << 20]));
+    frozen.send("CONNECT|accept-version:1.2|heart-beat:500,0", "").send(&format!("{TAKE_PAY}|prefetch-count:3"), "");
+    eventually("it holds them", || server.queue("PAY")["depth"] == 0);
+    eventually("they are back", || server.queue("PAY")["depth"] == 3);
+    let counts = server.ask("GET /plexq/v1/queues/PAY/messages?preview=0", "").json()["messages"].clone();
+    assert_eq!([0, 2].map(|place| counts[place]["backout_count"].clone()), [1, 0], "the last was never sent");
+}
+
+#[test]
+fn a_nack_that_a_failure_has_undone_backs_out_its_transaction() {
+    let server = Served::new("");
+    let mut client = server.connect("");
+    let message =
+        client.ask("SEND|destination:/queue/QUOTE", "").send(&TAKE_PAY.replace("PAY", "QUOTE"), "").expect("MESSAGE");
+    client.send("BEGIN|transaction:t", "").send(&format!("NACK|id:{}|transaction:t", &message["ack"]), "");
+    client.send("SEND|destination:/queue/PAY|transaction:t", "").ask("UNSUBSCRIBE|id:s", "");
+    server.order("fail", "structure:FAST");
+    client.send("COMMIT|transaction:t", "").ends_with("2003");
+    assert_eq!(server.queue("PAY")["depth"], 0);
+}

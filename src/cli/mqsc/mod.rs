@@ -28,6 +28,7 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 #[derive(clap::Args)]
 #[command(after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run.")]
 #[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "key_file", "members", "group"]))))]
+#[cfg_attr(feature = "server", command(mut_arg("user", |user| user.requires("url")), mut_arg("ca_file", |file| file.requires("url"))))]
 pub struct Arguments {
     #[command(flatten)]
     directory: DirectoryArguments,

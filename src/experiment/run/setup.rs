@@ -138,7 +138,7 @@ impl Loader {
                 message.expiry = None;
             }
             let refusal = match connection.place(queue, message, Syncpoint::Yes).await {
-                Ok(placed) => {
+                Ok((_, placed)) => {
                     unit.push((tag, placed));
                     continue;
                 }

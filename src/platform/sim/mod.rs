@@ -3,6 +3,7 @@
 mod disk;
 
 use std::{
+    cell::Cell,
     collections::VecDeque,
     fmt,
     sync::{
@@ -79,6 +80,17 @@ struct Schedule {
     random: Xoshiro256PlusPlus,
 }
 
+/// A timer fires only when no task is ready, so the one that it wakes is next, and need not pass through the schedule.
+enum Handover {
+    None,
+    Awaited(*const World),
+    Made(Runnable),
+}
+
+thread_local! {
+    static HANDOVER: Cell<Handover> = const { Cell::new(Handover::None) };
+}
+
 impl Conditions {
     pub fn ideal(seed: u64) -> Self {
         Self { seed, costs: Costs::default(), jitter: Duration::ZERO, step_limit: u64::MAX }
@@ -142,7 +154,12 @@ impl Simulation {
             Ok(runnable) => drop(runnable.run()),
             Err(Some((deadline, waker))) => {
                 self.0.clock.store(deadline.0.max(self.clock().0), Relaxed);
+                HANDOVER.set(Handover::Awaited(Arc::as_ptr(&self.0)));
                 waker.wake();
+                if let Handover::Made(runnable) = HANDOVER.replace(Handover::None) {
+                    self.0.count_step();
+                    runnable.run();
+                }
             }
             Err(None) => return Err(self.hang("every task is waiting and nothing is left to wake one")),
         }
@@ -155,7 +172,15 @@ impl Simulation {
 
     fn scheduler(&self) -> impl Fn(Runnable) + Send + Sync + 'static {
         let world = Arc::clone(&self.0);
-        move |runnable| world.reschedule(|schedule| schedule.ready.push_back(runnable))
+        move |runnable| {
+            HANDOVER.with(|handover| match handover.replace(Handover::None) {
+                Handover::Awaited(by) if by == Arc::as_ptr(&world) => handover.set(Handover::Made(runnable)),
+                other => {
+                    handover.set(other);
+                    world.reschedule(|schedule| schedule.ready.push_back(runnable));
+                }
+            });
+        }
     }
 
     pub(crate) fn disk(&self) -> &SimulatedDisk {

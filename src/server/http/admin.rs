@@ -26,6 +26,8 @@ use crate::{
 
 /// MQRCCF_COMMAND_FAILED.
 pub(super) const COMMAND_FAILED: u16 = 3008;
+/// The objects after which a request takes no further DISPLAY.
+const MAX_SHOWN: usize = 20_000;
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
@@ -56,7 +58,7 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) fn session_for(site: &Site, user: &User, member: Option<&str>) -> Result<Mqsc, Refusal> {
-    let mqsc = member.into_iter().try_fold(Mqsc::new(&site.group), Mqsc::on)?;
+    let mqsc = member.into_iter().try_fold(Mqsc::new(&site.group), Mqsc::on)?.showing_at_most(MAX_SHOWN);
     Ok(if user.may(Right::Administer) { mqsc } else { mqsc.read_only() })
 }
 
@@ -98,7 +100,11 @@ async fn managers(
     if members.is_empty() && !pattern.ends_with('*') {
         return Err(Reason::QueueManagerNameError.into());
     }
-    members.retain(|member| filter.state.as_deref().is_none_or(|wanted| wanted == state_of(member)));
+    match filter.state.as_deref() {
+        None | Some("all") => {}
+        Some(wanted @ ("running" | "ended")) => members.retain(|member| wanted == state_of(member)),
+        Some(_) => return Err(Refusal::bad("on z/OS a state is running or ended")),
+    }
     let shown = members.iter().map(|member| manager(&site, member, filter.status.as_deref()));
     Ok(Json(json!({"qmgr": shown.collect::<Vec<_>>()})))
 }

@@ -6,6 +6,7 @@ use axum::{
     Extension, Json, Router,
     body::Bytes,
     extract::{Path, Query, State},
+    http::StatusCode,
     routing::{get, post},
 };
 use serde::Deserialize;
@@ -26,6 +27,7 @@ use crate::{
 
 /// How many gets a purge commits at once, if MAXUMSGS allows.
 const PURGE_BATCH: u64 = 1000;
+const MAX_SCRIPT_LINES: usize = 100_000;
 
 pub(super) fn watching_routes() -> Routes {
     Router::new().route("/status", get(status)).route("/events", get(events)).route("/mqsc", post(run_script))
@@ -63,6 +65,13 @@ async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusa
                 Target::Structure(name) | Target::DataSet(name, _) => Some(group.structure(name)?.name),
                 _ => None,
             };
+            if let Target::DataSet(_, member) = &target {
+                group
+                    .members()
+                    .iter()
+                    .find(|known| known.name == *member)
+                    .ok_or(AdminError::unknown("member", member))?;
+            }
             group.recoveries_finished().await;
             let mut needy = operator::broken_structures(group);
             needy.retain(|name| named.as_ref().is_none_or(|named| named == name));
@@ -117,6 +126,12 @@ async fn run_script(
         partial: bool,
     }
     let Script { text, member, partial } = parse_json(&body)?;
+    if text.split(['\n', '\r']).filter(|line| !line.is_empty()).count() > MAX_SCRIPT_LINES {
+        return Err(Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format_args!("a script has at most {MAX_SCRIPT_LINES} lines"),
+        ));
+    }
     let mut mqsc = session_for(&site, &user, member.as_deref())?;
     let running = site.group.spawn(async move {
         let mut replies = mqsc.feed(&text).await;

@@ -46,15 +46,6 @@ impl Version {
             Self::Three => correlation::text_of(message),
         }
     }
-
-    /// Only version 3 takes an application's own text.
-    pub fn read_correlation(self, name: &str, text: &str) -> Result<Id, Refusal> {
-        if self == Self::Three && !text.starts_with("ID:") {
-            Ok(correlation::id_for(text))
-        } else {
-            read_id(name, text)
-        }
-    }
 }
 
 pub(super) fn read_id(name: &str, text: &str) -> Result<Id, Refusal> {
@@ -80,10 +71,10 @@ pub(super) fn apply(mut message: Message, headers: &HeaderMap, version: Version)
                 let ms = value.parse().ok().filter(|&ms| ms <= MAX_EXPIRY_MS);
                 message.expiry(Duration::from_millis(ms.ok_or_else(|| bad("use unlimited, or up to 99999999900 ms"))?))
             }
-            (CORRELATION_ID, Version::Old) => message.correl_id(read_id(name, value)?),
-            (CORRELATION_ID, _) => {
-                version.read_correlation(name, value).map(|_| correlation::correlate(message, value))?
+            (CORRELATION_ID, _) if version == Version::Old || value.starts_with("ID:") => {
+                message.correl_id(read_id(name, value)?)
             }
+            (CORRELATION_ID, _) => correlation::correlate(message, value),
             (REPLY_TO, _) => {
                 // Every member serves a shared queue, so the queue manager's name adds nothing.
                 let queue = value.split('@').next().unwrap_or_default().parse();

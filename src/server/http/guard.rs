@@ -3,7 +3,7 @@
 use std::{future::poll_fn, net::IpAddr, pin::Pin, sync::Arc};
 
 use axum::{
-    body::{Body, HttpBody},
+    body::{Body, Bytes, HttpBody, to_bytes},
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::Next,
@@ -19,7 +19,7 @@ use super::{login, refusal::Refusal};
 use crate::server::{
     Site,
     access::{Right, User},
-    limits::Share,
+    limits::{MAX_HEAD_BYTES, MAX_HEADERS, Share},
 };
 
 const CSRF_HEADER: &str = "ibm-mq-rest-csrf-token";
@@ -57,6 +57,12 @@ pub(super) async fn admit(
     next: Next,
 ) -> Result<Response, Response> {
     let (mut head, body) = request.into_parts();
+    let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    if header_bytes > MAX_HEAD_BYTES || head.headers.len() > MAX_HEADERS {
+        let text =
+            format!("a request has at most {MAX_HEADERS} headers, of {} in all", ByteSize(MAX_HEAD_BYTES as u64));
+        return Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, text).into_response());
+    }
     check_source(&site, &head.headers, head.uri.path()).map_err(Refusal::into_response)?;
     if let Some(right) = policy.right {
         let user = identify(&site, &head.headers).await.ok_or_else(|| unknown_user(&head.headers))?;
@@ -73,7 +79,27 @@ pub(super) async fn admit(
     let mut share = site.budget.share();
     let reading = tokio::time::timeout(site.limits.stall, read(body, (policy.max_body_bytes)(&site), &mut share));
     let body = reading.await.unwrap_or_else(|_| Err(stalled(&site))).map_err(Refusal::into_response)?;
-    Ok(next.run(Request::from_parts(head, body.into())).await)
+    let may_be_refused = head.method.is_safe();
+    let (head, body) = next.run(Request::from_parts(head, body.into())).await.into_parts();
+    let mut answer =
+        Answer { bytes: to_bytes(body, usize::MAX).await.unwrap_or_default(), share: site.answers.share() };
+    match answer.share.resize(answer.bytes.len()) {
+        Err(error) if may_be_refused => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error).into_response()),
+        // A message that has been taken must be sent.
+        _ => Ok(Response::from_parts(head, Bytes::from_owner(answer).into())),
+    }
+}
+
+/// It counts against the budget until the client has read it.
+struct Answer {
+    bytes: Bytes,
+    share: Share,
+}
+
+impl AsRef<[u8]> for Answer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 pub(super) fn stalled(site: &Site) -> Refusal {

@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 
 use super::{
     Routes, Shared,
-    queues::{one_id, shown},
+    queues::{Only, one_id, one_place, shown},
     refusal::Refusal,
 };
 use crate::{
     delivery::{LeaseError, LeaseId},
+    group::Browse,
     model::message::Received,
 };
 
@@ -29,12 +30,6 @@ pub(super) fn routes() -> Routes {
     Router::new()
         .route("/queues/{queue}/locks", post(lock).get(list))
         .route("/queues/{queue}/locks/{lock}", delete(end))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Locking {
-    id: String,
 }
 
 #[derive(Deserialize)]
@@ -54,9 +49,14 @@ fn locked(lock: LeaseId, message: &Received, left: Duration) -> Value {
 async fn lock(
     State(site): Shared,
     Path(queue): Path<String>,
-    Query(Locking { id }): Query<Locking>,
+    Query(only): Query<Only>,
 ) -> Result<Json<Value>, Refusal> {
-    let lease = site.broker.lock(&queue, one_id(&id)?, LOCK_TIME).await?;
+    let browse = match only {
+        Only { place: Some(place), .. } => Browse::placed(one_place(&place)?),
+        Only { id: Some(id), .. } => Browse::first().id_on_any_queue(one_id(&id)?),
+        _ => return Err(Refusal::bad("give the message's `place` or `id`")),
+    };
+    let lease = site.broker.lock(&queue, browse, LOCK_TIME).await?;
     Ok(Json(locked(lease.id, &lease.message, LOCK_TIME)))
 }
 

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::{
     Routes, Shared,
     descriptor::{self, Version},
-    queues::{Selection, if_any},
+    queues::{Selection, if_any, one_id},
     refusal::Refusal,
 };
 use crate::{
@@ -48,7 +48,10 @@ struct Parameters {
 impl Parameters {
     fn selection(&self, version: Version) -> Result<Selection, Refusal> {
         let id = self.message_id.as_deref().map_or(Ok(Id::NONE), |text| descriptor::read_id("messageId", text))?;
-        let correl_id = self.correlation_id.as_deref().map(|text| version.read_correlation("correlationId", text));
+        let correl_id = self.correlation_id.as_deref().map(|text| match version {
+            Version::Old => descriptor::read_id("correlationId", text),
+            Version::Three => one_id(text),
+        });
         Ok(Selection { id, correl_id: correl_id.transpose()?.unwrap_or_default(), scans: false })
     }
 }
@@ -102,7 +105,8 @@ async fn take(
     let get = parameters.selection(version)?.get().wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
-    let response = as_text(if_any(connection.get(&queue, get).await)?, version)?;
+    let response =
+        as_text(if_any(connection.get(&queue, get).await)?, version).inspect_err(|_| connection.withdraw())?;
     connection.commit().await?;
     Ok(from(&connection, response))
 }

@@ -14,7 +14,7 @@ mod mqsc_text;
 mod queues;
 mod refusal;
 
-use std::{pin::pin, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -29,6 +29,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use tokio::io;
 
 use self::{guard::Policy, refusal::Refusal};
 use super::{
@@ -59,6 +60,7 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
     let anypoint = Router::new()
         .merge(under(Policy::OPEN, Router::new().route("/authorize", post(anypoint::authorize))))
         .merge(under(Policy::LEASES, anypoint::routes()))
+        .layer(map_response(refusal::finish))
         .layer(map_response(anypoint::restate_refusal));
     let versions = descriptor::Version::ALL.into_iter();
     versions
@@ -88,24 +90,27 @@ pub(super) async fn converse(site: Arc<Site>, routes: Router, mut socket: Socket
     if let Err(crowded) = admission {
         return listen::part(socket, &Refusal::new(StatusCode::SERVICE_UNAVAILABLE, crowded).on_the_wire()).await;
     }
-    let outcome = {
+    let is_stalled = {
+        // Hyper stops reading once it holds the start of another request, and would then miss the client's going.
+        let ((mut from_client, to_client), (inbound, mut feed)) = (io::split(&mut socket), io::duplex(MAX_HEAD_BYTES));
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(site.limits.stall);
-        builder.max_buf_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
+        builder.timer(TokioTimer::new()).header_read_timeout(site.limits.stall).writev(true);
+        // Up to twice the limits, a head reaches the guard, whose refusal can say what they are.
+        builder.max_buf_size(2 * MAX_HEAD_BYTES).max_headers(2 * MAX_HEADERS);
         let mut connection =
-            pin!(builder.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(routes)));
-        tokio::select! {
+            builder.serve_connection(TokioIo::new(io::join(inbound, to_client)), TowerToHyperService::new(routes));
+        let outcome = tokio::select! {
             biased;
+            _ = io::copy(&mut from_client, &mut feed) => return,
             () = site.closed.notified() => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
+                std::pin::Pin::new(&mut connection).graceful_shutdown();
+                (&mut connection).await
             }
-            outcome = connection.as_mut() => outcome,
-        }
+            outcome = &mut connection => outcome,
+        };
+        // An idle connection gets no answer, which its client would take for that of its next request.
+        outcome.is_err_and(|error| error.is_timeout()) && !connection.into_parts().read_buf.trim_ascii().is_empty()
     };
-    let last_words = match outcome {
-        Err(error) if error.is_timeout() => guard::stalled(&site).on_the_wire(),
-        _ => Vec::new(),
-    };
+    let last_words = if is_stalled { guard::stalled(&site).on_the_wire() } else { Vec::new() };
     listen::part(socket, &last_words).await;
 }

@@ -15,9 +15,10 @@ use serde_json::{Value, json};
 
 use super::{Routes, Shared, refusal::Refusal};
 use crate::{
-    group::{Access, Browse, CallError, Connection, Get, Syncpoint},
+    delivery::SentBack,
+    group::{Access, Browse, CallError, Connection, Get, Placed, Syncpoint},
     model::{
-        id::Id,
+        id::{Id, Lrsn},
         message::{Message, Received},
         name::QueueName,
         reason::Reason,
@@ -26,8 +27,8 @@ use crate::{
 };
 
 const MAX_PAGE: usize = 1000;
-/// A page ends early once its bodies take this much.
-const MAX_PAGE_BYTES: usize = 16 << 20;
+/// A page ends early once its messages take this much.
+const MAX_PAGE_BYTES: usize = 1 << 20;
 
 /// Which messages a request is for.
 #[derive(Clone, Copy)]
@@ -84,8 +85,9 @@ struct Reading {
     member: Option<String>,
     id: Option<String>,
     correl_id: Option<String>,
+    place: Option<String>,
     wait_ms: Option<u64>,
-    /// The page starts behind the message with this id.
+    /// The page starts behind the message at this place.
     after: Option<String>,
     limit: Option<usize>,
     /// Longer bodies are cut to this many bytes.
@@ -104,6 +106,13 @@ pub(super) fn one_id(text: &str) -> Result<Id, Refusal> {
     Some(correlation::id_for(text))
         .filter(|&id| id != Id::NONE)
         .ok_or_else(|| Refusal::bad("an id cannot be empty or all zeros"))
+}
+
+/// As [`shown`] writes it.
+pub(super) fn one_place(text: &str) -> Result<Placed, Refusal> {
+    let parts = text.split_once('-').and_then(|(key, slot)| key.parse().ok().zip(slot.parse().ok()));
+    let (key, slot) = parts.ok_or_else(|| Refusal::bad("give the `place` that a browse showed for a message"))?;
+    Ok(Placed { key: Lrsn(key), slot })
 }
 
 fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
@@ -134,16 +143,20 @@ async fn put(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Only {
-    id: Option<String>,
+pub(super) struct Only {
+    pub id: Option<String>,
+    pub place: Option<String>,
 }
 
 async fn send_back(
     State(site): Shared,
     Path(queue): Path<String>,
-    Query(Only { id }): Query<Only>,
-) -> Result<Json<Value>, Refusal> {
-    Ok(Json(json!({"sent": site.broker.send_back(&queue, id.as_deref().map(one_id).transpose()?).await?})))
+    Query(Only { id, place }): Query<Only>,
+) -> Result<Json<SentBack>, Refusal> {
+    Ok(Json(match place {
+        Some(place) => site.broker.send_back_found(&queue, Browse::placed(one_place(&place)?), 1).await?,
+        None => site.broker.send_back(&queue, id.as_deref().map(one_id).transpose()?).await?,
+    }))
 }
 
 async fn take(
@@ -151,7 +164,10 @@ async fn take(
     Path(queue): Path<String>,
     Query(reading): Query<Reading>,
 ) -> Result<Json<Value>, Refusal> {
-    let get = reading.selection()?.get().wait(Duration::from_millis(reading.wait_ms.unwrap_or(0)));
+    let get = match &reading.place {
+        Some(place) => Get::placed(Syncpoint::Yes, one_place(place)?),
+        None => reading.selection()?.get().wait(Duration::from_millis(reading.wait_ms.unwrap_or(0))),
+    };
     let mut connection = connect(&site, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let taken = if_any(connection.get(&queue, get).await)?.map(|message| shown(&message, reading.preview));
@@ -167,15 +183,21 @@ async fn browse(
     let (next, limit) = (reading.selection()?.browse(Browse::next()), reading.limit.unwrap_or(20).min(MAX_PAGE));
     let mut connection = connect(&site, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
+    if let Some(place) = &reading.place {
+        let found = if_any(connection.browse(&queue, Browse::placed(one_place(place)?)).await)?;
+        let found = found.map(|message| shown(&message, reading.preview));
+        return Ok(Json(json!({"messages": found.as_slice(), "more": false})));
+    }
     if let Some(after) = &reading.after {
-        let last = if_any(connection.browse(&queue, Browse::first().id_on_any_queue(one_id(after)?)).await)?;
+        let last = if_any(connection.browse(&queue, Browse::placed(one_place(after)?)).await)?;
         last.ok_or(Refusal::new(StatusCode::CONFLICT, "the last page's last message has gone; start again"))?;
     }
     let (mut messages, mut bytes) = (Vec::new(), 0);
     let has_more = loop {
         match if_any(connection.browse(&queue, next).await)? {
             Some(message) if messages.len() < limit && bytes < MAX_PAGE_BYTES => {
-                bytes += message.body().len().min(reading.preview.unwrap_or(usize::MAX));
+                let cut = message.body().len().saturating_sub(reading.preview.unwrap_or(usize::MAX));
+                bytes += message.to_message().length() as usize - cut;
                 messages.push(shown(&message, reading.preview));
             }
             further => break further.is_some(),
@@ -198,6 +220,7 @@ pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
     let properties = correlation::other_properties(message).map(|(name, value)| (name, value.to_string()));
     json!({
         "id": message.id().to_string(),
+        "place": format!("{}-{}", message.key.0, message.slot),
         "correl_id": correlation::text_of(message),
         "put_time": timestamp(message.put_time()),
         "persistent": message.is_persistent(),

@@ -142,7 +142,9 @@ pub(super) async fn finish(response: Response) -> Response {
             StatusCode::METHOD_NOT_ALLOWED => "this path does not take this method".into(),
             _ => String::from_utf8_lossy(&said),
         };
-        body = Refusal::new(head.status, text).body().to_string().into();
+        let refusal = Refusal::new(head.status, text);
+        body = refusal.body().to_string().into();
+        head.extensions.insert(refusal);
         head.headers.insert(CONTENT_TYPE, json);
         head.headers.remove(CONTENT_LENGTH);
     }

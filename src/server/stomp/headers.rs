@@ -7,7 +7,6 @@ use super::{
     codec::{Encoder, Frame},
 };
 use crate::{
-    delivery::deliveries_of,
     model::{
         id::Id,
         message::{Message, Received},
@@ -100,7 +99,7 @@ pub(super) fn selected_id(frame: &Frame) -> Result<Id, End> {
 }
 
 /// Ends a MESSAGE frame.
-pub(super) fn describe(frame: Encoder<'_>, message: &Received, now: Duration) {
+pub(super) fn describe(frame: Encoder<'_>, message: &Received, deliveries: u32, now: Duration) {
     let milliseconds = |time: Duration| time.as_millis().to_string();
     let frame = frame
         .header("message-id", &correlation::prefixed(message.id()))
@@ -108,8 +107,8 @@ pub(super) fn describe(frame: Encoder<'_>, message: &Received, now: Duration) {
         .header("priority", &message.priority().to_string())
         .header("timestamp", &milliseconds(message.put_time()))
         .header("backout-count", &message.backout_count().to_string())
-        .header("delivery-count", &deliveries_of(message).to_string())
-        .header("redelivered", &(deliveries_of(message) > 1).to_string())
+        .header("delivery-count", &deliveries.to_string())
+        .header("redelivered", &(deliveries > 1).to_string())
         .header_if("expires", message.expiry().map(|left| milliseconds(now + left)))
         .header_if("correlation-id", correlation::text_of(message))
         .header_if("reply-to", message.reply_to().map(|queue| format!("/queue/{queue}")));

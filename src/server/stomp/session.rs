@@ -44,9 +44,11 @@ struct Transaction {
 
 impl Transaction {
     async fn commit(mut self, site: &Site) -> Result<(), End> {
+        self.refused.iter().try_for_each(|(taken, _)| taken.work.check())?;
         self.work.commit().await?;
         for (taken, reason) in self.refused {
-            site.broker.fail(taken, &reason).await?;
+            // The commit stands. A failure from here on only backs this get out, and the message is tried again.
+            let _ = site.broker.fail(taken, &reason).await;
         }
         Ok(())
     }
@@ -70,6 +72,9 @@ impl<'a> Session<'a> {
         for subscription in std::mem::take(&mut session.subscriptions).into_values() {
             subscription.close().await;
         }
+        while let Ok(unsent) = session.deliveries.1.try_recv() {
+            unsent.into_iter().for_each(|mut delivery| delivery.taken.work.withdraw());
+        }
         end
     }
 
@@ -82,7 +87,7 @@ impl<'a> Session<'a> {
             let (has_more, may_idle) = (self.wire.is_full(), !self.subscriptions.is_empty());
             let (wire, deliveries) = (&mut *self.wire, &mut self.deliveries.1);
             let exchange = async {
-                wire.flush().await?;
+                let has_more = wire.flush().await? || has_more;
                 tokio::select! {
                     biased;
                     heard = wire.listen(may_idle), if !has_more => heard.map(|()| None),
@@ -170,6 +175,7 @@ impl<'a> Session<'a> {
         let terms = Arc::clone(&delivery.terms);
         // Its subscription may have closed while it was on its way.
         if !self.subscriptions.get(&terms.id).is_some_and(|current| Arc::ptr_eq(&current.terms, &terms)) {
+            delivery.taken.work.withdraw();
             return Ok(());
         }
         let is_automatic = terms.acknowledgement == Acknowledgement::Automatic;
@@ -180,7 +186,8 @@ impl<'a> Session<'a> {
         let frame =
             self.wire.frame("MESSAGE").header("destination", &terms.destination).header("subscription", &terms.id);
         let frame = frame.header_if("ack", (!is_automatic).then(|| self.delivered.to_string()));
-        headers::describe(frame, &delivery.taken.message, self.site.group.now());
+        let deliveries = self.site.broker.deliveries_of(&delivery.taken);
+        headers::describe(frame, &delivery.taken.message, deliveries, self.site.group.now());
         if !is_automatic {
             self.unacknowledged.insert(self.delivered, delivery);
         }

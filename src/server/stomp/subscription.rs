@@ -91,14 +91,15 @@ impl Subscription {
             credit: Arc::new(Semaphore::new(prefetch)),
             terms: Arc::clone(&terms),
         };
-        let mut next = Ok(feed.next(Duration::ZERO).await?);
+        // The session closes its subscriptions before it stops receiving.
+        let send = move |delivery| _ = deliveries.send(delivery);
+        feed.next(Duration::ZERO).await?.map(Ok).into_iter().for_each(&send);
         let task = tokio::spawn(async move {
             loop {
-                let has_failed = next.is_err();
-                if next.transpose().is_some_and(|delivery| deliveries.send(delivery).is_err()) || has_failed {
-                    return;
+                match feed.next(Duration::MAX).await {
+                    Ok(delivery) => delivery.map(Ok).into_iter().for_each(&send),
+                    Err(end) => return send(Err(end)),
                 }
-                next = feed.next(Duration::MAX).await;
             }
         });
         Ok(Self { terms, task })

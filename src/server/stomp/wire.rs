@@ -1,11 +1,11 @@
 //! One client's socket: buffering, heart-beats and time limits.
 
-use std::{pin::Pin, time::Duration};
+use std::{num::NonZeroUsize, pin::Pin, time::Duration};
 
 use bytes::BytesMut;
 use humantime::format_duration;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf},
     time::{Instant, Sleep},
 };
 
@@ -26,7 +26,8 @@ const KEPT_BYTES: usize = 256 << 10;
 const BEAT_GRACE: Duration = Duration::from_millis(500);
 
 pub(super) struct Wire {
-    socket: Socket,
+    reader: ReadHalf<Socket>,
+    writer: WriteHalf<Socket>,
     limits: Limits,
     share: Share,
     decoder: Decoder,
@@ -51,8 +52,10 @@ pub(super) struct Wire {
 impl Wire {
     pub fn new(site: &Site, socket: Socket) -> Self {
         let (limits, now) = (site.limits, Instant::now());
+        let (reader, writer) = tokio::io::split(socket);
         Self {
-            socket,
+            reader,
+            writer,
             limits,
             share: site.budget.share(),
             decoder: Decoder::new(limits.message_bytes),
@@ -118,7 +121,7 @@ impl Wire {
         self.input.reserve(READ_BYTES);
         let has_read = tokio::select! {
             biased;
-            read = self.socket.read_buf(&mut self.input) => match read? {
+            read = self.reader.read_buf(&mut self.input) => match read? {
                 0 => return Err(End::Parted),
                 _ => true,
             },
@@ -128,11 +131,12 @@ impl Wire {
         if has_read {
             self.last_read = now;
         }
-        let shown = |limit: Option<Duration>| format_duration(limit.unwrap_or_default());
         Err(End::refused(match deadlines.map(|deadline| deadline.is_some_and(|deadline| deadline <= now)) {
             [true, ..] => format!("a frame did not arrive whole within {}", format_duration(self.limits.stall)),
-            [_, true, ..] if !has_read => format!("no heart-beat came for {}", shown(self.silence_limit)),
-            [_, _, true, _] if !has_read => format!("idle for {}; send heart-beats to stay", shown(idle_limit)),
+            [_, true, ..] if !has_read => return Err(self.silent()),
+            [_, _, true, _] if !has_read => {
+                format!("idle for {}; send heart-beats to stay", format_duration(self.limits.idle))
+            }
             [.., must_beat] => {
                 self.output.extend(must_beat.then_some(b'\n'));
                 return Ok(());
@@ -154,26 +158,45 @@ impl Wire {
         self.output.len() >= KEPT_BYTES / 4
     }
 
-    /// Waits for the client to take everything, which is what holds back deliveries to a slow reader. It can be
-    /// cancelled.
-    pub async fn flush(&mut self) -> Result<(), End> {
+    /// Waits for the client to take everything, which is what holds back deliveries to a slow reader. Meanwhile it
+    /// listens for heart-beats, and says whether anything came. It can be cancelled.
+    pub async fn flush(&mut self) -> Result<bool, End> {
         if self.output.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
-        let began = Instant::now();
-        while self.written < self.output.len() {
-            match self.socket.write(&self.output[self.written..]).await? {
-                0 => return Err(End::Parted),
-                bytes => self.written += bytes,
+        let (began, held) = (Instant::now(), self.input.len());
+        loop {
+            let (writer, output, written) = (&mut self.writer, &self.output, &mut self.written);
+            let may_read = self.input.len() < KEPT_BYTES / 4;
+            let write = async {
+                while *written < output.len() {
+                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?).ok_or(End::Parted)?.get();
+                }
+                Ok::<_, End>(writer.flush().await?)
+            };
+            let silent_at = self.silence_limit.map(|limit| self.last_read + limit).filter(|_| may_read);
+            let silence = async { tokio::time::sleep_until(silent_at.unwrap_or(began)).await };
+            self.input.reserve(if may_read { READ_BYTES } else { 0 });
+            tokio::select! {
+                biased;
+                outcome = write => break outcome?,
+                read = self.reader.read_buf(&mut self.input), if may_read => match read? {
+                    0 => return Err(End::Parted),
+                    _ => self.last_read = Instant::now(),
+                },
+                () = silence, if silent_at.is_some() => return Err(self.silent()),
             }
         }
-        self.socket.flush().await?;
         self.output.clear();
         self.output.shrink_to(KEPT_BYTES);
         (self.written, self.last_write) = (0, Instant::now());
         // Time in which the server was not reading is no stall of the client's.
         self.frame_began = self.frame_began.map(|frame_began| frame_began + (self.last_write - began));
-        Ok(())
+        Ok(self.input.len() > held)
+    }
+
+    fn silent(&self) -> End {
+        End::refused(format_args!("no heart-beat came for {}", format_duration(self.silence_limit.unwrap_or_default())))
     }
 
     pub async fn close(mut self, end: End) {
@@ -189,6 +212,6 @@ impl Wire {
                 .end_with(message.as_bytes());
         }
         drop((self.input, self.share));
-        listen::part(self.socket, &self.output[self.written..]).await;
+        listen::part(self.reader.unsplit(self.writer), &self.output[self.written..]).await;
     }
 }

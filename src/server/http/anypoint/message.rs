@@ -8,15 +8,14 @@ use serde_json::{Value, json};
 
 use crate::{
     delivery::Lease,
-    model::message::{Message, Property},
+    model::message::{ID_TEXT, Message, Property},
     server::{
         correlation,
         http::{queues::one_id, refusal::Refusal},
     },
 };
 
-/// The properties that keep a client's own message id, and the headers that are only passed on.
-const ID_TEXT: &str = "plexq.messageId";
+/// The properties that keep the headers that are only passed on.
 const GROUP: &str = "plexq.messageGroupId";
 const DELAY: &str = "plexq.deliveryDelay";
 

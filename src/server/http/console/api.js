@@ -9,7 +9,7 @@
  * @typedef {{group: string, started: string, members: Member[], structures: Structure[], queues: Queue[],
  *   more_queues: boolean}} Status
  * @typedef {{time: string, id: string | null, text: string, alert: boolean}} GroupEvent
- * @typedef {{id: string, correl_id: string | null, put_time: string, persistent: boolean, priority: number,
+ * @typedef {{id: string, place: string, correl_id: string | null, put_time: string, persistent: boolean, priority: number,
  *   backout_count: number, expiry_ms: number | null, reply_to: string | null, properties: Record<string, string>,
  *   bytes: number, text?: string, base64?: string, lock?: string, lock_ms?: number}} Message
  * @typedef {{messages: Message[], more?: boolean}} Page

@@ -11,9 +11,9 @@ const VIEW_BYTES = 64 * 1024;
 
 let queue = "";
 let wantedId = "";
-/** @type {string[]} The last id of each earlier page. */
+/** @type {string[]} The last place on each earlier page. */
 let trail = [];
-/** @type {string | undefined} This page's last id, if another page follows. */
+/** @type {string | undefined} This page's last place, if another page follows. */
 let last;
 /** Counts requests, so that a slow answer never replaces a later one. */
 let turn = 0;
@@ -52,7 +52,7 @@ export async function refreshBrowser() {
 
 /** @param {Message[]} locked @param {Page} page @param {string} note @param {string} tone */
 function show(locked, { messages, more }, note, tone) {
-  last = more ? messages.at(-1)?.id : undefined;
+  last = more ? messages.at(-1)?.place : undefined;
   fill("messages", [...locked, ...messages].map(row));
   say("messages-note", note, tone);
   find("previous", HTMLButtonElement).ariaDisabled = String(trail.length === 0);
@@ -65,20 +65,20 @@ const isPoison = ({ properties }) => "plexq.origin" in properties && !("plexq.du
 
 /** @param {Message} message */
 function row(message) {
-  const { id, lock, lock_ms, text, base64, bytes } = message;
+  const { id, place, lock, lock_ms, text, base64, bytes } = message;
   const on = (/** @type {string[]} */ ...path) => ["queues", queue, ...path];
   const remove = async () => {
-    const answer = await (lock ? ask("DELETE", on("locks", lock), { remove: "true" }) : ask("DELETE", on("messages"), { id, preview: 0 }));
+    const answer = await (lock ? ask("DELETE", on("locks", lock), { remove: "true" }) : ask("DELETE", on("messages"), { place, preview: 0 }));
     if (answer.messages?.length === 0) throw new Refusal("A consumer has taken that message.");
     return "The message is deleted.";
   };
   const hold = lock
     ? button("Return", id, () => act(() => ask("DELETE", on("locks", lock)).then(() => "The message is available again.")))
-    : button("Lock", id, () => act(() => ask("POST", on("locks"), { id }).then(() => "The message is hidden from consumers.")));
+    : button("Lock", id, () => act(() => ask("POST", on("locks"), { place }).then(() => "The message is hidden from consumers.")));
   const actions = make("span", "actions", hold, button("Delete", id, () => act(remove), "danger"));
   // A row's buttons are replaced only when they differ, and these depend on the lock.
   actions.dataset.lock = lock ?? "";
-  if (isPoison(message) && !lock) actions.append(button("Send back", id, () => sendBack(id)));
+  if (isPoison(message) && !lock) actions.append(button("Send back", id, () => sendBack(place)));
 
   const preview = text === undefined ? `binary: ${hex(base64 ?? "", 16)}` : visible(text.slice(0, PREVIEW_BYTES));
   const kind = `${message.persistent ? "persistent" : "non-persistent"}, ${size(bytes)}`;
@@ -89,22 +89,27 @@ function row(message) {
     [preview + (bytes > (text === undefined ? 16 : PREVIEW_BYTES) ? " …" : "")],
     [actions],
   ];
-  return { key: id, marked: Boolean(lock), cells };
+  return { key: place, marked: Boolean(lock), cells };
 }
 
-/** @param {string} [id] */
-function sendBack(id) {
-  return act(() => ask("POST", ["queues", queue, "send-back"], { id }).then(({ sent }) => `${counted(sent, "message")} sent back.`));
+/** @param {string} [place] */
+function sendBack(place) {
+  return act(async () => {
+    const { sent, refused, cause } = await ask("POST", ["queues", queue, "send-back"], { place });
+    const done = `${counted(sent, "message")} sent back.`;
+    if (refused > 0) throw new Refusal(`${done} ${counted(refused, "message")} refused, the first by ${cause}`);
+    return done;
+  });
 }
 
 /** @param {Message} listed */
 async function view(listed) {
   /** @type {Page[]} */
   const pages = await Promise.all([
-    ask("GET", ["queues", queue, "messages"], { id: listed.id, limit: 1, preview: VIEW_BYTES }),
+    ask("GET", ["queues", queue, "messages"], { place: listed.place, preview: VIEW_BYTES }),
     ask("GET", ["queues", queue, "locks"]),
   ]);
-  const message = pages.flatMap((page) => page.messages).find(({ id }) => id === listed.id);
+  const message = pages.flatMap((page) => page.messages).find(({ place }) => place === listed.place);
   if (!message) throw new Refusal("A consumer has taken that message.");
   const fields = [
     ["Id", message.id],
@@ -140,7 +145,7 @@ export function startBrowser() {
   find("send-all-back", HTMLButtonElement).onclick = () => sendBack();
   find("purge", HTMLButtonElement).onclick = async () => {
     const name = queue;
-    if (!name || !(await confirmed(`Remove every message from ${name}? This cannot be undone.`, "Purge"))) return;
+    if (!name || !(await confirmed(`Remove every message from ${name} that is not leased or locked? This cannot be undone.`, "Purge"))) return;
     await act(() => ask("POST", ["queues", name, "purge"]).then(({ purged }) => `${counted(purged, "message")} purged from ${name}.`));
   };
 }
