@@ -39,6 +39,8 @@ pub struct Client {
     stream: BufReader<TcpStream>,
     line: String,
     put: Vec<u8>,
+    /// The subject on which NATS answers this client alone.
+    inbox: String,
 }
 
 fn free_port() -> Outcome<u16> {
@@ -85,7 +87,7 @@ impl System {
     }
 
     /// A persistent message of 1 KiB, whose acknowledgement is asked for.
-    fn put_request(self) -> Vec<u8> {
+    fn put_request(self, inbox: &str) -> Vec<u8> {
         let (head, tail) = match self {
             Self::Plexq => {
                 ("SEND\ndestination:/queue/PAY.IN\npersistent:true\nreceipt:1\ncontent-length:1024\n\n", "\0")
@@ -94,7 +96,7 @@ impl System {
             Self::Nats => ("PUB q inbox 1024\r\n", "\r\n"),
             Self::Beanstalkd => ("put 0 0 60 1024\r\n", "\r\n"),
         };
-        [head.as_bytes(), &BODY, tail.as_bytes()].concat()
+        [head.replace("inbox", inbox).as_bytes(), &BODY, tail.as_bytes()].concat()
     }
 }
 
@@ -138,8 +140,9 @@ impl Client {
     async fn greet(system: System, port: u16) -> Outcome<Self> {
         let stream = TcpStream::connect(("127.0.0.1", port)).await?;
         stream.set_nodelay(true)?;
-        let mut client =
-            Self { system, stream: BufReader::new(stream), line: String::new(), put: system.put_request() };
+        let inbox = format!("inbox{}", stream.local_addr()?.port());
+        let (put, line) = (system.put_request(&inbox), String::new());
+        let mut client = Self { system, stream: BufReader::new(stream), line, put, inbox };
         let (greeting, expected) = match system {
             System::Plexq => ("CONNECT\naccept-version:1.2\n\n\0".to_owned(), "CONNECTED"),
             System::Redis => ("LLEN q\r\n".to_owned(), ":"),
@@ -150,8 +153,12 @@ impl Client {
             }
             System::Beanstalkd => ("use default\r\n".to_owned(), "USING"),
         };
-        client.send(&greeting).await?;
+        client.send(client.addressed(&greeting)).await?;
         client.expect(expected).await.map(|()| client)
+    }
+
+    fn addressed(&self, request: &str) -> String {
+        request.replace("inbox", &self.inbox)
     }
 
     pub async fn send(&mut self, request: impl AsRef<[u8]>) -> Outcome {
@@ -159,7 +166,7 @@ impl Client {
     }
 
     pub async fn ask(&mut self, request: &str) -> Outcome<String> {
-        self.send(request).await?;
+        self.send(self.addressed(request)).await?;
         self.expect("").await.map(|()| self.line.clone())
     }
 
@@ -240,7 +247,7 @@ impl Client {
             }
             System::Beanstalkd => "reserve\r\n",
         };
-        self.send(request).await?;
+        self.send(self.addressed(request)).await?;
         self.expect(str::from_utf8(&BODY)?).await
     }
 }

@@ -4,34 +4,9 @@ use serde_json::Value;
 
 use crate::support::Desk;
 
-const MQSC: &str = "ALTER QMGR DEADQ(DEAD) CFCONLOS(TOLERATE)
-DEFINE CFSTRUCT(KEPT) CFLEVEL(5) RECOVER(YES) DSGROUP('MQ.*.KEPT')
-DEFINE CFSTRUCT(FAST) CFLEVEL(5) RECOVER(NO) OFFLOAD(DB2)
-DEFINE QLOCAL(PAY.IN) QSGDISP(SHARED) CFSTRUCT(KEPT) DEFPSIST(YES) BOQNAME(PAY.BO) SHARE MAXDEPTH(5000)
-DEFINE QLOCAL(PAY.BO) LIKE(PAY.IN) QSGDISP(SHARED) DEFPSIST(NO) BOQNAME(' ')
-DEFINE QLOCAL(DEAD) LIKE(PAY.BO) QSGDISP(SHARED)
-DEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(FAST) SHARE MAXDEPTH(5000)
-DEFINE CHANNEL(TO.B) CHLTYPE(SDR)
-";
-const POLICY: &str = "DATA TYPE(CFRM)
-DEFINE POLICY NAME(P1)
-STRUCTURE NAME(PRODCSQ_ADMIN) SIZE(50M) PREFLIST(CFA,CFB)
-STRUCTURE NAME(PRODKEPT) SIZE(500M) PREFLIST(CFA,CFB)
-STRUCTURE NAME(PRODFAST) SIZE(100M) PREFLIST(CFB,CFA)
-";
-const SCENARIO: &str = "run.duration = '1s'
-flows.payments = { queue = 'PAY.IN', persistent = true, rate = 50, servers = 1 }
-flows.quotes = { queue = 'QUOTE.IN', rate = 50, servers = 1 }
-events = [{ at = '500ms', fail = 'structures' }]
-
-[layouts.today]
-mqsc = 'prod.mqsc'
-policy = 'cfrm.jcl'
-
-[layouts.merged]
-extends = 'today'
-route.quotes = 'PAY.IN'
-";
+const MQSC: &str = include_str!("../site/prod.mqsc");
+const POLICY: &str = include_str!("../site/cfrm.jcl");
+const SCENARIO: &str = include_str!("../site/scenario.toml");
 
 fn findings(review: &Value) -> Vec<String> {
     let findings = review["findings"].as_array().unwrap().iter();
@@ -148,9 +123,7 @@ fn a_scenario_takes_its_layouts_from_files_beside_it() {
 
 #[test]
 fn an_import_runs_and_checks() {
-    let statistics = "Date,Time,QMgr,QSG,Interval_Duration,Queue,Queue_Disp,Structure,Put_NP,Put1_NP,Put_P,Put1_P,\
-                      Put_Bytes_NP,Put1_Bytes_NP,Put_Bytes_P,Put1_Bytes_P,Get_P,Get_NP\n\
-                      2026/05/21,10:00:00,MQP1,PROD,60,PAY.IN,SHARED,KEPT,60,0,120,0,6000,0,12000,0,60,120\n";
+    let statistics = include_str!("../site/smf/SMF-QQST.csv");
     let desk = Desk::with(&[("prod.mqsc", MQSC), ("cfrm.jcl", POLICY), ("SMF-QQST.csv", statistics)]);
     let imported = desk
         .run("import SMF-QQST.csv cfrm.jcl prod.mqsc")

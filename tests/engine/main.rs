@@ -7,6 +7,7 @@ mod definitions;
 mod delivery;
 mod disk;
 mod encryption;
+mod formats;
 mod kill;
 mod members;
 mod model;

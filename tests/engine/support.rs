@@ -79,7 +79,7 @@ pub async fn put_all(group: &Group, member: &str, queue: &str, messages: impl In
 
 /// The bodies that a browse finds, in order.
 pub async fn contents(group: &Group, queue: &str) -> Vec<String> {
-    let (mut app, mut bodies) = (App::on(group, "QSG1", queue).await, Vec::new());
+    let (mut app, mut bodies) = (App::on(group, &group.name(), queue).await, Vec::new());
     loop {
         match app.browse(Browse::next()).await {
             Ok(message) => bodies.push(String::from_utf8(message.body().to_vec()).unwrap()),

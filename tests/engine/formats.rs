@@ -1,0 +1,45 @@
+//! Directories that released versions wrote. Each must open, whole, in every later release, so none is ever rewritten.
+
+use std::{path::Path, time::Duration};
+
+use plexq::{Browse, Get, GroupOptions, Id, Layout, Property, Resolution, Syncpoint};
+
+use crate::support::{App, contents, snapshot};
+
+/// It was left by a crash, with a backup, later work in two members' logs, and a unit in doubt.
+#[tokio::test]
+async fn version_1_opens_with_its_definitions_and_messages() {
+    let directory = tempfile::tempdir().unwrap();
+    for (name, bytes) in snapshot(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1")) {
+        std::fs::write(directory.path().join(name), bytes).unwrap();
+    }
+    let group = GroupOptions::new(Layout::default()).key([7; 32].into()).open(&directory).await.unwrap();
+
+    let layout = group.layout();
+    let (queue, policy) = (&layout.queues["P"], layout.queues["P"].retry.as_ref().unwrap());
+    assert_eq!((&*group.name(), group.members().len(), layout.structures.len()), ("PROD", 2, 3));
+    assert_eq!((queue.maxdepth, policy.delay, layout.qmgr.expryint), (500, Duration::from_secs(30), Some(60)));
+    assert_eq!(group.structure("KEPT").unwrap().backup.unwrap().messages, 2);
+
+    assert_eq!(contents(&group, "ALIAS").await, ["urgent", "in the backup"]);
+    assert_eq!(contents(&group, "R").await, ["encrypted"]);
+    let mut app = App::on(&group, "MQB", "P").await;
+    let urgent = app.get(Get::new(Syncpoint::No).correl_id(Id::from(2))).await.unwrap();
+    assert_eq!((urgent.id(), urgent.priority(), urgent.reply_to().map(|queue| &**queue)), (Id::from(1), 9, Some("N")));
+    let values: [Property; 9] = [
+        true.into(),
+        1_i8.into(),
+        2_i16.into(),
+        3.into(),
+        4_i64.into(),
+        5_f32.into(),
+        6.0.into(),
+        "é".into(),
+        vec![0, 255].into(),
+    ];
+    assert!(urgent.expiry().is_some() && urgent.properties().map(|(_, value)| value).eq(&values));
+
+    assert!(App::on(&group, "MQA", "Q").await.browse(Browse::first()).await.is_err());
+    group.resolve("undecided", Resolution::Commit).await.unwrap();
+    assert_eq!(contents(&group, "Q").await, ["in doubt"]);
+}
