@@ -9,6 +9,7 @@ use slab::Slab;
 use super::{
     entry::{Content, Entry, Hold, Links, NO_SLOT, Slot},
     index::{Hash, Index},
+    pile::Pile,
 };
 use crate::model::{
     definition::IndexType,
@@ -79,20 +80,23 @@ impl<C: Content> List<C> {
         }
     }
 
-    /// Links entries that are in no order, where they lie. Of those with one key, it keeps one.
-    pub fn from_entries(entries: Slab<Entry<C>>, index_type: IndexType, stem: IdStem) -> Self {
-        let mut order: Vec<(Lrsn, Slot)> = entries.iter().map(|(slot, entry)| (entry.key, slot as Slot)).collect();
-        // The stable sort finds the long runs that logs leave, and only merges them.
-        order.sort_by_key(|&(key, _)| key);
+    /// Links, where they lie, the entries that `admit` keeps. It sees one for each key, in order, and may hold it.
+    pub fn from_pile(
+        Pile { entries, runs }: Pile<C>,
+        index_type: IndexType,
+        stem: IdStem,
+        mut admit: impl FnMut(Slot, &mut Entry<C>) -> bool,
+    ) -> Self {
         let index = Index::with_capacity(if index_type == IndexType::None { 0 } else { entries.len() });
-        let links = vec![Links::NONE; entries.iter().next_back().map_or(0, |(last, _)| last + 1)];
+        let links = vec![Links::NONE; entries.len()];
         let mut list = Self { entries, links, index, ..Self::new(index_type, stem) };
-        let mut previous_key = None;
-        for (key, slot) in order {
-            if previous_key.replace(key) == Some(key) {
-                list.entries.remove(slot as usize);
-            } else {
+        let (mut merge, mut previous_key) = (runs.merge(), None);
+        while let Some(slot) = merge.next(|slot| list[slot].key) {
+            let entry = &mut list[slot];
+            if previous_key.replace(entry.key) != Some(entry.key) && admit(slot, entry) {
                 list.link(slot);
+            } else {
+                list.entries.remove(slot as usize);
             }
         }
         list
@@ -383,13 +387,18 @@ mod tests {
                 prop_assert_eq!(list.find_beyond(cursor, &wanted).slot, first_after(&list, cursor_at));
             }
         }
-    }
 
-    #[test]
-    fn entries_in_any_order_and_repeated_link_once_in_order_of_key() {
-        let entries = [5, 2, 9, 2, 7].into_iter().map(|key| entry(key, 0, 0, Hold::Available)).enumerate().collect();
-        let mut list = List::from_entries(entries, IndexType::None, stem());
-        let cursor = list.open_cursor();
-        assert_eq!(list.beyond(cursor, Lrsn::MAX).map(|slot| list[slot].key.0).collect::<Vec<_>>(), [2, 5, 7, 9]);
+        #[test]
+        fn entries_in_any_order_and_repeated_link_once_in_order_of_key(mut keys in collection::vec(1..80_u64, 0..100)) {
+            let mut pile = Pile::new();
+            keys.iter().for_each(|&key| pile.push(entry(key, 0, 0, Hold::Available)));
+            let mut list = List::from_pile(pile, IndexType::None, stem(), |_, entry| entry.key.0 % 7 != 0);
+            keys.sort_unstable();
+            keys.dedup();
+            keys.retain(|key| key % 7 != 0);
+            let cursor = list.open_cursor();
+            prop_assert_eq!(list.len(), keys.len());
+            prop_assert_eq!(list.beyond(cursor, Lrsn::MAX).map(|slot| list[slot].key.0).collect::<Vec<_>>(), keys);
+        }
     }
 }

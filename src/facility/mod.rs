@@ -6,4 +6,5 @@ pub(crate) mod admin;
 pub(crate) mod entry;
 mod index;
 pub(crate) mod list;
+pub(crate) mod pile;
 pub(crate) mod space;

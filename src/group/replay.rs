@@ -7,13 +7,13 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use super::{probe::Plant, stored::Stored};
 use crate::{
     facility::{
         entry::{Entry, Hold, LOGGED_LONG_AGO, Slot},
         list::List,
+        pile::Pile,
         space::Usage,
     },
     log::{
@@ -50,7 +50,7 @@ pub(super) struct WantedQueue {
 /// What the segments read so far have held.
 pub(super) struct Harvest {
     /// By place in [`Wanted::queues`]. Some may have been removed by records that were read after them.
-    entries: Vec<Slab<Entry<Stored>>>,
+    entries: Vec<Pile<Stored>>,
     removed: KeySet,
     two_phase: BTreeMap<Lrsn, PreparedUnit>,
     tally: Tally,
@@ -116,7 +116,7 @@ impl Wanted {
         // Newest first, as MQ reads: a put whose removal is already known then never takes memory.
         extents.sort_by_key(|(_, extent)| Reverse(extent.last_lrsn));
         let places: FxHashMap<_, _> = self.queues.iter().enumerate().map(|(place, queue)| (queue.id, place)).collect();
-        let (from, entries) = (self.replay_from(), self.queues.iter().map(|_| Slab::new()).collect());
+        let (from, entries) = (self.replay_from(), self.queues.iter().map(|_| Pile::new()).collect());
         let (removed, two_phase, tally) = (KeySet::default(), BTreeMap::new(), Tally::new(self));
         let harvest = Mutex::new(Harvest { entries, removed, two_phase, tally });
         let batch =
@@ -149,26 +149,23 @@ impl Wanted {
         }
         units.retain(|_, unit| unit.committed.is_none() && !unit.operations.is_empty());
 
-        let lists = platform.map_in_parallel(self.queues.iter().zip(entries).collect(), |(queue, mut entries)| {
-            if !removed.0.is_empty() {
-                entries.retain(|_, entry| !removed.contains(entry.key));
-            }
-            hold_and_count(List::from_entries(entries, queue.index_type, self.stem), &holds)
+        let lists = platform.map_in_parallel(self.queues.iter().zip(entries).collect(), |(queue, pile)| {
+            let (mut usage, mut held) = (Usage::default(), Vec::new());
+            let list = List::from_pile(pile, queue.index_type, self.stem, |slot, entry| {
+                if removed.contains(entry.key) {
+                    return false;
+                }
+                if let Some(&hold) = holds.get(&entry.key) {
+                    entry.hold = hold;
+                    held.push((entry.key, slot));
+                }
+                usage.add(entry);
+                true
+            });
+            RebuiltList { list, usage, held }
         });
         Rebuilt { lists, in_doubt: units, tally }
     }
-}
-
-fn hold_and_count(mut list: List<Stored>, holds: &FxHashMap<Lrsn, Hold>) -> RebuiltList {
-    let (mut usage, mut held) = (Usage::default(), Vec::new());
-    for (slot, entry) in list.entries() {
-        usage.add(entry);
-        if holds.contains_key(&entry.key) {
-            held.push((entry.key, slot));
-        }
-    }
-    held.iter().for_each(|(key, slot)| list.set_hold(*slot, holds[key]));
-    RebuiltList { list, usage, held }
 }
 
 /// Reads one segment.
@@ -231,14 +228,14 @@ impl Reader<'_> {
     }
 
     /// The queue that a record concerns, unless an id is dead or the backup already covers the record.
-    #[inline]
+    #[inline(always)]
     fn place_of(&self, address: Address, lrsn: Lrsn) -> Option<usize> {
         let place = *self.places.get(&address.queue)?;
         let lineage = &self.wanted.structures[self.wanted.queues[place].structure];
         (lineage.id == address.structure && lrsn >= lineage.replay_from).then_some(place)
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, place: usize, put: &Put, ids: &Ids, logged: Lrsn, span: Span) -> Entry<Stored> {
         let indexed = self.wanted.queues[place].index_type != IndexType::None;
         let selectable = ids.message != Id::NONE || indexed && ids.correl != Id::NONE;
@@ -252,7 +249,7 @@ impl Harvest {
     fn absorb(&mut self, batch: &mut Batch) {
         batch.removed.drain(..).for_each(|key| self.removed.insert(key));
         for (place, entry) in batch.entries.drain(..).filter(|(_, entry)| !self.removed.contains(entry.key)) {
-            self.entries[place].insert(entry);
+            self.entries[place].push(entry);
         }
         for (lrsn, part) in std::mem::take(&mut batch.two_phase) {
             self.two_phase.entry(lrsn).or_default().absorb(part);

@@ -1,6 +1,8 @@
 //! Frames: a check word, a length and a payload. The check covers the frame's place too, so a stale, misdirected
 //! or zeroed block does not validate.
 
+use std::ops::Range;
+
 pub(super) const HEADER_BYTES: usize = 8;
 /// Above any message with its descriptor. A damaged length is refused before anything is allocated for it.
 const MAX_PAYLOAD_BYTES: u32 = 128 << 20;
@@ -70,6 +72,36 @@ impl Framing {
     }
 }
 
+/// Where a record lies in a buffer, and what its CRC-32 must be.
+pub(super) struct Payload {
+    pub place: Range<usize>,
+    pub crc: u32,
+}
+
+/// Checks records that have nothing but headers and stamps between them, which it overwrites.
+///
+/// CRC-32 is three times as fast on one long input as on each KiB of it. So each gap is filled with bytes that take
+/// the CRC's register from where its record must leave it, through zero, to where the next record must start. A wrong
+/// record leaves a remainder that no later right one can clear, so it is found exactly as surely as by itself. Several
+/// wrong ones cancel once in 2^32, as rarely as one goes unseen.
+pub(super) fn first_damaged<'a>(buffer: &mut [u8], records: &'a [Payload]) -> Option<&'a Payload> {
+    /// Takes a register of zero to all ones, as it is at the start.
+    const RESTART: [u8; 4] = [0x62, 0xf5, 0x26, 0x92];
+    let (first, last) = records.first().zip(records.last())?;
+    for (before, after) in records.iter().zip(&records[1..]) {
+        let (end, start) = (before.place.end, after.place.start);
+        if start - end > HEADER_BYTES {
+            buffer[end..start].fill(0);
+        }
+        buffer[end..end + 4].copy_from_slice(&(!before.crc).to_le_bytes());
+        buffer[start - 4..start].copy_from_slice(&RESTART);
+    }
+    if crc32fast::hash(&buffer[first.place.start..last.place.end]) == last.crc {
+        return None;
+    }
+    records.iter().find(|record| crc32fast::hash(&buffer[record.place.clone()]) != record.crc).or(Some(first))
+}
+
 /// The SplitMix64 finaliser: every input bit reaches every output bit.
 fn mix(value: u64) -> u64 {
     let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -95,6 +127,25 @@ mod tests {
             let mut flipped = [&frame[..], &[0; 300]].concat();
             flipped[bit / 8] ^= 1 << (bit % 8);
             assert_eq!(framing.payload(&flipped, 100), None, "bit {bit}");
+        }
+    }
+
+    #[test]
+    fn checking_records_together_names_the_one_with_a_flipped_bit() {
+        let (mut intact, mut records) = (Vec::new(), Vec::new());
+        for (stamps, length) in [(1, 1), (0, 70), (2, 3), (0, 9)] {
+            intact.resize(intact.len() + (1 + stamps) * HEADER_BYTES, 0xaa);
+            let place = intact.len()..intact.len() + length;
+            intact.extend(place.clone().map(|at| at as u8));
+            records.push(Payload { crc: crc32fast::hash(&intact[place.clone()]), place });
+        }
+        assert!(first_damaged(&mut intact.clone(), &records).is_none());
+        for Payload { place, .. } in &records {
+            for bit in place.start * 8..place.end * 8 {
+                let mut flipped = intact.clone();
+                flipped[bit / 8] ^= 1 << (bit % 8);
+                assert_eq!(first_damaged(&mut flipped, &records).map(|found| &found.place), Some(place));
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::{
     cipher::Cipher,
     error::{At, StorageError},
-    frame::{Framing, HEADER_BYTES, Header},
+    frame::{Framing, HEADER_BYTES, Header, Payload, first_damaged},
     record::{self, HEAD_BYTES, Logged},
 };
 use crate::{
@@ -64,7 +64,16 @@ pub(crate) struct Extent {
 
 /// A buffer to reuse between scans.
 #[derive(Default)]
-pub(crate) struct ScanBuffer(Vec<u8>);
+pub(crate) struct ScanBuffer {
+    bytes: Vec<u8>,
+    records: Vec<Payload>,
+}
+
+impl Span {
+    fn of(offset: usize, payload_bytes: usize) -> Self {
+        Self { offset: offset as u32, length: (HEADER_BYTES + payload_bytes) as u32 }
+    }
+}
 
 impl Shelf {
     pub fn new(disk: Arc<dyn Disk>, cipher: Option<Arc<Cipher>>) -> Self {
@@ -140,7 +149,7 @@ impl Extent {
     pub fn scan(&self, buffer: &mut ScanBuffer, mut visit: impl FnMut(Logged<Ids>, Span)) -> Result<(), StorageError> {
         let (segment, end) = (&*self.segment, self.length as usize);
         let file = segment.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
-        let buffer = &mut buffer.0;
+        let ScanBuffer { bytes: buffer, records } = buffer;
         buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
 
         let mut offset = 0;
@@ -148,6 +157,7 @@ impl Extent {
             // Each read starts at a frame. Reading a cut frame's first part again costs less than moving it.
             let (start, filled) = (offset, buffer.len().min(end - offset));
             segment.read(&*file, &mut buffer[..filled], start)?;
+            records.clear();
             while offset < start + filled {
                 let rest = &buffer[offset - start..filled];
                 let (length, crc) = match segment.framing.header(rest, offset) {
@@ -156,20 +166,32 @@ impl Extent {
                         continue;
                     }
                     Header::Record { length, crc } if offset + HEADER_BYTES + length <= end => (length, crc),
-                    _ if rest.len() < HEADER_BYTES && offset > start => break,
+                    // The records before it are checked first, so that the earliest damage is the one reported.
+                    _ if offset > start => break,
                     _ => return Err(segment.damaged(offset, BAD_CHECKSUM)),
                 };
-                let (found, logged) = match rest.get(HEADER_BYTES..HEADER_BYTES + length) {
-                    Some(payload) => (crc32fast::hash(payload), record::decode(payload)),
-                    None if offset > start => break,
-                    None => self.check_long_record(&*file, buffer, offset, length)?,
-                };
-                if found != crc {
-                    return Err(segment.damaged(offset, BAD_CHECKSUM));
+                if HEADER_BYTES + length <= rest.len() {
+                    let first = offset - start + HEADER_BYTES;
+                    records.push(Payload { place: first..first + length, crc });
+                } else if offset > start {
+                    break;
+                } else {
+                    let (found, logged) = self.check_long_record(&*file, buffer, offset, length)?;
+                    if found != crc {
+                        return Err(segment.damaged(offset, BAD_CHECKSUM));
+                    }
+                    visit(logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?, Span::of(offset, length));
                 }
-                let span = Span { offset: offset as u32, length: (HEADER_BYTES + length) as u32 };
-                visit(logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?, span);
                 offset += HEADER_BYTES + length;
+            }
+            let frame_of = |payload: &Payload| start + payload.place.start - HEADER_BYTES;
+            if let Some(damaged) = first_damaged(buffer, records) {
+                return Err(segment.damaged(frame_of(damaged), BAD_CHECKSUM));
+            }
+            for payload in &*records {
+                let logged = record::decode(&buffer[payload.place.clone()]);
+                let logged = logged.ok_or_else(|| segment.damaged(frame_of(payload), BAD_RECORD))?;
+                visit(logged, Span::of(frame_of(payload), payload.place.len()));
             }
         }
         Ok(())
