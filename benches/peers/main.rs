@@ -16,7 +16,7 @@ use support::{
     systems::{System, awaited_puts},
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const CLIENTS: [usize; 3] = [1, 16, 64];
 const MILLION: usize = 1_000_000;
 
@@ -57,16 +57,19 @@ async fn durable_puts(clients: usize) -> Outcome {
     let mut rounds = Rounds::default();
     for _ in 0..ROUNDS {
         let mut rates = Vec::new();
-        for system in System::ALL {
+        for (system, host) in System::ALL.map(|system| (system, "")).into_iter().chain([(System::Plexq, "QSG1")]) {
             let directory = scratch()?;
-            rates.push(awaited_puts(&system.start(directory.path(), true)?, clients, Duration::from_secs(2)).await?);
+            let mut server = system.start(directory.path(), true)?;
+            server.host = host;
+            rates.push(awaited_puts(&server, clients, Duration::from_secs(1)).await?);
         }
         rounds.0.push([rates, vec![bare_syncs(true)?]].concat());
     }
     for (place, system) in System::ALL.iter().enumerate() {
         note(&format!("durable puts a second, {clients} clients: {system:?}"), rounds.of(place));
     }
-    note("bare syncs a second", rounds.of(System::ALL.len()));
+    note(&format!("durable puts a second, {clients} clients: Plexq, over three members' logs"), rounds.of(4));
+    note("bare syncs a second", rounds.of(5));
     report(&format!("durable puts, {clients} clients: plexq against Redis"), rounds.ratio(0, 1), Target::AtLeast(1.5));
     Ok(())
 }

@@ -32,6 +32,8 @@ pub struct Running {
     pub port: u16,
     /// plexq's.
     pub http_port: u16,
+    /// What plexq's clients ask for. With none they share a member, and with the group's name they take all three.
+    pub host: &'static str,
 }
 
 pub struct Client {
@@ -83,7 +85,7 @@ impl System {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| format!("{program}: {error}"))?;
-        Ok(Running { system: self, child, port, http_port })
+        Ok(Running { system: self, child, port, http_port, host: "" })
     }
 
     /// A persistent message of 1 KiB, whose acknowledgement is asked for.
@@ -105,7 +107,7 @@ impl Running {
     pub async fn connect(&self) -> Outcome<Client> {
         let began = Instant::now();
         loop {
-            match Client::greet(self.system, self.port).await {
+            match Client::greet(self).await {
                 Err(_) if began.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(1)).await,
                 outcome => return outcome,
             }
@@ -137,14 +139,14 @@ impl Drop for Running {
 }
 
 impl Client {
-    async fn greet(system: System, port: u16) -> Outcome<Self> {
+    async fn greet(&Running { system, port, host, .. }: &Running) -> Outcome<Self> {
         let stream = TcpStream::connect(("127.0.0.1", port)).await?;
         stream.set_nodelay(true)?;
         let inbox = format!("inbox{}", stream.local_addr()?.port());
         let (put, line) = (system.put_request(&inbox), String::new());
         let mut client = Self { system, stream: BufReader::new(stream), line, put, inbox };
         let (greeting, expected) = match system {
-            System::Plexq => ("CONNECT\naccept-version:1.2\n\n\0".to_owned(), "CONNECTED"),
+            System::Plexq => (format!("CONNECT\naccept-version:1.2\nhost:{host}\n\n\0"), "CONNECTED"),
             System::Redis => ("LLEN q\r\n".to_owned(), ":"),
             System::Nats => {
                 let stream = r#"{"name":"Q","subjects":["q"],"retention":"workqueue","storage":"file"}"#;

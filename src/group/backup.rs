@@ -32,6 +32,8 @@ use crate::{
 const DEFAULT_EXCLINT: Duration = Duration::from_secs(30);
 /// A commit shares its force with at most one piece, so a piece is small.
 pub(crate) const PIECE_BYTES: u64 = 256 << 10;
+/// While applications are committing to a real disk. Such a piece takes little longer to force than a commit alone.
+const BUSY_PIECE_BYTES: u64 = 48 << 10;
 pub(crate) const PIECE_ENTRIES: usize = 2048;
 
 /// What to back up, and how. A name or pattern converts to one with the defaults.
@@ -180,9 +182,15 @@ impl Shared {
     }
 
     async fn copy(self: &Arc<Self>, copying: &mut Copying) -> Result<(), AdminError> {
+        let mut committing = self.lock().commit_times.total;
         while !copying.lists.is_empty() {
             self.platform.spend(|costs| costs.request).await;
-            let piece = self.lock().next_piece(copying)?;
+            let piece = {
+                let mut state = self.lock();
+                let is_busy = std::mem::replace(&mut committing, state.commit_times.total) < committing;
+                let makes_way = is_busy && self.platform.costs().is_none();
+                state.next_piece(copying, if makes_way { BUSY_PIECE_BYTES } else { PIECE_BYTES })?
+            };
             if piece.is_empty() {
                 continue;
             }
@@ -298,7 +306,7 @@ impl State {
     }
 
     /// The next few entries that were logged before the replay point, locked or not.
-    fn next_piece(&mut self, copying: &mut Copying) -> Result<Vec<Copy>, AdminError> {
+    fn next_piece(&mut self, copying: &mut Copying, piece_bytes: u64) -> Result<Vec<Copy>, AdminError> {
         self.check_backup(copying)?;
         let structure = &self.structures[copying.structure.index];
         let (structure, sealed) = (structure.id, structure.definition.encrypt && !Plant::SkipEncryption.is_planted());
@@ -319,7 +327,7 @@ impl State {
                         bytes += u64::from(entry.length);
                     }
                     visited += 1;
-                    bytes >= PIECE_BYTES || visited >= PIECE_ENTRIES
+                    bytes >= piece_bytes || visited >= PIECE_ENTRIES
                 });
                 match paused_at {
                     Some(slot) => {

@@ -49,6 +49,15 @@ pub struct Queue {
     handle: usize,
 }
 
+#[cfg(feature = "server")]
+impl Group {
+    /// As [`connect`](Self::connect), but to the same member each time, whose log forces its clients then share.
+    pub(crate) fn connect_together(&self) -> Result<Connection, CallError> {
+        let member = self.shared().lock().best_linked_member();
+        Connection::to(self, member.as_deref())
+    }
+}
+
 impl Connection {
     pub(super) fn to(group: &Group, member: Option<&str>) -> Result<Self, CallError> {
         let mut state = group.shared().lock();

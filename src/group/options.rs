@@ -12,10 +12,11 @@ use super::{
 };
 use crate::{
     log::{
+        active::PREWRITE_BYTES,
         catalogue::Catalogue,
         cipher::Cipher,
         error::{At, StorageError},
-        member_log::{DEFAULT_SEGMENT_BYTES, PREWRITE_BYTES},
+        member_log::DEFAULT_SEGMENT_BYTES,
         store::{Opened, Store, StoreOptions},
     },
     model::{

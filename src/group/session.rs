@@ -79,6 +79,13 @@ impl State {
         Ok(self.sessions.insert(Session::on(member, true)))
     }
 
+    /// The first of the active members that have lost the fewest links.
+    #[cfg(feature = "server")]
+    pub fn best_linked_member(&self) -> Option<crate::model::name::MemberName> {
+        let best = self.active_members().iter().min_by_key(|&member| self.members[member].cut_from.len());
+        best.map(|member| self.members[member].name.clone())
+    }
+
     /// Another session on the same member, which is broken if the first is.
     pub fn connect_beside(&mut self, session: usize) -> usize {
         let Session { member, broken, .. } = self.sessions[session];

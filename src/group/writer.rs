@@ -17,14 +17,16 @@ use super::{
 };
 use crate::{
     log::{
+        active::PREWRITE_BYTES,
         error::StorageError,
-        member_log::PREWRITE_BYTES,
         record::{Draft, Record},
         segment::Location,
         store::Store,
     },
     model::{cost::LogVolume, units::MIB},
 };
+
+const FORCES_AFTER_VAIN_WAIT: u32 = 8;
 
 type Reply = (oneshot::Sender<Vec<Location>>, Vec<Location>);
 
@@ -36,13 +38,26 @@ struct Writer {
     copies: Vec<Location>,
     replies: Vec<Reply>,
     unmeasured_bytes: u64,
+    /// The appends that the last force answered, and those that were waiting then.
+    company: usize,
+    forces_without_waiting: u32,
 }
 
 impl Shared {
     /// Runs until the member ends. A failed write or sync ends it.
     pub async fn write_log(self: Arc<Self>, store: Arc<Store>, member: MemberKey) {
         let (drafts, copies, replies) = (Vec::new(), Vec::new(), Vec::new());
-        let mut writer = Writer { shared: self, store, member, drafts, copies, replies, unmeasured_bytes: 0 };
+        let mut writer = Writer {
+            shared: self,
+            store,
+            member,
+            drafts,
+            copies,
+            replies,
+            unmeasured_bytes: 0,
+            company: 0,
+            forces_without_waiting: 0,
+        };
         while let Some(appends) = writer.next_batch().await {
             if let Err(error) = writer.force(appends).await {
                 let mut state = writer.shared.lock();
@@ -61,7 +76,20 @@ impl Writer {
     /// Takes all that is appended, and says how many appends that is.
     async fn next_batch(&mut self) -> Option<usize> {
         self.drafts.clear();
+        self.wait_for_company();
         poll_fn(|context| self.shared.lock().take_unwritten(self.member, &mut self.drafts, context.waker())).await
+    }
+
+    /// Callers that have just been answered are often back at once. Without this they would fall into two parties,
+    /// each of which waits out the other's force.
+    fn wait_for_company(&mut self) {
+        let appended = |state: &State| state.members[self.member.index].unforced.len();
+        let is_complete = || self.shared.state.try_lock().is_some_and(|state| appended(&state) >= self.company);
+        if self.forces_without_waiting > 0 {
+            self.forces_without_waiting -= 1;
+        } else if self.company > 1 && !self.shared.platform.linger_until(is_complete) {
+            self.forces_without_waiting = FORCES_AFTER_VAIN_WAIT;
+        }
     }
 
     async fn force(&mut self, appends: usize) -> Result<(), StorageError> {
@@ -76,9 +104,13 @@ impl Writer {
         platform.spend(|_| Duration::ZERO).await;
         written.bytes = log.write(self.member.epoch, &self.drafts, &mut self.copies)?;
         platform.spend(|costs| costs.log_force(written.volume.zos_bytes())).await;
-        log.force(self.member.epoch)?;
+        let wants_spare = log.force(self.member.epoch)?;
         if !early {
             self.apply(appends, written);
+        }
+        if wants_spare {
+            let (store, member) = (Arc::clone(&self.store), self.member.index);
+            self.shared.platform.in_background(move || store.logs[member].make_spare());
         }
         self.unmeasured_bytes += written.bytes;
         if self.unmeasured_bytes >= u64::from(PREWRITE_BYTES) {
@@ -89,7 +121,10 @@ impl Writer {
     }
 
     fn apply(&mut self, appends: usize, written: LogWritten) {
-        self.shared.lock().apply_forced(self.member, appends, written, &mut self.copies, &mut self.replies);
+        let mut state = self.shared.lock();
+        self.company = state.members[self.member.index].unforced.len();
+        state.apply_forced(self.member, appends, written, &mut self.copies, &mut self.replies);
+        drop(state);
         for (reply, copies) in self.replies.drain(..) {
             // A caller that has gone changes nothing.
             let _ = reply.send(copies);

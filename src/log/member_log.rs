@@ -6,23 +6,18 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    active::{Writer, encode_fitting},
     document,
     error::{At, StorageError},
     frame::{Framing, HEADER_BYTES},
     record::Draft,
-    segment::{Extent, Location, Segment, Shelf, Span},
+    segment::{Extent, Location, Segment, Shelf},
+    spare::Spare,
     tail::{self, Tail},
 };
-use crate::{
-    model::{id::Lrsn, name::MemberName},
-    platform::disk::File,
-};
+use crate::model::{id::Lrsn, name::MemberName};
 
 pub(crate) const DEFAULT_SEGMENT_BYTES: u32 = 16 << 20;
-/// How far ahead of small writes a segment is filled with zeros. A sync that allocates no block is twice as fast.
-pub(crate) const PREWRITE_BYTES: u32 = 1 << 20;
-/// A write this long gains less from zeros ahead of it than they cost.
-const LONG_WRITE_BYTES: usize = 128 << 10;
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 pub(crate) struct MemberLog {
@@ -30,6 +25,7 @@ pub(crate) struct MemberLog {
     shelf: Arc<Shelf>,
     salt: u64,
     segment_bytes: u32,
+    spare: Spare,
     /// Held across the disk calls of one step, so that fencing waits for a write in progress.
     files: Mutex<Files>,
 }
@@ -47,12 +43,6 @@ struct Files {
     fenced_epoch: u64,
     closed: bool,
     buffer: Vec<u8>,
-}
-
-struct Writer {
-    file: Box<dyn File>,
-    written: (u32, Lrsn),
-    prewritten: u32,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -83,7 +73,8 @@ pub(crate) struct Ending {
 impl MemberLog {
     /// A log that has read nothing yet.
     pub(super) fn new(member: MemberName, shelf: Arc<Shelf>, salt: u64, segment_bytes: u32) -> Self {
-        Self { member, shelf, salt, segment_bytes, files: Mutex::default() }
+        let spare = Spare::named(format!("{member}.spare"));
+        Self { member, shelf, salt, segment_bytes, spare, files: Mutex::default() }
     }
 
     /// Starts an empty log. Segments that were there are renamed, not removed.
@@ -131,6 +122,7 @@ impl MemberLog {
         for name in names.iter().filter(|name| self.segment_number(name).is_some_and(|number| !listed(number))) {
             self.discard(name);
         }
+        self.spare.remove_if_among(&*self.shelf.disk, names);
         Ok(ending)
     }
 
@@ -148,9 +140,17 @@ impl MemberLog {
     }
 
     /// Makes what was written durable. A failed sync is never retried, since the kernel may have dropped the pages.
-    pub fn force(&self, epoch: u64) -> Result<(), StorageError> {
+    ///
+    /// Once in a segment of short writes, it says that [`make_spare`](Self::make_spare) would pay.
+    pub fn force(&self, epoch: u64) -> Result<bool, StorageError> {
         let mut files = self.files_for(epoch)?;
-        files.force().inspect_err(|_| files.fenced_epoch = epoch)
+        files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
+        Ok(files.writer.as_mut().is_some_and(|writer| writer.wants_spare(self.segment_bytes)))
+    }
+
+    /// Blocks, but holds up no write.
+    pub fn make_spare(&self) {
+        self.spare.make(&*self.shelf.disk, self.segment_bytes);
     }
 
     /// Shuts out the writer of `epoch`, then trims and syncs what it left. Anyone may do so, any number of times.
@@ -203,6 +203,7 @@ impl MemberLog {
     pub(super) fn close(&self) {
         let mut files = self.files.lock();
         (files.closed, files.writer) = (true, None);
+        self.spare.close(&*self.shelf.disk);
     }
 
     fn open_files(&self) -> Result<MutexGuard<'_, Files>, StorageError> {
@@ -231,11 +232,12 @@ impl MemberLog {
             if let (Some(writer), Some(segment), Some(capacity)) =
                 (&mut files.writer, files.segments.last(), files.manifest.active_capacity)
             {
+                let copies_before = copies.len();
                 let taken;
                 (taken, needed) = encode_fitting(segment, writer.written.0, capacity, drafts, buffer, copies);
                 if let Some(last) = drafts[..taken].last() {
                     writer
-                        .append(buffer, last.lrsn, capacity)
+                        .append(buffer, last.lrsn, capacity, copies.len() > copies_before)
                         .map_err(|error| StorageError::io(&segment.path(), error))?;
                     total += buffer.len() as u64;
                 }
@@ -256,15 +258,19 @@ impl MemberLog {
         manifest.active_capacity = Some(capacity);
         let (disk, segment) = (&self.shelf.disk, self.segment(manifest.segments_made));
         let create = || {
+            if capacity == self.segment_bytes
+                && let Some(file) = self.spare.take_as(&**disk, &segment.name)?
+            {
+                return Ok((file, capacity));
+            }
             let file = disk.create(&segment.name)?;
             file.set_length(capacity.into())?;
-            file.sync()?;
-            disk.sync_directory().map(|()| file)
+            file.sync().map(|()| (file, 0))
         };
-        let file = create().at(&segment.path())?;
+        let (file, prewritten) = create().and_then(|made| disk.sync_directory().map(|()| made)).at(&segment.path())?;
         self.replace_active(files, manifest)?;
         files.segments.push(segment);
-        files.writer = Some(Writer { file, written: files.forced, prewritten: 0 });
+        files.writer = Some(Writer::new(file, files.forced.1, prewritten));
         Ok(())
     }
 
@@ -361,52 +367,4 @@ impl Manifest {
         }
         manifest
     }
-}
-
-impl Writer {
-    fn append(&mut self, bytes: &[u8], last_lrsn: Lrsn, capacity: u32) -> std::io::Result<()> {
-        let end = self.written.0 + bytes.len() as u32;
-        self.file.write_all_at(bytes, self.written.0.into())?;
-        self.written = (end, last_lrsn);
-        if end > self.prewritten && bytes.len() < LONG_WRITE_BYTES {
-            self.prewritten = capacity.min(end + PREWRITE_BYTES);
-            self.file.prewrite(end.into(), (self.prewritten - end) as usize)?;
-        }
-        Ok(())
-    }
-}
-
-/// Encodes a stamp and as many whole units as fit between `base` and `capacity`. A unit never spans segments.
-///
-/// Returns how many drafts that took, and the size of segment that the first unit left out would need.
-fn encode_fitting(
-    segment: &Arc<Segment>,
-    base: u32,
-    capacity: u32,
-    drafts: &[Draft],
-    buffer: &mut Vec<u8>,
-    copies: &mut Vec<Location>,
-) -> (usize, u32) {
-    buffer.clear();
-    segment.framing.push_stamp(buffer, base);
-    let mut taken = 0;
-    for unit in drafts.split_inclusive(|draft| draft.last) {
-        let (unit_start, copies_before) = (buffer.len(), copies.len());
-        for draft in unit {
-            let start = buffer.len();
-            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer, segment.shelf.cipher.as_deref()));
-            if draft.is_copy() {
-                copies
-                    .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));
-            }
-        }
-        if base as usize + buffer.len() > capacity as usize {
-            let needed = HEADER_BYTES + buffer.len() - unit_start;
-            buffer.truncate(unit_start);
-            copies.truncate(copies_before);
-            return (taken, needed as u32);
-        }
-        taken += unit.len();
-    }
-    (taken, 0)
 }

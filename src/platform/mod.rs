@@ -104,10 +104,23 @@ impl Platform {
         Ok(())
     }
 
+    /// For a task that may call the disk: gives other threads a moment to make `is_ready` true, and says if they did.
+    pub fn linger_until(&self, is_ready: impl Fn() -> bool) -> bool {
+        matches!(self, Self::Live(_)) && live::linger_until(is_ready)
+    }
+
     /// Runs `work`, which may call the disk or compute for long, to its end even if the caller stops waiting.
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         match self {
             Self::Live(live) => live.spawn_blocking(work).output().await,
+            Self::Simulated(_) => work(),
+        }
+    }
+
+    /// As [`blocking`](Self::blocking), without waiting.
+    pub fn in_background(&self, work: impl FnOnce() + Send + 'static) {
+        match self {
+            Self::Live(live) => drop(live.spawn_blocking(work)),
             Self::Simulated(_) => work(),
         }
     }

@@ -6,12 +6,14 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use super::Simulation;
+
 /// A running task. Awaiting it gives its output, or `None` if it was crashed. Dropping it lets the task run on.
 pub struct Task<T>(Handle<T>);
 
 enum Handle<T> {
     Live(tokio::task::JoinHandle<T>),
-    Simulated(async_task::FallibleTask<T>),
+    Simulated(async_task::FallibleTask<T, Simulation>),
     Crashed,
 }
 
@@ -20,7 +22,7 @@ impl<T> Task<T> {
         Self(Handle::Live(handle))
     }
 
-    pub(super) fn simulated(task: async_task::Task<T>) -> Self {
+    pub(super) fn simulated(task: async_task::Task<T, Simulation>) -> Self {
         Self(Handle::Simulated(task.fallible()))
     }
 

@@ -153,3 +153,19 @@ async fn a_cold_start_keeps_the_definitions_and_sets_a_damaged_log_aside() {
     assert!(contents(&group, "P").await.is_empty());
     assert!(snapshot(directory.path()).contains_key(&format!("{SEGMENT}.abandoned")));
 }
+
+#[tokio::test]
+async fn a_spare_segment_never_outlasts_its_group() {
+    let (directory, group) = loaded().await;
+    let spare = directory.path().join("MQ01.spare");
+    while !spare.exists() {
+        assert!(group.queue("Q").unwrap().depth < 10_000, "no spare is made");
+        put_all(&group, "MQ01", "Q", [persistent("short")]).await;
+    }
+    group.close().await.unwrap();
+    assert!(!spare.exists());
+
+    fs::write(&spare, "what a crash left").unwrap();
+    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    assert!(!spare.exists());
+}

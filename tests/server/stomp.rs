@@ -179,3 +179,19 @@ fn a_nack_that_a_failure_has_undone_backs_out_its_transaction() {
     client.send("COMMIT|transaction:t", "").ends_with("2003");
     assert_eq!(server.queue("PAY")["depth"], 0);
 }
+
+#[test]
+fn clients_share_a_member_that_has_its_links_unless_they_name_the_group() {
+    let server = Served::new("");
+    let members = |host: &str| {
+        [(); 2].map(|()| {
+            let mut client = Stomp::open(&server.stomp);
+            client.send(&format!("CONNECT|accept-version:1.2|host:{host}"), "").expect("CONNECTED")["member"].to_owned()
+        })
+    };
+    let [one, another] = members("QSG1");
+    assert_ne!(one, another);
+    assert_eq!(members("localhost"), ["MQ01"; 2]);
+    server.order("fail", "link:MQ01");
+    assert_eq!(members("localhost"), ["MQ02"; 2]);
+}

@@ -32,6 +32,17 @@ pub(crate) fn spawn_thread(name: String, work: impl Future<Output = ()> + Send +
     thread::Builder::new().name(name).spawn(|| run(work)).map(drop)
 }
 
+pub(crate) fn linger_until(is_ready: impl Fn() -> bool) -> bool {
+    let began = Instant::now();
+    while !is_ready() {
+        if began.elapsed() >= 2 * LINGER {
+            return false;
+        }
+        thread::yield_now();
+    }
+    true
+}
+
 fn run(work: impl Future<Output = ()>) {
     let signal = Arc::new(Signal { woken: AtomicBool::new(false), thread: thread::current() });
     let (waker, mut work) = (Waker::from(Arc::clone(&signal)), pin!(work));

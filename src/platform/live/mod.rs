@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 
 use self::clock::Clock;
 pub(crate) use self::disk::RealDisk;
-pub(super) use self::disk_thread::spawn_thread;
+pub(super) use self::disk_thread::{linger_until, spawn_thread};
 use super::{task::Task, timers::TimerKey};
 use crate::model::time::Time;
 

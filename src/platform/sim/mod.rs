@@ -14,7 +14,6 @@ use std::{
     time::Duration,
 };
 
-use async_task::Runnable;
 use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -33,6 +32,9 @@ use crate::model::{
 
 /// How many times a task may move the clock, or find no need to, before the others get a turn.
 const SKIPS_PER_TURN: u64 = 64;
+
+/// A task carries its world, since a scheduler that captured it would cost each waking three atomic operations more.
+type Runnable = async_task::Runnable<Simulation>;
 
 /// A world in virtual time, with a disk of its own. One seed gives one history.
 ///
@@ -131,7 +133,7 @@ impl Simulation {
     /// If `main` can never finish.
     pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Hang> {
         let _tidy = DropTasks(self);
-        let (runnable, main) = async_task::spawn_local(main, self.scheduler());
+        let (runnable, main) = async_task::Builder::new().metadata(self.clone()).spawn_local(|_| main, schedule);
         runnable.schedule();
         // Called from a tokio task, tokio's channels would use up that task's budget and then never be ready.
         pollster::block_on(tokio::task::coop::unconstrained(async {
@@ -168,19 +170,6 @@ impl Simulation {
 
     fn hang(&self, cause: &'static str) -> Hang {
         Hang { seed: self.0.conditions.seed, at: self.clock().since_zero(), cause }
-    }
-
-    fn scheduler(&self) -> impl Fn(Runnable) + Send + Sync + 'static {
-        let world = Arc::clone(&self.0);
-        move |runnable| {
-            HANDOVER.with(|handover| match handover.replace(Handover::None) {
-                Handover::Awaited(by) if by == Arc::as_ptr(&world) => handover.set(Handover::Made(runnable)),
-                other => {
-                    handover.set(other);
-                    world.reschedule(|schedule| schedule.ready.push_back(runnable));
-                }
-            });
-        }
     }
 
     pub(crate) fn disk(&self) -> &SimulatedDisk {
@@ -249,11 +238,21 @@ impl Simulation {
             let _listing = listing;
             work.await
         };
-        let (runnable, task) = async_task::spawn(listed, self.scheduler());
+        let (runnable, task) = async_task::Builder::new().metadata(self.clone()).spawn(|_| listed, schedule);
         self.0.schedule.lock().tasks[key] = runnable.waker();
         runnable.schedule();
         Task::simulated(task)
     }
+}
+
+fn schedule(runnable: Runnable) {
+    HANDOVER.with(|handover| match handover.replace(Handover::None) {
+        Handover::Awaited(by) if by == Arc::as_ptr(&runnable.metadata().0) => handover.set(Handover::Made(runnable)),
+        other => {
+            handover.set(other);
+            runnable.metadata().clone().0.reschedule(|schedule| schedule.ready.push_back(runnable));
+        }
+    });
 }
 
 impl World {

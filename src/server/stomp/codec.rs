@@ -29,9 +29,16 @@ pub(super) enum Command {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Frame {
     pub command: Command,
-    /// In order, repeats included.
-    pub headers: Vec<(String, String)>,
+    pub headers: Headers,
     pub body: Bytes,
+}
+
+/// In order, repeats included. One text for all spares an allocation for each name and value.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Headers {
+    text: String,
+    /// Where each name starts, where its value does, and where that ends.
+    bounds: Vec<[usize; 3]>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +56,28 @@ pub(super) enum FrameError {
 impl Frame {
     /// Of repeated headers, the first counts.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+        self.headers.iter().find(|&(known, _)| known == name).map(|(_, value)| value)
+    }
+}
+
+impl Headers {
+    fn with_usual_room() -> Self {
+        Self { text: String::with_capacity(256), bounds: Vec::with_capacity(8) }
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.bounds.iter().map(|&[name, value, end]| (&self.text[name..value], &self.text[value..end]))
+    }
+
+    fn push(&mut self, name: &str, value: &str, is_escaped: bool) -> Result<(), FrameError> {
+        let start = self.text.len();
+        let mut append = |part| {
+            let rest = if is_escaped { unescape(part, &mut self.text)? } else { part };
+            self.text.push_str(rest);
+            Ok(self.text.len())
+        };
+        self.bounds.push([start, append(name)?, append(value)?]);
+        Ok(())
     }
 }
 
@@ -117,20 +145,18 @@ impl Decoder {
         match (&mut self.frame, line.strip_suffix('\r').unwrap_or(line)) {
             (None, "") => return Ok(()),
             (None, word) => {
-                self.frame = Some(Frame { command: command(word)?, headers: Vec::new(), body: Bytes::new() });
+                self.frame =
+                    Some(Frame { command: command(word)?, headers: Headers::with_usual_room(), body: Bytes::new() });
             }
             (Some(frame), "") => {
                 let length = frame.header("content-length").map(str::parse).transpose();
                 self.body = Some(length.map_err(|_| FrameError::Malformed("content-length is not a count of bytes"))?);
             }
-            (Some(frame), _) if frame.headers.len() == MAX_HEADERS => return Err(FrameError::HeadTooLarge),
+            (Some(frame), _) if frame.headers.bounds.len() == MAX_HEADERS => return Err(FrameError::HeadTooLarge),
             (Some(frame), line) => {
                 let header = line.split_once(':').filter(|(name, _)| !name.is_empty());
                 let (name, value) = header.ok_or(FrameError::Malformed("a header is a name, a colon and a value"))?;
-                let read =
-                    |text: &str| if frame.command == Command::Connect { Ok(text.to_owned()) } else { unescape(text) };
-                let header = (read(name)?, read(value)?);
-                frame.headers.push(header);
+                frame.headers.push(name, value, frame.command != Command::Connect)?;
             }
         }
         self.head_bytes += bytes.len() + 1;
@@ -154,8 +180,8 @@ fn command(word: &str) -> Result<Command, FrameError> {
     })
 }
 
-fn unescape(mut rest: &str) -> Result<String, FrameError> {
-    let mut text = String::with_capacity(rest.len());
+/// Appends all up to the last escape, and returns the rest.
+fn unescape<'a>(mut rest: &'a str, text: &mut String) -> Result<&'a str, FrameError> {
     while let Some((plain, escaped)) = rest.split_once('\\') {
         text.push_str(plain);
         text.push(match escaped.as_bytes().first() {
@@ -167,7 +193,7 @@ fn unescape(mut rest: &str) -> Result<String, FrameError> {
         });
         rest = &escaped[1..];
     }
-    Ok(text + rest)
+    Ok(rest)
 }
 
 /// Appends one frame to a buffer.
@@ -266,7 +292,9 @@ mod tests {
                 headers.iter().fold(frame, |frame, (name, value)| frame.header(name, value)).end_with(&body);
                 bytes.extend(beats.bytes());
                 headers.push(("content-length".to_owned(), body.len().to_string()));
-                expected.push(Frame { command: Command::Send, headers, body: body.into() });
+                let mut plain = Headers::default();
+                headers.iter().for_each(|(name, value)| plain.push(name, value, false).unwrap());
+                expected.push(Frame { command: Command::Send, headers: plain, body: body.into() });
             }
             prop_assert_eq!(decode_in_pieces(&bytes, &sizes), (expected, None));
         }
@@ -281,7 +309,7 @@ mod tests {
             let mut bytes = Vec::new();
             Encoder::begin(&mut bytes, if old { Version::V1_1 } else { Version::V1_2 }, "ACK").header("id", &value).end();
             let (frames, error) = decode_in_pieces(&bytes, &[1]);
-            prop_assert_eq!((frames.len(), frames[0].headers.len(), error), (1, 1, None));
+            prop_assert_eq!((frames.len(), frames[0].headers.iter().count(), error), (1, 1, None));
         }
     }
 

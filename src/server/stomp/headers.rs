@@ -50,12 +50,12 @@ pub(super) fn queue_of(destination: &str) -> Result<&str, End> {
     name.ok_or_else(|| invalid("destination", destination, "use /queue/NAME"))
 }
 
-pub(super) fn message_of(frame: Frame, now: Duration) -> Result<Message, End> {
-    let mut message = Message::new(frame.body);
+pub(super) fn message_of(frame: &mut Frame, now: Duration) -> Result<Message, End> {
+    let mut message = Message::new(std::mem::take(&mut frame.body));
     // Backwards, so that the first of repeated headers has the last word.
-    for (name, value) in frame.headers.into_iter().rev() {
-        let bad = |remedy| invalid(&name, &value, remedy);
-        message = match name.as_str() {
+    for (name, value) in frame.headers.iter().rev() {
+        let bad = |remedy| invalid(name, value, remedy);
+        message = match name {
             "persistent" => {
                 message.persistent(value.to_ascii_lowercase().parse().map_err(|_| bad("use true or false"))?)
             }
@@ -64,10 +64,10 @@ pub(super) fn message_of(frame: Frame, now: Duration) -> Result<Message, End> {
                 let ms = value.parse().map_err(|_| bad("use milliseconds since 1970, or 0 for never"))?;
                 Message { expiry: lifetime(ms, now), ..message }
             }
-            "correlation-id" => correlation::correlate(message, &value),
+            "correlation-id" => correlation::correlate(message, value),
             "reply-to" => {
-                let queue = value.strip_prefix("/queue/").unwrap_or(&value).parse();
-                message.reply_to(queue.map_err(|error| invalid(&name, &value, error))?)
+                let queue = value.strip_prefix("/queue/").unwrap_or(value).parse();
+                message.reply_to(queue.map_err(|error| invalid(name, value, error))?)
             }
             other if RESERVED.contains(&other) => message,
             _ => message.property(name, value),

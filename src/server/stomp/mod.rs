@@ -115,7 +115,7 @@ async fn greet(site: &Site, wire: &mut Wire) -> Result<Connection, End> {
         return Err(End::Refused { message, reason: Some(NOT_AUTHORIZED) });
     }
     let connection = match site.group.connect_to(frame.header("host").unwrap_or("")) {
-        Err(error) if error.reason() == Reason::QueueManagerNameError => site.group.connect(),
+        Err(error) if error.reason() == Reason::QueueManagerNameError => site.group.connect_together(),
         named => named,
     }?;
 

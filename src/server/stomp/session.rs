@@ -152,13 +152,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn send(&mut self, frame: Frame) -> Result<(), End> {
-        let queue = queue_of(required(&frame, "destination")?)?.to_owned();
+    async fn send(&mut self, mut frame: Frame) -> Result<(), End> {
+        let message = headers::message_of(&mut frame, self.site.group.now())?;
+        let queue = queue_of(required(&frame, "destination")?)?;
         let (connection, syncpoint) = match transaction_of(&frame, &mut self.transactions)? {
             Some(transaction) => (&mut transaction.work, Syncpoint::Yes),
             None => (&mut self.connection, Syncpoint::No),
         };
-        connection.put_one(&queue, headers::message_of(frame, self.site.group.now())?, syncpoint).await?;
+        connection.put_one(queue, message, syncpoint).await?;
         Ok(())
     }
 

@@ -1,0 +1,87 @@
+//! Writing a log's active segment.
+
+use std::{io, sync::Arc};
+
+use super::{
+    frame::HEADER_BYTES,
+    record::Draft,
+    segment::{Location, Segment, Span},
+};
+use crate::{model::id::Lrsn, platform::disk::File};
+
+/// How far ahead of small writes a segment is filled with zeros. A sync that allocates no block is twice as fast.
+pub(crate) const PREWRITE_BYTES: u32 = 1 << 20;
+/// A write this long gains less from zeros ahead of it than they cost.
+const LONG_WRITE_BYTES: usize = 128 << 10;
+
+pub(super) struct Writer {
+    pub file: Box<dyn File>,
+    /// Its length so far, and the last unit there.
+    pub written: (u32, Lrsn),
+    prewritten: u32,
+    /// What short writes have taken, until that is enough to be worth a spare.
+    short_bytes: Option<u32>,
+}
+
+impl Writer {
+    pub fn new(file: Box<dyn File>, last_lrsn: Lrsn, prewritten: u32) -> Self {
+        Self { file, written: (0, last_lrsn), prewritten, short_bytes: Some(0) }
+    }
+
+    pub fn append(&mut self, bytes: &[u8], last_lrsn: Lrsn, capacity: u32, is_backup: bool) -> io::Result<()> {
+        let end = self.written.0 + bytes.len() as u32;
+        self.file.write_all_at(bytes, self.written.0.into())?;
+        self.written = (end, last_lrsn);
+        if is_backup {
+            // Its next piece would use up the zeros, so the commits in between wait for none.
+            self.prewritten = self.prewritten.max(end + LONG_WRITE_BYTES as u32);
+        } else if bytes.len() < LONG_WRITE_BYTES {
+            self.short_bytes = self.short_bytes.map(|earlier| earlier + bytes.len() as u32);
+            if end > self.prewritten {
+                self.prewritten = capacity.min(end + PREWRITE_BYTES);
+                self.file.prewrite(end.into(), (self.prewritten - end) as usize)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// True once, when short writes have taken an eighth of a segment.
+    pub fn wants_spare(&mut self, segment_bytes: u32) -> bool {
+        self.short_bytes.take_if(|bytes| *bytes >= segment_bytes / 8).is_some()
+    }
+}
+
+/// Encodes a stamp and as many whole units as fit between `base` and `capacity`. A unit never spans segments.
+///
+/// Returns how many drafts that took, and the size of segment that the first unit left out would need.
+pub(super) fn encode_fitting(
+    segment: &Arc<Segment>,
+    base: u32,
+    capacity: u32,
+    drafts: &[Draft],
+    buffer: &mut Vec<u8>,
+    copies: &mut Vec<Location>,
+) -> (usize, u32) {
+    buffer.clear();
+    segment.framing.push_stamp(buffer, base);
+    let mut taken = 0;
+    for unit in drafts.split_inclusive(|draft| draft.last) {
+        let (unit_start, copies_before) = (buffer.len(), copies.len());
+        for draft in unit {
+            let start = buffer.len();
+            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer, segment.shelf.cipher.as_deref()));
+            if draft.is_copy() {
+                copies
+                    .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));
+            }
+        }
+        if base as usize + buffer.len() > capacity as usize {
+            let needed = HEADER_BYTES + buffer.len() - unit_start;
+            buffer.truncate(unit_start);
+            copies.truncate(copies_before);
+            return (taken, needed as u32);
+        }
+        taken += unit.len();
+    }
+    (taken, 0)
+}
