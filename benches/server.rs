@@ -76,7 +76,7 @@ async fn deep_queue() -> Outcome {
         server.http(path).map(|_| began.elapsed().as_secs_f64() * 1e3)
     };
     let page = timed("/plexq/v1/status")? + timed("/plexq/v1/queues/PAY.IN/messages?limit=100&preview=200")?;
-    note("1,000,000 deep: the status and a first page, ms", page);
+    report("1,000,000 deep: the status and a first page, ms", page, Target::AtMost(1000.0));
     note(
         "1,000,000 deep: a search for an id that is absent, ms",
         timed(&format!("/plexq/v1/queues/PAY.IN/messages?id={:048}", 1))?,

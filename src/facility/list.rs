@@ -200,6 +200,8 @@ impl<C: Content> List<C> {
             } else {
                 let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
                 shortcut.into_iter().for_each(C::warm);
+                // Unlinking it would otherwise miss the cache only after the entry has.
+                let chain = chain.inspect(|&slot| _ = std::hint::black_box(self.links[slot as usize].next));
                 self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
             }
         }

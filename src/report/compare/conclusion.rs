@@ -66,12 +66,14 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
     }
     list(page, "Worse:", &worse);
 
-    let still_waits = |one: &&Difference| one.verdict == Verdict::Same && one.flows.iter().all(|flow| flow.persistent);
+    let still_waits =
+        |one: &&Difference| one.verdict != Verdict::Better && one.flows.iter().all(|flow| flow.persistent);
     let outages = differences.iter().flatten().filter(|one| one.measure == Measure::Outage);
     if let Some(reason) = outages.filter(still_waits).find_map(|one| same_log(one, [first, later])) {
         page.paragraph("    ", &reason);
     }
-    let is_slower = |one: &Difference| one.measure == Measure::Latency && one.verdict == Verdict::Worse;
+    let is_slower =
+        |one: &Difference| matches!(one.measure, Measure::Latency | Measure::Outage) && one.verdict == Verdict::Worse;
     if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
         page.paragraph("    ", "Here, flows that run during a recovery share this machine's cores with it.");
     }
@@ -107,7 +109,8 @@ fn sentences(differences: &[Difference], verdict: Verdict) -> Vec<String> {
         lines.push(greatest.sentence(&names(&alike)));
     }
     if let Some(last) = lines.last_mut().filter(|_| !rest.is_empty()) {
-        *last += &format!(", and likewise of {}", names(&rest));
+        let is_lesser = verdict != Verdict::Same && !last.contains("came back");
+        *last += &format!(", and {} {}", if is_lesser { "by less for" } else { "likewise of" }, names(&rest));
     }
     lines
 }
@@ -116,7 +119,7 @@ fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     abridged(names.into_iter().map(str::to_owned).collect(), MAX_NAMED, ", ")
 }
 
-/// Says why an outage stayed the same, if the logs that its recoveries read bear that out.
+/// Says why an outage is no shorter, if the logs that its recoveries read bear that out.
 fn same_log(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String> {
     let read = |side: usize| {
         let structure = &outage.flows[side].runs[0].structure;
