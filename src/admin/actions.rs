@@ -83,7 +83,7 @@ impl Mqsc {
         }
         if purge {
             for name in &names {
-                self.group.purge(name).await?;
+                self.group.purge_structure(name).await?;
             }
         } else {
             self.group.recover_on(Some(&member), names.iter().map(String::as_str)).await?;

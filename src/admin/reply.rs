@@ -13,7 +13,7 @@ use crate::{
         write::{Attributed, Shown},
     },
     group::{AdminError, Event},
-    model::name::MemberName,
+    model::{name::MemberName, text::printable},
 };
 
 const WIDTH: usize = 100;
@@ -220,10 +220,6 @@ impl Said {
 
 pub(super) fn is_warning(kind: ObjectionKind) -> bool {
     matches!(kind, ObjectionKind::NotModelled | ObjectionKind::Lenient)
-}
-
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 impl fmt::Display for Reply {

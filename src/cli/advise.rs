@@ -55,15 +55,10 @@ pub fn run(Arguments { scenario, layout, target, out, profile, output }: Argumen
 #[expect(clippy::disallowed_methods, reason = "a proposal is real files")]
 fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
     std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
-    let [prepare, change_over, tidy] = advice.migration();
-    for (name, text) in [
-        ("proposed.mqsc", &advice.mqsc),
-        ("proposed.cfrm", &advice.cfrm),
-        ("proposed.toml", &advice.layout_toml),
-        ("migration-1.mqsc", &prepare),
-        ("migration-2.mqsc", &change_over),
-        ("migration-3.mqsc", &tidy),
-    ] {
+    let proposal = [("mqsc", &advice.mqsc), ("cfrm", &advice.cfrm), ("toml", &advice.layout_toml)];
+    let proposal = proposal.map(|(extension, text)| (format!("proposed.{extension}"), text.clone()));
+    let migration = (1..).zip(advice.migration()).map(|(part, text)| (format!("migration-{part}.mqsc"), text));
+    for (name, text) in proposal.into_iter().chain(migration) {
         let path = directory.join(name);
         std::fs::write(&path, text).map_err(output::unwritable(&path))?;
     }

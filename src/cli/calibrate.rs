@@ -20,7 +20,8 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The built-in profile that gives every other figure
+    /// The built-in profile that gives every other figure: z14, z15, z16 or ideal. Add +metro-mirror or +zhyperwrite
+    /// for mirrored logs
     #[arg(long, value_name = "NAME", default_value = "z16")]
     profile: String,
 

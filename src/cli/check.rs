@@ -4,6 +4,7 @@ use plexq::plan::{self, Finding, Severity};
 
 use super::{
     exit::{Done, Failure},
+    members::Members,
     output::Output,
     sources::SourceArguments,
 };
@@ -14,16 +15,16 @@ pub struct Arguments {
     #[command(flatten)]
     sources: SourceArguments,
 
-    /// How many queue managers the admin structure must serve; a scenario gives its own
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=32))]
-    members: u8,
+    /// The queue managers that the admin structure must serve; a scenario gives its own
+    #[arg(long, value_name = "N|NAME,...", default_value = "3")]
+    members: Members,
 
     #[command(flatten)]
     output: Output,
 }
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
-    let review = plan::check(&arguments.sources.into(), arguments.members.into())?;
+    let review = plan::check(&arguments.sources.into(), arguments.members.count())?;
     arguments.output.print(&review)?;
     let is_unreadable = review.findings.iter().any(Finding::is_unreadable);
     Ok(if is_unreadable { Done::WithBadInput } else { Done::clean_if(review.worst() != Some(Severity::Error)) })

@@ -7,6 +7,9 @@ use tempfile::TempDir;
 
 use super::exit::Failure;
 
+const WAYS_OUT: &str = "If it is gone for good, --no-recovery lets you purge the structures that need it, and \
+    --cold-start discards every message";
+
 #[derive(clap::Args)]
 pub struct DirectoryArguments {
     /// The group's directory, which keeps its definitions and messages; an empty one gets a new group [default: a temporary one]
@@ -16,6 +19,10 @@ pub struct DirectoryArguments {
     /// Leave the directory's recoverable structures failed, for RECOVER CFSTRUCT
     #[arg(long, requires = "dir")]
     no_recovery: bool,
+
+    /// Discard every message in the directory and keep its definitions: the last resort for a damaged log
+    #[arg(long, requires = "dir", conflicts_with = "no_recovery")]
+    cold_start: bool,
 
     /// The key of the encrypted structures: 64 hexadecimal digits, as `openssl rand -hex 32` writes
     #[arg(long, value_name = "FILE")]
@@ -27,6 +34,9 @@ impl DirectoryArguments {
     pub async fn open(&self, mut options: GroupOptions) -> Result<(Group, Option<TempDir>), Failure> {
         if self.no_recovery {
             options = options.without_recovery();
+        }
+        if self.cold_start {
+            options = options.cold_start();
         }
         let scratch = self.dir.is_none().then(|| tempfile::Builder::new().prefix("plexq-").tempdir());
         let scratch = scratch.transpose().map_err(Failure::while_running)?;
@@ -40,6 +50,9 @@ impl DirectoryArguments {
             Err(OpenError::Storage(error @ (StorageError::MissingKey { .. } | StorageError::WrongKey { .. }))) => {
                 Err(Failure::input(format_args!("{error} with --key-file")))
             }
+            Err(OpenError::Storage(
+                ref error @ (StorageError::Damaged { ref path, .. } | StorageError::Missing { ref path, .. }),
+            )) if !path.ends_with("catalogue") => Err(Failure::while_running(format_args!("{error}. {WAYS_OUT}"))),
             Err(error) => Err(Failure::while_running(error)),
         }
     }

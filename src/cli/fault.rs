@@ -11,7 +11,8 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// structures, structure:NAME, member:NAME, admin, link:MEMBER, smds:STRUCTURE:MEMBER, facility:NAME or power
+    /// structures, structure:NAME, member:NAME, admin, link:MEMBER, link:MEMBER:FACILITY, smds:STRUCTURE:MEMBER,
+    /// facility:NAME or power
     target: Target,
 
     #[command(flatten)]

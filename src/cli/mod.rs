@@ -11,6 +11,7 @@ mod exit;
 #[cfg(feature = "server")]
 mod fault;
 mod import;
+mod members;
 mod mqsc;
 mod output;
 mod profile;

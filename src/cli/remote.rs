@@ -21,18 +21,17 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Server")]
 pub struct RemoteArguments {
     /// A running server's HTTP address [default, except for mqsc: http://127.0.0.1:9080]
-    #[arg(long)]
+    #[arg(long, help_heading = "Server")]
     pub url: Option<String>,
 
     /// Log in as this user, with the password in PLEXQ_PASSWORD or else asked for
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Server")]
     user: Option<String>,
 
     /// Trust the certificates in this PEM file, in place of the public authorities
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
     ca_file: Option<PathBuf>,
 }
 
@@ -126,6 +125,7 @@ impl Remote {
         Err(match response.status().as_u16() {
             401 => Failure::while_running(format_args!("{text}; log in with --user")),
             400 | 404 | 413 if error["reasonCode"] == 0 => Failure::Input(text),
+            _ if error["reasonCode"] == plexq::Reason::QueueManagerNameError.code() => Failure::Input(text),
             _ => Failure::WhileRunning(text),
         })
     }

@@ -7,6 +7,7 @@ use plexq::plan::{self, Messages, OutageQuestion, parse_size};
 
 use super::{
     exit::{Done, Failure},
+    members::Members,
     output::Outputs,
     profile::PlanningProfile,
     scenario::ScenarioArguments,
@@ -49,8 +50,8 @@ pub struct Arguments {
     admin: bool,
 
     /// The queue managers in the group
-    #[arg(long, value_name = "N", conflicts_with_all = ["message_size", "outage"])]
-    members: Option<usize>,
+    #[arg(long, value_name = "N|NAME,...", conflicts_with_all = ["message_size", "outage"])]
+    members: Option<Members>,
 
     /// How long every server of the scenario is stopped
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
@@ -96,7 +97,7 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
             (arguments.growth.unwrap_or(question.growth), arguments.cfcc, arguments.simulate);
         plan::size_for_outage(&arguments.scenario.load(None)?, &arguments.profile.load()?, &question)?
     } else {
-        plan::size_admin(arguments.members.unwrap_or_default(), cfcc)?
+        plan::size_admin(arguments.members.as_ref().map_or(0, Members::count), cfcc)?
     };
     arguments.output.write(&sizing)?;
     Ok(Done::clean_if(sizing.is_within_reach()))

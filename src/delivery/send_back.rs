@@ -18,6 +18,8 @@ pub struct SentBack {
     pub refused: u64,
     /// Why the first of those was refused.
     pub cause: Option<String>,
+    /// How many stay, since they name no queue to go back to.
+    pub without_origin: u64,
 }
 
 impl Broker {
@@ -41,8 +43,13 @@ impl Broker {
                 Err(error) if error.reason() == Reason::NoMessageAvailable => break,
                 browsed => browsed?,
             };
-            let origin = annotations::origin_of(&message).filter(|_| annotations::is_poisoned(&message));
-            let Some(origin) = origin else { continue };
+            let Some(origin) = annotations::origin_of(&message) else {
+                outcome.without_origin += 1;
+                continue;
+            };
+            if !annotations::is_poisoned(&message) {
+                continue;
+            }
             if let Err(cause) = shared.put_pardoned(&mut connection, name, &origin, &message).await {
                 outcome.refused += 1;
                 outcome.cause.get_or_insert_with(|| format!("{origin}: {cause}"));

@@ -53,15 +53,18 @@ pub struct Queue {
 impl Group {
     /// As [`connect`](Self::connect), but to the same member each time, whose log forces its clients then share.
     pub(crate) fn connect_together(&self) -> Result<Connection, CallError> {
-        let member = self.shared().lock().best_linked_member();
-        Connection::to(self, member.as_deref())
+        Connection::by(self, |state| state.connect(state.best_linked_member().as_deref()))
     }
 }
 
 impl Connection {
     pub(super) fn to(group: &Group, member: Option<&str>) -> Result<Self, CallError> {
+        Self::by(group, |state| state.connect(member))
+    }
+
+    fn by(group: &Group, connect: impl FnOnce(&mut State) -> Result<usize, Reason>) -> Result<Self, CallError> {
         let mut state = group.shared().lock();
-        let session = state.connect(member)?;
+        let session = connect(&mut state)?;
         let member = state.members[state.sessions[session].member].name.clone();
         Ok(Self::of(group, session, member))
     }

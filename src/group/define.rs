@@ -97,7 +97,7 @@ impl Group {
     ///
     /// # Errors
     /// If it is not a failed, recoverable structure, or is being recovered.
-    pub async fn purge(&self, structure: &str) -> Result<u64, AdminError> {
+    pub async fn purge_structure(&self, structure: &str) -> Result<Option<u64>, AdminError> {
         let name: StructureName = structure.parse()?;
         let purged = name.clone();
         let lost = self.edit(move |state, catalogue| {
@@ -106,10 +106,12 @@ impl Group {
             state.lose_structure(index);
             state.structures[index].frozen = true;
             catalogue.structures.remove(&name);
-            Ok(state.structures[index].lost.persistent_messages)
+            let structure = &state.structures[index];
+            Ok((!structure.never_seen).then_some(structure.lost.persistent_messages))
         });
         let lost = lost.await?;
-        let text = format!("structure {purged} is back, purged of {lost} persistent messages");
+        let count = lost.map_or("an unknown number of".to_owned(), |lost| lost.to_string());
+        let text = format!("structure {purged} is back, purged of {count} persistent messages");
         self.shared().lock().publish(EventKind::Purged, &purged, text);
         Ok(lost)
     }

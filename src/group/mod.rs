@@ -34,6 +34,7 @@ mod stored;
 mod tests;
 mod topology;
 mod two_phase;
+mod volume;
 mod waiters;
 mod writer;
 

@@ -113,7 +113,7 @@ impl GroupOptions {
         self
     }
 
-    /// Leaves an existing group's recoverable structures failed, for [`Group::recover`] or [`Group::purge`].
+    /// Leaves an existing group's recoverable structures failed, for [`Group::recover`] or [`Group::purge_structure`].
     pub fn without_recovery(mut self) -> Self {
         self.recover = false;
         self
@@ -277,6 +277,7 @@ impl State {
         recoverable
             .map(|(_, structure)| {
                 (structure.state, structure.awaits_operator) = (StructureState::Failed, by_operator);
+                structure.never_seen |= by_operator;
                 structure.name.to_string()
             })
             .collect()

@@ -142,6 +142,8 @@ pub(super) struct Structure {
     pub awaits_operator: bool,
     /// What it held when it failed, until it is usable again.
     pub lost: Usage,
+    /// It has not been usable since the group was opened, so `lost` says nothing.
+    pub never_seen: bool,
     /// In-doubt units decided while a recovery was reading, by the LRSN of their prepare.
     pub resolved_meanwhile: BTreeMap<Lrsn, bool>,
     pub failed_at: Option<Time>,
@@ -418,6 +420,7 @@ impl Structure {
             monitored: false,
             awaits_operator: false,
             lost: Usage::default(),
+            never_seen: false,
             resolved_meanwhile: BTreeMap::new(),
             failed_at: None,
             outage: Outage::default(),
@@ -428,6 +431,7 @@ impl Structure {
 
     pub fn become_usable(&mut self) {
         (self.state, self.awaits_operator, self.lost) = (StructureState::Active, false, Usage::default());
+        self.never_seen = false;
         self.resolved_meanwhile.clear();
     }
 }

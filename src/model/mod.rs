@@ -14,5 +14,6 @@ pub(crate) mod reason;
 pub(crate) mod retry;
 pub(crate) mod space;
 pub(crate) mod target;
+pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod units;

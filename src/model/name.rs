@@ -121,16 +121,6 @@ pub(crate) fn matches_generic(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))
 }
 
-/// The first `most` of `items`, and a count of the rest.
-pub(crate) fn abridged(mut items: Vec<String>, most: usize, separator: &str) -> String {
-    if items.len() > most {
-        let rest = format!("and {} more", items.len() - most);
-        items.truncate(most);
-        items.push(rest);
-    }
-    items.join(separator)
-}
-
 fn is_zos_letter(c: char) -> bool {
     c.is_ascii_uppercase() || matches!(c, '$' | '#' | '@')
 }

@@ -12,7 +12,7 @@ use super::{
     sheet::{self, Cell, Column},
 };
 use crate::{
-    model::name::abridged,
+    model::text::abridged,
     plan::{Advice, Assessment, FlowAssessment},
 };
 

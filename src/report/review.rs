@@ -9,7 +9,7 @@ use super::{
     sheet::{self, Cell, Column},
 };
 use crate::{
-    model::{definition::Disposition, name::abridged},
+    model::{definition::Disposition, text::abridged},
     plan::{Finding, Review, Severity},
 };
 

@@ -12,7 +12,10 @@ use super::{
     sheet::{self, Cell, Column},
 };
 use crate::{
-    model::{name::abridged, units::MIB},
+    model::{
+        text::{abridged, printable},
+        units::MIB,
+    },
     plan::{LayoutSizing, Refusal, Sizing, StructureSizing},
 };
 
@@ -154,7 +157,7 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
             count(one.messages as f64),
             if one.data_set_bytes > 0 { bytes(one.data_set_bytes as f64) } else { String::new() },
             first_refusal(one).map(|first| time(first.after_s)).unwrap_or_default(),
-            first_refusal(one).map(|first| first.limit.replace(char::is_control, " ")).unwrap_or_default(),
+            first_refusal(one).map(|first| printable(&first.limit)).unwrap_or_default(),
         ]
     });
     let header = ["structure", "today", "needed", "messages", "each data set", "first refusal", "limit"];

@@ -39,6 +39,7 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
         desk.run(&format!("size --message-size 2KiB --structure-size {}B --format json", needed["structure_bytes"]));
     assert_eq!(held.json(), needed);
     assert!((100_000..100_400).contains(&needed["messages"].as_u64().unwrap()));
+    desk.run("size --admin --members MQA,MQB,MQC,MQD --cfcc 24").shows(0, &["SIZE(16M)"]);
     desk.run("size --admin --members 4 --cfcc 24").shows(0, &["SIZE(16M)"]);
     desk.run("size site.toml --outage 2h --growth 2").shows(
         0,

@@ -10,8 +10,14 @@ plexq() {
         verify*) [[ $* == *--seed* ]] || more=(--seeds 5) ;;
         put* | get* | browse* | purge* | fail* | restart* | send-back*) more=(--url "$SERVER") ;;
     esac
+    local words=()
+    while (($#)); do
+        if [[ $1 == --runs ]]; then shift; else words+=("$1"); fi
+        shift
+    done
+    [[ ${words[0]} != compare ]] || more+=(--runs 1)
     # Status 1 with no error is a finding, such as a missed target.
-    command plexq "$@" "${more[@]}" 2>stderr || status=$?
+    command plexq "${words[@]}" "${more[@]}" 2>stderr || status=$?
     cat stderr >&2
     [[ $status == 0 ]] || { [[ $status == 1 ]] && ! grep -q '^error' stderr; }
 }

@@ -29,6 +29,15 @@ def test_its_commands_run(page, server, tmp_path):
     subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=environment, check=True, timeout=300)
 
 
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/planning.md"], ids=lambda page: page.stem)
+def test_the_commands_in_its_tables_run(page, tmp_path):
+    shutil.copytree(ROOT / "tests" / "site", tmp_path, dirs_exist_ok=True)
+    commands = re.findall(r"^\|.*?`(plexq (?!serve).*?)`", page.read_text(), re.MULTILINE)
+    assert commands
+    script = "\n".join([f"source {Path(__file__).with_name('lightly.sh')}", *commands])
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True, timeout=300)
+
+
 def test_the_retry_policy_loads(tmp_path):
     (tmp_path / "retry.toml").write_text('flows.pay.queue = "PAY.IN"\n' + blocks(ROOT / "docs/delivery.md", "toml")[0])
     subprocess.run(["plexq", "compare", tmp_path / "retry.toml", "--profile", "ideal"], check=True)

@@ -115,7 +115,8 @@ fn a_failed_message_waits_then_is_poisoned_reported_and_sent_back() {
         assert_eq!(events(&group, EventKind::Poisoned)[0].text, "1 message of P moved to poison queue R");
 
         put_all(&group, "MQ01", "R", [persistent("a stranger")]).await;
-        assert_eq!(broker.send_back("R", None).await.unwrap().sent, 1);
+        let outcome = broker.send_back("R", None).await.unwrap();
+        assert_eq!((outcome.sent, outcome.without_origin), (1, 1));
         assert_eq!(broker.lease("P", MINUTE, NOW).await.unwrap().deliveries, 1);
         assert_eq!(contents(&group, "R").await, ["a stranger"]);
     });

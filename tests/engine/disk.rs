@@ -107,8 +107,18 @@ async fn without_a_members_log_recovery_names_it_and_a_purge_is_the_way_out() {
     fs::remove_file(directory.path().join(SEGMENT)).unwrap();
     assert!(group.recover(["KEPT"]).await.unwrap_err().to_string().contains(SEGMENT));
     assert_eq!(group.structure("KEPT").unwrap().state, StructureState::Failed);
-    assert_eq!(group.purge("KEPT").await.unwrap(), 3);
+    assert_eq!(group.purge_structure("KEPT").await.unwrap(), Some(3));
     assert!(contents(&group, "P").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_purge_straight_after_opening_does_not_claim_to_know_what_it_lost() {
+    let (directory, group) = loaded().await;
+    drop(group);
+    let group = GroupOptions::new(plexq::Layout::default()).without_recovery().open(&directory).await.unwrap();
+    assert_eq!(group.purge_structure("KEPT").await.unwrap(), None);
+    fail(&group, "structure:KEPT").await;
+    assert_eq!(group.purge_structure("KEPT").await.unwrap(), Some(0));
 }
 
 #[tokio::test]

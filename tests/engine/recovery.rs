@@ -146,7 +146,7 @@ fn a_purge_is_for_good() {
     simulate(with_structure(|kept| kept.recauto = false), async |group| {
         put_all(&group, "MQ01", "P", [persistent("a"), persistent("b"), transient("np")]).await;
         fail(&group, "structure:KEPT").await;
-        assert_eq!(group.purge("KEPT").await.unwrap(), 2);
+        assert_eq!(group.purge_structure("KEPT").await.unwrap(), Some(2));
         put_all(&group, "MQ01", "P", [persistent("c")]).await;
         fail(&group, "structure:KEPT").await;
         group.recover(["KEPT"]).await.unwrap();

@@ -110,8 +110,12 @@ fn a_nack_follows_the_retry_policy_and_poison_can_be_sent_back() {
         [Some(1.0); 2]
     );
 
+    server.run(&format!("send-back POISON --id {}", "ab".repeat(24))).shows(1, &["no poisoned message"]);
     server.run("send-back POISON").shows(0, &["1 sent back"]);
     assert_eq!(&client.expect("MESSAGE")["delivery-count"], "1");
+    server.run("put POISON stranger").shows(0, &[]);
+    server.run("send-back POISON").shows(1, &["1 left there"]);
+    server.run("put POISON stranger --member MQ09").shows(2, &["2058"]);
 }
 
 #[test]

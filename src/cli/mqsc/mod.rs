@@ -27,7 +27,7 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 /// Run MQSC from standard input: on a running server, a directory's group or a scratch one
 #[derive(clap::Args)]
 #[command(after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run.")]
-#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "key_file", "members", "group"]))))]
+#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "no_recovery", "cold_start", "key_file", "members", "group"]))))]
 #[cfg_attr(feature = "server", command(mut_arg("user", |user| user.requires("url")), mut_arg("ca_file", |file| file.requires("url"))))]
 pub struct Arguments {
     #[command(flatten)]
@@ -38,8 +38,8 @@ pub struct Arguments {
     member: Option<String>,
 
     /// The queue managers of a new group
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',', default_value = "MQ01,MQ02,MQ03")]
-    members: Vec<String>,
+    #[arg(long, value_name = "N|NAME,...", default_value = "3")]
+    members: super::members::Members,
 
     /// The name of a new group
     #[arg(long, value_name = "NAME", default_value = "QSG1")]
@@ -112,8 +112,7 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread().build().map_err(no_session)?;
     let mut layout = Layout::default();
     layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
-    let options =
-        GroupOptions::new(layout).name(&arguments.group).members_named(arguments.members.iter().map(String::as_str));
+    let options = arguments.members.give_to(GroupOptions::new(layout).name(&arguments.group));
     let (group, _scratch) = runtime.block_on(arguments.directory.open(options)).map_err(Failure::without_session)?;
     let mqsc = arguments.member.as_deref().into_iter().try_fold(Mqsc::new(&group), Mqsc::on).map_err(no_session)?;
     let done = operate(LocalSession(&runtime, mqsc), &format!("group {}", group.name()), encoding)?;

@@ -254,6 +254,7 @@ pub enum FindingKind {
     /// This many messages were consumed twice.
     Duplicated(u64),
     /// The outage was longer than the flow's target.
+    #[non_exhaustive]
     OutageTargetMissed {
         /// `None` if it never ended.
         outage_s: Option<f64>,

@@ -9,7 +9,7 @@ use crate::{
         scenario::plan::Plan,
     },
     group::{Event, EventKind, StructureStatus},
-    model::{name::abridged, reason::Reason},
+    model::{reason::Reason, text::abridged},
 };
 
 const ADMIN: &str = "CSQ_ADMIN";

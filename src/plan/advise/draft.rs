@@ -11,8 +11,9 @@ use crate::{
         cost::Costs,
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
         layout::MAX_QUEUES_PER_STRUCTURE,
-        name::{QueueName, StructureName, abridged},
+        name::{QueueName, StructureName},
         space::admin_bytes,
+        text::abridged,
         units::{GIB, MIB},
     },
     plan::{

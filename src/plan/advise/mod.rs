@@ -21,7 +21,10 @@ use crate::{
         scenario::plan::Plan,
     },
     formats::cfrm::{Statements, write::Policy},
-    model::{name::abridged, profile::Profile},
+    model::{
+        profile::Profile,
+        text::{abridged, printable},
+    },
 };
 
 /// What to advise on.
@@ -126,13 +129,13 @@ pub struct Step {
 
 impl Advice {
     /// The steps as an MQSC script for each [part](Step::part), with what to do by hand in comments.
-    pub fn migration(&self) -> [String; 3] {
+    pub fn migration(&self) -> Vec<String> {
         let comment = textwrap::Options::new(72).initial_indent("* ").subsequent_indent("*    ");
         let step = |(number, step): (u32, &Step)| {
-            let text = format!("{number}. {}", step.text.replace(char::is_control, " "));
+            let text = format!("{number}. {}", printable(&step.text));
             format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
         };
-        [1, 2, 3].map(|part| {
+        let script = |part| {
             let order = if part > 1 {
                 format!(" Run it only if every command of part {} worked.", part - 1)
             } else {
@@ -140,7 +143,8 @@ impl Advice {
             };
             let steps = (1..).zip(&self.steps).filter(|(_, one)| one.part == part).map(step);
             [format!("* Part {part} of 3.{order}\n")].into_iter().chain(steps).collect::<Vec<_>>().join("\n")
-        })
+        };
+        (1..=3).map(script).collect()
     }
 
     /// Whether the proposal, or today's layout if there is none, meets every target.

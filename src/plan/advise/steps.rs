@@ -9,7 +9,7 @@ use crate::{
         mqsc::write::{self, Attributed, Shown},
         tree::write::{self as toml, key, string},
     },
-    model::{definition::Offload, layout::Layout, name::abridged},
+    model::{definition::Offload, layout::Layout, text::abridged},
 };
 
 const NAMES_SHOWN: usize = 12;

@@ -10,8 +10,9 @@ use crate::{
     model::{
         attribute::Attributes,
         definition::{IndexType, QueueDefinition, QueueUsage, StructureDefinition},
-        name::{QueueName, abridged},
+        name::QueueName,
         space::{MAX_IN_FACILITY_BYTES, Room, STARTING_RATIO, capacity},
+        text::abridged,
     },
 };
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{ImportError, ImportOptions, load::Load};
 use crate::{
     formats::smf::{Member, Membership, Statistics},
-    model::name::{GroupName, abridged},
+    model::{name::GroupName, text::abridged},
 };
 
 const NAMES_SHOWN: usize = 40;

@@ -268,5 +268,5 @@ fn define_missing(
 }
 
 pub(super) fn abridged(names: Vec<String>) -> String {
-    crate::model::name::abridged(names, NAMES_SHOWN, ", ")
+    crate::model::text::abridged(names, NAMES_SHOWN, ", ")
 }

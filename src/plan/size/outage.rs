@@ -14,9 +14,9 @@ use crate::{
     },
     formats::cfrm::{Statements, write::Policy},
     model::{
-        name::abridged,
         profile::{Profile, Work},
         space::{ControlStorage, STARTING_RATIO},
+        text::abridged,
     },
     plan::{
         PlanError,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     experiment::results::Clock,
-    model::name::abridged,
+    model::text::abridged,
     report::{
         figures::{self, Spread},
         page::Page,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     experiment::results::{Clock, Comparison, Finding, RecoveryResult},
-    model::name::abridged,
+    model::text::abridged,
     report::{
         figures::{self, Show, Spread},
         page::Page,

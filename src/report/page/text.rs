@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Block, Page};
+use crate::model::text::printable;
 
 const WIDTH: usize = 100;
 
@@ -47,8 +48,4 @@ fn table(header: &[String], labels: usize, rows: &[Vec<String>]) -> String {
         column.set_cell_alignment(if place < labels { CellAlignment::Left } else { CellAlignment::Right });
     }
     table.trim_fmt()
-}
-
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     experiment::results::{Grid, Point},
-    model::name::abridged,
+    model::text::abridged,
 };
 
 const MAX_SENTENCES: usize = 6;

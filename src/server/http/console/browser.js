@@ -95,8 +95,9 @@ function row(message) {
 /** @param {string} [place] */
 function sendBack(place) {
   return act(async () => {
-    const { sent, refused, cause } = await ask("POST", ["queues", queue, "send-back"], { place });
-    const done = `${counted(sent, "message")} sent back.`;
+    const { sent, refused, cause, without_origin } = await ask("POST", ["queues", queue, "send-back"], { place });
+    const left = without_origin > 0 ? ` ${counted(without_origin, "message")} left, naming no queue to go back to.` : "";
+    const done = `${counted(sent, "message")} sent back.${left}`;
     if (refused > 0) throw new Refusal(`${done} ${counted(refused, "message")} refused, the first by ${cause}`);
     return done;
   });
