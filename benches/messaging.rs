@@ -2,8 +2,10 @@
 
 mod support;
 
+use std::hint::black_box;
+
 use plexq::{Access, Get, Group, GroupOptions, Id, IndexType, Message, QueueDefinition, Syncpoint};
-use rand::{SeedableRng, seq::index};
+use rand::{RngExt, SeedableRng, seq::index};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use support::{KIB, Outcome, Target, fill, layout, median, note, report, scratch, timed};
 
@@ -38,7 +40,17 @@ async fn main() -> Outcome {
     note("get by a random CorrelId at depth 1,000, ns", median(rounds.iter().map(|round| round.0).collect()));
     note("get by a random CorrelId at depth 1,000,000, ns", median(rounds.iter().map(|round| round.1).collect()));
     report("deep against shallow", median(rounds.iter().map(|round| round.1 / round.0).collect()), Target::AtMost(3.0));
+    note("one read that misses the cache, ns", cache_miss(&mut random).await?);
     Ok(())
+}
+
+/// Nanoseconds a step, along a random cycle through about as much memory as the deep queue takes.
+async fn cache_miss(random: &mut Xoshiro256PlusPlus) -> Outcome<f64> {
+    const STEPS: usize = 2_000_000;
+    let mut next: Vec<u32> = (0..64 << 20).collect();
+    (1..next.len()).rev().for_each(|place| next.swap(place, random.random_range(0..place)));
+    let (took, _) = timed(async { Ok(black_box((0..STEPS).fold(0, |at, _| next[at] as usize))) }).await?;
+    Ok(took.as_secs_f64() * 1e9 / STEPS as f64)
 }
 
 /// Messages a second.

@@ -213,7 +213,7 @@ impl Connection {
             return self.resolve(Resolution::Commit).await;
         }
         let forced = shared.lock().commit(session)?;
-        outcome_of(forced).await
+        outcome_of(shared, forced).await
     }
 
     /// Backs out the unit of work: its puts vanish, and its gets return to their places with one more back-out each.
@@ -244,7 +244,7 @@ impl Connection {
         shared.charge(|state, costs| state.price_syncpoint(costs, session)).await;
         let forced = shared.lock().prepare(session, xid)?;
         self.prepared = true;
-        outcome_of(forced).await
+        outcome_of(shared, forced).await
     }
 
     /// Commits and disconnects, as MQDISC does for a batch program. A prepared unit stays in doubt.
@@ -321,6 +321,7 @@ impl Connection {
 
     /// For work outside syncpoint, whose price did not include a commit.
     async fn await_force(&self, forced: Forced) -> Result<(), Reason> {
+        self.group.platform().stay_awake_until(|| !forced.is_empty()).await;
         forced.await.map_err(|_| Reason::ConnectionBroken)?;
         self.group.platform().spend(|costs| costs.logged_commit).await;
         Ok(())
@@ -331,8 +332,9 @@ impl Connection {
     }
 }
 
-async fn outcome_of(forced: Option<Forced>) -> Result<(), CommitError> {
+async fn outcome_of(shared: &Shared, forced: Option<Forced>) -> Result<(), CommitError> {
     let Some(forced) = forced else { return Ok(()) };
+    shared.platform.stay_awake_until(|| !forced.is_empty()).await;
     forced.await.map(drop).map_err(|_| CommitError::OutcomeUnknown)
 }
 

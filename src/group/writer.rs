@@ -115,6 +115,7 @@ impl Writer {
         self.company = state.members[self.member.index].unforced.len();
         state.apply_forced(self.member, appends, written, &mut self.copies, &mut self.replies);
         drop(state);
+        self.shared.platform.note_force(self.member.index, self.company == 1);
         for (reply, copies) in self.replies.drain(..) {
             // A caller that has gone changes nothing.
             let _ = reply.send(copies);

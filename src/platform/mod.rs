@@ -109,6 +109,20 @@ impl Platform {
         matches!(self, Self::Live(_)) && live::linger_until(is_ready)
     }
 
+    /// `was_alone` if it served one append, and no other was waiting.
+    pub fn note_force(&self, log: usize, was_alone: bool) {
+        if let Self::Live(live) = self {
+            live.note_force(log, was_alone);
+        }
+    }
+
+    /// Watches for a moment, where the forces that were noted make that quicker than being woken. It may return early.
+    pub async fn stay_awake_until(&self, is_forced: impl Fn() -> bool) {
+        if let Self::Live(live) = self {
+            live.stay_awake_until(is_forced).await;
+        }
+    }
+
     /// Runs `work`, which may call the disk or compute for long, to its end even if the caller stops waiting.
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         match self {
