@@ -200,8 +200,7 @@ impl<C: Content> List<C> {
             } else {
                 let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
                 shortcut.into_iter().for_each(C::warm);
-                // Unlinking it would otherwise miss the cache only after the entry has.
-                let chain = chain.inspect(|&slot| _ = std::hint::black_box(self.links[slot as usize].next));
+                let chain = chain.inspect(|&slot| self.warm_neighbours(slot));
                 self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
             }
         }
@@ -245,6 +244,12 @@ impl<C: Content> List<C> {
         let mut found = Found::default();
         self.search(self.beyond(cursor, Lrsn::MAX), wanted, &mut found);
         found
+    }
+
+    /// Unlinking an entry would otherwise miss the cache only after reading it has.
+    fn warm_neighbours(&self, slot: Slot) {
+        let Links { previous, next } = self.links[slot as usize];
+        std::hint::black_box([previous, next].map(|slot| self.links.get(slot as usize).map_or(0, |links| links.next)));
     }
 
     fn search(&self, slots: impl Iterator<Item = Slot>, wanted: &Ids, found: &mut Found) {
