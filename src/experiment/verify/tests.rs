@@ -34,6 +34,14 @@ fn each_planted_fault_is_caught_within_200_seeds() {
 }
 
 #[test]
+fn messages_that_wait_in_a_full_structure_move_once_others_are_taken() {
+    for seed in [9665, 38555, 43280] {
+        let breach = trial::run(&Case::draw(seed, None), false).breach;
+        assert!(breach.is_none(), "{seed}: {}", breach.unwrap().text);
+    }
+}
+
+#[test]
 fn a_violation_comes_with_a_short_history_and_its_command() {
     let seed = first_catch(Plant::SkipAMembersLog).unwrap();
     // With one thread the campaign runs on this one, where the fault is planted.

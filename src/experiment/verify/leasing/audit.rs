@@ -15,7 +15,7 @@ use crate::{
         },
     },
     group::{Access, CallError, Syncpoint},
-    model::{definition::QueueDefinition, message::Received, reason::Reason},
+    model::{definition::QueueDefinition, message::Received, name::QueueName, reason::Reason},
     platform::{disk::Disk, sim::Simulation},
 };
 
@@ -98,13 +98,32 @@ pub(in super::super) async fn audit(scene: &Scene, simulation: &Simulation) -> R
         let roomy = QueueDefinition { maxdepth: 999_999, put: true, get: true, ..queue };
         group.define_queue(&name, roomy).await.map_err(|error| stuck(&error))?;
     }
-    let broker = Broker::new(group);
-    group.sleep(SETTLING).await;
+    let (broker, layout) = (Broker::new(group), group.layout());
+    let shared = layout.queues.keys().filter(|name| layout.structure_of(name).is_some());
+    let (waiting, others): (Vec<_>, Vec<_>) = shared.partition(|name| waiting_queues(&layout).any(|one| one == *name));
+    // A move needs room in its structure, which only taking other messages can make.
+    loop {
+        group.sleep(SETTLING).await;
+        let any_waits = waiting.iter().any(|name| group.queue(name).is_ok_and(|status| status.depth > 0));
+        if !any_waits || count(scene, &others, false).await? == 0 {
+            break;
+        }
+    }
     broker.stop().await;
+    count(scene, &others, false).await?;
+    count(scene, &waiting, true).await?;
+    if let Some(left) = group.structures().into_iter().find(|structure| structure.entries_used > 0) {
+        return Err(Breach::of(Rule::Locked, format!("{} entries are left in {}", left.entries_used, left.name)));
+    }
+    check_files(simulation.disk()).map_err(|error| stuck(&error))??;
+    check_endings(&scene.history.lock(), &scene.case)
+}
 
-    let layout = group.layout();
-    for name in layout.queues.keys().filter(|name| layout.structure_of(name).is_some()) {
-        for message in take_all(scene, name).await.map_err(|error| stuck(&error))? {
+/// Takes the queues' messages, enters each under its parcel, and says how many there were.
+async fn count(scene: &Scene, queues: &[&QueueName], are_for_waiting: bool) -> Result<usize, Breach> {
+    let mut taken = 0;
+    for &name in queues {
+        for message in take_all(scene, name).await.map_err(|error| Breach::of(Rule::Stuck, error))? {
             let number = parcel_of(if **name == *NOTICES { message.correl_id() } else { message.id() });
             let mut history = scene.history.lock();
             let parcel =
@@ -112,18 +131,13 @@ pub(in super::super) async fn audit(scene: &Scene, simulation: &Simulation) -> R
             match () {
                 () if **name == *NOTICES => parcel.notices += 1,
                 () if *name == scene.case.queues[parcel.queue] => parcel.queued += 1,
-                () if is_poisoned(&message) && !waiting_queues(&layout).any(|waiting| waiting == name) => {
-                    parcel.poisoned += 1
-                }
+                () if is_poisoned(&message) && !are_for_waiting => parcel.poisoned += 1,
                 () => return Err(breach(Rule::Stuck, number, &format!("is still waiting on {name}"))),
             }
+            taken += 1;
         }
     }
-    if let Some(left) = group.structures().into_iter().find(|structure| structure.entries_used > 0) {
-        return Err(Breach::of(Rule::Locked, format!("{} entries are left in {}", left.entries_used, left.name)));
-    }
-    check_files(simulation.disk()).map_err(|error| stuck(&error))??;
-    check_endings(&scene.history.lock(), &scene.case)
+    Ok(taken)
 }
 
 async fn take_all(scene: &Scene, name: &str) -> Result<Vec<Received>, CallError> {
