@@ -127,8 +127,8 @@ pub fn memory_of(process: u32, field: &str) -> Outcome<f64> {
     Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? * 1024.0)
 }
 
-/// Whether the command line names this part, or no part.
+/// Whether the command line names this part, `all` or nothing.
 pub fn is_chosen(part: &str) -> bool {
     let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    named.is_empty() || named.iter().any(|name| name == part)
+    named.is_empty() || named.iter().any(|name| name == part || name == "all")
 }
