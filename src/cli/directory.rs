@@ -5,10 +5,7 @@ use std::path::PathBuf;
 use plexq::{Group, GroupOptions, Key, OpenError, StorageError};
 use tempfile::TempDir;
 
-use super::exit::Failure;
-
-const WAYS_OUT: &str = "If it is gone for good, --no-recovery lets you purge the structures that need it, and \
-    --cold-start discards every message";
+use super::{exit::Failure, output::remark};
 
 #[derive(clap::Args)]
 pub struct DirectoryArguments {
@@ -46,13 +43,30 @@ impl DirectoryArguments {
             None => options,
         };
         match options.open(self.dir.as_deref().or(scratch.as_ref().map(TempDir::path)).unwrap_or(".".as_ref())).await {
-            Ok(group) => Ok((group, scratch)),
+            Ok(group) => {
+                if self.cold_start {
+                    remark(
+                        "a cold start has discarded every message; segments that could not be read are kept as *.abandoned",
+                    );
+                }
+                Ok((group, scratch))
+            }
             Err(OpenError::Storage(error @ (StorageError::MissingKey { .. } | StorageError::WrongKey { .. }))) => {
                 Err(Failure::input(format_args!("{error} with --key-file")))
             }
             Err(OpenError::Storage(
                 ref error @ (StorageError::Damaged { ref path, .. } | StorageError::Missing { ref path, .. }),
-            )) if !path.ends_with("catalogue") => Err(Failure::while_running(format_args!("{error}. {WAYS_OUT}"))),
+            )) if !path.ends_with("catalogue") => {
+                let may_purge = !self.no_recovery && path.extension().is_some_and(|extension| extension == "log");
+                let purge = if may_purge {
+                    "--no-recovery may let you purge only the structures that need it, and "
+                } else {
+                    ""
+                };
+                Err(Failure::while_running(format_args!(
+                    "{error}. If it cannot be restored, {purge}--cold-start discards every message"
+                )))
+            }
             Err(error) => Err(Failure::while_running(error)),
         }
     }

@@ -1,6 +1,6 @@
 //! The value of `--members`, which is a count or names, as in a scenario.
 
-use std::str::FromStr;
+use std::{collections::BTreeSet, str::FromStr};
 
 use plexq::GroupOptions;
 
@@ -39,6 +39,11 @@ impl FromStr for Members {
                 Self::Named(text.split(',').map(name).collect::<Result<_, _>>().map_err(|error| error.to_string())?)
             }
         };
+        if let Self::Named(names) = &members
+            && names.iter().collect::<BTreeSet<_>>().len() < names.len()
+        {
+            return Err("a member is named twice".to_owned());
+        }
         if (1..=MOST).contains(&members.count()) {
             Ok(members)
         } else {

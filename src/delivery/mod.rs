@@ -40,7 +40,11 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock};
 
-pub(crate) use self::{annotations::is_poisoned, retry::Taken, waiting::waiting_queues};
+pub(crate) use self::{
+    annotations::is_poisoned,
+    retry::Taken,
+    waiting::{has_room_for_move, waiting_queues},
+};
 #[cfg(feature = "server")]
 pub(crate) use self::{annotations::shortened, tally::Counts};
 use self::{courier::Schedule, lease::Leases, tally::Tally};

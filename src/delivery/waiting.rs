@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Broker, Shared, annotations, courier::Errand, queue_name};
 use crate::{
-    group::{Access, AdminError, CallError, CommitError, Connection, Syncpoint},
+    group::{Access, AdminError, CallError, CommitError, Connection, StructureStatus, Syncpoint},
     model::{
         definition::{QueueDefinition, expiry_cap},
         id::Id,
@@ -25,6 +25,12 @@ pub(crate) fn waiting_queues(layout: &Layout) -> impl Iterator<Item = &QueueName
         let error_queue = queue.retry.as_ref().and_then(|policy| policy.error_queue.as_ref());
         error_queue.into_iter().chain(name.starts_with(DELAY_QUEUE_STEM).then_some(name))
     })
+}
+
+/// A move holds its message twice until it commits. A structure full of waiting messages would never drain.
+pub(crate) fn has_room_for_move(status: &StructureStatus) -> bool {
+    let longest = u64::from(space::elements(MAX_IN_FACILITY_BYTES));
+    status.entries_used < status.entries && status.elements_used + longest <= status.elements
 }
 
 impl Broker {
@@ -86,19 +92,11 @@ impl Shared {
         let (queue, due) = (connection.open(waits_on, Access::OUTPUT).await?, self.group.platform().now() + delay);
         let message = self.bound_for(target, waits_on, annotations::waiting(message, target, due));
         let (id, placed) = connection.place(&queue, message, Syncpoint::Yes).await?;
-        if !self.has_room_for_move(waits_on) {
+        let structure = self.group.with_layout(|layout| layout.structure_of(waits_on).map(|(name, _)| name.clone()));
+        if !structure.and_then(|name| self.group.structure(&name).ok()).as_ref().is_some_and(has_room_for_move) {
             return Err(Reason::StorageMediumFull.into());
         }
         Ok((id, Errand { due, waits_on: waits_on.clone(), placed, target: target.clone() }))
-    }
-
-    /// A move holds its message twice until it commits. A structure full of waiting messages would never drain.
-    fn has_room_for_move(&self, queue: &str) -> bool {
-        let structure = self.group.with_layout(|layout| layout.structure_of(queue).map(|(name, _)| name.clone()));
-        structure.and_then(|name| self.group.structure(&name).ok()).is_some_and(|status| {
-            let longest = u64::from(space::elements(MAX_IN_FACILITY_BYTES));
-            status.entries_used < status.entries && status.elements_used + longest <= status.elements
-        })
     }
 
     pub(super) async fn delay_queue_beside(&self, queue: &str) -> Result<QueueName, CallError> {

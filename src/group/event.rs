@@ -59,7 +59,7 @@ event_kinds! {
     Recovered = "CSQE131I",
     /// A recovery stopped and its structures are still failed.
     RecoveryFailed = "CSQE158E",
-    /// A failed structure was made usable, empty.
+    /// A failed structure was made usable, empty; or a cold start emptied them all.
     Purged,
     /// A backup began.
     BackupStarted = "CSQE120I",

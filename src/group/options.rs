@@ -5,7 +5,7 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 
 use super::{
-    AdminError, Group, OpenError, Owner, StructureState,
+    AdminError, EventKind, Group, OpenError, Owner, StructureState,
     sequence::Sequence,
     shared::{ExpiryObserver, Shared},
     state::State,
@@ -120,7 +120,7 @@ impl GroupOptions {
     }
 
     /// Keeps an existing group's definitions and **discards all its messages**. It is the last resort for a log whose
-    /// end cannot be found; such a log's files are renamed, not removed.
+    /// end cannot be found; such a log's files are renamed, not removed. A directory with no group is refused.
     pub fn cold_start(mut self) -> Self {
         self.store.cold_start = true;
         self
@@ -186,7 +186,9 @@ impl GroupOptions {
 
     async fn open_on(self, platform: Platform, disk: Arc<dyn Disk>, seed: Catalogue) -> Result<Group, OpenError> {
         let (store_options, for_store) = (self.store.clone(), Arc::clone(&disk));
-        let opened = platform.blocking(move || Store::open(for_store, Some(seed), &self.store)).await?;
+        // A cold start in the wrong directory must not pass for one in the right one.
+        let seed = (!self.store.cold_start).then_some(seed);
+        let opened = platform.blocking(move || Store::open(for_store, seed, &self.store)).await?;
         let Opened { store, catalogue, torn_bytes } = opened;
         let has_history = catalogue.openings > 0 && !store_options.cold_start;
         let mut state = State::new(Arc::new(store), catalogue, platform.costs().cloned().unwrap_or_default());
@@ -196,6 +198,10 @@ impl GroupOptions {
         let shared = group.shared();
 
         let failed = shared.lock().take_up(&torn_bytes, &shared.store_options, has_history, true);
+        if shared.store_options.cold_start {
+            let text = "a cold start has discarded every message".to_owned();
+            shared.lock().publish(EventKind::Purged, &group.name(), text);
+        }
         shared.start_members((0..torn_bytes.len()).collect(), false)?;
         if self.recover && !failed.is_empty() {
             group.recover(failed.iter().map(String::as_str)).await.map_err(|error| match error {

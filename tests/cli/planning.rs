@@ -58,6 +58,8 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
         ],
     );
     desk.run("size site.toml --outage 30d --growth 100").shows(1, &["over 1 TiB"]);
+    desk.run("size --admin --members A,A").shows(2, &["twice"]);
+    desk.run("size --admin --members 1").shows(0, &["for 1 queue manager at"]);
     desk.run("size --admin --members 33").shows(2, &["1 to 32"]);
     desk.run("size --message-size 1KiB --structure-size 1M").shows(2, &["control storage"]);
     desk.run("size site.toml --message-size 1KiB --messages 1").shows(2, &["cannot be used with"]);

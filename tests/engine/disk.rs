@@ -162,6 +162,7 @@ async fn a_cold_start_keeps_the_definitions_and_sets_a_damaged_log_aside() {
     let group = GroupOptions::new(plexq::Layout::default()).cold_start().open(&directory).await.unwrap();
     assert!(contents(&group, "P").await.is_empty());
     assert!(snapshot(directory.path()).contains_key(&format!("{SEGMENT}.abandoned")));
+    assert!(events(&group, EventKind::Purged)[0].text.contains("cold start"));
 }
 
 #[tokio::test]

@@ -34,7 +34,7 @@ pub struct Arguments {
     directory: DirectoryArguments,
 
     /// The queue manager that runs the commands [default: the first]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", conflicts_with = "cold_start")]
     member: Option<String>,
 
     /// The queue managers of a new group

@@ -26,9 +26,10 @@ impl Load {
             .iter()
             .find(|name| !statistics.members.iter().any(|member| name.eq_ignore_ascii_case(&member.name)))
         {
+            let present: Vec<_> = statistics.members.iter().collect();
+            let present = if present.is_empty() { "none".to_owned() } else { names(&present) };
             return Err(ImportError::Unclear(format!(
-                "the SMF data has no queue manager {absent}; it has {}",
-                names(&statistics.members.iter().collect::<Vec<_>>())
+                "the SMF data has no queue manager named {absent}; it has {present}"
             )));
         }
         let mut groups = BTreeMap::<_, Vec<_>>::new();

@@ -176,7 +176,10 @@ pub fn size_admin(members: usize, cfcc: u8) -> Result<Sizing, PlanError> {
     let entries = (members * ADMIN_ENTRIES_PER_MEMBER) as u64;
     Ok(Sizing {
         schema: SCHEMA,
-        question: format!("the admin structure for {members} queue managers at CFCC {cfcc}"),
+        question: format!(
+            "the admin structure for {members} queue manager{} at CFCC {cfcc}",
+            if members == 1 { "" } else { "s" }
+        ),
         structure_bytes: admin_bytes(members) + ControlStorage::at_level(cfcc).0 - ControlStorage::default().0,
         entries,
         elements: 2 * entries,

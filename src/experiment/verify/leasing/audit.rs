@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{SECRET, parcel_of};
 use crate::{
-    delivery::{Broker, Lease, is_poisoned, waiting_queues},
+    delivery::{Broker, Lease, has_room_for_move, is_poisoned, waiting_queues},
     experiment::{
         operator,
         verify::{
@@ -105,7 +105,7 @@ pub(in super::super) async fn audit(scene: &Scene, simulation: &Simulation) -> R
     loop {
         group.sleep(SETTLING).await;
         let any_waits = waiting.iter().any(|name| group.queue(name).is_ok_and(|status| status.depth > 0));
-        if !any_waits || count(scene, &others, false).await? == 0 {
+        if !any_waits || group.structures().iter().all(has_room_for_move) || count(scene, &others, false).await? == 0 {
             break;
         }
     }
