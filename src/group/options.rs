@@ -199,8 +199,8 @@ impl GroupOptions {
 
         let failed = shared.lock().take_up(&torn_bytes, &shared.store_options, has_history, true);
         if shared.store_options.cold_start {
-            let text = "a cold start has discarded every message".to_owned();
-            shared.lock().publish(EventKind::Purged, &group.name(), text);
+            let (name, text) = (group.name(), "a cold start has discarded every message".to_owned());
+            shared.lock().publish(EventKind::Purged, &name, text);
         }
         shared.start_members((0..torn_bytes.len()).collect(), false)?;
         if self.recover && !failed.is_empty() {
