@@ -12,7 +12,11 @@ plexq() {
     esac
     local words=()
     while (($#)); do
-        if [[ $1 == --runs ]]; then shift; else words+=("$1"); fi
+        case $1 in
+            --runs) shift ;;
+            *.backlog=*) words+=("${1//00000/00}") ;;
+            *) words+=("$1") ;;
+        esac
         shift
     done
     [[ ${words[0]} != compare ]] || more+=(--runs 1)
