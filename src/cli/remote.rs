@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio_rustls::rustls::crypto::ring;
 use ureq::{
     Agent,
     http::{Method, Request},
@@ -52,7 +53,9 @@ impl RemoteArguments {
     pub fn connect(&self) -> Result<Remote, Failure> {
         let url = self.url.as_deref().unwrap_or(DEFAULT_URL).trim_end_matches('/');
         let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        let tls = TlsConfig::builder().root_certs(self.trusted()?).build();
+        #[allow(deprecated, reason = "the other provider needs more than Rust to build")]
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring::default_provider().into());
+        let tls = tls.root_certs(self.trusted()?).build();
         // Without a proxy or redirects, a password goes only where the user said.
         let config = Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0).tls_config(tls);
         let agent = config.timeout_connect(Some(CONNECT_LIMIT)).build().into();

@@ -6,6 +6,9 @@ use std::{
     time::Duration,
 };
 
+use tokio_rustls::rustls::crypto::ring;
+use ureq::{Agent, tls::TlsConfig};
+
 use super::{Site, observer::shown_event};
 use crate::group::{EventKind, Events};
 
@@ -51,8 +54,10 @@ pub(super) async fn watch_backups(site: Arc<Site>, limit: Duration) {
 
 /// One at a time and in order. While the receiver is slow, the group's last 10,000 events are the only backlog.
 pub(super) async fn call_webhook(site: Arc<Site>, mut events: Events, url: String) {
-    let agent =
-        ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(CALL_LIMIT)).build().new_agent();
+    #[allow(deprecated, reason = "the other provider needs more than Rust to build")]
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring::default_provider().into()).build();
+    let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls);
+    let agent = config.timeout_global(Some(CALL_LIMIT)).build().new_agent();
     'alerts: while let Some(event) = events.next().await {
         if !ALERTS.contains(&event.kind) {
             continue;

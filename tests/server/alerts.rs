@@ -66,3 +66,17 @@ fn a_stale_backup_alerts_once_and_a_dead_webhook_gets_five_calls() {
     );
     server.desk.run("serve --http 127.0.0.1:0 --stomp 127.0.0.1:0 --webhook hooks").shows(2, &["http://"]);
 }
+
+#[test]
+fn an_https_webhook_is_called_over_tls() {
+    const TLS_HANDSHAKE: u8 = 22;
+    let (listener, (sender, first_bytes)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let _server =
+        Served::new(&format!("--webhook https://{} --backup-stale-after 1ms", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let mut first = [0];
+        listener.accept().unwrap().0.read_exact(&mut first).unwrap();
+        sender.send(first)
+    });
+    assert_eq!(first_bytes.recv_timeout(PATIENCE), Ok([TLS_HANDSHAKE]));
+}
