@@ -32,10 +32,10 @@ impl Writer {
         let end = self.written.0 + bytes.len() as u32;
         self.file.write_all_at(bytes, self.written.0.into())?;
         self.written = (end, last_lrsn);
-        if is_backup {
-            // Its next piece would use up the zeros, so the commits in between wait for none.
+        if is_backup || bytes.len() >= LONG_WRITE_BYTES {
+            // The next such write would use up the zeros, so the short ones in between wait for none.
             self.prewritten = self.prewritten.max(end + LONG_WRITE_BYTES as u32);
-        } else if bytes.len() < LONG_WRITE_BYTES {
+        } else {
             self.short_bytes = self.short_bytes.map(|earlier| earlier + bytes.len() as u32);
             if end > self.prewritten {
                 self.prewritten = capacity.min(end + PREWRITE_BYTES);
@@ -84,4 +84,58 @@ pub(super) fn encode_fitting(
         taken += unit.len();
     }
     (taken, 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    const CAPACITY: u32 = 16 << 20;
+
+    /// Keeps only how many zeros it was given.
+    struct ZeroCounter(Arc<Mutex<usize>>);
+
+    impl File for ZeroCounter {
+        fn prewrite(&self, _offset: u64, length: usize) -> io::Result<()> {
+            *self.0.lock() += length;
+            Ok(())
+        }
+
+        fn write_all_at(&self, _bytes: &[u8], _offset: u64) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn length(&self) -> io::Result<u64> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        fn set_length(&self, _length: u64) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        fn read_exact_at(&self, _buffer: &mut [u8], _offset: u64) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        fn sync(&self) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+    }
+
+    fn zeros_for(lengths: &[usize]) -> usize {
+        let zeros = Arc::default();
+        let mut writer = Writer::new(Box::new(ZeroCounter(Arc::clone(&zeros))), Lrsn(0), 0);
+        lengths.iter().for_each(|&length| writer.append(&vec![1; length], Lrsn(1), CAPACITY, false).unwrap());
+        *zeros.lock()
+    }
+
+    #[test]
+    fn zeros_go_ahead_of_a_run_of_short_writes_but_not_between_long_ones() {
+        let (long, short, step) = (1 << 20, 30 << 10, PREWRITE_BYTES as usize);
+        assert_eq!(zeros_for(&[short; 50]), 2 * step);
+        assert_eq!(zeros_for(&[long, short].repeat(10)), 0);
+        assert_eq!(zeros_for(&[&[long], &[short; 10][..]].concat()), step);
+    }
 }
