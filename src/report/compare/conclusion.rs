@@ -7,7 +7,7 @@ use super::{
     summary::{FlowSummary, LayoutSummary, Measure},
 };
 use crate::{
-    experiment::results::Clock,
+    experiment::results::{Clock, RecoveryResult},
     model::text::abridged,
     report::{
         figures::{self, Spread},
@@ -66,12 +66,13 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
     }
     list(page, "Worse:", &worse);
 
-    let still_waits =
-        |one: &&Difference| one.verdict != Verdict::Better && one.flows.iter().all(|flow| flow.persistent);
     let outages = differences.iter().flatten().filter(|one| one.measure == Measure::Outage);
-    if let Some(reason) = outages.filter(still_waits).find_map(|one| same_log(one, [first, later])) {
-        page.paragraph("    ", &reason);
-    }
+    let (shorter, no_shorter): (Vec<_>, Vec<_>) = outages
+        .filter(|one| one.flows.iter().all(|flow| flow.persistent))
+        .partition(|one| one.verdict == Verdict::Better);
+    let reason = no_shorter.into_iter().find_map(|one| same_log(one, [first, later]));
+    let doubt = shorter.into_iter().find_map(|one| unearned_gain(one, [first, later]));
+    reason.into_iter().chain(doubt.filter(|_| clock == Clock::Measured)).for_each(|line| page.paragraph("    ", &line));
     let is_slower =
         |one: &Difference| matches!(one.measure, Measure::Latency | Measure::Outage) && one.verdict == Verdict::Worse;
     if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
@@ -121,19 +122,42 @@ fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 
 /// Says why an outage is no shorter, if the logs that its recoveries read bear that out.
 fn same_log(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String> {
-    let read = |side: usize| {
-        let structure = &outage.flows[side].runs[0].structure;
-        let totals = layouts[side].result.runs.iter().map(|run| {
-            let own = run.recoveries.iter().filter(|recovery| recovery.structures.contains(structure));
-            own.map(|recovery| recovery.log_bytes_read as f64).sum()
-        });
-        Spread::of(totals).map(|spread| spread.median).filter(|&bytes| bytes > 0.0)
-    };
-    let (before, after) = (read(0)?, read(1)?);
+    let [before, after] = in_recoveries(outage, layouts, |recovery| recovery.log_bytes_read as f64)?;
     (ratio(before, after) < MODELLED_MARGIN).then(|| {
         let [before, after] = [before, after].map(figures::bytes);
         format!("Recovering {} reads about as much log either way: {before}, then {after}.", outage.flows[0].name)
     })
+}
+
+/// Doubts a recovery that was faster at the same work. By chance alone, three runs miss three others one time in ten.
+fn unearned_gain(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String> {
+    let bytes = |recovery: &RecoveryResult| (recovery.log_bytes_read + recovery.backup_bytes_read) as f64;
+    let [before, after] = in_recoveries(outage, layouts, bytes)?;
+    let [slow, fast] = in_recoveries(outage, layouts, |recovery| recovery.seconds)?;
+    (ratio(before, after) < MODELLED_MARGIN && slow / fast >= MODELLED_MARGIN).then(|| {
+        let [before, after] = [before, after].map(figures::bytes);
+        format!(
+            "Recovering {} reads about as much either way: {before}, then {after}. So its gain may be this \
+             machine's noise, which more --runs would show.",
+            outage.flows[0].name
+        )
+    })
+}
+
+/// For each layout, the median run's total of `figure` over the recoveries of the flow's structure, unless one is zero.
+fn in_recoveries(
+    outage: &Difference,
+    layouts: [&LayoutSummary; 2],
+    figure: impl Fn(&RecoveryResult) -> f64,
+) -> Option<[f64; 2]> {
+    let median = |side: usize| {
+        let structure = &outage.flows[side].runs[0].structure;
+        let totals = layouts[side].result.runs.iter().map(|run| {
+            run.recoveries.iter().filter(|recovery| recovery.structures.contains(structure)).map(&figure).sum()
+        });
+        Spread::of(totals).map(|spread| spread.median).filter(|&total| total > 0.0)
+    };
+    Some([median(0)?, median(1)?])
 }
 
 /// The flows for which `measure` is ever above zero, worst first.

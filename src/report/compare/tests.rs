@@ -116,6 +116,30 @@ fn noise_is_no_real_change() {
 }
 
 #[test]
+fn a_measured_recovery_that_is_faster_at_the_same_work_is_doubted() {
+    // The second layout's outage is always half the first's.
+    let is_doubted = |clock, recovery_s: [f64; 2], backup_mib: [u64; 2]| {
+        let mut result = Comparison { clock, ..pair(&[("pay", 0.4, 0)], &[("pay", 0.2, 0)], &[1.0, 1.05, 1.1]) };
+        for (side, layout) in result.layouts.iter_mut().enumerate() {
+            let recovery = RecoveryResult {
+                structures: vec!["APP1".to_owned()],
+                seconds: recovery_s[side],
+                log_bytes_read: 100 << 20,
+                backup_bytes_read: backup_mib[side] << 20,
+                ..RecoveryResult::default()
+            };
+            layout.runs.iter_mut().for_each(|run| run.recoveries.push(recovery.clone()));
+        }
+        assert_says(&result, &["Better: outage of pay fell"]);
+        rendered(&result, Format::Text).contains("Recovering pay reads about as much either way: 120.0 MiB, then")
+    };
+    assert!(is_doubted(Clock::Measured, [0.4, 0.2], [20, 20]));
+    assert!(!is_doubted(Clock::Modelled, [0.4, 0.2], [20, 20]));
+    assert!(!is_doubted(Clock::Measured, [0.4, 0.2], [20, 0]), "it read less");
+    assert!(!is_doubted(Clock::Measured, [0.2, 0.2], [20, 20]), "it waited less for an operator");
+}
+
+#[test]
 fn a_count_must_move_by_more_than_a_few_unless_it_is_a_persistent_loss_or_none_is_left() {
     let mut result =
         pair(&[("a", 1.0, 6), ("b", 1.0, 3), ("p", 1.0, 1)], &[("a", 1.0, 4), ("b", 1.0, 0), ("p", 1.0, 2)], &[1.0]);
