@@ -19,25 +19,29 @@ pub(super) struct Writer {
     /// Its length so far, and the last unit there.
     pub written: (u32, Lrsn),
     prewritten: u32,
+    last_was_long: bool,
     /// What short writes have taken, until that is enough to be worth a spare.
     short_bytes: Option<u32>,
 }
 
 impl Writer {
     pub fn new(file: Box<dyn File>, last_lrsn: Lrsn, prewritten: u32) -> Self {
-        Self { file, written: (0, last_lrsn), prewritten, short_bytes: Some(0) }
+        Self { file, written: (0, last_lrsn), prewritten, last_was_long: false, short_bytes: Some(0) }
     }
 
     pub fn append(&mut self, bytes: &[u8], last_lrsn: Lrsn, capacity: u32, is_backup: bool) -> io::Result<()> {
         let end = self.written.0 + bytes.len() as u32;
         self.file.write_all_at(bytes, self.written.0.into())?;
         self.written = (end, last_lrsn);
-        if is_backup || bytes.len() >= LONG_WRITE_BYTES {
-            // The next such write would use up the zeros, so the short ones in between wait for none.
+        let is_long = bytes.len() >= LONG_WRITE_BYTES;
+        let follows_long = std::mem::replace(&mut self.last_was_long, is_long);
+        if is_backup {
+            // Its next piece would use up the zeros, so the commits in between wait for none.
             self.prewritten = self.prewritten.max(end + LONG_WRITE_BYTES as u32);
-        } else {
+        } else if !is_long {
             self.short_bytes = self.short_bytes.map(|earlier| earlier + bytes.len() as u32);
-            if end > self.prewritten {
+            // Where long and short writes take turns, zeros would double the bytes written to speed up one sync.
+            if end > self.prewritten && !follows_long {
                 self.prewritten = capacity.min(end + PREWRITE_BYTES);
                 self.file.prewrite(end.into(), (self.prewritten - end) as usize)?;
             }
@@ -137,5 +141,6 @@ mod tests {
         assert_eq!(zeros_for(&[short; 50]), 2 * step);
         assert_eq!(zeros_for(&[long, short].repeat(10)), 0);
         assert_eq!(zeros_for(&[&[long], &[short; 10][..]].concat()), step);
+        assert_eq!(zeros_for(&[long, short, short].repeat(3)), 3 * step);
     }
 }
