@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     difference::{Difference, MODELLED_MARGIN, Verdict, noun, ratio},
-    summary::{FlowSummary, LayoutSummary, Measure},
+    summary::{FlowSummary, LayoutSummary, Measure, recovery_total},
 };
 use crate::{
     experiment::results::{Clock, RecoveryResult},
@@ -70,9 +70,14 @@ fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &Layout
     let (shorter, no_shorter): (Vec<_>, Vec<_>) = outages
         .filter(|one| one.flows.iter().all(|flow| flow.persistent))
         .partition(|one| one.verdict == Verdict::Better);
-    let reason = no_shorter.into_iter().find_map(|one| same_log(one, [first, later]));
-    let doubt = shorter.into_iter().find_map(|one| unearned_gain(one, [first, later]));
-    reason.into_iter().chain(doubt.filter(|_| clock == Clock::Measured)).for_each(|line| page.paragraph("    ", &line));
+    if let Some(reason) = no_shorter.into_iter().find_map(|one| same_log(one, [first, later])) {
+        page.paragraph("    ", &reason);
+    }
+    if clock == Clock::Measured
+        && let Some(doubt) = shorter.into_iter().find_map(|one| unearned_gain(one, [first, later]))
+    {
+        page.paragraph("    ", &doubt);
+    }
     let is_slower =
         |one: &Difference| matches!(one.measure, Measure::Latency | Measure::Outage) && one.verdict == Verdict::Worse;
     if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
@@ -148,13 +153,11 @@ fn unearned_gain(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<St
 fn in_recoveries(
     outage: &Difference,
     layouts: [&LayoutSummary; 2],
-    figure: impl Fn(&RecoveryResult) -> f64,
+    figure: fn(&RecoveryResult) -> f64,
 ) -> Option<[f64; 2]> {
     let median = |side: usize| {
         let structure = &outage.flows[side].runs[0].structure;
-        let totals = layouts[side].result.runs.iter().map(|run| {
-            run.recoveries.iter().filter(|recovery| recovery.structures.contains(structure)).map(&figure).sum()
-        });
+        let totals = layouts[side].result.runs.iter().map(|run| recovery_total(run, structure, figure).unwrap_or(0.0));
         Spread::of(totals).map(|spread| spread.median).filter(|&total| total > 0.0)
     };
     Some([median(0)?, median(1)?])

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::summary::recovery_total;
 use crate::{
     experiment::results::{Clock, Comparison, FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
     report::sheet::{self, Cell, Column},
@@ -85,8 +86,7 @@ fn columns<'a>() -> Vec<Column<Row<'a>>> {
 impl Row<'_> {
     /// The total over the recoveries of the flow's structure, or an empty cell if there were none.
     fn over_recoveries(&self, figure: fn(&RecoveryResult) -> f64) -> Cell {
-        let own = self.run.recoveries.iter().filter(|recovery| recovery.structures.contains(&self.flow.structure));
-        Cell::optional(own.map(figure).reduce(|total, next| total + next))
+        Cell::optional(recovery_total(self.run, &self.flow.structure, figure))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    experiment::results::{FlowResult, Latency, LayoutResult, RecoveryResult},
+    experiment::results::{FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
     report::figures::{self, Show, Spread},
 };
 
@@ -133,6 +133,12 @@ impl FlowSummary<'_> {
     pub fn modelled_outage(&self) -> Option<[f64; 2]> {
         median_range(self.runs.iter().filter_map(|flow| flow.outage_range_s))
     }
+}
+
+/// The total of `figure` over a run's recoveries of `structure`, if there were any.
+pub(super) fn recovery_total(run: &RunResult, structure: &str, figure: fn(&RecoveryResult) -> f64) -> Option<f64> {
+    let own = run.recoveries.iter().filter(|recovery| recovery.structures.iter().any(|name| name == structure));
+    own.map(figure).reduce(|total, next| total + next)
 }
 
 /// The median of each end.
