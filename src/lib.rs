@@ -11,6 +11,7 @@ mod model;
 pub mod plan;
 mod platform;
 pub mod report;
+mod scenario;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "testing")]

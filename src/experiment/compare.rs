@@ -19,12 +19,12 @@ use super::{
     footprint::{Footprint, Machine},
     results::{Clock, Comparison, LayoutResult},
     run::{self, Outcome, Venue},
-    scenario::plan::Plan,
 };
 
 use crate::{
     model::profile::Profile,
     platform::{live, sim::Simulation},
+    scenario::plan::Plan,
 };
 
 pub(super) const MEASURED_RUNS: usize = 3;

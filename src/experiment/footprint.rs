@@ -4,14 +4,14 @@ use std::{io, path::Path};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::{
-    error::RunError,
-    run::Timetable,
-    scenario::plan::{Action, Plan},
-};
+use super::error::RunError;
 use crate::model::{
     space::{Room, STARTING_RATIO},
     units::MIB,
+};
+use crate::scenario::{
+    plan::{Action, Plan},
+    timetable::Timetable,
 };
 
 /// Memory for a message on a queue: its entry and descriptor. The bodies of a run share one buffer.
@@ -60,7 +60,8 @@ impl Footprint {
             }
         }
         if real_bodies {
-            logs += plan.group.other_log.iter().sum::<f64>() * (kept + plan.run.since_backup.as_secs_f64());
+            logs += plan.group.other_log.iter().map(|curve| curve.highest()).sum::<f64>()
+                * (kept + plan.run.since_backup.as_secs_f64());
         }
         let fails = plan.events.iter().any(|event| matches!(event.action, Action::Fail(_)));
         let replay = if fails { replayed * REPLAYED_BYTES } else { 0.0 };

@@ -8,16 +8,16 @@ pub(crate) mod ledger;
 pub(crate) mod operator;
 pub mod results;
 mod run;
-pub(crate) mod scenario;
 mod sweep;
 mod verify;
 
 pub use compare::Compare;
 pub use error::RunError;
-pub use scenario::Scenario;
 pub(crate) use sweep::MAX_POINTS;
 pub use sweep::{Sweep, SweepError};
 pub use verify::Verify;
+
+pub use crate::scenario::Scenario;
 
 /// Tells one piece of work from another, for a given release.
 fn fingerprint(work: &impl std::fmt::Debug) -> String {

@@ -9,6 +9,6 @@ mod jcl;
 mod key;
 pub(crate) mod mqsc;
 pub(crate) mod places;
-mod profile;
+pub(crate) mod profile;
 pub(crate) mod smf;
 pub(crate) mod tree;

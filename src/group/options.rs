@@ -32,6 +32,7 @@ use crate::{
         live::{Live, RealDisk},
         sim::Simulation,
     },
+    scenario::{Scenario, plan::Plan},
 };
 
 /// How to open a [`Group`].
@@ -69,6 +70,16 @@ impl GroupOptions {
             on_expiry: None,
         }
         .members(3)
+    }
+
+    /// A group with a scenario's members and its layout of that name, if it has one. No backups are scheduled.
+    pub fn for_scenario(scenario: &Scenario, layout: &str) -> Option<Self> {
+        scenario.plans().iter().find(|plan| plan.name == layout).map(Self::for_plan)
+    }
+
+    pub(crate) fn for_plan(plan: &Plan) -> Self {
+        let members = plan.group.members.iter().map(|member| &**member);
+        Self::new(plan.layout.clone()).name(&plan.group.name).members_named(members)
     }
 
     /// Names the group.

@@ -13,7 +13,6 @@ use crate::{
     experiment::{
         Compare, Scenario,
         results::{Inputs, SCHEMA},
-        scenario::plan::{Action, Plan},
     },
     model::{
         cost::Costs,
@@ -21,6 +20,7 @@ use crate::{
         profile::{Profile, Work},
         target::Target,
     },
+    scenario::plan::{Action, Plan},
 };
 
 /// MQ itself warns of a backup that is a day old.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    experiment::scenario::plan::{Action, Plan, When},
     model::definition::Duplex,
+    scenario::plan::{Action, Plan, When},
 };
 
 /// One layout's group, load and events.
@@ -80,9 +80,9 @@ impl From<&Plan> for Inputs {
             queue: flow.queue.to_string(),
             structure: plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
             persistent: flow.persistent,
-            rate: flow.rate,
+            rate: flow.rate.highest(),
             mean_bytes: flow.size.mean(),
-            servers: flow.servers,
+            servers: flow.servers.highest(),
             service_s: flow.service.mean().as_secs_f64(),
             backlog: flow.backlog,
             history: flow.history,
@@ -102,7 +102,7 @@ impl From<&Plan> for Inputs {
         });
         Self {
             members: plan.group.members.iter().map(ToString::to_string).collect(),
-            other_log: plan.group.other_log.iter().sum(),
+            other_log: plan.group.other_log.iter().map(|c| c.highest()).sum(),
             duration_s: plan.run.duration.as_secs_f64(),
             backup_every_s: plan.run.backup_every.map(|every| every.as_secs_f64()),
             structures: structures.collect(),

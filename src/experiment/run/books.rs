@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rand::Rng;
 
 use super::{
-    Timetable, chains,
+    chains,
     stage::{Stage, random_stream},
     tag::Tag,
 };
@@ -24,7 +24,6 @@ use crate::{
         error::RunError,
         ledger::{Balance, Ledger},
         results::{FlowResult, Latency},
-        scenario::plan::{Flow, Plan},
     },
     group::{Event, StructureStatus},
     model::{
@@ -32,6 +31,8 @@ use crate::{
         reason::Reason,
         time::{Time, nanos},
     },
+    scenario::plan::{Flow, Plan},
+    scenario::timetable::Timetable,
 };
 
 /// Bodies start at this many different places in the pattern, so that neighbours differ.
@@ -187,7 +188,7 @@ impl Books {
         let (flows, book, balance) = (&stage.plan.flows, self.of(index), &balances[index]);
         let (flow, seconds_at) = (&flows[index], |time: Time| stage.seconds_at(time.since_zero()));
         let is_fed = flows.iter().any(|other| other.next == Some(index));
-        let heads_chain = flow.next.is_some() && (!is_fed || flow.rate > 0.0 || flow.backlog > 0);
+        let heads_chain = flow.next.is_some() && (!is_fed || flow.rate.highest() > 0.0 || flow.backlog > 0);
         let lost_in_chain =
             || balances.iter().filter_map(|balance| balance.lost_by_head.get(&(index as u16))).sum::<u64>();
         Ok(FlowResult {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::experiment::scenario::plan::Plan;
+use crate::scenario::plan::Plan;
 
 /// A flow, then each step after it.
 pub(super) fn steps(plan: &Plan, from: usize) -> impl Iterator<Item = usize> {

@@ -6,24 +6,16 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{
-    application::RETRY_EVERY,
-    producer::produce,
-    server::serve,
-    stage::Stage,
-    station::Counted,
-    timetable::{Timetable, nominal_time},
-    worst::WorstBackup,
+    application::RETRY_EVERY, producer::produce, server::serve, stage::Stage, station::Counted, worst::WorstBackup,
 };
 use crate::{
-    experiment::{
-        error::RunError,
-        operator,
-        scenario::plan::{Action, Change, Plan, When},
-    },
+    experiment::{error::RunError, operator},
     group::{AdminError, BackupRequest, StructureStatus},
     log::error::StorageError,
     model::{name::StructureName, target::Target, units::KIB},
     platform::task::Task,
+    scenario::plan::{Action, Change, Plan, When},
+    scenario::timetable::Timetable,
 };
 
 /// Other work's log is written in pieces of about this size, within these intervals.
@@ -61,7 +53,7 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<Vec<StructureStatus>, R
         applications
             .extend(producers.map(|number| group.spawn(produce(Arc::clone(stage), index, number, rates.clone()))));
     }
-    let logging = (0..plan.group.members.len()).filter(|&member| plan.group.other_log[member] > 0.0);
+    let logging = (0..plan.group.members.len()).filter(|&member| plan.group.other_log[member].highest() > 0.0);
     applications.extend(logging.map(|member| group.spawn(log_other_work(Arc::clone(stage), member))));
 
     for (at, cue) in cues(plan) {
@@ -86,7 +78,7 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<Vec<StructureStatus>, R
 fn cues(plan: &Plan) -> Vec<(Duration, Cue<'_>)> {
     let mut cues = Vec::new();
     for event in &plan.events {
-        let at = nominal_time(plan, event.at);
+        let Some(at) = plan.time_of(event.at) else { continue };
         match &event.action {
             Action::Set { changes, lasting: Some(lasting) } => {
                 cues.extend([(at, Cue::Act(vec![&event.action])), (at.saturating_add(*lasting), Cue::Lapse(changes))]);
@@ -118,7 +110,14 @@ fn cut_link(action: &Action) -> Option<&Target> {
 impl Director {
     fn start_servers(&self, flow: usize) -> Vec<Task<()>> {
         let (stage, timetable) = (&self.stage, Timetable::of_servers(&self.stage.plan, flow));
-        let start = |number| stage.group.spawn(serve(Arc::clone(stage), flow, number, timetable.shifts_of(number)));
+        let start = |number| {
+            stage.group.spawn(serve(
+                Arc::clone(stage),
+                flow,
+                number,
+                timetable.shifts_of(number, Duration::ZERO, Duration::MAX),
+            ))
+        };
         (0..timetable.most()).map(start).collect()
     }
 
@@ -268,14 +267,15 @@ async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed:
 }
 
 async fn log_other_work(stage: Arc<Stage>, member: usize) {
-    let (name, rate) = (&stage.plan.group.members[member], stage.plan.group.other_log[member]);
+    let (name, rate) = (&stage.plan.group.members[member], stage.plan.group.other_log[member].highest());
+    let rates = Timetable::of_other_log(&stage.plan, member);
     let interval =
         Duration::from_secs_f64((OTHER_LOG_PIECE_BYTES / rate).clamp(OTHER_LOG_INTERVAL_S.0, OTHER_LOG_INTERVAL_S.1));
     let (mut due, mut logged) = (stage.start, 0);
     while due < stage.end && !stage.is_past(stage.end) {
         due = stage.end.min(due + interval);
         stage.platform().pass_until(due).await;
-        let total = (rate * (due - stage.start).as_secs_f64()) as u64;
+        let total = rates.between(Duration::ZERO, due - stage.start) as u64;
         // A member that is down does no other work either.
         let _ = stage.group.log_other_work(name, total - std::mem::replace(&mut logged, total)).await;
     }

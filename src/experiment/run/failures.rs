@@ -4,8 +4,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use rand::{Rng, RngExt};
 
-use super::{Timetable, stage::random_stream, tag::Tag};
-use crate::{delivery::Broker, experiment::scenario::plan::Plan, group::Group, model::name::QueueName};
+use super::{stage::random_stream, tag::Tag};
+use crate::{
+    delivery::Broker, group::Group, model::name::QueueName, scenario::plan::Plan, scenario::timetable::Timetable,
+};
 
 /// A queue's arrivals of poison take about this many lines of a run's timeline, at most.
 const REPORTS: u32 = 10;

@@ -1,6 +1,7 @@
 //! One run of one layout, the same on both platforms: set the scene, run the load and the events, then read back.
 
 mod application;
+mod arrivals;
 mod books;
 mod chains;
 mod director;
@@ -14,26 +15,24 @@ mod setup;
 mod stage;
 mod station;
 mod tag;
-mod timetable;
 mod worst;
 
 use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 use tracing::Instrument;
 
-pub(super) use self::timetable::Timetable;
 use self::{books::Books, stage::Stage};
 use super::{
     error::RunError,
     operator,
     results::{Phases, RecoveryResult, RunResult, TimelineEntry},
-    scenario::plan::Plan,
 };
 use crate::{
     delivery::is_poisoned,
-    group::{Access, Browse, Event, EventKind, Group, Mark, OpenError},
+    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError},
     model::{definition::Duplex, key::Key, profile::Work, reason::Reason},
     platform::sim::Simulation,
+    scenario::plan::Plan,
 };
 
 /// Told how much of a run is done, from 0 to 1.
@@ -53,9 +52,13 @@ pub(super) struct Outcome {
 }
 
 pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Progress) -> Result<Outcome, RunError> {
+    let plan = &Plan {
+        worst: worst::WorstBackup::of(plan).map(|worst| crate::scenario::plan::Worst { at: worst.at, backup: None }),
+        ..plan.clone()
+    };
     let books = Arc::new(Books::new(plan, matches!(venue, Venue::Directory(_))));
     let for_observer = Arc::clone(&books);
-    let options = plan.group_options().on_expiry(Arc::new(move |message| for_observer.expired(message)));
+    let options = GroupOptions::for_plan(plan).on_expiry(Arc::new(move |message| for_observer.expired(message)));
     let waive_costs = |waived| {
         if let Venue::Simulation(simulation) = venue {
             simulation.waive_costs(waived);

@@ -4,12 +4,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{chains, overload, stage::Stage, worst::WorstBackup};
 use crate::{
-    experiment::{
-        results::{FlowResult, Series},
-        scenario::plan::Plan,
-    },
+    experiment::results::{FlowResult, Series},
     group::{Event, EventKind, StructureStatus},
     model::{reason::Reason, text::abridged},
+    scenario::plan::Plan,
 };
 
 const ADMIN: &str = "CSQ_ADMIN";

@@ -1,9 +1,10 @@
 //! Telling a load that a layout cannot carry from one that a failure only upset, or that a definition blocks.
 
-use super::{Timetable, stage::Stage, station::Station};
+use super::{stage::Stage, station::Station};
 use crate::{
     experiment::results::{FlowResult, Series},
     model::reason::Reason,
+    scenario::timetable::Timetable,
 };
 
 /// A queue is overloaded if, over the last quarter of a run, it grows or loses to expiry this share of what is served

@@ -3,16 +3,17 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use rand::RngExt;
-
 use super::{
     application::{Application, Put, RETRY_EVERY},
-    stage::{Stage, random_stream},
+    arrivals::Schedule,
+    stage::Stage,
     station::Counted,
     tag::Tag,
-    timetable::{Due, Timetable},
 };
-use crate::{experiment::scenario::plan::WhenRejected, group::CommitError};
+use crate::{
+    group::CommitError,
+    scenario::{plan::WhenRejected, timetable::Timetable},
+};
 
 /// A producer that is behind at the end may go on for the run's duration again, and at least this long.
 const LEAST_GRACE: Duration = Duration::from_secs(5);
@@ -31,15 +32,14 @@ struct Producer<'a> {
 
 pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, rates: Timetable<f64>) {
     let settings = &stage.plan.flows[flow];
-    let stream = |purpose| random_stream(stage.seed, [purpose, flow as u64, number.into()]);
-    let (mut schedule, mut sizes) =
-        (Due::new(rates, settings.arrivals, number, settings.producers, stream(1)), stream(2));
+    let mut schedule = Schedule::new(settings, flow, number, rates, stage.seed, 0.0);
     let application = Application::numbered(&stage, number as usize + flow);
     let (waiting, uncommitted) = (VecDeque::new(), Vec::new());
     let mut producer = Producer { stage: &stage, flow, application, waiting, uncommitted, behind: None };
     let last_chance = stage.end + stage.plan.run.duration.max(LEAST_GRACE);
 
-    while let Some(due) = schedule.next().map(|due| stage.start + due) {
+    while let Some(arrival) = schedule.next() {
+        let due = stage.start + arrival.due;
         if stage.is_past(last_chance) {
             stage.books.of(flow).never_tried += 1 + schedule.count() as u64;
             break;
@@ -51,7 +51,7 @@ pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, rates: 
         } else if producer.behind.is_none() && due + HELD_UP < now {
             producer.behind = stage.stations.held_up(stage.station(flow), due);
         }
-        producer.waiting.push_back((stage.books.issue(flow, due, None), settings.size.pick(sizes.random())));
+        producer.waiting.push_back((stage.books.issue(flow, due, None), settings.size.pick(arrival.size_draw)));
         producer.put_waiting(settings.batch as usize).await;
     }
     producer.put_waiting(1).await;

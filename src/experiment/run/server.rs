@@ -16,13 +16,13 @@ use super::{
 };
 use crate::{
     delivery::Taken,
-    experiment::scenario::plan::{Service, WhenRejected},
     group::{Access, CommitError, Get, Syncpoint},
     model::{
         message::Received,
         reason::Reason,
         time::{Time, nanos},
     },
+    scenario::plan::{Service, WhenRejected},
 };
 
 struct Server<'a> {

@@ -1,17 +1,15 @@
 //! Setting the scene before the clock starts: the backlog, a backup, and the history since that backup.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use rand::RngExt;
 
 use super::{application::RETRY_EVERY, books::Books, stage::random_stream, tag::Tag};
 use crate::{
-    experiment::{
-        error::RunError,
-        scenario::plan::{Flow, Plan},
-    },
+    experiment::error::RunError,
     group::{Access, BackupRequest, CallError, Connection, Get, Group, Placed, Queue, Syncpoint},
     model::{name::MemberName, reason::Reason, time::Time, units::MIB},
+    scenario::plan::{Flow, Plan},
 };
 
 /// How much a unit holds where the size of units does not matter to the result.
@@ -52,21 +50,7 @@ pub(super) async fn set_scene(group: &Group, plan: &Plan, books: &Arc<Books>, se
     }
     load(group, plan, books, seed, Part::History).await?;
     for (member, rate) in plan.group.members.iter().zip(&plan.group.other_log) {
-        group.log_other_work(member, (rate * plan.run.since_backup.as_secs_f64()) as u64).await?;
-    }
-    log_earlier_work(group, plan).await
-}
-
-/// A recovery reads only the logs of the members that have used its structure, so each opens a queue on every one.
-async fn log_earlier_work(group: &Group, plan: &Plan) -> Result<(), RunError> {
-    let queues: BTreeMap<_, _> =
-        plan.layout.queues.iter().filter_map(|(name, queue)| Some((queue.structure()?, name))).collect();
-    for (index, (member, &bytes)) in plan.group.members.iter().zip(&plan.run.earlier_log).enumerate() {
-        let mut connection = group.connect_to(member)?;
-        for queue in queues.values().filter(|_| plan.works(index)) {
-            connection.open(queue, Access::BROWSE).await?;
-        }
-        group.log_other_work(member, bytes).await?;
+        group.log_other_work(member, (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64).await?;
     }
     Ok(())
 }

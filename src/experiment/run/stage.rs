@@ -17,10 +17,10 @@ use super::{
     station::{Station, Stations},
 };
 use crate::{
-    experiment::scenario::plan::Plan,
     group::Group,
     model::{name::StructureName, time::Time},
     platform::Platform,
+    scenario::plan::Plan,
 };
 
 pub(super) struct Stage {

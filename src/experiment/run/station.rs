@@ -7,10 +7,11 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Timetable, chains};
+use super::chains;
 use crate::{
-    experiment::scenario::plan::Plan,
     model::{name::QueueName, time::Time},
+    scenario::plan::Plan,
+    scenario::timetable::Timetable,
 };
 
 pub(super) struct Stations {

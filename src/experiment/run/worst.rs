@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::chains;
 use crate::{
-    experiment::scenario::plan::{Flow, Plan, When},
     model::cost::LogVolume,
+    scenario::plan::{Flow, Plan, When},
 };
 
 pub(super) struct WorstBackup {
@@ -36,11 +36,11 @@ impl WorstBackup {
 fn history_covers_exclint(plan: &Plan) -> bool {
     let logged =
         |flow: &Flow| if flow.persistent { LogVolume::of_a_message(flow.size.mean(), flow.batch) } else { 0.0 };
-    let other: f64 = plan.group.other_log.iter().sum();
+    let other: f64 = plan.group.other_log.iter().map(|c| c.highest()).sum();
     let (mut history, mut rate) = (other * plan.run.since_backup.as_secs_f64(), other);
     for (index, flow) in plan.flows.iter().enumerate() {
         history += flow.history as f64 * logged(flow);
-        rate += flow.rate * chains::steps(plan, index).map(|step| logged(&plan.flows[step])).sum::<f64>();
+        rate += flow.rate.highest() * chains::steps(plan, index).map(|step| logged(&plan.flows[step])).sum::<f64>();
     }
     plan.run.since_backup >= plan.run.exclint || history >= rate * plan.run.exclint.as_secs_f64()
 }

@@ -11,7 +11,6 @@ use crate::{
     experiment::{
         Scenario,
         faults::{Blow, FaultKind},
-        scenario::plan::Plan,
     },
     group::{Resolution, Syncpoint},
     model::{
@@ -21,6 +20,7 @@ use crate::{
         retry::RetryPolicy,
         units::{GIB, KIB, MIB},
     },
+    scenario::plan::Plan,
 };
 
 /// Puts, gets, browses and the ends of units, over all the applications.

@@ -62,19 +62,60 @@ fn built_in(name: &str) -> Option<Profile> {
     })
 }
 
+/// Figures that stand in for a profile's own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ProfileChanges {
+    base: Option<Profile>,
+    mirroring: Option<Mirroring>,
+    /// By place in [`Parameter::ALL`].
+    figures: Vec<Option<Figure>>,
+}
+
+impl ProfileChanges {
+    /// The table has the keys of a profile's file.
+    pub fn read(table: Option<&Node>, faults: &Faults) -> Self {
+        let figure_keys = Parameter::ALL.iter().map(|parameter| parameter.key());
+        let keys: Vec<_> = ["extends", "mirroring"].into_iter().chain(figure_keys).collect();
+        let fields = Fields::new(table, &keys, faults);
+        let base = fields.get("extends", |node| {
+            built_in(node.text()?).ok_or_else(|| node.bad(suggest(&node.shown(), Profile::built_in_names())))
+        });
+        let mirroring = fields.get("mirroring", |node| node.word(&Mirroring::WORDS));
+        let stated = |parameter: &Parameter| fields.get(parameter.key(), |node| figure(node, parameter.unit()));
+        Self { base, mirroring, figures: Parameter::ALL.iter().map(stated).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.base.is_none() && self.mirroring.is_none() && self.figures.iter().all(Option::is_none)
+    }
+
+    /// Each as `key = value`.
+    pub fn described(&self) -> Vec<String> {
+        let mut changes: Vec<_> = self.base.iter().map(|base| format!("extends = {}", base.name)).collect();
+        let mirroring = Mirroring::WORDS.iter().find(|(_, mirroring)| Some(*mirroring) == self.mirroring);
+        changes.extend(mirroring.map(|(word, _)| format!("mirroring = {word}")));
+        for (parameter, figure) in Parameter::ALL.iter().zip(&self.figures) {
+            changes.extend(figure.as_ref().map(|figure| format!("{} = {}", parameter.key(), figure.written)));
+        }
+        changes
+    }
+
+    pub fn apply(&self, profile: &Profile) -> Profile {
+        let mut changed = self.base.as_ref().unwrap_or(profile).clone();
+        changed.mirroring = self.mirroring.unwrap_or(changed.mirroring);
+        for (figure, stated) in changed.figures.iter_mut().zip(&self.figures) {
+            if let Some(stated) = stated {
+                figure.clone_from(stated);
+            }
+        }
+        changed
+    }
+}
+
 fn read(name: &str, bytes: &[u8]) -> Result<Profile, InputError> {
-    let (root, faults) = (Node::parse_document(name, bytes)?, &Faults::default());
-    let figure_keys = Parameter::ALL.iter().map(|parameter| parameter.key());
-    let keys: Vec<_> = ["extends", "mirroring"].into_iter().chain(figure_keys).collect();
-    let fields = Fields::new(Some(&root), &keys, faults);
-    let base = fields.get("extends", |node| {
-        built_in(node.text()?).ok_or_else(|| node.bad(suggest(&node.shown(), Profile::built_in_names())))
-    });
-    let mirroring = fields.get("mirroring", |node| node.word(&Mirroring::WORDS));
-    let stated: Vec<_> = Parameter::ALL
-        .iter()
-        .map(|parameter| fields.get(parameter.key(), |node| figure(node, parameter.unit())))
-        .collect();
+    let root = Node::parse_document(name, bytes)?;
+    let faults = &Faults::default();
+    let ProfileChanges { base, mirroring, figures: stated } = ProfileChanges::read(Some(&root), faults);
     faults.stop_if_any()?;
 
     let figures = Parameter::ALL.iter().zip(stated).map(|(&parameter, stated)| {

@@ -6,7 +6,6 @@ use std::{
 };
 
 use crate::{
-    experiment::scenario::plan::Plan,
     model::{
         cost::Costs,
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
@@ -20,6 +19,7 @@ use crate::{
         estimate::{Filling, Steady, Stream},
         size::smallest,
     },
+    scenario::plan::Plan,
 };
 
 /// A new structure holds its backlog and this much of its load, or the shorter time if memory is short.
@@ -142,12 +142,12 @@ impl Draft {
             .find(|name| layout.resolve(name).is_none() && !layout.aliases.contains_key(name))
             .expect("there are more numbers than queues");
         layout.queues.insert(new.clone(), QueueDefinition { defpsist: false, ..layout.queues[name].clone() });
-        let servers: u32 = flows.iter().map(|&flow| all[flow].servers).sum();
+        let servers: u32 = flows.iter().map(|&flow| all[flow].servers.highest()).sum();
         transient.iter().for_each(|&flow| all[flow].queue = new.clone());
         let persistent: Vec<_> = flows.iter().copied().filter(|flow| !transient.contains(flow)).collect();
         for side in [transient, &persistent] {
-            if let Some(&first) = side.first().filter(|_| side.iter().all(|&flow| all[flow].servers == 0)) {
-                all[first].servers = servers;
+            if let Some(&first) = side.first().filter(|_| side.iter().all(|&flow| all[flow].servers.highest() == 0)) {
+                all[first].servers = crate::scenario::curve::Curve::constant(servers);
                 set.insert(format!("flows.{}.servers", all[first].name), servers.to_string());
             }
         }

@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    experiment::scenario::plan::{Action, Plan},
     model::{
         cost::Costs,
         name::{FacilityName, StructureName},
         target::Target,
     },
     plan::estimate::{Pass, Placement, Recoveries},
+    scenario::plan::{Action, Plan},
 };
 
 #[derive(Clone, PartialEq, Eq)]

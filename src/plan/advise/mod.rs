@@ -18,13 +18,13 @@ use crate::{
     experiment::{
         Compare, Scenario,
         results::{Inputs, LayoutResult, SCHEMA},
-        scenario::plan::Plan,
     },
     formats::cfrm::{Statements, write::Policy},
     model::{
         profile::Profile,
         text::{abridged, printable},
     },
+    scenario::plan::Plan,
 };
 
 /// What to advise on.

@@ -7,13 +7,13 @@ use super::{
     failure::{Blow, Failure},
 };
 use crate::{
-    experiment::scenario::plan::{Action, Change, Event, Flow, Plan},
     model::{
         cost::Costs,
         definition::{Duplex, StructureDefinition},
         units::MIB,
     },
     plan::estimate::{Placement, Recoveries, Steady},
+    scenario::plan::{Action, Change, Event, Flow, Plan},
 };
 
 /// IBM's advice for a busy group goes down to ten minutes.

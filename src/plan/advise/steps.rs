@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Step;
 use crate::{
-    experiment::scenario::plan::Plan,
     formats::{
         mqsc::write::{self, Attributed, Shown},
         tree::write::{self as toml, key, string},
     },
     model::{definition::Offload, layout::Layout, text::abridged},
+    scenario::plan::Plan,
 };
 
 const NAMES_SHOWN: usize = 12;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Sources;
 use crate::{
-    experiment::{Scenario, results::SCHEMA, scenario::plan::Flow},
+    experiment::results::SCHEMA,
     formats::{
         definitions::Definitions,
         fault::{InputError, Origin},
@@ -21,6 +21,7 @@ use crate::{
         definition::{AliasDefinition, QueueDefinition, StructureDefinition},
         layout::Layout,
     },
+    scenario::{Scenario, plan::Flow},
 };
 
 /// What [`check`] found, and the objects as finally defined.

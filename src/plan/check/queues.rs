@@ -224,7 +224,7 @@ impl<'a> Subject<'a> {
     }
 
     fn review_input(&mut self, Shared { name, queue, .. }: Shared) {
-        let servers: u32 = self.flows.get(name).into_iter().flatten().map(|(flow, _)| flow.servers).sum();
+        let servers: u32 = self.flows.get(name).into_iter().flatten().map(|(flow, _)| flow.servers.highest()).sum();
         if servers > 1 && !queue.share {
             let message = format!("queue {name} has {servers} servers and is NOSHARE");
             self.findings.push(Code::ExclusiveInput.at(

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    experiment::scenario::plan::Flow,
     facility::space::Space,
     group::SAMPLE_EVERY,
     model::{
         definition::{Offload, StructureDefinition},
         space::{ControlStorage, OFFLOADED_ELEMENTS, Room, data_set_bytes, elements},
     },
+    scenario::plan::Flow,
 };
 
 /// The share of a structure that one step may fill, which bounds the error at each offload rule.

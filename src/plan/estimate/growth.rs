@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{Filling, Steady, Stream};
-use crate::{experiment::scenario::plan::Plan, model::cost::Costs};
+use crate::{model::cost::Costs, scenario::plan::Plan};
 
 /// Of a structure that fills, the share that messages of random sizes are sure to reach.
 const NEARLY_FULL: f64 = 0.95;

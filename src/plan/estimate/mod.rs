@@ -18,8 +18,8 @@ pub(super) use self::{
     throughput::{Throughput, offload_seconds},
 };
 use crate::{
-    experiment::scenario::plan::{Flow, Plan},
     model::name::QueueName,
+    scenario::plan::{Flow, Plan},
 };
 
 /// A plan's load in the steady state, without its events.
@@ -41,13 +41,13 @@ impl<'a> Steady<'a> {
         let served: Vec<_> = plan.flows.iter().map(|flow| steady.is_served(flow)).collect();
         for (head, flow) in plan.flows.iter().enumerate() {
             let chain = std::iter::successors(Some(head), |&step| plan.flows[step].next.filter(|_| served[step]));
-            chain.for_each(|step| steady.rates[step] += flow.rate);
+            chain.for_each(|step| steady.rates[step] += flow.rate.highest());
         }
         steady
     }
 
     pub fn servers(&self, queue: &QueueName) -> u32 {
-        let servers = self.queues[queue].iter().map(|&flow| self.plan.flows[flow].servers).sum::<u32>();
+        let servers = self.queues[queue].iter().map(|&flow| self.plan.flows[flow].servers.highest()).sum::<u32>();
         if self.plan.layout.queues[queue].share { servers } else { servers.min(1) }
     }
 

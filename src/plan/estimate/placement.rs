@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    experiment::scenario::plan::Plan,
     model::{
         definition::Duplex,
         layout::Layout,
         name::{FacilityName, StructureName},
         space::admin_bytes,
     },
+    scenario::plan::Plan,
 };
 
 #[derive(Clone)]

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::Steady;
 use crate::{
-    experiment::scenario::plan::{Action, Event, Plan, When},
     group::{PIECE_BYTES, PIECE_ENTRIES},
     model::{
         cost::{Costs, LogVolume},
@@ -13,6 +12,7 @@ use crate::{
         space::admin_bytes,
         target::Target,
     },
+    scenario::plan::{Action, Event, Plan, When},
 };
 
 /// Long enough for servers to be at work when the failure comes.
@@ -70,7 +70,11 @@ impl<'a> Recoveries<'a> {
             let (put, served) = (flow.size.mean() + LogVolume::PUT as f64, f64::from(steady.is_served(flow)));
             let passes_on = flow.next.is_some_and(|next| plan.flows[next].persistent);
             // A server commits when its queue is empty, so only a producer's batch can be counted on.
-            let own_commits = if flow.puts_under_syncpoint() { flow.rate / f64::from(flow.batch) } else { flow.rate };
+            let own_commits = if flow.puts_under_syncpoint() {
+                flow.rate.highest() / f64::from(flow.batch)
+            } else {
+                flow.rate.highest()
+            };
             let mut commits = rate
                 * served
                 * if flow.syncpoint == Some(false) {
@@ -94,7 +98,14 @@ impl<'a> Recoveries<'a> {
             flows_rate += commits * LogVolume::SYNCPOINT as f64;
         }
         let share = |member| if plan.works(member) { flows_rate / plan.working_members() as f64 } else { 0.0 };
-        let log_rates = plan.group.other_log.iter().enumerate().map(|(member, other)| other + share(member)).collect();
+        let log_rates = plan
+            .group
+            .other_log
+            .iter()
+            .map(|c| c.highest())
+            .enumerate()
+            .map(|(member, other)| other + share(member))
+            .collect();
         let keeps_a_member = plan.run.backup_member.is_some_and(|member| !plan.works(member));
         Self { plan, costs, log_rates, variance_rate, backups, keeps_a_member }
     }
@@ -165,20 +176,23 @@ impl<'a> Recoveries<'a> {
         let mut plan = self.plan.clone();
         let (age, copies) =
             pass.map_or((0.0, 0.0), |pass| ((interval + pass.overrun - LEAD_IN.as_secs_f64()).max(0.0), pass.copies));
-        plan.run.earlier_log = self.log_rates.iter().map(|rate| (rate * age) as u64).collect();
-        let first_worker = plan.home_of(0);
-        plan.run.earlier_log[first_worker] += copies as u64;
+        let lead = plan.home_of(0);
+        let earlier = |(member, rate): (usize, &f64)| rate * age + if member == lead { copies } else { 0.0 };
+        let earlier: Vec<_> = self.log_rates.iter().enumerate().map(earlier).collect();
+        let instant = Duration::from_secs(1_000_000);
+        plan.group.other_log =
+            earlier.iter().map(|bytes| crate::scenario::curve::Curve::constant(bytes / 1e6)).collect();
         let spare = MemberName::numbered(MAX_MEMBERS + 1).into_iter().find(|name| !plan.group.members.contains(name));
         if let Some(spare) = spare.filter(|_| !self.keeps_a_member && plan.group.members.len() < MAX_MEMBERS) {
             plan.run.backup_member = Some(plan.group.members.len());
             plan.group.members.push(spare);
-            plan.group.other_log.push(0.0);
+            plan.group.other_log.push(crate::scenario::curve::Curve::constant(0.0));
             // Its share of the admin structure must not crowd out a structure that fits.
             let share = admin_bytes(plan.group.members.len()) - admin_bytes(plan.group.members.len() - 1);
             let memories = plan.layout.facilities.values_mut().filter_map(|facility| facility.memory.as_mut());
             memories.filter(|_| self.plan.layout.admin.size.is_none()).for_each(|memory| *memory += share);
         }
-        (plan.run.duration, plan.run.sample_every, plan.run.since_backup) = (2 * LEAD_IN, LEAD_IN, Duration::ZERO);
+        (plan.run.duration, plan.run.sample_every, plan.run.since_backup) = (2 * LEAD_IN, LEAD_IN, instant);
         plan.run.backup_every = Some(100 * LEAD_IN);
         plan.flows.iter_mut().for_each(|flow| (flow.history, flow.expiry) = (0, None));
         plan.events = failures

@@ -4,13 +4,13 @@ use bytesize::ByteSize;
 
 use super::Steady;
 use crate::{
-    experiment::scenario::plan::{Flow, Plan, Service},
     model::{
         cost::{Costs, LogVolume},
         definition::{Duplex, Offload},
         space::MAX_IN_FACILITY_BYTES,
         units::GIB,
     },
+    scenario::plan::{Flow, Plan, Service},
 };
 
 const MAX_ROUNDS: usize = 60;
@@ -76,7 +76,8 @@ impl<'a> Throughput<'a> {
         });
         let servers = plan.flows.iter().map(|flow| {
             let queue = plan.queue_of(flow);
-            let all = steady.queues[queue].iter().flat_map(|&own| own..own + plan.flows[own].servers as usize);
+            let all =
+                steady.queues[queue].iter().flat_map(|&own| own..own + plan.flows[own].servers.highest() as usize);
             crews(plan, all.take(steady.servers(queue) as usize), Effort::to_serve(plan, flow, costs))
         });
         let mut throughput = Self {
@@ -113,7 +114,8 @@ impl<'a> Throughput<'a> {
     }
 
     fn load_logs(&mut self) {
-        let others = self.steady.plan.group.other_log.iter().enumerate().filter(|(_, rate)| **rate > 0.0);
+        let others =
+            self.steady.plan.group.other_log.iter().map(|c| c.highest()).enumerate().filter(|(_, rate)| *rate > 0.0);
         let others = others.map(|(member, rate)| (member, OTHER_FORCES_A_SECOND, rate / OTHER_FORCES_A_SECOND));
         let logging = self.producers.iter().chain(&self.servers).flatten().filter(|crew| crew.effort.forces > 0.0);
         let commits = logging
@@ -138,7 +140,7 @@ impl<'a> Throughput<'a> {
     fn route(&mut self, held: &[f64], slower: &[f64]) -> f64 {
         let (flows, mut moved) = (&self.steady.plan.flows, 0.0_f64);
         for (index, flow) in flows.iter().enumerate() {
-            let each = flow.rate / f64::from(flow.producers.max(1));
+            let each = flow.rate.highest() / f64::from(flow.producers.max(1));
             self.arriving[index] = 0.0;
             for crew in &mut self.producers[index] {
                 let rate = crew.count * each.min(1.0 / crew.seconds);
@@ -175,9 +177,9 @@ impl<'a> Throughput<'a> {
     /// A note for each log, flow's producers and queue's servers that cannot carry the load.
     pub fn overloads(&self) -> Vec<String> {
         let (Steady { plan, rates, queues }, mut notes) = (self.steady, Vec::new());
-        let mut asked = plan.group.other_log.clone();
+        let mut asked = plan.group.other_log.iter().map(|c| c.highest()).collect::<Vec<_>>();
         for (index, flow) in plan.flows.iter().enumerate() {
-            for (crews, rate) in [(&self.producers[index], flow.rate), (&self.servers[index], rates[index])] {
+            for (crews, rate) in [(&self.producers[index], flow.rate.highest()), (&self.servers[index], rates[index])] {
                 let all: f64 = crews.iter().map(|crew| crew.count).sum();
                 crews.iter().for_each(|crew| asked[crew.member] += rate * crew.count / all * crew.effort.log_bytes);
             }
@@ -190,7 +192,7 @@ impl<'a> Throughput<'a> {
         for (flow, crews) in plan.flows.iter().zip(&self.producers).filter(|(flow, _)| flow.producers > 0) {
             let slowest = crews.iter().map(|crew| crew.seconds).fold(0.0, f64::max);
             let (name, most) = (&flow.name, f64::from(flow.producers) / slowest);
-            if flow.rate >= most {
+            if flow.rate.highest() >= most {
                 notes
                     .push(format!("the producers of {name} are overloaded: they keep up with {most:.0} puts a second"));
             }

@@ -3,7 +3,7 @@
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
-use crate::experiment::scenario::plan::Plan;
+use crate::scenario::plan::Plan;
 
 const COMMON: &str = "Date,Time,LPAR,QMgr,QSG,MQ_Version";
 const MQSC: &str = "DEFINE CFSTRUCT(APP1) CFLEVEL(5) RECOVER(YES)\n\
@@ -85,7 +85,7 @@ fn plan(imported: &Imported) -> Plan {
 
 /// Whether each flow is persistent, its rate and its size.
 fn flows(imported: &Imported) -> Vec<(bool, f64, u32)> {
-    plan(imported).flows.iter().map(|flow| (flow.persistent, flow.rate, flow.size.largest())).collect()
+    plan(imported).flows.iter().map(|flow| (flow.persistent, flow.rate.highest(), flow.size.largest())).collect()
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn the_peak_interval_gives_the_rates_and_the_log_that_is_left_is_other_work() {
     let imported = run(&[two_members(), MQSC.to_owned(), log], None, &ImportOptions::default()).unwrap();
     assert_eq!(flows(&imported), [(true, 90.0, 1000), (false, 30.0, 1000)]);
     let plan = plan(&imported);
-    assert_eq!((&*plan.group.name, &plan.group.other_log[..]), ("QSGA", &[409_600.0 - 50.0 * 2330.0, 0.0][..]));
+    assert_eq!((&*plan.group.name, &other_log(&plan)[..]), ("QSGA", &[409_600.0 - 50.0 * 2330.0, 0.0][..]));
     assert_eq!(
         (plan.flows[0].backlog, plan.flows[1].backlog, &*plan.layout.queues["PAY.IN"].descr),
         (30, 10, "It's \"ours\"")
@@ -231,7 +231,7 @@ fn members_counts_are_spread_over_the_groups_time_and_not_their_own() {
     let log = sheet("Interval_Duration,Active_Log_CI", &[logged("10:00:00", "MQ01"), logged("10:30:00", "MQ02")]);
     let imported = on_average(&[steady.clone(), moved, log]);
     assert_eq!(flows(&imported), [(true, 10.0, 1000)]);
-    assert_eq!(plan(&imported).group.other_log, [204_800.0 - 5.0 * 2330.0; 2]);
+    assert_eq!(other_log(&plan(&imported)), [204_800.0 - 5.0 * 2330.0; 2]);
 
     // An interval's queues fill several records, written moments apart. Hours with no data are not quiet hours.
     let spilled = steady.replace("PAY.IN", "PAY.UP").replace(",000000", ",010000");
@@ -341,7 +341,7 @@ fn a_members_system_queues_stay_private_and_count_as_other_log() {
     let as_shared = ImportOptions { as_shared: true, ..ImportOptions::default() };
     let plan = plan(&run(&[queue_statistics(&rows).replace("SHARED", "PRIVATE"), log], None, &as_shared).unwrap());
     assert_eq!(plan.layout.queues.keys().map(|name| &**name).collect::<Vec<_>>(), ["PAY.IN"]);
-    assert_eq!(plan.group.other_log, [409_600.0 - 10.0 * 2330.0]);
+    assert_eq!(other_log(&plan), [409_600.0 - 10.0 * 2330.0]);
 }
 
 #[test]
@@ -377,4 +377,8 @@ proptest! {
             }
         }
     }
+}
+
+fn other_log(plan: &Plan) -> Vec<f64> {
+    plan.group.other_log.iter().map(|curve| curve.highest()).collect()
 }

@@ -10,7 +10,6 @@ use crate::{
     experiment::{
         Compare, Scenario,
         results::{Inputs, SCHEMA},
-        scenario::plan::{Action, Change, Event, Plan, When, WhenRejected},
     },
     formats::cfrm::{Statements, write::Policy},
     model::{
@@ -22,6 +21,7 @@ use crate::{
         PlanError,
         estimate::{Placement, Steady, Throughput},
     },
+    scenario::plan::{Action, Change, Event, Plan, When, WhenRejected},
 };
 
 /// How long the servers stop, and under what load.
@@ -140,7 +140,7 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
     let control = question.cfcc.map_or(costs.control_storage, ControlStorage::at_level);
     for (place, plan) in scenario.plans().iter().enumerate() {
         let (mut plan, unread) = (plan.clone(), Statements::new());
-        plan.flows.iter_mut().for_each(|flow| flow.rate *= growth);
+        plan.flows.iter_mut().for_each(|flow| flow.rate = flow.rate.map(|rate| rate * growth));
         let steady = Steady::of(&plan);
         notes.extend(Throughput::of(&steady, &costs).overloads());
         let sizer = Sizer::new(&steady, &costs, control, outage);

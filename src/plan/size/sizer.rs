@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{LayoutSizing, QueueSizing, Refusal, StructureSizing, smallest};
 use crate::{
-    experiment::scenario::plan::Plan,
     model::{
         cost::Costs,
         definition::{LEAST_STRUCTURE_BYTES, StructureDefinition},
@@ -12,6 +11,7 @@ use crate::{
         space::{ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, STARTING_RATIO, elements},
     },
     plan::estimate::{Drain, Filling, Limit, Steady, Stream, Throughput, offload_seconds},
+    scenario::plan::Plan,
 };
 
 /// A refusal further off than this is not worth a figure.
@@ -50,8 +50,8 @@ impl<'a> Sizer<'a> {
         let flows = &steady.plan.flows;
         // Servers skip what has expired.
         let alive = flows.iter().map(|flow| match flow.expiry.map(|lifetime| lifetime.as_secs_f64()) {
-            Some(lifetime) if lifetime < outage && steady.is_served(flow) => flow.rate * lifetime,
-            _ => flow.rate * outage + flow.backlog as f64,
+            Some(lifetime) if lifetime < outage && steady.is_served(flow) => flow.rate.highest() * lifetime,
+            _ => flow.rate.highest() * outage + flow.backlog as f64,
         });
         let (alive, mut surges): (Vec<_>, _) = (alive.collect(), vec![0.0; flows.len()]);
         let next = |&flow: &usize| flows[flow].next.filter(|_| steady.is_served(&flows[flow]));
@@ -110,7 +110,7 @@ impl<'a> Sizer<'a> {
             queue,
             flows,
             backlog: own().flat_map(|flow| Stream::of(flow, flow.backlog as f64)).collect(),
-            streams: own().flat_map(|flow| Stream::of(flow, flow.rate)).collect(),
+            streams: own().flat_map(|flow| Stream::of(flow, flow.rate.highest())).collect(),
             maxdepth: plan.layout.queues[queue].maxdepth.into(),
         }
     }
@@ -193,7 +193,7 @@ impl<'a> Sizer<'a> {
         let (depths, mut contents) = (draining.map(|seconds| self.drain.depths_at(seconds)), Contents::default());
         for &index in flows {
             let flow = &self.steady.plan.flows[index];
-            let (backlog, arrivals) = (flow.backlog as f64, flow.rate * self.outage);
+            let (backlog, arrivals) = (flow.backlog as f64, flow.rate.highest() * self.outage);
             let depth = depths.as_ref().map_or(backlog + arrivals, |depths| depths[index]);
             let new = (depth - (backlog + arrivals)).max(0.0) + leeway.get(index).unwrap_or(&0.0);
             let amounts = [depth.min(backlog), (depth - backlog).clamp(0.0, arrivals), new];
@@ -260,7 +260,7 @@ impl<'a> Sizer<'a> {
         for (index, flow) in plan.flows.iter().enumerate().filter(|(_, flow)| flow.producers > 0) {
             for producer in 0..members.min(flow.producers as usize) {
                 let share = (flow.producers as usize - producer).div_ceil(members) as f64 / f64::from(flow.producers);
-                rates[plan.home_of(producer + index)] += flow.rate * flow.size.mean() * share;
+                rates[plan.home_of(producer + index)] += flow.rate.highest() * flow.size.mean() * share;
             }
         }
         let busiest = rates.iter().copied().fold(0.0, f64::max) / rates.iter().sum::<f64>();

@@ -2,10 +2,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::group::GroupOptions;
+use jiff::civil::DateTime;
+
+use super::curve::Curve;
+use crate::formats::profile::ProfileChanges;
 use crate::model::{
     layout::Layout,
     name::{GroupName, MemberName, QueueName, StructureName},
+    space::Room,
     target::Target,
 };
 
@@ -23,12 +27,43 @@ pub(crate) struct Plan {
     pub events: Vec<Event>,
     /// The layout's own overrides, inherited ones included, which make the comparison unequal.
     pub set: BTreeMap<String, String>,
+    /// What it changes of the hardware that it is modelled on.
+    pub profile: ProfileChanges,
+    /// The most that structures have been seen to hold, at any time.
+    pub peaks: BTreeMap<StructureName, Room>,
+    /// When the events at "worst" happen. Until a forecast has found that, they do not.
+    pub worst: Option<Worst>,
 }
 
 impl Plan {
-    pub fn group_options(&self) -> GroupOptions {
-        let members = self.group.members.iter().map(|member| &**member);
-        GroupOptions::new(self.layout.clone()).name(&self.group.name).members_named(members)
+    /// `None` for "worst" while that is still to be found.
+    pub fn time_of(&self, when: When) -> Option<Duration> {
+        match when {
+            When::After(delay) => Some(delay),
+            When::Worst => self.worst.as_ref().map(|worst| worst.at),
+        }
+    }
+
+    pub fn asks_for_worst(&self) -> bool {
+        self.events.iter().any(|event| event.at == When::Worst)
+    }
+
+    /// When each scheduled backup starts. One that is due as the run ends is taken only if "worst" has no other.
+    pub fn backup_times(&self) -> Vec<Duration> {
+        let run = &self.run;
+        let Some(every) = run.backup_every else { return Vec::new() };
+        // A recovery never reads back further than one interval and EXCLINT.
+        let first = every.min((every + run.exclint).saturating_sub(run.since_backup));
+        if first == run.duration && self.asks_for_worst() {
+            return vec![first];
+        }
+        std::iter::successors(Some(first), |at| at.checked_add(every)).take_while(|&at| at < run.duration).collect()
+    }
+
+    /// The place of the flow's structure among the layout's, which are in order of name.
+    pub fn structure_of(&self, queue: &str) -> Option<usize> {
+        let (home, _) = self.layout.structure_of(queue)?;
+        self.layout.structures.keys().position(|name| name == home)
     }
 
     /// How many members applications connect to.
@@ -71,7 +106,7 @@ pub(crate) struct GroupSettings {
     /// 1 to 32, all different.
     pub members: Vec<MemberName>,
     /// The bytes a second that each of `members` logs for work outside the scenario.
-    pub other_log: Vec<f64>,
+    pub other_log: Vec<Curve<f64>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,30 +123,56 @@ pub(crate) struct RunSettings {
     pub sample_every: Duration,
     /// Zero unless stated. Each flow's `history` allows for it already; the runner adds this much of `other_log`.
     pub since_backup: Duration,
-    /// By member: log since the backup, as a count of bytes in place of the messages. Only planning sets it.
-    pub earlier_log: Vec<u64>,
+    /// What was stated, where that was longer than the stated `backup_every` allows.
+    pub since_backup_stated: Option<Duration>,
+    /// The time of day at which the clock starts.
+    pub starts: Option<DateTime>,
+    pub detail: Detail,
+}
+
+/// How much of a modelled run goes message by message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// `Full` if that takes a few seconds, and otherwise `Windows`.
+    Auto,
+    /// As `Auto`, with a minute or so for `Full`.
+    Thorough,
+    Full,
+    Windows,
+}
+
+/// The moment at which a failure costs most.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Worst {
+    pub at: Duration,
+    /// Where it is just before a scheduled backup would count: when that round starts, and the structure.
+    pub backup: Option<(Duration, StructureName)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Flow {
     pub name: String,
+    /// What results group it under.
+    pub application: String,
     /// After `route`. It may be an alias; [`Layout::resolve`] always finds its queue.
     pub queue: QueueName,
     pub persistent: bool,
     /// As stated. Otherwise puts follow `persistent`, and gets are syncpoint-if-persistent.
     pub syncpoint: Option<bool>,
     /// Messages a second, over all producers.
-    pub rate: f64,
+    pub rate: Curve<f64>,
     pub arrivals: Arrivals,
     pub size: SizeMix,
     /// At least 1 if the flow ever has a rate.
     pub producers: u32,
-    pub servers: u32,
+    pub servers: Curve<u32>,
     pub service: Service,
     /// At least 1, and the same for every flow on the queue.
     pub batch: u32,
     pub backlog: u64,
     pub history: u64,
+    /// The most of its messages that have been seen on the queue, at any time.
+    pub peak_depth: u64,
     pub when_rejected: WhenRejected,
     /// Unset, the queue's DEFPRTY.
     pub priority: Option<u8>,
@@ -199,7 +260,7 @@ pub(crate) struct Event {
 pub(crate) enum When {
     /// From the start of the clock, and no later than `duration`.
     After(Duration),
-    /// Just before a scheduled backup would count. `backup_every` is set, and no longer than `duration`.
+    /// When the failure costs most.
     Worst,
 }
 

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    limits::{MAX_APPLICATIONS, MAX_FLOWS, MAX_MESSAGES, MAX_RATE, MAX_SIZES_IN_MIX, MIN_RATE},
+    curve::Curve,
+    limits::{
+        MAX_APPLICATIONS, MAX_CURVE_STEPS, MAX_FLOWS, MAX_MESSAGES, MAX_NAME_CHARS, MAX_RATE, MAX_SIZES_IN_MIX,
+        MIN_RATE,
+    },
     plan::{Arrivals, Flow, Service, SizeMix, WhenRejected},
 };
 use crate::formats::fault::{Fault, Faults, suggest};
@@ -11,7 +15,7 @@ use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
 use crate::model::{
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
-    name::matches_generic,
+    name::{QueueName, matches_generic},
     units::KIB,
 };
 
@@ -35,6 +39,8 @@ const KEYS: &[&str] = &[
     "next",
     "fails",
     "poison",
+    "application",
+    "peak_depth",
 ];
 
 /// The place of each flow, by name.
@@ -62,17 +68,18 @@ impl<'a> FlowIndex<'a> {
 }
 
 /// One flow for each table, unless there are faults.
-pub(super) fn read_flows(table: Option<&Node>, faults: &Faults) -> Vec<Flow> {
+pub(super) fn read_flows(table: Option<&Node>, duration: Duration, faults: &Faults) -> Vec<Flow> {
     let tables = table.and_then(|table| faults.attempt(|| table.named_entries(MAX_FLOWS))).unwrap_or_default();
     let index = FlowIndex::new(tables);
-    let flows: Vec<_> = tables.iter().filter_map(|table| read_flow(table, &index, faults)).collect();
+    let flows: Vec<_> = tables.iter().filter_map(|table| read_flow(table, &index, duration, faults)).collect();
     if flows.len() == tables.len() {
         faults.attempt(|| check_chains(&flows, tables));
+        faults.attempt(|| check_steps(&flows, tables, duration));
     }
     flows
 }
 
-fn read_flow(table: &Node, index: &FlowIndex, faults: &Faults) -> Option<Flow> {
+fn read_flow(table: &Node, index: &FlowIndex, duration: Duration, faults: &Faults) -> Option<Flow> {
     faults.attempt(|| table.table())?;
     let fields = Fields::new(Some(table), KEYS, faults);
     let messages = |node: &Node| node.whole(0..=MAX_MESSAGES);
@@ -82,19 +89,22 @@ fn read_flow(table: &Node, index: &FlowIndex, faults: &Faults) -> Option<Flow> {
         let remedy = "add one, such as queue = \"APP.IN\"; a flow whose name has dots needs quotes round it";
         table.key_at.fault(format!("flow `{}` has no `queue`", table.key), remedy)
     };
-    Some(Flow {
+    let application = fields.get("application", application);
+    let mut flow = Flow {
         name: table.key.clone(),
+        application: String::new(),
         persistent: fields.get("persistent", Node::switch).unwrap_or(false),
         syncpoint: fields.get("syncpoint", Node::switch),
-        rate: fields.get("rate", rate).unwrap_or(0.0),
+        rate: fields.get("rate", |node| Curve::read(node, duration, rate)).unwrap_or(Curve::constant(0.0)),
         arrivals: fields.get("arrivals", arrivals).unwrap_or(Arrivals::Poisson),
         size: fields.get("size", size_mix).unwrap_or(SizeMix::fixed(KIB as u32)),
         producers: fields.get("producers", applications).unwrap_or(4),
-        servers: fields.get("servers", applications).unwrap_or(0),
+        servers: fields.get("servers", |node| Curve::read(node, duration, applications)).unwrap_or(Curve::constant(0)),
         service: fields.get("service", service).unwrap_or(Service::Fixed(Duration::ZERO)),
         batch: fields.get("batch", |node| node.whole(1..=999_999_999)).unwrap_or(1),
         backlog: fields.get("backlog", messages).unwrap_or(0),
         history: fields.get("history", messages).unwrap_or(0),
+        peak_depth: fields.get("peak_depth", messages).unwrap_or(0),
         when_rejected: fields.get("when_rejected", when_rejected).unwrap_or(WhenRejected::Drop),
         priority: fields.get("priority", |node| node.whole(0..=MAX_PRIORITY)),
         expiry: fields.get("expiry", Node::positive_duration),
@@ -104,7 +114,33 @@ fn read_flow(table: &Node, index: &FlowIndex, faults: &Faults) -> Option<Flow> {
         poison: fields.get("poison", share).unwrap_or(0.0),
         // Last, so that a flow without a queue still has its other faults reported.
         queue: faults.attempt(|| table.get("queue").ok_or_else(no_queue)?.parsed())?,
-    })
+    };
+    flow.application = application.unwrap_or_else(|| first_qualifier(&flow.queue).to_owned());
+    Some(flow)
+}
+
+fn application(node: &Node) -> Result<String, Fault> {
+    let name = node.text()?.trim();
+    if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) || name.contains(char::is_control) {
+        return Err(node.bad(format!("use 1 to {MAX_NAME_CHARS} printable characters")));
+    }
+    Ok(name.to_owned())
+}
+
+fn first_qualifier(queue: &QueueName) -> &str {
+    queue.split('.').find(|qualifier| !qualifier.is_empty()).unwrap_or(queue)
+}
+
+fn check_steps(flows: &[Flow], tables: &[Node], duration: Duration) -> Result<(), Fault> {
+    let mut steps = 0;
+    for (flow, table) in flows.iter().zip(tables) {
+        steps += flow.rate.step_count(duration) + flow.servers.step_count(duration);
+        if steps > MAX_CURVE_STEPS {
+            let remedy = format!("keep them to {MAX_CURVE_STEPS} in all: lengthen `every`, or shorten run.duration");
+            return Err(table.place_of(&["rate", "servers"]).fault("the flows' curves take too many steps", remedy));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn rate(node: &Node) -> Result<f64, Fault> {

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
+use super::curve::Curve;
 use super::{plan::*, *};
 use crate::{
     formats::fault::Fault,
@@ -74,12 +75,12 @@ fn secs(seconds: u64) -> Duration {
 fn a_scenario_resolves_to_one_plan_a_layout_in_file_order() {
     let [today, proposed, joined] = &read(&[])[..] else { panic!("not three plans") };
     assert_eq!([&today.name, &proposed.name, &joined.name], ["today", "proposed", "joined"]);
-    assert_eq!(today.group.other_log, [0.0, 2e6]);
+    assert_eq!(today.group.other_log, [0.0, 2e6].map(Curve::constant));
     let [payments, audit] = &today.flows[..] else { panic!("not two flows") };
     assert_eq!(payments.size, SizeMix(vec![(1024, 0.9), (61_440, 0.1)]));
     assert_eq!((payments.size.pick(0.89), payments.size.pick(0.91), payments.size.pick(1.0)), (1024, 61_440, 61_440));
     assert_eq!((payments.next, payments.service), (Some(1), Service::Exponential(Duration::from_millis(10))));
-    assert_eq!((payments.syncpoint, audit.syncpoint, audit.rate), (None, Some(true), 0.5));
+    assert_eq!((payments.syncpoint, audit.syncpoint, audit.rate.highest()), (None, Some(true), 0.5));
 
     let failure =
         |name: &str| Event { at: When::Worst, action: Action::Fail(Target::Structure(name.parse().unwrap())) };
@@ -91,7 +92,7 @@ fn a_scenario_resolves_to_one_plan_a_layout_in_file_order() {
     assert_eq!(today.events[1].action, Action::Set { changes, lasting: Some(secs(2)) });
 
     assert_eq!((today.run.backup_every, joined.run.backup_every), (Some(secs(15)), Some(secs(5))));
-    assert_eq!((payments.servers, joined.flows[0].servers), (0, 3));
+    assert_eq!((payments.servers.highest(), joined.flows[0].servers.highest()), (0, 3));
     assert!(today.set.is_empty());
     assert_eq!(Vec::from_iter(joined.set.values()), ["3", "5s"]);
 }
@@ -102,7 +103,7 @@ fn everything_but_a_queue_and_a_layout_has_a_default() {
     let plan = &Scenario::from_text("least", text, &[]).unwrap().plans[0];
     let (run, flow, structure) = (&plan.run, &plan.flows[0], &plan.layout.structures["S"]);
     assert_eq!((plan.group.members.len(), run.duration, run.exclint, run.seed), (3, secs(10), secs(30), 1));
-    assert_eq!((flow.producers, flow.servers, flow.batch, flow.size.mean()), (4, 0, 1, 1024.0));
+    assert_eq!((flow.producers, flow.servers.highest(), flow.batch, flow.size.mean()), (4, 0, 1, 1024.0));
     assert_eq!((structure.cflevel, structure.size, structure.recover), (5, GIB, false));
     assert!(plan.layout.queues["Q"].share);
 }
@@ -126,7 +127,7 @@ fn overrides_take_stars_dotted_names_and_bare_values() {
     assert!(today.flows.iter().all(|flow| flow.producers == 9));
     assert_eq!(today.flows[0].service, Service::Fixed(Duration::from_millis(3)));
     assert_eq!(today.flows[1].size, SizeMix::fixed(2048));
-    assert_eq!(today.group.other_log, [3e6, 1e6]);
+    assert_eq!(today.group.other_log, [3e6, 1e6].map(Curve::constant));
     assert_eq!(today.events[0].at, When::After(secs(4)));
     assert_eq!((today.run.backup_every, plans[1].run.backup_every), (Some(secs(10)), Some(secs(5))));
     assert_eq!(Vec::from_iter(plans.iter().map(|plan| plan.layout.queues["PAY.IN"].maxdepth)), [60, 60, 70]);
@@ -284,7 +285,7 @@ fn every_built_in_scenario_loads_and_a_mistyped_one_is_suggested() {
 
 #[test]
 fn the_examples_in_the_reference_load() {
-    let blocks = include_str!("../../../docs/scenarios.md").split("```toml\n").skip(1);
+    let blocks = include_str!("../../docs/scenarios.md").split("```toml\n").skip(1);
     let text: String = blocks.filter_map(|block| block.split("```").next()).collect();
     assert_eq!(Scenario::from_text("docs", &text, &[]).unwrap_or_else(|error| panic!("{error}")).plans.len(), 3);
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Bound};
 
 use super::files::Files;
-use super::overrides;
+use super::{limits::MAX_MESSAGES, overrides};
 use crate::formats::fault::{Fault, Faults, suggest};
 use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
@@ -11,12 +11,25 @@ use crate::formats::{definitions::Definitions, places::Places};
 use crate::model::{
     attribute::{self, Attributes, Kind},
     definition::{AliasDefinition, FacilityDefinition, QueueDefinition, StructureDefinition},
-    layout::LayoutError,
-    name::{GroupName, NameError, QueueName, matches_generic},
+    layout::{Layout, LayoutError},
+    name::{GroupName, NameError, QueueName, StructureName, matches_generic},
+    space::Room,
 };
 
-const KEYS: &[&str] =
-    &["extends", "mqsc", "policy", "encoding", "admin", "structures", "queues", "facilities", "qmgr", "route", "set"];
+const KEYS: &[&str] = &[
+    "extends",
+    "mqsc",
+    "policy",
+    "encoding",
+    "admin",
+    "structures",
+    "queues",
+    "facilities",
+    "qmgr",
+    "route",
+    "set",
+    "peaks",
+];
 
 /// A layout as read, with the places that later checks will blame.
 #[derive(Clone, Default)]
@@ -28,6 +41,8 @@ pub(super) struct Draft {
     pub route: BTreeMap<String, (QueueName, Node)>,
     /// Inherited overrides first.
     pub set: Vec<Node>,
+    /// The most that structures have been seen to hold.
+    pub peaks: BTreeMap<StructureName, Room>,
     lists_facilities: bool,
 }
 
@@ -68,6 +83,7 @@ impl Draft {
         let objects = |key| entries(key).iter().filter(|object| faults.attempt(|| object.table()).is_some()).collect();
         let (facilities, structures, queues): (Vec<_>, Vec<_>, Vec<_>) =
             (objects("facilities"), objects("structures"), objects("queues"));
+        let inherited = self.definitions.layout.clone();
         self.read_files(table, &fields, &structures, files, faults);
         if self.definitions.policy.is_none()
             && !self.lists_facilities
@@ -101,7 +117,37 @@ impl Draft {
             self.set.retain(|inherited| inherited.key != setting.key);
             self.set.push(setting);
         }
+        self.forget_outdated_peaks(&inherited, entries("route"));
+        for entry in entries("peaks") {
+            let peak = faults.attempt(|| self.peak(entry, faults));
+            self.peaks.extend(peak);
+        }
         self
+    }
+
+    /// What was seen in a structure says nothing of one that has lost some of its work. Flows keep their own peaks.
+    fn forget_outdated_peaks(&mut self, inherited: &Layout, routes: &[Node]) {
+        if !routes.is_empty() {
+            self.peaks.clear();
+        }
+        for (name, queue) in &inherited.queues {
+            let home = self.definitions.layout.queues.get(name).and_then(QueueDefinition::structure);
+            if let Some(former) = queue.structure().filter(|&former| home != Some(former)) {
+                self.peaks.remove(former);
+            }
+        }
+    }
+
+    fn peak(&self, entry: &Node, faults: &Faults) -> Result<(StructureName, Room), Fault> {
+        entry.table()?;
+        let structures = &self.definitions.layout.structures;
+        let (name, _) = structures.get_key_value(entry.key.as_str()).ok_or_else(|| {
+            let remedy = suggest(&entry.key, structures.keys().map(|name| &**name));
+            entry.key_at.fault(format!("there is no structure {}", entry.key), remedy)
+        })?;
+        let fields = Fields::new(Some(entry), &["entries", "elements"], faults);
+        let count = |key| fields.get(key, |node| node.whole(0..=MAX_MESSAGES)).unwrap_or(0);
+        Ok((name.clone(), Room { entries: count("entries"), elements: count("elements") }))
     }
 
     /// `target` makes an entry an alias and `cfstruct` a queue, in place of what it was. Without either it stays.
@@ -160,10 +206,13 @@ impl Draft {
 
 fn own_settings(table: &Node) -> Result<Vec<Node>, Fault> {
     let settings = overrides::settings(table)?;
-    match settings.iter().find(|setting| !matches!(setting.key.split_once('.'), Some(("group" | "run" | "flows", _)))) {
+    match settings
+        .iter()
+        .find(|setting| !matches!(setting.key.split_once('.'), Some(("group" | "run" | "flows" | "profile", _))))
+    {
         Some(other) => Err(other.key_at.fault(
             format!("a layout cannot set `{}`", other.key),
-            "set a key under group, run or flows, such as \"run.backup_every\"",
+            "set a key under group, run, flows or profile, such as \"run.backup_every\"",
         )),
         None => Ok(settings),
     }

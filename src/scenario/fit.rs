@@ -1,13 +1,14 @@
 //! Whether a load can run on a layout: the checks that need both.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use bytesize::ByteSize;
 
 use super::{
     flows::with_inflow,
     limits::MAX_MESSAGES,
-    plan::{Action, Change, Flow, Plan, When},
+    plan::{Flow, Plan, Worst},
+    timetable::Timetable,
 };
 use crate::formats::fault::{Fault, Faults};
 use crate::formats::places::Places;
@@ -64,22 +65,9 @@ pub(super) fn check(plan: &Plan, tables: &[Node], layout_table: &Node, places: &
 }
 
 fn produced(plan: &Plan) -> Vec<f64> {
-    let duration = plan.run.duration;
-    let mut messages: Vec<_> = plan.flows.iter().map(|flow| flow.rate * duration.as_secs_f64()).collect();
-    for event in &plan.events {
-        let Action::Set { changes, lasting } = &event.action else { continue };
-        let left = match event.at {
-            When::After(at) => duration.saturating_sub(at),
-            When::Worst => duration,
-        };
-        for change in changes {
-            if let Change::Rate { flow, rate } = *change {
-                let extra = (rate - plan.flows[flow].rate).max(0.0);
-                messages[flow] += extra * lasting.unwrap_or(left).min(left).as_secs_f64();
-            }
-        }
-    }
-    messages
+    // A rate that is set at the worst moment may be set from the start.
+    let plan = &Plan { worst: Some(Worst { at: Duration::ZERO, backup: None }), ..plan.clone() };
+    (0..plan.flows.len()).map(|flow| Timetable::of_rate(plan, flow).total()).collect()
 }
 
 fn check_volume(one: &Placed, messages: f64) -> Result<(), Fault> {

@@ -14,7 +14,10 @@ pub(super) const MAX_SIZES_IN_MIX: usize = 256;
 pub(super) const MAX_APPLICATIONS: u32 = 10_000;
 pub(super) const MAX_MESSAGES: u64 = 4_000_000_000;
 pub(super) const MAX_EXCLINT: Duration = Duration::from_secs(600);
-/// Samples, or scheduled backups, in one run.
+/// Samples, scheduled backups or steps of a curve, in one run.
 pub(super) const MAX_TICKS: u32 = 100_000;
 pub(super) const MIN_RATE: f64 = 1e-6;
 pub(super) const MAX_RATE: f64 = 1e9;
+/// Over all flows, with a curve counted again each time that it repeats.
+pub(super) const MAX_CURVE_STEPS: u128 = 10_000_000;
+pub(super) const MAX_NAME_CHARS: usize = 64;

@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{
@@ -15,14 +16,15 @@ use super::{
     limits::MAX_LAYOUTS,
     overrides,
     plan::{Flow, GroupSettings, Plan, RunSettings},
-    settings::{read_group, read_run},
+    settings::read_settings,
 };
 use crate::formats::fault::{Fault, Faults, InputError, suggest};
+use crate::formats::profile::ProfileChanges;
 use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
 
-const KEYS: &[&str] = &["group", "run", "flows", "layouts", "events"];
-const LOAD_KEYS: &[&str] = &["group", "run", "flows"];
+const KEYS: &[&str] = &["group", "run", "flows", "profile", "layouts", "events"];
+const LOAD_KEYS: &[&str] = &["group", "run", "flows", "profile"];
 
 /// Valid TOML that has yet to be read as a scenario.
 #[derive(Debug)]
@@ -37,6 +39,7 @@ struct Load {
     group: GroupSettings,
     run: RunSettings,
     flows: Vec<Flow>,
+    profile: ProfileChanges,
 }
 
 impl Document {
@@ -78,12 +81,9 @@ impl Document {
 
 impl Load {
     fn read(root: &Node, faults: &Faults) -> Self {
-        let group = read_group(root.get("group"), faults);
-        Self {
-            run: read_run(root.get("run"), &group.members, faults),
-            flows: read_flows(root.get("flows"), faults),
-            group,
-        }
+        let (group, run) = read_settings(root, faults);
+        let flows = read_flows(root.get("flows"), run.duration, faults);
+        Self { group, run, flows, profile: ProfileChanges::read(root.get("profile"), faults) }
     }
 }
 
@@ -102,7 +102,7 @@ fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<(
     for setting in &draft.set {
         faults.attempt(|| overrides::apply(&mut own, setting));
     }
-    let Load { mut group, run, mut flows } = Load::read(&own, faults);
+    let Load { mut group, run, mut flows, profile } = Load::read(&own, faults);
     group.name = draft.group.clone().unwrap_or(group.name);
     faults.stop_if_any()?;
 
@@ -118,7 +118,9 @@ fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<(
 
     let set = draft.set.iter().map(|setting| (setting.key.clone(), setting.shown())).collect();
     let layout = draft.definitions.layout.clone();
-    let mut plan = Plan { name: table.key.clone(), group, run, flows, layout, events: Vec::new(), set };
+    let peaks = draft.peaks.clone();
+    let name = table.key.clone();
+    let mut plan = Plan { name, group, run, flows, layout, events: Vec::new(), set, profile, peaks, worst: None };
     derive_history(&mut plan, flow_tables);
     plan.events = read_events(root.get("events"), &plan, &index, faults);
     fit::check(&plan, flow_tables, table, &draft.definitions.places, faults);
@@ -159,9 +161,9 @@ fn route(flow: &mut Flow, table: &Node, draft: &Draft, layout_name: &str) -> Res
     })
 }
 
-/// A flow that states no `history` has carried its rate, and what `next` brings it, since the backup.
+/// A flow that states no `history` has carried its first rate, and what `next` brings it, since the backup.
 fn derive_history(plan: &mut Plan, tables: &[Node]) {
-    let rates = with_inflow(&plan.flows, plan.flows.iter().map(|flow| flow.rate).collect());
+    let rates = with_inflow(&plan.flows, plan.flows.iter().map(|flow| flow.rate.at(Duration::ZERO)).collect());
     for ((flow, table), rate) in plan.flows.iter_mut().zip(tables).zip(rates) {
         let recoverable = plan.layout.structure_of(&flow.queue).is_some_and(|(_, structure)| structure.recover);
         if table.get("history").is_none() && (recoverable || !flow.persistent) {

@@ -1,5 +1,6 @@
 //! Scenario files: the load, the layouts to compare under it, and what fails.
 
+pub(crate) mod curve;
 mod document;
 mod events;
 mod files;
@@ -12,6 +13,7 @@ pub(crate) mod plan;
 mod settings;
 #[cfg(test)]
 mod tests;
+pub(crate) mod timetable;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -25,22 +27,21 @@ use crate::formats::{
     finding::Code,
     tree::MAX_FILE_BYTES,
 };
-use crate::group::GroupOptions;
 
 const BUILT_IN: &[(&str, &str)] = &[
-    ("default", include_str!("../../../structures/default.toml")),
-    ("bridge", include_str!("../../../structures/bridge.toml")),
-    ("deep-backlog", include_str!("../../../structures/deep-backlog.toml")),
-    ("chain", include_str!("../../../structures/chain.toml")),
-    ("shared-reply", include_str!("../../../structures/shared-reply.toml")),
-    ("bank", include_str!("../../../structures/bank.toml")),
-    ("recovery-time", include_str!("../../../structures/recovery-time.toml")),
-    ("stalls", include_str!("../../../structures/stalls.toml")),
-    ("call-times", include_str!("../../../structures/call-times.toml")),
-    ("time-to-full", include_str!("../../../structures/time-to-full.toml")),
-    ("workers", include_str!("../../../structures/workers.toml")),
-    ("pipeline", include_str!("../../../structures/pipeline.toml")),
-    ("encryption", include_str!("../../../structures/encryption.toml")),
+    ("default", include_str!("../../structures/default.toml")),
+    ("bridge", include_str!("../../structures/bridge.toml")),
+    ("deep-backlog", include_str!("../../structures/deep-backlog.toml")),
+    ("chain", include_str!("../../structures/chain.toml")),
+    ("shared-reply", include_str!("../../structures/shared-reply.toml")),
+    ("bank", include_str!("../../structures/bank.toml")),
+    ("recovery-time", include_str!("../../structures/recovery-time.toml")),
+    ("stalls", include_str!("../../structures/stalls.toml")),
+    ("call-times", include_str!("../../structures/call-times.toml")),
+    ("time-to-full", include_str!("../../structures/time-to-full.toml")),
+    ("workers", include_str!("../../structures/workers.toml")),
+    ("pipeline", include_str!("../../structures/pipeline.toml")),
+    ("encryption", include_str!("../../structures/encryption.toml")),
 ];
 
 /// A checked scenario: one load and one list of events, on each of several layouts.
@@ -127,12 +128,6 @@ impl Scenario {
     /// The layouts' names, in file order.
     pub fn layout_names(&self) -> impl Iterator<Item = &str> {
         self.plans().iter().map(|plan| plan.name.as_str())
-    }
-
-    /// Options for a group with the scenario's members and the layout of that name, if there is one. They schedule no
-    /// backups.
-    pub fn group_options(&self, layout: &str) -> Option<GroupOptions> {
-        self.plans.iter().find(|plan| plan.name == layout).map(Plan::group_options)
     }
 
     /// How often that layout is backed up. `None` for never, or if there is no such layout.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{
+    curve,
     flows::{self, FlowIndex},
     limits::{MAX_CHANGES, MAX_EVENTS},
     overrides,
@@ -58,21 +59,16 @@ impl EventReader<'_> {
     fn when(&self, table: &Node) -> Result<When, Fault> {
         let missing = || table.at.fault("this event has no `at`", "add a time, such as at = \"8s\" or at = \"worst\"");
         let node = table.get("at").ok_or_else(missing)?;
-        let run = &self.plan.run;
-        let (when, moment, cause) = match run.backup_every {
-            _ if !node.is_word("worst") => node.duration().map(|at| (When::After(at), at, "`at`"))?,
-            Some(interval) => (When::Worst, interval, "run.backup_every, which \"worst\" follows"),
-            None => {
-                let problem = "\"worst\" means just before the next backup, but backup_every is \"never\"";
-                return Err(node.at.fault(problem, "give the event a time, or set run.backup_every"));
-            }
-        };
-        if moment > run.duration {
-            let [moment, end] = [moment, run.duration].map(humantime::format_duration);
-            let problem = format!("this event comes at {moment}, after the run ends at {end}");
-            return Err(node.at.fault(problem, format!("lengthen run.duration, or shorten {cause}")));
+        if node.is_word("worst") {
+            return Ok(When::Worst);
         }
-        Ok(when)
+        let at = node.duration()?;
+        if at > self.plan.run.duration {
+            let [at, end] = [at, self.plan.run.duration].map(humantime::format_duration);
+            let problem = format!("this event comes at {at}, after the run ends at {end}");
+            return Err(node.at.fault(problem, "lengthen run.duration, or shorten `at`"));
+        }
+        Ok(When::After(at))
     }
 
     fn action(&mut self, table: &Node) -> Result<Action, Fault> {
@@ -145,6 +141,10 @@ impl EventReader<'_> {
             };
             let path = setting.key.strip_prefix("flows.").and_then(|path| path.rsplit_once('.'));
             let (pattern, key) = path.ok_or_else(fixed)?;
+            if curve::KEYS.contains(&key) {
+                let remedy = "set a plain number, which stands in for the flow's own curve while it lasts";
+                return Err(setting.key_at.fault("an event cannot set a curve", remedy));
+            }
             let chosen = self.index.matching(pattern, &setting)?;
             self.changes += chosen.len();
             if self.changes > MAX_CHANGES {
