@@ -4,6 +4,7 @@ pub mod admin;
 pub mod delivery;
 pub mod experiment;
 mod facility;
+mod forecast;
 mod formats;
 mod group;
 mod log;

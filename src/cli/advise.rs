@@ -11,7 +11,7 @@ use super::{
     exit::{Done, Failure},
     output::{self, Outputs},
     profile::PlanningProfile,
-    scenario::ScenarioArguments,
+    scenario::{DetailArgument, ScenarioArguments},
 };
 
 /// Propose a better layout, simulate it beside today's, and write its MQSC and CFRM policy
@@ -33,16 +33,23 @@ pub struct Arguments {
     out: Option<PathBuf>,
 
     #[command(flatten)]
+    detail: DetailArgument,
+
+    #[command(flatten)]
     profile: PlanningProfile,
 
     #[command(flatten)]
     output: Outputs,
 }
 
-pub fn run(Arguments { scenario, layout, target, out, profile, output }: Arguments) -> Result<Done, Failure> {
+pub fn run(Arguments { scenario, layout, target, out, detail, profile, output }: Arguments) -> Result<Done, Failure> {
     let mut question = AdviceQuestion::default();
-    (question.layout, question.target) = (layout, target);
-    let advice = plan::advise(&scenario.load(None)?, &profile.load()?, &question)?;
+    question.layout = layout;
+    question.target = target;
+    question.monitor = output::monitor("advising");
+    let advice = plan::advise(&scenario.load(detail.setting())?, &profile.load()?, &question)?;
+    // The progress bar goes with it.
+    drop(question);
     output.write(&advice)?;
     match out {
         Some(directory) if advice.proposal.is_some() => save(&advice, &directory)?,

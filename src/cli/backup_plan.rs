@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use plexq::plan;
+use plexq::plan::{self, BackupQuestion};
 
 use super::{
     exit::{Done, Failure},
-    output::Outputs,
+    output::{Outputs, monitor},
     profile::PlanningProfile,
-    scenario::ScenarioArguments,
+    scenario::{DetailArgument, ScenarioArguments},
 };
 
 /// Find the longest backup interval whose worst recovery meets a target
@@ -21,9 +21,12 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     target: Duration,
 
-    /// Also simulate each layout's worst case
+    /// Run every message where that takes up to a minute or so, and not only a few seconds
     #[arg(long)]
     simulate: bool,
+
+    #[command(flatten)]
+    detail: DetailArgument,
 
     #[command(flatten)]
     profile: PlanningProfile,
@@ -32,8 +35,13 @@ pub struct Arguments {
     output: Outputs,
 }
 
-pub fn run(Arguments { scenario, target, simulate, profile, output }: Arguments) -> Result<Done, Failure> {
-    let backups = plan::plan_backups(&scenario.load(None)?, &profile.load()?, target, simulate)?;
+pub fn run(Arguments { scenario, target, simulate, detail, profile, output }: Arguments) -> Result<Done, Failure> {
+    let mut question = BackupQuestion::new(target);
+    question.simulate = simulate;
+    question.monitor = monitor("planning");
+    let backups = plan::plan_backups(&scenario.load(detail.setting())?, &profile.load()?, &question)?;
+    // The progress bar goes with it.
+    drop(question);
     output.write(&backups)?;
     Ok(Done::clean_if(backups.is_within_reach()))
 }

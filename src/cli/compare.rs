@@ -6,9 +6,9 @@ use plexq::experiment::Compare;
 
 use super::{
     exit::{Done, Failure},
-    output::{Outputs, progress_bar},
+    output::{Outputs, monitor},
     profile::{ProfileArgument, Threads},
-    scenario::ScenarioArguments,
+    scenario::{DetailArgument, ScenarioArguments},
     signals,
 };
 
@@ -41,6 +41,9 @@ pub struct Comparing {
     dir: Option<PathBuf>,
 
     #[command(flatten)]
+    detail: DetailArgument,
+
+    #[command(flatten)]
     pub profile: ProfileArgument,
 
     #[command(flatten)]
@@ -49,7 +52,9 @@ pub struct Comparing {
 
 impl Comparing {
     pub fn scenario(&self) -> Result<plexq::experiment::Scenario, Failure> {
-        Ok(self.scenario.load(self.seed.map(|seed| format!("run.seed={seed}")))?)
+        Ok(self
+            .scenario
+            .load(self.seed.map(|seed| format!("run.seed={seed}")).into_iter().chain(self.detail.setting()))?)
     }
 
     pub fn runs(&self) -> Option<NonZeroUsize> {
@@ -63,7 +68,7 @@ impl Comparing {
 
 pub fn run(Arguments { comparing, output }: Arguments) -> Result<Done, Failure> {
     let (scenario, profile) = (comparing.scenario()?, comparing.profile.load()?);
-    let compare = Compare::new(&scenario).threads(comparing.threads.count()).on_progress(progress_bar("comparing"));
+    let compare = Compare::new(&scenario).threads(comparing.threads.count()).monitor(monitor("comparing"));
     let compare = comparing.runs().into_iter().fold(compare, Compare::runs);
     let comparison = match profile {
         Some(profile) => compare.model(&profile)?,

@@ -2,15 +2,24 @@
 
 use std::{
     fmt::Display,
+    io::IsTerminal,
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
+use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use plexq::experiment::{Estimate, Monitor};
 use plexq::report::{self, Document, Format, Report};
 
 use super::exit::Failure;
 
+const LONG_RUN: Duration = Duration::from_secs(10);
 const PROGRESS_STEPS: u64 = 1000;
 
 #[derive(clap::Args)]
@@ -83,13 +92,38 @@ pub fn remark(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+/// Says what a long piece of work will take, and shows how far it has come: as a bar on a terminal, and otherwise
+/// in a line for each tenth.
+pub fn monitor(activity: &'static str) -> Monitor {
+    let bar = progress_bar(activity);
+    // The tenths that have been reported, while the work is long enough for that.
+    let reported = Arc::new(AtomicU8::new(u8::MAX));
+    let for_estimate = Arc::clone(&reported);
+    let estimate = move |estimate: Estimate| {
+        let is_long = estimate.time >= LONG_RUN;
+        for_estimate.store(if is_long && !io::stderr().is_terminal() { 0 } else { u8::MAX }, Relaxed);
+        if is_long {
+            let time = humantime::format_duration(Duration::from_secs(estimate.time.as_secs()));
+            remark(&format!("This will take about {time} and {} of memory.", ByteSize(estimate.bytes)));
+        }
+    };
+    let progress = move |done: f64| {
+        bar(done);
+        let tenths = (done * 10.0) as u8;
+        if reported.fetch_max(tenths, Relaxed) < tenths {
+            remark(&format!("{activity}: {}%", tenths * 10));
+        }
+    };
+    Monitor::default().on_estimate(estimate).on_progress(progress)
+}
+
 /// Shows a share from 0 to 1, on a terminal only, and clears itself when dropped.
 pub fn progress_bar(activity: &'static str) -> impl Fn(f64) + Send + Sync + 'static {
     let style =
         ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}").expect("the template is valid");
     let bar =
         ProgressBar::new(PROGRESS_STEPS).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(std::time::Duration::from_millis(250));
+    bar.enable_steady_tick(Duration::from_millis(250));
     move |done| bar.set_position((done * PROGRESS_STEPS as f64) as u64)
 }
 

@@ -14,6 +14,21 @@ pub struct ScenarioArguments {
     set: Vec<String>,
 }
 
+#[derive(clap::Args)]
+pub struct DetailArgument {
+    /// How much of a modelled run goes message by message: all of it, windows of a forecast, or all where that takes
+    /// a few seconds [default: auto]
+    #[arg(long, value_name = "DETAIL", value_parser = ["auto", "full", "windows"])]
+    detail: Option<String>,
+}
+
+impl DetailArgument {
+    /// As an override of the scenario.
+    pub fn setting(&self) -> Option<String> {
+        self.detail.as_ref().map(|detail| format!("run.detail={detail}"))
+    }
+}
+
 fn scenario_help() -> String {
     format!("A scenario file, or a built-in one: {}", Scenario::built_in_names().collect::<Vec<_>>().join(", "))
 }
@@ -26,7 +41,8 @@ impl ScenarioArguments {
     }
 
     /// The scenario that was named, or else the default one. `also` overrides it last.
-    pub fn load(&self, also: Option<String>) -> Result<Scenario, InputError> {
+    pub fn load(&self, also: impl IntoIterator<Item = String>) -> Result<Scenario, InputError> {
+        let also: Vec<_> = also.into_iter().collect();
         let overrides: Vec<_> = self.set.iter().chain(&also).map(String::as_str).collect();
         match &self.scenario {
             Some(name_or_path) => Scenario::load(name_or_path, &overrides),

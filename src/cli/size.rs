@@ -8,9 +8,9 @@ use plexq::plan::{self, Messages, OutageQuestion, parse_size};
 use super::{
     exit::{Done, Failure},
     members::Members,
-    output::Outputs,
+    output::{Outputs, monitor},
     profile::PlanningProfile,
-    scenario::ScenarioArguments,
+    scenario::{DetailArgument, ScenarioArguments},
 };
 
 /// Size a structure for some messages, the admin structure, or a scenario's structures for an outage of its servers
@@ -21,7 +21,7 @@ use super::{
     group(
         ArgGroup::new("for_outage")
             .multiple(true)
-            .args(["scenario", "set", "growth", "simulate"])
+            .args(["scenario", "set", "growth", "simulate", "stop", "detail"])
             .conflicts_with_all(["admin", "message_size"])
     ),
     override_usage = "plexq size --message-size <SIZE> (--messages <N> | --structure-size <SIZE>) [OPTIONS]\n       \
@@ -53,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N|NAME,...", conflicts_with_all = ["message_size", "outage"])]
     members: Option<Members>,
 
-    /// How long every server of the scenario is stopped
+    /// How long the scenario's servers are stopped, from the hour that is worst for each structure
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     outage: Option<Duration>,
 
@@ -61,9 +61,16 @@ pub struct Arguments {
     #[arg(long, value_name = "FACTOR")]
     growth: Option<f64>,
 
-    /// Also simulate the whole outage and the drain at the advised sizes
+    /// Stop only the servers of these applications, flows or queues; a trailing * matches many
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    stop: Vec<String>,
+
+    /// Run every message where that takes up to a minute or so, and not only a few seconds
     #[arg(long)]
     simulate: bool,
+
+    #[command(flatten)]
+    detail: DetailArgument,
 
     /// The facility's control code level, 24 or 25 [default: 25, or the profile's]
     #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(24..=25))]
@@ -93,9 +100,16 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
         }
     } else if let Some(outage) = arguments.outage {
         let mut question = OutageQuestion::new(outage);
-        (question.growth, question.cfcc, question.simulate) =
-            (arguments.growth.unwrap_or(question.growth), arguments.cfcc, arguments.simulate);
-        plan::size_for_outage(&arguments.scenario.load(None)?, &arguments.profile.load()?, &question)?
+        question.growth = arguments.growth.unwrap_or(question.growth);
+        question.cfcc = arguments.cfcc;
+        question.stop = arguments.stop;
+        question.simulate = arguments.simulate;
+        question.monitor = monitor("sizing");
+        plan::size_for_outage(
+            &arguments.scenario.load(arguments.detail.setting())?,
+            &arguments.profile.load()?,
+            &question,
+        )?
     } else {
         plan::size_admin(arguments.members.as_ref().map_or(0, Members::count), cfcc)?
     };

@@ -10,7 +10,7 @@ use plexq::experiment::{
 use super::{
     compare::Comparing,
     exit::{Done, Failure},
-    output::{Outputs, progress_bar},
+    output::{Outputs, monitor},
     signals,
 };
 
@@ -39,7 +39,7 @@ pub struct Arguments {
 pub fn run(Arguments { vary, out, shard, comparing, output }: Arguments) -> Result<Done, Failure> {
     let (scenario, profile) = (comparing.scenario()?, comparing.profile.load()?);
     let sweep = Sweep::new(&scenario, vary, out).shard(shard.unwrap_or_default()).threads(comparing.threads.count());
-    let sweep = comparing.runs().into_iter().fold(sweep.on_progress(progress_bar("sweeping")), Sweep::runs);
+    let sweep = comparing.runs().into_iter().fold(sweep.monitor(monitor("sweeping")), Sweep::runs);
     let grid = match profile {
         Some(profile) => sweep.model(&profile)?,
         None => signals::until_stopped(sweep.measure(comparing.directory()))?,

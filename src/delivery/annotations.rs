@@ -33,6 +33,10 @@ pub(crate) fn is_poisoned(message: &Received) -> bool {
     origin_of(message).is_some() && number(message, DUE).is_none()
 }
 
+pub(crate) fn is_waiting(message: &Received) -> bool {
+    errand_of(message).is_some()
+}
+
 pub(super) fn origin_of(message: &Received) -> Option<QueueName> {
     message.property(ORIGIN)?.to_string().parse().ok()
 }
@@ -47,7 +51,7 @@ fn checksum(queue: &str, message: &Received) -> u32 {
 }
 
 /// How often it has been delivered from the queue that it is on, this time included.
-pub(super) fn deliveries_of(message: &Received, base_queue: impl FnOnce() -> QueueName) -> u32 {
+pub(crate) fn deliveries_of(message: &Received, base_queue: impl FnOnce() -> QueueName) -> u32 {
     let is_counted = number(message, COUNTED_FOR).is_some_and(|sum| sum == u64::from(checksum(&base_queue(), message)));
     let earlier = number(message, DELIVERIES).filter(|_| is_counted).unwrap_or(0);
     earlier.min(u16::MAX.into()) as u32 + u32::from(message.backout_count()) + 1

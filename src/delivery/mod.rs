@@ -40,13 +40,13 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock};
 
+#[cfg(feature = "server")]
+pub(crate) use self::{annotations::shortened, tally::Counts};
 pub(crate) use self::{
-    annotations::is_poisoned,
+    annotations::{deliveries_of, is_poisoned, is_waiting},
     retry::Taken,
     waiting::{has_room_for_move, waiting_queues},
 };
-#[cfg(feature = "server")]
-pub(crate) use self::{annotations::shortened, tally::Counts};
 use self::{courier::Schedule, lease::Leases, tally::Tally};
 pub use self::{
     lease::{Lease, LeaseError, LeaseId},

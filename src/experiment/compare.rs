@@ -9,25 +9,27 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use tracing::Instrument;
 
 use super::{
-    Scenario,
+    Estimate, Monitor, Scenario,
     error::RunError,
     footprint::{Footprint, Machine},
+    modelling::{self, Prepared},
     results::{Clock, Comparison, LayoutResult},
-    run::{self, Outcome, Venue},
+    run::{self, Outcome, Resolution, Venue},
 };
 
 use crate::{
     model::profile::Profile,
-    platform::{live, sim::Simulation},
-    scenario::plan::Plan,
+    platform::live,
+    scenario::plan::{Detail, Plan},
 };
 
-pub(super) const MEASURED_RUNS: usize = 3;
+const MEASURED_RUNS: usize = 3;
 const PROGRESS_STEPS: f64 = 1e6;
 
 /// A comparison of a scenario's layouts, to be run.
@@ -37,7 +39,7 @@ pub struct Compare<'a> {
     scenario: &'a Scenario,
     runs: Option<NonZeroUsize>,
     threads: usize,
-    progress: Arc<dyn Fn(f64) + Send + Sync>,
+    monitor: Monitor,
 }
 
 /// One run of one layout.
@@ -51,7 +53,7 @@ struct Trial<'a> {
 impl<'a> Compare<'a> {
     /// Compares the layouts of `scenario`.
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, runs: None, threads: live::cores(), progress: Arc::new(|_| {}) }
+        Self { scenario, runs: None, threads: live::cores(), monitor: Monitor::default() }
     }
 
     /// Sets how often each layout runs: by default three times if measured, and once if modelled. Each round has the
@@ -69,7 +71,13 @@ impl<'a> Compare<'a> {
 
     /// Tells `observer` now and then how much is done, from 0 to 1.
     pub fn on_progress(mut self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
-        self.progress = Arc::new(observer);
+        self.monitor = self.monitor.on_progress(observer);
+        self
+    }
+
+    /// Tells `monitor` what the runs will take, and how far they have come.
+    pub fn monitor(mut self, monitor: Monitor) -> Self {
+        self.monitor = monitor;
         self
     }
 
@@ -83,7 +91,8 @@ impl<'a> Compare<'a> {
         let unusable = |cause| RunError::Directory { path: PathBuf::from(parent), cause };
         std::fs::create_dir_all(parent).map_err(unusable)?;
         let machine = Machine::with_directory(parent).map_err(unusable)?;
-        self.scenario.plans().iter().try_for_each(|plan| Footprint::of(plan, true).check(&plan.name, machine))?;
+        let (plans, estimate) = self.prepare_to_measure(machine)?;
+        self.monitor.estimate(estimate);
 
         let (trials, mut comparison) = (self.trials(MEASURED_RUNS), self.blank_comparison());
         if machine.disk.is_none() {
@@ -95,9 +104,11 @@ impl<'a> Compare<'a> {
         let mut outcomes = Vec::new();
         for (done, trial) in trials.iter().enumerate() {
             let directory = tempfile::Builder::new().prefix("plexq-").tempdir_in(parent).map_err(unusable)?;
-            let (progress, count) = (Arc::clone(&self.progress), trials.len() as f64);
-            let progress = Arc::new(move |part| progress((done as f64 + part) / count));
-            let running = run::run(trial.plan, trial.seed, Venue::Directory(directory.path()), progress);
+            let monitor = self.monitor.clone();
+            let count = trials.len() as f64;
+            let progress = Arc::new(move |part| monitor.progress((done as f64 + part) / count));
+            let venue = Venue::Directory(directory.path());
+            let running = run::run(plans[trial.layout].clone(), trial.seed, venue, Resolution::Full, progress);
             outcomes.push(running.instrument(trial.span()).await?);
         }
         comparison.enter(&trials, outcomes);
@@ -109,20 +120,20 @@ impl<'a> Compare<'a> {
     /// # Errors
     /// If a layout would not fit in memory, or a run fails.
     pub fn model(&self, profile: &Profile) -> Result<Comparison, RunError> {
-        let threads = self.threads.min(Machine::without_disk().room_to_model(self.scenario.plans())?);
+        let (prepared, threads, estimate) = self.prepare_to_model(profile)?;
+        self.monitor.estimate(estimate);
         let (trials, steps_done) = (self.trials(1), Arc::new(AtomicU64::new(0)));
         let outcomes = live::map_on_threads(threads, trials.clone(), |trial| {
-            let (observer, steps_done, own) = (Arc::clone(&self.progress), Arc::clone(&steps_done), AtomicU64::new(0));
+            let monitor = self.monitor.clone();
+            let steps_done = Arc::clone(&steps_done);
+            let own = AtomicU64::new(0);
             let all_steps = PROGRESS_STEPS * trials.len() as f64;
             let progress = Arc::new(move |part: f64| {
                 let steps = (part * PROGRESS_STEPS) as u64;
                 let more = steps.saturating_sub(own.swap(steps, Relaxed));
-                observer((steps_done.fetch_add(more, Relaxed) + more) as f64 / all_steps);
+                monitor.progress((steps_done.fetch_add(more, Relaxed) + more) as f64 / all_steps);
             });
-            let (simulation, plan, seed) = (Simulation::of(profile, trial.seed), trial.plan.clone(), trial.seed);
-            let venue = simulation.clone();
-            let running = async move { run::run(&plan, seed, Venue::Simulation(&venue), progress).await };
-            trial.span().in_scope(|| simulation.run(running))?
+            trial.span().in_scope(|| prepared[trial.layout].run(trial.seed, progress))
         });
 
         let mut comparison =
@@ -130,8 +141,61 @@ impl<'a> Compare<'a> {
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
         let work: BTreeSet<_> = outcomes.iter().flat_map(|outcome| outcome.work.iter().copied()).collect();
         comparison.enter(&trials, outcomes);
-        comparison.assumptions = profile.assumptions(|one| work.contains(&one));
+        for assumption in prepared.iter().flat_map(|one| one.profile().assumptions(|one| work.contains(&one))) {
+            if !comparison.assumptions.contains(&assumption) {
+                comparison.assumptions.push(assumption);
+            }
+        }
         Ok(comparison)
+    }
+
+    /// What the runs would take: modelled with a profile, or else measured with logs in memory or on a large disk.
+    pub(super) fn estimate(&self, profile: Option<&Profile>) -> Result<Estimate, RunError> {
+        match profile {
+            Some(profile) => self.prepare_to_model(profile).map(|(.., estimate)| estimate),
+            None => self
+                .prepare_to_measure(Machine { disk: Some(u64::MAX), ..Machine::without_disk() })
+                .map(|(_, estimate)| estimate),
+        }
+    }
+
+    /// Also says how many can run at once.
+    fn prepare_to_model(&self, profile: &Profile) -> Result<(Vec<Prepared>, usize, Estimate), RunError> {
+        let plans = self.scenario.plans();
+        let prepared = live::map_on_threads(self.threads, plans.iter().collect(), |plan| Prepared::new(plan, profile));
+        let prepared = prepared.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let machine = Machine::without_disk();
+        let mut largest = 1;
+        for (plan, one) in plans.iter().zip(&prepared) {
+            one.footprint().check(&plan.name, machine)?;
+            largest = largest.max(one.footprint().memory_on(machine));
+        }
+        let trials = self.trials(1);
+        let threads = self.threads.min(trials.len()).min((machine.memory / largest) as usize).max(1);
+        let times = || trials.iter().map(|trial| prepared[trial.layout].footprint().time());
+        let time = times().max().unwrap_or_default().max(times().sum::<Duration>() / threads as u32);
+        Ok((prepared, threads, Estimate { time, bytes: largest * threads as u64 }))
+    }
+
+    /// The plans with their worst moments found. A measured recovery takes longest when it has most to read, as a
+    /// modelled one does.
+    fn prepare_to_measure(&self, machine: Machine) -> Result<(Vec<Plan>, Estimate), RunError> {
+        let runs = self.runs.map_or(MEASURED_RUNS, usize::from) as u32;
+        let mut plans = Vec::new();
+        let mut estimate = Estimate::default();
+        for plan in self.scenario.plans() {
+            let windows = (plan.run.detail == Detail::Windows).then_some("run.detail to windows");
+            if let Some(key) = windows.or((!plan.profile.is_empty()).then_some("a key under `profile`")) {
+                return Err(RunError::NeedsProfile { layout: plan.name.clone(), key });
+            }
+            let (plan, foreseen, _) = modelling::resolve(plan, &Profile::like_a_local_disk())?;
+            let footprint = Footprint::in_full(&plan, &foreseen.forecasted.outlook, true);
+            footprint.check(&plan.name, machine)?;
+            estimate.time += footprint.time() * runs;
+            estimate.bytes = estimate.bytes.max(footprint.memory_on(machine));
+            plans.push(plan);
+        }
+        Ok((plans, estimate))
     }
 
     fn trials(&self, default_runs: usize) -> Vec<Trial<'a>> {

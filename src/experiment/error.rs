@@ -60,6 +60,26 @@ pub enum RunError {
         /// How many had no committed put.
         invented: u64,
     },
+    /// The forecast's amounts do not add up. That is a fault in plexq.
+    #[error("the forecast of flow {flow} put {put} messages and accounts for {accounted}")]
+    #[non_exhaustive]
+    Unbalanced {
+        /// The flow's name.
+        flow: String,
+        /// How many were put.
+        put: u64,
+        /// How many were consumed, remain, expired, were poisoned or were lost.
+        accounted: u64,
+    },
+    /// The scenario has a key that only a modelled run can honour. Nothing was started.
+    #[error("layout {layout} sets {key}, which a measured run cannot honour; add --profile to model it")]
+    #[non_exhaustive]
+    NeedsProfile {
+        /// The layout's name.
+        layout: String,
+        /// The key.
+        key: &'static str,
+    },
     /// The group could not be opened.
     #[error(transparent)]
     Open(#[from] OpenError),
@@ -77,6 +97,6 @@ pub enum RunError {
 impl RunError {
     /// Whether it was refused before any work, so that the remedy is to ask for something else.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::TooBig { .. } | Self::Directory { .. })
+        matches!(self, Self::TooBig { .. } | Self::Directory { .. } | Self::NeedsProfile { .. })
     }
 }

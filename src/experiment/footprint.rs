@@ -1,17 +1,17 @@
 //! What a run will need of this machine, so that one which cannot fit is refused before it starts.
 
-use std::{io, path::Path};
+use std::{io, path::Path, time::Duration};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::error::RunError;
-use crate::model::{
-    space::{Room, STARTING_RATIO},
-    units::MIB,
-};
-use crate::scenario::{
-    plan::{Action, Plan},
-    timetable::Timetable,
+use super::{error::RunError, windows::Windows};
+use crate::{
+    forecast::Outlook,
+    model::units::MIB,
+    scenario::{
+        plan::{Plan, other_log_interval},
+        timetable::Timetable,
+    },
 };
 
 /// Memory for a message on a queue: its entry and descriptor. The bodies of a run share one buffer.
@@ -20,15 +20,24 @@ const REPLAYED_BYTES: f64 = 130.0;
 /// The records of a message's put and get, without its body.
 const RECORD_BYTES: f64 = 130.0;
 const BASE_BYTES: f64 = 64.0 * MIB as f64;
+/// A number in a time series, in the result and as text.
+const SAMPLE_BYTES: f64 = 32.0;
+/// On one core. A message is a put and a get.
+const CALLS_A_SECOND: f64 = 800_000.0;
+/// What these take, as a number of messages.
+const COPY_MESSAGES: f64 = 0.15;
+const BACKUP_MESSAGES: f64 = 200.0;
+const OTHER_FORCE_MESSAGES: f64 = 0.4;
 
-/// An estimate, in bytes.
+/// An estimate.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Footprint {
+    /// In bytes.
     memory: f64,
-    /// The logs at their longest.
+    /// The logs at their longest, likewise.
     logs: f64,
-    /// All that go through, which is what a simulation's time depends on.
-    pub messages: f64,
+    seconds: f64,
+    remedy: &'static str,
 }
 
 /// What the machine has free, in bytes.
@@ -39,33 +48,69 @@ pub(super) struct Machine {
     pub disk: Option<u64>,
 }
 
+/// What running every message takes, as a number of messages. It goes by the load alone, so that a scenario's layouts
+/// all get the same detail.
+pub(super) fn work_in_full(plan: &Plan) -> f64 {
+    let rounds = plan.backup_times().len() as f64;
+    let mut work = rounds * BACKUP_MESSAGES;
+    for (index, flow) in plan.flows.iter().enumerate() {
+        let own = Timetable::of_rate(plan, index).total() + flow.backlog as f64;
+        work += own * plan.steps(index).count() as f64 + flow.history as f64;
+        let is_served = Timetable::of_servers(plan, index).stretches().iter().all(|shift| shift.value > 0);
+        if flow.persistent {
+            work += rounds * COPY_MESSAGES * if is_served { flow.backlog as f64 } else { own / 2.0 };
+        }
+    }
+    for rate in plan.group.other_log.iter().map(|curve| curve.highest()).filter(|&rate| rate > 0.0) {
+        work += OTHER_FORCE_MESSAGES * plan.run.duration.as_secs_f64() / other_log_interval(rate);
+    }
+    work
+}
+
 impl Footprint {
-    /// A modelled run logs no bodies.
-    pub fn of(plan: &Plan, real_bodies: bool) -> Self {
-        let duration = plan.run.duration.as_secs_f64();
-        // The log goes back to the last backup's replay point until the next backup counts.
-        let kept =
-            plan.run.backup_every.map_or(duration, |every| (every + plan.run.exclint).as_secs_f64().min(duration));
-        let arrivals = arrivals(plan);
-        let (mut messages, mut queued, mut replayed, mut logs) = (0.0, 0.0, 0.0, 0.0);
-        for (index, flow) in plan.flows.iter().enumerate() {
-            let (backlog, history) = (flow.backlog as f64, flow.history as f64);
-            let held = (backlog + unserved(plan, index, &arrivals)).min(capacity(plan, index));
-            messages += backlog + history + arrivals[index];
-            queued += held;
-            if flow.persistent {
-                let recent = history + arrivals[index] * kept / duration;
-                replayed += held + recent;
-                logs += (recent + 2.0 * held) * (RECORD_BYTES + if real_bodies { flow.size.mean() } else { 0.0 });
-            }
+    /// Of a run of every message, which `outlook` foresees. A modelled run logs no bodies.
+    pub fn in_full(plan: &Plan, outlook: &Outlook, real_bodies: bool) -> Self {
+        let history = &outlook.history;
+        let structures = plan.layout.structures.values().enumerate();
+        let recoverable: Vec<_> = structures.filter(|(_, one)| one.recover).map(|(place, _)| place).collect();
+        let mut replayed = 0.0_f64;
+        let mut logs = 0.0_f64;
+        for &at in history.times().iter().filter(|_| !recoverable.is_empty()) {
+            // The log goes back to the last backup's replay point until the next backup counts.
+            let replay = history.replay(&recoverable, at);
+            let records = (replay.puts + 2 * replay.messages) as f64;
+            let whole = (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
+            replayed = replayed.max((replay.puts + replay.messages) as f64);
+            logs = logs.max(if real_bodies { whole } else { records * RECORD_BYTES });
         }
-        if real_bodies {
-            logs += plan.group.other_log.iter().map(|curve| curve.highest()).sum::<f64>()
-                * (kept + plan.run.since_backup.as_secs_f64());
+        let messages: f64 = outlook.tallies.iter().map(|tally| tally.put).sum();
+        let queued: f64 = outlook.records.structures.iter().map(|record| record.peak.messages).sum();
+        let replay = if outlook.records.changes.is_empty() { 0.0 } else { replayed * REPLAYED_BYTES };
+        let calls = history.calls(0.0, f64::INFINITY).max(2.0 * work_in_full(plan));
+        Self {
+            memory: base_bytes(plan) + 2.0 * messages + queued * QUEUED_BYTES + replay,
+            logs,
+            seconds: calls / CALLS_A_SECOND + if real_bodies { plan.run.duration.as_secs_f64() } else { 0.0 },
+            remedy: match real_bodies {
+                true => "model it with --profile, or use less history, backlog or load",
+                false => "use --detail windows, which carries backlogs in bulk",
+            },
         }
-        let fails = plan.events.iter().any(|event| matches!(event.action, Action::Fail(_)));
-        let replay = if fails { replayed * REPLAYED_BYTES } else { 0.0 };
-        Self { memory: BASE_BYTES + 2.0 * messages + queued * QUEUED_BYTES + replay, logs, messages }
+    }
+
+    pub fn of_windows(plan: &Plan, outlook: &Outlook, windows: &Windows) -> Self {
+        let messages = windows.calls() / 2.0;
+        let steps = outlook.history.times().len() as f64;
+        Self {
+            memory: base_bytes(plan) + messages.min(1e6) * QUEUED_BYTES,
+            logs: messages * RECORD_BYTES,
+            seconds: (windows.calls() + steps * plan.flows.len() as f64) / CALLS_A_SECOND,
+            remedy: "take fewer samples, with a longer --set run.sample_every=...",
+        }
+    }
+
+    pub fn time(self) -> Duration {
+        Duration::from_secs_f64(self.seconds)
     }
 
     pub fn memory_on(self, machine: Machine) -> u64 {
@@ -80,49 +125,23 @@ impl Footprint {
                 disk,
                 "use less history, backlog or load, a larger --dir, or --profile to model it",
             ),
-            _ if self.memory_on(machine) > machine.memory => (
-                "memory",
-                self.memory_on(machine),
-                machine.memory,
-                "use less history, backlog or load, or back up more often",
-            ),
+            _ if self.memory_on(machine) > machine.memory => {
+                ("memory", self.memory_on(machine), machine.memory, self.remedy)
+            }
             _ => return Ok(()),
         };
         Err(RunError::TooBig { layout: layout.to_owned(), resource, needed, available, remedy })
     }
 }
 
-/// By flow, the messages put during the run: its own, and those passed on to it.
-fn arrivals(plan: &Plan) -> Vec<f64> {
-    let mut arrivals = vec![0.0; plan.flows.len()];
-    for (head, flow) in plan.flows.iter().enumerate() {
-        let own = Timetable::of_rate(plan, head).total();
-        arrivals[head] += own;
-        std::iter::successors(flow.next, |&step| plan.flows[step].next)
-            .for_each(|step| arrivals[step] += own + flow.backlog as f64);
-    }
-    arrivals
-}
-
-/// The flow's messages that its queue's servers will have no time for.
-fn unserved(plan: &Plan, index: usize, arrivals: &[f64]) -> f64 {
-    let (mut offered, mut needed) = (0.0, 0.0);
-    for (other, flow) in plan.flows.iter().enumerate().filter(|(_, flow)| flow.queue == plan.flows[index].queue) {
-        needed += arrivals[other] * flow.service.mean().as_secs_f64();
-        let servers = Timetable::of_servers(plan, other);
-        offered +=
-            servers.stretches().iter().map(|s| f64::from(s.value) * (s.until - s.from).as_secs_f64()).sum::<f64>();
-    }
-    arrivals[index] * if offered == 0.0 { 1.0 } else { (1.0 - offered / needed).max(0.0) }
-}
-
-fn capacity(plan: &Plan, index: usize) -> f64 {
-    let queue = &plan.flows[index].queue;
-    let entries = plan
-        .layout
-        .structure_of(queue)
-        .map_or(0, |(_, structure)| Room::of_structure(structure.size, STARTING_RATIO).entries);
-    plan.layout.resolve(queue).map_or(0, |(_, queue)| entries.min(queue.maxdepth.into())) as f64
+/// With the time series.
+fn base_bytes(plan: &Plan) -> f64 {
+    let samples = plan
+        .run
+        .samples
+        .as_ref()
+        .map_or_else(|| plan.run.duration.div_duration_f64(plan.run.sample_every), |at| at.len() as f64);
+    BASE_BYTES + samples * 4.0 * plan.flows.len() as f64 * SAMPLE_BYTES
 }
 
 impl Machine {
@@ -131,14 +150,6 @@ impl Machine {
             System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
         let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
         Self { memory: system.available_memory().min(limit), disk: None }
-    }
-
-    /// How many modelled runs of these plans fit in memory at once.
-    pub fn room_to_model(self, plans: &[Plan]) -> Result<usize, RunError> {
-        plans.iter().try_fold(usize::MAX, |most, plan| {
-            let footprint = Footprint::of(plan, false);
-            footprint.check(&plan.name, self).map(|()| most.min((self.memory / footprint.memory_on(self)) as usize))
-        })
     }
 
     pub fn with_directory(directory: &Path) -> io::Result<Self> {

@@ -79,6 +79,12 @@ impl Ledger {
         self.duplicated += u64::from(self.mark(serial, CONSUMED, 0) & CONSUMED != 0);
     }
 
+    /// Taken off its queue, for a forecast to carry on with. Here that counts as consuming it.
+    pub fn handed_back(&mut self, serial: Serial, restored: bool) {
+        self.mark(serial, restored_mark(restored), MAYBE_CONSUMED);
+        self.consumed(serial);
+    }
+
     pub fn maybe_consumed(&mut self, serial: Serial) {
         self.mark(serial, MAYBE_CONSUMED, 0);
     }

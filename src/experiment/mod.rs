@@ -2,17 +2,22 @@
 
 mod compare;
 mod error;
+pub(crate) mod exposure;
 pub(crate) mod faults;
 mod footprint;
 pub(crate) mod ledger;
+pub(crate) mod modelling;
+mod monitor;
 pub(crate) mod operator;
 pub mod results;
 mod run;
 mod sweep;
 mod verify;
+mod windows;
 
 pub use compare::Compare;
 pub use error::RunError;
+pub use monitor::{Estimate, Monitor};
 pub(crate) use sweep::MAX_POINTS;
 pub use sweep::{Sweep, SweepError};
 pub use verify::Verify;

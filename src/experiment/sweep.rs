@@ -9,9 +9,8 @@ use std::{
 };
 
 use super::{
-    Compare, RunError, Scenario,
-    compare::MEASURED_RUNS,
-    footprint::{Footprint, Machine},
+    Compare, Estimate, Monitor, RunError, Scenario,
+    footprint::Machine,
     results::{Axis, Comparison, Grid, Point, SCHEMA, Shard},
 };
 use crate::{
@@ -22,8 +21,6 @@ use crate::{
 
 pub(crate) const MAX_POINTS: usize = 10_000;
 const MAX_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
-/// On one core, for the estimate of a sweep's time.
-const MODELLED_MESSAGES_A_SECOND: f64 = 500_000.0;
 
 /// A sweep, to be run.
 #[must_use]
@@ -34,7 +31,7 @@ pub struct Sweep<'a> {
     shard: Shard,
     runs: Option<NonZeroUsize>,
     threads: usize,
-    progress: Box<dyn Fn(f64) + Send + Sync>,
+    monitor: Monitor,
 }
 
 /// A sweep was refused, or failed while it ran. The points that it had finished are saved.
@@ -74,8 +71,16 @@ struct Work {
 impl<'a> Sweep<'a> {
     /// Compares the layouts of `scenario` at every combination of the axes' values, saving each in `directory`.
     pub fn new(scenario: &'a Scenario, axes: Vec<Axis>, directory: impl Into<PathBuf>) -> Self {
-        let (directory, progress) = (directory.into(), Box::new(|_| {}));
-        Self { scenario, axes, directory, shard: Shard::default(), runs: None, threads: live::cores(), progress }
+        let directory = directory.into();
+        Self {
+            scenario,
+            axes,
+            directory,
+            shard: Shard::default(),
+            runs: None,
+            threads: live::cores(),
+            monitor: Monitor::default(),
+        }
     }
 
     /// Runs only this shard of the points. Shards may share the directory.
@@ -98,7 +103,13 @@ impl<'a> Sweep<'a> {
 
     /// Tells `observer` now and then how much is done, from 0 to 1.
     pub fn on_progress(mut self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
-        self.progress = Box::new(observer);
+        self.monitor = self.monitor.on_progress(observer);
+        self
+    }
+
+    /// As for [`Compare::monitor`].
+    pub fn monitor(mut self, monitor: Monitor) -> Self {
+        self.monitor = monitor;
         self
     }
 
@@ -113,7 +124,7 @@ impl<'a> Sweep<'a> {
         let parts = live::fold_on_threads(threads, to_do.iter(), Vec::new, |parts, &index| {
             let scenario = self.scenario_at(&blank, index)?;
             parts.push(self.save(&blank, index, self.compare(&scenario).threads(each).model(profile)?)?);
-            (self.progress)((finished.fetch_add(1, Relaxed) + 1) as f64 / to_do.len() as f64);
+            self.monitor.progress((finished.fetch_add(1, Relaxed) + 1) as f64 / to_do.len() as f64);
             Ok::<_, SweepError>(())
         })?;
         blank.absorb(parts.into_iter().flatten().chain(done));
@@ -129,7 +140,7 @@ impl<'a> Sweep<'a> {
         for (finished, &index) in (1..).zip(&to_do) {
             let comparison = self.compare(&self.scenario_at(&blank, index)?).measure(&parent).await?;
             done.push(self.save(&blank, index, comparison)?);
-            (self.progress)(f64::from(finished) / to_do.len() as f64);
+            self.monitor.progress(f64::from(finished) / to_do.len() as f64);
         }
         blank.absorb(done);
         Ok(blank)
@@ -166,25 +177,19 @@ impl<'a> Sweep<'a> {
             )));
         }
         let mut work = Work { blank, done: Vec::new(), to_do: Vec::new(), room: usize::MAX };
-        let (machine, runs) =
-            (Machine::without_disk(), self.runs.map_or(if profile.is_some() { 1 } else { MEASURED_RUNS }, usize::from));
+        let machine = Machine::without_disk();
         let mut seconds = 0.0;
+        let mut largest = 0;
         for index in self.shard.items(work.blank.size()) {
             let scenario = self.scenario_at(&work.blank, index)?;
             if let Some(saved) = self.load(&work.blank, index)? {
                 work.done.push(saved);
                 continue;
             }
-            for plan in scenario.plans() {
-                let computing = Footprint::of(plan, false).messages / MODELLED_MESSAGES_A_SECOND;
-                seconds += runs as f64
-                    * if profile.is_some() {
-                        computing / self.threads as f64
-                    } else {
-                        computing + plan.run.duration.as_secs_f64()
-                    };
-            }
-            work.room = work.room.min(machine.room_to_model(scenario.plans())?);
+            let estimate = self.compare(&scenario).threads(NonZeroUsize::MIN).estimate(profile)?;
+            seconds += estimate.time.as_secs_f64() / if profile.is_some() { self.threads as f64 } else { 1.0 };
+            work.room = work.room.min((machine.memory / estimate.bytes.max(1)).max(1) as usize);
+            largest = estimate.bytes.max(largest);
             work.to_do.push(index);
         }
         if seconds > MAX_TIME.as_secs_f64() {
@@ -193,6 +198,8 @@ impl<'a> Sweep<'a> {
                 "these {points} points would take about {days:.0} days, and the limit is 7; use fewer or shorter ones, or more shards"
             )));
         }
+        let at_once = if profile.is_some() { self.threads.min(work.room) } else { 1 };
+        self.monitor.estimate(Estimate { time: Duration::from_secs_f64(seconds), bytes: largest * at_once as u64 });
         std::fs::create_dir_all(&self.directory)
             .map_err(|cause| RunError::Directory { path: self.directory.clone(), cause })?;
         Ok(work)

@@ -1,6 +1,9 @@
 //! A structure's entries and elements: what is in use, where a new message's data goes, and automatic alteration.
 
-use std::ops::AddAssign;
+use std::{
+    ops::{AddAssign, SubAssign},
+    time::Duration,
+};
 
 use super::entry::{Content, Entry};
 use crate::model::{
@@ -12,6 +15,8 @@ use crate::model::{
 
 /// What one automatic alteration adds to a structure's size.
 const GROWTH: f64 = 0.1;
+/// How often z/OS looks at a structure that is past its threshold.
+pub(crate) const SAMPLE_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Space {
@@ -69,6 +74,19 @@ impl AddAssign<&Self> for Usage {
     }
 }
 
+impl SubAssign<&Self> for Usage {
+    fn sub_assign(&mut self, less: &Self) {
+        self.room.entries -= less.room.entries;
+        self.room.elements -= less.room.elements;
+        self.persistent_messages -= less.persistent_messages;
+        self.persistent_bytes -= less.persistent_bytes;
+        self.bytes_in_memory -= less.bytes_in_memory;
+        for (total, part) in self.data_set_bytes.iter_mut().zip(less.data_set_bytes) {
+            *total -= part;
+        }
+    }
+}
+
 fn elements(length: u32, residence: Residence) -> u64 {
     if residence == Residence::FACILITY { space::elements(length) } else { OFFLOADED_ELEMENTS }.into()
 }
@@ -88,6 +106,11 @@ impl Space {
     pub fn is_over(&self, percent: u8) -> bool {
         let over = |used: u64, capacity: u64| used * 100 >= capacity * u64::from(percent);
         over(self.used.room.entries, self.capacity.entries) || over(self.used.room.elements, self.capacity.elements)
+    }
+
+    #[inline]
+    pub fn is_past_threshold(&self, definition: &StructureDefinition) -> bool {
+        definition.fullthreshold > 0 && self.is_over(definition.fullthreshold)
     }
 
     /// The longest message that the offload rules now leave in the structure.

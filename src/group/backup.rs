@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytesize::ByteSize;
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
@@ -13,6 +12,7 @@ use super::{
     shared::Shared,
     state::{MemberKey, State, StructureKey},
     stored::Stored,
+    text,
 };
 use crate::{
     facility::{admin::ListKey, entry::Slot, list::CursorKey},
@@ -23,18 +23,15 @@ use crate::{
         segment::Location,
     },
     model::{
-        cost::LogVolume,
+        cost::{BACKUP_PIECE_BYTES, BACKUP_PIECE_ENTRIES, LogVolume},
         id::Lrsn,
         name::{MemberName, StructureName, matches_generic},
     },
 };
 
 const DEFAULT_EXCLINT: Duration = Duration::from_secs(30);
-/// A commit shares its force with at most one piece, so a piece is small.
-pub(crate) const PIECE_BYTES: u64 = 256 << 10;
 /// While applications are committing to a real disk. Such a piece takes little longer to force than a commit alone.
 const BUSY_PIECE_BYTES: u64 = 48 << 10;
-pub(crate) const PIECE_ENTRIES: usize = 2048;
 
 /// What to back up, and how. A name or pattern converts to one with the defaults.
 #[derive(Debug)]
@@ -46,8 +43,8 @@ pub struct BackupRequest {
     gate: Option<Gate>,
 }
 
-/// Holds the largest backup just before it would count: it says that it has arrived, and waits to be let through.
-type Gate = (oneshot::Sender<()>, oneshot::Receiver<()>);
+/// Holds one structure's backup just before it would count: it says that it has arrived, and waits to be let through.
+type Gate = (StructureName, oneshot::Sender<()>, oneshot::Receiver<()>);
 
 /// A backup that counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,8 +80,13 @@ impl BackupRequest {
         self
     }
 
-    pub(crate) fn gated(mut self, arrived: oneshot::Sender<()>, released: oneshot::Receiver<()>) -> Self {
-        self.gate = Some((arrived, released));
+    pub(crate) fn gated(
+        mut self,
+        structure: StructureName,
+        arrived: oneshot::Sender<()>,
+        released: oneshot::Receiver<()>,
+    ) -> Self {
+        self.gate = Some((structure, arrived, released));
         self
     }
 }
@@ -143,10 +145,9 @@ impl Shared {
 
     async fn back_up(self: Arc<Self>, mut request: BackupRequest) -> Result<Vec<Backup>, AdminError> {
         let names = self.lock().structures_to_back_up(&request.pattern)?;
-        let (mut outcomes, largest) =
-            (Vec::new(), names.iter().max_by_key(|name| self.lock().backup_bytes(name)).cloned());
+        let mut outcomes = Vec::new();
         for name in names {
-            let gate = request.gate.take_if(|_| largest.as_ref() == Some(&name));
+            let gate = request.gate.take_if(|(structure, ..)| *structure == name);
             let span = tracing::info_span!("backup", structure = %name);
             outcomes.push(self.back_up_one(&name, &request, gate).instrument(span).await);
         }
@@ -161,7 +162,7 @@ impl Shared {
     ) -> Result<Backup, AdminError> {
         let mut copying = self.lock().begin_backup(name, request)?;
         let mut outcome = self.copy(&mut copying).await;
-        if let Some((arrived, released)) = gate {
+        if let Some((_, arrived, released)) = gate {
             // Either side going away opens the gate.
             let _ = arrived.send(());
             let _ = released.await;
@@ -189,7 +190,7 @@ impl Shared {
                 let mut state = self.lock();
                 let is_busy = std::mem::replace(&mut committing, state.commit_times.total) < committing;
                 let makes_way = is_busy && self.platform.costs().is_none();
-                state.next_piece(copying, if makes_way { BUSY_PIECE_BYTES } else { PIECE_BYTES })?
+                state.next_piece(copying, if makes_way { BUSY_PIECE_BYTES } else { BACKUP_PIECE_BYTES })?
             };
             if piece.is_empty() {
                 continue;
@@ -226,7 +227,7 @@ impl Shared {
             lineage.backup = Some(record);
             Ok(())
         })?;
-        copying.moved.chunks(PIECE_ENTRIES).for_each(|moved| self.lock().repoint(moved));
+        copying.moved.chunks(BACKUP_PIECE_ENTRIES).for_each(|moved| self.lock().repoint(moved));
         let (store, floor) = {
             let state = self.lock();
             (Arc::clone(&state.store), state.catalogue.floor)
@@ -249,11 +250,6 @@ impl State {
         let matching =
             structures.filter(|(name, structure)| matches_generic(pattern, name) && (structure.recover || !generic));
         Ok(matching.map(|(name, _)| name.clone()).collect())
-    }
-
-    fn backup_bytes(&self, name: &str) -> u64 {
-        let used = self.structure_named(name).map(|index| &self.structures[index].space.used);
-        used.map_or(0, |used| used.persistent_bytes + used.persistent_messages * LogVolume::PUT)
     }
 
     fn begin_backup(&mut self, name: &str, request: &BackupRequest) -> Result<Copying, AdminError> {
@@ -281,7 +277,7 @@ impl State {
         let replay_point = excluded.min(unapplied).max(self.catalogue.structures[&name].replay_from);
         self.structures[index].backing_up = true;
         let member_name = self.members[member.index].name.clone();
-        self.publish(EventKind::BackupStarted, &name, format!("{member_name} is backing up structure {name}"));
+        self.publish(EventKind::BackupStarted, &name, text::backup_started(&name, &member_name));
         Ok(Copying {
             structure: self.structure_key(index),
             name,
@@ -327,7 +323,7 @@ impl State {
                         bytes += u64::from(entry.length);
                     }
                     visited += 1;
-                    bytes >= piece_bytes || visited >= PIECE_ENTRIES
+                    bytes >= piece_bytes || visited >= BACKUP_PIECE_ENTRIES
                 });
                 match paused_at {
                     Some(slot) => {
@@ -372,12 +368,11 @@ impl State {
         let backup = outcome.map(|record| self.backup_of(name, &record));
         match &backup {
             Ok(Backup { messages, bytes, .. }) => {
-                let text = format!("structure {name} is backed up: {messages} messages, {}", ByteSize(*bytes));
-                self.publish(EventKind::BackedUp, name, text);
+                self.publish(EventKind::BackedUp, name, text::backed_up(name, *messages, *bytes));
             }
             Err(error) => {
                 self.mark(Mark::BackupInterrupted);
-                self.publish(EventKind::BackupFailed, name, format!("the backup of structure {name} failed: {error}"));
+                self.publish(EventKind::BackupFailed, name, text::backup_failed(name, error));
             }
         }
         backup

@@ -183,7 +183,8 @@ impl State {
     /// Appends records that stand or fall together, to the log of an active member. There must be at least one.
     pub fn append(&mut self, member: usize, records: Vec<NewRecord>, unit: Option<UnitKey>) -> Forced {
         let lrsn = self.sequence.next_lrsn(self.now);
-        let copies = records.iter().filter(|record| matches!(record, Record::Put(..))).count();
+        let copies =
+            records.iter().filter(|record| matches!(record, Record::Put(Put { backup: Some(_), .. }, _))).count();
         let drafts = records.into_iter().map(|record| Draft { lrsn, prepared: false, last: false, record });
         self.members[member].unwritten.extend(drafts);
         self.hand_to_writer(member, lrsn, unit, copies)

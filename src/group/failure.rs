@@ -9,7 +9,7 @@ use super::{
     topology::{AdminStructure, Placement},
 };
 use crate::{
-    facility::admin::Units,
+    facility::{admin::Units, space::Usage},
     log::store::Store,
     model::{id::IndexSet, name::FacilityName, target::Target},
 };
@@ -179,6 +179,7 @@ impl State {
         let epoch = self.next_epoch();
         let structure = &mut self.structures[index];
         let used = std::mem::take(&mut structure.space.used);
+        structure.bulk = Usage::default();
         structure.lost += &used;
         (structure.epoch, structure.monitored, structure.failed_at) = (epoch, false, Some(self.now));
         structure.recreated = false;

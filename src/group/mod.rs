@@ -4,6 +4,7 @@
 //! takes that lock for a step at a time, and does its waiting, reading and writing outside it.
 
 mod backup;
+mod bulk;
 mod commit;
 mod connection;
 mod define;
@@ -32,6 +33,7 @@ mod status;
 mod stored;
 #[cfg(test)]
 mod tests;
+pub(crate) mod text;
 mod topology;
 mod two_phase;
 mod volume;
@@ -57,9 +59,8 @@ pub use self::{
     two_phase::{InDoubt, Resolution},
 };
 pub(crate) use self::{
-    backup::{PIECE_BYTES, PIECE_ENTRIES},
+    bulk::{Loaded, Topology},
     details::{ConnectionDetails, QueueUse, StructureDetails, StructureUser, UnitState},
-    monitor::SAMPLE_EVERY,
     probe::{Mark, Plant},
     request::Placed,
 };

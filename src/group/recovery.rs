@@ -15,7 +15,7 @@ use crate::{
     facility::admin::{ListKey, Operation, Phase, Prepared},
     log::{error::StorageError, store::Store},
     model::{
-        cost::{Costs, LogVolume},
+        cost::Replay,
         id::{IndexSet, Lrsn},
         name::{MemberName, StructureName},
         time::Time,
@@ -108,19 +108,24 @@ impl Shared {
         let shared = Arc::clone(self);
         let (rebuilt, mut read) = self.platform.blocking(move || shared.replay(&store, &wanted)).await?;
         let tally = rebuilt.tally.clone();
-        let messages_restored = rebuilt.lists.iter().map(|rebuilt| rebuilt.list.len() as u64).sum();
-        let backups = tally.backups.iter().map(|backup| backup.zos_bytes()).sum();
-        let (mut log_bytes_read, mut backup_bytes_read) =
-            (tally.real_bytes - tally.real_backup_bytes, tally.real_backup_bytes);
+        let mut replay = Replay {
+            log_bytes: vec![tally.real_bytes - tally.real_backup_bytes],
+            backup_bytes: tally.real_backup_bytes,
+            puts: tally.puts_replayed,
+            messages: rebuilt.lists.iter().map(|rebuilt| rebuilt.list.len() as u64).sum(),
+        };
         let mut saving = None;
         if let Some(costs) = self.platform.costs() {
-            let pass = LogPass::of(&tally, users, costs);
-            (log_bytes_read, backup_bytes_read, saving) = (pass.bytes, backups, Some(pass.in_turn - pass.in_parallel));
-            self.platform.spend(|_| pass.in_turn).await;
+            replay.log_bytes = modelled_logs(&tally, users);
+            replay.backup_bytes = tally.backups.iter().map(|backup| backup.zos_bytes()).sum();
+            let forecast = self.lock().forecast.clone();
+            if let Some(forecast) = forecast {
+                replay = forecast(&attempt.names, replay.messages);
+            }
+            saving = Some(costs.read_in_turn(&replay) - costs.read_in_parallel(&replay));
+            self.platform.spend(|costs| costs.read_in_turn(&replay)).await;
             read = self.platform.now();
-            self.platform
-                .spend(|costs| costs.restore.of(backups) + costs.request.saturating_mul(messages_restored as u32))
-                .await;
+            self.platform.spend(|costs| costs.restoring(&replay)).await;
         }
 
         let mut state = self.lock();
@@ -135,10 +140,10 @@ impl Shared {
             read: read - settled,
             restore: state.now - read,
             fastest: saving.map(|saving| elapsed.saturating_sub(saving)),
-            log_bytes_read,
-            backup_bytes_read,
-            puts_replayed: tally.puts_replayed,
-            messages_restored,
+            log_bytes_read: replay.log_bytes.iter().sum(),
+            backup_bytes_read: replay.backup_bytes,
+            puts_replayed: replay.puts,
+            messages_restored: replay.messages,
         };
         state.install(attempt, &lists, rebuilt);
         attempt.structures.iter().for_each(|key| state.note_faster_recovery(key.index, saving.unwrap_or_default()));
@@ -167,24 +172,11 @@ impl Shared {
     }
 }
 
-/// The modelled read of the logs of the members that used the structures.
-struct LogPass {
-    bytes: u64,
-    in_turn: Duration,
-    in_parallel: Duration,
-}
-
-impl LogPass {
-    fn of(tally: &Tally, connected: IndexSet, costs: &Costs) -> Self {
-        let used = tally
-            .logs
-            .iter()
-            .enumerate()
-            .filter(|&(member, _)| tally.users.contains(member) || connected.contains(member));
-        let bytes = used.map(|(_, &volume)| LogVolume::zos_bytes(volume));
-        let times = bytes.clone().map(|bytes| costs.log_read.of(bytes));
-        Self { bytes: bytes.sum(), in_turn: times.clone().sum(), in_parallel: times.max().unwrap_or_default() }
-    }
+/// z/OS's bytes in the logs of the members that used the structures.
+fn modelled_logs(tally: &Tally, connected: IndexSet) -> Vec<u64> {
+    let is_user = |member: usize| tally.users.contains(member) || connected.contains(member);
+    let logs = tally.logs.iter().enumerate().filter(|&(member, _)| is_user(member));
+    logs.map(|(_, volume)| volume.zos_bytes()).collect()
 }
 
 fn listed(names: &[StructureName]) -> String {

@@ -19,7 +19,7 @@ pub(super) struct Sequence {
 /// LRSNs issued within one grain of time.
 struct Stretch {
     first: Lrsn,
-    began: Time,
+    closes: Time,
     ended: Time,
 }
 
@@ -40,15 +40,22 @@ impl Sequence {
 
     pub fn next_lrsn(&mut self, now: Time) -> Lrsn {
         match self.recent.back_mut() {
-            Some(stretch) if now < stretch.began + GRAIN => stretch.ended = now,
+            Some(stretch) if now < stretch.closes => stretch.ended = now,
             _ => {
                 while self.recent.front().is_some_and(|oldest| oldest.ended < now - MAX_EXCLINT) {
                     self.recent.pop_front();
                 }
-                self.recent.push_back(Stretch { first: self.next, began: now, ended: now });
+                self.recent.push_back(Stretch { first: self.next, closes: now + GRAIN, ended: now });
             }
         }
         self.advance()
+    }
+
+    /// Has [`as_of`](Self::as_of) tell what was issued until now from what follows, however soon that is.
+    pub fn end_stretch(&mut self) {
+        if let Some(stretch) = self.recent.back_mut() {
+            stretch.closes = stretch.ended;
+        }
     }
 
     /// An LRSN at or below every one issued after `time`.

@@ -10,6 +10,7 @@ use slab::Slab;
 
 use super::{
     StructureState,
+    bulk::ReplayForecast,
     commit::Appended,
     event::Journal,
     outage::Outage,
@@ -69,6 +70,8 @@ pub(super) struct State {
     /// The EXPRYINT that a task is keeping to.
     pub expiry_scan: Option<u32>,
     pub log_written: LogWritten,
+    /// Set while a forecast carries messages in bulk and keeps the account of the logs.
+    pub forecast: Option<ReplayForecast>,
     pub connections_made: usize,
     pub journal: Journal,
     pub marks: Marks,
@@ -105,6 +108,10 @@ pub(super) struct Member {
     pub unwritten: Vec<Draft>,
     /// Appended and not yet applied, in order of LRSN.
     pub unforced: VecDeque<Appended>,
+    /// Among `unwritten`: appends that only move messages between a forecast and the engine, and so cost nothing.
+    pub unpriced: Vec<Lrsn>,
+    /// What it has logged for the queues' own work, in z/OS's bytes.
+    pub work_logged: u64,
     pub idle_writer: Option<Waker>,
 }
 
@@ -126,6 +133,8 @@ pub(super) struct Structure {
     pub epoch: u64,
     pub state: StructureState,
     pub space: Space,
+    /// The part of its space that a forecast's messages take.
+    pub bulk: Usage,
     pub queues: Vec<usize>,
     pub placement: Placement,
     /// The active members that can reach both it and the admin structure.
@@ -222,6 +231,7 @@ impl State {
             commit_times: CommitTimes::default(),
             expiry_scan: None,
             log_written: LogWritten::default(),
+            forecast: None,
             connections_made: 0,
             journal: Journal::default(),
             marks: Marks::default(),
@@ -391,6 +401,8 @@ impl Member {
             cut_from,
             unwritten,
             unforced,
+            unpriced: Vec::new(),
+            work_logged: 0,
             idle_writer: None,
         }
     }
@@ -406,6 +418,7 @@ impl Structure {
             name,
             id,
             space,
+            bulk: Usage::default(),
             definition,
             epoch,
             state: StructureState::Active,

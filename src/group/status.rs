@@ -163,10 +163,11 @@ impl Group {
         self.shared().commits_finished().await;
     }
 
-    /// Starts every queue's peak and every structure's outage afresh.
+    /// Starts every queue's peak and every structure's outage afresh, and marks the place in the logs.
     pub(crate) fn reset_statistics(&self) {
         let mut state = self.shared().lock();
         let now = state.now;
+        state.sequence.end_stretch();
         state.queues.iter_mut().for_each(|(_, queue)| queue.peak_depth = queue.list.depth());
         for (_, structure) in &mut state.structures {
             structure.outage.start_afresh(now);

@@ -22,7 +22,7 @@ pub(super) struct Facility {
 }
 
 /// The facilities that hold a structure's copies. A structure that no facility can take has none.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Placement {
     pub primary: Option<usize>,
     pub secondary: Option<usize>,

@@ -15,6 +15,7 @@ use super::{
     state::{LogWritten, MemberKey, State},
 };
 use crate::log::{active::PREWRITE_BYTES, error::StorageError, record::Draft, segment::Location, store::Store};
+use crate::model::id::Lrsn;
 
 const FORCES_AFTER_VAIN_WAIT: u32 = 8;
 
@@ -25,6 +26,7 @@ struct Writer {
     store: Arc<Store>,
     member: MemberKey,
     drafts: Vec<Draft>,
+    unpriced: Vec<Lrsn>,
     copies: Vec<Location>,
     replies: Vec<Reply>,
     unmeasured_bytes: u64,
@@ -42,6 +44,7 @@ impl Shared {
             store,
             member,
             drafts,
+            unpriced: Vec::new(),
             copies,
             replies,
             unmeasured_bytes: 0,
@@ -67,7 +70,12 @@ impl Writer {
     async fn next_batch(&mut self) -> Option<usize> {
         self.drafts.clear();
         self.wait_for_company();
-        poll_fn(|context| self.shared.lock().take_unwritten(self.member, &mut self.drafts, context.waker())).await
+        poll_fn(|context| {
+            let mut state = self.shared.lock();
+            self.unpriced = std::mem::take(&mut state.members[self.member.index].unpriced);
+            state.take_unwritten(self.member, &mut self.drafts, context.waker())
+        })
+        .await
     }
 
     /// Callers that have just been answered are often back at once. Without this they would fall into two parties,
@@ -84,7 +92,9 @@ impl Writer {
 
     async fn force(&mut self, appends: usize) -> Result<(), StorageError> {
         let mut written = LogWritten::default();
-        self.drafts.iter().for_each(|draft| draft.add_to(&mut written.volume));
+        for draft in self.drafts.iter().filter(|draft| self.unpriced.binary_search(&draft.lrsn).is_err()) {
+            draft.add_to(&mut written.volume);
+        }
         let early = Plant::AcknowledgeBeforeForce.is_planted() && !self.drafts.iter().any(Draft::is_copy);
         if early {
             self.apply(appends, written);
@@ -152,6 +162,7 @@ impl State {
         }
         self.log_written.bytes += written.bytes;
         self.log_written.volume += written.volume;
+        self.members[member.index].work_logged += written.volume.zos_bytes() - written.volume.other_bytes;
         self.disk.free_bytes = self.disk.free_bytes.saturating_sub(written.bytes);
         for _ in 0..appends {
             let appended = self.members[member.index].unforced.pop_front().expect("only this writer takes them");

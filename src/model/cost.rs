@@ -2,7 +2,11 @@
 
 use std::{ops::AddAssign, time::Duration};
 
-use super::space::ControlStorage;
+use super::space::{ControlStorage, Residence};
+
+/// A commit shares its force with at most one piece of a backup, so a piece is small.
+pub(crate) const BACKUP_PIECE_BYTES: u64 = 256 << 10;
+pub(crate) const BACKUP_PIECE_ENTRIES: usize = 2048;
 
 /// A cost with a fixed part and a part for each byte.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -50,7 +54,50 @@ pub(crate) struct Costs {
     pub control_storage: ControlStorage,
 }
 
+/// What a modelled recovery reads and restores, in z/OS's bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Replay {
+    /// Of each member that has used the structures, without the backups being restored.
+    pub log_bytes: Vec<u64>,
+    pub backup_bytes: u64,
+    pub puts: u64,
+    pub messages: u64,
+}
+
 impl Costs {
+    /// A put, a get, or a message's part in a syncpoint.
+    pub fn update(&self, is_duplexed: bool) -> Duration {
+        if is_duplexed { self.duplexed_request } else { self.request }
+    }
+
+    /// One write to the admin structure, then a move for each put and a delete for each get, and any logging.
+    pub fn syncpoint(&self, operations: usize, is_duplexed: bool, logs: bool) -> Duration {
+        let logging = if logs { self.logged_commit } else { Duration::ZERO };
+        self.request + logging + self.update(is_duplexed).saturating_mul(operations as u32)
+    }
+
+    /// Writing or reading a message's data where it lies.
+    pub fn offloaded(&self, residence: Residence, length: u32) -> Duration {
+        match residence {
+            Residence::FACILITY => Duration::ZERO,
+            Residence::DB2 => self.db2.of(length.into()),
+            _ => self.data_set.of(length.into()),
+        }
+    }
+
+    pub fn read_in_turn(&self, replay: &Replay) -> Duration {
+        replay.log_bytes.iter().map(|&bytes| self.log_read.of(bytes)).sum()
+    }
+
+    pub fn read_in_parallel(&self, replay: &Replay) -> Duration {
+        replay.log_bytes.iter().map(|&bytes| self.log_read.of(bytes)).max().unwrap_or_default()
+    }
+
+    pub fn restoring(&self, replay: &Replay) -> Duration {
+        let requests = self.request.saturating_mul(replay.messages.try_into().unwrap_or(u32::MAX));
+        self.restore.of(replay.backup_bytes) + requests
+    }
+
     pub fn log_force(&self, bytes: u64) -> Duration {
         let further_writes = bytes.saturating_sub(1).checked_div(self.log_write_bytes).unwrap_or(0);
         let further = self.log_write.fixed.saturating_mul(further_writes.try_into().unwrap_or(u32::MAX));

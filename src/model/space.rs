@@ -2,7 +2,11 @@
 //!
 //! The byte costs are fitted to IBM's published capacities; they are not IBM's layout.
 
-use super::{definition::StructureDefinition, id::MAX_MEMBERS, units::MIB};
+use super::{
+    definition::{Offload, StructureDefinition},
+    id::MAX_MEMBERS,
+    units::MIB,
+};
 
 /// The longest message whose data can stay in the facility.
 pub(crate) const MAX_IN_FACILITY_BYTES: u32 = 64_512;
@@ -35,6 +39,14 @@ impl Residence {
 
     pub fn data_set_of(member: usize) -> Self {
         Self(member as u8)
+    }
+
+    /// Where `member` offloads to.
+    pub fn of(medium: Offload, member: usize) -> Self {
+        match medium {
+            Offload::Smds => Self::data_set_of(member),
+            Offload::Db2 => Self::DB2,
+        }
     }
 
     /// The member whose data set this is.

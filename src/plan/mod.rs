@@ -5,8 +5,8 @@ mod backup;
 mod calibrate;
 mod check;
 mod error;
-mod estimate;
 mod import;
+mod runs;
 mod size;
 mod sources;
 #[cfg(test)]
@@ -14,7 +14,7 @@ mod tests;
 
 pub use self::{
     advise::{Advice, AdviceQuestion, Assessment, FlowAssessment, Step, advise},
-    backup::{BackupPlan, LayoutBackups, plan_backups},
+    backup::{BackupPlan, BackupQuestion, LayoutBackups, plan_backups},
     calibrate::{Observations, calibrate},
     check::{Named, Review, check},
     error::PlanError,

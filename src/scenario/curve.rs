@@ -83,3 +83,19 @@ impl<T: Copy + PartialOrd> Curve<T> {
         Self { every: self.every, values: self.values.iter().map(|&value| change(value)).collect() }
     }
 }
+
+impl Curve<u32> {
+    /// As a scenario has it.
+    pub fn written(&self) -> String {
+        match self.varies() {
+            true => format!("{{ every = \"{}\", values = {:?} }}", humantime::format_duration(self.every), self.values),
+            false => self.values[0].to_string(),
+        }
+    }
+}
+
+impl Curve<f64> {
+    pub fn mean(&self) -> f64 {
+        self.values.iter().sum::<f64>() / self.values.len() as f64
+    }
+}

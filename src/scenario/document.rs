@@ -3,7 +3,6 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use super::{
@@ -11,7 +10,7 @@ use super::{
     events::read_events,
     files::Files,
     fit,
-    flows::{FlowIndex, read_flows, with_inflow},
+    flows::{FlowIndex, read_flows},
     layouts::{Draft, read_layouts},
     limits::MAX_LAYOUTS,
     overrides,
@@ -121,7 +120,7 @@ fn resolve(root: &Node, draft: Draft, table: &Node, faults: &Faults) -> Result<(
     let peaks = draft.peaks.clone();
     let name = table.key.clone();
     let mut plan = Plan { name, group, run, flows, layout, events: Vec::new(), set, profile, peaks, worst: None };
-    derive_history(&mut plan, flow_tables);
+    plan.derive_history();
     plan.events = read_events(root.get("events"), &plan, &index, faults);
     fit::check(&plan, flow_tables, table, &draft.definitions.places, faults);
     let flows = flow_tables.iter().map(|table| table.key_at.clone()).collect();
@@ -159,15 +158,4 @@ fn route(flow: &mut Flow, table: &Node, draft: &Draft, layout_name: &str) -> Res
             ),
         ),
     })
-}
-
-/// A flow that states no `history` has carried its first rate, and what `next` brings it, since the backup.
-fn derive_history(plan: &mut Plan, tables: &[Node]) {
-    let rates = with_inflow(&plan.flows, plan.flows.iter().map(|flow| flow.rate.at(Duration::ZERO)).collect());
-    for ((flow, table), rate) in plan.flows.iter_mut().zip(tables).zip(rates) {
-        let recoverable = plan.layout.structure_of(&flow.queue).is_some_and(|(_, structure)| structure.recover);
-        if table.get("history").is_none() && (recoverable || !flow.persistent) {
-            flow.history = (rate * plan.run.since_backup.as_secs_f64()).round() as u64;
-        }
-    }
 }

@@ -7,7 +7,7 @@ use super::{
     flows::{self, FlowIndex},
     limits::{MAX_CHANGES, MAX_EVENTS},
     overrides,
-    plan::{Action, Change, Event, Plan, When},
+    plan::{Action, Change, Event, Plan, When, Written, recoverable},
     settings::find_member,
 };
 use crate::formats::fault::{Fault, Faults, suggest};
@@ -15,7 +15,6 @@ use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
 use crate::model::{
     definition::{Offload, StructureDefinition},
-    name::{StructureName, matches_generic},
     target::{Target, TargetError},
 };
 
@@ -32,7 +31,7 @@ pub(super) fn read_events(list: Option<&Node>, plan: &Plan, index: &FlowIndex, f
         Fields::new(Some(table), KEYS, faults);
         let at = faults.attempt(|| reader.when(table));
         let action = faults.attempt(|| reader.action(table));
-        Some(Event { at: at?, action: action? })
+        Some(Event { at: at?, action: action?, written: reader.written(table) })
     };
     tables.iter().filter_map(read).collect()
 }
@@ -69,6 +68,15 @@ impl EventReader<'_> {
             return Err(node.at.fault(problem, "lengthen run.duration, or shorten `at`"));
         }
         Ok(When::After(at))
+    }
+
+    fn written(&self, table: &Node) -> Option<Written> {
+        if let Some(node) = table.get("backup") {
+            return node.text().ok().map(|pattern| Written::Backup(pattern.to_owned()));
+        }
+        let node = table.get("fail")?;
+        let (_, flow) = node.text().ok()?.split_once(':').filter(|(form, _)| form.trim() == "structure-of")?;
+        self.index.find(flow.trim(), node).ok().map(Written::StructureOf)
     }
 
     fn action(&mut self, table: &Node) -> Result<Action, Fault> {
@@ -120,9 +128,7 @@ impl EventReader<'_> {
 
     fn backup(&self, node: &Node) -> Result<Action, Fault> {
         let pattern = node.text()?;
-        let structures = self.plan.layout.structures.iter();
-        let chosen = structures.filter(|(name, structure)| structure.recover && matches_generic(pattern, name));
-        let names: Vec<StructureName> = chosen.map(|(name, _)| name.clone()).collect();
+        let names = recoverable(&self.plan.layout, pattern);
         if names.is_empty() && pattern != "*" {
             let problem = format!("layout `{}` has no recoverable structure {pattern}", self.plan.name);
             return Err(node

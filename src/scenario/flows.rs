@@ -104,6 +104,7 @@ fn read_flow(table: &Node, index: &FlowIndex, duration: Duration, faults: &Fault
         batch: fields.get("batch", |node| node.whole(1..=999_999_999)).unwrap_or(1),
         backlog: fields.get("backlog", messages).unwrap_or(0),
         history: fields.get("history", messages).unwrap_or(0),
+        states_history: table.get("history").is_some(),
         peak_depth: fields.get("peak_depth", messages).unwrap_or(0),
         when_rejected: fields.get("when_rejected", when_rejected).unwrap_or(WhenRejected::Drop),
         priority: fields.get("priority", |node| node.whole(0..=MAX_PRIORITY)),

@@ -4,14 +4,20 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::civil::DateTime;
 
-use super::curve::Curve;
+use super::{curve::Curve, flows::with_inflow};
 use crate::formats::profile::ProfileChanges;
 use crate::model::{
     layout::Layout,
-    name::{GroupName, MemberName, QueueName, StructureName},
+    name::{GroupName, MemberName, QueueName, StructureName, matches_generic},
     space::Room,
     target::Target,
+    units::KIB,
 };
+
+/// How long an application waits before it tries again.
+pub(crate) const RETRY_EVERY: Duration = Duration::from_millis(10);
+
+pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(30 * 86_400);
 
 /// Every plan of a scenario has the same flows, by name and in order.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +42,82 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// The group alone, for a moment.
+    pub fn without_load(&self) -> Self {
+        let mut plan = Self { flows: Vec::new(), events: Vec::new(), worst: None, ..self.clone() };
+        plan.group.other_log.fill(Curve::constant(0.0));
+        plan.run.duration = Duration::from_millis(1);
+        plan.run.samples = Some(Vec::new());
+        plan.run.backup_every = None;
+        plan
+    }
+
+    /// With more time for running every message, unless its detail is stated.
+    pub fn thorough(&self) -> Self {
+        let mut plan = self.clone();
+        if plan.run.detail == Detail::Auto {
+            plan.run.detail = Detail::Thorough;
+        }
+        plan
+    }
+
+    /// As if the scenario had stated it.
+    pub fn set_backup_interval(&mut self, every: Duration) {
+        self.run.backup_every = Some(every);
+        self.derive_history();
+    }
+
+    /// With as many samples as before.
+    pub fn set_duration(&mut self, duration: Duration) {
+        self.run.sample_every = self.run.sample_every.mul_f64(duration.div_duration_f64(self.run.duration));
+        self.run.duration = duration;
+    }
+
+    pub fn multiply_rates(&mut self, factor: f64) {
+        for flow in &mut self.flows {
+            flow.rate = flow.rate.map(|rate| rate * factor);
+        }
+        for event in &mut self.events {
+            let Action::Set { changes, .. } = &mut event.action else { continue };
+            for change in changes {
+                if let Change::Rate { rate, .. } = change {
+                    *rate *= factor;
+                }
+            }
+        }
+        self.derive_history();
+    }
+
+    /// Aims the events again after a change to the layout, as reading the scenario with that layout would.
+    pub fn follow_layout(&mut self) {
+        for event in &mut self.events {
+            match &event.written {
+                Some(Written::StructureOf(flow)) => {
+                    if let Some((name, _)) = self.layout.structure_of(&self.flows[*flow].queue) {
+                        event.action = Action::Fail(Target::Structure(name.clone()));
+                    }
+                }
+                Some(Written::Backup(pattern)) => event.action = Action::Backup(recoverable(&self.layout, pattern)),
+                None => {}
+            }
+        }
+    }
+
+    /// A flow that states no `history` has carried its first rate, and what `next` brings it, since the backup.
+    pub(super) fn derive_history(&mut self) {
+        let run = &mut self.run;
+        // With backups at that interval, the last one cannot be older.
+        let oldest = run.backup_every.map_or(Duration::MAX, |every| every.max(run.exclint));
+        run.since_backup = run.since_backup_stated.min(oldest);
+        let rates = with_inflow(&self.flows, self.flows.iter().map(|flow| flow.rate.at(Duration::ZERO)).collect());
+        for (flow, rate) in self.flows.iter_mut().zip(rates) {
+            let recoverable = self.layout.structure_of(&flow.queue).is_some_and(|(_, structure)| structure.recover);
+            if !flow.states_history && (recoverable || !flow.persistent) {
+                flow.history = (rate * run.since_backup.as_secs_f64()).round() as u64;
+            }
+        }
+    }
+
     /// `None` for "worst" while that is still to be found.
     pub fn time_of(&self, when: When) -> Option<Duration> {
         match when {
@@ -60,7 +142,14 @@ impl Plan {
         std::iter::successors(Some(first), |at| at.checked_add(every)).take_while(|&at| at < run.duration).collect()
     }
 
-    /// The place of the flow's structure among the layout's, which are in order of name.
+    pub fn sample_times(&self) -> Vec<Duration> {
+        let run = &self.run;
+        let regular = std::iter::successors(Some(run.sample_every), |&at| Some(at + run.sample_every));
+        let regular = regular.take_while(|&at| at < run.duration).chain([run.duration]);
+        run.samples.clone().unwrap_or_else(|| regular.collect())
+    }
+
+    /// The place of the queue's structure among the layout's, which are in order of name.
     pub fn structure_of(&self, queue: &str) -> Option<usize> {
         let (home, _) = self.layout.structure_of(queue)?;
         self.layout.structures.keys().position(|name| name == home)
@@ -76,9 +165,19 @@ impl Plan {
         self.run.backup_member != Some(member) || self.group.members.len() == 1
     }
 
+    /// How long after the end a producer that is behind may go on.
+    pub fn grace(&self) -> Duration {
+        self.run.duration.max(Duration::from_secs(5))
+    }
+
     /// The flow's queue, after any alias.
     pub fn queue_of<'a>(&'a self, flow: &'a Flow) -> &'a QueueName {
         self.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base)
+    }
+
+    /// A flow, then each step after it.
+    pub fn steps(&self, from: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(from), |&flow| self.flows[flow].next)
     }
 
     /// Whether a server may ever fail one of the flow's messages.
@@ -109,6 +208,11 @@ pub(crate) struct GroupSettings {
     pub other_log: Vec<Curve<f64>>,
 }
 
+/// The seconds between the forces of a member's other work, which is logged at `rate` in pieces of about 32 KiB.
+pub(crate) fn other_log_interval(rate: f64) -> f64 {
+    (32.0 * KIB as f64 / rate).clamp(0.02, 1.0)
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RunSettings {
     pub duration: Duration,
@@ -121,10 +225,12 @@ pub(crate) struct RunSettings {
     pub backup_member: Option<usize>,
     /// Never zero.
     pub sample_every: Duration,
+    /// When to sample, in place of that. Only planning sets it.
+    pub samples: Option<Vec<Duration>>,
     /// Zero unless stated. Each flow's `history` allows for it already; the runner adds this much of `other_log`.
     pub since_backup: Duration,
-    /// What was stated, where that was longer than the stated `backup_every` allows.
-    pub since_backup_stated: Option<Duration>,
+    /// It may be longer than `backup_every` allows.
+    pub since_backup_stated: Duration,
     /// The time of day at which the clock starts.
     pub starts: Option<DateTime>,
     pub detail: Detail,
@@ -171,6 +277,7 @@ pub(crate) struct Flow {
     pub batch: u32,
     pub backlog: u64,
     pub history: u64,
+    pub states_history: bool,
     /// The most of its messages that have been seen on the queue, at any time.
     pub peak_depth: u64,
     pub when_rejected: WhenRejected,
@@ -254,6 +361,21 @@ impl SizeMix {
 pub(crate) struct Event {
     pub at: When,
     pub action: Action,
+    /// Where the action depends on the layout.
+    pub written: Option<Written>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Written {
+    /// `structure-of:` the flow at this index.
+    StructureOf(usize),
+    Backup(String),
+}
+
+/// The recoverable structures that match.
+pub(super) fn recoverable(layout: &Layout, pattern: &str) -> Vec<StructureName> {
+    let chosen = layout.structures.iter().filter(|(name, one)| one.recover && matches_generic(pattern, name));
+    chosen.map(|(name, _)| name.clone()).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

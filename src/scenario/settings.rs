@@ -56,8 +56,6 @@ fn read_run(table: Option<&Node>, members: &[MemberName], faults: &Faults) -> Ru
     let exclint = fields.get("exclint", exclint).unwrap_or(Duration::from_secs(30));
     let stated_age = fields.get("since_backup", Node::duration).unwrap_or_default();
     let backup_every = fields.get("backup_every", schedule).unwrap_or(Some(DEFAULT_BACKUP_INTERVAL.max(stated_age)));
-    // With backups at that interval, the last one cannot be older.
-    let since_backup = backup_every.map_or(stated_age, |every| stated_age.min(every.max(exclint)));
     RunSettings {
         duration,
         seed: fields.get("seed", |node| node.whole(0..=u64::MAX)).unwrap_or(1),
@@ -68,8 +66,9 @@ fn read_run(table: Option<&Node>, members: &[MemberName], faults: &Faults) -> Ru
         sample_every: fields
             .get("sample_every", |node| interval(node, duration))
             .unwrap_or((duration / DEFAULT_SAMPLES).max(Duration::from_millis(1))),
-        since_backup,
-        since_backup_stated: (since_backup < stated_age).then_some(stated_age),
+        samples: None,
+        since_backup: stated_age,
+        since_backup_stated: stated_age,
         starts: fields.get("starts", starts),
         detail: fields.get("detail", |node| node.word(&DETAILS)).unwrap_or(Detail::Auto),
     }

@@ -59,6 +59,21 @@ pub struct LayoutResult {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunResult {
+    /// Whether every message ran, or a forecast with windows.
+    #[serde(default)]
+    pub detail: Detail,
+    /// How many messages ran one by one.
+    #[serde(default)]
+    pub simulated: u64,
+    /// With [`Detail::Windows`]: from when until when they did. The rest was forecast.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows_s: Vec<[f64; 2]>,
+    /// When the events at "worst" happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worst_at_s: Option<f64>,
+    /// When modelled, and if anything fails: what that failure would do at other times. It is forecast.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<Exposure>,
     /// What all members logged from the start of the clock.
     pub log_bytes_written: u64,
     /// In the scenario's order.
@@ -74,6 +89,28 @@ pub struct RunResult {
     pub series: Series,
 }
 
+/// How much of a run went message by message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Detail {
+    /// All of it.
+    #[default]
+    Full,
+    /// Windows around the failures, at the peak, and wherever amounts are a poor guide.
+    Windows,
+}
+
+/// The outage that the scenario's failure would cause at each time of the run. Between two times it changes evenly.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exposure {
+    /// The times.
+    pub at_s: Vec<f64>,
+    /// By application, one for each time: the longest outage of its flows; `None` if that would never end.
+    pub outage_s: BTreeMap<String, Vec<Option<f64>>>,
+}
+
 /// What one flow's applications saw.
 ///
 /// `put` = `consumed` + `remaining` + `expired` + `poisoned` + `lost`, and each is counted by message identity.
@@ -82,6 +119,9 @@ pub struct RunResult {
 pub struct FlowResult {
     /// The flow's name.
     pub name: String,
+    /// The application that it belongs to.
+    #[serde(default)]
+    pub application: String,
     /// Whether its messages are persistent.
     pub persistent: bool,
     /// Its queue in this layout.

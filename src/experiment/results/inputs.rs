@@ -13,10 +13,16 @@ use crate::{
 pub struct Inputs {
     /// The queue managers.
     pub members: Vec<String>,
-    /// The bytes a second that they log in all for other work.
+    /// The bytes a second that they log in all for other work, on average.
     pub other_log: f64,
     /// How long the load runs.
     pub duration_s: f64,
+    /// The date and time at which the clock starts, as in `2026-10-30T00:00:00`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starts: Option<String>,
+    /// What it changes of the hardware, each as `key = value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profile: Vec<String>,
     /// `None` for never.
     pub backup_every_s: Option<f64>,
     /// In order of name.
@@ -53,11 +59,14 @@ pub struct FlowInput {
     pub structure: String,
     /// Whether its messages are persistent.
     pub persistent: bool,
-    /// Messages a second from its own producers.
+    /// Messages a second from its own producers; for a curve, its mean.
     pub rate: f64,
+    /// For a curve, its highest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_rate: Option<f64>,
     /// Their mean length.
     pub mean_bytes: f64,
-    /// Its servers.
+    /// Its servers; for a curve, the most.
     pub servers: u32,
     /// Their mean time for a message.
     pub service_s: f64,
@@ -80,7 +89,8 @@ impl From<&Plan> for Inputs {
             queue: flow.queue.to_string(),
             structure: plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
             persistent: flow.persistent,
-            rate: flow.rate.highest(),
+            rate: flow.rate.mean(),
+            peak_rate: flow.rate.varies().then(|| flow.rate.highest()),
             mean_bytes: flow.size.mean(),
             servers: flow.servers.highest(),
             service_s: flow.service.mean().as_secs_f64(),
@@ -97,13 +107,15 @@ impl From<&Plan> for Inputs {
             };
             match event.at {
                 When::After(delay) => format!("{what} at {}", humantime::format_duration(delay)),
-                When::Worst => format!("{what} just before a backup would count"),
+                When::Worst => format!("{what} at the worst moment"),
             }
         });
         Self {
             members: plan.group.members.iter().map(ToString::to_string).collect(),
-            other_log: plan.group.other_log.iter().map(|c| c.highest()).sum(),
+            other_log: plan.group.other_log.iter().map(|curve| curve.mean()).sum(),
             duration_s: plan.run.duration.as_secs_f64(),
+            starts: plan.run.starts.map(|starts| starts.to_string()),
+            profile: plan.profile.described(),
             backup_every_s: plan.run.backup_every.map(|every| every.as_secs_f64()),
             structures: structures.collect(),
             flows: flows.collect(),

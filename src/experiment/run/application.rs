@@ -8,8 +8,6 @@ use crate::{
     model::reason::Reason,
 };
 
-pub(super) const RETRY_EVERY: Duration = Duration::from_millis(10);
-
 pub(super) struct Application<'a> {
     stage: &'a Stage,
     /// The member that it prefers. If that one is down, it takes any other.

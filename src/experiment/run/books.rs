@@ -10,26 +10,27 @@ use std::{
 };
 
 use bytes::Bytes;
-use hdrhistogram::Histogram;
 use parking_lot::{Mutex, MutexGuard};
 use rand::Rng;
 
 use super::{
-    chains,
+    chains, forecasted,
     stage::{Stage, random_stream},
     tag::Tag,
+    timings::Timings,
 };
 use crate::{
     experiment::{
         error::RunError,
         ledger::{Balance, Ledger},
-        results::{FlowResult, Latency},
+        results::FlowResult,
     },
+    forecast::Outlook,
     group::{Event, StructureStatus},
     model::{
         message::{Message, Received},
         reason::Reason,
-        time::{Time, nanos},
+        time::Time,
     },
     scenario::plan::{Flow, Plan},
     scenario::timetable::Timetable,
@@ -62,15 +63,16 @@ pub(super) struct FlowBook {
     pub chains_dropped: u64,
     /// Messages that were due and that the producers were too slow to try.
     pub never_tried: u64,
+    /// Messages that were due and not put when the load stopped, and the latest that a producer was until then.
+    pub behind_at_end: u64,
+    pub longest_lag: Duration,
+    /// Messages that came from a forecast, and that went back to it.
+    pub taken_over: u64,
+    pub handed_back: u64,
+    /// What producers had not put when their window closed, each with the member that they began on.
+    pub unput: Vec<(usize, u64)>,
     rejected: BTreeMap<u16, u64>,
     first_rejected: Option<Time>,
-}
-
-/// Percentiles to within 1%, with an exact mean and maximum.
-pub(super) struct Timings {
-    histogram: Histogram<u64>,
-    total: u128,
-    longest: u64,
 }
 
 impl Books {
@@ -150,12 +152,14 @@ impl Books {
         message.restored && self.last_recoveries.get().is_none_or(|last| last[tag.flow] >= Some(message.put_time()))
     }
 
-    /// The structures are given as they were when the load stopped, and when its recoveries had ended.
+    /// The structures are given as they were when the load stopped, and when its recoveries had ended. Also
+    /// says how many messages ran one by one.
     pub fn close(
         &self,
         stage: &Stage,
         [at_stop, at_end]: [&[StructureStatus]; 2],
-    ) -> Result<Vec<FlowResult>, RunError> {
+        outlook: Option<&Outlook>,
+    ) -> Result<(Vec<FlowResult>, u64), RunError> {
         let balances: Vec<_> = self.flows.iter().map(|book| book.lock().ledger.balance()).collect();
         let (altered, invented) = (self.altered.load(Relaxed), balances.iter().map(|balance| balance.invented).sum());
         if altered > 0 || invented > 0 {
@@ -163,7 +167,15 @@ impl Books {
         }
         let (plan, mut results, mut chains_out_late) = (&stage.plan, Vec::new(), BTreeSet::new());
         for (index, flow) in plan.flows.iter().enumerate() {
+            if let Some((outlook, costs)) = outlook.zip(stage.platform().costs()) {
+                forecasted::enter_in_book(stage, outlook, index, costs);
+            }
             let mut result = self.flow_result(stage, index, &balances)?;
+            if let Some(outlook) = outlook {
+                forecasted::add_counts(&mut result, &self.of(index), &outlook.tallies[index])?;
+                let forecast_peak = outlook.records.queues[outlook.classes.queue_of(index)].peak_depth;
+                result.peak_depth = result.peak_depth.max(forecast_peak.round() as u64);
+            }
             let is_own = |status: &&StructureStatus| *status.name == result.structure;
             let status = at_end.iter().find(is_own).filter(|status| status.available);
             if status.is_none_or(|status| at_stop.iter().find(is_own).is_some_and(|then| then.outage < status.outage)) {
@@ -181,18 +193,19 @@ impl Books {
         for (index, result) in results.iter_mut().enumerate() {
             result.outage_outlasted_load = chains_out_late.contains(&chains::last_step(plan, index));
         }
-        Ok(results)
+        Ok((results, balances.iter().map(|balance| balance.put).sum()))
     }
 
     fn flow_result(&self, stage: &Stage, index: usize, balances: &[Balance]) -> Result<FlowResult, RunError> {
         let (flows, book, balance) = (&stage.plan.flows, self.of(index), &balances[index]);
         let (flow, seconds_at) = (&flows[index], |time: Time| stage.seconds_at(time.since_zero()));
-        let is_fed = flows.iter().any(|other| other.next == Some(index));
-        let heads_chain = flow.next.is_some() && (!is_fed || flow.rate.highest() > 0.0 || flow.backlog > 0);
+        let is_fed = || flows.iter().any(|other| other.next == Some(index));
+        let heads_chain = flow.next.is_some() && (!is_fed() || flow.rate.highest() > 0.0 || flow.backlog > 0);
         let lost_in_chain =
             || balances.iter().filter_map(|balance| balance.lost_by_head.get(&(index as u16))).sum::<u64>();
         Ok(FlowResult {
             name: flow.name.clone(),
+            application: flow.application.clone(),
             persistent: flow.persistent,
             queue: flow.queue.to_string(),
             structure: stage
@@ -242,33 +255,15 @@ fn body_range(tag: Tag, length: usize) -> std::ops::Range<usize> {
 }
 
 impl FlowBook {
+    pub fn set_typical(&mut self, is_typical: bool) {
+        for timings in [&mut self.latency, &mut self.puts, &mut self.gets, &mut self.commits, &mut self.end_to_end] {
+            timings.set_typical(is_typical);
+        }
+    }
+
     pub fn reject(&mut self, tag: Tag, reason: Reason, now: Time) {
         self.ledger.not_put(tag.serial);
         *self.rejected.entry(reason.code()).or_default() += 1;
         self.first_rejected.get_or_insert(now);
-    }
-}
-
-impl Default for Timings {
-    fn default() -> Self {
-        Self { histogram: Histogram::new(2).expect("two significant figures are allowed"), total: 0, longest: 0 }
-    }
-}
-
-impl Timings {
-    #[inline]
-    pub fn record(&mut self, span: Duration) {
-        let nanos = nanos(span);
-        self.total += u128::from(nanos);
-        self.longest = self.longest.max(nanos);
-        // The histogram grows to take any time below centuries.
-        let _ = self.histogram.record(nanos);
-    }
-
-    fn summary(&self) -> Latency {
-        let count = self.histogram.len();
-        let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.longest) as f64 / 1e9;
-        let mean = self.total as f64 / count.max(1) as f64 / 1e9;
-        Latency { mean, p50: at(0.5), p99: at(0.99), p999: at(0.999), max: self.longest as f64 / 1e9, count }
     }
 }

@@ -4,14 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::scenario::plan::Plan;
 
-/// A flow, then each step after it.
-pub(super) fn steps(plan: &Plan, from: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(from), |&flow| plan.flows[flow].next)
-}
-
 /// The step that a flow's chain ends in. Flows that share it bear on each other.
 pub(super) fn last_step(plan: &Plan, from: usize) -> usize {
-    steps(plan, from).last().unwrap_or(from)
+    plan.steps(from).last().unwrap_or(from)
 }
 
 /// For each of `count` queues, itself and all that its messages lead to. `queue_of` is by flow.

@@ -5,27 +5,22 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{
-    application::RETRY_EVERY, producer::produce, server::serve, stage::Stage, station::Counted, worst::WorstBackup,
-};
+use super::{applications::Applications, forecaster::Forecaster, stage::Stage, station::Counted};
 use crate::{
     experiment::{error::RunError, operator},
     group::{AdminError, BackupRequest, StructureStatus},
     log::error::StorageError,
-    model::{name::StructureName, target::Target, units::KIB},
+    model::{name::StructureName, target::Target},
     platform::task::Task,
-    scenario::plan::{Action, Change, Plan, When},
+    scenario::plan::{Action, Change, Plan, RETRY_EVERY, When, other_log_interval},
     scenario::timetable::Timetable,
 };
 
-/// Other work's log is written in pieces of about this size, within these intervals.
-const OTHER_LOG_PIECE_BYTES: f64 = 32.0 * KIB as f64;
-const OTHER_LOG_INTERVAL_S: (f64, f64) = (0.02, 1.0);
-
 struct Director {
     stage: Arc<Stage>,
-    /// By flow.
-    servers: Mutex<Vec<Vec<Task<()>>>>,
+    applications: Arc<Applications>,
+    /// Without one, the engine runs every message and every backup.
+    forecaster: Option<Arc<Forecaster>>,
     /// Whatever else must end before the run does.
     chores: Mutex<Vec<Task<Result<(), AdminError>>>>,
 }
@@ -35,28 +30,28 @@ enum Cue<'a> {
     Act(Vec<&'a Action>),
     /// A change lapses.
     Lapse(&'a [Change]),
-    ScheduledBackup {
-        is_worst: bool,
-    },
+    /// With the structure whose backup the events at "worst" wait for, if this is their round.
+    ScheduledBackup(Option<&'a StructureName>),
 }
 
 /// Returns when the load has stopped and every recovery that can finish has, with the structures as they were when
 /// the load stopped.
-pub(super) async fn direct(stage: &Arc<Stage>) -> Result<Vec<StructureStatus>, RunError> {
-    let (plan, group) = (&stage.plan, &stage.group);
-    let director = Arc::new(Director { stage: Arc::clone(stage), servers: Mutex::default(), chores: Mutex::default() });
-    *director.servers.lock() = (0..plan.flows.len()).map(|flow| director.start_servers(flow)).collect();
-    let mut applications = Vec::new();
-    for (index, flow) in plan.flows.iter().enumerate() {
-        let rates = Timetable::of_rate(plan, index);
-        let producers = 0..if rates.total() > 0.0 { flow.producers } else { 0 };
-        applications
-            .extend(producers.map(|number| group.spawn(produce(Arc::clone(stage), index, number, rates.clone()))));
+pub(super) async fn direct(
+    stage: &Arc<Stage>,
+    applications: Arc<Applications>,
+    forecaster: Option<Arc<Forecaster>>,
+) -> Result<Vec<StructureStatus>, RunError> {
+    let plan = &stage.plan;
+    let group = &stage.group;
+    let is_full = forecaster.is_none();
+    let director = Arc::new(Director { stage: Arc::clone(stage), applications, forecaster, chores: Mutex::default() });
+    if is_full {
+        director.applications.start_all();
+        for member in (0..plan.group.members.len()).filter(|&member| plan.group.other_log[member].highest() > 0.0) {
+            director.start_chore(log_other_work(Arc::clone(stage), member));
+        }
     }
-    let logging = (0..plan.group.members.len()).filter(|&member| plan.group.other_log[member].highest() > 0.0);
-    applications.extend(logging.map(|member| group.spawn(log_other_work(Arc::clone(stage), member))));
-
-    for (at, cue) in cues(plan) {
+    for (at, cue) in cues(plan, is_full) {
         stage.platform().pass_until(stage.start + at).await;
         director.take_cue(cue).await?;
     }
@@ -66,32 +61,30 @@ pub(super) async fn direct(stage: &Arc<Stage>) -> Result<Vec<StructureStatus>, R
     while let Some(chore) = director.next_chore() {
         chore.output().await?;
     }
-    applications.extend(std::mem::take(&mut *director.servers.lock()).into_iter().flatten());
-    for application in applications {
-        application.output().await;
-    }
+    director.applications.finished().await;
     group.recoveries_finished().await;
     Ok(when_load_stopped)
 }
 
 /// In order of time. At any one time events keep their order in the file, and come before a backup.
-fn cues(plan: &Plan) -> Vec<(Duration, Cue<'_>)> {
+fn cues(plan: &Plan, with_backups: bool) -> Vec<(Duration, Cue<'_>)> {
+    let awaited = plan.worst.as_ref().and_then(|worst| worst.backup.as_ref()).filter(|_| with_backups);
     let mut cues = Vec::new();
     for event in &plan.events {
         let Some(at) = plan.time_of(event.at) else { continue };
-        match &event.action {
-            Action::Set { changes, lasting: Some(lasting) } => {
-                cues.extend([(at, Cue::Act(vec![&event.action])), (at.saturating_add(*lasting), Cue::Lapse(changes))]);
-            }
-            action if event.at != When::Worst => cues.push((at, Cue::Act(vec![action]))),
-            _ => {}
+        if event.at != When::Worst || awaited.is_none() {
+            cues.push((at, Cue::Act(vec![&event.action])));
+        }
+        if let Action::Set { changes, lasting: Some(lasting) } = &event.action
+            && at.saturating_add(*lasting) <= plan.run.duration
+        {
+            cues.push((at + *lasting, Cue::Lapse(changes)));
         }
     }
-    let (every, worst) = (plan.run.backup_every, WorstBackup::of(plan).map(|worst| worst.at));
-    let backups = std::iter::successors(every, |&at| at.checked_add(every?))
-        .take_while(|&at| at < plan.run.duration || Some(at) == worst);
-    cues.extend(backups.map(|at| (at, Cue::ScheduledBackup { is_worst: Some(at) == worst })));
-    cues.retain(|&(at, _)| at <= plan.run.duration);
+    for at in plan.backup_times().into_iter().filter(|_| with_backups) {
+        let structure = awaited.filter(|(round, _)| *round == at).map(|(_, structure)| structure);
+        cues.push((at, Cue::ScheduledBackup(structure)));
+    }
     cues.sort_by_key(|&(at, _)| at);
     cues.dedup_by(|later, earlier| match (later, earlier) {
         ((at, Cue::Act(more)), (same, Cue::Act(actions))) if at == same => {
@@ -108,19 +101,6 @@ fn cut_link(action: &Action) -> Option<&Target> {
 }
 
 impl Director {
-    fn start_servers(&self, flow: usize) -> Vec<Task<()>> {
-        let (stage, timetable) = (&self.stage, Timetable::of_servers(&self.stage.plan, flow));
-        let start = |number| {
-            stage.group.spawn(serve(
-                Arc::clone(stage),
-                flow,
-                number,
-                timetable.shifts_of(number, Duration::ZERO, Duration::MAX),
-            ))
-        };
-        (0..timetable.most()).map(start).collect()
-    }
-
     fn start_chore(&self, chore: impl Future<Output = Result<(), AdminError>> + Send + 'static) {
         let task = self.stage.group.spawn(chore);
         self.chores.lock().push(task);
@@ -131,16 +111,18 @@ impl Director {
     }
 
     async fn take_cue(self: &Arc<Self>, cue: Cue<'_>) -> Result<(), AdminError> {
+        self.catch_up();
         match cue {
             Cue::Act(actions) => self.act_together(&actions).await?,
             Cue::Lapse(changes) => self.disturb(changes),
-            Cue::ScheduledBackup { is_worst: true } => {
+            Cue::ScheduledBackup(Some(structure)) => {
                 let ((arrived, on_arrival), (release, released)) = (oneshot::channel(), oneshot::channel());
-                self.start_backup(self.backup_request("*").gated(arrived, released));
+                self.start_backup(self.backup_request("*").gated(structure.clone(), arrived, released));
                 let director = Arc::clone(self);
                 self.start_chore(async move {
                     // With nothing to back up, the gate is dropped and the events come at once.
                     let _ = on_arrival.await;
+                    director.stage.note_worst_moment();
                     let events = director.stage.plan.events.iter().filter(|event| event.at == When::Worst);
                     let actions: Vec<_> = events.map(|event| &event.action).collect();
                     director.act_together(&actions).await?;
@@ -148,9 +130,15 @@ impl Director {
                     Ok(())
                 });
             }
-            Cue::ScheduledBackup { .. } => self.start_backup(self.backup_request("*")),
+            Cue::ScheduledBackup(None) => self.start_backup(self.backup_request("*")),
         }
         Ok(())
+    }
+
+    fn catch_up(&self) {
+        if let Some(forecaster) = &self.forecaster {
+            forecaster.catch_up();
+        }
     }
 
     /// Links that are cut one after another go at once, as when the path that they share fails.
@@ -164,6 +152,7 @@ impl Director {
                 self.stage.group.cut_links(links)?;
                 self.after_failure(false);
             }
+            self.catch_up();
         }
         Ok(())
     }
@@ -181,17 +170,15 @@ impl Director {
                 stage.group.fail(target).await?;
                 self.after_failure(*target == Target::Power);
             }
-            Action::CrashServers(flow) => {
-                let servers = std::mem::take(&mut self.servers.lock()[*flow]);
-                for server in servers {
-                    server.crash().await;
-                }
-                stage.stations.disturb(stage.station(*flow));
-                self.servers.lock()[*flow] = self.start_servers(*flow);
-            }
+            Action::CrashServers(flow) => self.applications.crash_servers(*flow).await,
             Action::Restart(target) => self.start_chore(restart(Arc::clone(stage), target.clone())),
             Action::Backup(structures) => {
-                structures.iter().for_each(|name| self.start_backup(self.backup_request(name)))
+                for name in structures {
+                    match &self.forecaster {
+                        Some(forecaster) => forecaster.back_up(name),
+                        None => self.start_backup(self.backup_request(name)),
+                    }
+                }
             }
             Action::Set { changes, .. } => self.disturb(changes),
         }
@@ -266,17 +253,18 @@ async fn operate(stage: Arc<Stage>, mut needy: Vec<StructureName>, power_failed:
     }
 }
 
-async fn log_other_work(stage: Arc<Stage>, member: usize) {
-    let (name, rate) = (&stage.plan.group.members[member], stage.plan.group.other_log[member].highest());
+async fn log_other_work(stage: Arc<Stage>, member: usize) -> Result<(), AdminError> {
     let rates = Timetable::of_other_log(&stage.plan, member);
-    let interval =
-        Duration::from_secs_f64((OTHER_LOG_PIECE_BYTES / rate).clamp(OTHER_LOG_INTERVAL_S.0, OTHER_LOG_INTERVAL_S.1));
-    let (mut due, mut logged) = (stage.start, 0);
-    while due < stage.end && !stage.is_past(stage.end) {
-        due = stage.end.min(due + interval);
-        stage.platform().pass_until(due).await;
-        let total = rates.between(Duration::ZERO, due - stage.start) as u64;
+    let mut due = Duration::ZERO;
+    let mut owed = 0.0;
+    while due < stage.plan.run.duration && !stage.is_past(stage.end) {
+        let from = due;
+        due = stage.plan.run.duration.min(due + Duration::from_secs_f64(other_log_interval(rates.at(due))));
+        stage.platform().pass_until(stage.start + due).await;
+        owed += rates.between(from, due);
         // A member that is down does no other work either.
-        let _ = stage.group.log_other_work(name, total - std::mem::replace(&mut logged, total)).await;
+        let _ = stage.group.log_other_work(&stage.plan.group.members[member], owed.round() as u64).await;
+        owed -= owed.round();
     }
+    Ok(())
 }

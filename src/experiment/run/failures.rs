@@ -37,7 +37,13 @@ impl Failures {
         self.queues.contains(queue)
     }
 
-    /// Why this attempt fails, if it does. Which messages are poison depends on nothing but the seed.
+    /// That depends on nothing but the seed.
+    pub fn is_poison(&self, plan: &Plan, seed: u64, tag: Tag) -> bool {
+        let identity = u64::from(tag.serial.head) << 32 | u64::from(tag.serial.number);
+        random_stream(seed, [6, tag.flow as u64, identity]).random_bool(plan.flows[tag.flow].poison)
+    }
+
+    /// Why this attempt fails, if it does.
     pub fn verdict(
         &self,
         plan: &Plan,
@@ -46,8 +52,7 @@ impl Failures {
         elapsed: Duration,
         random: &mut impl Rng,
     ) -> Option<&'static str> {
-        let identity = u64::from(tag.serial.head) << 32 | u64::from(tag.serial.number);
-        if random_stream(seed, [6, tag.flow as u64, identity]).random_bool(plan.flows[tag.flow].poison) {
+        if self.is_poison(plan, seed, tag) {
             return Some("it is poison");
         }
         random.random_bool(self.shares[tag.flow].at(elapsed)).then_some("the attempt failed")

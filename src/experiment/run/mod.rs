@@ -1,11 +1,15 @@
 //! One run of one layout, the same on both platforms: set the scene, run the load and the events, then read back.
 
 mod application;
+mod applications;
 mod arrivals;
 mod books;
 mod chains;
 mod director;
 mod failures;
+mod forecasted;
+mod forecaster;
+mod handover;
 mod notes;
 mod overload;
 mod producer;
@@ -15,47 +19,88 @@ mod setup;
 mod stage;
 mod station;
 mod tag;
-mod worst;
+mod timings;
 
 use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 use tracing::Instrument;
 
-use self::{books::Books, stage::Stage};
+pub(crate) use self::forecaster::Forecasted;
+use self::{applications::Applications, books::Books, forecaster::Forecaster, stage::Stage};
 use super::{
     error::RunError,
     operator,
     results::{Phases, RecoveryResult, RunResult, TimelineEntry},
+    windows::Windows,
 };
 use crate::{
     delivery::is_poisoned,
-    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError},
-    model::{definition::Duplex, key::Key, profile::Work, reason::Reason},
+    forecast::Outlook,
+    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError, StructureStatus, Topology},
+    model::{
+        definition::{Duplex, Offload},
+        key::Key,
+        profile::{Profile, Work},
+        reason::Reason,
+    },
     platform::sim::Simulation,
     scenario::plan::Plan,
 };
 
 /// Told how much of a run is done, from 0 to 1.
-pub(super) type Progress = Arc<dyn Fn(f64) + Send + Sync>;
+pub(crate) type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 pub(super) enum Venue<'a> {
     Directory(&'a Path),
     Simulation(&'a Simulation),
 }
 
-pub(super) struct Outcome {
+/// What the engine runs.
+pub(super) enum Resolution {
+    /// Every message.
+    Full,
+    /// These windows of a forecast.
+    Windows(Windows),
+    /// The events alone, on a group that starts as another stood, with its structures at these sizes.
+    Standing(Topology, Vec<u64>),
+}
+
+pub(crate) struct Outcome {
     pub result: RunResult,
     /// What a reader must know about this run, each worded to follow "In LAYOUT, ".
     pub notes: Vec<String>,
     /// The kinds of priced work that it did.
     pub work: Vec<Work>,
+    /// As the run left them.
+    pub structures: Vec<StructureStatus>,
+    pub events: Vec<Event>,
+    pub forecasted: Option<Forecasted>,
 }
 
-pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Progress) -> Result<Outcome, RunError> {
-    let plan = &Plan {
-        worst: worst::WorstBackup::of(plan).map(|worst| crate::scenario::plan::Worst { at: worst.at, backup: None }),
-        ..plan.clone()
-    };
+pub(super) fn no_progress() -> Progress {
+    Arc::new(|_| {})
+}
+
+pub(super) fn simulate(
+    plan: Plan,
+    profile: &Profile,
+    seed: u64,
+    resolution: Resolution,
+    progress: Progress,
+) -> Result<Outcome, RunError> {
+    let simulation = Simulation::of(profile, seed);
+    let venue = simulation.clone();
+    simulation.run(async move { run(plan, seed, Venue::Simulation(&venue), resolution, progress).await })?
+}
+
+pub(super) async fn run(
+    plan: Plan,
+    seed: u64,
+    venue: Venue<'_>,
+    resolution: Resolution,
+    progress: Progress,
+) -> Result<Outcome, RunError> {
+    let plan = &Arc::new(plan);
     let books = Arc::new(Books::new(plan, matches!(venue, Venue::Directory(_))));
     let for_observer = Arc::clone(&books);
     let options = GroupOptions::for_plan(plan).on_expiry(Arc::new(move |message| for_observer.expired(message)));
@@ -76,37 +121,75 @@ pub(super) async fn run(plan: &Plan, seed: u64, venue: Venue<'_>, progress: Prog
     let _stop = StopOnDrop(group.clone());
     let mut events = group.events();
 
-    setup::set_scene(&group, plan, &books, seed).instrument(tracing::info_span!("setup")).await?;
+    // At time zero, no replay point could lie before the scene.
+    group.sleep(Duration::from_millis(1)).await;
+    match &resolution {
+        Resolution::Full => {
+            setup::set_scene(&group, plan, &books, seed).instrument(tracing::info_span!("setup")).await?
+        }
+        Resolution::Windows(_) => {}
+        Resolution::Standing(topology, sizes) => group.set_topology(topology, sizes),
+    }
     waive_costs(false);
     while events.try_next().is_some() {}
     group.reset_statistics();
     let logged_before = group.log_bytes_written();
-    let stage = Arc::new(Stage::new(group.clone(), plan.clone(), books, seed));
+    let stage = Arc::new(Stage::new(group.clone(), Arc::clone(plan), books, seed));
     let _cancel = CancelOnDrop(&stage);
     let sampler = group.spawn(sampler::sample(Arc::clone(&stage), progress));
-    let when_load_stopped = director::direct(&stage).instrument(tracing::info_span!("load")).await?;
-    if let Some(failures) = &stage.failures {
-        failures.broker.stop().await;
-        group.commits_finished().await;
-    }
+    let (when_load_stopped, forecasted) = load(&stage, &resolution).instrument(tracing::info_span!("load")).await?;
+    let outlook = forecasted.as_ref().map(|forecasted| &forecasted.outlook);
 
-    let series = sampler.output().await;
-    let events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
-    let (log_bytes_written, structures) = (group.log_bytes_written() - logged_before, group.structures());
+    let mut series = sampler.output().await;
+    let mut events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
+    let mut log_bytes_written = group.log_bytes_written() - logged_before;
+    let structures = group.structures();
+    if let Some(outlook) = outlook {
+        forecasted::add_series(&mut series, &stage, outlook);
+        forecasted::add_events(&mut events, &stage, outlook);
+        log_bytes_written = outlook.history.logged(0.0, f64::INFINITY).round() as u64;
+    }
+    series.expirations.retain(|_, counts| counts.iter().any(|&count| count > 0));
     waive_costs(true);
     stage.books.begin_read_back(plan, &events);
     read_back(&stage).instrument(tracing::info_span!("read_back")).await?;
 
-    let recoveries: Vec<_> = events.iter().filter_map(|event| recovery_result(&stage, event)).collect();
-    let flows = stage.books.close(&stage, [&when_load_stopped, &structures])?;
-    let work = priced_work(&stage, &events);
-    let (notes, rode_through) = (notes::on(&stage, &flows, &series, &events, &structures), rode_through(&events));
-    let timeline = events.into_iter().map(|event| timeline_entry(&stage, event)).collect();
-    Ok(Outcome {
-        result: RunResult { log_bytes_written, flows, recoveries, rode_through, timeline, series },
-        notes,
-        work,
-    })
+    let (flows, simulated) = stage.books.close(&stage, [&when_load_stopped, &structures], outlook)?;
+    let notes = notes::on(&stage, &flows, &series, &events, &structures);
+    let result = RunResult {
+        simulated,
+        worst_at_s: plan.worst.as_ref().map(|worst| stage.worst_at().unwrap_or(worst.at).as_secs_f64()),
+        log_bytes_written,
+        flows,
+        recoveries: events.iter().filter_map(|event| recovery_result(&stage, event)).collect(),
+        rode_through: rode_through(&events),
+        timeline: events.iter().map(|event| timeline_entry(&stage, event)).collect(),
+        series,
+        ..RunResult::default()
+    };
+    Ok(Outcome { result, notes, work: priced_work(&stage, &events, outlook), structures, events, forecasted })
+}
+
+/// Runs the load and the events. Also gives the structures as they were when the load stopped.
+async fn load(
+    stage: &Arc<Stage>,
+    resolution: &Resolution,
+) -> Result<(Vec<StructureStatus>, Option<Forecasted>), RunError> {
+    let applications = Arc::new(Applications::new(stage));
+    let forecaster = match (resolution, stage.platform().costs()) {
+        (Resolution::Windows(windows), Some(costs)) => Some(Forecaster::attach(stage, &applications, windows, costs)),
+        _ => None,
+    };
+    let following = forecaster.as_ref().map(|forecaster| stage.group.spawn(Arc::clone(forecaster).follow()));
+    let when_load_stopped = director::direct(stage, applications, forecaster.clone()).await?;
+    if let Some(failures) = &stage.failures {
+        failures.broker.stop().await;
+        stage.group.commits_finished().await;
+    }
+    if let Some(following) = following {
+        following.crash().await.transpose()?;
+    }
+    Ok((when_load_stopped, forecaster.and_then(|forecaster| forecaster.finish())))
 }
 
 struct StopOnDrop(Group);
@@ -147,14 +230,20 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
     Ok(())
 }
 
-fn priced_work(stage: &Stage, events: &[Event]) -> Vec<Work> {
+fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Vec<Work> {
     let (plan, reached) = (&stage.plan, |mark| stage.group.has_reached(mark));
+    let offloads_to = |medium| {
+        let records = outlook.iter().flat_map(|outlook| &outlook.records.structures);
+        let mut structures = plan.layout.structures.values().zip(records);
+        structures
+            .any(|(structure, record)| structure.offloads_to() == Some(medium) && record.peak.offload_seconds > 0.0)
+    };
     let steady = [
         (true, Work::Request),
         (plan.flows.iter().any(|flow| flow.persistent), Work::Logging),
         (plan.layout.structures.values().any(|structure| structure.duplex == Duplex::Enabled), Work::Duplexing),
-        (reached(Mark::OffloadedToDataSet), Work::DataSet),
-        (reached(Mark::OffloadedToDb2), Work::Db2),
+        (reached(Mark::OffloadedToDataSet) || offloads_to(Offload::Smds), Work::DataSet),
+        (reached(Mark::OffloadedToDb2) || offloads_to(Offload::Db2), Work::Db2),
     ];
     let occasional = events.iter().filter_map(|event| match event.kind {
         EventKind::StructureFailed => Some(Work::Reallocation),
@@ -196,6 +285,10 @@ fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {
     })
 }
 
-fn timeline_entry(stage: &Stage, event: Event) -> TimelineEntry {
-    TimelineEntry { at_s: stage.seconds_at(event.at), id: event.kind.message_id().map(str::to_owned), text: event.text }
+fn timeline_entry(stage: &Stage, event: &Event) -> TimelineEntry {
+    TimelineEntry {
+        at_s: stage.seconds_at(event.at),
+        id: event.kind.message_id().map(str::to_owned),
+        text: event.text.clone(),
+    }
 }

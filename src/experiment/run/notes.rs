@@ -2,16 +2,21 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{chains, overload, stage::Stage, worst::WorstBackup};
+use super::{overload, stage::Stage};
 use crate::{
     experiment::results::{FlowResult, Series},
     group::{Event, EventKind, StructureStatus},
     model::{reason::Reason, text::abridged},
-    scenario::plan::Plan,
+    scenario::{plan::Plan, timetable::Timetable},
 };
 
 const ADMIN: &str = "CSQ_ADMIN";
 const MAX_NAMED: usize = 3;
+/// Producers are behind if they end with this share of their messages unput, and this many; or are ever this late.
+const BEHIND_SHARE: f64 = 0.01;
+const LEAST_BEHIND: f64 = 50.0;
+const LEAST_LAG_S: f64 = 1.0;
+const NOTABLY_DEEPER: u64 = 10_000;
 
 /// `structures` are as the run left them.
 pub(super) fn on(
@@ -31,17 +36,13 @@ pub(super) fn on(
                 .to_owned(),
         );
     }
-    if WorstBackup::of(plan).is_some_and(|worst| worst.falls_short) {
-        let exclint = humantime::format_duration(plan.run.exclint);
-        notes.push(format!(
-            "\"worst\" leaves out up to {exclint} of log: the run is too short for a recovery to read back through a \
-             whole EXCLINT. Lengthen run.duration, or set run.since_backup to {exclint}."
-        ));
-    }
-    let slow = flows.iter().enumerate().filter(|&(index, _)| stage.books.of(index).never_tried > 0);
-    notes.extend(slow.map(|(_, flow)| {
-        format!("the producers of {} were overloaded and never put some of the messages due.", flow.name)
+    notes.extend(short_of_worst(plan));
+    notes.extend((plan.run.since_backup < plan.run.since_backup_stated).then(|| {
+        let [stated, age] = [plan.run.since_backup_stated, plan.run.since_backup].map(humantime::format_duration);
+        format!("backups come too often for the last to be {stated} old, so run.since_backup is {age}.")
     }));
+    notes.extend((0..flows.len()).filter_map(|flow| slow_producers(stage, flow, &flows[flow])));
+    notes.extend(deeper_elsewhere(plan, flows));
     notes.extend(overload::notes(stage, series, flows));
     notes.extend(unsafe_gets(stage, flows));
     notes.extend((0..flows.len()).filter_map(|flow| failed_attempts(stage, flow, &flows[flow])));
@@ -52,6 +53,59 @@ pub(super) fn on(
         notes.push("encryption costs nothing, since no profile prices it. Measure it without --profile.".to_owned());
     }
     notes
+}
+
+/// The run may end before a recovery has a whole interval and EXCLINT to read.
+fn short_of_worst(plan: &Plan) -> Option<String> {
+    let run = &plan.run;
+    let longest = run.backup_every? + run.exclint;
+    let has_history = plan.flows.iter().any(|flow| flow.history > 0) && run.since_backup.is_zero();
+    let backups = plan.backup_times();
+    let whole = backups.iter().find(|&&at| at >= run.exclint).map_or(Duration::MAX, |&at| at - run.exclint + longest);
+    let from_start = run.since_backup + backups.first().copied().unwrap_or(run.duration);
+    let is_short = from_start < longest && run.duration < whole && !has_history;
+    (is_short && plan.worst.is_some() && plan.layout.structures.values().any(|structure| structure.recover)).then(|| {
+        let longest = humantime::format_duration(longest);
+        format!(
+            "\"worst\" is only the worst of this run, which is too short for a recovery to read a whole backup interval \
+             and EXCLINT of log ({longest}). Lengthen run.duration, or set run.since_backup."
+        )
+    })
+}
+
+fn slow_producers(stage: &Stage, index: usize, result: &FlowResult) -> Option<String> {
+    let book = stage.books.of(index);
+    let due = Timetable::of_rate(&stage.plan, index).total();
+    let lag = book.longest_lag.as_secs_f64();
+    let was_held_up = result.outage_s != Some(0.0) || result.rejected_total() > 0;
+    let is_behind = book.behind_at_end as f64 > (due * BEHIND_SHARE).max(LEAST_BEHIND) && !result.outage_outlasted_load;
+    let name = &result.name;
+    if book.never_tried > 0 || is_behind {
+        let never = match book.never_tried {
+            0 => "The rest were put afterwards".to_owned(),
+            never => format!("{never} were never put"),
+        };
+        let behind = book.behind_at_end;
+        let put = (due - behind as f64).max(0.0);
+        let verb = if was_held_up { "had not caught up" } else { "are overloaded and fall behind" };
+        return Some(format!(
+            "the producers of {name} {verb}: when the load stopped they had put about {put:.0} of the {due:.0} \
+             messages due, and were {behind} messages and up to {lag:.1} s late. {never}."
+        ));
+    }
+    (lag >= LEAST_LAG_S && !was_held_up)
+        .then(|| format!("the producers of {name} are overloaded for a time, and fall behind by up to {lag:.1} s."))
+}
+
+/// A failure when a queue is at its `peak_depth` would have more to restore than any in this run.
+fn deeper_elsewhere(plan: &Plan, results: &[FlowResult]) -> Option<String> {
+    let flows = plan.flows.iter().zip(results);
+    let deeper = flows.filter(|(flow, result)| flow.peak_depth > 2 * result.peak_depth + NOTABLY_DEEPER);
+    let (flow, result) = deeper.max_by_key(|(flow, _)| flow.peak_depth)?;
+    Some(format!(
+        "{} has been seen {} deep, and reaches only {} in this run. `size` allows for that, and these outages do not.",
+        flow.queue, flow.peak_depth, result.peak_depth
+    ))
 }
 
 fn failed_attempts(stage: &Stage, index: usize, FlowResult { name, poisoned, .. }: &FlowResult) -> Option<String> {
@@ -78,7 +132,7 @@ fn blockage(plan: &Plan, flows: &[FlowResult], index: usize) -> Option<String> {
         code => format!("the gets of {name} were refused ({code}), since gets are disabled on {queue}"),
     };
     let heads = (0..flows.len())
-        .filter(|&head| flows[head].end_to_end_s.is_some() && chains::steps(plan, head).any(|step| step == index));
+        .filter(|&head| flows[head].end_to_end_s.is_some() && plan.steps(head).any(|step| step == index));
     let heads: Vec<_> = heads.map(|head| flows[head].name.clone()).collect();
     Some(match heads.is_empty() {
         true => format!("{cause}."),

@@ -12,7 +12,7 @@ use crate::{
 const GROWTH_SHARE: f64 = 0.02;
 const LEAST_GROWTH: u64 = 50;
 
-/// A note for each queue whose servers could work and were still falling behind when the load stopped.
+/// A note for each queue whose servers could work and were still falling behind, or catching up, when the load stopped.
 pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> Vec<String> {
     let (plan, samples) = (&stage.plan, series.at_s.len());
     let late = samples - samples.div_ceil(4);
@@ -34,6 +34,15 @@ pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> V
                 && after > 0
                 && after as f64 >= 0.9 * flow.peak_depth as f64
         };
+        // An outage or a surge late in the run leaves a queue deeper than before, though its servers are gaining.
+        let is_draining = depths[late..].windows(2).next_back().is_some_and(|last| last[1] < last[0])
+            && depths[late..].iter().any(|&depth| depth >= after + too_many.min(after / 20).max(LEAST_GROWTH));
+        if is_draining && after >= before + too_many && !keeps_expiring {
+            return Some(format!(
+                "{} was still draining when the load stopped, with {after} messages left.",
+                station.queue
+            ));
+        }
         let symptom = match () {
             () if expired >= too_many => "its messages were still expiring",
             () if after + expired >= before + too_many => "it was still growing",

@@ -4,7 +4,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::{
-    application::{Application, Put, RETRY_EVERY},
+    application::{Application, Put},
     arrivals::Schedule,
     stage::Stage,
     station::Counted,
@@ -12,11 +12,10 @@ use super::{
 };
 use crate::{
     group::CommitError,
-    scenario::{plan::WhenRejected, timetable::Timetable},
+    model::time::Time,
+    scenario::plan::{RETRY_EVERY, WhenRejected},
 };
 
-/// A producer that is behind at the end may go on for the run's duration again, and at least this long.
-const LEAST_GRACE: Duration = Duration::from_secs(5);
 /// A producer that is later than this was held up, and did not just meet a burst of arrivals.
 const HELD_UP: Duration = Duration::from_millis(10);
 
@@ -28,36 +27,66 @@ struct Producer<'a> {
     waiting: VecDeque<(Tag, u32)>,
     uncommitted: Vec<(Tag, u32)>,
     behind: Option<Counted<'a>>,
+    /// When its window closes, if that is before the run ends, and the messages that it leaves to the forecast.
+    closes: Time,
+    unput: u64,
 }
 
-pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, rates: Timetable<f64>) {
+/// Puts the messages that are due before `until`.
+pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, schedule: Schedule, until: Duration) {
+    let _running = Counted::among(&stage.station(flow).running);
     let settings = &stage.plan.flows[flow];
-    let mut schedule = Schedule::new(settings, flow, number, rates, stage.seed, 0.0);
-    let application = Application::numbered(&stage, number as usize + flow);
-    let (waiting, uncommitted) = (VecDeque::new(), Vec::new());
-    let mut producer = Producer { stage: &stage, flow, application, waiting, uncommitted, behind: None };
-    let last_chance = stage.end + stage.plan.run.duration.max(LEAST_GRACE);
-
+    let mut producer = Producer {
+        stage: &stage,
+        flow,
+        application: Application::numbered(&stage, number as usize + flow),
+        waiting: VecDeque::new(),
+        uncommitted: Vec::new(),
+        behind: None,
+        closes: if until < stage.plan.run.duration { stage.start + until } else { Time::NEVER },
+        unput: 0,
+    };
+    let last_chance = stage.end + stage.plan.grace();
+    let mut schedule = schedule.take_while(|arrival| arrival.due < until);
     while let Some(arrival) = schedule.next() {
         let due = stage.start + arrival.due;
-        if stage.is_past(last_chance) {
-            stage.books.of(flow).never_tried += 1 + schedule.count() as u64;
+        let now = stage.now();
+        if now >= producer.closes {
+            producer.unput += 1 + schedule.count() as u64;
             break;
         }
-        let now = stage.now();
+        if stage.is_past(last_chance) {
+            let never_tried = 1 + schedule.count() as u64;
+            stage.books.of(flow).never_tried += never_tried;
+            stage.books.of(flow).behind_at_end += never_tried;
+            break;
+        }
         if due > now {
             producer.behind = None;
             stage.platform().pass_until(due).await;
-        } else if producer.behind.is_none() && due + HELD_UP < now {
-            producer.behind = stage.stations.held_up(stage.station(flow), due);
+        } else if due + HELD_UP < now {
+            producer.note_lag(due, now);
         }
         producer.waiting.push_back((stage.books.issue(flow, due, None), settings.size.pick(arrival.size_draw)));
         producer.put_waiting(settings.batch as usize).await;
     }
     producer.put_waiting(1).await;
+    if producer.unput > 0 {
+        stage.books.of(flow).unput.push((stage.plan.home_of(number as usize + flow), producer.unput));
+    }
 }
 
 impl Producer<'_> {
+    fn note_lag(&mut self, due: Time, now: Time) {
+        let stage = self.stage;
+        if self.behind.is_none() {
+            self.behind = stage.stations.held_up(stage.station(self.flow), due);
+        }
+        let mut book = stage.books.of(self.flow);
+        book.longest_lag = book.longest_lag.max(now.min(stage.end) - due);
+        book.behind_at_end += u64::from(now >= stage.end);
+    }
+
     /// Returns once nothing is waiting and fewer than `batch` messages are uncommitted.
     async fn put_waiting(&mut self, batch: usize) {
         let in_syncpoint = self.stage.plan.flows[self.flow].puts_under_syncpoint();
@@ -106,6 +135,10 @@ impl Producer<'_> {
         if stage.plan.flows[self.flow].when_rejected == WhenRejected::Retry && !stage.is_past(stage.end) {
             self.behind.get_or_insert_with(|| Counted::among(&stage.station(self.flow).arrears));
             stage.platform().pass_until(stage.now() + RETRY_EVERY).await;
+            if stage.now() >= self.closes {
+                self.unput += refused.len() as u64;
+                return;
+            }
             for (tag, length) in refused.into_iter().rev() {
                 stage.books.of(self.flow).ledger.putting_again(tag.serial);
                 self.waiting.push_front((tag, length));

@@ -8,10 +8,11 @@ use crate::{experiment::results::Series, model::time::Time};
 pub(super) async fn sample(stage: Arc<Stage>, progress: Progress) -> Series {
     let (mut series, run) = (Series::default(), &stage.plan.run);
     let mut counted = vec![[0; 2]; stage.plan.flows.len()];
-    let mut due = stage.start;
-    while due < stage.end && !stage.is_past(Time::NEVER) {
-        due = stage.end.min(due + run.sample_every);
-        stage.platform().pass_until(due).await;
+    for at in stage.plan.sample_times() {
+        if stage.is_past(Time::NEVER) {
+            break;
+        }
+        stage.platform().pass_until(stage.start + at).await;
         let seconds = stage.seconds_at(stage.now().since_zero());
         series.at_s.push(seconds);
         for (index, (flow, before)) in stage.plan.flows.iter().zip(&mut counted).enumerate() {
@@ -30,6 +31,5 @@ pub(super) async fn sample(stage: Arc<Stage>, progress: Progress) -> Series {
         }
         progress((seconds / run.duration.as_secs_f64()).min(1.0));
     }
-    series.expirations.retain(|_, counts| counts.iter().any(|&count| count > 0));
     series
 }

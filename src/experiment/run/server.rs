@@ -8,7 +8,7 @@ use rand_distr::Exp1;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
-    application::{Application, Put, RETRY_EVERY},
+    application::{Application, Put},
     failures::Failures,
     stage::{Stage, random_stream},
     station::Counted,
@@ -22,7 +22,7 @@ use crate::{
         reason::Reason,
         time::{Time, nanos},
     },
-    scenario::plan::{Service, WhenRejected},
+    scenario::plan::{RETRY_EVERY, Service, WhenRejected},
 };
 
 struct Server<'a> {
@@ -58,6 +58,7 @@ enum PassingOn {
 struct Setback;
 
 pub(super) async fn serve(stage: Arc<Stage>, flow: usize, number: u32, shifts: Vec<(Duration, Duration)>) {
+    let _running = Counted::among(&stage.station(flow).running);
     let failures = stage.failures.as_ref().filter(|failures| failures.concern(&stage.station(flow).queue));
     let syncpoint = match stage.plan.flows[flow].syncpoint {
         None if failures.is_some() => Syncpoint::Yes,

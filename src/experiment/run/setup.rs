@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use rand::RngExt;
 
-use super::{application::RETRY_EVERY, books::Books, stage::random_stream, tag::Tag};
+use super::{books::Books, stage::random_stream, tag::Tag};
 use crate::{
     experiment::error::RunError,
     group::{Access, BackupRequest, CallError, Connection, Get, Group, Placed, Queue, Syncpoint},
     model::{name::MemberName, reason::Reason, time::Time, units::MIB},
-    scenario::plan::{Flow, Plan},
+    scenario::plan::{Flow, Plan, RETRY_EVERY},
 };
 
 /// How much a unit holds where the size of units does not matter to the result.

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -25,22 +25,35 @@ use crate::{
 
 pub(super) struct Stage {
     pub group: Group,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub books: Arc<Books>,
     pub seed: u64,
     pub start: Time,
     pub end: Time,
     pub stations: Stations,
     pub failures: Option<Failures>,
+    /// When the events at "worst" came, where they waited for a backup.
+    worst_at: OnceLock<Duration>,
     cancelled: AtomicBool,
 }
 
 impl Stage {
     /// Starts the clock.
-    pub fn new(group: Group, plan: Plan, books: Arc<Books>, seed: u64) -> Self {
+    pub fn new(group: Group, plan: Arc<Plan>, books: Arc<Books>, seed: u64) -> Self {
         let (stations, cancelled) = (Stations::of(&plan), AtomicBool::new(false));
         let (failures, start) = (Failures::of(&group, &plan), group.platform().now());
-        Self { end: start + plan.run.duration, group, plan, books, seed, start, stations, failures, cancelled }
+        Self {
+            end: start + plan.run.duration,
+            group,
+            plan,
+            books,
+            seed,
+            start,
+            stations,
+            failures,
+            worst_at: OnceLock::new(),
+            cancelled,
+        }
     }
 
     pub fn platform(&self) -> &Platform {
@@ -49,6 +62,14 @@ impl Stage {
 
     pub fn now(&self) -> Time {
         self.platform().now()
+    }
+
+    pub fn note_worst_moment(&self) {
+        self.worst_at.get_or_init(|| self.now() - self.start);
+    }
+
+    pub fn worst_at(&self) -> Option<Duration> {
+        self.worst_at.get().copied()
     }
 
     /// Has every task of the run end at its next step.
@@ -71,6 +92,15 @@ impl Stage {
             .iter()
             .filter(|station| home(station).is_some_and(|(name, _)| structures.contains(name)))
             .collect()
+    }
+
+    /// So many seconds into the run, or [`Time::NEVER`] if that is no number.
+    pub fn time_at(&self, seconds: f64) -> Time {
+        match Duration::try_from_secs_f64(seconds.abs()) {
+            Ok(span) if seconds < 0.0 => self.start - span,
+            Ok(span) => self.start + span,
+            Err(_) => Time::NEVER,
+        }
     }
 
     /// A time on the group's clock, as seconds into the run.

@@ -1,7 +1,7 @@
 //! A queue that flows use, and when its servers caught up after the load was last upset.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
@@ -24,6 +24,8 @@ pub(super) struct Station {
     /// After any alias.
     pub queue: QueueName,
     pub flows: Vec<usize>,
+    /// Its flows' producers and servers that have not ended.
+    pub running: AtomicU32,
     pub waiting_on_commit: AtomicU32,
     /// What keeps an empty queue from meaning that all is well: producers that are behind, and repairs still to come.
     pub arrears: AtomicU32,
@@ -42,9 +44,10 @@ pub(super) struct Counted<'a>(&'a AtomicU32);
 impl Stations {
     pub fn of(plan: &Plan) -> Self {
         let (mut all, mut place_of) = (Vec::<Station>::new(), Vec::new());
+        let mut places = BTreeMap::new();
         for (index, flow) in plan.flows.iter().enumerate() {
             let queue = plan.queue_of(flow);
-            let place = all.iter().position(|station| station.queue == *queue).unwrap_or_else(|| {
+            let place = *places.entry(queue).or_insert_with(|| {
                 all.push(Station::new(queue.clone()));
                 all.len() - 1
             });
@@ -112,6 +115,7 @@ impl Station {
         Self {
             queue,
             flows: Vec::new(),
+            running: AtomicU32::new(0),
             waiting_on_commit: AtomicU32::new(0),
             arrears: AtomicU32::new(0),
             feeders: BTreeSet::new(),

@@ -46,6 +46,13 @@ impl Profile {
         read(name, text.as_bytes())
     }
 
+    /// For forecasting a measured run, whose recoveries are brief beside a z16's.
+    pub(crate) fn like_a_local_disk() -> Self {
+        let text = "extends = 'z16'\nlog_read_rate = '2GB/s'\nrestore_rate = '2GB/s'\nrequest = '1us'\n\
+                    reallocation = '0s'\nadmin_rebuild = '0s'\nmember_restart = '0s'\nrebuild = '0s'";
+        Self::from_text("local", text).expect("the text is valid")
+    }
+
     /// The names of the profiles that are compiled in.
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {
         BUILT_IN.iter().map(|&(name, _)| name)

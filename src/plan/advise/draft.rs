@@ -6,28 +6,33 @@ use std::{
 };
 
 use crate::{
+    forecast::Outlook,
     model::{
-        cost::Costs,
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
         layout::MAX_QUEUES_PER_STRUCTURE,
         name::{QueueName, StructureName},
-        space::admin_bytes,
+        space::{ControlStorage, admin_bytes},
         text::abridged,
         units::{GIB, MIB},
     },
-    plan::{
-        estimate::{Filling, Steady, Stream},
-        size::smallest,
-    },
-    scenario::plan::Plan,
+    plan::size::size_for,
+    scenario::{curve::Curve, plan::Plan, timetable::Timetable},
 };
 
-/// A new structure holds its backlog and this much of its load, or the shorter time if memory is short.
+/// A new structure holds its deepest backlog and this much of its peak load, or the shorter time if memory is short.
 const RIDE_OUT_S: [f64; 2] = [600.0, 30.0];
 const SIZE_STEP: u64 = 64 * MIB;
 /// A queue with this share of its structure's backup is deep.
 const DEEP_SHARE: f64 = 0.2;
 const NAMES_SHOWN: usize = 6;
+
+/// What today's flows ask of a structure, wherever they are put.
+pub(super) struct Demand {
+    /// By flow: the most of its messages that wait at once, and its highest rate with what `next` brings it.
+    held: Vec<f64>,
+    peak_rates: Vec<f64>,
+    control: ControlStorage,
+}
 
 #[derive(Clone)]
 pub(super) struct Draft {
@@ -43,6 +48,32 @@ pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a
     abridged(names.into_iter().map(ToString::to_string).collect(), NAMES_SHOWN, ", ")
 }
 
+impl Demand {
+    pub fn of(plan: &Plan, outlook: &Outlook, control: ControlStorage) -> Self {
+        let mut peak_rates = vec![0.0; plan.flows.len()];
+        for head in 0..plan.flows.len() {
+            let rate = Timetable::of_rate(plan, head).most();
+            for flow in plan.steps(head) {
+                peak_rates[flow] += rate;
+            }
+        }
+        let held = plan.flows.iter().enumerate().map(|(index, flow)| {
+            let queue = outlook.classes.queue_of(index);
+            let sharing = || outlook.classes.queues()[queue].flows.iter().copied();
+            let standing: f64 = sharing().map(|other| plan.flows[other].backlog as f64).sum();
+            let share =
+                peak_rates[index] / sharing().map(|other| peak_rates[other]).sum::<f64>().max(f64::MIN_POSITIVE);
+            let arrived = (outlook.records.queues[queue].peak_depth - standing).max(0.0) * share.min(1.0);
+            (flow.backlog as f64 + arrived).max(flow.peak_depth as f64)
+        });
+        Self { held: held.collect(), peak_rates, control }
+    }
+
+    pub fn peak_rate(&self, flow: usize) -> f64 {
+        self.peak_rates[flow]
+    }
+}
+
 impl Draft {
     pub fn of(today: &Plan) -> Self {
         Self {
@@ -54,12 +85,12 @@ impl Draft {
     }
 
     /// Mends what `check` would call errors.
-    pub fn repair(&mut self) {
+    pub fn repair(&mut self, demand: &Demand) {
         let (layout, members) = (&self.plan.layout, self.plan.group.members.len());
         let is_exposed = |name: &QueueName| layout.structure_of(name).is_some_and(|(_, structure)| !structure.recover);
         let stranded: BTreeSet<_> = self.takers_of_persistent().into_iter().filter(is_exposed).collect();
         if !stranded.is_empty() {
-            let homes = self.rehouse(&stranded, "PERSIST", StructureDefinition::recoverable(), &Costs::default());
+            let homes = self.rehouse(&stranded, "PERSIST", StructureDefinition::recoverable(), demand);
             self.changes.push(format!(
                 "Move {} to the recoverable {homes}: today its persistent messages get 2048.",
                 listed(&stranded)
@@ -94,10 +125,14 @@ impl Draft {
     }
 
     /// Takes the chosen non-persistent flows off recoverable structures, splitting the queues that must stay.
-    pub fn segregate(&mut self, is_chosen: &dyn Fn(usize) -> bool, costs: &Costs) {
+    pub fn segregate(&mut self, is_chosen: &dyn Fn(usize) -> bool, demand: &Demand) {
         let (staying, today) = (self.takers_of_persistent(), self.plan.clone());
         let (mut moved, mut split, mut excused) = (BTreeSet::new(), Vec::new(), Vec::new());
-        for (&name, flows) in &Steady::of(&today).queues {
+        let mut queues = BTreeMap::<_, Vec<usize>>::new();
+        for (index, flow) in today.flows.iter().enumerate() {
+            queues.entry(today.queue_of(flow)).or_default().push(index);
+        }
+        for (&name, flows) in &queues {
             let transient: Vec<_> = flows.iter().copied().filter(|&flow| !today.flows[flow].persistent).collect();
             if !transient.iter().any(|&flow| is_chosen(flow))
                 || today.layout.structure_of(name).is_none_or(|(_, structure)| !structure.recover)
@@ -123,7 +158,7 @@ impl Draft {
             ));
         }
         if !moved.is_empty() {
-            let homes = self.rehouse(&moved, "NONPERSIST", StructureDefinition::non_recoverable(), costs);
+            let homes = self.rehouse(&moved, "NONPERSIST", StructureDefinition::non_recoverable(), demand);
             self.changes.push(format!(
                 "Move {} to the non-recoverable {homes}, so as not to wait for a recovery.",
                 listed(&moved)
@@ -142,13 +177,15 @@ impl Draft {
             .find(|name| layout.resolve(name).is_none() && !layout.aliases.contains_key(name))
             .expect("there are more numbers than queues");
         layout.queues.insert(new.clone(), QueueDefinition { defpsist: false, ..layout.queues[name].clone() });
-        let servers: u32 = flows.iter().map(|&flow| all[flow].servers.highest()).sum();
+        let most = flows.iter().map(|&flow| &all[flow].servers).max_by_key(|servers| servers.highest());
+        let total = || Curve::constant(flows.iter().map(|&flow| all[flow].servers.highest()).sum());
+        let servers = most.filter(|servers| servers.varies()).cloned().unwrap_or_else(total);
         transient.iter().for_each(|&flow| all[flow].queue = new.clone());
         let persistent: Vec<_> = flows.iter().copied().filter(|flow| !transient.contains(flow)).collect();
         for side in [transient, &persistent] {
             if let Some(&first) = side.first().filter(|_| side.iter().all(|&flow| all[flow].servers.highest() == 0)) {
-                all[first].servers = crate::scenario::curve::Curve::constant(servers);
-                set.insert(format!("flows.{}.servers", all[first].name), servers.to_string());
+                all[first].servers = servers.clone();
+                set.insert(format!("flows.{}.servers", all[first].name), servers.written());
             }
         }
         new
@@ -194,10 +231,10 @@ impl Draft {
 
     /// Moves deep queues away from the queues that miss their targets. A busy queue gains nothing from that, since
     /// every recovery reads the whole of each log.
-    pub fn isolate_deep_queues(&mut self, missed: &[bool], costs: &Costs) {
+    pub fn isolate_deep_queues(&mut self, missed: &[bool], demand: &Demand) {
         let mut bytes = BTreeMap::<_, f64>::new();
-        for flow in self.plan.flows.iter().filter(|flow| flow.persistent) {
-            *bytes.entry(self.plan.queue_of(flow)).or_default() += flow.backlog as f64 * flow.size.mean();
+        for (flow, held) in self.plan.flows.iter().zip(&demand.held).filter(|(flow, _)| flow.persistent) {
+            *bytes.entry(self.plan.queue_of(flow)).or_default() += held * flow.size.mean();
         }
         let mut deep = BTreeSet::new();
         for (structure, missing) in self.structures_of(missed) {
@@ -211,7 +248,7 @@ impl Draft {
             }
         }
         if !deep.is_empty() {
-            let homes = self.rehouse(&deep, "DEEP", StructureDefinition::recoverable(), costs);
+            let homes = self.rehouse(&deep, "DEEP", StructureDefinition::recoverable(), demand);
             self.changes.push(format!(
                 "Move the deep {} to {homes}, so that others do not wait for its restore.",
                 listed(&deep)
@@ -219,16 +256,18 @@ impl Draft {
         }
     }
 
-    pub fn back_up_every(mut self, interval: Duration) -> Option<Self> {
-        self.plan.run.backup_every.replace(interval).filter(|&before| before > interval)?;
+    pub fn back_up_every(&mut self, interval: Duration) {
+        if self.plan.run.backup_every.is_some_and(|before| before <= interval) {
+            return;
+        }
+        self.plan.set_backup_interval(interval);
         let written = humantime::format_duration(interval).to_string();
         self.changes.push(format!("Back up every {written}, so that there is less log to read."));
         self.plan.set.insert("run.backup_every".to_owned(), written);
-        Some(self)
     }
 
     /// Duplexes the queues that miss their targets, apart from busy or deep neighbours that need not pay for it.
-    pub fn duplex(&mut self, missed: &[bool], costs: &Costs) {
+    pub fn duplex(&mut self, missed: &[bool], demand: &Demand) {
         let structures = self.structures_of(missed);
         if !structures.is_empty() && self.plan.layout.facilities.len() < 2 {
             return self.obstacles.push("Duplexing needs a second facility.".to_owned());
@@ -252,7 +291,7 @@ impl Draft {
                     &missing,
                     "DUPLEXED",
                     StructureDefinition { duplex: Duplex::Enabled, recover, ..StructureDefinition::non_recoverable() },
-                    costs,
+                    demand,
                 );
                 self.changes.push(format!(
                     "Move {} to the duplexed {homes}, which rides through the loss of a copy.",
@@ -286,7 +325,7 @@ impl Draft {
         queues: &BTreeSet<QueueName>,
         stem: &str,
         pattern: StructureDefinition,
-        costs: &Costs,
+        demand: &Demand,
     ) -> String {
         let mut homes = Vec::new();
         for chunk in queues.iter().collect::<Vec<_>>().chunks(MAX_QUEUES_PER_STRUCTURE) {
@@ -299,38 +338,37 @@ impl Draft {
                 self.touched.extend(queue.cfstruct.replace(name.clone()));
             }
             layout.structures.insert(name.clone(), pattern.clone());
-            self.resize(&name, RIDE_OUT_S[0], costs);
+            self.plan.peaks.clear();
+            self.resize(&name, RIDE_OUT_S[0], demand);
             self.touched.insert(name.clone());
             homes.push(name);
         }
         listed(&homes)
     }
 
-    fn resize(&mut self, name: &StructureName, ride_out: f64, costs: &Costs) {
-        let (plan, steady) = (&self.plan, Steady::of(&self.plan));
-        let own = plan
-            .flows
-            .iter()
-            .zip(&steady.rates)
-            .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(home, _)| home == name));
-        let held = own.flat_map(|(flow, rate)| Stream::of(flow, 1.1 * flow.backlog as f64 + rate * ride_out));
-        let held: Vec<_> = held.collect();
-        let sized = |size| StructureDefinition { size, initsize: None, ..plan.layout.structures[name].clone() };
-        let size = smallest(|size| {
-            size > costs.control_storage.0 + MIB
-                && Filling::new(&sized(size), costs.control_storage, 1.0).load(&held).is_ok()
-        });
-        let resized = sized(size.map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP)));
+    fn resize(&mut self, name: &StructureName, ride_out: f64, demand: &Demand) {
+        let plan = &self.plan;
+        let mut lengths = Vec::new();
+        for (index, flow) in plan.flows.iter().enumerate() {
+            if plan.layout.structure_of(&flow.queue).is_some_and(|(home, _)| home == name) {
+                let held = 1.1 * demand.held[index] + demand.peak_rates[index] * ride_out;
+                lengths.extend(flow.size.0.iter().map(|&(length, share)| (length, share * held)));
+            }
+        }
+        let structure = &plan.layout.structures[name];
+        let size =
+            size_for(structure, &lengths, demand.control).map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP));
+        let resized = StructureDefinition { size, initsize: None, ..structure.clone() };
         self.plan.layout.structures.insert(name.clone(), resized);
     }
 
     /// Itself with the structures that it touched cut ever smaller, for when memory is short.
-    pub fn cuts(&self, costs: &Costs) -> impl Iterator<Item = Self> {
+    pub fn cuts(&self, demand: &Demand) -> impl Iterator<Item = Self> {
         RIDE_OUT_S.into_iter().filter_map(move |ride_out| {
             let (mut cut, mut names) = (self.clone(), Vec::new());
             for name in &self.touched {
                 let whole = &self.plan.layout.structures[name];
-                cut.resize(name, ride_out, costs);
+                cut.resize(name, ride_out, demand);
                 if cut.plan.layout.structures[name].size < whole.starting_size() {
                     names.push(name);
                 } else {

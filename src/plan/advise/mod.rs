@@ -1,7 +1,6 @@
-//! A better layout: found with the closed forms, then simulated beside today's.
+//! A better layout: found with the forecast, then run beside today's.
 
 mod draft;
-mod failure;
 mod search;
 mod steps;
 
@@ -9,22 +8,26 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::{failure::Failure, search::Search};
+use self::{draft::Draft, search::Search};
 use super::{
     PlanError,
-    estimate::{Recoveries, Steady, Throughput, grown},
+    runs::{
+        Runs, add_notes, backup_log_an_hour, duration_for_worst, every_structure_fails, failures_of, growth_notes,
+        loses_structures,
+    },
 };
 use crate::{
     experiment::{
-        Compare, Scenario,
-        results::{Inputs, LayoutResult, SCHEMA},
+        Monitor, RunError, Scenario,
+        exposure::time_of_failure,
+        results::{Detail, Exposure, Inputs, RunResult, SCHEMA},
     },
     formats::cfrm::{Statements, write::Policy},
     model::{
         profile::Profile,
         text::{abridged, printable},
     },
-    scenario::plan::Plan,
+    scenario::{plan::Plan, timetable::Timetable},
 };
 
 /// What to advise on.
@@ -35,6 +38,8 @@ pub struct AdviceQuestion {
     pub layout: Option<String>,
     /// For the flows that have no `outage_target`.
     pub target: Option<Duration>,
+    /// Told how the runs are going.
+    pub monitor: Monitor,
 }
 
 /// Today's layout beside a proposal.
@@ -78,7 +83,7 @@ pub struct Advice {
     pub notes: Vec<String>,
 }
 
-/// One layout, simulated at its worst moment.
+/// One layout, from the run that `compare` makes of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Assessment {
@@ -90,6 +95,13 @@ pub struct Assessment {
     pub facility_bytes: u64,
     /// What backups add to the log in an hour.
     pub backup_log_bytes_an_hour: u64,
+    /// When the events at "worst" happened.
+    pub worst_at_s: Option<f64>,
+    /// What the failure would do at other times.
+    pub exposure: Option<Exposure>,
+    /// How much of the run went message by message.
+    #[serde(default)]
+    pub detail: Detail,
     /// What it was given.
     pub inputs: Inputs,
 }
@@ -100,15 +112,18 @@ pub struct Assessment {
 pub struct FlowAssessment {
     /// The flow's name.
     pub name: String,
+    /// The application that it belongs to.
+    #[serde(default)]
+    pub application: String,
     /// Simulated, with the logs read one after another; `None` if it never ends.
     pub outage_s: Option<f64>,
     /// With the logs read in parallel, and one after another.
     pub outage_range_s: Option<[f64; 2]>,
     /// The longest that is acceptable.
     pub outage_target_s: Option<f64>,
-    /// Messages that the failure loses, a non-persistent backlog included.
+    /// Messages that the failure loses.
     pub lost: u64,
-    /// Its rate times its outage: the puts that must wait or fail.
+    /// Its messages that are due during its outage: the puts that must wait or fail.
     pub puts_held_up: Option<u64>,
     /// What a simulated put takes, which duplexing lengthens. It is the median, since a few wait out the failure.
     pub put_s: f64,
@@ -180,27 +195,31 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
             abridged(scenario.layout_names().map(str::to_owned).collect(), 20, ", ")
         ))
     };
-    let (place, costs) = (named.ok_or_else(choice)?, profile.costs());
-    let given = &scenario.plans()[place];
-    let (mut today, mut notes) = grown(given, &costs);
+    let place = named.ok_or_else(choice)?;
+    let runs = Runs { scenario, profile, monitor: &question.monitor };
+    let mut today = scenario.plans()[place].clone();
     PlanError::unless(
         !today.flows.is_empty(),
         "the scenario has no flows to advise on; import SMF data with it, or add some",
     )?;
-    PlanError::unless(
-        today.run.backup_every.is_some(),
-        "with backup_every = \"never\" a recovery has no worst case; set an interval",
-    )?;
-    today.flows.iter_mut().for_each(|flow| flow.outage_target = flow.outage_target.or(question.target));
+    for flow in &mut today.flows {
+        flow.outage_target = flow.outage_target.or(question.target);
+    }
+    let mut notes = scenario.caveats();
+    let adds_failure = !today.events.iter().any(loses_structures);
+    if adds_failure {
+        notes.push(add_failure(&mut today));
+    }
 
-    let search = Search { today: &today, costs: &costs, failures: Failure::feared_in(&today) };
-    let (proposal, obstacles) = search.best();
+    let (proposal, obstacles) = Search::new(runs, &today)?.best()?;
     let plans: Vec<_> = [&today].into_iter().chain(proposal.as_ref().map(|draft| &draft.plan)).collect();
-    let cases = plans.iter().flat_map(|plan| search.worst_cases(plan));
-    let simulated = Compare::new(&scenario.with_plans(cases.collect())).model(profile)?;
-    let results = simulated.layouts.chunks(search.failures.len());
-    let mut assessments = plans.iter().zip(results).map(|(plan, results)| assess(&search, given, plan, results));
-    notes.extend(remarks(&search).into_iter().chain(scenario.caveats()));
+    let simulated = runs.compare(plans.iter().copied().cloned().collect())?;
+    let mut assessments = Vec::new();
+    for (plan, result) in plans.iter().zip(&simulated.layouts) {
+        assessments.push(assess(runs, plan, &result.runs[0], &mut notes)?);
+    }
+    add_notes(&mut notes, assessments.last().and_then(worse_at_another_time));
+    let mut assessments = assessments.into_iter();
 
     let (advised, unread) = (steps::with_data_set_names(plans[plans.len() - 1]), Statements::new());
     let stated = scenario.provenance().get(place).map_or(&unread, |source| &source.definitions.statements);
@@ -210,14 +229,14 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     let marked = after
         .iter()
         .map(|one| format!("  /* {} */\n{}", if before.contains(one) { "Unchanged" } else { "NEW OR CHANGED" }, one.1));
-    let failures: Vec<_> = search.failures.iter().map(Failure::described).collect();
-    let own = "Each queue holds its backlog, every working member's log is read, and the log since the backup is a count of bytes";
+    let failure = if adds_failure { "\n[[events]]\nat = \"worst\"\nfail = \"structures\"\n" } else { "" };
+    let as_toml = |draft: &Draft| steps::as_layout(&draft.plan) + failure;
     Ok(Advice {
         schema: SCHEMA,
         scenario: scenario.name().to_owned(),
         profile: profile.name().to_owned(),
         seed: today.run.seed,
-        failure: format!("{}, just before a backup would count", failures.join(", or ")),
+        failure: failures_of(&today),
         today: assessments.next().unwrap_or_default(),
         proposal: assessments.next(),
         changes: proposal.as_ref().map(|draft| draft.changes.clone()).unwrap_or_default(),
@@ -226,50 +245,84 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
         mqsc: steps::whole_mqsc(&advised.layout),
         cfrm: format!("{}{}", policy.caution(), marked.collect::<String>()),
         cfrm_changes: if changed.is_empty() { changed } else { format!("{}{changed}", policy.caution()) },
-        layout_toml: proposal.as_ref().map(|draft| steps::as_layout(&draft.plan)).unwrap_or_default(),
-        assumptions: simulated.assumptions.iter().cloned().chain([own.to_owned()]).collect(),
+        layout_toml: proposal.as_ref().map(as_toml).unwrap_or_default(),
+        assumptions: simulated.assumptions,
         notes,
     })
 }
 
-fn remarks(search: &Search) -> Vec<String> {
-    let (steady, left_out) = (Steady::of(search.today), Failure::left_out_of(search.today));
-    let left_out = (!left_out.is_empty()).then(|| {
-        let names = abridged(left_out, 5, ", ");
-        format!("This leaves out the failure of {names}. Add any proposal to the scenario, and run compare for that.")
-    });
-    let overloads = Throughput::of(&steady, search.costs).overloads();
-    overloads.into_iter().chain(Recoveries::batch_note(&steady)).chain(left_out).collect()
+/// For a scenario that loses no structure. Gives a note that says what was added.
+fn add_failure(plan: &mut Plan) -> String {
+    plan.events.push(every_structure_fails());
+    let duration = duration_for_worst(plan);
+    let mut note = "The scenario loses no structure, so every structure fails at the worst moment".to_owned();
+    if duration > plan.run.duration {
+        let written = humantime::format_duration(duration).to_string();
+        note += &format!(" of a run of {written}");
+        plan.set_duration(duration);
+        plan.set.insert("run.duration".to_owned(), written);
+    }
+    note + ". Add events of your own to plan for something else."
 }
 
-/// `results` has one for each failure, and each flow is judged by its worst.
-fn assess(search: &Search, given: &Plan, plan: &Plan, results: &[LayoutResult]) -> Assessment {
-    let (steady, blows) = (Steady::of(plan), search.blows(plan));
-    let flows = plan.flows.iter().enumerate().filter_map(|(place, flow)| {
-        let own = || results.iter().map(|layout| &layout.runs[0].flows[place]);
-        let worst = own().max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()))?;
-        let home = plan.layout.structure_of(&flow.queue).filter(|_| !flow.persistent);
-        // The simulated servers have made a start on the backlog, which real ones would not have.
-        let loses_backlog = home.is_some_and(|(home, _)| blows.iter().any(|blow| blow.lost.contains_key(home)));
-        Some(FlowAssessment {
-            name: flow.name.clone(),
-            outage_s: worst.outage_s,
-            outage_range_s: worst.outage_s.map(|outage| worst.outage_range_s.unwrap_or([outage; 2])),
-            outage_target_s: worst.outage_target_s,
-            lost: own().map(|result| result.lost).fold(if loses_backlog { flow.backlog } else { 0 }, u64::max),
-            puts_held_up: worst.outage_s.map(|outage| (steady.rates[place] * outage).round() as u64),
-            put_s: worst.put_s.p50,
-        })
+fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> Result<Assessment, RunError> {
+    let failed_at = time_of_failure(plan).and_then(|when| plan.time_of(when));
+    let failed_at = failed_at.or(run.worst_at_s.map(Duration::from_secs_f64)).unwrap_or_default();
+    // Applications would go on putting after the run has ended.
+    let mut longer = plan.clone();
+    longer.set_duration(
+        failed_at + Duration::from_secs_f64(run.flows.iter().filter_map(|flow| flow.outage_s).fold(1.0, f64::max)),
+    );
+    let mut held_up = vec![0.0; plan.flows.len()];
+    for head in 0..plan.flows.len() {
+        let rates = Timetable::of_rate(&longer, head);
+        for flow in plan.steps(head) {
+            held_up[flow] +=
+                rates.between(failed_at, failed_at + Duration::from_secs_f64(run.flows[flow].outage_s.unwrap_or(0.0)));
+        }
+    }
+    let flows = run.flows.iter().zip(held_up).map(|(flow, held_up)| FlowAssessment {
+        name: flow.name.clone(),
+        application: flow.application.clone(),
+        outage_s: flow.outage_s,
+        outage_range_s: flow.outage_range_s,
+        outage_target_s: flow.outage_target_s,
+        lost: flow.lost,
+        puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
+        put_s: flow.put_s.p50,
     });
-    let mut as_given = plan.clone();
-    as_given.flows.iter_mut().zip(&given.flows).for_each(|(flow, given)| flow.backlog = given.backlog);
-    let (facility_bytes, backup_log_bytes_an_hour) =
-        (plan.layout.facility_bytes(), search.backup_log_an_hour(plan) as u64);
-    Assessment {
+    let calm = runs.foresee(&Plan {
+        events: plan.events.iter().filter(|event| !loses_structures(event)).cloned().collect(),
+        ..plan.clone()
+    })?;
+    add_notes(notes, growth_notes(plan, &calm));
+    add_notes(notes, calm.outcome.notes.iter().map(|note| format!("In {}, {note}", plan.name)));
+    Ok(Assessment {
         name: plan.name.clone(),
         flows: flows.collect(),
-        facility_bytes,
-        backup_log_bytes_an_hour,
-        inputs: (&as_given).into(),
-    }
+        facility_bytes: plan.layout.facility_bytes(),
+        backup_log_bytes_an_hour: backup_log_an_hour(plan, &calm) as u64,
+        worst_at_s: run.worst_at_s,
+        exposure: run.exposure.clone(),
+        detail: run.detail,
+        inputs: plan.into(),
+    })
+}
+
+/// A failure at a time of the scenario's own choosing may meet a target that it would miss at another.
+fn worse_at_another_time(assessment: &Assessment) -> Option<String> {
+    let exposure = assessment.exposure.as_ref().filter(|_| assessment.worst_at_s.is_none())?;
+    let met = assessment.flows.iter().filter(|flow| !flow.misses());
+    let risks = met.filter_map(|flow| {
+        let own = assessment.flows.iter().filter(|other| other.application == flow.application);
+        let is_longest = own.into_iter().all(|other| other.outage_s <= flow.outage_s);
+        let longest = exposure.outage_s.get(&flow.application)?.iter().flatten().copied().fold(0.0, f64::max);
+        (is_longest && longest > flow.outage_target_s?).then_some((longest, flow))
+    });
+    let (longest, flow) = risks.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!(
+        "In {}, the same failure at another time would put {} out for {longest:.0} s, over its target. Give the event \
+         at = \"worst\" to plan for that.",
+        assessment.name, flow.name
+    ))
 }

@@ -1,154 +1,225 @@
-//! Trying the moves in combination, and judging each outcome with the closed forms.
+//! Trying the moves in combination, and judging each outcome with the forecast.
 
 use std::{cmp::Reverse, time::Duration};
 
-use super::{
-    draft::{Draft, listed},
-    failure::{Blow, Failure},
-};
+use super::draft::{Demand, Draft, listed};
 use crate::{
+    experiment::{RunError, modelling},
+    group::EventKind,
     model::{
-        cost::Costs,
         definition::{Duplex, StructureDefinition},
+        space::admin_bytes,
+        target::Target,
         units::MIB,
     },
-    plan::estimate::{Placement, Recoveries, Steady},
-    scenario::plan::{Action, Change, Event, Flow, Plan},
+    plan::runs::{Runs, on_all_cores},
+    scenario::plan::{Action, Flow, Plan},
 };
 
 /// IBM's advice for a busy group goes down to ten minutes.
 const SHORTER_INTERVALS_MIN: [u64; 3] = [20, 15, 10];
 
 pub(super) struct Search<'a> {
-    pub today: &'a Plan,
-    pub costs: &'a Costs,
-    pub failures: Vec<Failure>,
+    runs: Runs<'a>,
+    today: &'a Plan,
+    demand: Demand,
+    /// How long every queue is out whatever the layout, and why.
+    pause: Duration,
+    pause_cause: &'static str,
+}
+
+/// A draft with what the forecast makes of it.
+#[derive(Clone)]
+struct Judged {
+    draft: Draft,
+    /// By flow: how far its outage is over its target. A target below a pause that no layout escapes counts as that
+    /// pause, so that the search still comes as close as it can.
+    excesses: Vec<f64>,
 }
 
 /// What is wrong with a layout, the gravest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Shortfall {
     endless: usize,
     missed: usize,
     needless_waits: usize,
 }
 
-impl Search<'_> {
-    /// The draft that falls least short and then costs least, if it is not today; and what held the search back.
-    pub fn best(&self) -> (Option<Draft>, Vec<String>) {
-        let mut drafts = self.drafts();
-        drafts.sort_by_cached_key(|draft| self.cost(draft));
-        let ideal = self.shortfall(&drafts[0].plan);
-        drafts.iter_mut().for_each(|draft| draft.plan.layout.facilities.clone_from(&self.today.layout.facilities));
-        let fitting = drafts.iter().filter_map(|draft| self.fitted(draft));
-        let best = fitting.min_by_key(|draft| self.cost(draft)).unwrap_or_else(|| Draft::of(self.today));
+impl<'a> Search<'a> {
+    pub fn new(runs: Runs<'a>, today: &'a Plan) -> Result<Self, RunError> {
+        let costs = today.profile.apply(runs.profile).costs();
+        let foreseen = runs.foresee(&runs.with_worst_found(today)?)?;
+        let count = |kind| foreseen.outcome.events.iter().filter(|event| event.kind == kind).count() as u32;
+        let rebuilds = costs.admin_rebuild * count(EventKind::AdminRebuildStarted);
+        let restarts = costs.member_restart * count(EventKind::PowerLost);
+        let pause_cause = match restarts > rebuilds {
+            true => "the members restart. Both copies of a duplexed structure are lost too",
+            false => "the admin structure is rebuilt, duplexed structures' queues too",
+        };
+        let demand = Demand::of(today, &foreseen.forecasted.outlook, costs.control_storage);
+        Ok(Self { runs, today, demand, pause: rebuilds + restarts, pause_cause })
+    }
 
-        let mut obstacles = best.obstacles.clone();
-        obstacles.extend(self.failures.iter().zip(self.blows(&best.plan)).flat_map(|one| self.obstacles(one)));
-        if self.shortfall(&best.plan) > ideal {
-            let least = drafts[0].cuts(self.costs).last().unwrap_or_else(|| drafts[0].clone()).plan;
-            let size = (least.layout.facility_bytes() + Placement::of(&least).admin_bytes).div_ceil(MIB);
-            let loses_one = self.failures.iter().any(|failure| matches!(failure, Failure::Facility(_)));
+    /// The draft that falls least short and then costs least, if it is not today; and what held the search back.
+    pub fn best(&self) -> Result<(Option<Draft>, Vec<String>), RunError> {
+        let mut drafts = self.drafts()?;
+        drafts.sort_by_cached_key(|judged| self.cost(judged));
+        let ideal = drafts[0].clone();
+        let mut best: Option<Judged> = None;
+        for mut judged in drafts {
+            // Fitting a draft to the facilities makes it no better.
+            if best.as_ref().is_some_and(|best| self.cost(best) <= self.cost(&judged)) {
+                break;
+            }
+            judged.draft.plan.layout.facilities.clone_from(&self.today.layout.facilities);
+            let fitted = self.fitted(judged)?;
+            best = best.into_iter().chain(fitted).min_by_key(|judged| self.cost(judged));
+        }
+        let best = best.map_or_else(|| self.judge(Draft::of(self.today)), Ok)?;
+
+        let mut obstacles = best.draft.obstacles.clone();
+        obstacles.extend(self.obstacles(&best)?);
+        if self.shortfall(&best) > self.shortfall(&ideal) {
+            let least = ideal.draft.cuts(&self.demand).last().unwrap_or_else(|| ideal.draft.clone()).plan;
+            let admin = least.layout.admin.size.unwrap_or(admin_bytes(least.group.members.len()));
+            let size = (least.layout.facility_bytes() + admin).div_ceil(MIB);
+            let loses_one = self.fails(|target| matches!(target, Target::Facility(_)));
             obstacles.push(format!(
                 "The facilities lack the memory for a better layout. Cut to the least, its structures take {size} MiB{}.",
                 if loses_one { ", and each must find room when a facility fails" } else { "" }
             ));
         }
-        (Some(best).filter(|draft| !draft.changes.is_empty()), obstacles)
+        Ok((Some(best.draft).filter(|draft| !draft.changes.is_empty()), obstacles))
     }
 
     /// Every combination of the moves, in facilities without limit.
-    fn drafts(&self) -> Vec<Draft> {
+    fn drafts(&self) -> Result<Vec<Judged>, RunError> {
         let mut repaired = Draft::of(self.today);
-        repaired.plan.layout.facilities.values_mut().for_each(|facility| facility.memory = None);
-        repaired.repair();
-        let (mut drafts, has_targets) = (vec![repaired], self.has_targets());
-        self.extend(&mut drafts, |draft, _| {
-            if self.blows(&draft.plan).iter().any(|blow| blow.is_fatal) {
-                draft.tolerate();
+        for facility in repaired.plan.layout.facilities.values_mut() {
+            facility.memory = None;
+        }
+        repaired.repair(&self.demand);
+        let mut drafts = vec![self.judge(repaired)?];
+        let has_targets = self.has_targets();
+        if drafts[0].excesses.iter().any(|excess| excess.is_infinite()) {
+            self.extend(&mut drafts, &[&|draft, _| draft.tolerate()])?;
+        }
+        self.extend(
+            &mut drafts,
+            &[&|draft, missed| draft.segregate(&|flow| !has_targets || missed[flow], &self.demand)],
+        )?;
+        self.extend(&mut drafts, &[&Draft::automate])?;
+        // Structures that fail together share one recovery, so keeping a deep queue apart gains nothing.
+        if self.fails(|target| matches!(target, Target::Structure(_))) {
+            self.extend(&mut drafts, &[&|draft, missed| draft.isolate_deep_queues(missed, &self.demand)])?;
+        }
+        let more_often = SHORTER_INTERVALS_MIN.map(|minutes| {
+            move |draft: &mut Draft, missed: &[bool]| {
+                if missed.contains(&true) {
+                    draft.back_up_every(Duration::from_secs(minutes * 60));
+                }
             }
         });
-        self.extend(&mut drafts, |draft, missed| draft.segregate(&|flow| !has_targets || missed[flow], self.costs));
-        self.extend(&mut drafts, Draft::automate);
-        if self.failures.contains(&Failure::OneStructure) {
-            self.extend(&mut drafts, |draft, missed| draft.isolate_deep_queues(missed, self.costs));
-        }
-        for draft in drafts.clone() {
-            for minutes in SHORTER_INTERVALS_MIN {
-                drafts.extend(draft.clone().back_up_every(Duration::from_secs(minutes * 60)));
-            }
-        }
-        self.extend(&mut drafts, |draft, missed| draft.duplex(missed, self.costs));
-        drafts
+        self.extend(&mut drafts, &more_often.each_ref().map(|one| one as Move))?;
+        self.extend(&mut drafts, &[&|draft, missed| draft.duplex(missed, &self.demand)])?;
+        Ok(drafts)
     }
 
-    /// Adds each draft again with one more move made, where that move changes anything.
-    fn extend(&self, drafts: &mut Vec<Draft>, make_move: impl Fn(&mut Draft, &[bool])) {
-        for place in 0..drafts.len() {
-            let mut moved = drafts[place].clone();
-            let missed: Vec<_> = self.excesses(&moved.plan).into_iter().map(|excess| excess > 0.0).collect();
-            make_move(&mut moved, &missed);
-            drafts[place].obstacles.clone_from(&moved.obstacles);
-            drafts.extend((moved.changes.len() > drafts[place].changes.len()).then_some(moved));
+    /// Adds each draft again with each of the moves made, where that changes anything.
+    fn extend(&self, drafts: &mut Vec<Judged>, moves: &[Move]) -> Result<(), RunError> {
+        let mut moved = Vec::new();
+        for judged in drafts.iter_mut() {
+            let missed: Vec<_> = judged.excesses.iter().map(|&excess| excess > 0.0).collect();
+            for make_move in moves {
+                let mut draft = judged.draft.clone();
+                make_move(&mut draft, &missed);
+                judged.draft.obstacles.clone_from(&draft.obstacles);
+                moved.extend((draft.changes.len() > judged.draft.changes.len()).then_some(draft));
+            }
         }
+        drafts.extend(on_all_cores(moved, |draft| self.judge(draft))?);
+        Ok(())
+    }
+
+    fn judge(&self, mut draft: Draft) -> Result<Judged, RunError> {
+        draft.plan.follow_layout();
+        let plan = &draft.plan;
+        let outages = self.runs.outages(plan)?;
+        let pause = self.pause.as_secs_f64();
+        let excess = |flow: &Flow| {
+            let outage = plan.structure_of(&flow.queue).map_or(0.0, |structure| outages.by_structure[structure]);
+            let is_recovered =
+                outage > pause && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover);
+            let outage = if is_recovered { outages.at_most(outage) } else { outage };
+            outage - flow.outage_target.unwrap_or(Duration::MAX).max(self.pause).as_secs_f64()
+        };
+        let excesses = plan.flows.iter().map(excess).collect();
+        Ok(Judged { draft, excesses })
     }
 
     /// The draft, cut as little as lets every structure find room after the failures, or else at least before them.
-    fn fitted(&self, draft: &Draft) -> Option<Draft> {
-        let fits =
-            |one: &Draft| Placement::of(&one.plan).misfits().is_empty() && one.plan.layout.check_limits().is_ok();
+    fn fitted(&self, judged: Judged) -> Result<Option<Judged>, RunError> {
+        let is_limited = self.today.layout.facilities.values().any(|facility| facility.memory.is_some());
+        let endless = self.shortfall(&judged).endless;
         let mut first = None;
-        for cut in std::iter::once(draft.clone()).chain(draft.cuts(self.costs)).filter(fits) {
-            if self.blows(&cut.plan).iter().all(|blow| blow.homeless.is_empty()) {
-                return Some(cut);
+        for cut in std::iter::once(judged.draft.clone()).chain(judged.draft.cuts(&self.demand)) {
+            if cut.plan.layout.check_limits().is_err() || !modelling::misfits(&cut.plan, self.runs.profile)?.is_empty()
+            {
+                continue;
+            }
+            let cut = if is_limited { self.judge(cut)? } else { Judged { draft: cut, ..judged.clone() } };
+            if self.shortfall(&cut).endless <= endless {
+                return Ok(Some(cut));
             }
             first.get_or_insert(cut);
         }
-        first
+        Ok(first)
     }
 
     /// What no move can mend.
-    fn obstacles(&self, (failure, blow): (&Failure, Blow)) -> Vec<String> {
-        let (when, mut obstacles) = (failure.described(), Vec::new());
-        if self.today.flows.iter().any(|flow| flow.outage_target.is_some_and(|target| target < blow.pause)) {
-            let cause = match failure {
-                Failure::Power => "the members restart. Both copies of a duplexed structure are lost too",
-                _ => "the admin structure is rebuilt, duplexed structures' queues too",
-            };
-            let pause = humantime::format_duration(blow.pause);
-            obstacles.push(format!("When {when}, every queue is out for at least {pause} while {cause}."));
+    fn obstacles(&self, best: &Judged) -> Result<Vec<String>, RunError> {
+        let mut obstacles = Vec::new();
+        if self.today.flows.iter().any(|flow| flow.outage_target.is_some_and(|target| target < self.pause)) {
+            let pause = humantime::format_duration(self.pause);
+            obstacles.push(format!("Every queue is out for at least {pause} while {}.", self.pause_cause));
         }
-        if !blow.homeless.is_empty() {
-            let names = listed(&blow.homeless);
-            obstacles.push(format!("When {when}, no other facility on its PREFLIST has room for {names}."));
+        if self.shortfall(best).endless > 0 {
+            let structures = self.runs.foresee(&self.runs.with_worst_found(&best.draft.plan)?)?.outcome.structures;
+            let homeless: Vec<_> =
+                structures.into_iter().filter(|one| one.facilities.is_empty()).map(|one| one.name).collect();
+            if !homeless.is_empty() {
+                obstacles.push(format!(
+                    "After the failure, no other facility on its PREFLIST has room for {}.",
+                    listed(&homeless)
+                ));
+            }
         }
-        obstacles
+        Ok(obstacles)
     }
 
-    fn cost(&self, draft: &Draft) -> impl Ord + use<> {
-        let plan = &draft.plan;
+    fn cost(&self, judged: &Judged) -> impl Ord + use<> {
+        let plan = &judged.draft.plan;
         // Duplexing is paid for on every request, and then in memory.
         let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
-        let rates = plan.flows.iter().zip(Steady::of(plan).rates);
-        let duplexed_rates = rates
-            .filter(|(flow, _)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)))
-            .map(|(_, rate)| rate.ceil() as u64);
-        let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one)).map(|one| one.size);
+        let flows = plan.flows.iter().enumerate();
+        let duplexed_flows =
+            flows.filter(|(_, flow)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)));
+        let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one));
         (
-            self.shortfall(plan),
-            duplexed_rates.sum::<u64>(),
-            duplexed.sum::<u64>(),
-            Reverse(plan.run.backup_every),
-            draft.changes.len(),
+            self.shortfall(judged),
+            duplexed_flows.map(|(flow, _)| self.demand.peak_rate(flow).ceil() as u64).sum::<u64>(),
+            duplexed.map(|one| one.size).sum::<u64>(),
+            Reverse(plan.run.backup_every.unwrap_or(Duration::MAX)),
+            judged.draft.changes.len(),
             plan.layout.facility_bytes(),
         )
     }
 
-    fn shortfall(&self, plan: &Plan) -> Shortfall {
+    fn shortfall(&self, Judged { draft, excesses }: &Judged) -> Shortfall {
+        let plan = &draft.plan;
         let waits = |flow: &&Flow| {
             !flow.persistent && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover)
         };
-        let excesses = self.excesses(plan);
         Shortfall {
             endless: excesses.iter().filter(|excess| excess.is_infinite()).count(),
             missed: excesses.iter().filter(|&&excess| excess > 0.0).count(),
@@ -160,48 +231,10 @@ impl Search<'_> {
         self.today.flows.iter().any(|flow| flow.outage_target.is_some())
     }
 
-    /// By flow: how far its worst outage is over its target. A target below a pause that no layout escapes counts as
-    /// that pause, so that the search still comes as close as it can.
-    fn excesses(&self, plan: &Plan) -> Vec<f64> {
-        let blows = self.blows(plan);
-        let floor = blows.iter().map(|blow| blow.pause).max().unwrap_or_default();
-        let excess = |flow: &Flow| {
-            let Some((home, _)) = plan.layout.structure_of(&flow.queue) else { return 0.0 };
-            let outage = blows.iter().map(|blow| blow.outage(home, interval_of(plan), self.costs)).fold(0.0, f64::max);
-            outage - flow.outage_target.unwrap_or(Duration::MAX).max(floor).as_secs_f64()
-        };
-        plan.flows.iter().map(excess).collect()
-    }
-
-    /// One for each failure.
-    pub fn blows<'a>(&'a self, plan: &'a Plan) -> Vec<Blow<'a>> {
-        let recoveries = Recoveries::of(&Steady::of(plan), self.costs);
-        self.failures.iter().map(|failure| failure.strike(plan, &recoveries, self.costs)).collect()
-    }
-
-    /// One for each failure.
-    pub fn worst_cases(&self, plan: &Plan) -> Vec<Plan> {
-        let case = |(failure, blow): (&Failure, Blow)| {
-            let mut recoveries = Recoveries::of(&Steady::of(plan), self.costs);
-            // A member added for the backups would outlive the others, and hide that the group has ended.
-            recoveries.keeps_a_member |= blow.is_fatal;
-            let longest = blow.lost.into_values().flatten().max_by(|a, b| a.copies.total_cmp(&b.copies));
-            let mut case = recoveries.as_plan(interval_of(plan), longest, failure.targets(plan));
-            // Puts are timed only before the failure, while a duplexed structure has both its copies.
-            let changes = (0..case.flows.len()).map(|flow| Change::Rate { flow, rate: 0.0 }).collect();
-            let stop =
-                case.events.first().map(|first| Event { at: first.at, action: Action::Set { changes, lasting: None } });
-            case.events.extend(stop);
-            case
-        };
-        self.failures.iter().zip(self.blows(plan)).map(case).collect()
-    }
-
-    pub fn backup_log_an_hour(&self, plan: &Plan) -> f64 {
-        Recoveries::of(&Steady::of(plan), self.costs).all_backup_bytes() * 3600.0 / interval_of(plan)
+    fn fails(&self, is_chosen: fn(&Target) -> bool) -> bool {
+        self.today.events.iter().any(|event| matches!(&event.action, Action::Fail(target) if is_chosen(target)))
     }
 }
 
-fn interval_of(plan: &Plan) -> f64 {
-    plan.run.backup_every.unwrap_or_default().as_secs_f64()
-}
+/// It is given, by flow, whether the draft misses its target.
+type Move<'a> = &'a dyn Fn(&mut Draft, &[bool]);

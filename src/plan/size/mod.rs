@@ -1,28 +1,27 @@
 //! How large a structure must be, and how much one holds.
 
+mod least;
 mod outage;
 mod sizer;
+mod stoppage;
 
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(test)]
-pub(super) use self::outage::stopped;
+pub(super) use self::least::size_for;
 pub use self::outage::{LayoutSizing, OutageQuestion, QueueSizing, Refusal, StructureSizing, size_for_outage};
-use super::{
-    PlanError,
-    estimate::{Filling, Stream},
-};
+use super::PlanError;
 use crate::{
     experiment::results::SCHEMA,
+    forecast::filled,
     model::{
         attribute::Attributes,
         definition::StructureDefinition,
         id::MAX_MEMBERS,
         message::MAX_MESSAGE_BYTES,
         profile::Profile,
-        space::{ADMIN_ENTRIES_PER_MEMBER, ControlStorage, admin_bytes},
+        space::{ADMIN_ENTRIES_PER_MEMBER, ControlStorage, STARTING_RATIO, admin_bytes},
         units::{GIB, MIB, parse_size},
     },
 };
@@ -135,19 +134,18 @@ impl Messages {
             size: bytes,
             ..StructureDefinition::ibm_default()
         };
-        let (mut filling, streams) =
-            (Filling::new(&definition, control, 1.0), self.mix.iter().map(|&(length, rate)| Stream { length, rate }));
-        let _full = filling.run_until(f64::MAX, &streams.collect::<Vec<_>>());
+        let held = filled(&definition, control, &self.mix);
+        let room = control.room(bytes, STARTING_RATIO);
         let offloading =
             if self.offload { "SMDS's default offload rules apply" } else { "Only messages over 63 KiB are offloaded" };
         Ok(Sizing {
             schema: SCHEMA,
             question: format!("messages of {} {setting}", self.written),
             structure_bytes: bytes,
-            messages: (filling.used[0] + 1e-4) as u64,
-            entries: filling.space.capacity.entries,
-            elements: filling.space.capacity.elements,
-            data_set_bytes: filling.used[2] as u64,
+            messages: (held.messages + 1e-4) as u64,
+            entries: room.entries,
+            elements: room.elements,
+            data_set_bytes: held.data_set_bytes as u64,
             assumptions: [SPACE_ASSUMPTION, offloading, "A message's size includes every header but the MQMD"]
                 .map(str::to_owned)
                 .into(),
@@ -191,7 +189,7 @@ pub fn size_admin(members: usize, cfcc: u8) -> Result<Sizing, PlanError> {
 }
 
 /// The least size, in whole MiB, that is `enough`.
-pub(super) fn smallest(enough: impl Fn(u64) -> bool) -> Option<u64> {
+fn smallest(enough: impl Fn(u64) -> bool) -> Option<u64> {
     let (mut low, mut high) = (0, enough(MAX_STRUCTURE_BYTES).then_some(MAX_STRUCTURE_BYTES / MIB)?);
     while high - low > 1 {
         let middle = u64::midpoint(low, high);

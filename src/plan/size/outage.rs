@@ -1,27 +1,35 @@
-//! What a scenario's structures need to ride out a time in which every server is stopped, and the drain after it.
+//! What a scenario's structures need to ride out a time in which servers are stopped, and the drain after it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::{SPACE_ASSUMPTION, Sizing, sizer::Sizer};
+use super::{
+    SPACE_ASSUMPTION, Sizing,
+    sizer::{Sized, Sizer},
+    stoppage::Stoppage,
+};
 use crate::{
     experiment::{
-        Compare, Scenario,
-        results::{Inputs, SCHEMA},
+        Monitor, Scenario, modelling,
+        results::{Detail, Inputs, SCHEMA},
     },
-    formats::cfrm::{Statements, write::Policy},
+    formats::{
+        cfrm::{Statements, write::Policy},
+        fault::suggest,
+    },
     model::{
+        name::matches_generic,
         profile::{Profile, Work},
         space::{ControlStorage, STARTING_RATIO},
         text::abridged,
     },
     plan::{
         PlanError,
-        estimate::{Placement, Steady, Throughput},
+        runs::{Runs, add_notes},
     },
-    scenario::plan::{Action, Change, Event, Plan, When, WhenRejected},
+    scenario::plan::{Flow, Plan},
 };
 
 /// How long the servers stop, and under what load.
@@ -34,8 +42,12 @@ pub struct OutageQuestion {
     pub growth: f64,
     /// In place of the profile's control storage.
     pub cfcc: Option<u8>,
-    /// Whether to simulate the whole outage and the drain at the advised sizes too.
+    /// The applications, flows or queues whose servers stop, with a trailing `*` for many. With none, all do.
+    pub stop: Vec<String>,
+    /// Whether to run every message where that takes up to a minute or so, and not only a few seconds.
     pub simulate: bool,
+    /// Told how the runs are going.
+    pub monitor: Monitor,
 }
 
 /// One layout through the outage.
@@ -60,8 +72,11 @@ pub struct LayoutSizing {
     pub misfit: Option<String>,
     /// STRUCTURE statements with the advised sizes.
     pub cfrm: String,
-    /// If simulated: the puts refused at the advised sizes and depths.
+    /// The puts that the runs at the advised sizes and depths refused for lack of room; `None` if there are no such sizes.
     pub simulated_refusals: Option<u64>,
+    /// How much of those runs went message by message.
+    #[serde(default)]
+    pub detail: Detail,
     /// What it was given.
     pub inputs: Inputs,
 }
@@ -76,6 +91,12 @@ pub struct StructureSizing {
     pub current_bytes: u64,
     /// The size that rides out the outage and the drain; `None` if that is over 1 TiB.
     pub structure_bytes: Option<u64>,
+    /// Whether that size is for a peak that was seen at the site, which needs more than the outage does.
+    #[serde(default)]
+    pub is_for_seen_peak: bool,
+    /// When in the run the outage is worst for it.
+    #[serde(default)]
+    pub outage_starts_s: f64,
     /// On it at the end.
     pub messages: u64,
     /// What each member's data set must then hold.
@@ -124,11 +145,11 @@ pub struct QueueSizing {
 impl OutageQuestion {
     /// At today's load.
     pub fn new(outage: Duration) -> Self {
-        Self { outage, growth: 1.0, cfcc: None, simulate: false }
+        Self { outage, growth: 1.0, cfcc: None, stop: Vec::new(), simulate: false, monitor: Monitor::default() }
     }
 }
 
-/// Sizes each layout's structures for an outage of every server.
+/// Sizes each layout's structures for an outage of its servers, at the hour that is worst for each.
 ///
 /// # Errors
 /// If the outage or the growth is out of range, or a simulation fails.
@@ -136,33 +157,33 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
     let (outage, growth) = (question.outage.as_secs_f64(), question.growth);
     PlanError::unless(outage > 0.0 && outage <= 30.0 * 86_400.0, "the outage must be above zero and at most 30 days")?;
     PlanError::unless((0.001..=1000.0).contains(&growth), "the growth must be from 0.001 to 1000")?;
-    let (costs, mut layouts, mut notes) = (profile.costs(), Vec::new(), scenario.caveats());
-    let control = question.cfcc.map_or(costs.control_storage, ControlStorage::at_level);
-    for (place, plan) in scenario.plans().iter().enumerate() {
-        let (mut plan, unread) = (plan.clone(), Statements::new());
-        plan.flows.iter_mut().for_each(|flow| flow.rate = flow.rate.map(|rate| rate * growth));
-        let steady = Steady::of(&plan);
-        notes.extend(Throughput::of(&steady, &costs).overloads());
-        let sizer = Sizer::new(&steady, &costs, control, outage);
-        let (mut layout, mut advised) = sizer.size();
+    let mut profile = profile.clone();
+    if let Some(cfcc) = question.cfcc {
+        profile.set_control_storage(ControlStorage::at_level(cfcc));
+    }
+    let runs = Runs { scenario, profile: &profile, monitor: &question.monitor };
+    let control = scenario.plans()[0].profile.apply(&profile).costs().control_storage;
+    let mut layouts = Vec::new();
+    let mut notes = scenario.caveats();
+    for (place, given) in scenario.plans().iter().enumerate() {
+        let mut plan = if question.simulate { given.thorough() } else { given.clone() };
+        plan.multiply_rates(growth);
+        let stoppage = Stoppage::new(runs, question.outage, stopped_flows(&plan, &question.stop)?);
+        let Sized { mut sizing, mut advised, notes: remarks } = Sizer::new(runs, &plan, &stoppage, growth)?.size()?;
+        advised.layout.facilities.clone_from(&plan.layout.facilities);
+        let unread = Statements::new();
         let stated = scenario.provenance().get(place).map_or(&unread, |source| &source.definitions.statements);
         let policy =
             Policy { group: &plan.group.name, members: plan.group.members.len(), layout: &advised.layout, stated };
-        (layout.cfrm, layout.misfit) = (statements(policy, &layout), beyond_the_facilities(&advised));
-        if question.simulate && layout.structures.iter().all(|structure| structure.structure_bytes.is_some()) {
-            advised.layout.facilities.values_mut().for_each(|facility| facility.memory = None);
-            let mut profile = profile.clone();
-            profile.set_control_storage(control);
-            let proof = stopped(advised, question.outage, Duration::from_secs_f64(sizer.drain.seconds()));
-            let result = Compare::new(&scenario.with_plans(vec![proof])).model(&profile)?;
-            layout.simulated_refusals =
-                Some(result.layouts[0].runs[0].flows.iter().map(|flow| flow.rejected_total()).sum());
-        }
-        layouts.push(layout);
+        sizing.cfrm = statements(policy, &sizing);
+        sizing.misfit = beyond_the_facilities(&advised, modelling::misfits(&advised, &profile)?);
+        add_notes(&mut notes, remarks.iter().map(|note| format!("In {}, {note}", plan.name)));
+        layouts.push(sizing);
     }
     let sizes = || layouts[0].structures.iter().filter_map(|structure| structure.structure_bytes);
     let own = [
-        "Every server is stopped, producers carry on, and expired messages keep their space",
+        "The servers stop at the time that is worst for each structure, producers carry on, and expired messages keep their space",
+        "Advised sizes also last through the scenario as it is written, with its failures, and hold any peaks that it states",
         "Advised sizes last until every queue that can drain has, through the surge that `next` passes on",
         "Advised sizes allow for the load being 1% and three standard deviations above its mean",
         SPACE_ASSUMPTION,
@@ -170,8 +191,13 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
     Ok(Sizing {
         schema: SCHEMA,
         question: format!(
-            "scenario {} with its servers stopped for {}{}",
+            "scenario {} with {} stopped for {}{}",
             scenario.name(),
+            if question.stop.is_empty() {
+                "its servers".to_owned()
+            } else {
+                format!("the servers of {}", question.stop.join(", "))
+            },
             humantime::format_duration(question.outage),
             if growth == 1.0 { String::new() } else { format!(", at {growth} times its load") }
         ),
@@ -203,8 +229,10 @@ fn statements(policy: Policy, sizing: &LayoutSizing) -> String {
     if text.is_empty() { text } else { format!("{}{text}", policy.caution()) }
 }
 
-fn beyond_the_facilities(plan: &Plan) -> Option<String> {
-    let misfits = Some(Placement::of(plan).misfits()).filter(|misfits| !misfits.is_empty())?;
+fn beyond_the_facilities(plan: &Plan, misfits: Vec<String>) -> Option<String> {
+    if misfits.is_empty() {
+        return None;
+    }
     let memories = plan.layout.facilities.iter().map(|(name, facility)| match facility.memory {
         Some(bytes) => format!("{name} has {}", ByteSize(bytes)),
         None => format!("{name} has no limit"),
@@ -212,14 +240,21 @@ fn beyond_the_facilities(plan: &Plan) -> Option<String> {
     Some(format!("there is no room for {} ({})", abridged(misfits, 5, ", "), abridged(memories.collect(), 4, ", ")))
 }
 
-/// The plan with no backups, and no event but its servers' absence.
-pub(in crate::plan) fn stopped(mut plan: Plan, outage: Duration, drain: Duration) -> Plan {
-    let duration = outage + drain;
-    (plan.run.duration, plan.run.sample_every, plan.run.backup_every, plan.run.since_backup) =
-        (duration, duration / 10, None, Duration::ZERO);
-    plan.flows.iter_mut().for_each(|flow| (flow.history, flow.when_rejected) = (0, WhenRejected::Drop));
-    let changes = (0..plan.flows.len()).map(|flow| Change::Servers { flow, servers: 0 }).collect();
-    plan.events =
-        vec![Event { at: When::After(Duration::ZERO), action: Action::Set { changes, lasting: Some(outage) } }];
-    plan
+/// A queue's servers take any of its messages, so naming one of its flows stops them all.
+fn stopped_flows(plan: &Plan, names: &[String]) -> Result<Vec<usize>, PlanError> {
+    let mut queues = BTreeSet::new();
+    for name in names {
+        let is_named =
+            |flow: &&Flow| [&*flow.application, &flow.name, &flow.queue].iter().any(|own| matches_generic(name, own));
+        if !plan.flows.iter().any(|flow| is_named(&flow)) {
+            let applications: BTreeSet<_> = plan.flows.iter().map(|flow| flow.application.as_str()).collect();
+            let remedy = suggest(name, applications);
+            return Err(PlanError::Question(format!(
+                "there is no application, flow or queue `{name}` to stop; {remedy}"
+            )));
+        }
+        queues.extend(plan.flows.iter().filter(is_named).map(|flow| plan.queue_of(flow)));
+    }
+    let is_stopped = |&flow: &usize| names.is_empty() || queues.contains(plan.queue_of(&plan.flows[flow]));
+    Ok((0..plan.flows.len()).filter(is_stopped).collect())
 }

@@ -1,365 +1,383 @@
-//! One layout's structures filling through an outage and the drain after it, at today's sizes and at those needed.
+//! One layout through a stoppage of its servers, as it is today and at the sizes that it needs.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::{LayoutSizing, QueueSizing, Refusal, StructureSizing, smallest};
+use super::{
+    LayoutSizing, MAX_STRUCTURE_BYTES, QueueSizing, Refusal, StructureSizing,
+    least::{MAX_DEPTH, depth_with_margin, least_sizes, size_for_peaks, sized, with_margin, with_room},
+    stoppage::{Starts, Stoppage},
+};
 use crate::{
-    model::{
-        cost::Costs,
-        definition::{LEAST_STRUCTURE_BYTES, StructureDefinition},
-        name::{QueueName, StructureName},
-        space::{ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, STARTING_RATIO, elements},
+    experiment::{
+        RunError,
+        modelling::Foreseen,
+        results::{FlowResult, RunResult},
     },
-    plan::estimate::{Drain, Filling, Limit, Steady, Stream, Throughput, offload_seconds},
-    scenario::plan::Plan,
+    forecast::{Amount, Limit, Outlook},
+    model::{reason::Reason, space::ControlStorage, units::MIB},
+    plan::{
+        PlanError,
+        runs::{Runs, on_all_cores},
+    },
+    scenario::plan::{Action, Flow, LONGEST_RUN, Plan},
 };
 
-/// A refusal further off than this is not worth a figure.
-const HORIZON_S: f64 = 365.0 * 86_400.0;
-const TRACE_POINTS: usize = 60;
-/// Servers that a surge keeps this busy may fall behind it by the closed forms' error, which is this share of it.
-const PRESSED_LOAD: f64 = 0.9;
-const SURGE_ERROR: f64 = 0.05;
-const BISECTIONS: usize = 12;
-
-/// What arrives on one queue while nothing is served.
-struct Inflow<'a> {
-    queue: &'a QueueName,
-    flows: &'a [usize],
-    backlog: Vec<Stream>,
-    streams: Vec<Stream>,
-    maxdepth: f64,
-}
-
-/// What a structure holds at one moment, in the order that it came: the backlog, the outage's messages, and the drain's.
-type Contents = [Vec<Stream>; 3];
+/// How long the servers are left stopped to see when today's definitions would refuse a put, if the load varies.
+const LONGEST_LOOK_AHEAD: Duration = Duration::from_secs(2 * 86_400);
+/// Of times that sizes are searched again for a longer drain, and that they grow after a run has refused a put.
+const MOST_TRIES: usize = 4;
+const GROWTH_AFTER_REFUSAL: f64 = 0.08;
 
 pub(super) struct Sizer<'a> {
-    steady: &'a Steady<'a>,
-    costs: &'a Costs,
+    runs: Runs<'a>,
+    today: &'a Plan,
+    stoppage: &'a Stoppage<'a>,
+    starts: Starts,
+    /// By start.
+    drains: Vec<Duration>,
     control: ControlStorage,
-    outage: f64,
-    /// With no message offloaded that need not be, which makes the sharpest surge.
-    pub drain: Drain<'a>,
-    /// By flow: how far the surge may take its depth above the drain's.
-    leeway: Vec<f64>,
+    growth: f64,
+}
+
+/// What a layout needs.
+struct Needs {
+    /// By structure. `None` if it is over the limit.
+    sizes: Vec<Option<u64>>,
+    /// Whether that is for a peak that was seen, and not for the stoppage.
+    is_for_peak: Vec<bool>,
+    data_set_bytes: Vec<u64>,
+    /// By queue.
+    depths: Vec<u64>,
+    /// By case, with room for anything.
+    foreseen: Vec<Foreseen>,
+}
+
+/// A layout's answer, the plan with the advice taken, and what its runs had to say.
+pub(super) struct Sized {
+    pub sizing: LayoutSizing,
+    pub advised: Plan,
+    pub notes: Vec<String>,
 }
 
 impl<'a> Sizer<'a> {
-    pub fn new(steady: &'a Steady<'a>, costs: &'a Costs, control: ControlStorage, outage: f64) -> Self {
-        let flows = &steady.plan.flows;
-        // Servers skip what has expired.
-        let alive = flows.iter().map(|flow| match flow.expiry.map(|lifetime| lifetime.as_secs_f64()) {
-            Some(lifetime) if lifetime < outage && steady.is_served(flow) => flow.rate.highest() * lifetime,
-            _ => flow.rate.highest() * outage + flow.backlog as f64,
+    /// `growth` is what the rates of `today` have been multiplied by.
+    pub fn new(runs: Runs<'a>, today: &'a Plan, stoppage: &'a Stoppage, growth: f64) -> Result<Self, RunError> {
+        let roomy = with_room(today);
+        let starts = stoppage.worst_starts(&roomy, |queue| today.layout.queues[queue].maxdepth.into())?;
+        let drains = on_all_cores(starts.times.clone(), |start| stoppage.drain(&roomy, start))?;
+        let control = today.profile.apply(runs.profile).costs().control_storage;
+        Ok(Self { runs, today, stoppage, starts, drains, control, growth })
+    }
+
+    pub fn size(mut self) -> Result<Sized, PlanError> {
+        let mut needs = self.needs()?;
+        for _ in 0..MOST_TRIES {
+            // What a smaller structure offloads takes longer to get, and a queue with no servers grows meanwhile.
+            let advised = self.advised(&needs);
+            let drains = on_all_cores(self.starts.times.clone(), |start| self.stoppage.drain(&advised, start))?;
+            if drains.iter().zip(&self.drains).all(|(needed, allowed)| needed.mul_f64(0.95) <= *allowed) {
+                break;
+            }
+            self.drains = drains.iter().zip(&self.drains).map(|(needed, allowed)| *needed.max(allowed)).collect();
+            needs = self.needs()?;
+        }
+        let today_cases = self.cases(self.today);
+        let count = today_cases.len();
+        let mut comparison = self.runs.compare([today_cases.clone(), self.cases(&self.advised(&needs))].concat())?;
+        let mut advised_runs: Vec<_> = comparison.layouts.drain(count..).map(|mut one| one.runs.remove(0)).collect();
+        let today_runs: Vec<_> = comparison.layouts.drain(..).map(|mut one| one.runs.remove(0)).collect();
+        for _ in 0..MOST_TRIES {
+            if !self.grow_where_refused(&mut needs, &advised_runs) {
+                break;
+            }
+            let again = self.runs.compare(self.cases(&self.advised(&needs)))?;
+            advised_runs = again.layouts.into_iter().map(|mut one| one.runs.remove(0)).collect();
+        }
+
+        let survives = today_runs.iter().flat_map(|run| &run.flows).all(|flow| refused_for_room(flow) == 0);
+        let advised = self.advised(&needs);
+        let (drained, drained_runs) = if survives { (self.today, &today_runs) } else { (&advised, &advised_runs) };
+        let is_sized = needs.sizes.iter().all(Option::is_some);
+        let refusals = advised_runs.iter().flat_map(|run| &run.flows).map(refused_for_room).sum();
+        let sizing = LayoutSizing {
+            name: self.today.name.clone(),
+            survives,
+            structures: self.structures(&needs, &today_cases, &today_runs)?,
+            queues: self.queues(&needs, drained, drained_runs, &advised_runs)?,
+            current_facility_bytes: self.today.layout.facility_bytes(),
+            facility_bytes: advised.layout.facility_bytes(),
+            simulated_refusals: is_sized.then_some(refusals),
+            detail: advised_runs[0].detail,
+            inputs: self.today.into(),
+            ..LayoutSizing::default()
+        };
+        let mut notes = self.runs.foresee(&with_room(self.today))?.outcome.notes;
+        notes.extend(
+            needs
+                .foreseen
+                .iter()
+                .flat_map(|one| &one.outcome.notes)
+                .filter(|note| note.contains("overloaded"))
+                .cloned(),
+        );
+        notes.retain(|note| !note.contains("`size` allows"));
+        Ok(Sized { sizing, advised, notes })
+    }
+
+    /// A plan for each start, then the scenario as it is written if anything fails in it.
+    fn cases(&self, plan: &Plan) -> Vec<Plan> {
+        let stopped = self.starts.times.iter().zip(&self.drains);
+        let mut cases: Vec<_> = stopped.map(|(&start, &drain)| self.stoppage.plan(plan, start, drain)).collect();
+        if plan.events.iter().any(|event| !matches!(event.action, Action::Set { .. } | Action::Backup(_)))
+            || plan.asks_for_worst()
+        {
+            cases.push(plan.clone());
+        }
+        cases
+    }
+
+    /// Each with whether another flow feeds it.
+    fn flows_where(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<(&Flow, bool)> {
+        let flows = &self.today.flows;
+        let chosen = flows.iter().enumerate().filter(|&(index, _)| is_chosen(index));
+        chosen.map(|(index, flow)| (flow, flows.iter().any(|other| other.next == Some(index)))).collect()
+    }
+
+    fn needs(&self) -> Result<Needs, RunError> {
+        let cases = on_all_cores(self.cases(&with_room(self.today)), |case| self.runs.with_worst_found(&case))?;
+        let foreseen = on_all_cores(cases.iter().collect(), |case| self.runs.foresee(case))?;
+        let least = least_sizes(self.runs, &cases, &foreseen, self.control)?;
+        let outlooks = || foreseen.iter().map(|one| &one.forecasted.outlook);
+        let classes = &foreseen[0].forecasted.outlook.classes;
+        let mut sizes = Vec::new();
+        let mut is_for_peak = Vec::new();
+        for (place, (name, structure)) in self.today.layout.structures.iter().enumerate() {
+            let flows = self.flows_where(|flow| classes.queues()[classes.queue_of(flow)].structure == place);
+            let peaks = outlooks().map(|outlook| outlook.records.structures[place].peak);
+            let peak = peaks.max_by(|a, b| a.messages.total_cmp(&b.messages)).unwrap_or_default();
+            let for_stoppage = least[place].map(|bytes| with_margin(bytes, peak, &flows, self.control));
+            let seen = self.today.peaks.get(name).copied();
+            let for_peaks = size_for_peaks(structure, seen, &flows, self.growth, self.control);
+            sizes.push(for_stoppage.map(|bytes| bytes.max(for_peaks)).filter(|&bytes| bytes <= MAX_STRUCTURE_BYTES));
+            is_for_peak.push(for_stoppage.is_some_and(|bytes| for_peaks > bytes));
+        }
+        let depths = (0..classes.queues().len()).map(|queue| {
+            let flows = self.flows_where(|flow| classes.queue_of(flow) == queue);
+            let peak = outlooks().map(|outlook| outlook.records.queues[queue].peak_depth).fold(0.0, f64::max);
+            let seen: u64 = flows.iter().map(|(flow, _)| flow.peak_depth).sum();
+            depth_with_margin(peak, &flows).max((seen as f64 * self.growth) as u64)
         });
-        let (alive, mut surges): (Vec<_>, _) = (alive.collect(), vec![0.0; flows.len()]);
-        let next = |&flow: &usize| flows[flow].next.filter(|_| steady.is_served(&flows[flow]));
-        for (head, held) in alive.iter().enumerate() {
-            std::iter::successors(next(&head), next).for_each(|step| surges[step] += held);
+        let depths = depths.collect();
+        let mut needs = Needs { data_set_bytes: vec![u64::MAX; sizes.len()], sizes, is_for_peak, depths, foreseen };
+
+        let advised = self.advised(&needs);
+        let cases = self
+            .cases(&advised)
+            .into_iter()
+            .zip(&cases)
+            .map(|(case, found)| Plan { worst: found.worst.clone(), ..case });
+        let at_size = on_all_cores(cases.collect(), |case| self.runs.foresee(&case))?;
+        for (place, bytes) in needs.data_set_bytes.iter_mut().enumerate() {
+            let peaks = at_size.iter().map(|one| one.forecasted.outlook.records.structures[place].peak);
+            let most = peaks.max_by(|a, b| a.data_set_bytes.total_cmp(&b.data_set_bytes)).unwrap_or_default();
+            *bytes = data_set_with_margin(most);
         }
-        let drain = Drain::of(steady, costs, alive, &vec![0.0; flows.len()]);
-        let rates = Throughput::of(steady, costs);
-        let leeway =
-            (0..flows.len()).map(|flow| leeway(steady, costs, &rates, flow, surges[flow], drain.peak_load[flow]));
-        Self { steady, costs, control, outage, leeway: leeway.collect(), drain }
+        Ok(needs)
     }
 
-    /// Also gives the plan with the advice taken.
-    pub fn size(&self) -> (LayoutSizing, Plan) {
-        let (plan, mut by_structure) = (self.steady.plan, BTreeMap::<_, Vec<_>>::new());
-        let (mut sizing, mut advised) =
-            (LayoutSizing { name: plan.name.clone(), inputs: plan.into(), ..LayoutSizing::default() }, plan.clone());
-        for &queue in self.steady.queues.keys() {
-            let inflow = self.inflow(queue);
-            let result = self.size_queue(&inflow);
-            if let Some(definition) = advised.layout.queues.get_mut(queue) {
-                definition.maxdepth = result.maxdepth.max(result.maxdepth_needed).min(999_999_999) as u32;
+    /// Today's plan with the advice taken, in facilities of any size.
+    fn advised(&self, needs: &Needs) -> Plan {
+        let mut plan = self.today.clone();
+        let queues = needs.foreseen[0].forecasted.outlook.classes.queues();
+        for facility in plan.layout.facilities.values_mut() {
+            facility.memory = None;
+        }
+        for (place, structure) in plan.layout.structures.values_mut().enumerate() {
+            let is_used = queues.iter().any(|queue| queue.structure == place) || needs.is_for_peak[place];
+            if let Some(bytes) = needs.sizes[place].filter(|_| is_used) {
+                *structure = sized(structure, bytes);
+                structure.dssize = structure.dssize.max(needs.data_set_bytes[place]);
             }
-            sizing.queues.push(result);
-            if let Some((structure, _)) = plan.layout.structure_of(queue) {
-                by_structure.entry(structure).or_default().push(inflow);
+        }
+        for (queue, &depth) in queues.iter().zip(&needs.depths) {
+            if let Some(definition) = plan.layout.queues.get_mut(&queue.name) {
+                definition.maxdepth = u64::from(definition.maxdepth).max(depth).min(MAX_DEPTH.into()) as u32;
             }
         }
-        let mut slower = vec![0.0; plan.flows.len()];
-        for (name, inflows) in by_structure {
-            let result = self.size_structure(name, &inflows);
-            if let Some((definition, bytes)) = advised.layout.structures.get_mut(name).zip(result.structure_bytes) {
-                self.note_offloading(name, bytes, &inflows, &mut slower);
-                (definition.size, definition.initsize, definition.dssize) =
-                    (bytes, None, definition.dssize.max(result.data_set_bytes));
-            }
-            sizing.structures.push(result);
-        }
-        let drain = Drain::of(self.steady, self.costs, self.drain.depths_at(0.0), &slower);
-        for (queue, result) in self.steady.queues.keys().zip(&mut sizing.queues) {
-            result.drain_s = drain.emptied.get(queue).copied();
-        }
-        sizing.survives = sizing.structures.iter().all(|structure| {
-            structure.drain_refusal.is_none() && structure.refusals.iter().all(|refusal| refusal.after_s >= self.outage)
-        });
-        (sizing.current_facility_bytes, sizing.facility_bytes) =
-            (plan.layout.facility_bytes(), advised.layout.facility_bytes());
-        (sizing, advised)
+        plan
     }
 
-    fn inflow(&self, queue: &'a QueueName) -> Inflow<'a> {
-        let (plan, flows) = (self.steady.plan, &self.steady.queues[queue]);
-        let own = || flows.iter().map(|&flow| &plan.flows[flow]);
-        Inflow {
-            queue,
-            flows,
-            backlog: own().flat_map(|flow| Stream::of(flow, flow.backlog as f64)).collect(),
-            streams: own().flat_map(|flow| Stream::of(flow, flow.rate.highest())).collect(),
-            maxdepth: plan.layout.queues[queue].maxdepth.into(),
-        }
-    }
-
-    fn size_queue(&self, inflow: &Inflow) -> QueueSizing {
-        let (backlog, arrivals) = (total(&inflow.backlog), total(&inflow.streams) * self.outage);
-        let later = self.depth_at(inflow, self.drain.peak(inflow.flows, |_| 1.0));
-        let leeway: f64 = inflow.flows.iter().map(|&flow| self.leeway[flow]).sum();
-        let later_needed = later.min(backlog) + generous(later - backlog) + leeway;
-        QueueSizing {
-            name: inflow.queue.to_string(),
-            depth: (backlog + arrivals).round() as u64,
-            peak_depth: later.max(backlog + arrivals).round() as u64,
-            maxdepth: inflow.maxdepth as u64,
-            maxdepth_needed: later_needed.max(backlog + generous(arrivals)).ceil() as u64,
-            drain_s: None,
-        }
-    }
-
-    /// That long into the drain.
-    fn depth_at(&self, inflow: &Inflow, seconds: f64) -> f64 {
-        let depths = self.drain.depths_at(seconds);
-        inflow.flows.iter().map(|&flow| depths[flow]).sum()
-    }
-
-    fn size_structure(&self, name: &StructureName, inflows: &[Inflow]) -> StructureSizing {
-        let (today, flows) = (&self.steady.plan.layout.structures[name], flows_of(inflows));
-        let at_the_end = self.contents(&flows, None, &[]);
-        let peaks = self.peaks(&flows);
-        let later = peaks.iter().map(|&at| self.contents(&flows, Some(at), &self.leeway));
-        // A peak with nothing new holds less than the end of the outage did.
-        let moments = [at_the_end.clone()].into_iter().chain(later.filter(|[.., new]| total(new) > 0.0));
-        let generously =
-            |streams: Vec<Stream>| streams.iter().map(|one| Stream { rate: generous(one.rate), ..*one }).collect();
-        let ample: Vec<Contents> = moments.map(|contents| contents.map(generously)).collect();
-        let offloaded_at = |size: u64| {
-            // A burst outruns automatic alteration, and an altered ratio can be wrong once offloading starts. So a size
-            // must do both without it and with it.
-            [false, true][..=usize::from(today.allowautoalt)].iter().try_fold(0, |most, &allowautoalt| {
-                let definition =
-                    StructureDefinition { size, initsize: None, dsexpand: true, allowautoalt, ..today.clone() };
-                ample
-                    .iter()
-                    .try_fold(most, |most, one| Some(most.max(self.filled(&definition, one).ok()?.used[2] as u64)))
-            })
+    /// Says whether anything grew.
+    fn grow_where_refused(&self, needs: &mut Needs, runs: &[RunResult]) -> bool {
+        let classes = &needs.foreseen[0].forecasted.outlook.classes;
+        let is_refused = |reason: Reason, is_own: &dyn Fn(usize) -> bool| {
+            let flows = runs.iter().flat_map(|run| run.flows.iter().enumerate());
+            flows.filter(|&(flow, _)| is_own(flow)).any(|(_, flow)| flow.rejected.contains_key(&reason.code()))
         };
-        let structure_bytes = smallest(|size| size >= LEAST_STRUCTURE_BYTES && offloaded_at(size).is_some());
-        let (refusals, fullness) = self.fill_today(today, &at_the_end[0], inflows);
-        let lasts_the_outage = refusals.iter().all(|refusal| refusal.after_s >= self.outage);
-        StructureSizing {
-            name: name.to_string(),
-            current_bytes: today.size,
-            structure_bytes,
-            messages: at_the_end.iter().map(|streams| total(streams)).sum::<f64>().round() as u64,
-            data_set_bytes: structure_bytes.and_then(offloaded_at).unwrap_or(0),
-            drain_refusal: lasts_the_outage.then(|| self.drain_refusal(today, inflows, &peaks)).flatten(),
-            refusals,
-            fullness,
-        }
-    }
-
-    /// When in the drain the flows take the most entries, elements and bytes.
-    fn peaks(&self, flows: &[usize]) -> Vec<f64> {
-        let weights: [fn(u32) -> u32; 3] = [
-            |_| 1,
-            |length| if length > MAX_IN_FACILITY_BYTES { OFFLOADED_ELEMENTS } else { elements(length) },
-            |length| length,
-        ];
-        let mean = |flow: usize, weight: fn(u32) -> u32| {
-            Stream::of(&self.steady.plan.flows[flow], 1.0).map(|one| one.rate * f64::from(weight(one.length))).sum()
-        };
-        let mut peaks = weights.map(|weight| self.drain.peak(flows, |flow| mean(flow, weight))).to_vec();
-        peaks.sort_by(f64::total_cmp);
-        peaks.dedup();
-        peaks
-    }
-
-    /// At the end of the outage, or that long into the drain and with each flow's `leeway`, if it has one.
-    fn contents(&self, flows: &[usize], draining: Option<f64>, leeway: &[f64]) -> Contents {
-        let (depths, mut contents) = (draining.map(|seconds| self.drain.depths_at(seconds)), Contents::default());
-        for &index in flows {
-            let flow = &self.steady.plan.flows[index];
-            let (backlog, arrivals) = (flow.backlog as f64, flow.rate.highest() * self.outage);
-            let depth = depths.as_ref().map_or(backlog + arrivals, |depths| depths[index]);
-            let new = (depth - (backlog + arrivals)).max(0.0) + leeway.get(index).unwrap_or(&0.0);
-            let amounts = [depth.min(backlog), (depth - backlog).clamp(0.0, arrivals), new];
-            contents.iter_mut().zip(amounts).for_each(|(streams, amount)| streams.extend(Stream::of(flow, amount)));
-        }
-        contents
-    }
-
-    fn filled<'d>(
-        &self,
-        definition: &'d StructureDefinition,
-        [backlog, rest @ ..]: &Contents,
-    ) -> Result<Filling<'d>, Limit> {
-        let mut filling = self.filling(definition);
-        filling.load(backlog)?;
-        for amounts in rest {
-            let streams: Vec<_> = amounts.iter().map(|one| Stream { rate: one.rate / self.outage, ..*one }).collect();
-            filling.run_until(filling.clock + self.outage, &streams)?;
-        }
-        Ok(filling)
-    }
-
-    fn drain_refusal(&self, today: &StructureDefinition, inflows: &[Inflow], peaks: &[f64]) -> Option<Refusal> {
-        let flows = flows_of(inflows);
-        let refusal_at = |seconds: f64| {
-            if let Some(inflow) = inflows.iter().find(|inflow| self.depth_at(inflow, seconds) > inflow.maxdepth) {
-                return Some(inflow.at_maxdepth(self.outage + seconds));
+        let grown = |amount: u64| amount + (amount as f64 * GROWTH_AFTER_REFUSAL).ceil() as u64;
+        let mut has_grown = false;
+        for (place, size) in needs.sizes.iter_mut().enumerate() {
+            let is_own = |flow| classes.queues()[classes.queue_of(flow)].structure == place;
+            if let Some(bytes) = size.filter(|_| is_refused(Reason::StorageMediumFull, &is_own)) {
+                *size = Some(grown(bytes).next_multiple_of(MIB)).filter(|&bytes| bytes <= MAX_STRUCTURE_BYTES);
+                needs.data_set_bytes[place] = grown(needs.data_set_bytes[place]);
+                has_grown = true;
             }
-            let limit = self.filled(today, &self.contents(&flows, Some(seconds), &[])).err()?;
-            let share = |inflow: &Inflow| {
-                self.contents(inflow.flows, Some(seconds), &[]).concat().into_iter().map(|one| weight(limit, one)).sum()
+        }
+        for (queue, depth) in needs.depths.iter_mut().enumerate() {
+            let maxdepth = self.today.layout.queues[&classes.queues()[queue].name].maxdepth;
+            if *depth < MAX_DEPTH.into() && is_refused(Reason::QueueFull, &|flow| classes.queue_of(flow) == queue) {
+                *depth = grown((*depth).max(maxdepth.into())) + 10;
+                has_grown = true;
+            }
+        }
+        has_grown
+    }
+
+    fn structures(&self, needs: &Needs, cases: &[Plan], runs: &[RunResult]) -> Result<Vec<StructureSizing>, RunError> {
+        let length = self.stoppage.length();
+        let varies = self.today.flows.iter().any(|flow| flow.rate.varies());
+        let look_ahead = self.stoppage.lasting(length.max(if varies { LONGEST_LOOK_AHEAD } else { LONGEST_RUN }));
+        let mut plans: Vec<_> = cases[..self.starts.times.len()].to_vec();
+        plans.extend(self.starts.times.iter().map(|&start| look_ahead.plan(self.today, start, Duration::ZERO)));
+        let foreseen = on_all_cores(plans, |plan| self.runs.foresee(&plan))?;
+        let (as_asked, never_back) = foreseen.split_at(self.starts.times.len());
+
+        let queues = needs.foreseen[0].forecasted.outlook.classes.queues();
+        let mut structures = Vec::new();
+        for (place, (name, today)) in self.today.layout.structures.iter().enumerate() {
+            let own: Vec<_> = (0..queues.len()).filter(|&queue| queues[queue].structure == place).collect();
+            if own.is_empty() && !needs.is_for_peak[place] {
+                continue;
+            }
+            let first_in = |case: usize| {
+                let flows =
+                    runs[case].flows.iter().filter(|flow| flow.structure == **name && refused_for_room(flow) > 0);
+                let first = flows.filter_map(|flow| flow.first_rejected_s).reduce(f64::min)?;
+                Some((first - self.starts.times[case].as_secs_f64()).max(0.0))
             };
-            Some(full(limit, self.outage + seconds, inflows, share))
-        };
-        let deepest = inflows.iter().map(|inflow| (inflow, self.drain.peak(inflow.flows, |_| 1.0)));
-        let too_deep = deepest.filter(|&(inflow, at)| self.depth_at(inflow, at) > inflow.maxdepth).map(|(_, at)| at);
-        let too_full = peaks.iter().copied().find(|&at| refusal_at(at).is_some());
-        let (mut low, mut high) = (0.0_f64, too_deep.chain(too_full).reduce(f64::min)?);
-        for _ in 0..BISECTIONS {
-            let middle = low.midpoint(high);
-            *(if refusal_at(middle).is_some() { &mut high } else { &mut low }) = middle;
-        }
-        refusal_at(high)
-    }
-
-    /// Notes by flow how much longer a get takes for what the rules offloaded, in today's size or any greater one needed.
-    fn note_offloading(&self, name: &StructureName, needed: u64, inflows: &[Inflow], slower: &mut [f64]) {
-        let (plan, flows) = (self.steady.plan, flows_of(inflows));
-        let (today, mut contents) = (&plan.layout.structures[name], self.contents(&flows, None, &[]));
-        let surged = self.contents(&flows, Some(self.drain.peak(&flows, |_| 1.0)), &[]);
-        if total(&surged.concat()) > total(&contents.concat()) {
-            contents = surged;
-        }
-        let advised =
-            StructureDefinition { size: needed.max(today.size), initsize: None, dsexpand: true, ..today.clone() };
-        let Ok(filling) = self.filled(today, &contents).or_else(|_| self.filled(&advised, &contents)) else { return };
-        let by_rule = |length| if length > MAX_IN_FACILITY_BYTES { 0.0 } else { filling.offloaded_share(length) };
-        flows.into_iter().for_each(|flow| slower[flow] = offload_seconds(plan, &plan.flows[flow], self.costs, by_rule));
-    }
-
-    fn filling<'d>(&self, definition: &'d StructureDefinition) -> Filling<'d> {
-        let (plan, members) = (self.steady.plan, self.steady.plan.working_members());
-        let mut rates = vec![0.0; plan.group.members.len()];
-        for (index, flow) in plan.flows.iter().enumerate().filter(|(_, flow)| flow.producers > 0) {
-            for producer in 0..members.min(flow.producers as usize) {
-                let share = (flow.producers as usize - producer).div_ceil(members) as f64 / f64::from(flow.producers);
-                rates[plan.home_of(producer + index)] += flow.rate.highest() * flow.size.mean() * share;
+            let worst = self.starts.of_structure[place];
+            let refusing = (0..self.starts.times.len()).filter_map(|case| Some((case, first_in(case)?)));
+            let case = refusing.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(worst, |(case, _)| case);
+            let start = self.starts.times[case].as_secs_f64();
+            let mut refusals = refusals_in(&never_back[case].forecasted.outlook, place, start);
+            let mut drain_refusal = None;
+            match first_in(case) {
+                Some(after_s) if after_s < length.as_secs_f64() => {
+                    refusals.iter_mut().take(1).for_each(|first| first.after_s = after_s);
+                }
+                Some(after_s) => {
+                    let foreseen = refusals_in(&as_asked[case].forecasted.outlook, place, start).into_iter().next();
+                    drain_refusal =
+                        foreseen.or(refusals.first().cloned()).map(|refusal| Refusal { after_s, ..refusal });
+                }
+                None => {}
             }
+            let at_the_end = &needs.foreseen[worst].forecasted.outlook.samples[Stoppage::last_sample()];
+            let trace = as_asked[case].forecasted.outlook.samples[..=Stoppage::last_sample()].iter().enumerate();
+            let step = length.as_secs_f64() / Stoppage::last_sample() as f64;
+            structures.push(StructureSizing {
+                name: name.to_string(),
+                current_bytes: today.size,
+                structure_bytes: needs.sizes[place],
+                is_for_seen_peak: needs.is_for_peak[place],
+                outage_starts_s: self.starts.times[worst].as_secs_f64(),
+                messages: own.iter().map(|&queue| at_the_end.depth[queue]).sum::<f64>().round() as u64,
+                data_set_bytes: if needs.sizes[place].is_some() { needs.data_set_bytes[place] } else { 0 },
+                refusals,
+                drain_refusal,
+                fullness: trace.map(|(point, sample)| [step * point as f64, sample.fullness[place]]).collect(),
+            });
         }
-        let busiest = rates.iter().copied().fold(0.0, f64::max) / rates.iter().sum::<f64>();
-        Filling::new(definition, self.control, busiest.max(1.0 / members as f64))
+        Ok(structures)
     }
 
-    /// A queue at its MAXDEPTH stops adding to the structure, and the others carry on.
-    fn fill_today(
+    /// `drained` is the plan whose drains are reported, with its runs.
+    fn queues(
         &self,
-        definition: &StructureDefinition,
-        backlog: &[Stream],
-        inflows: &[Inflow],
-    ) -> (Vec<Refusal>, Vec<[f64; 2]>) {
-        let at_maxdepth = |inflow: &Inflow| {
-            ((inflow.maxdepth - total(&inflow.backlog)).max(0.0) / total(&inflow.streams)).min(HORIZON_S)
-        };
-        let mut open: Vec<_> = inflows.iter().filter(|inflow| total(&inflow.streams) > 0.0).collect();
-        open.sort_by(|a, b| at_maxdepth(b).total_cmp(&at_maxdepth(a)));
-        let (mut filling, mut refusals) = (self.filling(definition), Vec::new());
-        let mut outcome = filling.load(backlog);
-        while let (Ok(()), Some(&first)) = (outcome, open.last()) {
-            outcome = filling.run_until(
-                at_maxdepth(first),
-                &open.iter().flat_map(|inflow| inflow.streams.iter().copied()).collect::<Vec<_>>(),
-            );
-            if outcome.is_ok() && refusals.is_empty() && filling.clock < HORIZON_S {
-                refusals.push(first.at_maxdepth(filling.clock));
-            }
-            open.pop_if(|_| outcome.is_ok());
+        needs: &Needs,
+        drained: &Plan,
+        drained_runs: &[RunResult],
+        advised_runs: &[RunResult],
+    ) -> Result<Vec<QueueSizing>, RunError> {
+        let starts = &self.starts.times;
+        let cases = starts.iter().zip(&self.drains).map(|(&start, &drain)| self.stoppage.plan(drained, start, drain));
+        let foreseen = on_all_cores(cases.collect(), |case| self.runs.foresee(&case))?;
+        let classes = &needs.foreseen[0].forecasted.outlook.classes;
+        let mut queues = Vec::new();
+        for (place, queue) in classes.queues().iter().enumerate() {
+            let depth_in =
+                |case: usize| needs.foreseen[case].forecasted.outlook.samples[Stoppage::last_sample()].depth[place];
+            let by_depth = (0..starts.len()).rev().max_by(|&a, &b| depth_in(a).total_cmp(&depth_in(b)));
+            let own = self.starts.of_structure[queue.structure];
+            let case = by_depth.filter(|&case| depth_in(case) > depth_in(own) + 0.5).unwrap_or(own);
+            let back = starts[case] + self.stoppage.length();
+            let flow = (0..self.today.flows.len()).find(|&flow| classes.queue_of(flow) == place);
+            // A run tells only of the last time that its queues were upset.
+            let is_last = self.today.events.iter().all(|event| match (self.today.time_of(event.at), &event.action) {
+                (Some(at), Action::Set { lasting, .. }) => at + lasting.unwrap_or_default() <= back,
+                _ => true,
+            });
+            let in_run = flow.and_then(|flow| drained_runs[case].flows[flow].caught_up_s).filter(|_| is_last);
+            let record = &foreseen[case].forecasted.outlook.records.queues[place];
+            let caught_up = record.caught_up_after(back.as_secs_f64());
+            let is_idle = depth_in(case) < 0.5 && caught_up.is_none_or(|at| at == back.as_secs_f64());
+            let peaks =
+                needs.foreseen.iter().map(|one| one.forecasted.outlook.records.queues[place].peak_depth.round() as u64);
+            let in_runs =
+                flow.into_iter().flat_map(|flow| advised_runs.iter().map(move |run| run.flows[flow].peak_depth));
+            let peak_depth = peaks.max().unwrap_or(0);
+            queues.push(QueueSizing {
+                name: queue.name.to_string(),
+                depth: depth_in(case).round() as u64,
+                peak_depth,
+                maxdepth: self.today.layout.queues[&queue.name].maxdepth.into(),
+                maxdepth_needed: in_runs.fold(needs.depths[place], u64::max),
+                drain_s: match is_idle && (caught_up.is_some() || record.peak_depth < 0.5) {
+                    true => Some(0.0),
+                    false => in_run.or(caught_up).map(|at| (at - back.as_secs_f64()).max(0.0)),
+                },
+            });
         }
-        if let Err(limit) = outcome {
-            let weight = |stream: &Stream| weight(limit, *stream);
-            let share = |inflow: &Inflow| {
-                inflow.backlog.iter().map(weight).sum::<f64>()
-                    + inflow.streams.iter().map(weight).sum::<f64>() * filling.clock.min(at_maxdepth(inflow))
-            };
-            refusals.push(full(limit, filling.clock, inflows, share));
-        }
-        let at = |seconds: f64| {
-            let (before, after) =
-                filling.trace.split_at(filling.trace.partition_point(|point| point[0] <= seconds).max(1));
-            let [from, share] = before[before.len() - 1];
-            [
-                seconds,
-                after.first().map_or(share, |&[to, next]| share + (next - share) * (seconds - from) / (to - from)),
-            ]
+        queues.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(queues)
+    }
+}
+
+fn refused_for_room(flow: &FlowResult) -> u64 {
+    [Reason::QueueFull, Reason::StorageMediumFull].iter().filter_map(|reason| flow.rejected.get(&reason.code())).sum()
+}
+
+/// The members' shares of what is offloaded vary by chance too.
+fn data_set_with_margin(peak: Amount) -> u64 {
+    (peak.data_set_bytes * (1.05 + 6.0 / peak.messages.max(1.0).sqrt())) as u64
+}
+
+/// The first queue of a structure to reach its MAXDEPTH, if that is before the structure fills, and its filling.
+fn refusals_in(outlook: &Outlook, structure: usize, start: f64) -> Vec<Refusal> {
+    let queues = outlook.classes.queues();
+    let own = || (0..queues.len()).filter(|&queue| queues[queue].structure == structure);
+    let full = outlook.records.structures[structure].first_full;
+    let too_deep = own().filter_map(|queue| Some((outlook.records.queues[queue].first_at_maxdepth?, queue)));
+    let too_deep = too_deep.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|&(at, _)| full.is_none_or(|full| at < full.at));
+    let refusal = |at: f64, limit: &str, queue: usize, neighbours: Vec<String>| Refusal {
+        after_s: (at - start).max(0.0),
+        limit: limit.to_owned(),
+        queue: queues[queue].name.to_string(),
+        neighbours,
+    };
+    let mut refusals: Vec<_> =
+        too_deep.map(|(at, queue)| refusal(at, "MAXDEPTH", queue, Vec::new())).into_iter().collect();
+    if let Some(full) = full {
+        let limit = match full.limit {
+            Limit::Entries => "entries",
+            Limit::Elements => "elements",
+            Limit::DataSet => "SMDS",
         };
-        (refusals, (0..=TRACE_POINTS).map(|point| at(self.outage * point as f64 / TRACE_POINTS as f64)).collect())
+        let mut neighbours: Vec<_> =
+            own().filter(|&queue| queue != full.queue).map(|queue| queues[queue].name.to_string()).collect();
+        neighbours.sort();
+        refusals.push(refusal(full.at, limit, full.queue, neighbours));
     }
-}
-
-/// How far a `surge` that keeps a flow's servers this busy may take its depth above what the drain foretells.
-fn leeway(steady: &Steady, costs: &Costs, rates: &Throughput, index: usize, surge: f64, load: f64) -> f64 {
-    let (plan, flow, chance) = (steady.plan, &steady.plan.flows[index], 3.0 * surge.sqrt());
-    if !steady.is_served(flow) {
-        return chance;
-    }
-    // Once the structure is full enough to offload, its servers slow down and fall further behind.
-    let rules = || plan.layout.structure_of(&flow.queue).into_iter().flat_map(|(_, home)| home.offload_rules());
-    let least = rules().map(|(_, size)| size).fold(MAX_IN_FACILITY_BYTES, u32::min);
-    let by_rule = |length| f64::from(length > least && length <= MAX_IN_FACILITY_BYTES);
-    let slowed = load * (1.0 + offload_seconds(plan, flow, costs, by_rule) / rates.serving_seconds(index));
-    let if_slowed = surge * (1.0 / load.max(1.0) - 1.0 / slowed.max(1.0));
-    if load >= PRESSED_LOAD {
-        return chance + SURGE_ERROR * surge + if_slowed;
-    }
-    // Servers that keep up need only the room for chance not to start the offloading.
-    let first_rule = f64::from(rules().map(|(percent, _)| percent).min().unwrap_or(100).max(1)) / 100.0;
-    let entries_worth = (f64::from(elements(flow.size.mean() as u32)) / STARTING_RATIO).max(1.0);
-    chance + if_slowed.min(chance * entries_worth / first_rule)
-}
-
-impl Inflow<'_> {
-    fn at_maxdepth(&self, after_s: f64) -> Refusal {
-        Refusal { after_s, limit: "MAXDEPTH".to_owned(), queue: self.queue.to_string(), neighbours: Vec::new() }
-    }
-}
-
-/// Blames the queue with the greatest `share`.
-fn full(limit: Limit, after_s: f64, inflows: &[Inflow], share: impl Fn(&Inflow) -> f64) -> Refusal {
-    let greatest = inflows.iter().max_by(|a, b| share(a).total_cmp(&share(b)));
-    let queue = greatest.map(|inflow| inflow.queue.to_string()).unwrap_or_default();
-    let neighbours = inflows.iter().map(|inflow| inflow.queue.to_string()).filter(|other| *other != queue).collect();
-    Refusal { after_s, limit: ["entries", "elements", "SMDS"][limit as usize].to_owned(), queue, neighbours }
-}
-
-fn weight(limit: Limit, stream: Stream) -> f64 {
-    stream.rate * if limit == Limit::Entries { 1.0 } else { f64::from(stream.length) + 1.0 }
-}
-
-fn flows_of(inflows: &[Inflow]) -> Vec<usize> {
-    inflows.iter().flat_map(|inflow| inflow.flows).copied().collect()
-}
-
-fn total(streams: &[Stream]) -> f64 {
-    streams.iter().map(|stream| stream.rate).sum()
-}
-
-/// `mean` arrivals, with room for chance.
-fn generous(mean: f64) -> f64 {
-    if mean > 0.0 { 1.01 * mean + 3.0 * mean.sqrt() + 1.0 } else { 0.0 }
+    refusals
 }

@@ -1,0 +1,42 @@
+//! The forecast: a scenario as amounts, not messages, over the whole of its run.
+//!
+//! It follows each queue's depth, each structure's space, each member's log and the backups. Rates are constant within
+//! a step, so its time goes with the flows and the steps, whatever the number of messages. It has no clock and decides
+//! no failure: its caller moves it on, and tells it the [`Conditions`] that the engine has arrived at.
+
+mod backlog;
+mod backups;
+mod classes;
+mod conditions;
+mod contention;
+mod doubts;
+mod effort;
+mod history;
+mod members;
+mod messages;
+mod outlook;
+mod producers;
+mod progress;
+mod run;
+mod samples;
+mod scene;
+mod service;
+mod space;
+mod step;
+mod tally;
+mod timetables;
+mod turns;
+mod workload;
+
+pub(crate) use self::{
+    backlog::{Amount, Stamp},
+    classes::{ClassKey, Stage},
+    conditions::{Conditions, StructureCondition},
+    doubts::Cause,
+    history::History,
+    messages::Single,
+    outlook::{OccurrenceKind, Outlook},
+    run::{Engine, Forecast},
+    space::{Limit, filled},
+    tally::{Tally, Waits},
+};
