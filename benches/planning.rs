@@ -11,7 +11,7 @@ use std::{
 use plexq::{
     Profile,
     experiment::{Scenario, Sweep},
-    plan::{self, AdviceQuestion, OutageQuestion},
+    plan::{self, AdviceQuestion, BackupQuestion, OutageQuestion},
 };
 use support::{Outcome, Target, median, note, report, scratch};
 
@@ -21,7 +21,7 @@ fn main() -> Outcome {
     let outage = OutageQuestion::new(Duration::from_secs(7200));
     let took = seconds(|| Ok(plan::size_for_outage(&load()?, &profile, &outage)?))?;
     report("size: 500 queues through an outage of 2 h, s", took, Target::AtMost(1.0));
-    let took = seconds(|| Ok(plan::plan_backups(&load()?, &profile, Duration::from_secs(300), false)?))?;
+    let took = seconds(|| Ok(plan::plan_backups(&load()?, &profile, &BackupQuestion::new(Duration::from_secs(300)))?))?;
     report("backup-plan: 500 queues, s", took, Target::AtMost(1.0));
     let took = seconds(|| {
         let advice = plan::advise(&load()?, &profile, &AdviceQuestion::default())?;

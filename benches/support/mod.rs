@@ -24,7 +24,7 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub const KIB: usize = 1024;
 const HALF_PERSISTENT: &str = r#"
-run.duration = "1h"
+run = { duration = "1h", detail = "full" }
 flows.payments = { queue = "PAY.IN", persistent = true, rate = 1000, servers = 4, service = "200us" }
 flows.quotes = { queue = "QUOTE.IN", rate = 1000, servers = 4, service = "200us" }
 layouts.mixed.structures.APP1 = { recover = true }

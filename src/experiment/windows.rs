@@ -14,8 +14,8 @@ use crate::{
 };
 
 /// Puts, gets and refusals: around the failures, at the peak, where the log sets a pace, and where chance decides.
-const FAILURE_CALLS: f64 = 2.0e6;
-const PEAK_CALLS: f64 = 0.3e6;
+const FAILURE_CALLS: f64 = 1.3e6;
+const PEAK_CALLS: f64 = 0.25e6;
 const PACE_CALLS: f64 = 1.5e6;
 const CHANCE_CALLS: f64 = 20.0e6;
 /// What it costs to open a window on one application.

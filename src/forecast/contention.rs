@@ -31,6 +31,8 @@ pub(super) struct LogLoad {
     /// Sums over the commits of a second: of 1, of the force's time, and of its square.
     moments: [f64; 3],
     bytes_a_second: f64,
+    /// The force of a backup's piece, while one is being written. The next follows as soon as the log is free.
+    piece_seconds: f64,
 }
 
 impl Pool {
@@ -46,7 +48,8 @@ impl Pool {
         let mut seconds = effort.seconds;
         if effort.forces > 0.0 {
             let force = log.force(effort.bytes_a_force(), costs);
-            seconds += effort.forces * (force + self.wait(effort, force, is_regular, log));
+            let wait = self.wait(effort, force, is_regular, log).max(log.wait_for_backup(effort, force));
+            seconds += effort.forces * (force + wait);
         }
         let before = std::mem::replace(&mut self.seconds, seconds.max(LEAST_SECONDS));
         (self.seconds / before - 1.0).abs()
@@ -90,6 +93,15 @@ impl LogLoad {
         self.bytes_a_second += forces_a_second * bytes_a_force;
     }
 
+    pub fn add_backup(&mut self, piece_bytes: f64, costs: &Costs) {
+        self.piece_seconds += costs.log_force(piece_bytes as u64).as_secs_f64();
+    }
+
+    /// Its forces and its bytes a second, apart from backups.
+    pub fn traffic(&self) -> (f64, f64) {
+        (self.moments[0], self.bytes_a_second)
+    }
+
     /// Call it when all are added. Once the log is always busy, a force takes all that came during the one before.
     pub fn share_forces(&mut self) {
         let [forces, busy, _] = self.moments;
@@ -97,6 +109,13 @@ impl LogLoad {
             true => (self.bytes_a_second * (busy - 1.0) / forces).clamp(0.0, GIB as f64),
             false => 0.0,
         };
+    }
+
+    /// The commits that come during one piece are forced together before the next.
+    fn wait_for_backup(&self, effort: Effort, force: f64) -> f64 {
+        let away = effort.seconds / effort.forces;
+        let piece = self.piece_seconds;
+        if away < piece { piece - away } else { piece * piece / (piece + force).max(LEAST_SECONDS) / 2.0 }
     }
 
     fn force(&self, bytes: f64, costs: &Costs) -> f64 {

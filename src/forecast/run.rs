@@ -18,7 +18,7 @@ use super::{
     step::{Start, Step},
     timetables::Timetables,
     turns::next_turns,
-    workload::{Inputs, Workload},
+    workload::{Inputs, NEARLY_FLAT_OUT, Workload},
 };
 use crate::{
     facility::space::{Space, Usage},
@@ -417,8 +417,10 @@ impl Forecast {
         if self.is_outdated || self.workload.is_outdated_by(&self.structures) {
             self.update_workload();
         }
-        self.run_backups(engine);
-        let instant = self.steady.take().unwrap_or_else(|| self.settle());
+        let mut instant = self.steady.take().unwrap_or_else(|| self.settle());
+        if self.run_backups(engine) && !self.keeps_up(&instant) {
+            instant = self.settle();
+        }
         let end = self.end_of_step(&instant).min(until);
         let writing = self.backups.writing(self.now);
         let before = self.samples.is_due_by(end).then(|| self.sample());
@@ -447,15 +449,19 @@ impl Forecast {
                 self.messages.tally_mut(flow).behind_at_end = self.workload.producers(flow).behind();
             }
         }
-        let queues = 0..self.given.classes.queues().len();
-        let is_steady = |queue| self.progress.is_keeping_up(queue) && !instant.queue(queue).is_behind;
-        if !self.given.classes.has_cycles()
-            && queues.into_iter().all(is_steady)
-            && !instant.refuses_any()
-            && !has_refused
-        {
+        if self.keeps_up(&instant) && !has_refused {
             self.steady = Some(instant);
         }
+    }
+
+    /// Whether every queue keeps up with time to spare, so that the rates of `instant` hold until something changes.
+    fn keeps_up(&self, instant: &Step) -> bool {
+        let has_time = |queue| {
+            let own = instant.queue(queue);
+            self.progress.is_keeping_up(queue) && !own.is_behind && own.load < NEARLY_FLAT_OUT
+        };
+        let classes = &self.given.classes;
+        !classes.has_cycles() && (0..classes.queues().len()).all(has_time) && !instant.refuses_any()
     }
 
     fn update_workload(&mut self) {
@@ -582,7 +588,9 @@ impl Forecast {
         }
     }
 
-    fn run_backups(&mut self, engine: &impl Engine) {
+    /// Says whether any has started or ended.
+    fn run_backups(&mut self, engine: &impl Engine) -> bool {
+        let mut has_changed = false;
         loop {
             let Self { given, messages, history, workload, now, .. } = self;
             let contents = |structure: usize, member: usize| {
@@ -599,8 +607,9 @@ impl Forecast {
                 Contents { messages: count, bytes, logs_from, puts_from, traffic: workload.log_traffic(member) }
             };
             let Some(change) = self.backups.next_change(*now, &given.conditions, &given.costs, contents) else {
-                return;
+                return has_changed;
             };
+            has_changed = true;
             self.enter(change);
         }
     }

@@ -55,6 +55,8 @@ pub(super) struct Service {
     current: Effort,
     /// A server's mean time for a message while it is behind, without what offloading adds to the get.
     seconds: f64,
+    /// The same if nothing else used its log.
+    alone: f64,
     is_regular: bool,
     is_random: bool,
     /// A refused put of `next` is dropped, and does not hold up the queue.
@@ -65,8 +67,11 @@ impl Service {
     pub fn set_servers(&mut self, servers: &[Pool]) {
         self.pools.resize(servers.len(), Pool::EMPTY);
         for (own, pool) in self.pools.iter_mut().zip(servers) {
-            *own = Pool { rate: own.rate, seconds: own.seconds, ..*pool };
+            // Servers that have just begun have no time of their own yet, and none is faster than on an idle log.
+            let seconds = own.seconds.max(self.alone);
+            *own = Pool { rate: own.rate.min(pool.count / seconds), seconds, ..*pool };
         }
+        self.seconds = self.seconds.max(self.alone);
     }
 
     /// `fails` is the share of its flow's attempts that fail now.
@@ -109,6 +114,10 @@ impl Service {
         self.beside += Effort::pause(Effort::of(&[get], 1.0, costs).seconds + pause).times(backed_out.max(0.0));
         self.busy = self.effort(self.batch, costs);
         self.current = self.busy;
+        self.alone = self.busy.seconds;
+        if self.busy.forces > 0.0 {
+            self.alone += self.busy.forces * costs.log_force(self.busy.bytes_a_force() as u64).as_secs_f64();
+        }
         if is_moved {
             // The broker opens both queues for each message, and moves one at a time.
             let force = costs.log_force(self.busy.log_bytes as u64).as_secs_f64() * self.busy.forces;

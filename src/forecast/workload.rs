@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Below this load, a change in the time that a message takes changes no rate.
-const NEARLY_FLAT_OUT: f64 = 0.6;
+pub(super) const NEARLY_FLAT_OUT: f64 = 0.6;
 const CALLS_IN_AN_OPEN: f64 = 0.5;
 
 /// What a workload is worked out from.
@@ -117,13 +117,7 @@ impl Workload {
 
     /// The forces and the bytes a second that a member's log has, apart from backups.
     pub fn log_traffic(&self, member: usize) -> (f64, f64) {
-        let mut traffic = (0.0, 0.0);
-        self.visit_forces(|on, forces, bytes| {
-            if on == member {
-                traffic = (traffic.0 + forces, traffic.1 + forces * bytes);
-            }
-        });
-        traffic
+        self.logs[member].traffic()
     }
 
     /// Whether an offload rule has come into force or gone out of it since the last update.
@@ -222,7 +216,7 @@ impl Workload {
         let mut logs: Vec<_> = self.logs.iter().map(LogLoad::emptied).collect();
         self.visit_forces(|member, forces, bytes| logs[member].add(forces, bytes, costs));
         for backup in backups {
-            logs[backup.member].add(backup.bytes_a_second / backup.piece_bytes, backup.piece_bytes, costs);
+            logs[backup.member].add_backup(backup.piece_bytes, costs);
         }
         for log in &mut logs {
             log.share_forces();

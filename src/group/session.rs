@@ -152,6 +152,10 @@ impl State {
 
     /// The queue that opening `name` leads to.
     pub fn resolve(&self, name: &str) -> Result<usize, Reason> {
+        // Applications that wait out a failure open their queue over and over, and most name it directly.
+        if let Some(&index) = self.queues_by_name.get(name) {
+            return Ok(index);
+        }
         let layout = &self.catalogue.layout;
         match layout.resolve(name) {
             Some((_, queue)) if queue.structure().is_none() => Err(Reason::FunctionNotSupported),

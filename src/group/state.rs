@@ -6,6 +6,7 @@ use std::{
     task::Waker,
 };
 
+use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::{
@@ -58,7 +59,7 @@ pub(super) struct State {
     pub admin: AdminStructure,
     pub structures: Slab<Structure>,
     pub queues: Slab<QueueState>,
-    pub queues_by_name: BTreeMap<QueueName, usize>,
+    pub queues_by_name: FxHashMap<QueueName, usize>,
     pub units: Units,
     pub sessions: Slab<Session>,
     pub handles: Slab<Handle>,
@@ -222,7 +223,7 @@ impl State {
             admin: AdminStructure::default(),
             structures: Slab::new(),
             queues: Slab::new(),
-            queues_by_name: BTreeMap::new(),
+            queues_by_name: FxHashMap::default(),
             units: Units::default(),
             sessions: Slab::new(),
             handles: Slab::new(),

@@ -7,7 +7,7 @@ use crate::{
     experiment::{
         Compare, Monitor, RunError, Scenario,
         modelling::{self, Foreseen, Survey},
-        results::Comparison,
+        results::{Comparison, RunResult},
     },
     group::EventKind,
     model::{cost::LogVolume, profile::Profile, target::Target, text::abridged},
@@ -40,6 +40,11 @@ impl Runs<'_> {
     /// The layouts of the result are the plans, in order.
     pub fn compare(&self, plans: Vec<Plan>) -> Result<Comparison, PlanError> {
         Ok(Compare::new(&self.scenario.with_plans(plans)).monitor(self.monitor.clone()).model(self.profile)?)
+    }
+
+    /// Each plan's run, in order.
+    pub fn of_each(&self, plans: Vec<Plan>) -> Result<Vec<RunResult>, PlanError> {
+        Ok(self.compare(plans)?.layouts.into_iter().flat_map(|layout| layout.runs).collect())
     }
 
     pub fn foresee(&self, plan: &Plan) -> Result<Foreseen, RunError> {

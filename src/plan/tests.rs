@@ -1,10 +1,10 @@
-//! The closed forms against the simulator, which here runs every message and every backup for real.
+//! What the planning commands foretell, against the engine running every message and every backup.
 
 use std::time::Duration;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use super::{size::stopped, *};
+use super::*;
 use crate::{
     experiment::{Compare, Scenario, results::RunResult},
     model::{profile::Profile, units::GIB},
@@ -75,7 +75,7 @@ proptest! {
         let (scenario, outage) = (Scenario::from_text("test", &text, &[]).unwrap(), Duration::from_secs(400));
         let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(outage)).unwrap();
         let foretold = &sizing.layouts[0].structures[0].refusals[0];
-        let run = simulate(&scenario.with_plans(vec![stopped(scenario.plans()[0].clone(), Duration::from_secs_f64(foretold.after_s * 1.1), Duration::ZERO)]));
+        let run = simulate(&scenario.overridden(&[format!("run.duration={}s", (foretold.after_s * 1.1).ceil())]).unwrap());
         let first = run.flows.iter().filter_map(|flow| Some((flow.first_rejected_s?, flow))).min_by(|a, b| a.0.total_cmp(&b.0));
         let (at, flow) = first.ok_or_else(|| TestCaseError::fail(format!("nothing was refused by {foretold:?}")))?;
         prop_assert!(is_near(at, foretold.after_s), "{at} against {foretold:?}");
@@ -103,10 +103,9 @@ proptest! {
              queues = {{ A.cfstruct = 'APP1', B.cfstruct = 'APP1', DEEP.cfstruct = 'APP2' }}"
         );
         let target = 40.0;
-        let plan = plan_backups(&Scenario::from_text("test", &text, &[extra]).unwrap(), &profile(), Duration::from_secs_f64(target), true).unwrap();
+        let plan = plan_backups(&Scenario::from_text("test", &text, &[extra]).unwrap(), &profile(), &BackupQuestion::new(Duration::from_secs_f64(target))).unwrap();
         let (layout, interval) = (&plan.layouts[0], plan.layouts[0].backup_every_s.unwrap());
-        // The first backup has no EXCLINT, so the run is that much longer.
-        let settings = [format!("run.backup_every={}s", interval + 5.0), format!("run.duration={}s", interval + 6.0)];
+        let settings = [format!("run.backup_every={interval}s"), format!("run.duration={}s", layout.duration_s)];
         let text = format!("events = [{{ at = 'worst', fail = 'structures' }}]\n{text}");
         let outage = simulate(&Scenario::from_text("test", &text, &[extra, &settings[0], &settings[1]]).unwrap()).flows[0].outage_s.unwrap();
         prop_assert!(outage <= target && is_near(outage, layout.worst_recovery_s), "{outage} against {}", layout.worst_recovery_s);
@@ -193,20 +192,19 @@ fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
 
 #[test]
 fn a_backup_plan_counts_the_growth_of_a_queue_that_has_no_servers() {
-    let text = "flows.a = { queue = 'A', persistent = true, rate = 20, size = '8KiB' }\n\
-                run = { duration = '61s', backup_every = '30s', exclint = '5s' }\n\
-                events = [{ at = 'worst', fail = 'structures' }]\n\
+    let text = "flows.a = { queue = 'A', persistent = true, rate = 20, size = '8KiB', arrivals = 'steady' }\n\
+                run = { duration = '100s', backup_every = '30s', exclint = '5s' }\n\
                 [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
     let plan = |setting: &str| {
         let scenario = Scenario::from_text("test", text, &[setting]).unwrap();
-        let outage = simulate(&scenario).flows[0].outage_s.unwrap();
-        (plan_backups(&scenario, &profile(), Duration::from_secs_f64(outage), true).unwrap(), outage)
+        plan_backups(&scenario, &profile(), &BackupQuestion::new(Duration::from_secs(30))).unwrap()
     };
-    let (growing, outage) = plan("run.seed=1");
-    assert!(growing.layouts[0].backup_every_s < Some(30.0), "today's interval takes {outage}");
-    assert_eq!(growing.layouts[0].backup_bytes, 1220 * (8192 + 500));
-    assert!(growing.notes[0].contains("grows without limit"));
-    assert_eq!(plan("layouts.only.queues.A.maxdepth=100").0.layouts[0].backup_bytes, 100 * (8192 + 500));
+    let growing = plan("run.seed=1");
+    let last_round = (growing.layouts[0].duration_s / growing.layouts[0].figures_for_s).floor();
+    let depth = 20.0 * last_round * growing.layouts[0].figures_for_s;
+    assert!(is_near(growing.layouts[0].backup_bytes as f64, depth * (8192.0 + 500.0)), "{:?}", growing.layouts[0]);
+    assert!(growing.notes.iter().any(|note| note.contains("grows without limit")));
+    assert!(is_near(plan("layouts.only.queues.A.maxdepth=100").layouts[0].backup_bytes as f64, 100.0 * 8692.0));
 }
 
 #[test]

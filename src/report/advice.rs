@@ -5,6 +5,7 @@ use std::io;
 use super::{
     Document, Report,
     chart::{Axis, Bar, Chart, Unit},
+    exposure::{self, Exposed},
     figures::{self, bytes, count, time},
     inputs,
     page::Page,
@@ -53,12 +54,28 @@ impl Pages for Advice {
         let Self { scenario, profile, seed, failure, .. } = self;
         page.paragraph(
             "",
-            &format!("Scenario {scenario}, simulated for profile {profile} with seed {seed}: {failure}."),
+            &format!("Scenario {scenario}, modelled for profile {profile} with seed {seed}: {failure}."),
+        );
+        let detail = figures::detail(sides(self).map(|side| side.detail));
+        let moments =
+            exposure::worst_moments(sides(self).map(|side| (side.name.as_str(), &side.inputs, side.worst_at_s)));
+        page.paragraph(
+            "",
+            &format!("The figures are from the runs that compare makes, {detail}. {}", moments.unwrap_or_default()),
         );
         page.heading("Answer");
         page.paragraph("  ", &verdict(self));
         self.changes.iter().for_each(|change| page.paragraph("  - ", change));
         self.obstacles.iter().for_each(|obstacle| page.paragraph("  ", obstacle));
+        let exposed = sides(self).filter_map(|side| {
+            Some(Exposed {
+                layout: &side.name,
+                inputs: &side.inputs,
+                exposure: side.exposure.as_ref()?,
+                worst_at_s: side.worst_at_s,
+            })
+        });
+        exposure::write(&mut page, &exposed.collect::<Vec<_>>());
         page.heading("Flows");
         flows(&mut page, self);
         page.heading("Costs");

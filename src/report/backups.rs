@@ -5,12 +5,14 @@ use std::{io, time::Duration};
 use super::{
     Document, Report,
     chart::{Axis, Chart, Rule, Series, Unit},
+    clock::RunClock,
     figures::{self, bytes, time},
     inputs,
     page::Page,
     sealed::{Pages, Views},
     sheet::{self, Cell, Column},
 };
+use crate::model::text::{abridged, printable};
 use crate::plan::{BackupPlan, LayoutBackups};
 
 impl Report for BackupPlan {}
@@ -22,7 +24,7 @@ impl Views for BackupPlan {
     }
 
     fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        let columns: [Column<&LayoutBackups>; 12] = [
+        let columns: [Column<&LayoutBackups>; 14] = [
             ("layout", |one| Cell::text(&one.name)),
             ("backup_every_s", |one| Cell::optional(one.backup_every_s)),
             ("worst_recovery_s", |one| Cell::value(one.worst_recovery_s)),
@@ -35,6 +37,8 @@ impl Views for BackupPlan {
             ("with_backup_member_s", |one| Cell::optional(one.with_backup_member_s)),
             ("without_backup_member_s", |one| Cell::optional(one.without_backup_member_s)),
             ("reason", |one| Cell::text(one.reason.as_deref().unwrap_or_default())),
+            ("limited_by", |one| Cell::text(one.limited_by.as_deref().unwrap_or_default())),
+            ("worst_at_s", |one| Cell::optional(one.worst_at_s)),
         ];
         sheet::write(out, &columns, self.layouts.iter())
     }
@@ -52,24 +56,30 @@ impl Pages for BackupPlan {
         page.paragraph("", &heading);
         page.heading("Answer");
         self.layouts.iter().for_each(|layout| page.paragraph("  ", &verdict(layout)));
-        page.heading("Worst case: a failure just before the next backup counts");
+        page.heading("Worst case");
         let table = |page: &mut Page, header: &[&str], cells: fn(&LayoutBackups) -> [String; 4]| {
             let rows = self.layouts.iter().map(|one| [one.name.clone()].into_iter().chain(cells(one)).collect());
             page.table(header, 1, &rows.collect::<Vec<_>>());
         };
-        table(&mut page, &["layout", "interval", "recovery", "modelled range", "simulated"], |one| {
+        table(&mut page, &["layout", "interval", "outage", "modelled range", "limited by"], |one| {
             let [low, high] = one.worst_recovery_range_s;
-            let simulated = one.simulated_recovery_s.map(time).unwrap_or_default();
-            [interval(one.backup_every_s), time(one.worst_recovery_s), figures::range(low, high, time), simulated]
+            let limit = printable(one.limited_by.as_deref().unwrap_or_default());
+            [interval(Some(one.figures_for_s)), time(one.worst_recovery_s), figures::range(low, high, time), limit]
         });
-        page.paragraph(
-            "  ",
-            "The range runs from logs read in parallel to logs read in turn. The plan uses the slow end.",
+        for layout in &self.layouts {
+            let when = layout.worst_at_s.map(|at| format!(", which is {}", RunClock::of(&layout.inputs).phrase(at)));
+            page.paragraph("  ", &format!("In {}, {}{}.", layout.name, layout.failure, when.unwrap_or_default()));
+        }
+        let detail = figures::detail(self.layouts.iter().map(|layout| layout.detail));
+        let text = format!(
+            "The outage is from the run that compare makes, {detail}. Its range runs from logs read in parallel to logs \
+             read in turn, and the plan uses the slow end."
         );
+        page.paragraph("  ", &text);
         let series = self.layouts.iter().map(|one| Series { name: one.name.clone(), points: one.curve.clone() });
-        let axes = [Axis::new("backup interval", Unit::Seconds), Axis::new("worst recovery", Unit::Seconds)];
+        let axes = [Axis::new("backup interval", Unit::Seconds), Axis::new("longest outage", Unit::Seconds)];
         let rules = vec![Rule::AtY("target", self.target_s)];
-        page.chart(Chart::lines("Recovery time against backup interval", axes, series.collect(), rules));
+        page.chart(Chart::lines("Forecast outage against backup interval", axes, series.collect(), rules));
         page.heading("Log");
         table(&mut page, &["layout", "each backup", "backups' log an hour", "other log an hour", "to retain"], |one| {
             [one.backup_bytes, one.backup_log_bytes_an_hour, one.work_log_bytes_an_hour, one.retained_log_bytes]
@@ -95,8 +105,18 @@ fn interval(seconds: Option<f64>) -> String {
 
 fn verdict(layout: &LayoutBackups) -> String {
     let name = &layout.name;
+    let limit = layout.limited_by.as_ref().map(|structure| match layout.recovered_with.is_empty() {
+        true => format!(" {structure} sets the limit."),
+        false => format!(
+            " {structure} sets the limit, in one recovery with {}.",
+            abridged(layout.recovered_with.clone(), 4, ", ")
+        ),
+    });
+    let limit = limit.unwrap_or_default();
     match (layout.backup_every_s, &layout.reason) {
-        (None, reason) => format!("{name}: NO interval meets the target: {}.", reason.as_deref().unwrap_or_default()),
+        (None, reason) => {
+            format!("{name}: NO interval meets the target: {}.{limit}", reason.as_deref().unwrap_or_default())
+        }
         (Some(_), Some(reason)) => format!("{name}: {reason}."),
         (Some(every), None) => {
             let today = match layout.inputs.backup_every_s {
@@ -104,7 +124,7 @@ fn verdict(layout: &LayoutBackups) -> String {
                 Some(today) => format!("Today's {} is too long.", interval(Some(today))),
                 None => "Today it has no backups.".to_owned(),
             };
-            format!("{name}: back up every {} or more often. {today}", interval(Some(every)))
+            format!("{name}: back up every {} or more often. {today}{limit}", interval(Some(every)))
         }
     }
 }

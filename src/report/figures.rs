@@ -2,6 +2,8 @@
 
 use bytesize::ByteSize;
 
+use crate::experiment::results::Detail;
+
 /// The median and range of one figure over the runs. Infinity stands for an outage that never ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Spread {
@@ -72,6 +74,14 @@ pub(super) fn count(amount: f64) -> String {
         digits.insert(place, ',');
     }
     digits
+}
+
+/// How some runs were made, as a phrase.
+pub(super) fn detail(mut runs: impl Iterator<Item = Detail>) -> &'static str {
+    match runs.all(|detail| detail == Detail::Full) {
+        true => "with every message simulated",
+        false => "forecast with windows simulated message by message",
+    }
 }
 
 pub(super) fn share(fraction: f64) -> String {

@@ -10,12 +10,17 @@ pub(super) fn write<'a>(page: &mut Page, layouts: impl Iterator<Item = (&'a str,
         let backups =
             inputs.backup_every_s.map_or("never".to_owned(), |every| format!("every {}", figures::time(every)));
         let text = format!(
-            "Members {}, with {} a second of other log. The load runs for {}. Backups: {backups}. Events: {}.",
+            "Members {}, with {} a second of other log. The load runs for {}{}. Backups: {backups}. Events: {}.",
             inputs.members.join(", "),
             figures::bytes(inputs.other_log),
             figures::time(inputs.duration_s),
+            inputs.starts.as_ref().map(|starts| format!(" from {}", starts.replace('T', " "))).unwrap_or_default(),
             if inputs.events.is_empty() { "none".to_owned() } else { inputs.events.join("; ") },
         );
+        let text = match inputs.profile.is_empty() {
+            true => text,
+            false => format!("{text} Hardware: {}.", inputs.profile.join(", ")),
+        };
         let is_repeat = before.replace(text.clone()).is_some_and(|before| before == text);
         page.paragraph("", &format!("Layout {name}. {}", if is_repeat { "The same group and events." } else { &text }));
         tables(page, inputs);
@@ -36,7 +41,7 @@ fn tables(page: &mut Page, inputs: &Inputs) {
             flow.queue.clone(),
             flow.structure.clone(),
             yes(flow.persistent),
-            flow.rate.to_string(),
+            flow.peak_rate.map_or(flow.rate.to_string(), |peak| format!("{:.1}, at most {peak}", flow.rate)),
             figures::bytes(flow.mean_bytes),
             flow.servers.to_string(),
             unless_zero(flow.service_s, figures::time),

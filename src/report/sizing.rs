@@ -5,7 +5,8 @@ use std::io;
 use super::{
     Document, Report,
     chart::{Axis, Chart, Rule, Series, Unit},
-    figures::{bytes, count, time},
+    clock::RunClock,
+    figures::{self, bytes, count, time},
     inputs,
     page::Page,
     sealed::{Pages, Views},
@@ -40,7 +41,7 @@ impl Views for Sizing {
             ];
             return sheet::write(out, &columns, [self].into_iter());
         }
-        let columns: [Column<(&LayoutSizing, &StructureSizing)>; 9] = [
+        let columns: [Column<(&LayoutSizing, &StructureSizing)>; 10] = [
             ("layout", |row| Cell::text(&row.0.name)),
             ("structure", |row| Cell::text(&row.1.name)),
             ("current_bytes", |row| Cell::value(row.1.current_bytes)),
@@ -50,6 +51,7 @@ impl Views for Sizing {
             ("first_refused_s", |row| Cell::optional(first_refusal(row.1).map(|first| first.after_s))),
             ("limit", |row| Cell::text(first_refusal(row.1).map_or("", |first| &first.limit))),
             ("queue", |row| Cell::text(first_refusal(row.1).map_or("", |first| &first.queue))),
+            ("outage_starts_s", |row| Cell::value(row.1.outage_starts_s)),
         ];
         let rows = self.layouts.iter().flat_map(|layout| layout.structures.iter().map(move |one| (layout, one)));
         sheet::write(out, &columns, rows)
@@ -127,7 +129,8 @@ fn verdict(layout: &LayoutSizing) -> String {
         refusals.filter(|(of, _)| layout.survives || is_real(of)).min_by(|a, b| a.1.after_s.total_cmp(&b.1.after_s));
     let name = &layout.name;
     let outcome = match first {
-        None => format!("{name} rides it out, and no put would be refused within a year."),
+        None if layout.survives => format!("{name} rides it out."),
+        None => format!("{name} does NOT ride it out: it refuses puts for lack of room, by chance or after a failure."),
         Some((of, first)) if layout.survives => format!("{name} rides it out. If it went on, {}.", refusal(of, first)),
         Some((of, first)) => format!(
             "{name} does NOT ride it out: {}{}. {} has {} and needs {}.",
@@ -154,14 +157,24 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
             one.name.clone(),
             bytes(one.current_bytes as f64),
             needed(one),
+            RunClock::of(&layout.inputs).short(one.outage_starts_s),
             count(one.messages as f64),
             if one.data_set_bytes > 0 { bytes(one.data_set_bytes as f64) } else { String::new() },
             first_refusal(one).map(|first| time(first.after_s)).unwrap_or_default(),
             first_refusal(one).map(|first| printable(&first.limit)).unwrap_or_default(),
         ]
     });
-    let header = ["structure", "today", "needed", "messages", "each data set", "first refusal", "limit"];
+    let header = ["structure", "today", "needed", "worst start", "messages", "each data set", "first refusal", "limit"];
     page.table(&header, 1, &structures.collect::<Vec<_>>());
+    let for_peaks: Vec<_> =
+        layout.structures.iter().filter(|one| one.is_for_seen_peak).map(|one| one.name.clone()).collect();
+    if !for_peaks.is_empty() {
+        let names = abridged(for_peaks, 8, ", ");
+        page.paragraph(
+            "  ",
+            &format!("The peaks seen at the site need more than this outage does, and set the size of {names}."),
+        );
+    }
     for (structure, later) in layout.structures.iter().filter_map(|one| Some((one, one.refusals.get(1)?))) {
         page.paragraph("  ", &format!("Then {}.", refusal(structure, later)));
     }
@@ -171,10 +184,14 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
     page.gap();
     queues(page, layout);
     match layout.simulated_refusals {
-        Some(0) => page.paragraph("  ", "Simulated through the drain at these sizes and depths, no put was refused."),
-        Some(puts) => {
-            page.paragraph("  ", &format!("Simulated at these sizes, {} puts were REFUSED.", count(puts as f64)))
+        Some(0) => {
+            let detail = figures::detail([layout.detail].into_iter());
+            page.paragraph(
+                "  ",
+                &format!("Run through the drain at these sizes and depths, {detail}, no put was refused."),
+            );
         }
+        Some(puts) => page.paragraph("  ", &format!("Run at these sizes, {} puts were REFUSED.", count(puts as f64))),
         None => {}
     }
     page.gap();
@@ -191,7 +208,7 @@ fn queues(page: &mut Page, layout: &LayoutSizing) {
         vec![queue.name.clone(), count(queue.depth as f64), peak.unwrap_or_default(), raised.unwrap_or_default(), drain]
     });
     page.table(
-        &["queue", "depth at the end", "later peak", "raise MAXDEPTH to", "time to drain"],
+        &["queue", "depth at the end", "deepest", "raise MAXDEPTH to", "time to drain"],
         1,
         &rows.collect::<Vec<_>>(),
     );

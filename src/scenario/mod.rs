@@ -35,6 +35,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("chain", include_str!("../../structures/chain.toml")),
     ("shared-reply", include_str!("../../structures/shared-reply.toml")),
     ("bank", include_str!("../../structures/bank.toml")),
+    ("day", include_str!("../../structures/day.toml")),
     ("recovery-time", include_str!("../../structures/recovery-time.toml")),
     ("stalls", include_str!("../../structures/stalls.toml")),
     ("call-times", include_str!("../../structures/call-times.toml")),

@@ -52,6 +52,16 @@ impl Plan {
         plan
     }
 
+    /// With no scheduled backups unless something fails. They take no space in a structure, and most of a forecast's
+    /// time.
+    pub fn for_space_alone(&self) -> Self {
+        let mut plan = self.clone();
+        if plan.events.iter().all(|event| matches!(event.action, Action::Set { .. })) {
+            plan.run.backup_every = None;
+        }
+        plan
+    }
+
     /// With more time for running every message, unless its detail is stated.
     pub fn thorough(&self) -> Self {
         let mut plan = self.clone();

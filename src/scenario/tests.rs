@@ -82,11 +82,10 @@ fn a_scenario_resolves_to_one_plan_a_layout_in_file_order() {
     assert_eq!((payments.next, payments.service), (Some(1), Service::Exponential(Duration::from_millis(10))));
     assert_eq!((payments.syncpoint, audit.syncpoint, audit.rate.highest()), (None, Some(true), 0.5));
 
-    let failure =
-        |name: &str| Event { at: When::Worst, action: Action::Fail(Target::Structure(name.parse().unwrap())) };
+    let failure = |name: &str| (When::Worst, Action::Fail(Target::Structure(name.parse().unwrap())));
     assert_eq!(
-        [&today.events[0], &proposed.events[0], &joined.events[0]],
-        [&failure("APP1"), &failure("FAST"), &failure("APP1")]
+        [today, proposed, joined].map(|plan| (plan.events[0].at, plan.events[0].action.clone())),
+        [failure("APP1"), failure("FAST"), failure("APP1")]
     );
     let changes = vec![Change::Rate { flow: 0, rate: 7.0 }, Change::Rate { flow: 1, rate: 7.0 }];
     assert_eq!(today.events[1].action, Action::Set { changes, lasting: Some(secs(2)) });

@@ -68,6 +68,9 @@ pub struct LayoutBackups {
     /// The interval that the other figures are for.
     #[serde(default)]
     pub figures_for_s: f64,
+    /// How long its run was, which is longer than the scenario's if that has too few backups at that interval.
+    #[serde(default)]
+    pub duration_s: f64,
     /// The failure that is planned for, as a phrase.
     #[serde(default)]
     pub failure: String,
@@ -104,7 +107,7 @@ pub struct LayoutBackups {
     pub without_backup_member_s: Option<f64>,
     /// Intervals, each with its worst recovery as forecast.
     pub curve: Vec<[f64; 2]>,
-    /// What its run was given.
+    /// What it was given.
     pub inputs: Inputs,
 }
 
@@ -202,6 +205,7 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
         name: given.name.clone(),
         backup_every_s,
         figures_for_s: interval.into(),
+        duration_s: plan.run.duration.as_secs_f64(),
         failure: if is_own_failure {
             failures_of(plan)
         } else {
@@ -233,7 +237,7 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
         with_backup_member_s: with_member,
         without_backup_member_s: if keeps_a_member { elsewhere } else { backup_every_s },
         curve: search.curve(longest.map_or(1800.max(interval), |interval| 2 * interval))?,
-        inputs: plan.into(),
+        inputs: given.into(),
     };
     add_notes(&mut backups.notes, growth_notes(plan, foreseen));
     add_notes(&mut backups.notes, foreseen.outcome.notes.iter().map(|note| format!("In {}, {note}", plan.name)));

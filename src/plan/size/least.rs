@@ -85,7 +85,7 @@ pub(super) fn least_sizes(
         };
         let sizes: Vec<_> = (0..count).map(trying).collect();
         let outcomes = on_all_cores(cases.iter().collect(), |case| {
-            let mut case = case.clone();
+            let mut case = case.for_space_alone();
             for (place, structure) in case.layout.structures.values_mut().enumerate() {
                 if is_proven[place] || open.contains(&place) {
                     structure.size = sizes[place] * MIB;

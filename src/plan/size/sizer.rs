@@ -26,6 +26,7 @@ use crate::{
 const LONGEST_LOOK_AHEAD: Duration = Duration::from_secs(2 * 86_400);
 /// Of times that sizes are searched again for a longer drain, and that they grow after a run has refused a put.
 const MOST_TRIES: usize = 4;
+const MAX_DATA_SET_BYTES: u64 = 16 << 40;
 const GROWTH_AFTER_REFUSAL: f64 = 0.08;
 
 pub(super) struct Sizer<'a> {
@@ -75,26 +76,35 @@ impl<'a> Sizer<'a> {
             // What a smaller structure offloads takes longer to get, and a queue with no servers grows meanwhile.
             let advised = self.advised(&needs);
             let drains = on_all_cores(self.starts.times.clone(), |start| self.stoppage.drain(&advised, start))?;
-            if drains.iter().zip(&self.drains).all(|(needed, allowed)| needed.mul_f64(0.95) <= *allowed) {
+            let is_covered = |case: usize| {
+                let needed = drains[case].mul_f64(0.95);
+                let ends = self.starts.times[case] + self.stoppage.length() + needed;
+                needed <= self.drains[case] || ends <= self.today.run.duration
+            };
+            if (0..drains.len()).all(is_covered) {
                 break;
             }
             self.drains = drains.iter().zip(&self.drains).map(|(needed, allowed)| *needed.max(allowed)).collect();
             needs = self.needs()?;
         }
         let today_cases = self.cases(self.today);
-        let count = today_cases.len();
-        let mut comparison = self.runs.compare([today_cases.clone(), self.cases(&self.advised(&needs))].concat())?;
-        let mut advised_runs: Vec<_> = comparison.layouts.drain(count..).map(|mut one| one.runs.remove(0)).collect();
-        let today_runs: Vec<_> = comparison.layouts.drain(..).map(|mut one| one.runs.remove(0)).collect();
+        let (stoppages, as_written) = today_cases.split_at(self.starts.times.len());
+        let advised_cases = self.cases(&self.advised(&needs));
+        let mut advised_runs = self.runs.of_each([&advised_cases, stoppages].concat())?;
+        let mut today_runs = advised_runs.split_off(advised_cases.len());
+        let refuse_nothing =
+            |runs: &[RunResult]| runs.iter().flat_map(|run| &run.flows).all(|flow| refused_for_room(flow) == 0);
+        if refuse_nothing(&today_runs) && !as_written.is_empty() {
+            today_runs.extend(self.runs.of_each(as_written.to_vec())?);
+        }
         for _ in 0..MOST_TRIES {
             if !self.grow_where_refused(&mut needs, &advised_runs) {
                 break;
             }
-            let again = self.runs.compare(self.cases(&self.advised(&needs)))?;
-            advised_runs = again.layouts.into_iter().map(|mut one| one.runs.remove(0)).collect();
+            advised_runs = self.runs.of_each(self.cases(&self.advised(&needs)))?;
         }
 
-        let survives = today_runs.iter().flat_map(|run| &run.flows).all(|flow| refused_for_room(flow) == 0);
+        let survives = refuse_nothing(&today_runs);
         let advised = self.advised(&needs);
         let (drained, drained_runs) = if survives { (self.today, &today_runs) } else { (&advised, &advised_runs) };
         let is_sized = needs.sizes.iter().all(Option::is_some);
@@ -168,7 +178,8 @@ impl<'a> Sizer<'a> {
             depth_with_margin(peak, &flows).max((seen as f64 * self.growth) as u64)
         });
         let depths = depths.collect();
-        let mut needs = Needs { data_set_bytes: vec![u64::MAX; sizes.len()], sizes, is_for_peak, depths, foreseen };
+        let mut needs =
+            Needs { data_set_bytes: vec![MAX_DATA_SET_BYTES; sizes.len()], sizes, is_for_peak, depths, foreseen };
 
         let advised = self.advised(&needs);
         let cases = self
@@ -196,7 +207,7 @@ impl<'a> Sizer<'a> {
             let is_used = queues.iter().any(|queue| queue.structure == place) || needs.is_for_peak[place];
             if let Some(bytes) = needs.sizes[place].filter(|_| is_used) {
                 *structure = sized(structure, bytes);
-                structure.dssize = structure.dssize.max(needs.data_set_bytes[place]);
+                structure.dssize = structure.dssize.max(needs.data_set_bytes[place].min(MAX_DATA_SET_BYTES));
             }
         }
         for (queue, &depth) in queues.iter().zip(&needs.depths) {
@@ -239,7 +250,9 @@ impl<'a> Sizer<'a> {
         let varies = self.today.flows.iter().any(|flow| flow.rate.varies());
         let look_ahead = self.stoppage.lasting(length.max(if varies { LONGEST_LOOK_AHEAD } else { LONGEST_RUN }));
         let mut plans: Vec<_> = cases[..self.starts.times.len()].to_vec();
-        plans.extend(self.starts.times.iter().map(|&start| look_ahead.plan(self.today, start, Duration::ZERO)));
+        plans.extend(
+            self.starts.times.iter().map(|&start| look_ahead.plan(self.today, start, Duration::ZERO).for_space_alone()),
+        );
         let foreseen = on_all_cores(plans, |plan| self.runs.foresee(&plan))?;
         let (as_asked, never_back) = foreseen.split_at(self.starts.times.len());
 

@@ -1,14 +1,18 @@
 //! A comparison to hand on: the answer, then the evidence in charts, then the inputs.
 
+use std::collections::BTreeMap;
+
 use super::{
     conclusion,
     summary::{FlowSummary, LayoutSummary, Measure},
     text,
 };
 use crate::{
-    experiment::results::{Comparison, FlowResult, Latency, RecoveryResult, RunResult},
+    experiment::results::{Comparison, FlowResult, Latency, RecoveryResult, RunResult, TimelineEntry},
+    group::EventKind,
     report::{
         chart::{Axis, Bar, Chart, Rule, Series, Unit},
+        clock::RunClock,
         figures::{self, Spread},
         inputs,
         page::Page,
@@ -27,6 +31,7 @@ pub(super) fn page(comparison: &Comparison) -> Page {
     let (findings, ranked, mut page) = (comparison.findings(), longest_out_first(&layouts), Page::default());
     text::heading(&mut page, comparison);
     conclusion::write(&mut page, comparison.clock, &layouts);
+    text::exposure(&mut page, comparison);
     page.chart(outages(&layouts, &ranked));
     let without_assumptions =
         Comparison { layouts: comparison.layouts.clone(), notes: comparison.notes.clone(), ..Comparison::default() };
@@ -38,7 +43,11 @@ pub(super) fn page(comparison: &Comparison) -> Page {
     if charted.len() < ranked.len() {
         page.paragraph(
             "",
-            &format!("These are the {} flows of {} that were out longest.", charted.len(), ranked.len()),
+            &format!(
+                "These are the {} flows of {} that were out longest, taking each application in turn.",
+                charted.len(),
+                ranked.len()
+            ),
         );
     }
     over_time(&mut page, &layouts, charted);
@@ -56,10 +65,18 @@ fn longest_out_first<'a>(layouts: &[LayoutSummary<'a>]) -> Vec<&'a str> {
     let longest = |name| in_each(layouts, name).map(|(_, flow)| flow.worst(Measure::Outage)).fold(0.0, f64::max);
     let flows = layouts.first().into_iter().flat_map(|layout| &layout.flows);
     // A flow that nothing serves has little to chart.
+    let mut ranked: Vec<_> = flows.map(|flow| (flow.runs[0], longest(flow.name))).collect();
+    ranked.sort_by(|(a, a_out), (b, b_out)| {
+        let is_served = b.latency_s.is_taken().cmp(&a.latency_s.is_taken());
+        is_served.then(b_out.total_cmp(a_out)).then(b.put.cmp(&a.put))
+    });
+    // Each application's first comes before any second.
+    let mut turns = BTreeMap::new();
+    let mut turn_of = |flow: &'a FlowResult| *turns.entry(&flow.application).and_modify(|turn| *turn += 1).or_insert(0);
     let mut ranked: Vec<_> =
-        flows.map(|flow| (flow.runs[0].latency_s.is_taken(), longest(flow.name), flow.name)).collect();
-    ranked.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
-    ranked.into_iter().map(|(.., name)| name).collect()
+        ranked.into_iter().map(|(flow, _)| (!flow.latency_s.is_taken(), turn_of(flow), flow)).collect();
+    ranked.sort_by_key(|&(is_unserved, turn, _)| (is_unserved, turn));
+    ranked.into_iter().map(|(.., flow)| flow.name.as_str()).collect()
 }
 
 fn in_each<'s, 'a>(
@@ -97,6 +114,8 @@ fn window(layouts: &[LayoutSummary]) -> ([f64; 2], Option<f64>) {
 
 fn over_time(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str]) {
     let ([from, to], recovery) = window(layouts);
+    let Some(first) = layouts.first() else { return };
+    let time = RunClock::of(&first.result.inputs).axis("time in the first run", from, to);
     let mut chart = |caption: String, title: &str, flow: &str, values: fn(&RunResult, &FlowResult) -> Vec<f64>| {
         let series = in_each(layouts, flow).map(|(layout, flow)| {
             let run = &layout.result.runs[0];
@@ -104,7 +123,7 @@ fn over_time(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str]) {
             let points = points.filter(|[at, _]| (from..=to).contains(at)).collect();
             Series { name: layout.result.name.clone(), points }
         });
-        let axes = [Axis::new("time in the first run", Unit::Seconds).zoomed(), Axis::new(title, Unit::Plain)];
+        let axes = [time.clone(), Axis::new(title, Unit::Plain)];
         let rules = recovery.map(|at| Rule::AtX("longest recovery starts", at));
         let series: Vec<Series> = series.collect();
         if series.iter().flat_map(|one| &one.points).any(|&[_, value]| value > 0.0) {
@@ -149,7 +168,7 @@ fn latencies(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str], charted
     page.paragraph("", "From when a message was due to be put until its server had finished with it. Puts that were refused and dropped, and messages \
          that were lost or expired, are left out, so a flow that drops its puts shows \
          little of an outage here.");
-    let rows = flows.iter().flat_map(|name| in_each(layouts, name)).filter_map(|(layout, flow)| {
+    let rows = flows.iter().take(MAX_BARS).flat_map(|name| in_each(layouts, name)).filter_map(|(layout, flow)| {
         let names = [flow.name.to_owned(), layout.result.name.clone()];
         Some(names.into_iter().chain(percentiles(flow)?.map(figures::time)).collect())
     });
@@ -167,12 +186,19 @@ fn latencies(page: &mut Page, layouts: &[LayoutSummary], flows: &[&str], charted
 
 fn timeline(page: &mut Page, layouts: &[LayoutSummary]) {
     let mut rows = Vec::new();
-    for (name, run) in layouts.iter().filter_map(|layout| Some((&layout.result.name, layout.result.runs.first()?))) {
-        let events =
-            run.timeline.iter().take(MAX_EVENTS).map(|event| {
-                [format!("{:.3} s", event.at_s), event.id.clone().unwrap_or_default(), event.text.clone()]
-            });
-        let rest = run.timeline.len().checked_sub(MAX_EVENTS).filter(|&rest| rest > 0);
+    for (layout, run) in layouts.iter().filter_map(|layout| Some((layout.result, layout.result.runs.first()?))) {
+        let name = &layout.name;
+        let clock = RunClock::of(&layout.inputs);
+        // A day's backups would leave no room for its failure.
+        let is_routine = |event: &TimelineEntry| {
+            [EventKind::BackupStarted, EventKind::BackedUp].iter().any(|kind| kind.message_id() == event.id.as_deref())
+        };
+        let notable = run.timeline.iter().filter(|event| run.timeline.len() <= MAX_EVENTS || !is_routine(event));
+        let shown: Vec<_> = notable.take(MAX_EVENTS).collect();
+        let rest = Some(run.timeline.len() - shown.len()).filter(|&rest| rest > 0);
+        let events = shown
+            .iter()
+            .map(|event| [clock.exact(event.at_s), event.id.clone().unwrap_or_default(), event.text.clone()]);
         let rest = rest.map(|rest| [String::new(), String::new(), format!("{rest} more are in the JSON")]);
         rows.extend(events.chain(rest).map(|cells| [name.clone()].into_iter().chain(cells).collect()));
     }

@@ -4,7 +4,7 @@ use std::io;
 
 use super::summary::recovery_total;
 use crate::{
-    experiment::results::{Clock, Comparison, FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
+    experiment::results::{Clock, Comparison, Detail, FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
     report::sheet::{self, Cell, Column},
 };
 
@@ -80,6 +80,9 @@ fn columns<'a>() -> Vec<Column<Row<'a>>> {
         ("seed", |row| Cell::value(row.comparison.seed)),
         ("outage_outlasted_load", |row| Cell::value(row.flow.outage_outlasted_load)),
         ("blocked_by", |row| Cell::optional(row.flow.blocked_by)),
+        ("application", |row| Cell::text(&row.flow.application)),
+        ("detail", |row| Cell::text(if row.run.detail == Detail::Full { "full" } else { "windows" })),
+        ("worst_at_s", |row| Cell::optional(row.run.worst_at_s)),
     ]
 }
 

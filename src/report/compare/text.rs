@@ -1,15 +1,16 @@
 //! A comparison on one screen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     conclusion,
     summary::{FlowSummary, LayoutSummary, Measure, median_range},
 };
 use crate::{
-    experiment::results::{Clock, Comparison, Finding, RecoveryResult},
+    experiment::results::{Clock, Comparison, Detail, Finding, RecoveryResult},
     model::text::abridged,
     report::{
+        exposure::{self, Exposed},
         figures::{self, Show, Spread},
         page::Page,
     },
@@ -25,6 +26,7 @@ pub(super) fn render(comparison: &Comparison) -> String {
     let findings = comparison.findings();
     let mut page = Page::default();
     heading(&mut page, comparison);
+    exposure(&mut page, comparison);
     flows(&mut page, &layouts, &findings);
     recoveries(&mut page, &layouts);
     conclusion::write(&mut page, comparison.clock, &layouts);
@@ -38,7 +40,11 @@ pub(super) fn heading(page: &mut Page, comparison: &Comparison) {
             ("measured on this machine".to_owned(), "These are plexq's own times and bytes, not z/OS's.")
         }
         Clock::Modelled => (
-            format!("modelled for profile {}", comparison.profile.as_deref().unwrap_or("unknown")),
+            format!(
+                "modelled for profile {}{}",
+                comparison.profile.as_deref().unwrap_or("unknown"),
+                hardware(comparison)
+            ),
             "A modelled range runs from logs read in parallel to logs read in turn. The rest uses the slow end.",
         ),
     };
@@ -48,9 +54,48 @@ pub(super) fn heading(page: &mut Page, comparison: &Comparison) {
     };
     page.paragraph("", &format!("Scenario {}, {clock}: {runs}, seed {}", comparison.scenario, comparison.seed));
     page.paragraph("", caution);
+    let firsts = || comparison.layouts.iter().filter_map(|layout| Some((layout, layout.runs.first()?)));
+    let in_windows = firsts().map(|(_, run)| run).filter(|run| run.detail == Detail::Windows);
+    if let Some(run) = in_windows.max_by_key(|run| run.simulated) {
+        let all = figures::count(run.flows.iter().map(|flow| flow.put as f64).sum());
+        let simulated = figures::count(run.simulated as f64);
+        let text = format!(
+            "Up to {simulated} of a layout's {all} messages were simulated one by one, in windows at the failures and \
+             the peak. The rest were forecast."
+        );
+        page.paragraph("", &text);
+    } else if comparison.clock == Clock::Modelled {
+        page.paragraph("", "Every message was simulated.");
+    }
+    let moments = firsts().map(|(layout, run)| (layout.name.as_str(), &layout.inputs, run.worst_at_s));
+    if let Some(text) = exposure::worst_moments(moments) {
+        page.paragraph("", &text);
+    }
 }
 
-/// The flows to show, in the scenario's order. If there are too many: those with findings, then the longest out.
+/// What every layout changes of the profile. A layout's own changes are among its settings.
+fn hardware(comparison: &Comparison) -> String {
+    let changes = comparison.layouts.first().into_iter().flat_map(|layout| &layout.inputs.profile);
+    let is_common = |change: &&String| comparison.layouts.iter().all(|layout| layout.inputs.profile.contains(change));
+    let common: Vec<_> = changes.filter(is_common).cloned().collect();
+    if common.is_empty() { String::new() } else { format!(" with {}", abridged(common, 4, ", ")) }
+}
+
+pub(super) fn exposure(page: &mut Page, comparison: &Comparison) {
+    let layouts = comparison.layouts.iter().filter_map(|layout| {
+        let run = layout.runs.first()?;
+        Some(Exposed {
+            layout: &layout.name,
+            inputs: &layout.inputs,
+            exposure: run.exposure.as_ref()?,
+            worst_at_s: run.worst_at_s,
+        })
+    });
+    exposure::write(page, &layouts.collect::<Vec<_>>());
+}
+
+/// The flows to show, in the scenario's order. If there are too many: those with findings, then each
+/// application's longest out and busiest, in turn.
 fn shown_flows<'a>(layouts: &[LayoutSummary<'a>], all: &[FlowSummary<'a>], findings: &[Finding]) -> Vec<&'a str> {
     let flagged: BTreeSet<_> = findings.iter().map(|finding| finding.flow.as_str()).collect();
     let longest = |name| {
@@ -60,9 +105,15 @@ fn shown_flows<'a>(layouts: &[LayoutSummary<'a>], all: &[FlowSummary<'a>], findi
             .map(|flow| flow.worst(Measure::Outage))
             .fold(0.0, f64::max)
     };
-    let mut ranked: Vec<_> =
-        all.iter().enumerate().map(|(place, flow)| (flagged.contains(flow.name), longest(flow.name), place)).collect();
-    ranked.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+    let mut ranked: Vec<_> = all.iter().enumerate().map(|(place, flow)| (0, longest(flow.name), place)).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(all[b.2].runs[0].put.cmp(&all[a.2].runs[0].put)));
+    let mut turns = BTreeMap::new();
+    for (turn, _, place) in ranked.iter_mut().filter(|(.., place)| !flagged.contains(all[*place].name)) {
+        let taken = turns.entry(&all[*place].runs[0].application).or_insert(0);
+        *taken += 1;
+        *turn = *taken;
+    }
+    ranked.sort_by_key(|&(turn, ..)| turn);
     ranked.truncate(MAX_FLOWS);
     ranked.sort_by_key(|&(_, _, place)| place);
     ranked.into_iter().map(|(_, _, place)| all[place].name).collect()
@@ -108,7 +159,7 @@ pub(super) fn flows(page: &mut Page, layouts: &[LayoutSummary], findings: &[Find
     page.table(&header, 2, &rows);
     if shown.len() < all.len() {
         let rest = all.len() - shown.len();
-        page.paragraph("  ", &format!("{rest} more with outages no longer than these are in the JSON and the CSV."));
+        page.paragraph("  ", &format!("{rest} more are in the JSON and the CSV."));
     }
     if !chains.is_empty() {
         page.heading("Chains");

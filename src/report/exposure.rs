@@ -1,0 +1,138 @@
+//! How long each application would be out if the failure came at any other time, and when it is worst.
+
+use super::{
+    chart::{Axis, Chart, MAX_SERIES, Rule, Series, Unit},
+    clock::RunClock,
+    figures,
+    page::Page,
+};
+use crate::{
+    experiment::results::{Exposure, Inputs},
+    model::text::abridged,
+};
+
+/// The table divides the run into this many parts.
+const PARTS: u32 = 6;
+const MAX_ROWS_A_LAYOUT: usize = 8;
+const MAX_NAMED: usize = 3;
+
+/// One layout's exposure.
+pub(super) struct Exposed<'a> {
+    pub layout: &'a str,
+    pub inputs: &'a Inputs,
+    pub exposure: &'a Exposure,
+    pub worst_at_s: Option<f64>,
+}
+
+/// Applications that are always out for as long as one another.
+struct Alike<'a> {
+    names: Vec<&'a str>,
+    /// Each time with its outage, which is infinite if it would never end.
+    points: Vec<[f64; 2]>,
+}
+
+/// A table, and a chart for each layout. Nothing, unless the time of the failure is the question.
+pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
+    let Some(first) = layouts.first() else { return };
+    let clock = RunClock::of(first.inputs);
+    if !clock.tells_the_time() && layouts.iter().all(|layout| layout.worst_at_s.is_none()) {
+        return;
+    }
+    let duration = layouts.iter().map(|layout| layout.inputs.duration_s).fold(0.0, f64::max);
+    let bound = |part: u32| duration * f64::from(part) / f64::from(PARTS);
+    let mut rows = Vec::new();
+    let mut left_out = 0;
+    for layout in layouts {
+        let groups = alike(layout.exposure);
+        left_out += groups.iter().skip(MAX_ROWS_A_LAYOUT).map(|group| group.names.len()).sum::<usize>();
+        for (place, group) in groups.iter().take(MAX_ROWS_A_LAYOUT).enumerate() {
+            let mut row = vec![if place == 0 { layout.layout.to_owned() } else { String::new() }, group.label()];
+            for part in 0..PARTS {
+                let until = if part + 1 < PARTS { bound(part + 1) } else { f64::INFINITY };
+                row.push(figures::time(group.longest(bound(part), until)));
+            }
+            rows.push(row);
+        }
+    }
+    let parts: Vec<_> = (0..PARTS).map(|part| clock.short(bound(part))).collect();
+    let header: Vec<_> = ["layout", "applications"].into_iter().chain(parts.iter().map(String::as_str)).collect();
+    page.heading("Exposure: the longest outage if the failure comes from each time until the next (forecast)");
+    page.table(&header, 2, &rows);
+    if left_out > 0 {
+        page.paragraph("  ", &format!("{left_out} more, with outages no longer than these, are in the JSON."));
+    }
+    for layout in layouts {
+        page.chart(chart(layout, clock));
+    }
+}
+
+/// When each layout's worst moment is, in one sentence.
+pub(super) fn worst_moments<'a>(layouts: impl Iterator<Item = (&'a str, &'a Inputs, Option<f64>)>) -> Option<String> {
+    let mut moments: Vec<(String, Vec<&str>)> = Vec::new();
+    for (name, inputs, at) in layouts {
+        let Some(when) = at.map(|at| RunClock::of(inputs).phrase(at)) else { continue };
+        match moments.iter_mut().find(|(known, _)| *known == when) {
+            Some((_, names)) => names.push(name),
+            None => moments.push((when, vec![name])),
+        }
+    }
+    let phrases: Vec<_> = match &moments[..] {
+        [(when, _)] => vec![when.clone()],
+        _ => moments.iter().map(|(when, names)| format!("{when} in {}", names.join(", "))).collect(),
+    };
+    (!phrases.is_empty()).then(|| format!("The worst moment for the failure is {}.", phrases.join("; ")))
+}
+
+fn chart(layout: &Exposed, clock: RunClock) -> Chart {
+    let groups = alike(layout.exposure);
+    let mut caption = format!("Outage by the time of the failure, in {}", layout.layout);
+    let endless = groups.iter().filter(|group| group.longest(0.0, f64::INFINITY).is_infinite());
+    let endless: Vec<_> = endless.flat_map(|group| &group.names).map(|&name| name.to_owned()).collect();
+    if !endless.is_empty() {
+        caption += &format!(". ENDLESS outages of {} are off the chart", abridged(endless, MAX_NAMED, ", "));
+    }
+    let series =
+        groups.into_iter().take(MAX_SERIES + 1).map(|group| Series { name: group.short_label(), points: group.points });
+    let axes = [clock.axis("time of the failure", 0.0, layout.inputs.duration_s), Axis::new("outage", Unit::Seconds)];
+    Chart::lines(
+        &caption,
+        axes,
+        series.collect(),
+        layout.worst_at_s.map(|at| Rule::AtX("worst", at)).into_iter().collect(),
+    )
+}
+
+/// The longest out first.
+fn alike(exposure: &Exposure) -> Vec<Alike<'_>> {
+    let mut groups: Vec<Alike> = Vec::new();
+    for (name, outages) in &exposure.outage_s {
+        let points = exposure.at_s.iter().zip(outages).map(|(&at, outage)| [at, outage.unwrap_or(f64::INFINITY)]);
+        let points: Vec<_> = points.collect();
+        match groups.iter_mut().find(|group| group.points == points) {
+            Some(group) => group.names.push(name),
+            None => groups.push(Alike { names: vec![name], points }),
+        }
+    }
+    groups.sort_by(|a, b| b.longest(0.0, f64::INFINITY).total_cmp(&a.longest(0.0, f64::INFINITY)));
+    groups
+}
+
+impl Alike<'_> {
+    fn longest(&self, from: f64, until: f64) -> f64 {
+        let within = self.points.iter().filter(|[at, _]| (from..=until).contains(at));
+        within.map(|[_, outage]| *outage).fold(0.0, f64::max)
+    }
+
+    fn label(&self) -> String {
+        abridged(self.names.iter().map(|&name| name.to_owned()).collect(), MAX_NAMED + 1, ", ")
+    }
+
+    fn short_label(&self) -> String {
+        let all = self.names.join(", ");
+        if self.names.len() == 1 || all.len() <= 24 {
+            all
+        } else {
+            format!("{} and {} more", self.names[0], self.names.len() - 1)
+        }
+    }
+}
