@@ -1,4 +1,4 @@
-//! Reading a site's files: a large dump of definitions, and SMF accounting.
+//! Reading a site's files: a large dump of definitions, SMF accounting, and days of queue statistics.
 #![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
 
 mod support;
@@ -42,13 +42,35 @@ fn main() -> Outcome {
     note("peak memory after the smaller, MB", peaks[0]);
     report("peak memory with ten times the rows, against that", peaks[1] / peaks[0], Target::AtMost(1.25));
 
+    import_statistics(directory.path())?;
+
     let dump = write_dump(directory.path())?;
-    let (size, sources) = (dump.metadata()?.len() / 1_000_000, Sources::new([dump]));
+    let size = dump.metadata()?.len() / 1_000_000;
+    let sources = Sources::new([dump]);
     let seconds = median_seconds(|| {
         assert_eq!(check(&sources, 3)?.queues.len(), QUEUES);
         Ok(())
     })?;
     report(&format!("check of 50,000 queues with every attribute, {size} MB, s"), seconds, Target::AtMost(1.0));
+    Ok(())
+}
+
+fn import_statistics(directory: &Path) -> Outcome {
+    let mut peaks = Vec::new();
+    for days in [3, 30] {
+        let path = write_statistics(directory, days)?;
+        let megabytes = path.metadata()?.len() as f64 / 1e6;
+        let sources = Sources::new([path]);
+        let seconds = median_seconds(|| {
+            assert!(import(&sources, &ImportOptions::default())?.scenario.contains("the day that needs most"));
+            Ok(())
+        })?;
+        let title = format!("import of {days} days of QQST, {megabytes:.0} MB, MB/s");
+        report(&title, megabytes / seconds, Target::AtLeast(100.0));
+        peaks.push(memory("VmHWM")? / 1e6);
+    }
+    note("peak memory after the shorter, MB", peaks[0]);
+    report("peak memory with ten times the days, against that", peaks[1] / peaks[0], Target::AtMost(1.25));
     Ok(())
 }
 
@@ -82,9 +104,10 @@ fn write_dump(directory: &Path) -> Outcome<PathBuf> {
 /// An hour of short tasks on 50 queues, with as many columns as the real files have.
 fn write_accounting(directory: &Path, tasks: usize) -> Outcome<[PathBuf; 2]> {
     let paths = ["SMF-WQ.csv", "SMF-WTAS.csv"].map(|name| directory.join(name));
-    let (mut queues, mut times) = (BufWriter::new(File::create(&paths[0])?), BufWriter::new(File::create(&paths[1])?));
-    let (other_names, others) =
-        ((0..495).map(|column| format!("Other_{column},")).collect::<String>(), "0,0, 85 ,1,0,".repeat(99));
+    let mut queues = BufWriter::new(File::create(&paths[0])?);
+    let mut times = BufWriter::new(File::create(&paths[1])?);
+    let other_names = other_columns(495);
+    let others = "0,0, 85 ,1,0,".repeat(99);
     let wanted = "Base_Name,Scope,CF_Structure,Total_Valid_Puts,Put_Persistent_Count,Total_Bytes_Put,Total_Valid_Gets";
     let interval =
         "WTAS_Interval_Start (DATE),WTAS_Interval_Start (TIME),WTAS_Interval_End (DATE),WTAS_Interval_End (TIME)";
@@ -99,4 +122,33 @@ fn write_accounting(directory: &Path, tasks: usize) -> Outcome<[PathBuf; 2]> {
     }
     queues.flush().and(times.flush())?;
     Ok(paths)
+}
+
+/// Quarter hours of four members, each with 100 shared queues and 50 private ones, in rows as wide as the real ones.
+fn write_statistics(directory: &Path, days: usize) -> Outcome<PathBuf> {
+    let path = directory.join("SMF-QQST.csv");
+    let mut out = BufWriter::new(File::create(&path)?);
+    let wanted = "Interval_Duration,Queue,Queue_Disp,Structure,Current_Depth,Queue_Depth_High_Water,Put_NP,Put_P,\
+                  Put_Bytes_NP,Put_Bytes_P,Get_P,Get_NP";
+    writeln!(out, "Date,Time,QMgr,QSG,{wanted},{}", other_columns(84))?;
+    let others = "0,0,12,".repeat(28);
+    for quarter in 0..days * 96 {
+        let date = format!("\"2026/05/{:02}\"", quarter / 96 + 1);
+        let time = format!("\"{:02}:{:02}:00,000000\"", quarter % 96 / 4, quarter % 4 * 15);
+        for member in 1..=4 {
+            for queue in 0..150 {
+                let disposition = if queue < 100 { "SHARED" } else { "PRIVATE" };
+                let subject = format!("\"APP.{queue:<44}\",\"{disposition}\",\"APP1        \"");
+                let puts = (queue + 1) * (quarter % 96 + quarter / 96);
+                let counts = format!("0,9,{puts},{puts},{0},{0},{puts},{puts}", puts * 900);
+                writeln!(out, "{date},{time},\"MQ0{member}\",\"QSG1\",900,{subject},{counts},{others}")?;
+            }
+        }
+    }
+    out.flush()?;
+    Ok(path)
+}
+
+fn other_columns(count: usize) -> String {
+    (0..count).map(|column| format!("Other_{column},")).collect()
 }

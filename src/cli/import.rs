@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use plexq::plan::{self, DateOrder, ImportOptions, Period};
+use plexq::plan::{self, ClockTime, DateOrder, ImportOptions, Period};
 
 use super::{
     exit::{Done, Failure},
@@ -16,7 +16,16 @@ pub struct Arguments {
     #[command(flatten)]
     sources: SourceArguments,
 
-    /// Take rates from all of the data, not from its peak interval
+    /// Where the stretch of SMF data to use starts, such as 2026-10-30T06:00 [default: all of the data up to a day, else
+    /// the day that needs most]
+    #[arg(long, value_name = "TIME")]
+    from: Option<ClockTime>,
+
+    /// Where it ends
+    #[arg(long, value_name = "TIME")]
+    to: Option<ClockTime>,
+
+    /// Give each flow one mean rate, over all of the data or the stretch, in place of a curve
     #[arg(long)]
     average: bool,
 
@@ -37,15 +46,19 @@ pub struct Arguments {
     date_order: Option<DateOrder>,
 }
 
-pub fn run(
-    Arguments { sources, average, as_shared, members, interval, date_order }: Arguments,
-) -> Result<Done, Failure> {
+pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let mut options = ImportOptions::default();
-    options.period = if average { Period::Average } else { Period::Peak };
-    (options.as_shared, options.members, options.interval, options.date_order) =
-        (as_shared, members, interval, date_order);
-    let imported = plan::import(&sources.into(), &options).map_err(Failure::input)?;
+    options.period = if arguments.average { Period::Average } else { Period::Peak };
+    options.from = arguments.from;
+    options.to = arguments.to;
+    options.as_shared = arguments.as_shared;
+    options.members = arguments.members;
+    options.interval = arguments.interval;
+    options.date_order = arguments.date_order;
+    let imported = plan::import(&arguments.sources.into(), &options).map_err(Failure::input)?;
     output::print(&imported.scenario)?;
-    imported.notes.iter().for_each(|note| output::remark(note));
+    for note in &imported.notes {
+        output::remark(note);
+    }
     Ok(Done::Clean)
 }

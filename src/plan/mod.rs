@@ -18,7 +18,7 @@ pub use self::{
     calibrate::{Observations, calibrate},
     check::{Named, Review, check},
     error::PlanError,
-    import::{ImportError, ImportOptions, Imported, Period, import},
+    import::{ClockTime, ClockTimeError, ImportError, ImportOptions, Imported, Period, import},
     size::{
         LayoutSizing, Messages, OutageQuestion, QueueSizing, Refusal, Sizing, StructureSizing, size_admin,
         size_for_outage,

@@ -122,18 +122,6 @@ fn a_scenario_takes_its_layouts_from_files_beside_it() {
 }
 
 #[test]
-fn an_import_runs_and_checks() {
-    let statistics = include_str!("../site/smf/SMF-QQST.csv");
-    let desk = Desk::with(&[("prod.mqsc", MQSC), ("cfrm.jcl", POLICY), ("SMF-QQST.csv", statistics)]);
-    let imported = desk
-        .run("import SMF-QQST.csv cfrm.jcl prod.mqsc")
-        .shows(0, &["Mixed persistence: PAY.IN", "size = \"500MiB\""]);
-    desk.write("site.toml", imported.out);
-    desk.run("compare site.toml --profile z16").shows(0, &["PAY.IN-p (P)", "PAY.IN-np (NP)"]);
-    desk.run("check site.toml").shows(0, &["mixed-persistence"]);
-}
-
-#[test]
 fn an_encoding_is_named_by_a_byte_order_mark_or_an_option() {
     let (desk, text) = (Desk::with(&[]), "DEFINE QLOCAL(Q) DESCR('Zürich')");
     desk.write("wide.mqsc", format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());

@@ -4,6 +4,7 @@
 
 mod check;
 mod compare;
+mod import;
 mod mqsc;
 mod planning;
 mod report;

@@ -101,8 +101,7 @@ pub(super) fn day(cell: &str, order: &mut Option<DateOrder>) -> Result<Option<f6
             (Some(month), _) => (number(year)?, month, number(second)?),
             (_, Some(month)) => (number(year)?, month, number(first)?),
             (None, None) => {
-                let (first, second) = (number(first)?, number(second)?);
-                let (month, day) = month_and_day(first, second, cell.contains('.'), order)?;
+                let (month, day) = month_and_day(number(first)?, number(second)?, cell.contains('.'), order)?;
                 (number(year)?, month, day)
             }
         },

@@ -1,48 +1,69 @@
-//! WQ extracts that may overlap. Remembering every row would let memory grow with them, so each extract is added up
-//! by interval and queue, and those sums are compared.
+//! WQ extracts that may overlap. Remembering every row would let memory grow with them, so a row is taken as a repeat
+//! if an earlier extract had rows for its member and queue around that time.
 
-use super::{Interval, Traffic};
+use std::collections::BTreeMap;
 
-/// What one queue's rows in one interval add up to.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tally {
-    pub traffic: Traffic,
-    /// From when the earliest of them was written to the latest.
-    written: Interval,
-    /// Hashes of the first and last rows, which tell extracts that meet at one instant from copies.
-    ends: [u64; 2],
+use rustc_hash::FxHashSet;
+
+use super::{Coverage, Interval};
+
+/// An extract is taken to hold every row between two that it has this close together.
+const UNBROKEN_MS: i64 = 60_000;
+
+/// When one member wrote the rows for one queue.
+#[derive(Debug, Default)]
+pub(super) struct Extracts {
+    earlier: Coverage,
+    /// An extract may be cut between rows of one instant, so at its ends the rows themselves are known, by a hash.
+    earlier_ends: BTreeMap<i64, FxHashSet<u64>>,
+    current: Extract,
 }
 
-impl Tally {
-    pub(super) fn of_row(traffic: Traffic, written_s: f64, hash: u64) -> Self {
-        Self { traffic, written: Interval::ending(written_s, 0.0), ends: [hash; 2] }
+#[derive(Debug, Default)]
+struct Extract {
+    number: u64,
+    coverage: Coverage,
+    /// The rows of its first and last instants, and of those at which an earlier extract ends.
+    ends: BTreeMap<i64, FxHashSet<u64>>,
+}
+
+impl Extracts {
+    /// Whether no earlier extract had this row, which was written at `instant`.
+    pub fn admit(&mut self, extract: u64, instant: i64, hash: u64) -> bool {
+        if extract != self.current.number {
+            self.begin(extract);
+        }
+        let moment = Interval { start: instant, end: instant };
+        let is_repeat = match self.earlier_ends.get(&instant) {
+            Some(rows) => rows.contains(&hash),
+            None => self.earlier.contains(moment),
+        };
+        if is_repeat {
+            return false;
+        }
+        let current = &mut self.current;
+        let before = current.coverage.hull().unwrap_or(moment);
+        let span = before.hull(moment);
+        current.coverage.add_bridging(moment, UNBROKEN_MS);
+        let is_end = |time: i64| time == span.start || time == span.end || self.earlier_ends.contains_key(&time);
+        for former_end in [before.start, before.end] {
+            if !is_end(former_end) {
+                current.ends.remove(&former_end);
+            }
+        }
+        if is_end(instant) {
+            current.ends.entry(instant).or_default().insert(hash);
+        }
+        true
     }
 
-    pub(super) fn add(&mut self, other: &Self, share: f64) {
-        self.traffic.add(&other.traffic, share);
-        if other.written.start < self.written.start {
-            self.ends[0] = other.ends[0];
+    fn begin(&mut self, number: u64) {
+        let ended = std::mem::replace(&mut self.current, Extract { number, ..Extract::default() });
+        for interval in ended.coverage.intervals() {
+            self.earlier.add_bridging(interval, 0);
         }
-        if other.written.end >= self.written.end {
-            self.ends[1] = other.ends[1];
+        for (instant, rows) in ended.ends {
+            self.earlier_ends.entry(instant).or_default().extend(rows);
         }
-        self.written = self.written.hull(other.written);
-    }
-
-    /// Adds another extract's, less what both hold. Returns the puts that both hold.
-    pub(super) fn merge(&mut self, mut other: Self) -> f64 {
-        let interleave = self.written.start < other.written.end && other.written.start < self.written.end;
-        if !interleave && !self.ends.iter().any(|end| other.ends.contains(end)) {
-            self.add(&other, 1.0);
-            return 0.0;
-        }
-        let extent = |tally: &Self| (tally.written.seconds(), tally.traffic.all_puts());
-        if extent(&other) > extent(self) {
-            std::mem::swap(self, &mut other);
-        }
-        let length = other.written.seconds();
-        let common = if length > 0.0 { other.written.overlap_s(self.written) / length } else { 1.0 };
-        self.add(&other, 1.0 - common);
-        other.traffic.all_puts() * common
     }
 }

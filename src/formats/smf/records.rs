@@ -5,14 +5,15 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    Interval, Kind, LOG_PAGE_BYTES, Member, Membership, QueueSeen, Statistics, Tally, Timed, Traffic,
+    Count, Interval, Kind, LOG_PAGE_BYTES, Member, Membership, Source, Statistics, Timed, Traffic,
+    member::QueueUse,
     sheet::{Column, Header, Row},
+    traffic::TrafficColumns,
 };
 use crate::{formats::fault::Fault, model::layout::MAX_QUEUES};
 
 const MAX_QUEUE_MANAGERS: usize = 1000;
-/// Shorter tasks count in the minute that they ended, so that memory does not grow with their number.
-const LONG_TASK_S: f64 = 60.0;
+const MAX_STRUCTURES_SEEN: usize = 1000;
 /// `Interval_Duration` is in whole seconds, so 0 stands for less than one.
 const BRIEFEST_INTERVAL_S: f64 = 0.5;
 const PRIVATE_DISPOSITIONS: [&str; 4] = ["QMgr", "Private", "Copy", "Group"];
@@ -27,13 +28,17 @@ struct Common {
     group: Option<Column>,
 }
 
-pub(super) fn reader_of(kind: Kind, header: &Header) -> Result<Take, Fault> {
+pub(super) fn reader_of(kind: Kind, header: &Header, statistics: &mut Statistics) -> Result<Take, Fault> {
     let [date, time, member] = header.columns(["Date", "Time", "QMgr"])?;
     let common = Common { written: [date, time], member, group: header.optional("QSG") };
+    let mut noting_lacks = |columns: TrafficColumns| {
+        statistics.lacks.extend(columns.lacks().into_iter().map(|lack| (kind, lack)));
+        columns
+    };
     match kind {
         Kind::Tasks => tasks(header, common),
-        Kind::TaskQueues => task_queues(header, common),
-        Kind::Queues => queues(header, common),
+        Kind::TaskQueues => task_queues(header, common, noting_lacks(TrafficColumns::of_accounting(header)?)),
+        Kind::Queues => queues(header, common, noting_lacks(TrafficColumns::of_statistics(header)?)),
         Kind::Structures => structures(header, common),
         Kind::Log => log(header, common),
         Kind::Other => Ok(Box::new(|_, _| Ok(()))),
@@ -50,103 +55,89 @@ fn tasks(header: &Header, common: Common) -> Result<Take, Fault> {
         "WTAS_Interval_End (TIME)",
     ])?;
     Ok(Box::new(move |statistics, row| {
-        let Some((start, end)) = row.moment([start_date, start_time])?.zip(row.moment([end_date, end_time])?) else {
-            return Ok(());
-        };
-        let (interval, member) =
-            (Interval::ending(common.written(row)?, (end - start).max(0.0)), common.member(statistics, row)?);
-        member.task_span = Some(member.task_span.map_or(interval, |span| span.hull(interval)));
-        if interval.seconds() >= LONG_TASK_S {
-            member.long_tasks.entry(row.text(key).to_owned()).or_default().push(interval);
-        }
+        let Some(own_times) = span(row, [start_date, start_time, end_date, end_time])? else { return Ok(()) };
+        let interval = Interval::ending(common.written(row)?, own_times.seconds());
+        let member = common.member(statistics, row)?;
+        statistics.members[member].add_task(row.text(key), interval);
         Ok(())
     }))
 }
 
-fn task_queues(header: &Header, common: Common) -> Result<Take, Fault> {
-    let [name, scope, structure, puts, persistent, bytes, gets] = header.columns([
-        "Base_Name",
-        "Scope",
-        "CF_Structure",
-        "Total_Valid_Puts",
-        "Put_Persistent_Count",
-        "Total_Bytes_Put",
-        "Total_Valid_Gets",
-    ])?;
-    let [key, persistent_put1, longest, depth] =
-        ["Correlation", "Put1_Persistent_Count", "Put_Max_Msg_Size", "Max_Depth"].map(|name| header.optional(name));
+fn task_queues(header: &Header, common: Common, columns: TrafficColumns) -> Result<Take, Fault> {
+    let [name, scope] = header.columns(["Base_Name", "Scope"])?;
+    let structure = header.optional("CF_Structure");
+    let key = header.optional("Correlation");
     let handle_times = header.columns(["Open (DATE)", "Open (TIME)", "Close (DATE)", "Close (TIME)"]).ok();
     Ok(Box::new(move |statistics, row| {
-        let (all, gets) = (row.count(puts)?, row.count(gets)?);
-        let is_shared = all + gets > 0 && is_shared(row, scope)?;
-        let Some(queue) = statistics.queue(row, name, is_shared.then_some(structure), all, all + gets > 0)? else {
-            return common.member(statistics, row).map(drop);
-        };
-        let kept = (row.count(persistent)? + row.maybe_count(persistent_put1)?.unwrap_or(0)).min(all);
-        let (puts, mean) = ([all - kept, kept].map(|count| count as f64), row.count(bytes)? as f64 / all.max(1) as f64);
-        let [longest, depth] = [row.maybe_count(longest)?, row.maybe_count(depth)?].map(Option::unwrap_or_default);
-        let traffic = Traffic { puts, bytes: puts.map(|count| count * mean), gets: gets as f64, longest, depth };
+        let traffic = columns.read(row)?;
+        let place = common.member(statistics, row)?;
+        if traffic.all_puts() + traffic.gets == 0.0 {
+            return Ok(());
+        }
+        let is_shared = is_shared(row, scope)?;
+        let Some(queue) = statistics.queue(row, name, is_shared, &traffic)? else { return Ok(()) };
 
-        let (written, member) = (common.written(row)?, common.member(statistics, row)?);
+        let member = &mut statistics.members[place];
         if member.task_span.is_none()
-            && let Some([open_date, open_time, close_date, close_time]) = handle_times
-            && let Some((opened, closed)) =
-                row.moment([open_date, open_time])?.zip(row.moment([close_date, close_time])?)
+            && let Some(handle_times) = handle_times
+            && let Some(open) = span(row, handle_times)?
         {
-            let open = Interval::ending(closed, (closed - opened).max(0.0));
             member.open_span = Some(member.open_span.map_or(open, |span| span.hull(open)));
         }
+        let instant = (common.written(row)? * 1e3).round() as i64;
         let task = key.map_or("", |key| row.text(key));
-        let hash = FxBuildHasher.hash_one((task, (written * 1e3).round() as i64, all, gets));
-        let (interval, tally) = (member.interval_of_task(task, written), Tally::of_row(traffic, written, hash));
-        member
-            .extract
-            .entry(interval)
-            .or_default()
-            .entry(queue)
-            .and_modify(|sum| sum.add(&tally, 1.0))
-            .or_insert(tally);
-        Ok(())
+        let hash = FxBuildHasher.hash_one((task, traffic.all_puts().to_bits(), traffic.gets.to_bits()));
+        let interval = member.interval_of_task(task, instant);
+        let usage = usage(member, (queue, is_shared), row, structure);
+        if !usage.extracts.admit(statistics.extract, instant, hash) {
+            member.repeated_puts += traffic.all_puts();
+            return Ok(());
+        }
+        statistics.keep(row, &Count { member: place, queue, is_shared, source: Source::Accounting, interval, traffic })
     }))
 }
 
-/// The persistence of gets is not used: the converter appears to swap those two columns.
-fn queues(header: &Header, common: Common) -> Result<Take, Fault> {
-    let [name, disposition, structure, duration] =
-        header.columns(["Queue", "Queue_Disp", "Structure", "Interval_Duration"])?;
-    let puts = [header.columns(["Put_NP", "Put1_NP"])?, header.columns(["Put_P", "Put1_P"])?];
-    let bytes = [header.columns(["Put_Bytes_NP", "Put1_Bytes_NP"])?, header.columns(["Put_Bytes_P", "Put1_Bytes_P"])?];
-    let gets = header.columns(["Get_P", "Get_NP"])?;
-    let [record, longest, depth] =
-        ["Record", "Msg_Length_Max", "Queue_Depth_High_Water"].map(|name| header.optional(name));
+fn queues(header: &Header, common: Common, columns: TrafficColumns) -> Result<Take, Fault> {
+    let [name, disposition, duration] = header.columns(["Queue", "Queue_Disp", "Interval_Duration"])?;
+    let structure = header.optional("Structure");
     Ok(Box::new(move |statistics, row| {
-        let sum = |[first, second]: [Column; 2]| Ok::<_, Fault>((row.count(first)? + row.count(second)?) as f64);
-        let is_partial = record.is_some_and(|record| row.text(record).eq_ignore_ascii_case("partial"));
-        let traffic = Traffic {
-            puts: [sum(puts[0])?, sum(puts[1])?],
-            bytes: [sum(bytes[0])?, sum(bytes[1])?],
-            gets: sum(gets)?,
-            longest: row.maybe_count(longest)?.unwrap_or(0),
-            depth: row.maybe_count(depth.filter(|_| !is_partial))?.unwrap_or(0),
-        };
+        let traffic = columns.read(row)?;
         let is_shared = is_shared(row, disposition)?;
-        let is_active = traffic.all_puts() + traffic.gets > 0.0 || traffic.depth > 0;
-        let queue =
-            statistics.queue(row, name, is_shared.then_some(structure), traffic.all_puts() as u64, is_active)?;
+        let queue = statistics.queue(row, name, is_shared, &traffic)?;
         let interval = Interval::ending(common.written(row)?, seconds(row, duration)?.max(BRIEFEST_INTERVAL_S));
-        let known = common.member(statistics, row)?.by_queues.entry(interval).or_default();
-        // A record that is given twice still counts once.
-        if let Some(known) = queue.map(|queue| known.entry(queue).or_insert(traffic))
-            && known.all_puts() < traffic.all_puts()
-        {
-            *known = traffic;
+        let place = common.member(statistics, row)?;
+        let member = &mut statistics.members[place];
+        member.statistics.add(interval);
+        let Some(queue) = queue else {
+            if traffic.puts[1] > 0.0 {
+                member.add_private_log(statistics.extract, interval, traffic.log_bytes(1.0));
+            }
+            return Ok(());
+        };
+        let usage = usage(member, (queue, is_shared), row, structure);
+        if columns.counts_puts() {
+            if usage.counted.contains(interval) {
+                member.repeated_puts += traffic.all_puts();
+                return Ok(());
+            }
+            usage.counted.add(interval);
         }
-        Ok(())
+        statistics.keep(row, &Count { member: place, queue, is_shared, source: Source::Statistics, interval, traffic })
     }))
+}
+
+fn usage<'a>(member: &'a mut Member, queue: (usize, bool), row: &Row, structure: Option<Column>) -> &'a mut QueueUse {
+    let (_, is_shared) = queue;
+    let usage = member.queues.entry(queue).or_default();
+    if let Some(structure) = structure.filter(|_| is_shared && usage.structure.is_empty()) {
+        row.text(structure).clone_into(&mut usage.structure);
+    }
+    usage
 }
 
 fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
-    let [name, entries, elements] = header.columns(["Structure_Name", "Max_In_Use_Entries", "Max_In_Use_Elements"])?;
+    let [name, entries] = header.columns(["Structure_Name", "Max_In_Use_Entries"])?;
+    let elements = header.optional("Max_In_Use_Elements");
     let full = header.optional("Structure_Full");
     let requests = ["IXLLSTE", "IXLLSTM"].map(|kind| {
         header
@@ -154,15 +145,21 @@ fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
             .ok()
     });
     Ok(Box::new(move |statistics, row| {
-        let (entries, elements, times_full) =
-            (row.count(entries)?, row.count(elements)?, row.maybe_count(full)?.unwrap_or(0));
-        let (member, name) = (common.member(statistics, row)?, row.text(name));
-        requests.into_iter().try_for_each(|columns| add_timed(&mut member.requests, row, columns))?;
-        if name != "CSQ_ADMIN" && member.structures.len() < MAX_QUEUE_MANAGERS {
+        let entries = row.count(entries)?;
+        let elements = row.maybe_count(elements)?.unwrap_or(0);
+        let times_full = row.maybe_count(full)?.unwrap_or(0);
+        let place = common.member(statistics, row)?;
+        let member = &mut statistics.members[place];
+        for columns in requests {
+            add_timed(&mut member.requests, row, columns)?;
+        }
+        let name = row.text(name);
+        if name != "CSQ_ADMIN" && member.structures.len() < MAX_STRUCTURES_SEEN {
             let is_news = times_full > 0
                 && member.found_full.insert((Interval::ending(common.written(row)?, 0.0), name.to_owned()));
             let seen = member.structures.entry(name.to_owned()).or_default();
-            (seen.entries, seen.elements) = (seen.entries.max(entries), seen.elements.max(elements));
+            seen.entries = seen.entries.max(entries);
+            seen.elements = seen.elements.max(elements);
             seen.times_full = seen.times_full.saturating_add(if is_news { times_full } else { 0 });
         }
         Ok(())
@@ -174,12 +171,21 @@ fn log(header: &Header, common: Common) -> Result<Take, Fault> {
     let [pages, duration] = header.columns(["Active_Log_CI", "Interval_Duration"])?;
     let page_writes = header.columns(["IO_Count {1.1}", "IO_Total_Time{1.1}(S)", "IO_Total_Time{1.1}(US)"]).ok();
     Ok(Box::new(move |statistics, row| {
-        add_timed(&mut common.member(statistics, row)?.page_writes, row, page_writes)?;
-        let (seconds, pages) = (seconds(row, duration)?, row.maybe_count(Some(pages))?);
-        let interval = (seconds > 0.0).then_some(Interval::ending(common.written(row)?, seconds));
-        common.member(statistics, row)?.log.extend(interval.zip(pages.map(|pages| pages as f64 * LOG_PAGE_BYTES)));
+        let place = common.member(statistics, row)?;
+        let member = &mut statistics.members[place];
+        add_timed(&mut member.page_writes, row, page_writes)?;
+        let interval = Interval::ending(common.written(row)?, seconds(row, duration)?);
+        if let Some(pages) = row.maybe_count(Some(pages))?.filter(|_| interval.length_ms() > 0) {
+            member.log.insert(interval, pages as f64 * LOG_PAGE_BYTES);
+        }
         Ok(())
     }))
+}
+
+/// From one date and time to another, if the row has both.
+fn span(row: &Row, [start_date, start_time, end_date, end_time]: [Column; 4]) -> Result<Option<Interval>, Fault> {
+    let ends = row.moment([start_date, start_time])?.zip(row.moment([end_date, end_time])?);
+    Ok(ends.map(|(start, end)| Interval::ending(end, (end - start).max(0.0))))
 }
 
 fn seconds(row: &Row, duration: Column) -> Result<f64, Fault> {
@@ -210,8 +216,10 @@ impl Common {
             .ok_or_else(|| row.bad(self.written[0], "every record has the date that it was written"))
     }
 
-    fn member<'a>(self, statistics: &'a mut Statistics, row: &Row) -> Result<&'a mut Member, Fault> {
-        let (name, group) = (row.text(self.member), self.group.map_or("....", |group| row.text(group)));
+    /// The member's place in the statistics.
+    fn member(self, statistics: &mut Statistics, row: &Row) -> Result<usize, Fault> {
+        let name = row.text(self.member);
+        let group = self.group.map_or("....", |group| row.text(group));
         let is_it = |member: &Member| {
             member.name.eq_ignore_ascii_case(name)
                 && match &member.membership {
@@ -227,68 +235,46 @@ impl Common {
         if place == statistics.members.len() {
             statistics.members.push(Member::new(name.to_ascii_uppercase(), group.to_ascii_uppercase()));
         }
-        Ok(&mut statistics.members[place])
+        Ok(place)
     }
 }
 
 impl Statistics {
-    /// The queue's number, unless the row is of no use. A shared queue has a `structure`.
-    fn queue(
-        &mut self,
-        row: &Row,
-        name: Column,
-        structure: Option<Column>,
-        puts: u64,
-        is_active: bool,
-    ) -> Result<Option<usize>, Fault> {
+    /// The queue's number, unless the row is of no use.
+    fn queue(&mut self, row: &Row, name: Column, is_shared: bool, traffic: &Traffic) -> Result<Option<usize>, Fault> {
         // Each member needs SYSTEM queues of its own.
-        if structure.is_none() && (!self.keep_private || row.text(name).starts_with("SYSTEM.")) {
-            self.private_puts = self.private_puts.saturating_add(puts);
+        if !is_shared && (!self.keep_private || row.text(name).starts_with("SYSTEM.")) {
+            self.private_puts = self.private_puts.saturating_add(traffic.all_puts() as u64);
             return Ok(None);
         }
-        let (name, structure) = (row.text(name), structure.map(|column| row.text(column)));
-        if !is_active || name.is_empty() {
-            return Ok(None);
-        }
-        let mut alike = self.queues_by_name.get(name).into_iter().flatten();
-        if let Some(&known) = alike.find(|&&number| self.queues[number].structure.as_deref() == structure) {
+        let name = row.text(name);
+        if let Some(&known) = self.queue_numbers.get(name) {
             return Ok(Some(known));
         }
-        if self.queues.len() == MAX_QUEUES {
-            return Err(
-                row.fault("there are too many queues", "give the data of at most 200,000; dynamic queues each count")
-            );
+        if name.is_empty() || !is_shared && traffic.is_idle() {
+            return Ok(None);
         }
-        self.queues_by_name.entry(name.to_owned()).or_default().push(self.queues.len());
-        self.queues.push(QueueSeen { name: name.to_owned(), structure: structure.map(str::to_owned) });
+        if self.queues.len() == MAX_QUEUES {
+            let remedy = "give the data of at most 200,000; dynamic queues each count";
+            return Err(row.fault("there are too many queues", remedy));
+        }
+        self.queue_numbers.insert(name.to_owned(), self.queues.len());
+        self.queues.push(name.to_owned());
         Ok(Some(self.queues.len() - 1))
     }
-}
 
-impl Member {
-    fn new(name: String, group: String) -> Self {
-        let membership = match group.chars().next() {
-            None => Membership::None,
-            Some('.') => Membership::Unknown,
-            Some(_) => Membership::Group(group),
-        };
-        Self { name, membership, ..Self::default() }
-    }
-
-    fn interval_of_task(&self, key: &str, written: f64) -> Interval {
-        let minute = Interval::ending((written / LONG_TASK_S).ceil() * LONG_TASK_S, LONG_TASK_S);
-        let from_record = |task: &&Interval| (task.end - (written * 1e3) as i64).abs();
-        let own = self.long_tasks.get(key).and_then(|intervals| intervals.iter().min_by_key(from_record));
-        match (own.filter(|task| (from_record(task) as f64) < task.seconds() * 1e3 / 2.0), self.task_span) {
-            (Some(&task), _) => task,
-            (None, Some(span)) if minute.overlap_s(span) > 0.0 => {
-                {
-                    // A task that ended in the first whole minute may have been the first to start.
-                    let is_first = ((minute.start - span.start) as f64) < LONG_TASK_S * 1e3;
-                    Interval { start: if is_first { span.start } else { minute.start }, end: minute.end.min(span.end) }
-                }
-            }
-            (None, _) => minute,
+    fn keep(&mut self, row: &Row, count: &Count) -> Result<(), Fault> {
+        let member = &mut self.members[count.member];
+        member.has_puts |= count.traffic.all_puts() > 0.0;
+        if !count.traffic.lacks_persistence
+            && let Some(usage) = member.queues.get_mut(&(count.queue, count.is_shared))
+        {
+            usage.known_puts[0] += count.traffic.puts[0];
+            usage.known_puts[1] += count.traffic.puts[1];
         }
+        self.counts.push(count).map_err(|error| {
+            let remedy = "set TMPDIR to a directory with room for a third of the SMF data";
+            row.fault(&format!("the counts cannot be kept in a temporary file: {error}"), remedy)
+        })
     }
 }

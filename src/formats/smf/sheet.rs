@@ -116,8 +116,10 @@ impl Header {
             .flexible(true)
             .buffer_capacity(64 << 10);
         let mut rows = builder.from_reader(Rationed { reader, left: MAX_ROW_BYTES });
-        let (mut record, days) = (csv::ByteRecord::new(), RefCell::new(Days { order, last: Default::default() }));
-        let (member, mut extract) = (self.optional("QMgr").unwrap_or(Column(0)), 0);
+        let mut record = csv::ByteRecord::new();
+        let days = RefCell::new(Days { order, last: Default::default() });
+        let member = self.optional("QMgr").unwrap_or(Column(0));
+        let mut extract = 0;
         while rows.read_byte_record(&mut record)? {
             rows.get_mut().left = MAX_ROW_BYTES;
             // Ending rows only at LF makes the reader's count of lines right for CR LF too.
@@ -162,7 +164,8 @@ impl Row<'_> {
 
     /// In seconds from 1970, on whatever clock the columns use.
     pub fn moment(&self, [date, time]: [Column; 2]) -> Result<Option<f64>, Fault> {
-        let (Days { order, last }, written) = (&mut *self.days.borrow_mut(), self.text(date));
+        let Days { order, last } = &mut *self.days.borrow_mut();
+        let written = self.text(date);
         if last.0 != written {
             *last = (written.to_owned(), cells::day(written, order).map_err(|remedy| self.bad(date, remedy))?);
         }
@@ -191,7 +194,8 @@ impl Row<'_> {
     }
 
     fn check_width(&self) -> Result<(), Fault> {
-        let (named, cells) = (self.header.names.len(), self.record.len());
+        let named = self.header.names.len();
+        let cells = self.record.len();
         if cells >= named && (named..cells).all(|extra| self.text(Column(extra)).is_empty()) {
             return Ok(());
         }

@@ -43,6 +43,16 @@ pub(crate) fn layout(layout: &Layout, remark: impl Fn(&str) -> Option<String>) -
     text
 }
 
+/// A long list starts on a line of its own, and fills as many as it needs.
+pub(crate) fn wrapped_list(items: impl Iterator<Item = String>) -> String {
+    let joined = items.collect::<Vec<_>>().join(", ");
+    if joined.len() <= WIDTH / 4 {
+        return format!("[{joined}]");
+    }
+    let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ").break_words(false);
+    format!("[\n{}]", textwrap::fill(&joined, options))
+}
+
 pub(crate) fn key(name: &str) -> String {
     let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     if is_bare { name.to_owned() } else { string(name) }

@@ -1,64 +1,88 @@
-//! One member's traffic, with each message counted once. QQST and WQ count the same ones, but either may be off for
-//! a member, a queue or a time.
+//! The group's traffic, with each message counted once. QQST and WQ count the same ones, but either may be off for a
+//! member, a queue or a time.
 
-use std::collections::BTreeSet;
+use super::ImportError;
+use crate::{
+    formats::smf::{Count, Member, Source, Statistics, Traffic},
+    model::layout::Layout,
+};
 
-use super::window::Coverage;
-use crate::formats::smf::{Interval, Member, QueueSeen, Traffic};
-
-pub(super) struct Counts<'a> {
-    pub member: &'a Member,
-    pub timed: Vec<(Interval, &'a QueueSeen, Traffic)>,
-    /// From WQ, where the member has no WTAS.
-    pub untimed: Vec<(&'a QueueSeen, Traffic)>,
-    pub coverage: Coverage,
-    pub uses_statistics: bool,
-    /// The queues with puts that only WQ counted.
-    pub from_tasks: BTreeSet<&'a str>,
-    /// Whether some puts in WQ were in QQST too.
-    pub has_both: bool,
+pub(super) struct GroupCounts<'a> {
+    statistics: &'a Statistics,
+    members: &'a [&'a Member],
+    /// For each member of the statistics, its place in the group.
+    places: Vec<Option<usize>>,
+    /// For each queue, the persistent share of puts whose row does not say.
+    persistent_shares: Vec<f64>,
 }
 
-impl<'a> Counts<'a> {
-    pub fn of(member: &'a Member, queues: &'a [QueueSeen]) -> Self {
-        let identity = |queue: &'a QueueSeen| (&queue.name, queue.structure.is_some());
-        let mut timed = Vec::new();
-        for (&interval, rows) in &member.by_queues {
-            timed.extend(rows.iter().map(|(&queue, &traffic)| (interval, &queues[queue], traffic)));
+impl<'a> GroupCounts<'a> {
+    pub fn new(statistics: &'a Statistics, members: &'a [&'a Member], layout: &Layout) -> Self {
+        let place = |member: &Member| members.iter().position(|own| std::ptr::eq(*own, member));
+        let mut known = vec![Traffic::default(); statistics.queues.len()];
+        for (&(queue, _), usage) in members.iter().flat_map(|member| &member.queues) {
+            known[queue].add(&Traffic { puts: usage.known_puts, ..Traffic::default() }, 1.0);
         }
-        let with_puts = timed.iter().filter(|(.., traffic)| traffic.all_puts() > 0.0);
-        let in_statistics: BTreeSet<_> = with_puts.map(|&(_, queue, _)| identity(queue)).collect();
-        let statistics = Coverage::of(member.by_queues.keys().copied());
+        let share = |(name, known): (&String, Traffic)| {
+            known.persistent_share().unwrap_or_else(|| f64::from(is_persistent_by_default(layout, name)))
+        };
+        Self {
+            statistics,
+            members,
+            places: statistics.members.iter().map(place).collect(),
+            persistent_shares: statistics.queues.iter().zip(known).map(share).collect(),
+        }
+    }
 
-        let (mut untimed, mut from_tasks, mut has_both) = (Vec::new(), BTreeSet::new(), false);
-        for (&interval, tallies) in &member.by_tasks {
-            for (&queue, tally) in tallies {
-                let (queue, traffic, before) = (&queues[queue], tally.traffic, timed.len() + untimed.len());
-                let is_counted = in_statistics.contains(&identity(queue));
-                match (is_counted, member.task_span) {
-                    (false, None) => untimed.push((queue, traffic)),
-                    (false, Some(_)) => timed.push((interval, queue, traffic)),
-                    (true, None) => {}
-                    (true, Some(_)) => timed.extend(statistics.gaps_in(interval).into_iter().map(|gap| {
-                        let mut part = Traffic::default();
-                        part.add(&traffic, gap.seconds() / interval.seconds());
-                        (gap, queue, part)
-                    })),
-                }
-                if traffic.all_puts() > 0.0 {
-                    has_both |= is_counted;
-                    from_tasks.extend((timed.len() + untimed.len() > before).then_some(&*queue.name));
-                }
+    pub fn statistics(&self) -> &'a Statistics {
+        self.statistics
+    }
+
+    pub fn members(&self) -> &'a [&'a Member] {
+        self.members
+    }
+
+    /// WQ rows have no interval of their own, so without WTAS their time is unknown.
+    pub fn is_timed(&self, count: &Count) -> bool {
+        count.source == Source::Statistics || self.members[count.member].task_span.is_some()
+    }
+
+    /// Shows `visit` every count. Its `member` is a place in the group.
+    pub fn replay(&self, mut visit: impl FnMut(&Count)) -> Result<(), ImportError> {
+        let replayed = self.statistics.counts.replay(|mut count| {
+            let Some(place) = self.places[count.member] else { return };
+            count.member = place;
+            if count.traffic.lacks_persistence {
+                let share = self.persistent_shares[count.queue];
+                let split = |[all, _]: [f64; 2]| [all * (1.0 - share), all * share];
+                count.traffic.puts = split(count.traffic.puts);
+                count.traffic.bytes = split(count.traffic.bytes);
             }
-        }
-        // A task that is not running leaves no record, so the gaps between tasks are silence.
-        let tasks = member.task_span.filter(|_| !from_tasks.is_empty() || member.by_queues.is_empty());
-        let tasks = tasks.map(|span| member.by_tasks.keys().copied().fold(span, Interval::hull));
-        let coverage = Coverage::of(statistics.intervals().chain(tasks));
-        Self { member, timed, untimed, coverage, uses_statistics: !in_statistics.is_empty(), from_tasks, has_both }
+            match count.source {
+                Source::Statistics => visit(&count),
+                Source::Accounting => self.visit_uncounted(&count, &mut visit),
+            }
+        });
+        replayed.map_err(ImportError::TemporaryFile)
     }
 
-    pub fn lacks_times(&self) -> bool {
-        self.member.task_span.is_none() && !self.from_tasks.is_empty()
+    /// The parts of a WQ row for which QQST has no count.
+    fn visit_uncounted(&self, count: &Count, visit: &mut impl FnMut(&Count)) {
+        let usage = self.members[count.member].queues.get(&(count.queue, count.is_shared));
+        let Some(usage) = usage.filter(|usage| !usage.counted.is_empty()) else { return visit(count) };
+        if !self.is_timed(count) {
+            return;
+        }
+        for gap in usage.counted.gaps_in(count.interval) {
+            let mut traffic = Traffic { high_water: count.traffic.high_water, ..Traffic::default() };
+            traffic.add(&count.traffic, gap.seconds() / count.interval.seconds());
+            visit(&Count { interval: gap, traffic, ..*count });
+        }
     }
+}
+
+/// A queue that nothing defines is taken to carry the costlier kind.
+fn is_persistent_by_default(layout: &Layout, name: &str) -> bool {
+    let may_be = layout.structure_of(name).is_none_or(|(_, structure)| structure.recover);
+    may_be && layout.queues.get(name).is_none_or(|queue| queue.defpsist)
 }

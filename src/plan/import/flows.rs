@@ -1,106 +1,268 @@
 //! The flows that stand for each queue's load.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::{
-    load::QueueLoad,
-    site::{Site, abridged},
+    consumers::{self, Demand, enough_for},
+    curve::Curve,
+    grid::Grid,
+    history::History,
+    notes::Notes,
+    survey::{QueueTotals, TRIVIAL_DEPTH},
 };
-use crate::model::{message::MAX_MESSAGE_BYTES, name::QueueName, space::MAX_IN_FACILITY_BYTES, units::KIB};
+use crate::{
+    formats::smf::{ASSUMED_LENGTH, Traffic},
+    model::{
+        cost::{Costs, LogVolume},
+        definition::{Offload, QueueDefinition, StructureDefinition},
+        message::MAX_MESSAGE_BYTES,
+        name::QueueName,
+        space::MAX_IN_FACILITY_BYTES,
+    },
+};
 
-/// What one application can do a second with time to spare, at a commit for each message.
-const RATE_OF_AN_APPLICATION: f64 = 400.0;
 /// A scenario takes no lower rate, other than 0.
 const LEAST_RATE: f64 = 1e-6;
-/// Enough to show that a queue carries a kind of message, without adding a night's batch to the day's peak.
+/// Enough to show that a queue carries a kind of message, without adding another day's batch to this one.
 const TRICKLE: f64 = 0.1;
+/// Steps whose rates differ by less than this, or by no more than chance, are merged.
+const LIKE_RATES: f64 = 0.02;
+/// The same for a queue whose depth must be followed.
+const EQUAL_RATES: f64 = 0.001;
+/// A depth that may be off by more than this share of its peak is worth a note.
+const NOTABLE_ERROR: f64 = 0.02;
 
 pub(super) struct Flow {
     pub queue: QueueName,
     pub persistent: bool,
-    pub rate: f64,
+    pub rate: Curve,
+    pub is_steady: bool,
     pub length: u32,
-    pub longest: u64,
     pub backlog: u64,
+    /// 0 if it would say nothing more than the backlog does.
+    pub peak_depth: u64,
     pub producers: u32,
-    pub servers: u32,
+    pub servers: Curve,
+    pub service: Duration,
+    /// The messages that it puts in the stretch.
+    pub puts: f64,
 }
 
-impl Site {
-    /// A flow for every kind of message ever seen, since one persistent message a day decides where a queue may go.
-    pub fn add_flows(&mut self, name: &QueueName, QueueLoad { rates, totals, mean_puts, .. }: &QueueLoad) {
-        let Some((queue, (_, structure))) = self.layout.queues.get(name).zip(self.layout.structure_of(name)) else {
-            return;
-        };
-        let least = self.members.len().max(1) as f64;
-        let enough = |rate: f64| (rate / RATE_OF_AN_APPLICATION).ceil().clamp(least, 10_000.0) as u32;
-        let mut servers = match (totals.gets > 0.0, queue.share) {
-            (false, _) => 0,
-            (true, false) => 1,
-            (true, true) => enough(rates.all_puts()),
-        };
-        let depth = rates.depth.min(u64::from(queue.maxdepth).saturating_sub(1)) as f64;
-        let mix = [rates, totals].into_iter().find(|traffic| traffic.all_puts() > 0.0);
-        for kind in [1, 0] {
-            // SMF does not say what messages that only lie on a queue are, so they are the costlier kind.
-            let share = mix.map_or(f64::from(structure.recover == (kind == 1)), |mix| mix.puts[kind] / mix.all_puts());
-            let backlog = (depth * share).round() as u64;
-            let rate = match (rates.puts[kind] > 0.0, backlog, totals.puts[kind] > 0.0) {
-                (true, ..) => rates.puts[kind].max(LEAST_RATE),
-                (false, 1.., _) => 0.0,
-                (false, 0, true) => mean_puts[kind].clamp(LEAST_RATE, TRICKLE),
-                (false, 0, false) => continue,
-            };
-            let length = match [rates, totals].into_iter().find(|traffic| traffic.puts[kind] > 0.0) {
-                Some(seen) => ((seen.bytes[kind] / seen.puts[kind]).round() as u32).min(MAX_MESSAGE_BYTES),
-                None => queue.maxmsgl.min(KIB as u32),
-            };
-            self.flows.push(Flow {
-                queue: name.clone(),
-                persistent: kind == 1,
-                rate,
-                length,
-                longest: rates.longest,
-                backlog,
-                producers: enough(rate),
-                servers: std::mem::take(&mut servers),
-            });
+/// Something about a queue's flows that their reader should know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remark {
+    FollowsDepths,
+    RoughDepths,
+    AddedPuts,
+    NoServers,
+    Trickle,
+    OnlyDepth,
+    UnseenPuts,
+    HiddenOffload,
+    SharedExclusive,
+}
+
+/// A queue, with what the data says of it.
+pub(super) struct QueueLoad<'a> {
+    pub name: &'a QueueName,
+    pub queue: &'a QueueDefinition,
+    pub structure: &'a StructureDefinition,
+    pub is_duplexed: bool,
+    /// Over all of the data, and over the stretch.
+    pub totals: &'a QueueTotals,
+    pub in_stretch: Traffic,
+}
+
+/// What every queue's flows are made for.
+pub(super) struct Setting<'a> {
+    pub grid: Grid,
+    pub members: usize,
+    /// How long all of the data covers.
+    pub data_s: f64,
+    pub costs: &'a Costs,
+}
+
+impl Flow {
+    /// As a scenario has it by default.
+    pub fn application(&self) -> &str {
+        self.queue.split('.').next().unwrap_or_default()
+    }
+}
+
+impl QueueLoad<'_> {
+    /// SMF does not say what messages that only lie on a queue are, so they are the costlier kind.
+    pub fn usual_share(&self) -> f64 {
+        let seen = self.in_stretch.persistent_share().or(self.totals.traffic.persistent_share());
+        seen.unwrap_or(f64::from(self.structure.recover))
+    }
+
+    pub fn length(&self, kind: usize) -> u32 {
+        match [&self.in_stretch, &self.totals.traffic].into_iter().find(|traffic| traffic.puts[kind] > 0.0) {
+            Some(seen) => ((seen.bytes[kind] / seen.puts[kind]).round() as u32).min(MAX_MESSAGE_BYTES),
+            None => self.queue.maxmsgl.min(ASSUMED_LENGTH),
         }
     }
 
-    pub fn note_flows(&mut self, queues: &BTreeMap<QueueName, QueueLoad>) {
-        if self.flows.is_empty() {
-            return;
+    /// A flow for every kind of message ever seen, since one persistent message a day decides where a queue may go.
+    pub fn flows(&self, history: &History, setting: &Setting) -> (Vec<Flow>, Vec<Remark>) {
+        let grid = setting.grid;
+        let is_behind = consumers::steps_behind(history, grid);
+        let is_served = self.totals.traffic.gets > 0.0 || (0..grid.steps()).any(|step| history.gets(step) > 0.0);
+        let mut flows = [0, 1].map(|kind| self.unserved_flow(kind, history, is_behind.is_some(), setting));
+        let mut remarks = Vec::new();
+        match &is_behind {
+            Some(is_behind) => self.follow_depths(&mut flows, history, is_behind, setting, &mut remarks),
+            None if is_served => self.keep_up(&mut flows, setting, &mut remarks),
+            None => {}
         }
-        self.notes.push(
-            "Assumed: arrivals are Poisson, every message has its flow's mean size and its own commit, servers take no time \
-             and are enough to keep up, the highest depth in the period is the backlog, and backups are 30 minutes apart."
-                .to_owned(),
-        );
-        let named = |keep: &dyn Fn(&Flow, &QueueLoad) -> bool| {
-            let kept = self.flows.iter().filter(|flow| keep(flow, &queues[&flow.queue]));
-            let mut names: Vec<_> = kept.map(|flow| flow.queue.to_string()).collect();
-            names.dedup();
-            names
+        let exists = |flow: &Flow| {
+            let was_put = self.totals.traffic.puts[usize::from(flow.persistent)] > 0.0;
+            was_put || flow.puts > 0.0 || flow.backlog + flow.peak_depth > 0
         };
-        let lists = [
-            (
-                named(&|flow, _| flow.longest > MAX_IN_FACILITY_BYTES.into() && flow.length <= MAX_IN_FACILITY_BYTES),
-                "A mean size hides messages over 63 KiB, which are offloaded, on",
-            ),
-            (named(&|_, queue| queue.totals.gets == 0.0), "No gets were seen, so there are no servers, on"),
-            (
-                named(&|flow, queue| flow.rate > 0.0 && queue.rates.puts[usize::from(flow.persistent)] == 0.0),
-                "Assumed: a kind of message that was put only outside the period trickles in, at 0.1 a second or less, on",
-            ),
-            (named(&|flow, _| flow.rate == 0.0), "No puts fell in the period, so there is only a backlog, on"),
-            (
-                named(&|_, queue| queue.totals.all_puts() == 0.0),
-                "Assumed: messages whose puts were never seen are of 1 KiB, and persistent if the structure is recoverable, on",
-            ),
+        let flows: Vec<_> = flows.into_iter().rev().filter(exists).collect();
+        let served = flows.iter().filter(|flow| flow.servers.highest() > 0.0).count();
+        let hides_offload = self.in_stretch.longest > MAX_IN_FACILITY_BYTES.into()
+            && flows.iter().all(|flow| flow.length <= MAX_IN_FACILITY_BYTES);
+        let findings = [
+            (history.has_added_puts, Remark::AddedPuts),
+            (served == 0, Remark::NoServers),
+            (served > 1 && !self.queue.share, Remark::SharedExclusive),
+            (flows.iter().any(|flow| flow.rate.highest() == 0.0), Remark::OnlyDepth),
+            (self.totals.traffic.all_puts() == 0.0, Remark::UnseenPuts),
+            (hides_offload, Remark::HiddenOffload),
         ];
-        for (names, text) in lists.into_iter().filter(|(names, _)| !names.is_empty()) {
-            self.notes.push(format!("{text} {}.", abridged(names)));
+        remarks.extend(findings.into_iter().filter(|&(holds, _)| holds && !flows.is_empty()).map(|(_, remark)| remark));
+        (flows, remarks)
+    }
+
+    fn unserved_flow(&self, kind: usize, history: &History, follows_depths: bool, setting: &Setting) -> Flow {
+        let grid = setting.grid;
+        let puts = &history.kinds[kind].puts;
+        let stands_for = |mean: f64, step: usize| {
+            let seconds = grid.seconds(step);
+            let by_chance = (3.0 * (mean * seconds).sqrt() + 1.0) / seconds;
+            let tolerated = if follows_depths { mean * EQUAL_RATES } else { by_chance.max(mean * LIKE_RATES) };
+            (puts[step] - mean).abs() <= tolerated
+        };
+        let rate = Curve::coarsest(puts, grid, stands_for).rounded(LEAST_RATE);
+        // A full queue would refuse the first put, and the history that `since_backup` adds.
+        let room = f64::from(self.queue.maxdepth.saturating_sub(1));
+        let fitting = if history.depth(0) > room { room / history.depth(0) } else { 1.0 };
+        let backlog = (history.kinds[kind].depths[0] * fitting).round() as u64;
+        let share = self.totals.share_at_peak().unwrap_or(self.usual_share());
+        let peak = (self.totals.peak() as f64 * [1.0 - share, share][kind]).round();
+        let is_notable = self.totals.peak() as f64 > TRIVIAL_DEPTH && peak > backlog as f64;
+        let length = self.length(kind);
+        Flow {
+            queue: self.name.clone(),
+            persistent: kind == 1,
+            is_steady: false,
+            length,
+            backlog,
+            peak_depth: if is_notable { peak as u64 } else { 0 },
+            // One on each member, so that a recovery reads every log, as it does where work is spread.
+            producers: (enough_for(rate.highest(), length) as u32).max(setting.members as u32),
+            servers: Curve::constant(0.0),
+            service: Duration::ZERO,
+            puts: (0..grid.steps()).map(|step| puts[step] * grid.seconds(step)).sum(),
+            rate,
         }
+    }
+
+    fn keep_up(&self, flows: &mut [Flow; 2], setting: &Setting, remarks: &mut Vec<Remark>) {
+        for (flow, ever_put) in flows.iter_mut().zip(self.totals.traffic.puts) {
+            if flow.puts == 0.0 && ever_put > 0.0 {
+                flow.rate = Curve::constant((ever_put / setting.data_s).min(TRICKLE)).rounded(LEAST_RATE);
+                remarks.push(Remark::Trickle);
+            }
+            let servers = if self.queue.share { enough_for(flow.rate.highest(), flow.length) } else { 1.0 };
+            flow.servers = Curve::constant(servers);
+        }
+    }
+
+    fn follow_depths(
+        &self,
+        flows: &mut [Flow; 2],
+        history: &History,
+        is_behind: &[bool],
+        setting: &Setting,
+        remarks: &mut Vec<Remark>,
+    ) {
+        let grid = setting.grid;
+        let demand = Demand {
+            history,
+            grid,
+            is_behind,
+            rates: flows.each_ref().map(|flow| &flow.rate),
+            costs_s: flows.each_ref().map(|flow| self.cost_of_a_get(flow, setting.costs).as_secs_f64()),
+            is_exclusive: !self.queue.share,
+        };
+        let consumers = demand.consumers();
+        let arrivals = |step: usize| (flows[0].rate.at(step) + flows[1].rate.at(step)) * grid.seconds(step);
+        let arrivals_behind: f64 = (0..grid.steps()).filter(|&step| is_behind[step]).map(arrivals).sum();
+        let notable_error = history.deepest() * NOTABLE_ERROR;
+        for (flow, servers) in flows.iter_mut().zip(consumers.servers) {
+            // Servers with no time to spare cannot make up for chance, and the depth would wander.
+            flow.is_steady = flow.puts > 0.0 && 4.0 * arrivals_behind.sqrt() > notable_error;
+            flow.servers = servers;
+        }
+        if flows.iter().any(|flow| flow.servers.highest() > 0.0) {
+            // A queue's servers take any message, and its flow says how long that takes.
+            for (flow, service) in flows.iter_mut().zip(consumers.service) {
+                flow.service = service;
+            }
+            remarks.push(Remark::FollowsDepths);
+        }
+        if consumers.error > notable_error.max(TRIVIAL_DEPTH) {
+            remarks.push(Remark::RoughDepths);
+        }
+    }
+
+    /// As the engine prices it. Only a persistent get is under syncpoint.
+    fn cost_of_a_get(&self, flow: &Flow, costs: &Costs) -> Duration {
+        let update = if self.is_duplexed { costs.duplexed_request } else { costs.request };
+        let offloaded = match self.structure.offloads_to().filter(|_| flow.length > MAX_IN_FACILITY_BYTES) {
+            Some(Offload::Db2) => costs.db2.of(flow.length.into()),
+            Some(_) => costs.data_set.of(flow.length.into()),
+            None => Duration::ZERO,
+        };
+        let force = costs.log_force(LogVolume::REMOVAL + LogVolume::SYNCPOINT);
+        let commit = costs.request + costs.logged_commit + update + force;
+        update + offloaded + if flow.persistent { commit } else { Duration::ZERO }
+    }
+}
+
+pub(super) fn note(remarks: &[(&QueueName, Vec<Remark>)], notes: &mut Notes) {
+    notes.add(
+        "Assumed: arrivals are Poisson, and every message has its flow's mean size and its own commit. A queue that \
+         kept up has servers that take no time, and enough of them.",
+    );
+    let openings = [
+        (
+            Remark::FollowsDepths,
+            "Servers and service times are fitted to the depths seen, with no time to spare while messages wait, and \
+             are not the application's own, on",
+        ),
+        (Remark::RoughDepths, "The depth may be off by more than 2% of its peak on"),
+        (Remark::AddedPuts, "Assumed: the depth rose by more than the puts that were counted, so puts are added, on"),
+        (Remark::NoServers, "No gets were seen, so there are no servers, on"),
+        (
+            Remark::Trickle,
+            "Assumed: a kind of message that was put only outside the stretch trickles in, at 0.1 a second or less, on",
+        ),
+        (Remark::OnlyDepth, "No puts fell in the stretch, so a flow has only its depth, on"),
+        (
+            Remark::UnseenPuts,
+            "Assumed: messages whose puts were never seen are of 1 KiB, and persistent if the structure is \
+             recoverable, on",
+        ),
+        (Remark::HiddenOffload, "A mean size hides messages over 63 KiB, which are offloaded, on"),
+        (
+            Remark::SharedExclusive,
+            "Each flow has a server so that it can be routed elsewhere, but NOSHARE lets only one work at a time, on",
+        ),
+    ];
+    for (remark, opening) in openings {
+        notes.add_list(opening, remarks.iter().filter(|(_, own)| own.contains(&remark)).map(|(name, _)| name));
     }
 }

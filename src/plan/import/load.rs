@@ -1,223 +1,180 @@
-//! One group's load, picked out of the statistics.
-
-use std::collections::BTreeMap;
+//! The load that a scenario plays: its flows, its other log and its backups, over one stretch.
 
 use super::{
-    ImportError, ImportOptions, Period,
-    counts::Counts,
-    members::names,
-    site::abridged,
-    window::{self, Coverage},
+    ImportError, Period,
+    backups::ASSUMED_INTERVAL_MS,
+    clock::{self, DAY_MS},
+    counts::GroupCounts,
+    curve::Curve,
+    flows::{self, Flow, QueueLoad, Setting},
+    grid::{Grid, highest, weighted_mean},
+    history::History,
+    notes::Notes,
+    other_log::{OtherLog, PersistentLoad},
+    site::Site,
+    survey::Survey,
+    tally::Tally,
 };
 use crate::{
-    formats::smf::{Interval, Kind, Member, QueueSeen, Statistics, StructureSeen, Traffic},
-    model::{cost::LogVolume, name::GroupName},
+    formats::smf::Interval,
+    model::{name::MemberName, profile::Profile},
 };
 
-/// Less than this is a burst, not a rate.
-const SHORTEST_SPAN_S: f64 = 1.0;
-/// A member whose data covers less of the period than this is named.
-const NEARLY_ALL: f64 = 0.9;
+/// A scenario's limit for one flow.
+const MOST_MESSAGES: f64 = 4e9;
+/// A member that makes less of the calls than this is kept for backups.
+const IDLE_SHARE: f64 = 0.001;
+/// Steps whose other log differs by less than this share of it, or of a tenth of its highest, are merged.
+const LIKE_LOGS: f64 = 0.02;
 
-#[derive(Default)]
 pub(super) struct Load {
-    pub group: Option<GroupName>,
-    /// Each with the bytes a second that it logs beside this load, if QJST says.
-    pub members: BTreeMap<String, Option<f64>>,
-    pub queues: BTreeMap<String, QueueLoad>,
-    pub structures: BTreeMap<String, StructureSeen>,
-    pub notes: Vec<String>,
-    /// Why there is no traffic, if there is none.
-    pub silence: Option<String>,
-}
-
-#[derive(Default)]
-pub(super) struct QueueLoad {
-    /// `None` for a private queue.
-    pub structure: Option<String>,
-    /// Each count is a rate a second.
-    pub rates: Traffic,
-    /// Over all of the data.
-    pub totals: Traffic,
-    /// The non-persistent and the persistent puts a second, over all of the data.
-    pub mean_puts: [f64; 2],
+    /// The steps of the curves. `None` if there is no traffic.
+    pub grid: Option<Grid>,
+    pub duration_ms: i64,
+    pub sample_every_ms: Option<i64>,
+    /// By application, busiest first.
+    pub flows: Vec<Flow>,
+    /// Each with the bytes a second that it logs for other work. The first takes the backups.
+    pub members: Vec<(MemberName, Curve)>,
+    pub backup_every_ms: i64,
+    /// Whether applications stay off the first member.
+    pub has_backup_member: bool,
 }
 
 impl Load {
+    pub fn none(counts: &GroupCounts) -> Self {
+        let names = counts.members().iter().filter_map(|member| member.name.parse().ok());
+        Self {
+            grid: None,
+            duration_ms: ASSUMED_INTERVAL_MS,
+            sample_every_ms: None,
+            flows: Vec::new(),
+            members: names.map(|name| (name, Curve::constant(0.0))).collect(),
+            backup_every_ms: ASSUMED_INTERVAL_MS,
+            has_backup_member: false,
+        }
+    }
+
     pub fn of(
-        statistics: &Statistics,
-        group: Option<&GroupName>,
-        options: &ImportOptions,
+        counts: &GroupCounts,
+        survey: &Survey,
+        site: &Site,
+        grid: Grid,
+        period: Period,
+        notes: &mut Notes,
     ) -> Result<Self, ImportError> {
-        let mut load = Self::default();
-        let members = load.choose_members(statistics, group, options)?;
-        for (name, seen) in members.iter().flat_map(|member| &member.structures) {
-            let all = load.structures.entry(name.clone()).or_default();
-            (all.entries, all.elements) = (all.entries.max(seen.entries), all.elements.max(seen.elements));
-            all.times_full = all.times_full.saturating_add(seen.times_full);
-        }
-        let counts: Vec<_> = members.iter().map(|member| Counts::of(member, &statistics.queues)).collect();
-        let coverage = Coverage::of(counts.iter().flat_map(|counts| counts.coverage.intervals()));
-        let period = load.period(&counts, &coverage, options.period);
-        let untimed_s = load.untimed_seconds(&counts, period.map(|_| coverage.seconds()), options);
-        let log_coverage = Coverage::of(members.iter().flat_map(|member| member.log.keys().copied()));
-        for counts in &counts {
-            let timed = counts.timed.iter().map(|(interval, queue, traffic)| {
-                (queue, traffic, period.and_then(|(window, seconds)| window::weight(*interval, window, seconds)))
-            });
-            let untimed = counts.untimed.iter().map(|(queue, traffic)| (queue, traffic, untimed_s.map(f64::recip)));
-            let mut own = Traffic::default();
-            for (queue, traffic, weight) in timed.chain(untimed) {
-                let queue = load.queue(queue);
-                queue.totals.add(traffic, 1.0);
-                if let Some(weight) = weight {
-                    queue.rates.add(traffic, weight);
-                    own.add(traffic, weight);
-                }
-            }
-            let logged = log_rate(counts.member, &log_coverage, period.map(|(window, _)| window));
-            load.members.insert(counts.member.name.clone(), logged.map(|rate| (rate - logged_by(&own)).max(0.0)));
-        }
-        let all_s = coverage.seconds().max(SHORTEST_SPAN_S);
-        load.queues.values_mut().for_each(|queue| queue.mean_puts = queue.totals.puts.map(|puts| puts / all_s));
-        if period.is_none() && untimed_s.is_none() {
-            load.silence = Some(why_silent(statistics, &counts, options));
-        } else {
-            load.note_sources(&counts);
-            load.note_other_log(statistics, options);
-        }
-        Ok(load)
-    }
-
-    fn queue(&mut self, seen: &QueueSeen) -> &mut QueueLoad {
-        let queue = self.queues.entry(seen.name.clone()).or_default();
-        queue.structure = queue.structure.take().or_else(|| seen.structure.clone());
-        queue
-    }
-
-    /// The window that gives the rates, and the seconds that its counts are spread over.
-    fn period(&mut self, counts: &[Counts], coverage: &Coverage, period: Period) -> Option<(Interval, f64)> {
-        let mut puts = BTreeMap::<_, f64>::new();
-        for (interval, _, traffic) in counts.iter().flat_map(|counts| &counts.timed) {
-            *puts.entry(*interval).or_default() += traffic.all_puts();
-        }
-        let peak = window::peak(puts.into_iter().collect())?;
-        let (window, seconds, title) = match period {
-            Period::Peak => (peak, peak.seconds(), "the peak interval"),
-            Period::Average => (coverage.hull()?, coverage.seconds(), "the whole of the data"),
+        let numbers: Vec<_> = site.busy_queues().values().copied().collect();
+        let tally = Tally::of(counts, survey, &numbers, grid)?;
+        let played = match period {
+            Period::Peak => grid,
+            Period::Average => average_grid(grid, &tally),
         };
-        if seconds < SHORTEST_SPAN_S {
-            return None;
-        }
-        let uses_tasks = counts.iter().any(|counts| !counts.from_tasks.is_empty() && !counts.lacks_times());
-        let source = match (counts.iter().any(|counts| counts.uses_statistics), uses_tasks) {
-            (true, true) => "QQST, WQ and WTAS",
-            (true, false) => "QQST",
-            (false, _) => "WQ and WTAS",
-        };
-        self.notes.push(format!("Rates come from {source}, over {title}: {}.", described(window)));
-        let is_partial =
-            |counts: &&Counts| !counts.timed.is_empty() && counts.coverage.seconds_in(window) < NEARLY_ALL * seconds;
-        let partial: Vec<_> = counts.iter().filter(is_partial).map(|counts| counts.member).collect();
-        if !partial.is_empty() {
-            self.notes.push(format!(
-                "Assumed: a member was idle for the part of that time which its data does not cover: {}.",
-                names(&partial)
-            ));
-        }
-        Some((window, seconds))
-    }
-
-    /// WQ rows have no interval of their own. `timed_s` is how long the rest of the data covers, if there is any.
-    fn untimed_seconds(&mut self, counts: &[Counts], timed_s: Option<f64>, options: &ImportOptions) -> Option<f64> {
-        let members: Vec<_> = counts.iter().filter(|counts| counts.lacks_times()).map(|counts| counts.member).collect();
-        let open = members.iter().filter_map(|member| member.open_span).reduce(Interval::hull);
-        let choices = [
-            (options.interval.map(|stated| stated.as_secs_f64()), "that --interval gives"),
-            (open.map(Interval::seconds), "from the first open to the last close; --interval states another length"),
-            (timed_s, "that the other data covers; --interval states another length"),
-        ];
-        let usable = |(seconds, basis): (Option<f64>, _)| Some((seconds.filter(|&s| s >= SHORTEST_SPAN_S)?, basis));
-        let (seconds, basis) = choices.into_iter().find_map(usable).filter(|_| !members.is_empty())?;
-        self.notes.push(format!(
-            "Assumed: there is no WTAS data for {}, and so no peak: those WQ counts are averaged over the {seconds:.0} s {basis}.",
-            names(&members)
-        ));
-        Some(seconds)
-    }
-
-    fn note_sources(&mut self, counts: &[Counts]) {
-        let from_tasks: Vec<_> = counts
-            .iter()
-            .flat_map(|counts| counts.from_tasks.iter().map(|queue| format!("{queue} on {}", counts.member.name)))
-            .collect();
-        if from_tasks.is_empty() {
-            if counts.iter().any(|counts| counts.has_both) {
-                self.notes.push("WQ is not used, since QQST counts the same messages.".to_owned());
-            }
-            return;
-        }
-        if counts.iter().any(|counts| counts.uses_statistics) {
-            self.notes.push(format!("WQ is used only for what QQST does not count: {}.", abridged(from_tasks)));
-        }
-        let repeated: f64 = counts.iter().map(|counts| counts.member.repeated_puts).sum();
-        if repeated >= 0.5 {
-            self.notes.push(format!("The WQ extracts overlap: {repeated:.0} repeated puts are left out."));
-        }
-    }
-
-    fn note_other_log(&mut self, statistics: &Statistics, options: &ImportOptions) {
-        if statistics.private_puts > 0 {
-            let note = match options.as_shared {
-                true => "The members' own SYSTEM queues stay private, and are left out except as other log.",
-                false => "Private queues are left out, except as other log. --as-shared takes them in.",
+        // The prices differ little between the profiles, and the service times allow for that.
+        let costs = Profile::from_text("the profile", "extends = \"z16\"")?.costs();
+        let members = counts.members().len();
+        let setting = Setting { grid: played, members, data_s: survey.coverage.seconds().max(1.0), costs: &costs };
+        let mut persistent = PersistentLoad::new(grid);
+        let mut flows = Vec::new();
+        let mut remarks = Vec::new();
+        for ((name, &number), queue_tally) in site.busy_queues().iter().zip(&tally.queues) {
+            let Some((queue, structure)) = site.definitions_of(name) else { continue };
+            let load = QueueLoad {
+                name,
+                queue,
+                structure,
+                is_duplexed: site.is_duplexed(structure),
+                totals: &survey.queues[number],
+                in_stretch: queue_tally.traffic,
             };
-            self.notes.push(note.to_owned());
-        }
-        let note = match self.members.values().all(Option::is_some) {
-            true => "other_log is each member's log growth in QJST, less what these flows account for.",
-            false => {
-                "Assumed: a member with no QJST data for that time logs nothing else, so recoveries may take longer than shown."
+            let mut history = History::of(queue_tally, load.usual_share(), grid, &tally.covered_s);
+            persistent.add(&load, &history);
+            if period == Period::Average {
+                history = history.averaged(&tally.covered_s, played.span().seconds());
             }
+            let (own_flows, own_remarks) = load.flows(&history, &setting);
+            flows.extend(own_flows);
+            remarks.push((name, own_remarks));
+        }
+        if let Some(flow) = flows.iter().find(|flow| flow.puts > MOST_MESSAGES) {
+            return Err(ImportError::Unclear(format!(
+                "{} had {:.0} puts in the stretch, and a flow can carry 4,000,000,000; choose less with --from and --to",
+                flow.queue, flow.puts
+            )));
+        }
+        sort_by_application(&mut flows);
+
+        let other_log = OtherLog::of(counts.members(), &tally, &persistent, grid, notes);
+        flows::note(&remarks, notes);
+        let backup_every_ms = other_log.backup_every_ms();
+        let all_calls: f64 = tally.members.iter().map(|member| member.calls).sum();
+        let backups = other_log.backups.as_ref();
+        let idle_taker = backups.filter(|backups| tally.members[backups.member].calls < all_calls * IDLE_SHARE);
+        Ok(Self {
+            grid: Some(played),
+            duration_ms: duration_ms(played, backup_every_ms, notes),
+            sample_every_ms: Some(grid.step_ms().min(played.span().length_ms())),
+            flows,
+            members: members_with_log(counts, &other_log, &tally, played, period),
+            backup_every_ms,
+            has_backup_member: idle_taker.is_some_and(|backups| backups.were_seen),
+        })
+    }
+}
+
+/// One step, as long as the time that has data, up to a day.
+fn average_grid(grid: Grid, tally: &Tally) -> Grid {
+    let length = (tally.covered_s.iter().sum::<f64>().round() as i64 * 1000).clamp(1000, DAY_MS);
+    Grid::new(Interval { start: grid.span().start, end: grid.span().start + length }, length)
+}
+
+fn sort_by_application(flows: &mut [Flow]) {
+    let mut puts = std::collections::BTreeMap::<String, f64>::new();
+    for flow in flows.iter() {
+        *puts.entry(flow.application().to_owned()).or_default() += flow.puts;
+    }
+    // Stable, so an application's flows stay in order of name.
+    flows.sort_by(|a, b| {
+        let by_puts = puts[b.application()].total_cmp(&puts[a.application()]);
+        by_puts.then_with(|| a.application().cmp(b.application()))
+    });
+}
+
+fn members_with_log(
+    counts: &GroupCounts,
+    other_log: &OtherLog,
+    tally: &Tally,
+    grid: Grid,
+    period: Period,
+) -> Vec<(MemberName, Curve)> {
+    let curve = |rates: &Vec<f64>| {
+        let rates = match period {
+            Period::Peak => rates.iter().map(|rate| rate.round()).collect(),
+            Period::Average => vec![weighted_mean(rates, &tally.covered_s).round()],
         };
-        self.notes.push(note.to_owned());
+        let floor = highest(rates.iter().copied()) / 10.0;
+        Curve::coarsest(&rates, grid, |mean, step| (rates[step] - mean).abs() <= mean.max(floor) * LIKE_LOGS)
+            .rounded(1.0)
+    };
+    let mut members: Vec<_> = counts.members().iter().zip(&other_log.rates).collect();
+    if let Some(backups) = &other_log.backups {
+        members[..=backups.member].rotate_right(1);
     }
+    members.into_iter().filter_map(|(member, rates)| Some((member.name.parse().ok()?, curve(rates)))).collect()
 }
 
-/// In the window if the group's log data covers any of it, and otherwise on average.
-fn log_rate(member: &Member, group: &Coverage, window: Option<Interval>) -> Option<f64> {
-    let window = window.filter(|&window| group.seconds_in(window) > 0.0).or(group.hull())?;
-    let seconds = group.seconds_in(window);
-    let parts =
-        member.log.iter().filter_map(|(&interval, bytes)| Some(bytes * window::weight(interval, window, seconds)?));
-    parts.reduce(|sum, part| sum + part)
-}
-
-/// What the scenario will log for these puts, so that the group's total stays as observed.
-fn logged_by(rates: &Traffic) -> f64 {
-    rates.bytes[1] + rates.puts[1] * LogVolume::of_a_message(0.0, 1)
-}
-
-fn why_silent(statistics: &Statistics, counts: &[Counts], options: &ImportOptions) -> String {
-    let rows = |kind| statistics.rows.get(&kind).copied();
-    match (rows(Kind::TaskQueues), rows(Kind::Queues)) {
-        (None, None) => "none of the files counts messages by queue (QMAC, QEST and QJST name no queues); add SMF-WQ.csv with SMF-WTAS.csv, or SMF-QQST.csv".to_owned(),
-        (Some(0) | None, Some(0) | None) => "the WQ or QQST data has a header and no rows".to_owned(),
-        _ if counts.iter().any(Counts::lacks_times) => "WQ rows have no interval, and their queues were open for under a second in all; add SMF-WTAS.csv, or state --interval".to_owned(),
-        _ if counts.iter().any(|counts| counts.uses_statistics || !counts.from_tasks.is_empty()) => {
-            "the puts were counted over less than a second, which gives no rate".to_owned()
-        }
-        _ if statistics.private_puts > 0 && options.as_shared => {
-            format!("the {} puts were all to the members' own SYSTEM queues, which stay private", statistics.private_puts)
-        }
-        _ if statistics.private_puts > 0 => {
-            format!("no shared queue had a put, and the {} puts were all to private queues; --as-shared asks what would happen if those were shared", statistics.private_puts)
-        }
-        _ => "no queue had a put in any interval".to_owned(),
+/// The worst failure reads a whole interval of log, so the run must last for one.
+fn duration_ms(grid: Grid, backup_every_ms: i64, notes: &mut Notes) -> i64 {
+    let length = grid.span().length_ms();
+    if length >= backup_every_ms {
+        return length;
     }
-}
-
-fn described(window: Interval) -> String {
-    let end = jiff::Timestamp::from_millisecond(window.end).map(|end| end.strftime("%Y-%m-%d %H:%M:%S").to_string());
-    format!("the {:.0} s to {}", window.seconds(), end.unwrap_or_default())
+    let cycle = grid.steps() as i64 * grid.step_ms();
+    let duration = (backup_every_ms + cycle - 1) / cycle * cycle;
+    notes.add(format!(
+        "Assumed: the stretch is shorter than the time between backups, so its {} repeat for {}. A queue that was \
+         growing goes on growing.",
+        clock::duration(length),
+        clock::duration(duration)
+    ));
+    duration
 }

@@ -1,9 +1,9 @@
-#![expect(clippy::disallowed_methods, reason = "an import reads real files")]
+//! How the records are read and counted.
 
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
-use crate::scenario::plan::Plan;
+use crate::model::definition::ConnectivityLoss;
 
 const COMMON: &str = "Date,Time,LPAR,QMgr,QSG,MQ_Version";
 const MQSC: &str = "DEFINE CFSTRUCT(APP1) CFLEVEL(5) RECOVER(YES)\n\
@@ -23,9 +23,10 @@ fn queue_statistics(rows: &[(&str, &str, &str, &str, u64, u64)]) -> String {
                    Put_Bytes_NP,Put1_Bytes_NP,Put_Bytes_P,Put1_Bytes_P,Get_P,Get_NP";
     let rest = |queue: &str, transient: u64, kept: u64| {
         format!(
-            "1800,\"{queue:<48}\",\"SHARED\",\"APP1        \",\"FULL\",40,{transient},0,0,{kept},{},0,0,{},1,0",
+            "1800,\"{queue:<48}\",\"SHARED\",\"APP1        \",\"FULL\",40,{transient},0,0,{kept},{},0,0,{},{},0",
             transient * 1000,
-            kept * 1000
+            kept * 1000,
+            transient + kept
         )
     };
     sheet(
@@ -71,44 +72,82 @@ fn accounting(rows: &[(&str, &str, u32, &str, u64, u64)]) -> [String; 2] {
     [sheet(columns, &queues.collect::<Vec<_>>()), sheet(&format!("Correl,{times}"), &tasks.collect::<Vec<_>>())]
 }
 
-fn run(files: &[impl AsRef<[u8]>], group: Option<&str>, options: &ImportOptions) -> Result<Imported, ImportError> {
-    let directory = tempfile::tempdir().unwrap();
-    let mut sources = Sources::new((0..files.len()).map(|number| directory.path().join(number.to_string())));
-    sources.paths.iter().zip(files).for_each(|(path, text)| std::fs::write(path, text).unwrap());
-    sources.group = group.map(|name| name.parse().unwrap());
-    import(&sources, options)
-}
-
-fn plan(imported: &Imported) -> Plan {
-    Scenario::from_text("test", &imported.scenario, &[]).unwrap().plans()[0].clone()
-}
-
-/// Whether each flow is persistent, its rate and its size.
+/// Whether each flow is persistent, its highest rate and its size.
 fn flows(imported: &Imported) -> Vec<(bool, f64, u32)> {
-    plan(imported).flows.iter().map(|flow| (flow.persistent, flow.rate.highest(), flow.size.largest())).collect()
+    let mut flows = plan(imported).flows;
+    flows.sort_by_key(|flow| (flow.queue.clone(), !flow.persistent));
+    flows.iter().map(|flow| (flow.persistent, flow.rate.highest(), flow.size.largest())).collect()
+}
+
+fn other_log(imported: &Imported) -> Vec<f64> {
+    plan(imported).group.other_log.iter().map(|rates| rates.highest()).collect()
 }
 
 #[test]
-fn the_peak_interval_gives_the_rates_and_the_log_that_is_left_is_other_work() {
+fn each_interval_gives_its_rates_and_the_log_that_is_left_is_other_work() {
     let log = sheet(
         "Interval_Duration,Log_CI,Active_Log_CI",
-        &[("10:00:00", "MQ01", "QSGA", "1800,9,0".into()), ("10:30:00", "MQ01", "QSGA", "1800,9,180000".into())],
+        &[("10:00:00", "MQ01", "QSGA", "1800,9,90000".into()), ("10:30:00", "MQ01", "QSGA", "1800,9,180000".into())],
     );
-    let imported = run(&[two_members(), MQSC.to_owned(), log], None, &ImportOptions::default()).unwrap();
-    assert_eq!(flows(&imported), [(true, 90.0, 1000), (false, 30.0, 1000)]);
+    let imported = by_default(&[two_members(), MQSC.to_owned(), log]);
     let plan = plan(&imported);
-    assert_eq!((&*plan.group.name, &other_log(&plan)[..]), ("QSGA", &[409_600.0 - 50.0 * 2330.0, 0.0][..]));
-    assert_eq!(
-        (plan.flows[0].backlog, plan.flows[1].backlog, &*plan.layout.queues["PAY.IN"].descr),
-        (30, 10, "It's \"ours\"")
-    );
+    let by_half_hour = |curve: &Curve<f64>| [0, 30].map(|minute| curve.at(minutes(minute)));
+    assert_eq!(by_half_hour(&plan.flows[0].rate), [20.0, 90.0]);
+    assert_eq!(by_half_hour(&plan.flows[1].rate), [0.0, 30.0]);
+    // 204,800 less 10 messages of 2,330 bytes, and 409,600 less 50.
+    assert_eq!(by_half_hour(&plan.group.other_log[0]), [182_000.0, 293_000.0]);
+    assert_eq!(plan.group.other_log[1].highest(), 0.0);
+    assert_notes(&imported, "nothing else is logged by MQ02.");
+    assert_eq!(plan.run.starts.unwrap().to_string(), "2026-05-21T09:30:00");
+    assert_eq!([plan.run.duration, plan.run.sample_every], [minutes(60), minutes(30)]);
+    assert_eq!(&*plan.group.name, "QSGA");
+    assert_eq!(&*plan.layout.queues["PAY.IN"].descr, "It's \"ours\"");
     assert!(
         imported.scenario.contains("# Mixed persistence: PAY.IN had 198000 persistent and 54000 non-persistent puts.")
     );
+    assert_eq!(flows(&on_average(&[two_members()])), [(true, 55.0, 1000), (false, 15.0, 1000)]);
+}
 
-    let average =
-        run(&[two_members()], None, &ImportOptions { period: Period::Average, ..ImportOptions::default() }).unwrap();
-    assert_eq!(flows(&average), [(true, 55.0, 1000), (false, 15.0, 1000)]);
+#[test]
+fn statistics_with_fewer_columns_give_what_they_have() {
+    let import = |columns: &str, values: &str, mqsc: &str| {
+        let columns = format!("Interval_Duration,Queue,Queue_Disp,{columns}");
+        let row = ("10:00:00", "MQ01", "QSGA", format!("100,PAY.IN,SHARED,{values}"));
+        by_default(&[sheet(&columns, &[row]), mqsc.to_owned()])
+    };
+    let mixed = [(true, 3.0, 700), (false, 9.0, 700)];
+    for (columns, values) in [
+        ("Put,Put1,Put_P,Put1_P,Put_Bytes,Put1_Bytes,Get", "1000,200,200,100,800000,40000,1200"),
+        ("Put,Put_NP,Put_Bytes,Put_Bytes_NP,Get_P,Get_NP", "1200,900,840000,630000,900,300"),
+        ("Put_P,Put_NP,Msg_Length_Ave", "300,900,700"),
+    ] {
+        let imported = import(columns, values, MQSC);
+        assert_eq!(flows(&imported), mixed, "{columns}");
+        assert!(plan(&imported).flows.iter().all(|flow| flow.servers.highest() == 1), "{columns}");
+    }
+    for (attribute, persistent) in [("DEFPSIST(YES)", true), ("DEFPSIST(NO)", false)] {
+        let imported = import("Put,Get", "1200,1200", &MQSC.replace("SHARE ", &format!("SHARE {attribute} ")));
+        assert_eq!(flows(&imported), [(persistent, 12.0, 1024)]);
+        assert_notes(&imported, "no columns for the puts' persistence");
+        assert_notes(&imported, "no columns for the bytes put");
+    }
+    let only_depth = import("Current_Depth", "5000", MQSC);
+    assert_eq!(plan(&only_depth).flows[0].backlog, 5000);
+    assert_notes(&only_depth, "it gives only depths");
+}
+
+#[test]
+fn accounting_gives_what_the_statistics_have_no_columns_for() {
+    let statistics = |columns: &str, values: &str| {
+        let row = ("10:00:00", "MQ01", "QSGA", format!("1800,PAY.IN,SHARED,{values}"));
+        sheet(&format!("Interval_Duration,Queue,Queue_Disp,{columns}"), &[row])
+    };
+    let [queues, tasks] = task("10:00:00", "MQ01", "PAY.IN", 18_000);
+    let depths = by_default(&[statistics("Current_Depth", "7000"), queues.clone(), tasks.clone()]);
+    assert_eq!(flows(&depths), [(true, 10.0, 500)]);
+    assert_eq!(plan(&depths).flows[0].backlog, 7000);
+    let totals = by_default(&[statistics("Put,Get", "36000,36000"), queues, tasks, MQSC.to_owned()]);
+    assert_eq!(flows(&totals), [(true, 20.0, 1024)]);
 }
 
 #[test]
@@ -126,7 +165,7 @@ fn a_sheet_saved_again_gives_the_same_scenario() {
     );
     let expected = run(&[&clean], None, &ImportOptions::default()).unwrap();
     for variant in [resaved.into_bytes(), utf_16, titled.into_bytes(), clean.replace('\n', "\r").into_bytes()] {
-        assert_eq!(run(&[variant], None, &ImportOptions::default()).unwrap(), expected);
+        assert_eq!(plan(&run(&[variant], None, &ImportOptions::default()).unwrap()), plan(&expected));
     }
 }
 
@@ -170,8 +209,8 @@ fn groups_are_kept_apart() {
 fn data_with_no_usable_traffic_is_said_to_be_so() {
     let [private, tasks] = accounting(&[("10:00:00", "A1", 1800, "QMgr", 7, 0)]);
     let [shared, _] = accounting(&[("10:00:00", "A1", 1800, "Shared", 7, 0)]);
-    let (no_header, ragged) =
-        (two_members().split_once('\n').unwrap().1.to_owned(), two_members().replacen("QSG,", "", 1));
+    let no_header = two_members().split_once('\n').unwrap().1.to_owned();
+    let ragged = two_members().replacen("QSG,", "", 1);
     for (files, expected) in [
         (vec![private, tasks], "the 7 puts were all to private queues; --as-shared"),
         (vec![shared], "add SMF-WTAS.csv, or state --interval"),
@@ -203,19 +242,6 @@ fn a_bad_cell_is_blamed_on_its_line_whatever_ends_the_lines() {
     }
 }
 
-fn by_default(files: &[String]) -> Imported {
-    run(files, None, &ImportOptions::default()).unwrap()
-}
-
-fn on_average(files: &[String]) -> Imported {
-    run(files, None, &ImportOptions { period: Period::Average, ..ImportOptions::default() }).unwrap()
-}
-
-#[track_caller]
-fn assert_notes(imported: &Imported, text: &str) {
-    assert!(imported.notes.iter().any(|note| note.contains(text)), "{:#?}", imported.notes);
-}
-
 #[test]
 fn members_counts_are_spread_over_the_groups_time_and_not_their_own() {
     let steady = queue_statistics(&[("10:00:00", "MQ01", "QSGA", "PAY.IN", 0, 18_000)]);
@@ -231,7 +257,7 @@ fn members_counts_are_spread_over_the_groups_time_and_not_their_own() {
     let log = sheet("Interval_Duration,Active_Log_CI", &[logged("10:00:00", "MQ01"), logged("10:30:00", "MQ02")]);
     let imported = on_average(&[steady.clone(), moved, log]);
     assert_eq!(flows(&imported), [(true, 10.0, 1000)]);
-    assert_eq!(other_log(&plan(&imported)), [204_800.0 - 5.0 * 2330.0; 2]);
+    assert_eq!(other_log(&imported), [193_200.0; 2], "204,800 less 5 messages of 2,330 bytes");
 
     // An interval's queues fill several records, written moments apart. Hours with no data are not quiet hours.
     let spilled = steady.replace("PAY.IN", "PAY.UP").replace(",000000", ",010000");
@@ -240,12 +266,13 @@ fn members_counts_are_spread_over_the_groups_time_and_not_their_own() {
 }
 
 #[test]
-fn a_kind_of_message_seen_only_outside_the_peak_keeps_a_flow() {
-    let imported = by_default(&[queue_statistics(&[
+fn a_kind_of_message_seen_only_outside_the_stretch_keeps_a_flow() {
+    let files = [queue_statistics(&[
         ("10:00:00", "MQ01", "QSGA", "MIX", 180_000, 0),
         ("10:30:00", "MQ01", "QSGA", "MIX", 0, 36),
         ("10:30:00", "MQ01", "QSGA", "NIGHT", 0, 9000),
-    ])]);
+    ])];
+    let imported = run(&files, None, &between("09:30", "10:00")).unwrap();
     assert_eq!(flows(&imported), [(true, 0.01, 1000), (false, 100.0, 1000), (true, 0.1, 1000)]);
     assert_notes(&imported, "or less, on MIX, NIGHT.");
 }
@@ -253,14 +280,11 @@ fn a_kind_of_message_seen_only_outside_the_peak_keeps_a_flow() {
 #[test]
 fn a_deep_queue_with_no_puts_is_a_backlog() {
     let stuck = queue_statistics(&[("10:30:00", "MQ01", "QSGA", "ARCHIVE", 0, 0)]).replace(",40,", ",500000,");
-    let earlier = queue_statistics(&[("10:00:00", "MQ01", "QSGA", "ARCHIVE", 5, 0)]);
-    for (files, expected) in [
-        (vec![two_members(), stuck.clone()], (true, 0.0, 1024)),
-        (vec![two_members(), stuck, earlier], (false, 0.0, 1000)),
-    ] {
-        let imported = by_default(&files);
-        assert_eq!((flows(&imported)[0], plan(&imported).flows[0].backlog), (expected, 500_000));
-    }
+    let imported = by_default(&[two_members(), stuck]);
+    assert_eq!(flows(&imported)[0], (true, 0.0, 1024));
+    let plan = plan(&imported);
+    assert_eq!(flow(&plan, "ARCHIVE-p").backlog, 500_000);
+    assert_eq!(flow(&plan, "ARCHIVE-p").servers.highest(), 0);
 }
 
 /// WQ and WTAS for half an hour of one task's persistent puts.
@@ -295,6 +319,8 @@ fn a_member_without_task_times_is_named_and_leaves_the_others_their_peak() {
     assert_notes(&by_default(&files), "no WTAS data for MQ02,");
     let stated = ImportOptions { interval: Some(Duration::from_secs(1800)), ..ImportOptions::default() };
     assert_eq!(flows(&run(&files, None, &stated).unwrap()), [(true, 10.0, 500), (true, 4.0, 500)]);
+    let needless = run(&files[..4], None, &stated).unwrap_err().to_string();
+    assert!(needless.contains("--interval is for WQ data with no WTAS"), "{needless}");
 }
 
 #[test]
@@ -341,7 +367,7 @@ fn a_members_system_queues_stay_private_and_count_as_other_log() {
     let as_shared = ImportOptions { as_shared: true, ..ImportOptions::default() };
     let plan = plan(&run(&[queue_statistics(&rows).replace("SHARED", "PRIVATE"), log], None, &as_shared).unwrap());
     assert_eq!(plan.layout.queues.keys().map(|name| &**name).collect::<Vec<_>>(), ["PAY.IN"]);
-    assert_eq!(other_log(&plan), [409_600.0 - 10.0 * 2330.0]);
+    assert_eq!(plan.group.other_log[0].highest(), 409_600.0 - 10.0 * 2330.0);
 }
 
 #[test]
@@ -353,7 +379,31 @@ fn a_duplexed_structure_is_said_to_outlive_the_failure() {
         );
         let imported = by_default(&[two_members(), MQSC.to_owned(), policy]);
         assert_eq!(imported.notes.iter().any(|note| note.contains("no outage or recovery on APP1")), outlives);
-        assert_eq!(imported.scenario.contains("at its oldest, except"), outlives);
+        assert_eq!(imported.scenario.contains("at the worst moment, except"), outlives);
+    }
+}
+
+#[test]
+fn members_tolerate_a_loss_of_connectivity_unless_one_is_stated_not_to() {
+    let loss = |statements: &str| {
+        let imported = by_default(&[two_members(), format!("{MQSC}{statements}")]);
+        (plan(&imported).layout.qmgr.cfconlos, imported.scenario.contains("no ALTER QMGR states CFCONLOS"))
+    };
+    assert_eq!(loss(""), (ConnectivityLoss::Tolerate, true));
+    assert_eq!(loss("ALTER QMGR MAXUMSGS(500)"), (ConnectivityLoss::Tolerate, true));
+    assert_eq!(loss("ALTER QMGR CFCONLOS(TOLERATE)"), (ConnectivityLoss::Tolerate, false));
+    assert_eq!(
+        loss("ALTER QMGR CFCONLOS(TERMINATE)\nALTER QMGR CFCONLOS(TOLERATE)"),
+        (ConnectivityLoss::Terminate, false)
+    );
+}
+
+#[test]
+fn a_structure_that_needs_an_operator_gets_a_stated_delay() {
+    for (attributes, delay) in [("CFLEVEL(5) RECAUTO(YES)", 0), ("CFLEVEL(5) RECAUTO(NO)", 5), ("CFLEVEL(4)", 5)] {
+        let imported = by_default(&[two_members(), MQSC.replace("CFLEVEL(5)", attributes)]);
+        assert_eq!(plan(&imported).run.operator_delay, minutes(delay), "{attributes}");
+        assert_eq!(imported.scenario.contains("Assumed: an operator takes 5m"), delay > 0);
     }
 }
 
@@ -377,8 +427,4 @@ proptest! {
             }
         }
     }
-}
-
-fn other_log(plan: &Plan) -> Vec<f64> {
-    plan.group.other_log.iter().map(|curve| curve.highest()).collect()
 }
