@@ -8,6 +8,7 @@ use super::{
 
 pub(super) const ASSUMED_INTERVAL_MS: i64 = 30 * MINUTE_MS;
 const USUAL_MINUTES: [i64; 15] = [5, 10, 15, 20, 30, 40, 45, 60, 90, 120, 180, 240, 360, 480, 720];
+const MOST_IN_A_STEP: i64 = 24;
 /// How much of a schedule's own rise and fall the log must show.
 const LEAST_EXPLAINED: f64 = 0.6;
 /// Backups that are a smaller share of a member's log than this could be anything.
@@ -109,7 +110,8 @@ impl Backups {
 fn schedules(grid: Grid) -> impl Iterator<Item = (i64, i64)> {
     let spacing = grid.step_ms().clamp(MINUTE_MS, 5 * MINUTE_MS);
     let intervals = USUAL_MINUTES.into_iter().map(|minutes| minutes * MINUTE_MS);
-    intervals.filter(move |every| 2 * every <= grid.span().length_ms()).flat_map(move |every| {
+    let can_show = move |every: &i64| 2 * every <= grid.span().length_ms() && every * MOST_IN_A_STEP >= grid.step_ms();
+    intervals.filter(can_show).flat_map(move |every| {
         (0..every / spacing).flat_map(move |place| [(every, place * spacing + 1), (every, (place + 1) * spacing - 1)])
     })
 }

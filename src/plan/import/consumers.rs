@@ -21,6 +21,8 @@ const SLOW_LENGTH: f64 = 32_768.0;
 const HEADROOM: f64 = 2.0;
 /// Messages that wait less than this are on their way through.
 const PASSING_S: f64 = 10.0;
+/// A queue that is this little behind at one reading, and not at the next, met a burst and kept up.
+const BURST_S: f64 = 60.0;
 /// How far a get and its commit may be from their price, on other hardware or behind other commits.
 const COST_DOUBT_S: f64 = 0.000_25;
 /// A server at this rate or less spends so long in service that the doubt is small beside it.
@@ -71,8 +73,12 @@ pub(super) fn steps_behind(history: &History, grid: Grid) -> Option<Vec<bool>> {
         history.depth(boundary) >= 0.5 && history.depth(boundary) > passing
     };
     let is_behind: Vec<_> = (0..grid.steps()).map(|step| waits(step + 1, step)).collect();
-    let is_deep = |step: usize| is_behind[step] && history.depth(step + 1) > TRIVIAL_DEPTH;
-    let starts_deep = history.depth(0) > TRIVIAL_DEPTH + history.gets(0) * PASSING_S;
+    let is_burst = |step: usize| {
+        let lasts = is_behind.get(step + 1) == Some(&true);
+        !lasts && history.depth(step + 1) < history.gets(step) * BURST_S
+    };
+    let is_deep = |step: usize| is_behind[step] && history.depth(step + 1) > TRIVIAL_DEPTH && !is_burst(step);
+    let starts_deep = history.depth(0) > TRIVIAL_DEPTH + history.gets(0) * BURST_S;
     let mostly_waits = is_behind.iter().filter(|&&is_behind| is_behind).count() * 2 > grid.steps();
     (starts_deep || mostly_waits || (0..grid.steps()).any(is_deep)).then_some(is_behind)
 }

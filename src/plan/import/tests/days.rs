@@ -224,6 +224,14 @@ fn a_standing_depth_stays_while_messages_pass_through() {
 }
 
 #[test]
+fn a_burst_at_one_reading_is_a_peak_and_the_queue_still_keeps_up() {
+    let capacity = |hour: f64| if hour == 9.0 { 49.0 } else { 1e9 };
+    let plan = plan(&by_default(&with_queue(Queue::new("BUSY", |_| 50.0, capacity)).data().files));
+    assert_eq!(plan.flows[0].servers, Curve::constant(1));
+    assert_eq!(plan.flows[0].peak_depth, 900);
+}
+
+#[test]
 fn each_flow_of_a_mixed_batch_has_its_share_of_the_servers() {
     let batch = Queue::new("MIX", during(2.0..4.0, 200.0), during(6.0..24.0, 120.0));
     let data = with_queue(Queue { persistent_share: 0.25, ..batch }).data();
