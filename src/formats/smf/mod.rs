@@ -75,6 +75,7 @@ impl Header {
             ("Base_Name", "Scope", Kind::TaskQueues),
             ("Queue", "Queue_Disp", Kind::Queues),
             ("Structure_Name", "Max_In_Use_Entries", Kind::Structures),
+            ("Structure_Name", "Max_In_Use_Elements", Kind::Structures),
             ("Interval_Duration", "Active_Log_CI", Kind::Log),
         ];
         let has = |name| self.optional(name).is_some();

@@ -10,7 +10,10 @@ use super::{
     sheet::{Column, Header, Row},
     traffic::TrafficColumns,
 };
-use crate::{formats::fault::Fault, model::layout::MAX_QUEUES};
+use crate::{
+    formats::fault::Fault,
+    model::{layout::MAX_QUEUES, name::MemberName},
+};
 
 const MAX_QUEUE_MANAGERS: usize = 1000;
 const MAX_STRUCTURES_SEEN: usize = 1000;
@@ -136,7 +139,8 @@ fn usage<'a>(member: &'a mut Member, queue: (usize, bool), row: &Row, structure:
 }
 
 fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
-    let [name, entries] = header.columns(["Structure_Name", "Max_In_Use_Entries"])?;
+    let [name] = header.columns(["Structure_Name"])?;
+    let entries = header.optional("Max_In_Use_Entries");
     let elements = header.optional("Max_In_Use_Elements");
     let full = header.optional("Structure_Full");
     let requests = ["IXLLSTE", "IXLLSTM"].map(|kind| {
@@ -145,7 +149,7 @@ fn structures(header: &Header, common: Common) -> Result<Take, Fault> {
             .ok()
     });
     Ok(Box::new(move |statistics, row| {
-        let entries = row.count(entries)?;
+        let entries = row.maybe_count(entries)?.unwrap_or(0);
         let elements = row.maybe_count(elements)?.unwrap_or(0);
         let times_full = row.maybe_count(full)?.unwrap_or(0);
         let place = common.member(statistics, row)?;
@@ -233,6 +237,9 @@ impl Common {
             return Err(row.fault("there are too many queue managers", "give the data of at most 1,000"));
         }
         if place == statistics.members.len() {
+            if name.to_ascii_uppercase().parse::<MemberName>().is_err() {
+                return Err(row.bad(self.member, "give the queue manager's name, of up to four letters and digits"));
+            }
             statistics.members.push(Member::new(name.to_ascii_uppercase(), group.to_ascii_uppercase()));
         }
         Ok(place)

@@ -28,7 +28,7 @@ const IDLE_SHARE: f64 = 0.001;
 const LIKE_LOGS: f64 = 0.02;
 
 pub(super) struct Load {
-    /// The steps of the curves. `None` if there is no traffic.
+    /// The steps of the curves. `None` if none of them is to vary.
     pub grid: Option<Grid>,
     pub duration_ms: i64,
     pub sample_every_ms: Option<i64>,
@@ -53,6 +53,11 @@ impl Load {
             backup_every_ms: ASSUMED_INTERVAL_MS,
             has_backup_member: false,
         }
+    }
+
+    /// With each curve's first value, for one interval between backups.
+    pub fn without_curves(self) -> Self {
+        Self { grid: None, duration_ms: self.backup_every_ms, sample_every_ms: None, ..self }
     }
 
     pub fn of(

@@ -134,19 +134,28 @@ pub fn import(sources: &Sources, options: &ImportOptions) -> Result<Imported, Im
     }
     let has_mqsc = sorted.has_mqsc;
     let mut site = Site::new(sorted, &group, &statistics.queues, &survey, options.as_shared, &mut notes)?;
-    let mut imported = match grid {
+    let (imported, load) = match grid {
         Some(grid) => with_traffic(&counts, &survey, &mut site, grid, options, &notes, sources)?,
         None => {
             note_silence(&survey, &site, &group, has_mqsc, options, &mut notes)?;
-            finish(&mut site, &Load::none(&counts), notes, sources)
+            let load = Load::none(&counts);
+            (finish(&mut site, &load, notes, sources), load)
         }
     };
-    if let Err(error) = Scenario::from_text("the scenario", &imported.scenario, &[]) {
+    Ok(noting_contradictions(imported, &site, load, sources))
+}
+
+/// Long curves take many times their size to read, and cannot contradict a layout, so a sketch is tried first.
+fn noting_contradictions(mut imported: Imported, site: &Site, load: Load, sources: &Sources) -> Imported {
+    let sketch = write::scenario(site, &load.without_curves(), &Notes::default(), sources);
+    if Scenario::from_text("the scenario", &sketch, &[]).is_err()
+        && let Err(error) = Scenario::from_text("the scenario", &imported.scenario, &[])
+    {
         imported.notes.push(format!(
             "The files are at odds with each other, so the scenario needs editing before it runs: {error}"
         ));
     }
-    Ok(imported)
+    imported
 }
 
 /// In steps of the data's interval, or as near to it as memory and a scenario's size allow.
@@ -158,7 +167,7 @@ fn with_traffic(
     options: &ImportOptions,
     notes: &Notes,
     sources: &Sources,
-) -> Result<Imported, ImportError> {
+) -> Result<(Imported, Load), ImportError> {
     let mut most_steps = MAX_STEPS.min(MAX_QUEUE_STEPS / site.busy_queues().len().max(1));
     loop {
         let grid = finest.with_at_most(most_steps);
@@ -176,7 +185,7 @@ fn with_traffic(
         let load = Load::of(counts, survey, site, grid, options.period, &mut notes)?;
         let imported = finish(site, &load, notes, sources);
         if imported.scenario.len() <= MAX_SCENARIO_BYTES || grid.steps() == 1 {
-            return Ok(imported);
+            return Ok((imported, load));
         }
         most_steps = grid.steps().div_ceil(2);
     }

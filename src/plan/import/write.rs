@@ -130,7 +130,7 @@ fn layout(site: &Site) -> String {
         Some(format!("QEST found {name} full {} times.", seen.times_full))
     };
     let mut text = "\n[layouts.today]\n".to_owned() + &write::layout(site.layout(), remark);
-    let peaks: Vec<_> = site.peaks().iter().filter(|(_, seen)| seen.entries > 0).collect();
+    let peaks: Vec<_> = site.peaks().iter().filter(|(_, seen)| seen.entries + seen.elements > 0).collect();
     if !peaks.is_empty() {
         text += &comment("The most that QEST saw in each structure, in all of the data. `size` never advises less.");
     }

@@ -347,8 +347,7 @@ fn the_most_queues_with_the_roughest_curves_fit_a_scenario_file() {
     let site = Site { queues: (0..2060).map(rough).collect(), working: 1, backups: None, ..ordinary_day() };
     let imported = by_default(&site.data().files[..1]);
     assert!(imported.scenario.len() < 8 << 20);
-    assert!(!imported.notes.iter().any(|note| note.contains("at odds")), "{:?}", imported.notes.last());
-    assert_eq!(imported.scenario.matches("{ queue = ").count(), 4096);
+    assert_eq!(plan(&imported).flows.len(), 4096);
     assert_notes(&imported, "past the 2,048 busiest");
 }
 

@@ -346,7 +346,7 @@ fn accounting_extracts_count_each_record_once_however_they_are_cut() {
 }
 
 #[test]
-fn a_row_with_no_duration_or_disposition_is_refused() {
+fn a_row_with_no_duration_disposition_or_member_is_refused() {
     let log = sheet("Interval_Duration,Active_Log_CI", &[("10:00:00", "MQ01", "QSGA", ",5".into())]);
     let [tasks, _] = accounting(&[("10:00:00", "A1", 1800, "Sharde", 7, 0)]);
     for (text, remedy) in [
@@ -354,6 +354,7 @@ fn a_row_with_no_duration_or_disposition_is_refused() {
         (log, "give Interval_Duration"),
         (two_members().replacen("SHARED", "", 1), "whether the queue is shared"),
         (tasks, "whether the queue is shared"),
+        (two_members().replacen("MQ01", "<b>MQ01", 1), "the queue manager's name"),
     ] {
         let error = run(&[text], None, &ImportOptions::default()).unwrap_err().to_string();
         assert!(error.contains(remedy) && error.contains(":2\n"), "{error}");
@@ -381,6 +382,13 @@ fn a_duplexed_structure_is_said_to_outlive_the_failure() {
         assert_eq!(imported.notes.iter().any(|note| note.contains("no outage or recovery on APP1")), outlives);
         assert_eq!(imported.scenario.contains("at the worst moment, except"), outlives);
     }
+}
+
+#[test]
+fn definitions_that_the_traffic_contradicts_are_said_to_need_editing() {
+    let imported = by_default(&[two_members(), MQSC.replace("RECOVER(YES)", "RECOVER(NO)")]);
+    assert_notes(&imported, "needs editing before it runs");
+    assert_notes(&imported, "every put would get 2048");
 }
 
 #[test]
