@@ -2,7 +2,7 @@
 
 use super::{
     clock::DAY_MS,
-    grid::{Grid, weighted_mean},
+    grid::{Grid, highest, weighted_mean},
 };
 
 /// Each value holds for `steps_each` of the grid's steps.
@@ -78,7 +78,7 @@ impl Curve {
     }
 
     pub fn highest(&self) -> f64 {
-        super::grid::highest(self.values.iter().copied())
+        highest(self.values.iter().copied())
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::clock::MINUTE_MS;
+use super::clock::{DAY_MS, MINUTE_MS};
 use crate::formats::smf::{Coverage, Interval, SLACK_MS};
 
 /// The last step may be short.
@@ -21,7 +21,7 @@ impl Grid {
     /// With steps of as few of its own as bring their number down to `most`, and that divide a day if some can.
     pub fn with_at_most(self, most: usize) -> Self {
         let least = self.steps().div_ceil(most.max(1)) as i64;
-        let divides_a_day = |factor: &i64| super::clock::DAY_MS % (self.step_ms * factor) == 0;
+        let divides_a_day = |factor: &i64| DAY_MS % (self.step_ms * factor) == 0;
         let factor = (least..2 * least).find(divides_a_day).unwrap_or(least);
         Self::new(self.span, self.step_ms * factor)
     }

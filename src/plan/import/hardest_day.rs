@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use bytesize::ByteSize;
 
-use super::{ImportError, clock::MINUTE_MS, counts::GroupCounts, survey::Survey};
+use super::{
+    ImportError,
+    clock::{MINUTE_MS, written},
+    counts::GroupCounts,
+    survey::Survey,
+};
 use crate::{
     formats::smf::{Count, Interval, SLACK_MS, Source},
     model::cost::LogVolume,
@@ -50,7 +55,7 @@ pub(super) fn hardest_half_hour(counts: &GroupCounts, survey: &Survey) -> Result
     }
     let first = survey.coverage.hull().unwrap_or(Interval { start: 0, end: 0 });
     let (half_hour, need) = hardest.unwrap_or((first, need));
-    let time = super::clock::written(half_hour.start);
+    let time = written(half_hour.start);
     let time = time.get(11..16).unwrap_or_default();
     let size = |bytes: f64| ByteSize(bytes.round() as u64).display().si();
     let why = match need.rank() {

@@ -1,5 +1,7 @@
 //! The load that a scenario plays: its flows, its other log and its backups, over one stretch.
 
+use std::collections::BTreeMap;
+
 use super::{
     ImportError, Period,
     backups::ASSUMED_INTERVAL_MS,
@@ -133,7 +135,7 @@ fn average_grid(grid: Grid, tally: &Tally) -> Grid {
 }
 
 fn sort_by_application(flows: &mut [Flow]) {
-    let mut puts = std::collections::BTreeMap::<String, f64>::new();
+    let mut puts = BTreeMap::<String, f64>::new();
     for flow in flows.iter() {
         *puts.entry(flow.application().to_owned()).or_default() += flow.puts;
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{
     notes::Notes,
-    site::MAX_QUEUES_WITH_FLOWS,
     survey::{QueueTotals, Survey},
 };
 use crate::model::{
@@ -25,7 +24,7 @@ pub(super) fn define_missing(
     let spare_names = (1..).filter_map(|number| format!("SHARED{number}").parse::<StructureName>().ok());
     let spare: Vec<_> = spare_names
         .filter(|name| !layout.structures.contains_key(name))
-        .take(MAX_QUEUES_WITH_FLOWS / MAX_QUEUES_PER_STRUCTURE)
+        .take(busy.len().div_ceil(MAX_QUEUES_PER_STRUCTURE))
         .collect();
     let mut undefined = Vec::new();
     let mut made_shared = Vec::new();

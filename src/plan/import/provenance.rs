@@ -7,14 +7,14 @@ use crate::formats::smf::{Count, Kind, Lack, Source};
 
 /// The kinds of record whose counts are used.
 #[derive(Default)]
-pub(super) struct Sources {
+pub(super) struct UsedRecords {
     uses_statistics: bool,
     uses_task_times: bool,
     /// The members and queues with puts that only WQ counted.
     from_accounting: BTreeSet<(usize, usize)>,
 }
 
-impl Sources {
+impl UsedRecords {
     pub fn add(&mut self, count: &Count, is_timed: bool) {
         match count.source {
             Source::Statistics => self.uses_statistics |= !count.traffic.is_idle(),

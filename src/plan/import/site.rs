@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Half of a scenario's limit, since a queue may have two.
-pub(super) const MAX_QUEUES_WITH_FLOWS: usize = 2048;
+const MAX_QUEUES_WITH_FLOWS: usize = 2048;
 const MIXTURES_SHOWN: usize = 12;
 const FINDINGS_SHOWN_ALIKE: usize = 3;
 pub(super) const ASSUMED_OPERATOR_DELAY: &str = "5m";
@@ -165,17 +165,17 @@ impl Site {
     /// What reading the definitions found, with a few of each kind.
     pub fn note_findings(&self, notes: &mut Notes) {
         let mut shown = BTreeMap::<&str, usize>::new();
-        let mut left_out = 0;
+        let mut has_more = false;
         for finding in self.findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name()) {
             let alike = shown.entry(&finding.code).or_default();
             *alike += 1;
             if *alike <= FINDINGS_SHOWN_ALIKE {
                 notes.add(format!("{}:{}: {}.", finding.file, finding.line, finding.message));
             } else {
-                left_out += 1;
+                has_more = true;
             }
         }
-        if left_out > 0 {
+        if has_more {
             notes.add("There are more findings like those. `plexq check` on the MQSC and the policy lists them.");
         }
     }

@@ -33,6 +33,9 @@ pub(super) fn choose(
     } else if options.period == Period::Average || all.length_ms() < DAY_MS + step_ms.min(DAY_MS) / 2 {
         notes.add(format!("The stretch is all of the data, {}.", described(all)));
         all
+    } else if step_ms + SLACK_MS >= all.length_ms() {
+        notes.add(format!("The data is one interval, {}. The stretch is a day at its rates.", described(all)));
+        Interval { start: all.start, end: all.start + DAY_MS }
     } else {
         let (half_hour, why) = hardest_half_hour(counts, survey)?;
         let span = day_around(half_hour, all, Interval::ending(typical.end as f64 / 1e3, step_ms as f64 / 1e3));

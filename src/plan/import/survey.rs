@@ -7,7 +7,7 @@ use super::{
     counts::GroupCounts,
     members::names,
     notes::Notes,
-    provenance::{self, Sources},
+    provenance::{self, UsedRecords},
 };
 use crate::formats::smf::{ASSUMED_LENGTH, Count, Coverage, Interval, Source, Traffic};
 
@@ -58,12 +58,12 @@ impl Survey {
         }
         let mut member_coverage: Vec<_> = members.iter().map(|member| member.statistics.clone()).collect();
         let mut lengths = Lengths::default();
-        let mut sources = Sources::default();
+        let mut used = UsedRecords::default();
         let mut untimed = BTreeSet::new();
         let mut last_untimed = i64::MIN;
         counts.replay(|count| {
             queues[count.queue].add(count);
-            sources.add(count, counts.is_timed(count));
+            used.add(count, counts.is_timed(count));
             if !counts.is_timed(count) {
                 untimed.insert(count.member);
                 last_untimed = last_untimed.max(count.interval.end);
@@ -90,7 +90,7 @@ impl Survey {
         }
         let has_load = |queue: &QueueTotals| queue.traffic.all_puts() > 0.0 || queue.peak() as f64 > TRIVIAL_DEPTH;
         let silence = if typical_interval.is_some() && queues.iter().any(has_load) {
-            sources.note(counts, options, notes);
+            used.note(counts, options, notes);
             None
         } else {
             Some(provenance::why_silent(counts, !untimed.is_empty() && untimed_s.is_none(), options))

@@ -1,5 +1,7 @@
 //! The counts of the chosen stretch, added up by step.
 
+use std::collections::BTreeMap;
+
 use super::{ImportError, counts::GroupCounts, grid::Grid, survey::Survey};
 use crate::formats::smf::{Count, Source, Traffic};
 
@@ -54,7 +56,7 @@ impl Tally {
             members: vec![MemberTally { flow_log: vec![0.0; grid.steps()], calls: 0.0 }; counts.members().len()],
             covered_s: grid.covered_seconds(&survey.coverage),
         };
-        let mut untimed = std::collections::BTreeMap::<_, Count>::new();
+        let mut untimed = BTreeMap::<_, Count>::new();
         let usual_share = |queue: usize| survey.queues[queue].traffic.persistent_share().unwrap_or(1.0);
         counts.replay(|count| {
             let Some(place) = places[count.queue] else { return };

@@ -319,6 +319,10 @@ fn a_member_without_task_times_is_named_and_leaves_the_others_their_peak() {
     assert_notes(&by_default(&files), "no WTAS data for MQ02,");
     let stated = ImportOptions { interval: Some(Duration::from_secs(1800)), ..ImportOptions::default() };
     assert_eq!(flows(&run(&files, None, &stated).unwrap()), [(true, 10.0, 500), (true, 4.0, 500)]);
+    let week = ImportOptions { interval: Some(minutes(7 * 24 * 60)), ..ImportOptions::default() };
+    let sparse = run(&files[4..], None, &week).unwrap();
+    assert_eq!(flows(&sparse), [(true, 0.0119, 500)]);
+    assert_eq!(plan(&sparse).run.duration, minutes(24 * 60));
     let needless = run(&files[..4], None, &stated).unwrap_err().to_string();
     assert!(needless.contains("--interval is for WQ data with no WTAS"), "{needless}");
 }
@@ -420,17 +424,19 @@ proptest! {
 
     #[test]
     fn damaged_sheets_are_refused_or_give_toml(
-        edits in vec((0..3_usize, 0..900_usize, 0..9_usize, select(&["", ",", "\"", "\n", "-1", "0", "99999999999999", "é", "=", "/"][..])), 1..4)
+        edits in vec((0..4_usize, 0..900_usize, 0..9_usize, select(&["", ",", "\"", "\n", "-1", "0", "99999999999999", "é", "=", "/", "7"][..])), 1..4),
+        period in select(&[Period::Peak, Period::Average][..]),
     ) {
         let [queues, tasks] = accounting(&[("10:00:00", "A1", 1800, "Shared", 7, 3), ("10:00:01", "A2", 2, "Shared", 7, 3)]);
-        let mut files = [queues, tasks, two_members()].map(String::into_bytes);
+        let log = sheet("Interval_Duration,Active_Log_CI", &[("10:00:00", "MQ01", "QSGA", "1800,9000".into())]);
+        let mut files = [queues, tasks, two_members().replace("Queue_Depth_High_Water", "Current_Depth"), log].map(String::into_bytes);
         for &(file, at, length, text) in &edits {
             let at = at % files[file].len();
             let end = files[file].len().min(at + length);
             files[file].splice(at..end, text.bytes());
         }
         for files in [&files[..2], &files[2..]] {
-            if let Ok(imported) = run(files, None, &ImportOptions::default()) {
+            if let Ok(imported) = run(files, None, &ImportOptions { period, ..ImportOptions::default() }) {
                 prop_assert!(imported.scenario.parse::<toml::Table>().is_ok(), "{}", imported.scenario);
             }
         }
