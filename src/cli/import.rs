@@ -16,8 +16,8 @@ pub struct Arguments {
     #[command(flatten)]
     sources: SourceArguments,
 
-    /// Where the stretch of SMF data to use starts, such as 2026-10-30T06:00 [default: all of the data up to a day, else
-    /// the day that needs most]
+    /// Where the stretch of SMF data to use starts, such as 2026-10-30T06:00 [default: all of the data up to a day,
+    /// else the day that needs most]
     #[arg(long, value_name = "TIME")]
     from: Option<ClockTime>,
 

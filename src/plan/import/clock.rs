@@ -12,7 +12,7 @@ use crate::formats::smf::Interval;
 pub(super) const MINUTE_MS: i64 = 60_000;
 pub(super) const DAY_MS: i64 = 24 * 60 * MINUTE_MS;
 
-/// A time on the clock of the SMF records, which has no zone: `2026-10-30T06:00`, a date for its start, or a time of day.
+/// A time on the SMF records' clock, which has no zone: `2026-10-30T06:00`, a date for its start, or a time of day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClockTime {
     date: Option<Date>,

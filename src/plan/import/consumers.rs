@@ -161,7 +161,7 @@ impl Demand<'_> {
         Fit { speed, servers, error: errors + taken * COST_DOUBT_S * speed + in_service }
     }
 
-    /// The servers in each step, and the most that they leave the depth off by. Each step makes up for the last's error.
+    /// The servers in each step, and the most that they leave the depth off by. A step makes up for earlier error.
     fn follow(&self, history: &KindHistory, rate: impl Fn(usize) -> f64, speed: f64) -> (Vec<f64>, f64) {
         let most = if self.is_exclusive { 1.0 } else { MOST_APPLICATIONS };
         let keeping_up = (0..self.grid.steps()).filter(|&step| !self.is_behind[step]).map(&rate);

@@ -17,7 +17,7 @@ impl Curve {
         Self { steps_each: usize::MAX, values: vec![value] }
     }
 
-    /// With the longest steps whose means `stand_for` every value that they replace, given the mean and that value's step.
+    /// With the longest steps whose mean `stands_for` each of the grid's steps that it replaces.
     pub fn coarsest(values: &[f64], grid: Grid, stands_for: impl Fn(f64, usize) -> bool) -> Self {
         let seconds: Vec<_> = (0..values.len()).map(|step| grid.seconds(step)).collect();
         let merged = |steps_each: usize| {

@@ -104,7 +104,7 @@ impl Load {
         }
         if let Some(flow) = flows.iter().find(|flow| flow.puts > MOST_MESSAGES) {
             return Err(ImportError::Unclear(format!(
-                "{} had {:.0} puts in the stretch, and a flow can carry 4,000,000,000; choose less with --from and --to",
+                "{} had {:.0} puts in the stretch, and a flow can carry 4,000,000,000; use --from and --to",
                 flow.queue, flow.puts
             )));
         }

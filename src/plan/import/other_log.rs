@@ -112,7 +112,7 @@ impl OtherLog {
         notes: &mut Notes,
     ) -> Self {
         if !coverage.is_empty() {
-            notes.add("Assumed: QJST covers little or none of the stretch, so other_log is its average, less the flows' share.");
+            notes.add("Assumed: QJST misses the stretch, so other_log is its average, less the flows' share.");
         }
         let rates = |(member, flows): (&&Member, &Vec<f64>)| {
             let logged = member.log.values().sum::<f64>() / coverage.seconds().max(1.0);
