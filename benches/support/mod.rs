@@ -94,6 +94,12 @@ pub async fn timed<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<(Durati
     Ok((began.elapsed(), output))
 }
 
+pub fn seconds<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<(f64, T)> {
+    let began = Instant::now();
+    let output = work()?;
+    Ok((began.elapsed().as_secs_f64(), output))
+}
+
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]

@@ -201,7 +201,8 @@ impl<'a> Chooser<'a> {
         cut_to(enough)
     }
 
-    /// In the middle of the busiest stretch that no failure upsets.
+    /// In the middle of the busiest stretch that no failure upsets. One before any failure is best, since the group
+    /// may be without a member or a second copy afterwards.
     fn peak(&self) -> Option<Span> {
         let unsettled = &self.outlook.records.unsettled;
         let starts = self.rates.iter().flat_map(Timetable::stretches).map(|stretch| stretch.from.as_secs_f64());
@@ -209,16 +210,21 @@ impl<'a> Chooser<'a> {
         edges.retain(|&edge| edge <= self.duration);
         edges.sort_by(f64::total_cmp);
         edges.dedup();
-        let mut best: Option<((f64, f64), f64)> = None;
+        let mut best: Option<((f64, bool, f64), f64)> = None;
+        let first_failure = self.outlook.records.changes.first().copied().unwrap_or(f64::INFINITY);
+        let enough =
+            (PEAK_CALLS / 4.0).min(MOST_OF_A_RUN_AT_PEAK * self.outlook.history.calls(0.0, self.duration) / 2.0);
         for (&from, &until) in edges.iter().zip(edges.get(1..)?) {
             let middle = from.midpoint(until);
             let rate: f64 = self.rates.iter().map(|rates| rates.at(Duration::from_secs_f64(middle))).sum();
             let is_upset = unsettled.iter().any(|[from, until]| (*from..*until).contains(&middle));
-            if rate > 0.0 && !is_upset && best.is_none_or(|(most, _)| (rate, until - from) > most) {
-                best = Some(((rate, until - from), middle));
+            let is_before = until <= first_failure && self.outlook.history.calls(from, until) >= enough;
+            let merit = (rate, is_before, until - from);
+            if rate > 0.0 && !is_upset && best.is_none_or(|(most, _)| merit > most) {
+                best = Some((merit, middle));
             }
         }
-        let ((_, length), middle) = best?;
+        let ((.., length), middle) = best?;
         let calls_a_second = self.outlook.history.calls(middle - length / 2.0, middle + length / 2.0) / length;
         let half = (PEAK_CALLS / calls_a_second).min(MOST_OF_A_RUN_AT_PEAK * self.duration) / 2.0;
         let bounds = unsettled.iter().flatten().copied();

@@ -2,9 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::{conditions::Conditions, history::Counted};
+use super::history::Counted;
 use crate::{
-    model::cost::{BACKUP_PIECE_BYTES, BACKUP_PIECE_ENTRIES, Costs, LogVolume},
+    model::{
+        conditions::Conditions,
+        cost::{BACKUP_PIECE_BYTES, BACKUP_PIECE_ENTRIES, Costs, LogVolume},
+    },
     scenario::plan::Plan,
 };
 

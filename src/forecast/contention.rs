@@ -1,7 +1,7 @@
 //! How long applications take when the commits on a member share its log.
 
-use super::{conditions::Access, effort::Effort};
-use crate::model::{cost::Costs, units::GIB};
+use super::effort::Effort;
+use crate::model::{conditions::Access, cost::Costs, units::GIB};
 
 /// Keeps work that costs nothing from dividing by zero.
 const LEAST_SECONDS: f64 = 1e-9;

@@ -1,6 +1,7 @@
 //! Which member each member's applications are connected to.
 
-use super::{conditions::Conditions, contention::Pool};
+use super::contention::Pool;
+use crate::model::conditions::Conditions;
 
 /// By the member that they began on. `None` while no member is active.
 pub(super) struct Members(Vec<Option<usize>>);
@@ -10,9 +11,9 @@ impl Members {
         Self((0..count).map(Some).collect())
     }
 
-    pub fn follow(&mut self, conditions: &Conditions) {
+    pub fn follow(&mut self, conditions: &Conditions, avoided: Option<usize>) {
         for (home, member) in self.0.iter_mut().enumerate() {
-            *member = conditions.member_for(home, *member);
+            *member = conditions.member_for(home, *member, avoided);
         }
     }
 

@@ -3,14 +3,13 @@
 use super::{
     backlog::{Amount, Backlog, Cohort, Stamp, TRACE},
     classes::{Class, ClassKey, Stage},
-    conditions::Access,
     history::Totals,
     step::Step,
     tally::Tally,
     workload::{Inputs, Workload},
 };
 use crate::{
-    model::{cost::LogVolume, reason::Reason},
+    model::{conditions::Access, cost::LogVolume, reason::Reason},
     scenario::plan::RETRY_EVERY,
 };
 

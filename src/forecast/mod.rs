@@ -2,15 +2,15 @@
 //!
 //! It follows each queue's depth, each structure's space, each member's log and the backups. Rates are constant within
 //! a step, so its time goes with the flows and the steps, whatever the number of messages. It has no clock and decides
-//! no failure: its caller moves it on, and tells it the [`Conditions`] that the engine has arrived at.
+//! no failure: its caller moves it on, and tells it the conditions that the engine has arrived at.
 
 mod backlog;
 mod backups;
 mod classes;
-mod conditions;
 mod contention;
 mod doubts;
 mod effort;
+mod given;
 mod history;
 mod members;
 mod messages;
@@ -31,7 +31,6 @@ mod workload;
 pub(crate) use self::{
     backlog::{Amount, Stamp},
     classes::{ClassKey, Stage},
-    conditions::{Conditions, StructureCondition},
     doubts::Cause,
     history::History,
     messages::Single,

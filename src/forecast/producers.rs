@@ -2,13 +2,17 @@
 
 use super::{
     backlog::TRACE,
-    conditions::{Access, Conditions},
     contention::{LogLoad, Pool},
     effort::{Call, Effort},
     members::Members,
 };
 use crate::{
-    model::{cost::Costs, reason::Reason, space::MAX_IN_FACILITY_BYTES},
+    model::{
+        conditions::{Access, Conditions},
+        cost::Costs,
+        reason::Reason,
+        space::MAX_IN_FACILITY_BYTES,
+    },
     scenario::plan::{Arrivals, Flow, Plan, RETRY_EVERY},
 };
 

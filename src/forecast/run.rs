@@ -6,23 +6,23 @@ use super::{
     backlog::{Amount, Cohort},
     backups::{Backups, Change, Contents, Writing},
     classes::{ClassKey, Classes, Stage},
-    conditions::Conditions,
     doubts::Doubts,
+    given::Given,
     history::{History, StructureTotals, Totals},
     messages::{Messages, Single},
     outlook::{Occurrence, OccurrenceKind, Outlook, Records},
     progress::Progress,
     samples::{Sample, Samples},
     scene::set_scene,
-    space::{Occupancy, amount_of, data_set_shares},
+    space::{Occupancy, amount_of},
     step::{Start, Step},
-    timetables::Timetables,
     turns::next_turns,
-    workload::{Inputs, NEARLY_FLAT_OUT, Workload},
+    workload::{NEARLY_FLAT_OUT, Workload},
 };
 use crate::{
     facility::space::{Space, Usage},
     model::{
+        conditions::Conditions,
         cost::{Costs, LogVolume, Replay},
         id::IndexSet,
         space::{FIXED_BYTES, Room},
@@ -56,18 +56,6 @@ pub(crate) trait Engine {
     fn found_empty(&self, flow: usize, at: f64);
 }
 
-/// What does not change in a run, but for the conditions.
-struct Given {
-    plan: Arc<Plan>,
-    classes: Classes,
-    timetables: Timetables,
-    conditions: Conditions,
-    costs: Costs,
-    /// By structure: its classes, and each member's share of what it offloads.
-    classes_on: Vec<Vec<usize>>,
-    data_set_shares: Vec<Vec<f64>>,
-}
-
 pub(crate) struct Forecast {
     given: Given,
     /// Seconds into the run.
@@ -96,40 +84,13 @@ pub(crate) struct Forecast {
     records: Records,
 }
 
-impl Given {
-    fn inputs(&self) -> Inputs<'_> {
-        let Self { plan, classes, timetables, conditions, costs, .. } = self;
-        Inputs { plan, classes, timetables, conditions, costs }
-    }
-
-    fn is_persistent(&self, class: usize) -> bool {
-        self.plan.flows[self.classes.all()[class].key.flow].persistent
-    }
-
-    fn mean_length(&self, class: usize) -> f64 {
-        let class = &self.classes.all()[class];
-        self.plan.flows[class.key.flow].size.mean() + f64::from(class.extra_bytes)
-    }
-
-    fn persistent_on(&self, structure: usize) -> impl Iterator<Item = usize> {
-        self.classes_on[structure].iter().copied().filter(|&class| self.is_persistent(class))
-    }
-}
-
 impl Forecast {
     /// Sets the scene, and stands at the start of the clock.
     pub fn new(plan: Arc<Plan>, costs: &Costs, conditions: Conditions) -> Self {
-        let classes = Classes::of(&plan);
+        let given = Given::of(plan, costs, conditions);
+        let Given { plan, classes, classes_on, data_set_shares, .. } = &given;
         let members = plan.group.members.len();
-        let mut classes_on = vec![Vec::new(); plan.layout.structures.len()];
-        for (place, class) in classes.all().iter().enumerate() {
-            classes_on[class.structure].push(place);
-        }
-        let flows_on =
-            |classes: &[usize]| classes.iter().copied().filter(|&class| class < plan.flows.len()).collect::<Vec<_>>();
-        let data_set_shares: Vec<_> =
-            classes_on.iter().map(|classes| data_set_shares(&plan, &flows_on(classes))).collect();
-        let structures = plan.layout.structures.values().zip(&data_set_shares).map(|(definition, shares)| {
+        let structures = plan.layout.structures.values().zip(data_set_shares).map(|(definition, shares)| {
             Occupancy::new(definition, costs.control_storage, shares.iter().copied().fold(0.0, f64::max))
         });
         let queues = classes.queues().len();
@@ -139,8 +100,8 @@ impl Forecast {
             structures: structures.collect(),
             in_engine: vec![Amount::default(); classes_on.len()],
             simulated: vec![false; classes.components()],
-            workload: Workload::new(&plan, &classes),
-            backups: Backups::of(&plan),
+            workload: Workload::new(plan, classes),
+            backups: Backups::of(plan),
             changed_at: 0.0,
             next_edge: 0.0,
             is_outdated: true,
@@ -156,15 +117,7 @@ impl Forecast {
             samples: Samples::at(plan.sample_times().iter().map(|at| at.as_secs_f64()).collect()),
             doubts: Doubts::new(queues),
             records: Records::new(queues, classes_on.len()),
-            given: Given {
-                timetables: Timetables::of(&plan),
-                plan,
-                classes,
-                conditions,
-                costs: costs.clone(),
-                classes_on,
-                data_set_shares,
-            },
+            given,
         };
         let Self { given, messages, structures, totals, history, .. } = &mut forecast;
         set_scene(given.inputs(), messages, structures, totals, history);
@@ -244,7 +197,7 @@ impl Forecast {
                 structure.fit_contents();
             }
         }
-        self.workload.move_applications(&self.given.conditions);
+        self.workload.move_applications(self.given.inputs());
         self.progress.upset_all();
         self.records.changes.push(self.now);
         self.changed_at = self.now;

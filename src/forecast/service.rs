@@ -3,12 +3,11 @@
 use super::{
     backlog::Amount,
     classes::{Class, Classes, Stage},
-    conditions::Conditions,
     contention::{LogLoad, Pool},
     effort::{Call, Effort},
 };
 use crate::{
-    model::cost::Costs,
+    model::{conditions::Conditions, cost::Costs},
     scenario::plan::{self, Arrivals, Plan, RETRY_EVERY, WhenRejected},
 };
 

@@ -3,12 +3,11 @@
 use super::{
     backlog::{Amount, Backlog, Cohort, Prospect, Stamp, TRACE},
     classes::{Classes, Stage},
-    conditions::Conditions,
     space::{Limit, Occupancy},
     workload::Workload,
 };
 use crate::{
-    model::reason::Reason,
+    model::{conditions::Conditions, reason::Reason},
     scenario::plan::{Plan, RETRY_EVERY},
 };
 

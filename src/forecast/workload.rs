@@ -4,7 +4,6 @@ use super::{
     backlog::Amount,
     backups::Writing,
     classes::{Classes, Stage},
-    conditions::Conditions,
     contention::{LogLoad, Pool},
     members::Members,
     producers::Producers,
@@ -14,7 +13,7 @@ use super::{
     timetables::Timetables,
 };
 use crate::{
-    model::{cost::Costs, id::IndexSet},
+    model::{conditions::Conditions, cost::Costs, id::IndexSet},
     scenario::plan::{Plan, RETRY_EVERY, WhenRejected, other_log_interval},
 };
 
@@ -125,8 +124,8 @@ impl Workload {
         !structures.iter().map(Occupancy::longest_kept).eq(self.longest_kept.iter().copied())
     }
 
-    pub fn move_applications(&mut self, conditions: &Conditions) {
-        self.members.follow(conditions);
+    pub fn move_applications(&mut self, inputs: Inputs) {
+        self.members.follow(inputs.conditions, inputs.plan.run.backup_member);
     }
 
     /// `in_engine` is by component. The engine's own producers put the messages of those.
@@ -164,7 +163,7 @@ impl Workload {
         if self.members.any_has_moved() {
             // Applications that have lost their member spread over all the others.
             for users in self.users.iter_mut().filter(|users| !users.is_empty()) {
-                *users = users.iter().chain(conditions.linked.iter().filter(|&member| !plan.works(member))).collect();
+                *users = users.iter().chain(conditions.linked.iter().filter(|&member| plan.works(member))).collect();
             }
         }
     }

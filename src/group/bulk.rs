@@ -17,12 +17,12 @@ use crate::{
         entry::{Entry, Hold, LOGGED_LONG_AGO, NEVER_LOGGED},
         space::Usage,
     },
-    forecast::{Conditions, StructureCondition},
     log::{
         error::StorageError,
         record::{Address, Record},
     },
     model::{
+        conditions::{Conditions, StructureCondition},
         cost::{LogVolume, Replay},
         id::IndexSet,
         message::{Envelope, Message, Received},

@@ -2,6 +2,7 @@
 
 pub(crate) mod attribute;
 pub(crate) mod change;
+pub(crate) mod conditions;
 pub(crate) mod cost;
 pub(crate) mod definition;
 pub(crate) mod id;

@@ -19,6 +19,12 @@ fn simulate(scenario: &Scenario) -> RunResult {
     Compare::new(scenario).model(&profile()).unwrap().layouts.remove(0).runs.remove(0)
 }
 
+/// With every flow's servers stopped for the first seconds.
+fn stopped(scenario: &Scenario, seconds: u32) -> RunResult {
+    let event = format!("events=[{{ at = '0s', set = {{ 'flows.*.servers' = 0 }}, for = '{seconds}s' }}]");
+    simulate(&scenario.overridden(&[event]).unwrap())
+}
+
 fn is_near(found: f64, expected: f64) -> bool {
     (found / expected - 1.0).abs() <= 0.05
 }
@@ -74,11 +80,12 @@ proptest! {
         );
         let (scenario, outage) = (Scenario::from_text("test", &text, &[]).unwrap(), Duration::from_secs(400));
         let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(outage)).unwrap();
-        let foretold = &sizing.layouts[0].structures[0].refusals[0];
-        let run = simulate(&scenario.overridden(&[format!("run.duration={}s", (foretold.after_s * 1.1).ceil())]).unwrap());
+        let structure = &sizing.layouts[0].structures[0];
+        let (foretold, start) = (&structure.refusals[0], structure.outage_starts_s);
+        let run = simulate(&scenario.overridden(&[format!("run.duration={}s", (start + foretold.after_s * 1.1).ceil())]).unwrap());
         let first = run.flows.iter().filter_map(|flow| Some((flow.first_rejected_s?, flow))).min_by(|a, b| a.0.total_cmp(&b.0));
         let (at, flow) = first.ok_or_else(|| TestCaseError::fail(format!("nothing was refused by {foretold:?}")))?;
-        prop_assert!(is_near(at, foretold.after_s), "{at} against {foretold:?}");
+        prop_assert!(is_near(at, start + foretold.after_s), "{at} against {foretold:?}");
         let reason = if foretold.limit == "MAXDEPTH" { 2053 } else { 2192 };
         prop_assert!(flow.rejected.contains_key(&reason));
 
@@ -116,7 +123,7 @@ proptest! {
 #[test]
 fn a_queue_drains_when_foretold() {
     let text = "flows.a = { queue = 'A', persistent = true, rate = 100, arrivals = 'steady', servers = 2, service = '8ms' }\n\
-                events = [{ at = '0s', set = { 'flows.a.servers' = 0 }, for = '30s' }]\nrun.duration = '70s'\n\
+                run.duration = '70s'\n\
                 [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
     let scenario = Scenario::from_text("test", text, &[]).unwrap();
     let size = |growth| {
@@ -129,7 +136,7 @@ fn a_queue_drains_when_foretold() {
     };
     assert!(is_near(
         size(1.0).layouts[0].queues[0].drain_s.unwrap(),
-        simulate(&scenario).flows[0].caught_up_s.unwrap() - 30.0
+        stopped(&scenario, 30).flows[0].caught_up_s.unwrap() - 30.0
     ));
     assert!(size(3.0).layouts[0].queues[0].drain_s.is_none() && size(3.0).notes[0].contains("A is overloaded"));
 }
@@ -137,7 +144,6 @@ fn a_queue_drains_when_foretold() {
 #[test]
 fn a_drain_allows_for_shared_forces_offloading_and_duplexing() {
     let text = "flows.a = { queue = 'A', persistent = true, rate = 1000, servers = 4 }\nrun.duration = '6s'\n\
-                events = [{ at = '0s', set = { 'flows.a.servers' = 0 }, for = '3s' }]\n\
                 [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
     let cases: [&[&str]; 9] = [
         &[],
@@ -153,7 +159,7 @@ fn a_drain_allows_for_shared_forces_offloading_and_duplexing() {
     for settings in cases {
         let scenario = Scenario::from_text("test", text, settings).unwrap();
         let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(Duration::from_secs(3))).unwrap();
-        let (foretold, run) = (sizing.layouts[0].queues[0].drain_s.unwrap(), simulate(&scenario));
+        let (foretold, run) = (sizing.layouts[0].queues[0].drain_s.unwrap(), stopped(&scenario, 3));
         // The same count of messages, whatever chance brought.
         let took = (run.flows[0].caught_up_s.unwrap() - 3.0) * 3000.0 / run.flows[0].peak_depth as f64;
         assert!(is_near(foretold, took) && sizing.notes.is_empty(), "{settings:?}: {foretold} against {took}");
@@ -164,7 +170,6 @@ fn a_drain_allows_for_shared_forces_offloading_and_duplexing() {
 fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
     let text = "flows.a = { queue = 'A', rate = 200, arrivals = 'steady', servers = 16, service = '1ms', next = 'b' }\n\
                 flows.b = { queue = 'B', size = '8KiB', servers = 3, service = '10ms' }\nrun.duration = '40s'\n\
-                events = [{ at = '0s', set = { 'flows.a.servers' = 0, 'flows.b.servers' = 0 }, for = '10s' }]\n\
                 [layouts.only]\nstructures = { SA.recover = false, SB.recover = false }\n\
                 queues = { A.cfstruct = 'SA', B.cfstruct = 'SB' }";
     let both = |settings: &str| {
@@ -172,7 +177,7 @@ fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
         let question = OutageQuestion { simulate: true, ..OutageQuestion::new(Duration::from_secs(10)) };
         (
             size_for_outage(&scenario, &profile(), &question).unwrap().layouts.remove(0),
-            simulate(&scenario).flows.remove(1),
+            stopped(&scenario, 10).flows.remove(1),
         )
     };
     let (sizing, fed) = both("run.seed=1");
@@ -201,7 +206,7 @@ fn a_backup_plan_counts_the_growth_of_a_queue_that_has_no_servers() {
     };
     let growing = plan("run.seed=1");
     let last_round = (growing.layouts[0].duration_s / growing.layouts[0].figures_for_s).floor();
-    let depth = 20.0 * last_round * growing.layouts[0].figures_for_s;
+    let depth = 20.0 * (last_round * growing.layouts[0].figures_for_s - 5.0);
     assert!(is_near(growing.layouts[0].backup_bytes as f64, depth * (8192.0 + 500.0)), "{:?}", growing.layouts[0]);
     assert!(growing.notes.iter().any(|note| note.contains("grows without limit")));
     assert!(is_near(plan("layouts.only.queues.A.maxdepth=100").layouts[0].backup_bytes as f64, 100.0 * 8692.0));

@@ -31,14 +31,26 @@ impl<'a> Application<'a> {
 
     /// Connects if need be, and opens the flow's queue.
     pub async fn open(&mut self, flow: usize, access: Access) -> Result<(&mut Connection, &Queue), CallError> {
-        let (group, plan) = (&self.stage.group, &self.stage.plan);
+        let plan = &self.stage.plan;
         let connection = match self.connection.take() {
             Some(connection) => connection,
-            None => group.connect_to(&plan.group.members[self.home]).or_else(|_| group.connect())?,
+            None => self.connect()?,
         };
         let connection = self.connection.insert(connection);
         self.queues.push((flow, access, connection.open(&plan.flows[flow].queue, access).await?));
         Ok((connection, &self.queues[self.queues.len() - 1].2))
+    }
+
+    /// To its own member, or else to any other. One that is kept for backups is the last resort.
+    fn connect(&self) -> Result<Connection, CallError> {
+        let (group, plan) = (&self.stage.group, &self.stage.plan);
+        if let Ok(connection) = group.connect_to(&plan.group.members[self.home]) {
+            return Ok(connection);
+        }
+        let connection = group.connect()?;
+        let kept = plan.run.backup_member.map(|member| &plan.group.members[member]);
+        // Connections to the group go to its members in turn.
+        if kept.is_some_and(|kept| **kept == *connection.member()) { group.connect() } else { Ok(connection) }
     }
 
     /// Lets go of whatever `reason` says is no longer any use.

@@ -16,6 +16,8 @@ use crate::{
 pub(super) const MAX_DEPTH: u32 = 999_999_999;
 /// The search ends with each size known to within this share.
 const PRECISION: f64 = 0.004;
+/// By this share, at first, a size grows if alteration leaves it short.
+const FIRST_GROWTH: f64 = 0.02;
 /// What the forecast may be out by: in general, and in a surge that `next` passes on.
 const ERROR: f64 = 0.01;
 const SURGE_ERROR: f64 = 0.05;
@@ -108,6 +110,39 @@ pub(super) fn least_sizes(
             }
         }
     }
+}
+
+/// The sizes, grown until none runs out of room with today's automatic alteration either. Alteration trades entries for
+/// elements, which puts off the offload rules and can leave less room in the end.
+pub(super) fn allowing_for_alteration(
+    runs: Runs,
+    today: &Plan,
+    cases: &[Plan],
+    mut sizes: Vec<Option<u64>>,
+) -> Result<Vec<Option<u64>>, RunError> {
+    let alters: Vec<_> = today.layout.structures.values().map(|structure| structure.allowautoalt).collect();
+    let mut growth = FIRST_GROWTH;
+    while alters.iter().zip(&sizes).any(|(&alters, size)| alters && size.is_some()) {
+        let outcomes = on_all_cores(cases.iter().collect(), |case| {
+            let mut case = case.for_space_alone();
+            for (place, structure) in case.layout.structures.values_mut().enumerate() {
+                structure.size = sizes[place].unwrap_or(structure.size);
+                structure.allowautoalt = alters[place];
+            }
+            runs.foresee(&case).map(|foreseen| foreseen.forecasted.outlook.records.structures)
+        })?;
+        let is_short = |place: usize| outcomes.iter().any(|records| records[place].first_full.is_some());
+        let short: Vec<_> = (0..sizes.len()).filter(|&place| sizes[place].is_some() && is_short(place)).collect();
+        if short.is_empty() {
+            break;
+        }
+        for place in short {
+            let grown = sizes[place].map(|bytes| ((bytes as f64 * (1.0 + growth)) as u64).next_multiple_of(MIB));
+            sizes[place] = grown.filter(|&bytes| bytes <= MAX_STRUCTURE_BYTES);
+        }
+        growth *= 1.5;
+    }
+    Ok(sizes)
 }
 
 /// The size with room for chance and for the forecast's error. `peak` is what the structure holds at most.

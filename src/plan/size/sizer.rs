@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use super::{
     LayoutSizing, MAX_STRUCTURE_BYTES, QueueSizing, Refusal, StructureSizing,
-    least::{MAX_DEPTH, depth_with_margin, least_sizes, size_for_peaks, sized, with_margin, with_room},
+    least::{
+        MAX_DEPTH, allowing_for_alteration, depth_with_margin, least_sizes, size_for_peaks, sized, with_margin,
+        with_room,
+    },
     stoppage::{Starts, Stoppage},
 };
 use crate::{
@@ -157,6 +160,7 @@ impl<'a> Sizer<'a> {
         let cases = on_all_cores(self.cases(&with_room(self.today)), |case| self.runs.with_worst_found(&case))?;
         let foreseen = on_all_cores(cases.iter().collect(), |case| self.runs.foresee(case))?;
         let least = least_sizes(self.runs, &cases, &foreseen, self.control)?;
+        let least = allowing_for_alteration(self.runs, self.today, &cases, least)?;
         let outlooks = || foreseen.iter().map(|one| &one.forecasted.outlook);
         let classes = &foreseen[0].forecasted.outlook.classes;
         let mut sizes = Vec::new();

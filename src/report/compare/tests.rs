@@ -257,7 +257,7 @@ fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
     result.layouts[2].runs[1].flows[100].lost = 2;
     let phrases = [
         "pay (P) a",
-        "85 more with outages",
+        "85 more are in the JSON",
         "outage of f0, f1, f2, and 97 more fell from 9.00 s to 1.00 s",
         "From a to c: Better: nothing",
         "Layout c lost up to 2 PERSISTENT messages (pay).",

@@ -1,6 +1,6 @@
 //! Which members can use which structures. The engine works that out, and the forecast follows it.
 
-use crate::model::{id::IndexSet, reason::Reason};
+use super::{id::IndexSet, reason::Reason};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Conditions {
@@ -28,21 +28,22 @@ pub(crate) struct StructureCondition {
 
 /// What becomes of an application's calls.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Open,
     Paused,
     Refused(Reason),
 }
 
 impl Conditions {
-    /// An application stays on its member while that runs, and then goes home or to the next that can work.
-    pub(super) fn member_for(&self, home: usize, current: Option<usize>) -> Option<usize> {
+    /// An application stays on its member while that runs, and then goes home or to the next that can work. It takes
+    /// `avoided` only if there is no other.
+    pub fn member_for(&self, home: usize, current: Option<usize>, avoided: Option<usize>) -> Option<usize> {
         let kept = current.into_iter().chain([home]).find(|&member| self.active.contains(member));
         let choices = if self.linked.is_empty() { self.active } else { self.linked };
-        kept.or_else(|| choices.iter().find(|&member| member > home)).or_else(|| choices.iter().next())
+        kept.or_else(|| choices.iter().min_by_key(|&member| (Some(member) == avoided, member <= home)))
     }
 
-    pub(super) fn access(&self, member: Option<usize>, structure: usize) -> Access {
+    pub fn access(&self, member: Option<usize>, structure: usize) -> Access {
         let structure = &self.structures[structure];
         match member {
             None => Access::Refused(Reason::QueueManagerNotAvailable),
@@ -54,7 +55,7 @@ impl Conditions {
     }
 
     /// For the member that is best placed.
-    pub(super) fn best_access(&self, structure: usize) -> Access {
+    pub fn best_access(&self, structure: usize) -> Access {
         let reaching = self.structures[structure].reachable_by.iter().next();
         self.access(reaching.or(self.active.iter().next()), structure)
     }

@@ -1,0 +1,140 @@
+//! A forecast with windows against the engine throughout.
+
+use plexq::experiment::{
+    Compare, Monitor,
+    results::{Detail, FlowResult, RunResult},
+};
+use proptest::prelude::*;
+
+use crate::{
+    random::{config, scenarios},
+    support::{assert_near, compare, run, scenario, z16},
+};
+
+const FAILURES: &[&str] = &["structures", "facility:CF1", "structure:R1", "member:MQ01", "admin", "power", ""];
+
+/// Ten million messages, of which a night's are on the queue when it fails.
+const NIGHT: &str = "
+run = { duration = '8h', backup_every = '1h' }
+events = [{ at = '270m', fail = 'structures' }]
+layouts.today = { structures.APP1 = { recover = true, size = '64GiB' }, queues.OUT.cfstruct = 'APP1' }
+[flows.night]
+queue = 'OUT'
+persistent = true
+producers = 8
+rate = { every = '4h', values = [700, 0] }
+";
+
+fn is_balanced(flow: &FlowResult) -> bool {
+    flow.put + flow.duplicated == flow.consumed + flow.remaining + flow.expired + flow.poisoned + flow.lost
+}
+
+/// What differs by more than 5%. A count may also differ by what chance gives so few messages.
+fn differences(full: &RunResult, windows: &RunResult) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut check = |what: String, full: Option<f64>, windows: Option<f64>, slack: f64| {
+        let agree = match (full, windows) {
+            (Some(full), Some(windows)) => (full - windows).abs() <= 0.05 * full.max(windows) + slack,
+            _ => full == windows,
+        };
+        if !agree {
+            found.push(format!("{what}: {full:?} in full, {windows:?} with windows"));
+        }
+    };
+    check("log".to_owned(), Some(full.log_bytes_written as f64), Some(windows.log_bytes_written as f64), 1e4);
+    for (one, other) in full.flows.iter().zip(&windows.flows) {
+        let name = &one.name;
+        check(format!("outage of {name}"), one.outage_s, other.outage_s, 0.01);
+        check(format!("catching up of {name}"), one.caught_up_s, other.caught_up_s, 0.3);
+        let counts = |flow: &FlowResult| {
+            let refused = flow.rejected.values().sum();
+            [("peak", flow.peak_depth), ("left", flow.remaining), ("refused", refused), ("lost", flow.lost)]
+        };
+        for ((what, full), (_, windows)) in counts(one).into_iter().zip(counts(other)) {
+            check(format!("{what} of {name}"), Some(full as f64), Some(windows as f64), 10.0 + (one.put as f64).sqrt());
+        }
+    }
+    found
+}
+
+proptest! {
+    #![proptest_config(config(40))]
+
+    #[test]
+    fn windows_agree_with_every_message_simulated(text in scenarios(FAILURES)) {
+        let full = run(&text, &["run.detail=full"]);
+        let windows = run(&text, &["run.detail=windows"]);
+        prop_assert_eq!((full.detail, windows.detail), (Detail::Full, Detail::Windows));
+        prop_assert!(windows.flows.iter().all(is_balanced));
+        let found = differences(&full, &windows);
+        prop_assert!(found.is_empty(), "{}\n{text}", found.join("\n"));
+    }
+}
+
+#[test]
+fn a_backlog_that_no_window_touches_is_backed_up_and_restored_in_bulk() {
+    let night = run(NIGHT, &["flows.night.rate={ every = '4h', values = [70, 0] }", "run.detail=windows"]);
+    let (flow, recovery) = (&night.flows[0], &night.recoveries[0]);
+    assert_near(flow.put as f64, 70.0 * 14_400.0, 0.005);
+    assert_eq!([flow.remaining, flow.restored, recovery.messages_restored], [flow.put; 3]);
+    assert_near(recovery.backup_bytes_read as f64, flow.put as f64 * (1024.0 + 500.0), 0.01);
+    assert!(night.simulated < flow.put / 4, "{}", night.simulated);
+}
+
+#[test]
+fn a_run_is_simulated_throughout_only_where_that_is_quick() {
+    let short = run(NIGHT, &["run.duration=2s", "events=[]"]);
+    assert_eq!((short.detail, short.simulated), (Detail::Full, short.flows[0].put));
+    let long = run(NIGHT, &[]);
+    assert_eq!(long.detail, Detail::Windows);
+    assert!(long.simulated > 0 && long.simulated < long.flows[0].put / 30, "{}", long.simulated);
+    assert!(long.windows_s.iter().any(|&[from, until]| from <= 16_200.0 && 16_200.0 < until));
+}
+
+#[test]
+fn a_run_that_the_machine_cannot_hold_is_refused_with_the_flag_that_fits_it() {
+    let load = ["flows.night.rate=500000", "flows.night.producers=1000", "flows.night.batch=500", "run.duration=7d"];
+    let room = ["layouts.today.structures.APP1.size=1TiB", "run.detail=full"];
+    let huge = scenario(NIGHT, &[&load[..], &room].concat());
+    let monitor = Monitor::default().on_progress(|_| panic!("it has started"));
+    let refusal = Compare::new(&huge).monitor(monitor).model(&z16()).unwrap_err().to_string();
+    assert!(refusal.contains("--detail windows"), "{refusal}");
+}
+
+#[test]
+fn a_producer_that_cannot_keep_up_is_said_to_fall_behind() {
+    let text = "group.members = 1\nrun.duration = '3s'\n\
+                flows.feed = { queue = 'IN', persistent = true, rate = 6000, arrivals = 'steady', producers = 1 }\n\
+                layouts.today = { structures.APP1.recover = true, queues.IN.cfstruct = 'APP1' }";
+    for detail in ["run.detail=full", "run.detail=windows"] {
+        let notes = compare(text, &[detail]).notes.join("\n");
+        assert!(notes.contains("feed") && notes.contains("behind") && notes.contains("producers"), "{notes}");
+        assert_eq!(compare(text, &[detail, "flows.feed.rate=500"]).notes, [""; 0]);
+    }
+}
+
+#[test]
+fn a_queue_that_is_draining_at_the_end_is_not_called_overloaded() {
+    let text = "run.duration = '60s'\n\
+                flows.a = { queue = 'IN', rate = { every = '30s', values = [100, 10] }, servers = 1, service = '25ms' }\n\
+                layouts.today = { structures.APP1.recover = true, queues.IN.cfstruct = 'APP1' }";
+    for detail in ["run.detail=full", "run.detail=windows"] {
+        let draining = compare(text, &[detail]).notes.join("\n");
+        assert!(draining.contains("draining") && !draining.contains("overloaded"), "{draining}");
+        let growing = compare(text, &[detail, "flows.a.rate=100"]).notes.join("\n");
+        assert!(growing.contains("overloaded") && !growing.contains("draining"), "{growing}");
+    }
+}
+
+#[test]
+fn a_backup_that_starts_as_servers_do_takes_its_usual_time() {
+    let text = "run = { duration = '3h', backup_every = '30m', detail = 'windows' }\n\
+                layouts.today = { structures.APP1 = { recover = true, size = '8GiB' }, queues.IN.cfstruct = 'APP1' }\n\
+                [flows.a]\nqueue = 'IN'\npersistent = true\nbacklog = 1000000\nservice = '250ms'\n\
+                servers = { every = '1h', values = [0, 1, 1] }";
+    let timeline = run(text, &[]).timeline;
+    let times =
+        |id: &str| Vec::from_iter(timeline.iter().filter(|one| one.id.as_deref() == Some(id)).map(|one| one.at_s));
+    let took = Vec::from_iter(times("CSQE120I").iter().zip(times("CSQE121I")).map(|(began, ended)| ended - began));
+    assert_near(took[1], took[0], 0.1);
+}

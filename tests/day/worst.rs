@@ -1,0 +1,80 @@
+//! The worst moment for a failure, and the outage at every other.
+
+use crate::support::{assert_near, outage, run};
+
+/// Its log is all other work's, so that a day of it is quick.
+const DAY: &str = "
+group = { members = 2, other_log = { every = '6h', values = ['1MB/s', '2MB/s', '6MB/s', '3MB/s'] } }
+run = { starts = '2026-10-30T00:00:00', duration = '24h', backup_every = '30m' }
+events = [{ at = 'worst', fail = 'structures' }]
+flows.pay = { queue = 'PAY.IN', persistent = true, rate = 0.01, servers = 1, producers = 1 }
+flows.web = { queue = 'WEB.IN', rate = 0.01, servers = 1, producers = 1 }
+[layouts.today]
+structures = { KEPT.recover = true, FAST.recover = false }
+queues = { 'PAY.IN'.cfstruct = 'KEPT', 'WEB.IN'.cfstruct = 'FAST' }
+";
+const WINDOWS: &str = "run.detail=windows";
+
+/// Reading both members' logs at the peak, at the z16's rate.
+fn read_seconds(logged_s: f64) -> f64 {
+    2.0 * 6e6 * logged_s / 106e6
+}
+
+#[test]
+fn the_worst_moment_is_the_end_of_an_interval_at_the_peak() {
+    let day = run(DAY, &[WINDOWS]);
+    let at = day.worst_at_s.unwrap();
+    assert!((12.5 * 3600.0..=18.01 * 3600.0).contains(&at), "{at}");
+    assert_near(day.recoveries[0].phases.read_s, read_seconds(1830.0), 0.01);
+}
+
+#[test]
+fn the_exposure_is_what_a_failure_at_each_time_would_cause() {
+    let day = run(DAY, &[WINDOWS]);
+    let exposure = day.exposure.unwrap();
+    assert_eq!(Vec::from_iter(exposure.outage_s.keys()), ["PAY", "WEB"]);
+    let outages = &exposure.outage_s["PAY"];
+    assert_near(outages.iter().flatten().copied().fold(0.0, f64::max), day.flows[0].outage_s.unwrap(), 0.01);
+    for place in [1, 3, 6].map(|sevenths| outages.len() * sevenths / 7) {
+        // Just before, since a backup may count at that very moment.
+        let event = format!("events=[{{ at = '{}ms', fail = 'structures' }}]", (exposure.at_s[place] * 1e3) as u64);
+        let then = run(DAY, &[WINDOWS, &event]);
+        assert_near(outages[place].unwrap(), then.flows[0].outage_s.unwrap(), 0.02);
+        assert_near(exposure.outage_s["WEB"][place].unwrap(), then.flows[1].outage_s.unwrap(), 0.02);
+    }
+}
+
+#[test]
+fn backing_up_three_times_as_often_reads_a_third_of_the_log() {
+    let aged = "run.since_backup=30m";
+    let often = outage(DAY, &[WINDOWS, aged, "run.backup_every=10m"]);
+    assert_near(often / outage(DAY, &[WINDOWS, aged]), 630.0 / 1830.0, 0.03);
+}
+
+#[test]
+fn log_from_before_the_run_never_adds_to_a_whole_interval() {
+    let steady = [WINDOWS, "group.other_log=6MB/s", "run.duration=70m"];
+    for since_backup in ["0s", "10m", "30m", "5h"] {
+        let aged = format!("run.since_backup={since_backup}");
+        let read = run(DAY, &[&steady[..], &[&aged]].concat()).recoveries[0].phases.read_s;
+        assert_near(read, read_seconds(1830.0), 0.01);
+    }
+}
+
+#[test]
+fn each_layout_fails_at_its_own_worst_moment() {
+    let deep = "flows.night={ queue = 'PAY.IN', persistent = true, backlog = 400000, size = '50KiB', expiry = '3h' }";
+    let at = run(DAY, &[WINDOWS, deep, "layouts.today.structures.KEPT.size=64GiB"]).worst_at_s.unwrap();
+    assert!(at <= 3.0 * 3600.0, "{at}");
+}
+
+#[test]
+fn a_member_kept_for_backups_stays_unused_when_another_fails() {
+    let events = "events=[{ at = '1s', fail = 'member:MQ02' }, { at = '20s', fail = 'structures' }]";
+    let logs = "group.other_log={ '*' = '0B/s', MQ03 = '50MB/s' }";
+    for detail in ["run.detail=full", WINDOWS] {
+        let group = ["group.members=3", "run.backup_member=MQ03", "flows.pay.producers=4", "flows.pay.rate=20"];
+        let run = run(DAY, &[&group[..], &[events, logs, detail, "run.duration=30s"]].concat());
+        assert!(run.recoveries[0].log_bytes_read < 5_000_000, "{detail}: {:?}", run.recoveries[0]);
+    }
+}
