@@ -3,6 +3,7 @@ use serde_json::json;
 use crate::support::Desk;
 
 const SITE: &str = r#"
+run.detail = "windows"
 group.other_log = "1MB/s"
 flows.payments = { queue = "PAY.IN", persistent = true, rate = 100, servers = 2, outage_target = "5m" }
 flows.enquiries = { queue = "PAY.IN", rate = 100, servers = 2, outage_target = "5s" }
@@ -49,14 +50,10 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
             "STRUCTURE NAME(QSG1APP1)",
         ],
     );
-    desk.run("size bank --outage 2h").shows(
-        0,
-        &[
-            "ONLINE has 512.0 MiB and needs 14.9 GiB",
-            "has 8.5 GiB and needs 31.2 GiB",
-            "no room for the second copy of APP1",
-        ],
-    );
+    let duplexed = "--set layouts.today.structures.A.duplex=true --set flows.p.rate=900 --set events=[]";
+    desk.write("two.toml", TWO_FACILITIES);
+    desk.run(&format!("size two.toml --outage 1h --stop P --detail windows {duplexed}"))
+        .shows(0, &["the servers of P stopped", "second copies included", "no room for"]);
     desk.run("size site.toml --outage 30d --growth 100").shows(1, &["over 1 TiB"]);
     desk.run("size --admin --members A,A").shows(2, &["twice"]);
     desk.run("size --admin --members 1").shows(0, &["for 1 queue manager at"]);
@@ -68,17 +65,19 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
 #[test]
 fn a_backup_plan_meets_its_target_or_says_why_not() {
     let desk = site();
-    let layout = &desk.run("backup-plan site.toml --target 1m --simulate --format json").json()["layouts"][0];
+    let layout = &desk.run("backup-plan site.toml --target 1m --format json").json()["layouts"][0];
     assert!((57.0..=60.0).contains(&layout["simulated_recovery_s"].as_f64().unwrap()), "{layout}");
     desk.run("backup-plan site.toml --target 10s --set run.operator_delay=1m --set layouts.today.structures.APP1.recauto=false")
         .shows(1, &["NO interval meets the target", "RECAUTO(YES)"]);
-    let bank = desk.run("backup-plan bank --target 10s --format json").json();
-    let reason = |layout: usize| bank["layouts"][layout]["reason"].as_str().unwrap();
-    assert!(
-        reason(0).contains("keep a member for backups")
-            && reason(0).contains("duplex")
-            && !reason(2).contains("duplex")
-    );
+    let reason = |duplex: bool| {
+        let deep = "--set flows.payments.backlog=500000 --set flows.*.servers=0 --set flows.*.rate=0";
+        let layout = format!("--set layouts.today.structures.APP1.duplex={duplex}");
+        let plan = desk.run(&format!("backup-plan site.toml --target 10s --format json {deep} {layout}")).json();
+        plan["layouts"][0]["reason"].as_str().unwrap().to_owned()
+    };
+    let simplex = reason(false);
+    assert!(simplex.contains("keep a member for backups") && simplex.contains("duplex"), "{simplex}");
+    assert!(!reason(true).contains("duplex"));
 }
 
 #[test]

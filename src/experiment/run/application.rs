@@ -50,7 +50,7 @@ impl<'a> Application<'a> {
         let connection = group.connect()?;
         let kept = plan.run.backup_member.map(|member| &plan.group.members[member]);
         // Connections to the group go to its members in turn.
-        if kept.is_some_and(|kept| **kept == *connection.member()) { group.connect() } else { Ok(connection) }
+        if kept == Some(connection.member()) { group.connect() } else { Ok(connection) }
     }
 
     /// Lets go of whatever `reason` says is no longer any use.
