@@ -26,7 +26,8 @@ const AS_BAD: f64 = 1e-3;
 const SECONDS_A_BYTE: f64 = 1e-18;
 /// A backup is shown as counting this much later.
 const JUST_AFTER_S: f64 = 1e-3;
-/// A series with more points keeps the highest and the lowest of each of half as many stretches.
+const POINTS_IN_A_DELAY: u32 = 10;
+/// A series with more points keeps the lowest, and each structure's highest, of each of half as many stretches.
 const MAX_POINTS: usize = 1000;
 
 /// A failure's outages over a whole run.
@@ -203,7 +204,10 @@ impl Exposed {
         }
         let mut kept = vec![shown[0], shown[shown.len() - 1]];
         for stretch in shown.chunks(shown.len().div_ceil(MAX_POINTS / 2)) {
-            kept.extend(stretch.iter().copied().max_by(by_height));
+            for structure in 0..stretch[0].outages.len() {
+                let by_own = |a: &&Moment, b: &&Moment| a.outages[structure].total_cmp(&b.outages[structure]);
+                kept.extend(stretch.iter().copied().max_by(|a, b| by_own(a, b).then(by_height(a, b))));
+            }
             kept.extend(stretch.iter().copied().min_by(by_height));
         }
         kept.sort_by(|a, b| a.at.total_cmp(&b.at));
@@ -217,7 +221,7 @@ fn rounded(seconds: f64) -> f64 {
     (seconds * 1e6).round() / 1e6
 }
 
-/// Between the forecast's steps an outage changes evenly, and it falls only when a backup counts.
+/// Between the forecast's steps an outage changes evenly, and it falls when a backup counts.
 fn moments_of(plan: &Plan, history: &History) -> Vec<Moment> {
     let duration = plan.run.duration.as_secs_f64();
     let moment = |at: f64, backup, is_shown| Moment {
@@ -234,6 +238,15 @@ fn moments_of(plan: &Plan, history: &History) -> Vec<Moment> {
             moments.push(moment(backup.at, backup.round.map(|round| (round, structure)), true));
             moments.extend((backup.at < duration).then(|| moment(backup.at + JUST_AFTER_S, None, true)));
         }
+    }
+    // While a recovery waits for its operator, the other structures' backups add to the log that it must read.
+    let delay = plan.run.operator_delay.as_secs_f64();
+    let mut ends: Vec<_> = moments.iter().filter_map(|moment| Some((moment.backup?.0, moment.at))).collect();
+    ends.sort_by(|a, b| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    ends.dedup_by_key(|(round, _)| *round);
+    for (_, end) in ends.into_iter().filter(|_| delay > 0.0) {
+        let times = (1..=POINTS_IN_A_DELAY).map(|point| end - delay * f64::from(point) / f64::from(POINTS_IN_A_DELAY));
+        moments.extend(times.filter(|at| (0.0..duration).contains(at)).map(|at| moment(at, None, true)));
     }
     moments.extend((0..=100).map(|point| moment(duration * f64::from(point) / 100.0, None, true)));
     moments.extend(history.times().iter().filter(|&&at| at <= duration).map(|&at| moment(at, None, false)));

@@ -74,6 +74,14 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
         if class.key.stage.is_served() && movement.arrived() > 0.0 && is_left_to_chance(start, step, place) {
             return Some(Cause::Chance);
         }
+        // A server whose put is refused pauses, and what it passes on then depends on who comes first.
+        let is_full = |next: usize| {
+            let next = &start.classes.all()[next];
+            step.is_at_maxdepth(next.queue) && step.queue(next.queue).servers > 0.0
+        };
+        if own.servers > 0.0 && class.next.is_some_and(is_full) {
+            return Some(Cause::Chance);
+        }
         let is_flat_out =
             own.is_behind || own.emptied_after > step.seconds() / 2.0 || NEAR_SATURATION.contains(&own.load);
         if movement.served > 0.0 && is_flat_out && own.held_up_by.is_none() {

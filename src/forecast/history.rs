@@ -2,6 +2,9 @@
 
 use crate::model::{cost::Replay, id::IndexSet};
 
+/// Chance decides the order of a recovery's end and a backup's start that are this close.
+const CLOSE_S: f64 = 1.0;
+
 /// Running totals, from before the scene was set.
 #[derive(Clone, Debug)]
 pub(super) struct Totals {
@@ -147,6 +150,10 @@ impl History {
         let mut unlogged = 0.0;
         for &(structure, seconds) in silent {
             let logged = |totals: &Totals| totals.structures[structure].logged;
+            // A round that starts before the structure is back goes on without it.
+            let is_missed = |backup: &&Counted| backup.round.is_some_and(|round| round <= time + seconds + CLOSE_S);
+            let later = &self.backups[structure][self.backups[structure].partition_point(|backup| backup.at < time)..];
+            let seconds = later.iter().take_while(is_missed).map(|backup| backup.at - time).fold(seconds, f64::max);
             unlogged += self.at(time + seconds.min(wait), logged) - self.at(time, logged);
         }
         let going_on = if unlogged > 0.0 { (1.0 - unlogged / self.logged(time, time + wait)).max(0.0) } else { 1.0 };

@@ -90,6 +90,7 @@ impl Pages for BackupPlan {
             vec![one.name.clone(), interval(one.without_backup_member_s), interval(one.with_backup_member_s)]
         });
         page.table(&["layout", "a working member", "a member kept for backups"], 1, &rows.collect::<Vec<_>>());
+        page.paragraph("  ", "Unless the scenario has a run.backup_member, that is one more member with no other log.");
         page.caveats(&self.notes, &self.assumptions);
         page.start_appendix();
         inputs::write(&mut page, self.layouts.iter().map(|layout| (layout.name.as_str(), &layout.inputs)));

@@ -15,6 +15,7 @@ use crate::{
 const PARTS: u32 = 6;
 const MAX_ROWS_A_LAYOUT: usize = 8;
 const MAX_NAMED: usize = 3;
+const MUCH_LONGER: f64 = 1.05;
 
 /// One layout's exposure.
 pub(super) struct Exposed<'a> {
@@ -61,6 +62,9 @@ pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
     if left_out > 0 {
         page.paragraph("  ", &format!("{left_out} more, with outages no longer than these, are in the JSON."));
     }
+    for text in layouts.iter().filter_map(|layout| worse_at_other_times(layout, clock)) {
+        page.paragraph("  ", &text);
+    }
     for layout in layouts {
         page.chart(chart(layout, clock));
     }
@@ -81,6 +85,27 @@ pub(super) fn worst_moments<'a>(layouts: impl Iterator<Item = (&'a str, &'a Inpu
         _ => moments.iter().map(|(when, names)| format!("{when} in {}", names.join(", "))).collect(),
     };
     (!phrases.is_empty()).then(|| format!("The worst moment for the failure is {}.", phrases.join("; ")))
+}
+
+/// The worst moment is the longest outage's, and the run's other figures understate an application that has another.
+fn worse_at_other_times(layout: &Exposed, clock: RunClock) -> Option<String> {
+    let worst = layout.worst_at_s?;
+    let mut phrases = Vec::new();
+    for group in alike(layout.exposure) {
+        let distance = |point: &&[f64; 2]| (point[0] - worst).abs();
+        let [_, then] = *group.points.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let [at, longest] = *group.points.iter().max_by(|a, b| a[1].total_cmp(&b[1]))?;
+        if longest > then * MUCH_LONGER {
+            phrases.push(format!("{} ({} {})", group.label(), figures::time(longest), clock.phrase(at)));
+        }
+    }
+    (!phrases.is_empty()).then(|| {
+        format!(
+            "In {}, another time is worse than the run's failure for {}.",
+            layout.layout,
+            abridged(phrases, MAX_NAMED, "; ")
+        )
+    })
 }
 
 fn chart(layout: &Exposed, clock: RunClock) -> Chart {

@@ -43,7 +43,7 @@ fn a_curve_or_a_time_that_means_nothing_is_refused_by_name() {
     for (setting, cause) in [
         ("flows.pay.rate={ every = '0s', values = [1] }", "every"),
         ("flows.pay.rate={ every = '1s', values = [] }", "values"),
-        ("flows.pay.rate={ values = [1] }", "every"),
+        ("flows.pay.servers={ values = [1] }", "every"),
         ("flows.pay.rate={ every = '1s', values = [1, -1] }", "rate"),
         ("flows.pay.servers={ every = '1s', values = [1.5] }", "servers"),
         ("run.starts=noon", "starts"),

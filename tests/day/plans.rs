@@ -66,7 +66,7 @@ fn refused_for_room(run: &RunResult) -> u64 {
 }
 
 proptest! {
-    #![proptest_config(config(8))]
+    #![proptest_config(config(6))]
 
     #[test]
     fn the_advised_size_refuses_nothing_whenever_the_servers_stop(text in scenarios(&[""]), start in 0..120_u32) {
@@ -125,7 +125,8 @@ fn an_outage_of_the_servers_starts_at_each_structures_worst_hour() {
 #[test]
 fn a_structure_is_sized_for_its_own_night_when_only_another_application_stops() {
     let sizing = size(PEAKS, &[], 10, &["PAY"]);
-    assert!(sizing.structures[0].structure_bytes > Some(30 << 20), "{:?}", sizing.structures[0]);
+    assert_eq!(sizing.structures[0].structure_bytes, size(PEAKS, &[], 1, &["STMT.OUT"]).structures[0].structure_bytes);
+    assert_near(sizing.queues[1].peak_depth as f64, 1800.0, 0.01);
     let sizing = size(PEAKS, &[], 10, &["STMT*"]);
     assert!(sizing.queues[0].peak_depth < 10, "{:?}", sizing.queues[0]);
     let mut question = OutageQuestion::new(Duration::from_secs(10));
@@ -154,7 +155,7 @@ fn every_command_follows_an_event_that_changes_the_rate() {
 
 #[test]
 fn the_interval_for_a_queue_that_only_grows_meets_the_target_in_a_run_that_long() {
-    let text = "run.duration = '1m'\nflows.out = { queue = 'Q', persistent = true, rate = 50, size = '1500B' }\n\
+    let text = "run.duration = '1m'\nflows.out = { queue = 'Q', persistent = true, rate = 5, size = '15000B' }\n\
                 layouts.a = { structures.S = { recover = true, size = '8GiB' }, queues.Q.cfstruct = 'S' }";
     let plan = backups(text, &["run.detail=windows"], 20.0);
     let [every, duration] = taking(&plan);

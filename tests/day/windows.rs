@@ -17,12 +17,17 @@ const FAILURES: &[&str] = &["structures", "facility:CF1", "structure:R1", "membe
 const NIGHT: &str = "
 run = { duration = '8h', backup_every = '1h' }
 events = [{ at = '270m', fail = 'structures' }]
-layouts.today = { structures.APP1 = { recover = true, size = '64GiB' }, queues.OUT.cfstruct = 'APP1' }
+layouts.today = { structures.APP1 = { recover = true, size = '64GiB' }, queues = { OUT.cfstruct = 'APP1', IN.cfstruct = 'APP1' } }
 [flows.night]
 queue = 'OUT'
 persistent = true
 producers = 8
 rate = { every = '4h', values = [700, 0] }
+[flows.online]
+queue = 'IN'
+rate = 1
+arrivals = 'steady'
+servers = 1
 ";
 
 fn is_balanced(flow: &FlowResult) -> bool {
@@ -84,16 +89,17 @@ fn a_backlog_that_no_window_touches_is_backed_up_and_restored_in_bulk() {
 #[test]
 fn a_run_is_simulated_throughout_only_where_that_is_quick() {
     let short = run(NIGHT, &["run.duration=2s", "events=[]"]);
-    assert_eq!((short.detail, short.simulated), (Detail::Full, short.flows[0].put));
+    assert_eq!((short.detail, short.simulated), (Detail::Full, short.flows[0].put + short.flows[1].put));
     let long = run(NIGHT, &[]);
     assert_eq!(long.detail, Detail::Windows);
     assert!(long.simulated > 0 && long.simulated < long.flows[0].put / 30, "{}", long.simulated);
     assert!(long.windows_s.iter().any(|&[from, until]| from <= 16_200.0 && 16_200.0 < until));
+    assert_near(long.flows[1].rejected.values().sum::<u64>() as f64, long.flows[1].outage_s.unwrap(), 0.02);
 }
 
 #[test]
 fn a_run_that_the_machine_cannot_hold_is_refused_with_the_flag_that_fits_it() {
-    let load = ["flows.night.rate=500000", "flows.night.producers=1000", "flows.night.batch=500", "run.duration=7d"];
+    let load = ["flows.night.rate=6000", "flows.night.producers=1000", "flows.night.batch=500", "run.duration=7d"];
     let room = ["layouts.today.structures.APP1.size=1TiB", "run.detail=full"];
     let huge = scenario(NIGHT, &[&load[..], &room].concat());
     let monitor = Monitor::default().on_progress(|_| panic!("it has started"));

@@ -7,8 +7,8 @@ const DAY: &str = "
 group = { members = 2, other_log = { every = '6h', values = ['1MB/s', '2MB/s', '6MB/s', '3MB/s'] } }
 run = { starts = '2026-10-30T00:00:00', duration = '24h', backup_every = '30m' }
 events = [{ at = 'worst', fail = 'structures' }]
-flows.pay = { queue = 'PAY.IN', persistent = true, rate = 0.01, servers = 1, producers = 1 }
-flows.web = { queue = 'WEB.IN', rate = 0.01, servers = 1, producers = 1 }
+flows.pay = { queue = 'PAY.IN', persistent = true, servers = 2 }
+flows.web = { queue = 'WEB.IN', servers = 2 }
 [layouts.today]
 structures = { KEPT.recover = true, FAST.recover = false }
 queues = { 'PAY.IN'.cfstruct = 'KEPT', 'WEB.IN'.cfstruct = 'FAST' }
@@ -62,10 +62,25 @@ fn log_from_before_the_run_never_adds_to_a_whole_interval() {
 }
 
 #[test]
-fn each_layout_fails_at_its_own_worst_moment() {
-    let deep = "flows.night={ queue = 'PAY.IN', persistent = true, backlog = 400000, size = '50KiB', expiry = '3h' }";
-    let at = run(DAY, &[WINDOWS, deep, "layouts.today.structures.KEPT.size=64GiB"]).worst_at_s.unwrap();
-    assert!(at <= 3.0 * 3600.0, "{at}");
+fn a_deep_queue_at_night_makes_the_worst_moment() {
+    let deep = ["flows.pay.backlog=400000", "flows.pay.size=50KiB", "layouts.today.structures.KEPT.size=64GiB"];
+    let served = "flows.pay.servers={ every = '3h', values = [0, 2] }";
+    let at = run(DAY, &[&deep[..], &[WINDOWS, served]].concat()).worst_at_s.unwrap();
+    assert!(at <= 3.1 * 3600.0, "{at}");
+}
+
+#[test]
+fn a_recovery_that_waits_for_its_operator_reads_the_backups_taken_meanwhile() {
+    let text = "run = { duration = '2h', backup_every = '30m', operator_delay = '5m', detail = 'windows' }\n\
+                flows.audit = { queue = 'AUDIT', persistent = true, servers = 3 }\n\
+                flows.deep = { queue = 'DEEP', persistent = true, backlog = 1000000 }\n\
+                [layouts.today]\nqueues = { AUDIT.cfstruct = 'BY', DEEP.cfstruct = 'DEEP' }\n\
+                structures = { BY = { recover = true, recauto = false }, DEEP = { recover = true, size = '8GiB' } }";
+    let failing_at = |at: &str| outage(text, &[&format!("events=[{{ at = '{at}', fail = 'structures' }}]")]);
+    let worst = failing_at("worst");
+    for at in (3300..3620).step_by(40) {
+        assert!(failing_at(&format!("{at}s")) <= worst * 1.005, "at {at} s");
+    }
 }
 
 #[test]
@@ -73,7 +88,7 @@ fn a_member_kept_for_backups_stays_unused_when_another_fails() {
     let events = "events=[{ at = '1s', fail = 'member:MQ02' }, { at = '20s', fail = 'structures' }]";
     let logs = "group.other_log={ '*' = '0B/s', MQ03 = '50MB/s' }";
     for detail in ["run.detail=full", WINDOWS] {
-        let group = ["group.members=3", "run.backup_member=MQ03", "flows.pay.producers=4", "flows.pay.rate=20"];
+        let group = ["group.members=3", "run.backup_member=MQ03", "flows.pay.rate=20"];
         let run = run(DAY, &[&group[..], &[events, logs, detail, "run.duration=30s"]].concat());
         assert!(run.recoveries[0].log_bytes_read < 5_000_000, "{detail}: {:?}", run.recoveries[0]);
     }

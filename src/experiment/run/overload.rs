@@ -37,7 +37,7 @@ pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> V
         // An outage or a surge late in the run leaves a queue deeper than before, though its servers are gaining.
         let is_draining = depths[late..].windows(2).next_back().is_some_and(|last| last[1] < last[0])
             && depths[late..].iter().any(|&depth| depth >= after + too_many.min(after / 20).max(LEAST_GROWTH));
-        if is_draining && after >= before + too_many && !keeps_expiring {
+        if is_draining && after >= LEAST_GROWTH && !keeps_expiring {
             return Some(format!(
                 "{} was still draining when the load stopped, with {after} messages left.",
                 station.queue

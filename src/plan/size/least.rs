@@ -64,7 +64,9 @@ pub(super) fn least_sizes(
         let elements = records(structure).map(|record| record.peak.elements).fold(0.0, f64::max);
         let low = bytes_for(entries, entries * f64::from(OFFLOADED_ELEMENTS), control) / MIB;
         let high = bytes_for(entries * 1.02, elements * 1.02, control) / MIB + 2;
-        bounds.push([low.saturating_sub(1), high].map(|bound| bound.min(MAX_STRUCTURE_BYTES / MIB)));
+        let least = LEAST_STRUCTURE_BYTES.div_ceil(MIB);
+        let range = [low.max(least) - 1, high.max(least)];
+        bounds.push(range.map(|bound| bound.min(MAX_STRUCTURE_BYTES / MIB)));
     }
     // A full structure holds up the chains that pass through it, so those are searched one at a time.
     let home = |flow: &Flow| cases[0].structure_of(&flow.queue);
