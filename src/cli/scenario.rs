@@ -4,6 +4,10 @@ use std::path::PathBuf;
 
 use plexq::{InputError, experiment::Scenario};
 
+use super::exit::Failure;
+
+const RUN_KEYS: [&str; 3] = ["profile", "run.detail", "run.starts"];
+
 #[derive(clap::Args)]
 pub struct ScenarioArguments {
     #[arg(help = scenario_help())]
@@ -47,6 +51,17 @@ impl ScenarioArguments {
         match &self.scenario {
             Some(name_or_path) => Scenario::load(name_or_path, &overrides),
             None => Scenario::built_in("default", &overrides),
+        }
+    }
+
+    /// The same for a command that takes the group from it and models no run.
+    pub fn load_group(&self, command: &str) -> Result<Scenario, Failure> {
+        let is_for_a_run = |setting: &&String| RUN_KEYS.iter().any(|key| setting.trim_start().starts_with(key));
+        match self.set.iter().find(is_for_a_run) {
+            Some(setting) => {
+                Err(Failure::input(format_args!("{command} has no use for --set {setting}; leave it out")))
+            }
+            None => Ok(self.load(None)?),
         }
     }
 }

@@ -113,7 +113,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
-    let scenario = arguments.scenario.load(None)?;
+    let scenario = arguments.scenario.load_group("serve")?;
     let layout = arguments.layout.as_deref().or(scenario.layout_names().next()).unwrap_or_default();
     let group_options = plexq::GroupOptions::for_scenario(&scenario, layout).ok_or_else(|| {
         let known = scenario.layout_names().collect::<Vec<_>>().join(", ");

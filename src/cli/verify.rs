@@ -39,7 +39,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let words = arguments.scenario.words();
-    let scenario = (!words.is_empty()).then(|| arguments.scenario.load(None)).transpose()?;
+    let scenario = (!words.is_empty()).then(|| arguments.scenario.load_group("verify")).transpose()?;
     let first = arguments.seed.unwrap_or(1);
     let count = arguments.seeds.unwrap_or(if arguments.seed.is_some() { 1 } else { DEFAULT_SEEDS });
     let mut verify =

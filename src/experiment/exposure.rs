@@ -1,19 +1,11 @@
 //! The outage that a failure would cause at any instant of a run, and the instant at which that is worst.
-//!
-//! What the failure does is found by making it happen to an empty group that stands as the run's did. The forecast's
-//! history of the logs and backups then gives the time of each recovery that follows.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    error::RunError,
-    results::Exposure,
-    run::{self, Forecasted, Outcome, Resolution},
-};
+use super::{effect::Effects, error::RunError, results::Exposure, run::Forecasted};
 use crate::{
     forecast::{History, OccurrenceKind},
-    group::{EventKind, Topology},
-    model::{cost::Costs, profile::Profile, target::Target},
+    model::{profile::Profile, target::Target},
     scenario::{
         plan::{Action, Event, Plan, When, Worst},
         timetable::Timetable,
@@ -51,15 +43,6 @@ pub(crate) struct Moment {
     bytes_read: f64,
 }
 
-/// What a failure does to a group with no messages and empty logs.
-struct Effect {
-    outages: Vec<f64>,
-    /// The structures of each recovery, and the seconds until it starts to read.
-    passes: Vec<(Vec<usize>, f64)>,
-    /// The structures that are copied to another facility.
-    copied: Vec<usize>,
-}
-
 /// When the scenario's failure comes: at the worst moment, or else when its gravest does.
 pub(crate) fn time_of_failure(plan: &Plan) -> Option<When> {
     if plan.asks_for_worst() {
@@ -82,6 +65,7 @@ impl Exposed {
     /// `forecasted` is of the plan without `failure`.
     pub(super) fn of(
         plan: &Plan,
+        when: When,
         failure: &[Action],
         forecasted: &Forecasted,
         profile: &Profile,
@@ -91,8 +75,11 @@ impl Exposed {
         let is_limited = plan.layout.facilities.values().any(|facility| facility.memory.is_some());
         let mut sizes: Vec<_> = plan.layout.structures.values().map(|one| one.starting_size()).collect();
         let mut occurrences = outlook.records.occurrences.iter().peekable();
-        let mut effects: Vec<((&Topology, Vec<u64>), Effect)> = Vec::new();
+        let mut effects = Effects::new(plan, when, failure, profile);
         let mut moments = moments_of(plan, &outlook.history);
+        // Where a later event may bear on the outage, each moment takes a run of its own.
+        let last_event = effects.last_event();
+        moments.retain(|moment| moment.is_shown || moment.at >= last_event);
         for moment in &mut moments {
             while let Some(occurrence) = occurrences.next_if(|occurrence| occurrence.at <= moment.at) {
                 if let (OccurrenceKind::Altered { bytes, .. }, true) = (occurrence.kind, is_limited) {
@@ -101,13 +88,9 @@ impl Exposed {
             }
             let standings = &forecasted.standings;
             let standing = &standings[standings.partition_point(|one| one.since <= moment.at).max(1) - 1];
-            let known = effects.iter().rposition(|((topology, at), _)| **topology == standing.topology && *at == sizes);
-            if known.is_none() {
-                let effect = Effect::of(plan, failure, &standing.topology, &sizes, profile)?;
-                effects.push(((&standing.topology, sizes.clone()), effect));
-            }
             moment.is_settled = !standing.is_recovering;
-            effects[known.unwrap_or(effects.len() - 1)].1.strike(moment, &outlook.history, &costs);
+            let (at, history) = (moment.at, &outlook.history);
+            (moment.outages, moment.bytes_read) = effects.at(at, &standing.topology, &sizes, history, &costs)?;
         }
         let structures =
             (0..plan.flows.len()).map(|flow| outlook.classes.queues()[outlook.classes.queue_of(flow)].structure);
@@ -161,6 +144,12 @@ impl Exposed {
             Some((round, plan.layout.structures.keys().nth(structure)?.clone()))
         });
         Worst { at: Duration::from_secs_f64(moment.map_or(0.0, |moment| moment.at)), backup }
+    }
+
+    /// By flow: its longest outage, whenever the failure comes.
+    pub(super) fn longest_by_flow(&self) -> Vec<f64> {
+        let longest: Vec<_> = (0..self.moments[0].outages.len()).map(|structure| self.longest(structure)).collect();
+        self.structures.iter().map(|&structure| longest[structure]).collect()
     }
 
     pub(super) fn by_application(&self, plan: &Plan) -> Exposure {
@@ -252,55 +241,4 @@ fn moments_of(plan: &Plan, history: &History) -> Vec<Moment> {
     moments.extend(history.times().iter().filter(|&&at| at <= duration).map(|&at| moment(at, None, false)));
     moments.sort_by(|a, b| a.at.total_cmp(&b.at));
     moments
-}
-
-impl Effect {
-    fn of(
-        plan: &Plan,
-        failure: &[Action],
-        topology: &Topology,
-        sizes: &[u64],
-        profile: &Profile,
-    ) -> Result<Self, RunError> {
-        let events = failure.iter().map(|action| Event {
-            at: When::After(Duration::ZERO),
-            action: action.clone(),
-            written: None,
-        });
-        let empty = Plan { events: events.collect(), ..plan.without_load() };
-        let resolution = Resolution::Standing(topology.clone(), sizes.to_vec());
-        let Outcome { result, structures, events, .. } =
-            run::simulate(empty, profile, 0, resolution, run::no_progress())?;
-        let place = |name: &str| structures.iter().position(|status| *status.name == *name);
-        let passes = result.recoveries.iter().map(|recovery| {
-            let structures = recovery.structures.iter().filter_map(|name| place(name));
-            (structures.collect(), recovery.at_s + recovery.phases.wait_s)
-        });
-        let copies = events.iter().filter(|event| event.kind == EventKind::StructureRebuildStarted);
-        let outages = structures.iter().map(|one| if one.available { one.outage.as_secs_f64() } else { f64::INFINITY });
-        Ok(Self {
-            outages: outages.collect(),
-            passes: passes.collect(),
-            copied: copies.filter_map(|event| place(&event.subject)).collect(),
-        })
-    }
-
-    fn strike(&self, moment: &mut Moment, history: &History, costs: &Costs) {
-        moment.outages.clone_from(&self.outages);
-        for &structure in &self.copied {
-            moment.outages[structure] +=
-                history.bytes_in_use(structure, moment.at) * costs.rebuild.nanos_per_byte / 1e9;
-        }
-        // Until it is recovered, a structure logs nothing for a later pass to read.
-        let mut silent: Vec<_> = self.passes.iter().flat_map(|(own, _)| own).map(|&one| (one, f64::INFINITY)).collect();
-        for (structures, wait) in &self.passes {
-            let replay = history.replay_after(structures, moment.at, *wait, &silent);
-            let seconds = (costs.read_in_turn(&replay) + costs.restoring(&replay)).as_secs_f64();
-            moment.bytes_read += (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
-            for (structure, silence) in silent.iter_mut().filter(|(structure, _)| structures.contains(structure)) {
-                moment.outages[*structure] += seconds;
-                *silence = wait + seconds;
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! Experiments: a scenario goes in, each of its layouts runs under the same load and failures, and results come out.
 
 mod compare;
+mod effect;
 mod error;
 pub(crate) mod exposure;
 pub(crate) mod faults;

@@ -7,18 +7,21 @@ use super::{
     error::RunError,
     exposure::{Exposed, time_of_failure},
     footprint::{self, Footprint},
-    results::{self, Exposure},
+    results::{self, Exposure, FlowResult},
     run::{self, Forecasted, Outcome, Progress, Resolution},
     windows::Windows,
 };
 use crate::{
-    model::{definition::Duplex, profile::Profile},
+    model::{definition::Duplex, profile::Profile, text::abridged},
     scenario::plan::{Action, Detail, Plan},
 };
 
 /// The most work, in messages, that runs in full detail unless that is asked for: a few seconds, and a minute or so.
 const FULL_BY_DEFAULT: f64 = 2.0e6;
 const FULL_IF_THOROUGH: f64 = 25.0e6;
+
+/// The share by which an outage may differ from its forecast, beside what chance adds.
+pub(crate) const FORECAST_ERROR: f64 = 0.005;
 
 /// A plan's run as amounts alone, with no window.
 pub(crate) struct Foreseen {
@@ -40,6 +43,8 @@ pub(super) struct Prepared {
     /// `None` for full detail.
     windows: Option<Windows>,
     exposure: Option<Exposure>,
+    /// By flow, if the failure is at the worst moment: its longest outage at any.
+    longest_outages: Vec<f64>,
     footprint: Footprint,
 }
 
@@ -66,7 +71,7 @@ pub(crate) fn survey(plan: &Plan, profile: &Profile) -> Result<Survey, RunError>
         without.events.retain(|event| event.at != when || !is_part(&event.action));
     }
     let baseline = foresee(&without, profile)?;
-    let exposed = Exposed::of(plan, &failure, &baseline.forecasted, &plan.profile.apply(profile))?;
+    let exposed = Exposed::of(plan, when, &failure, &baseline.forecasted, &plan.profile.apply(profile))?;
     Ok(Survey { baseline, exposed: Some(exposed) })
 }
 
@@ -111,6 +116,10 @@ impl Prepared {
                 Some(windows) => Footprint::of_windows(&plan, &forecasted.outlook, windows),
                 None => Footprint::in_full(&plan, &forecasted.outlook, false),
             },
+            longest_outages: exposed
+                .as_ref()
+                .filter(|_| plan.asks_for_worst())
+                .map_or(Vec::new(), Exposed::longest_by_flow),
             exposure: exposed.map(|exposed| exposed.by_application(&plan)),
             profile: plan.profile.apply(profile),
             windows,
@@ -131,6 +140,7 @@ impl Prepared {
         let mut outcome = run::simulate(self.plan.clone(), &self.profile, seed, resolution, progress)?;
         outcome.result.exposure.clone_from(&self.exposure);
         outcome.notes.extend(self.windows.as_ref().and_then(Windows::note));
+        outcome.notes.extend(missed_at_other_times(&outcome.result.flows, &self.longest_outages));
         if let Some(Forecasted { mut opened, .. }) = outcome.forecasted.take() {
             opened.dedup_by(|later, earlier| {
                 let overlaps = later[0] <= earlier[1];
@@ -145,4 +155,16 @@ impl Prepared {
         }
         Ok(outcome)
     }
+}
+
+/// A run has one worst moment, and a flow that meets its target then may have another.
+fn missed_at_other_times(flows: &[FlowResult], longest_outages: &[f64]) -> Option<String> {
+    let missed = flows.iter().zip(longest_outages).filter_map(|(flow, &longest)| {
+        let target = flow.outage_target_s?;
+        (flow.outage_or_infinity() <= target && longest > target * (1.0 + FORECAST_ERROR))
+            .then(|| format!("{} ({longest:.1} s against {target} s)", flow.name))
+    });
+    let missed: Vec<_> = missed.collect();
+    (!missed.is_empty())
+        .then(|| format!("a failure at another time would MISS the outage target of {}.", abridged(missed, 5, ", ")))
 }

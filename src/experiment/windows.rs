@@ -84,8 +84,8 @@ impl Windows {
     pub fn note(&self) -> Option<String> {
         (!self.left_to_forecast.is_empty()).then(|| {
             format!(
-                "chance decides the depth or the refusals of {} for too long to simulate. The forecast follows their \
-                 mean rates, so real waits there are longer; --detail full runs every message.",
+                "chance or a retry policy decides the depth or the refusals of {} for too long to simulate. The forecast \
+                 follows mean rates, and can be far out there; --detail full runs every message.",
                 abridged(self.left_to_forecast.clone(), 3, ", ")
             )
         })
@@ -100,13 +100,15 @@ impl Windows {
         let mut budget = CHANCE_CALLS;
         for component in 0..classes.components() {
             let is_own = |queue: usize| classes.queues()[queue].component == component;
-            let own: Vec<_> =
-                doubts.iter().filter(|doubt| doubt.cause == Cause::Chance && is_own(doubt.queue)).collect();
+            let own: Vec<_> = doubts.iter().filter(|doubt| doubt.cause != Cause::Pace && is_own(doubt.queue)).collect();
             let mut spans = merged(own.iter().map(|doubt| chooser.widened([doubt.from, doubt.until])).collect());
             // What chance leaves on a queue outlasts the doubt, so a window that costs little goes on to the end.
             let to_the_end = spans.first().map(|&[from, _]| [from, chooser.duration]);
             if let Some(span) = to_the_end.filter(|&span| chooser.calls_of(component, span) <= PACE_CALLS.min(budget)) {
                 spans = vec![span];
+            }
+            if own.iter().any(|doubt| doubt.cause == Cause::Retries) {
+                spans = vec![[0.0, chooser.duration]];
             }
             for span in spans {
                 if self.for_all.iter().any(|open| open[0] <= span[0] && span[1] <= open[1]) {

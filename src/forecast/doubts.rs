@@ -9,6 +9,7 @@ use super::{
 
 /// Around this load, chance decides how deep a queue is, until it is this deep.
 const NEAR_SATURATION: std::ops::Range<f64> = 0.9..1.05;
+const FULL: f64 = 0.999;
 const BEYOND_CHANCE: f64 = 2000.0;
 /// Random refusals and expiry matter from this share of the messages.
 const NOTICEABLE: f64 = 1e-4;
@@ -22,6 +23,9 @@ pub(crate) enum Cause {
     Pace,
     /// Chance decides the depth, the refusals or what expires.
     Chance,
+    /// Failed messages go where amounts cannot follow them. The engine cannot take them over there, so it must have
+    /// them from the start.
+    Retries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +72,9 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
     for &place in &queue.classes {
         let class = &start.classes.all()[place];
         let movement = step.class(place);
+        if is_beyond_amounts(start, step, place) {
+            return Some(Cause::Retries);
+        }
         if class.key.stage == Stage::Stuck && movement.fed > 0.0 {
             return Some(Cause::Chance);
         }
@@ -77,7 +84,10 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
         // A server whose put is refused pauses, and what it passes on then depends on who comes first.
         let is_full = |next: usize| {
             let next = &start.classes.all()[next];
-            step.is_at_maxdepth(next.queue) && step.queue(next.queue).servers > 0.0
+            let has_no_room = step.is_at_maxdepth(next.queue)
+                || depth_of(start, next.queue) + 1.0 >= start.classes.queues()[next.queue].maxdepth
+                || start.structures[next.structure].space().fullness() > FULL;
+            has_no_room && step.queue(next.queue).servers > 0.0
         };
         if own.servers > 0.0 && class.next.is_some_and(is_full) {
             return Some(Cause::Chance);
@@ -98,6 +108,25 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
     (pace_error * LOG_ERROR > ALLOWED_ERROR).then_some(Cause::Pace)
 }
 
+fn depth_of(start: Start, queue: usize) -> f64 {
+    start.classes.queues()[queue].classes.iter().map(|&class| start.backlogs[class].total().messages).sum()
+}
+
+/// Whether the class has left its own queue for one where amounts cannot follow it: one that has servers of its own or
+/// no more room, or where it may expire as it waits.
+fn is_beyond_amounts(start: Start, step: &Step, place: usize) -> bool {
+    let class = &start.classes.all()[place];
+    let queue = &start.classes.queues()[class.queue];
+    let is_moved = matches!(class.key.stage, Stage::Waiting { .. } | Stage::Poisoned);
+    if !is_moved || step.class(place).arrived() == 0.0 && start.backlogs[place].is_empty() {
+        return false;
+    }
+    let is_served = queue.flows.iter().any(|&flow| start.plan.flows[flow].servers.highest() > 0);
+    let is_full = depth_of(start, class.queue) >= NEAR_SATURATION.start * queue.maxdepth
+        || start.structures[class.structure].space().fullness() > FULL;
+    is_served || is_full || class.lifetime.is_finite() && class.key.stage != Stage::Poisoned
+}
+
 fn is_left_to_chance(start: Start, step: &Step, place: usize) -> bool {
     let class = &start.classes.all()[place];
     let queue = &start.classes.queues()[class.queue];
@@ -110,7 +139,7 @@ fn is_left_to_chance(start: Start, step: &Step, place: usize) -> bool {
     if step.shortage(class.structure).is_some() {
         return step.class(place).admitted > 0.0;
     }
-    let depth: f64 = queue.classes.iter().map(|&class| start.backlogs[class].total().messages).sum();
+    let depth = depth_of(start, class.queue);
     if service.is_random()
         && NEAR_SATURATION.contains(&own.load)
         && depth < BEYOND_CHANCE

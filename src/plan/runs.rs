@@ -6,7 +6,7 @@ use super::PlanError;
 use crate::{
     experiment::{
         Compare, Monitor, RunError, Scenario,
-        modelling::{self, Foreseen, Survey},
+        modelling::{self, FORECAST_ERROR, Foreseen, Survey},
         results::{Comparison, RunResult},
     },
     group::EventKind,
@@ -17,8 +17,6 @@ use crate::{
 
 /// A run goes on this long after the backup that a worst failure may wait for.
 const AFTER_THE_BACKUP: Duration = Duration::from_secs(10);
-/// The share by which an outage may be longer than forecast, beside what chance adds.
-const FORECAST_ERROR: f64 = 0.005;
 
 #[derive(Clone, Copy)]
 pub(super) struct Runs<'a> {

@@ -50,23 +50,26 @@ pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
             let mut row = vec![if place == 0 { layout.layout.to_owned() } else { String::new() }, group.label()];
             for part in 0..PARTS {
                 let until = if part + 1 < PARTS { bound(part + 1) } else { f64::INFINITY };
-                row.push(figures::time(group.longest(bound(part), until)));
+                let is_running = bound(part) < layout.inputs.duration_s;
+                row.push(if is_running { figures::time(group.longest(bound(part), until)) } else { String::new() });
             }
             rows.push(row);
         }
     }
-    let parts: Vec<_> = (0..PARTS).map(|part| clock.short(bound(part))).collect();
+    let start_alike = layouts.iter().all(|layout| layout.inputs.starts == first.inputs.starts);
+    let heading = |part| if start_alike { clock.short(bound(part)) } else { figures::time(bound(part)) };
+    let parts: Vec<_> = (0..PARTS).map(heading).collect();
     let header: Vec<_> = ["layout", "applications"].into_iter().chain(parts.iter().map(String::as_str)).collect();
     page.heading("Exposure: the longest outage if the failure comes from each time until the next (forecast)");
     page.table(&header, 2, &rows);
     if left_out > 0 {
         page.paragraph("  ", &format!("{left_out} more, with outages no longer than these, are in the JSON."));
     }
-    for text in layouts.iter().filter_map(|layout| worse_at_other_times(layout, clock)) {
+    for text in layouts.iter().filter_map(worse_at_other_times) {
         page.paragraph("  ", &text);
     }
     for layout in layouts {
-        page.chart(chart(layout, clock));
+        page.chart(chart(layout));
     }
 }
 
@@ -88,7 +91,8 @@ pub(super) fn worst_moments<'a>(layouts: impl Iterator<Item = (&'a str, &'a Inpu
 }
 
 /// The worst moment is the longest outage's, and the run's other figures understate an application that has another.
-fn worse_at_other_times(layout: &Exposed, clock: RunClock) -> Option<String> {
+fn worse_at_other_times(layout: &Exposed) -> Option<String> {
+    let clock = RunClock::of(layout.inputs);
     let worst = layout.worst_at_s?;
     let mut phrases = Vec::new();
     for group in alike(layout.exposure) {
@@ -108,7 +112,8 @@ fn worse_at_other_times(layout: &Exposed, clock: RunClock) -> Option<String> {
     })
 }
 
-fn chart(layout: &Exposed, clock: RunClock) -> Chart {
+fn chart(layout: &Exposed) -> Chart {
+    let clock = RunClock::of(layout.inputs);
     let groups = alike(layout.exposure);
     let mut caption = format!("Outage by the time of the failure, in {}", layout.layout);
     let endless = groups.iter().filter(|group| group.longest(0.0, f64::INFINITY).is_infinite());

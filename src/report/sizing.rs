@@ -141,6 +141,11 @@ fn verdict(layout: &LayoutSizing) -> String {
             needed(of)
         ),
     };
+    let is_short = |one: &&StructureSizing| one.is_for_seen_peak && one.structure_bytes > Some(one.current_bytes);
+    let outcome = match layout.structures.iter().find(is_short).filter(|_| layout.survives) {
+        Some(one) => format!("{outcome} But {} is too small for the peak that was seen.", one.name),
+        None => outcome,
+    };
     if layout.structures.iter().any(|one| one.structure_bytes.is_none()) {
         return format!("{outcome} No size is enough.");
     }

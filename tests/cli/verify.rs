@@ -18,3 +18,10 @@ fn the_output_does_not_depend_on_the_threads_and_a_scenario_gives_the_layouts() 
     assert_eq!(one.out, many.out);
     one.shows(0, &["12 seeds from 7 on the layouts of bank", "No violations."]);
 }
+
+#[test]
+fn a_setting_that_only_a_modelled_run_can_honour_is_refused() {
+    for command in ["verify default --seeds 1", "serve default"] {
+        Desk::with(&[]).run(&format!("{command} --set profile.log_read_rate=1MB/s")).shows(2, &["has no use for"]);
+    }
+}

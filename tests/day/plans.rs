@@ -171,3 +171,17 @@ fn a_backup_plan_names_the_structure_that_limits_it() {
     let settings = [&slow[..], &["profile.log_read_rate=2MB/s", "run.exclint=1s"]].concat();
     assert_eq!(backups(PEAKS, &settings, 35.0).limited_by.as_deref(), Some("PAY"));
 }
+
+#[test]
+fn a_size_holds_with_automatic_alteration_and_is_never_below_the_least() {
+    let altering = ["layouts.today.structures.*.allowautoalt=true", "run.detail=windows", "flows.pay.size=2KiB"];
+    for seconds in [1, 4 * 3600] {
+        assert_eq!(size(PEAKS, &altering, seconds, &[]).simulated_refusals, Some(0));
+    }
+}
+
+#[test]
+fn queues_drain_after_the_longest_outage() {
+    let slow = ["flows.*.rate=0.001", "flows.*.servers=1", "run.detail=windows", "run.backup_every=never"];
+    assert!(size(PEAKS, &slow, 30 * 86_400, &[]).queues.iter().all(|queue| queue.drain_s.is_some()));
+}

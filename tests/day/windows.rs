@@ -35,7 +35,7 @@ fn is_balanced(flow: &FlowResult) -> bool {
 }
 
 /// What differs by more than 5%. A count may also differ by what chance gives so few messages.
-fn differences(full: &RunResult, windows: &RunResult) -> Vec<String> {
+fn differences(text: &str, full: &RunResult, windows: &RunResult) -> Vec<String> {
     let mut found = Vec::new();
     let mut check = |what: String, full: Option<f64>, windows: Option<f64>, slack: f64| {
         let agree = match (full, windows) {
@@ -47,15 +47,19 @@ fn differences(full: &RunResult, windows: &RunResult) -> Vec<String> {
         }
     };
     check("log".to_owned(), Some(full.log_bytes_written as f64), Some(windows.log_bytes_written as f64), 1e4);
-    for (one, other) in full.flows.iter().zip(&windows.flows) {
+    for (place, (one, other)) in full.flows.iter().zip(&windows.flows).enumerate() {
         let name = &one.name;
         check(format!("outage of {name}"), one.outage_s, other.outage_s, 0.01);
         check(format!("catching up of {name}"), one.caught_up_s, other.caught_up_s, 0.3);
-        let counts = |flow: &FlowResult| {
-            let refused = flow.rejected.values().sum();
+        let counts = |run: &RunResult| {
+            let flow = &run.flows[place];
+            // How often a server tries the same put again turns on microseconds, so each message counts once.
+            let is_fed = text.contains(&format!("next = '{name}'"));
+            let repeats = if is_fed { run.flows[place - 1].redelivered } else { 0 };
+            let refused = flow.rejected.values().sum::<u64>().saturating_sub(repeats);
             [("peak", flow.peak_depth), ("left", flow.remaining), ("refused", refused), ("lost", flow.lost)]
         };
-        for ((what, full), (_, windows)) in counts(one).into_iter().zip(counts(other)) {
+        for ((what, full), (_, windows)) in counts(full).into_iter().zip(counts(windows)) {
             check(format!("{what} of {name}"), Some(full as f64), Some(windows as f64), 10.0 + (one.put as f64).sqrt());
         }
     }
@@ -71,7 +75,7 @@ proptest! {
         let windows = run(&text, &["run.detail=windows"]);
         prop_assert_eq!((full.detail, windows.detail), (Detail::Full, Detail::Windows));
         prop_assert!(windows.flows.iter().all(is_balanced));
-        let found = differences(&full, &windows);
+        let found = differences(&text, &full, &windows);
         prop_assert!(found.is_empty(), "{}\n{text}", found.join("\n"));
     }
 }
@@ -143,4 +147,26 @@ fn a_backup_that_starts_as_servers_do_takes_its_usual_time() {
         |id: &str| Vec::from_iter(timeline.iter().filter(|one| one.id.as_deref() == Some(id)).map(|one| one.at_s));
     let took = Vec::from_iter(times("CSQE120I").iter().zip(times("CSQE121I")).map(|(began, ended)| ended - began));
     assert_near(took[1], took[0], 0.1);
+}
+
+#[test]
+fn failed_messages_that_amounts_cannot_follow_are_simulated() {
+    let text = "run.duration = '60s'\n\
+                flows.a = { queue = 'IN', rate = 30, servers = 2, fails = 0.5, poison = 0.05 }\n\
+                flows.b = { queue = 'BACK', rate = 1 }\n\
+                [layouts.today]\nstructures.APP1.recover = true\n\
+                queues = { WAIT.cfstruct = 'APP1', BACK.cfstruct = 'APP1', IN.cfstruct = 'APP1' }";
+    let policy =
+        "layouts.today.queues.IN.retry={ attempts = 3, delay = '8s', error_queue = 'WAIT', poison_queue = 'BACK' }";
+    for setting in [
+        "layouts.today.queues.WAIT.maxdepth=50",
+        "layouts.today.queues.BACK.maxdepth=100",
+        "flows.b.servers=1",
+        "flows.a.expiry=12s",
+    ] {
+        let [full, windows] =
+            ["run.detail=full", "run.detail=windows"].map(|detail| run(text, &[policy, setting, detail]));
+        assert_eq!(differences(text, &full, &windows), [""; 0], "{setting}");
+        assert!(full.flows[0].poisoned.abs_diff(windows.flows[0].poisoned) <= 20, "{setting}");
+    }
 }

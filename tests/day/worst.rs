@@ -1,6 +1,6 @@
 //! The worst moment for a failure, and the outage at every other.
 
-use crate::support::{assert_near, outage, run};
+use crate::support::{assert_near, compare, outage, run};
 
 /// Its log is all other work's, so that a day of it is quick.
 const DAY: &str = "
@@ -92,4 +92,32 @@ fn a_member_kept_for_backups_stays_unused_when_another_fails() {
         let run = run(DAY, &[&group[..], &[events, logs, detail, "run.duration=30s"]].concat());
         assert!(run.recoveries[0].log_bytes_read < 5_000_000, "{detail}: {:?}", run.recoveries[0]);
     }
+}
+
+#[test]
+fn the_worst_moment_allows_for_a_later_restart() {
+    let failing_at = |at: &str| {
+        let events =
+            format!("events=[{{ at = '{at}', fail = 'member:MQ01' }}, {{ at = '12m', restart = 'member:MQ01' }}]");
+        run(DAY, &[WINDOWS, "group.members=1", "run.duration=20m", &events])
+    };
+    let early = failing_at("5m");
+    let exposure = early.exposure.unwrap();
+    let then = exposure.at_s.iter().position(|&at| at == 300.0).unwrap();
+    assert_near(exposure.outage_s["PAY"][then].unwrap(), early.flows[0].outage_s.unwrap(), 0.01);
+    assert_eq!(failing_at("worst").flows[0].outage_s, None);
+}
+
+#[test]
+fn a_target_that_another_moment_would_miss_is_named() {
+    let text = "run = { duration = '4h', backup_every = '30m', detail = 'windows' }\n\
+                group.other_log = { every = '2h', values = ['0B/s', '650KB/s'] }\n\
+                events = [{ at = 'worst', fail = 'structures' }]\n\
+                flows.late = { queue = 'LATE', persistent = true, servers = 3, outage_target = '1s' }\n\
+                [flows.early]\nqueue = 'EARLY'\npersistent = true\nbacklog = 1000000\noutage_target = '37s'\n\
+                servers = { every = '1h', values = [0, 1] }\n\
+                [layouts.today]\nqueues = { LATE.cfstruct = 'LATE', EARLY.cfstruct = 'EARLY' }\n\
+                structures = { LATE = { recover = true, recauto = false }, EARLY = { recover = true, size = '8GiB' } }";
+    let notes = compare(text, &["run.operator_delay=2s"]).notes.join("\n");
+    assert!(notes.contains("would MISS the outage target of early"), "{notes}");
 }

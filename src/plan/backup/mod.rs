@@ -169,6 +169,11 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
     let (mut longest, mut search) = found.into_iter().next().expect("its own search comes first");
 
     let mut interval = longest.unwrap_or(search.best_tried());
+    if longest.is_none() && search.at(interval)?.seconds <= target {
+        longest = Some(interval);
+        let note = "no interval leaves room for chance, so this one only just meets the target.";
+        backups.notes.push(format!("In {}, {note}", given.name));
+    }
     let mut tries = 0;
     let (worst, comparison) = loop {
         let worst = search.at(interval)?;

@@ -169,16 +169,17 @@ fn members_with_log(
     members.into_iter().filter_map(|(member, rates)| Some((member.name.parse().ok()?, curve(rates)))).collect()
 }
 
-/// The worst failure reads a whole interval of log, so the run must last for one.
+/// The worst failure comes at the second backup, when a recovery reads a whole interval and EXCLINT of log. The load
+/// must outlast that recovery.
 fn duration_ms(grid: Grid, backup_every_ms: i64, notes: &mut Notes) -> i64 {
     let length = grid.span().length_ms();
-    if length >= backup_every_ms {
+    if length > backup_every_ms {
         return length;
     }
     let cycle = grid.steps() as i64 * grid.step_ms();
-    let duration = (backup_every_ms + cycle - 1) / cycle * cycle;
+    let duration = (backup_every_ms * 5 / 2 + cycle - 1) / cycle * cycle;
     notes.add(format!(
-        "Assumed: the stretch is shorter than the time between backups, so its {} repeat for {}. A queue that was \
+        "Assumed: the stretch is no longer than the time between backups, so its {} repeat for {}. A queue that was \
          growing goes on growing.",
         clock::duration(length),
         clock::duration(duration)

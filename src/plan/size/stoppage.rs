@@ -55,7 +55,7 @@ impl<'a> Stoppage<'a> {
     /// sampled through the stoppage, and then at the end and just before.
     pub fn plan(&self, plan: &Plan, start: Duration, drain: Duration) -> Plan {
         let back = start + self.length;
-        let mut plan = without_failures(plan, plan.run.duration.max(back + drain).min(LONGEST_RUN.max(back)));
+        let mut plan = without_failures(plan, plan.run.duration.max(back + drain).min(back + LONGEST_RUN));
         // The latest change is the one in force, so the servers are stopped again after each of the scenario's own.
         let own = plan.events.iter().filter_map(|event| plan.time_of(event.at)).filter(|at| (start..back).contains(at));
         let mut times: Vec<_> = own.chain([start]).collect();
@@ -100,7 +100,7 @@ impl<'a> Stoppage<'a> {
                     }
                 }
             }
-            if !is_draining || stopped.run.duration >= LONGEST_RUN {
+            if !is_draining || drain >= LONGEST_RUN {
                 return Ok(Duration::from_secs_f64(longest * (1.0 + DRAIN_MARGIN)) + LEAST_DRAIN);
             }
             drain *= 4;
