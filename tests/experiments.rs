@@ -173,7 +173,7 @@ fn the_worst_moment_includes_exclint_or_a_note_says_that_it_could_not() {
             ["run.backup_every=10s", "run.exclint=5s", "flows.work.persistent=true", "flows.work.arrivals=steady"];
         let (result, notes) = run_with_notes("z16", &failures("worst", &["structures"]), &[&usual, more].concat());
         assert_near(result.recoveries[0].log_bytes_read as f64, seconds_read * 100.0 * 2354.0, 0.03);
-        assert_eq!(notes.contains("\"worst\" leaves out up to 5s"), is_noted, "{more:?}: {notes}");
+        assert_eq!(notes.contains("only the worst of this run"), is_noted, "{more:?}: {notes}");
     }
 }
 

@@ -121,7 +121,7 @@ impl<'a> Effects<'a> {
             empty.events.push(Event { at: When::After(delay), action: action.clone(), written: None });
         }
         let resolution = Resolution::Standing(topology.clone(), sizes.to_vec());
-        Ok(Effect::of(run::simulate(empty, self.profile, 0, resolution, run::no_progress())?))
+        Ok(Effect::of(run::try_out(empty, self.profile, resolution)?))
     }
 }
 

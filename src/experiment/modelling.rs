@@ -54,7 +54,7 @@ pub(crate) fn foresee(plan: &Plan, profile: &Profile) -> Result<Foreseen, RunErr
     plan.run.samples.get_or_insert_with(|| vec![plan.run.duration]);
     let profile = plan.profile.apply(profile);
     let resolution = Resolution::Windows(Windows::default());
-    let mut outcome = run::simulate(plan, &profile, 0, resolution, run::no_progress())?;
+    let mut outcome = run::try_out(plan, &profile, resolution)?;
     let forecasted = outcome.forecasted.take().expect("a run in windows has a forecast");
     Ok(Foreseen { outcome, forecasted })
 }
@@ -77,7 +77,7 @@ pub(crate) fn survey(plan: &Plan, profile: &Profile) -> Result<Survey, RunError>
 
 /// What the facilities have no room for when the group starts, as the engine places it.
 pub(crate) fn misfits(plan: &Plan, profile: &Profile) -> Result<Vec<String>, RunError> {
-    let structures = run::simulate(plan.without_load(), profile, 0, Resolution::Full, run::no_progress())?.structures;
+    let structures = run::try_out(plan.without_load(), profile, Resolution::Full)?.structures;
     let mut misfits = Vec::new();
     if structures.iter().any(|status| !status.available && !status.facilities.is_empty()) {
         misfits.push("CSQ_ADMIN".to_owned());

@@ -128,7 +128,8 @@ impl Backups {
                 return Some(Change::Counted { structure: writing.structure, messages, backup });
             }
         }
-        while let Some(round) = self.rounds.pop_front_if(|round| *round <= now) {
+        while let Some(&round) = self.rounds.front().filter(|&&round| round <= now) {
+            self.rounds.pop_front();
             self.request(self.recoverable.clone(), Some(round), conditions);
         }
         loop {

@@ -487,11 +487,11 @@ impl Forecast {
         let was_past: Vec<_> = self.structures.iter().map(Occupancy::is_past_threshold).collect();
         self.measure_structures();
         self.records.note_peaks(&self.held_by_queue(), &self.structures);
-        for index in 0..self.structures.len() {
+        for (index, was_past) in was_past.into_iter().enumerate() {
             self.totals.structures[index].held = self.messages.held(self.given.persistent_on(index)).messages;
             self.totals.structures[index].bytes =
                 (self.structures[index].space().used.room.structure_bytes() - FIXED_BYTES) as f64;
-            if self.structures[index].is_past_threshold() && !was_past[index] {
+            if self.structures[index].is_past_threshold() && !was_past {
                 self.note(index, OccurrenceKind::NearlyFull { fullness: self.fullness(index) });
             }
             let spare = self.spare_memory(index);

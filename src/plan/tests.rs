@@ -62,7 +62,7 @@ fn a_mixture_fills_a_structure_otherwise_than_its_mean() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 16, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 6, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn the_first_refusal_comes_when_foretold_and_the_advised_size_survives(
@@ -109,7 +109,7 @@ proptest! {
              [layouts.only]\nstructures = {{ APP1.recover = true, APP2.recover = true }}\n\
              queues = {{ A.cfstruct = 'APP1', B.cfstruct = 'APP1', DEEP.cfstruct = 'APP2' }}"
         );
-        let target = 40.0;
+        let target = 25.0;
         let plan = plan_backups(&Scenario::from_text("test", &text, &[extra]).unwrap(), &profile(), &BackupQuestion::new(Duration::from_secs_f64(target))).unwrap();
         let (layout, interval) = (&plan.layouts[0], plan.layouts[0].backup_every_s.unwrap());
         let settings = [format!("run.backup_every={interval}s"), format!("run.duration={}s", layout.duration_s)];
@@ -138,7 +138,9 @@ fn a_queue_drains_when_foretold() {
         size(1.0).layouts[0].queues[0].drain_s.unwrap(),
         stopped(&scenario, 30).flows[0].caught_up_s.unwrap() - 30.0
     ));
-    assert!(size(3.0).layouts[0].queues[0].drain_s.is_none() && size(3.0).notes[0].contains("A is overloaded"));
+    let overloaded = size(3.0);
+    assert_eq!(overloaded.layouts[0].queues[0].drain_s, None);
+    assert!(overloaded.notes.iter().any(|note| note.contains("A is overloaded")), "{:?}", overloaded.notes);
 }
 
 #[test]

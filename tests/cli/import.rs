@@ -45,7 +45,7 @@ fn batch() -> (String, Vec<u64>) {
 #[test]
 fn one_interval_gives_a_scenario_that_reads_a_whole_backup_interval_of_log() {
     let desk = site(STATISTICS);
-    import(&desk, "", &["Mixed persistence: PAY.IN", "size = \"500MiB\"", "repeat for 30m"]);
+    import(&desk, "", &["Mixed persistence: PAY.IN", "size = \"500MiB\"", "repeat for 1h 15m"]);
     let result = desk.run("compare site.toml --profile z16 --format json").shows(0, &[]).json();
     let recoveries = result["layouts"][0]["runs"][0]["recoveries"].as_array().unwrap();
     let read = recoveries.iter().filter_map(|recovery| recovery["log_bytes_read"].as_f64()).fold(0.0, f64::max);
@@ -81,7 +81,7 @@ fn half_of_a_mixed_queue_is_still_served_when_it_is_routed_elsewhere() {
 #[test]
 fn from_and_to_choose_the_stretch_or_are_refused() {
     let desk = site(&batch().0);
-    let stretch = ["starts = \"2026-05-21T22:10:00\"", "duration = \"30m\"", "backlog = 4800"];
+    let stretch = ["starts = \"2026-05-21T22:10:00\"", "its 30m repeat", "backlog = 4800"];
     import(&desk, "--from 22:10 --to '2026-05-21 22:40'", &stretch);
     desk.run("import SMF-QQST.csv --from 2026-05-22").shows(2, &["the data runs from 2026-05-21 22:00:00"]);
     desk.run("import SMF-QQST.csv --to tomorrow").shows(2, &["write 2026-10-30T06:00"]);

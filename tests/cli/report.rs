@@ -3,8 +3,8 @@ use crate::support::Desk;
 const NAME: &str = "=1+<script>&amp;";
 const HOSTILE: &str = r#"
 run = { duration = "3s", detail = "windows" }
-flows."=1+<script>&amp;" = { queue = "Q", persistent = true, rate = 100, servers = 1, history = 100 }
-flows.quotes = { queue = "R", rate = 100, servers = 1 }
+flows."=1+<script>&amp;" = { queue = "Q", persistent = true, rate = 5, servers = 1, history = 100 }
+flows.quotes = { queue = "R", rate = 5, servers = 1 }
 layouts."</svg><b>" = { structures.APP1.recover = true, queues = { Q.cfstruct = "APP1", R.cfstruct = "APP1" } }
 events = [{ at = "1s", fail = "structures" }]
 "#;

@@ -18,6 +18,7 @@ use crate::scenario::{
 
 /// A producer's expected messages from one fresh start of its draws to the next.
 const BLOCK_MESSAGES: f64 = 1024.0;
+const MOST_COUNTED: f64 = 100_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Arrival {
@@ -65,6 +66,15 @@ impl Schedule {
             schedule.advance();
         }
         schedule
+    }
+
+    /// How many more are due before `until`. If that is very many, it is their expected number.
+    pub fn count_before(self, until: Duration) -> u64 {
+        let expected = (self.rates.between(Duration::ZERO, until) - self.position) / self.producers;
+        if expected > MOST_COUNTED {
+            return expected.round() as u64;
+        }
+        self.take_while(|arrival| arrival.due < until).count() as u64
     }
 
     fn block_length(&self) -> f64 {

@@ -239,7 +239,9 @@ impl Forecaster {
                 component.is_open = false;
                 state.forecast.set_simulated(index, false);
             }
-            opening.extend(component.windows.pop_front_if(|[from, _]| *from <= now).map(|window| (index, window)));
+            if component.windows.front().is_some_and(|[from, _]| *from <= now) {
+                opening.extend(component.windows.pop_front().map(|window| (index, window)));
+            }
         }
         let crowded = self.crowded_structures(state);
         for (index, window) in opening {

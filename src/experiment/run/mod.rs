@@ -77,8 +77,10 @@ pub(crate) struct Outcome {
     pub forecasted: Option<Forecasted>,
 }
 
-pub(super) fn no_progress() -> Progress {
-    Arc::new(|_| {})
+/// A run that only prepares for another, so that its events are not logged.
+pub(super) fn try_out(plan: Plan, profile: &Profile, resolution: Resolution) -> Result<Outcome, RunError> {
+    let silent = tracing::Dispatch::none();
+    tracing::dispatcher::with_default(&silent, || simulate(plan, profile, 0, resolution, Arc::new(|_| {})))
 }
 
 pub(super) fn simulate(

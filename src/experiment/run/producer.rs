@@ -33,7 +33,7 @@ struct Producer<'a> {
 }
 
 /// Puts the messages that are due before `until`.
-pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, schedule: Schedule, until: Duration) {
+pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, mut schedule: Schedule, until: Duration) {
     let _running = Counted::among(&stage.station(flow).running);
     let settings = &stage.plan.flows[flow];
     let mut producer = Producer {
@@ -47,16 +47,15 @@ pub(super) async fn produce(stage: Arc<Stage>, flow: usize, number: u32, schedul
         unput: 0,
     };
     let last_chance = stage.end + stage.plan.grace();
-    let mut schedule = schedule.take_while(|arrival| arrival.due < until);
-    while let Some(arrival) = schedule.next() {
+    while let Some(arrival) = schedule.next().filter(|arrival| arrival.due < until) {
         let due = stage.start + arrival.due;
         let now = stage.now();
         if now >= producer.closes {
-            producer.unput += 1 + schedule.count() as u64;
+            producer.unput += 1 + schedule.count_before(until);
             break;
         }
         if stage.is_past(last_chance) {
-            let never_tried = 1 + schedule.count() as u64;
+            let never_tried = 1 + schedule.count_before(until);
             stage.books.of(flow).never_tried += never_tried;
             stage.books.of(flow).behind_at_end += never_tried;
             break;

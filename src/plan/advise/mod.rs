@@ -218,6 +218,7 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     for (plan, result) in plans.iter().zip(&simulated.layouts) {
         assessments.push(assess(runs, plan, &result.runs[0], &mut notes)?);
     }
+    add_notes(&mut notes, simulated.notes.iter().cloned());
     add_notes(&mut notes, assessments.last().and_then(worse_at_another_time));
     let mut assessments = assessments.into_iter();
 
@@ -296,7 +297,6 @@ fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> 
         ..plan.clone()
     })?;
     add_notes(notes, growth_notes(plan, &calm));
-    add_notes(notes, calm.outcome.notes.iter().map(|note| format!("In {}, {note}", plan.name)));
     Ok(Assessment {
         name: plan.name.clone(),
         flows: flows.collect(),

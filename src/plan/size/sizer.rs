@@ -125,14 +125,15 @@ impl<'a> Sizer<'a> {
             ..LayoutSizing::default()
         };
         let mut notes = self.runs.foresee(&with_room(self.today))?.outcome.notes;
-        notes.extend(
-            needs
-                .foreseen
-                .iter()
-                .flat_map(|one| &one.outcome.notes)
-                .filter(|note| note.contains("overloaded"))
-                .cloned(),
-        );
+        let is_served = |name: &str| {
+            self.today.flows.iter().any(|flow| **self.today.queue_of(flow) == *name && flow.servers.highest() > 0)
+        };
+        for queue in sizing.queues.iter().filter(|queue| queue.drain_s.is_none() && is_served(&queue.name)) {
+            notes.push(format!(
+                "{} is overloaded: its servers never catch up, so its size lasts only to the end of the run.",
+                queue.name
+            ));
+        }
         notes.retain(|note| !note.contains("`size` allows"));
         Ok(Sized { sizing, advised, notes })
     }

@@ -330,11 +330,11 @@ fn a_gap_is_named_and_the_depth_after_it_is_still_right() {
 }
 
 #[test]
-fn data_shorter_than_the_backup_interval_repeats_until_it_fills_one() {
+fn data_shorter_than_the_backup_interval_repeats_until_it_outlasts_two() {
     let site = Site { interval_s: 420, intervals: 1, ..ordinary_day() };
     let imported = by_default(&site.data().files);
-    assert_eq!(plan(&imported).run.duration, minutes(35));
-    assert_notes(&imported, "so its 7m repeat for 35m");
+    assert_eq!(plan(&imported).run.duration, minutes(77));
+    assert_notes(&imported, "so its 7m repeat for 1h 17m");
 }
 
 #[test]
