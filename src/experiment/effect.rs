@@ -45,6 +45,8 @@ struct Effect {
     passes: Vec<(Vec<usize>, f64)>,
     /// The structures that are copied to another facility.
     copied: Vec<usize>,
+    /// No member logs anything until it has restarted.
+    stops_members: bool,
 }
 
 impl<'a> Effects<'a> {
@@ -138,6 +140,7 @@ impl Effect {
             outages: outages.collect(),
             passes: passes.collect(),
             copied: copies.filter_map(|event| place(&event.subject)).collect(),
+            stops_members: events.iter().any(|event| event.kind == EventKind::PowerLost),
         }
     }
 
@@ -154,8 +157,10 @@ impl Effect {
         }
         // Until it is recovered, a structure logs nothing for a later pass to read.
         let mut silent: Vec<_> = self.passes.iter().flat_map(|(own, _)| own).map(|&one| (one, f64::INFINITY)).collect();
+        let stopped = if self.stops_members { costs.member_restart.as_secs_f64() } else { 0.0 };
         for (structures, wait) in &self.passes {
-            let replay = history.replay_after(structures, at, *wait, &silent);
+            let wait = (wait - stopped).max(0.0);
+            let replay = history.replay_after(structures, at, wait, &silent);
             let seconds = (costs.read_in_turn(&replay) + costs.restoring(&replay)).as_secs_f64();
             bytes_read += (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
             for &structure in structures {

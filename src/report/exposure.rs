@@ -159,7 +159,7 @@ impl Alike<'_> {
 
     fn short_label(&self) -> String {
         let all = self.names.join(", ");
-        if self.names.len() == 1 || all.len() <= 24 {
+        if self.names.len() == 1 || all.len() <= 18 {
             all
         } else {
             format!("{} and {} more", self.names[0], self.names.len() - 1)

@@ -121,3 +121,11 @@ fn a_target_that_another_moment_would_miss_is_named() {
     let notes = compare(text, &["run.operator_delay=2s"]).notes.join("\n");
     assert!(notes.contains("would MISS the outage target of early"), "{notes}");
 }
+
+#[test]
+fn nothing_is_logged_while_the_power_is_off() {
+    let run =
+        run(DAY, &[WINDOWS, "events.0.fail=power", "run.backup_every=1m", "run.duration=5m", "group.other_log=20MB/s"]);
+    let longest = run.exposure.unwrap().outage_s["PAY"].iter().flatten().copied().fold(0.0, f64::max);
+    assert_near(longest, run.flows[0].outage_s.unwrap(), 0.01);
+}

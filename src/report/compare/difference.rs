@@ -61,7 +61,11 @@ impl<'a> Difference<'a> {
             return None;
         }
         let (before, after) = (flows[0].spread(measure)?, flows[1].spread(measure)?);
+        let is_percentile = matches!(measure, Measure::Latency | Measure::EndToEnd);
         let (margin, noise) = match clock {
+            Clock::Modelled if is_percentile && flows.iter().any(|flow| flow.has_few_samples) => {
+                (SINGLE_RUN_MARGIN, 0.0)
+            }
             Clock::Modelled => (MODELLED_MARGIN, 0.0),
             Clock::Measured if flows.iter().any(|flow| flow.runs.len() == 1) => (SINGLE_RUN_MARGIN, MEASURED_NOISE_S),
             Clock::Measured => (MEASURED_MARGIN, MEASURED_NOISE_S),

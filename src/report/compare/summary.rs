@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    experiment::results::{FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
+    experiment::results::{Detail, FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
     report::figures::{self, Show, Spread},
 };
+
+const ENOUGH_SAMPLES: f64 = 2000.0;
 
 /// A figure of a flow by which layouts are judged. Less is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,12 +73,21 @@ pub(super) struct FlowSummary<'a> {
     pub name: &'a str,
     pub persistent: bool,
     pub runs: Vec<&'a FlowResult>,
+    /// Windows simulated too few of its messages for a close 99th percentile.
+    pub has_few_samples: bool,
 }
 
 impl<'a> LayoutSummary<'a> {
     pub fn new(result: &'a LayoutResult) -> Self {
-        let summary =
-            |runs: Vec<&'a FlowResult>| FlowSummary { name: &runs[0].name, persistent: runs[0].persistent, runs };
+        let in_windows = result.runs.first().filter(|run| run.detail == Detail::Windows);
+        let simulated_share =
+            in_windows.map(|run| run.simulated as f64 / run.flows.iter().map(|flow| flow.put as f64).sum::<f64>());
+        let summary = |runs: Vec<&'a FlowResult>| FlowSummary {
+            name: &runs[0].name,
+            persistent: runs[0].persistent,
+            has_few_samples: simulated_share.is_some_and(|share| share * (runs[0].put as f64) < ENOUGH_SAMPLES),
+            runs,
+        };
         let flows: Vec<_> = result.by_flow().into_iter().map(summary).collect();
         Self { result, places: flows.iter().enumerate().map(|(place, flow)| (flow.name, place)).collect(), flows }
     }
