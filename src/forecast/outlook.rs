@@ -12,6 +12,9 @@ use super::{
 };
 use crate::model::space::Room;
 
+/// Less room than this is none, since the counts are whole.
+const LEAST_ROOM: f64 = 2.0;
+
 pub(crate) struct Outlook {
     pub classes: Classes,
     /// By flow.
@@ -107,17 +110,29 @@ impl Records {
         }
     }
 
-    pub(super) fn note_limits(&mut self, step: &Step, now: f64, classes: &Classes, held: &[Amount]) {
+    /// `before` and `held` are by queue, at the step's start and its end. `structures` are as at its start.
+    pub(super) fn note_limits(
+        &mut self,
+        step: &Step,
+        now: f64,
+        classes: &Classes,
+        [before, held]: [&[Amount]; 2],
+        structures: &[Occupancy],
+    ) {
+        // What had room at the start was full once it had taken the puts that it admitted.
+        let when = |room: f64, admitted: f64| if room < LEAST_ROOM { now } else { now + admitted * step.seconds() };
         for (queue, record) in self.queues.iter_mut().enumerate() {
             if step.is_at_maxdepth(queue) {
-                record.first_at_maxdepth.get_or_insert(now);
+                let room = classes.queues()[queue].maxdepth - before[queue].messages;
+                record.first_at_maxdepth.get_or_insert(when(room, step.admitted_to_queue(queue)));
             }
         }
         for (structure, record) in self.structures.iter_mut().enumerate() {
             if let Some(limit) = step.shortage(structure).filter(|_| record.first_full.is_none()) {
+                let at = when(structures[structure].free(limit), step.admitted_to_structure(structure, limit));
                 let own = (0..held.len()).filter(|&queue| classes.queues()[queue].structure == structure);
                 let queue = own.max_by(|&a, &b| limit.of(held[a]).total_cmp(&limit.of(held[b])));
-                record.first_full = queue.map(|queue| Full { at: now, limit, queue });
+                record.first_full = queue.map(|queue| Full { at, limit, queue });
             }
         }
     }

@@ -460,6 +460,7 @@ impl Forecast {
     }
 
     fn apply(&mut self, step: &Step, end: f64, engine: &impl Engine) {
+        let before = step.refuses_any().then(|| self.held_by_queue());
         let Self { given, workload, messages, structures, simulated, .. } = self;
         let Given { plan, classes, conditions, .. } = &*given;
         let start =
@@ -476,9 +477,9 @@ impl Forecast {
             self.records.note_unsettled(self.now, until);
         }
         messages.apply(step, self.now, given.inputs(), workload, &mut self.totals);
-        if step.refuses_any() {
+        if let Some(before) = before {
             let held = self.held_by_queue();
-            self.records.note_limits(step, self.now, &self.given.classes, &held);
+            self.records.note_limits(step, self.now, &self.given.classes, [&before, &held], &self.structures);
         }
     }
 

@@ -139,6 +139,15 @@ impl Step {
             || (0..self.structures.len()).any(|structure| self.shortage(structure).is_some())
     }
 
+    /// The share of the puts that its MAXDEPTH lets in.
+    pub fn admitted_to_queue(&self, queue: usize) -> f64 {
+        self.queues[queue].admitted
+    }
+
+    pub fn admitted_to_structure(&self, structure: usize, limit: Limit) -> f64 {
+        self.structures[structure].admitted[limit as usize]
+    }
+
     pub fn is_at_maxdepth(&self, queue: usize) -> bool {
         self.queues[queue].admitted < 1.0
     }

@@ -49,6 +49,17 @@ impl Runs<'_> {
         modelling::foresee(plan, self.profile)
     }
 
+    /// A forecast with no structure lost, and its notes. An outage at the end of a run would hide an overload.
+    pub fn foresee_calm(&self, plan: &Plan) -> Result<(Foreseen, Vec<String>), RunError> {
+        let mut calm = plan.clone();
+        calm.events.retain(|event| !loses_structures(event));
+        calm.run.samples = Some(plan.sample_times());
+        let foreseen = self.foresee(&calm)?;
+        let overloads = foreseen.outcome.notes.iter().filter(|note| note.contains("is overloaded"));
+        let notes = overloads.map(|note| format!("In {}, {note}", plan.name)).collect();
+        Ok((foreseen, notes))
+    }
+
     pub fn with_worst_found(&self, plan: &Plan) -> Result<Plan, RunError> {
         let exposed = if plan.asks_for_worst() { modelling::survey(plan, self.profile)?.exposed } else { None };
         Ok(Plan { worst: exposed.map(|exposed| exposed.worst(plan)), ..plan.clone() })

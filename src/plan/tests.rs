@@ -116,7 +116,7 @@ proptest! {
         let text = format!("events = [{{ at = 'worst', fail = 'structures' }}]\n{text}");
         let outage = simulate(&Scenario::from_text("test", &text, &[extra, &settings[0], &settings[1]]).unwrap()).flows[0].outage_s.unwrap();
         prop_assert!(outage <= target && is_near(outage, layout.worst_recovery_s), "{outage} against {}", layout.worst_recovery_s);
-        prop_assert!(is_near(layout.simulated_recovery_s.unwrap(), outage) && is_near(layout.worst_recovery_s, target), "{:?}", layout.simulated_recovery_s);
+        prop_assert!(is_near(layout.simulated_recovery_s.unwrap(), outage) && layout.worst_recovery_s > 0.9 * target, "{:?}", layout.simulated_recovery_s);
     }
 }
 

@@ -54,7 +54,8 @@ fn size_answers_each_question_and_refuses_a_muddle_of_them() {
     desk.write("two.toml", TWO_FACILITIES);
     desk.run(&format!("size two.toml --outage 1h --stop P --detail windows {duplexed}"))
         .shows(0, &["the servers of P stopped", "second copies included", "no room for"]);
-    desk.run("size site.toml --outage 30d --growth 100 --set run.backup_every=never").shows(1, &["over 1 TiB"]);
+    desk.run("size site.toml --outage 30d --growth 3 --set flows.*.servers=0 --set run.backup_every=never")
+        .shows(1, &["over 1 TiB"]);
     desk.run("size --admin --members A,A").shows(2, &["twice"]);
     desk.run("size --admin --members 1").shows(0, &["for 1 queue manager at"]);
     desk.run("size --admin --members 33").shows(2, &["1 to 32"]);

@@ -185,3 +185,15 @@ fn queues_drain_after_the_longest_outage() {
     let slow = ["flows.*.rate=0.001", "flows.*.servers=1", "run.detail=windows", "run.backup_every=never"];
     assert!(size(PEAKS, &slow, 30 * 86_400, &[]).queues.iter().all(|queue| queue.drain_s.is_some()));
 }
+
+#[test]
+fn an_overloaded_queue_never_drains_and_its_neighbour_fills_the_structure_later() {
+    let text = "run = { duration = '1s', detail = 'windows' }\n\
+                flows.big = { queue = 'BIG', rate = 6000, size = '100KiB', servers = 2 }\n\
+                flows.small = { queue = 'SMALL', rate = 200, servers = 2 }\n\
+                [layouts.today]\nstructures.APP1.recover = true\n\
+                queues = { BIG = { cfstruct = 'APP1', maxdepth = 500 }, SMALL.cfstruct = 'APP1' }";
+    let sizing = size(text, &[], 1, &[]);
+    assert_eq!(sizing.queues[0].drain_s, None);
+    assert_near(sizing.structures[0].refusals[1].after_s, 477_000.0 / 200.0, 0.02);
+}

@@ -113,7 +113,8 @@ impl Server<'_> {
                         return Ok(());
                     }
                 }
-                None if self.batch.is_empty() && !may_wait => {
+                // Once its window has closed, the queue's messages are the forecast's again.
+                None if self.batch.is_empty() && !may_wait && stage.now() < until => {
                     stage.stations.found_empty(station, stage.now());
                     may_wait = true;
                 }

@@ -292,10 +292,8 @@ fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> 
         puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
         put_s: flow.put_s.p50,
     });
-    let calm = runs.foresee(&Plan {
-        events: plan.events.iter().filter(|event| !loses_structures(event)).cloned().collect(),
-        ..plan.clone()
-    })?;
+    let (calm, overloads) = runs.foresee_calm(plan)?;
+    add_notes(notes, overloads);
     add_notes(notes, growth_notes(plan, &calm));
     Ok(Assessment {
         name: plan.name.clone(),

@@ -245,6 +245,7 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
         inputs: given.into(),
     };
     add_notes(&mut backups.notes, growth_notes(plan, foreseen));
+    add_notes(&mut backups.notes, runs.foresee_calm(plan)?.1);
     add_notes(&mut backups.notes, comparison.notes.iter().cloned());
     add_notes(&mut backups.notes, remarks(runs, given, plan)?);
     add_notes(&mut backups.assumptions, comparison.assumptions.iter().cloned());
