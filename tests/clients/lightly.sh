@@ -10,6 +10,7 @@ plexq() {
         verify*) [[ $* == *--seed* ]] || more=(--seeds 5) ;;
         put* | get* | browse* | purge* | fail* | restart* | send-back*) more=(--url "$SERVER") ;;
     esac
+    [[ ${2-} != day ]] || more+=(--set run.duration=2h)
     local words=()
     while (($#)); do
         case $1 in
