@@ -11,6 +11,7 @@ plexq() {
         put* | get* | browse* | purge* | fail* | restart* | send-back*) more=(--url "$SERVER") ;;
     esac
     [[ ${2-} != day ]] || more+=(--set run.duration=2h)
+    [[ $1 != backup-plan ]] || more+=(--detail windows --set 'flows.*.rate=0.05')
     local words=()
     while (($#)); do
         case $1 in
