@@ -13,6 +13,7 @@ use crate::{
 
 /// Of passes over the queues, until what they admit and what they pass back agree with what they hold.
 const MAX_PASSES: usize = 40;
+const MUCH_LESS: f64 = 0.99;
 const BISECTIONS: usize = 60;
 /// A queue or a structure may end a step over its limit by this share of what it took in.
 const TOLERANCE: f64 = 1e-6;
@@ -407,6 +408,8 @@ impl Step {
     /// Admits less wherever a queue or a structure would end over its limit. Says whether it did.
     fn tighten(&mut self, start: Start) -> bool {
         let mut has_tightened = false;
+        // What a MAXDEPTH keeps out takes no room, so those structures are judged in the next pass.
+        let mut are_outdated = Vec::new();
         for (index, queue) in start.classes.queues().iter().enumerate() {
             let growth = self.queues[index].growth;
             if growth <= 0.0 {
@@ -416,11 +419,15 @@ impl Step {
             let excess = growth - (queue.maxdepth - depth).max(0.0);
             let weighted = queue.classes.iter().map(|&class| (&self.classes[class], 1.0));
             if let Some(admitted) = admitting_less(weighted, excess) {
+                if admitted < MUCH_LESS * self.queues[index].admitted {
+                    are_outdated.push(queue.structure);
+                }
                 self.queues[index].admitted = admitted;
                 has_tightened = true;
             }
         }
-        for (index, structure) in start.structures.iter().enumerate() {
+        for (index, structure) in start.structures.iter().enumerate().filter(|(index, _)| !are_outdated.contains(index))
+        {
             for limit in Limit::ALL {
                 let excess = limit.of(self.structures[index].growth) - structure.free(limit).max(0.0);
                 if excess <= 0.0 {

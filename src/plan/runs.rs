@@ -55,7 +55,7 @@ impl Runs<'_> {
         calm.events.retain(|event| !loses_structures(event));
         calm.run.samples = Some(plan.sample_times());
         let foreseen = self.foresee(&calm)?;
-        let overloads = foreseen.outcome.notes.iter().filter(|note| note.contains("is overloaded"));
+        let overloads = foreseen.outcome.notes.iter().filter(|note| note.contains("overloaded"));
         let notes = overloads.map(|note| format!("In {}, {note}", plan.name)).collect();
         Ok((foreseen, notes))
     }

@@ -21,9 +21,14 @@ mod station;
 mod tag;
 mod timings;
 
-use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
-use tracing::Instrument;
+use tracing::{Dispatch, Instrument, subscriber::NoSubscriber};
 
 pub(crate) use self::forecaster::Forecasted;
 use self::{applications::Applications, books::Books, forecaster::Forecaster, stage::Stage};
@@ -79,8 +84,9 @@ pub(crate) struct Outcome {
 
 /// A run that only prepares for another, so that its events are not logged.
 pub(super) fn try_out(plan: Plan, profile: &Profile, resolution: Resolution) -> Result<Outcome, RunError> {
-    let silent = tracing::Dispatch::none();
-    tracing::dispatcher::with_default(&silent, || simulate(plan, profile, 0, resolution, Arc::new(|_| {})))
+    // `Dispatch::none` is not registered, so an event first met under it would stay off for every other subscriber.
+    static SILENT: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(NoSubscriber::new()));
+    tracing::dispatcher::with_default(&SILENT, || simulate(plan, profile, 0, resolution, Arc::new(|_| {})))
 }
 
 pub(super) fn simulate(
