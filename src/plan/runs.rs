@@ -55,7 +55,8 @@ impl Runs<'_> {
         calm.events.retain(|event| !loses_structures(event));
         calm.run.samples = Some(plan.sample_times());
         let foreseen = self.foresee(&calm)?;
-        let overloads = foreseen.outcome.notes.iter().filter(|note| note.contains("overloaded"));
+        let is_of_load = |note: &&String| note.contains("is overloaded") || note.starts_with("the producers of");
+        let overloads = foreseen.outcome.notes.iter().filter(is_of_load);
         let notes = overloads.map(|note| format!("In {}, {note}", plan.name)).collect();
         Ok((foreseen, notes))
     }

@@ -182,7 +182,7 @@ fn a_policys_statements_keep_their_other_keywords() {
 fn a_load_that_the_log_or_offloading_cannot_carry_is_named() {
     let desk = site();
     let large = "--set flows.payments.size=1MiB --set flows.payments.rate=1000 --set group.members=1";
-    desk.run(&format!("backup-plan site.toml --target 1h {large}")).shows(0, &["producers of payments are overloaded"]);
+    desk.run(&format!("backup-plan site.toml --target 1h {large}")).shows(0, &["the producers of payments"]);
     desk.run("size site.toml --outage 10s --set flows.quotes.size=100KiB --set flows.quotes.rate=6000")
         .shows(0, &["QUOTE.IN is overloaded"]);
 }
