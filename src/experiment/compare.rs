@@ -238,7 +238,7 @@ impl Comparison {
         let mut noted: Vec<(String, BTreeSet<usize>)> = Vec::new();
         for (trial, Outcome { result, notes, .. }) in trials.iter().zip(outcomes) {
             self.layouts[trial.layout].runs.push(result);
-            for note in notes {
+            for note in notes.into_iter().map(|note| note.text) {
                 match noted.iter_mut().find(|(known, _)| *known == note) {
                     Some((_, layouts)) => layouts.extend([trial.layout]),
                     None => noted.push((note, [trial.layout].into())),

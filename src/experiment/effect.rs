@@ -24,7 +24,7 @@ pub(super) struct Effects<'a> {
     profile: &'a Profile,
     /// The plan's other failures and restarts, in order of time.
     others: Vec<(f64, &'a Action)>,
-    known: Vec<Known>,
+    known: Option<Known>,
 }
 
 /// The effect on a group that stands in one way, with the same events still to come.
@@ -57,7 +57,7 @@ impl<'a> Effects<'a> {
         let timed = |event: &'a Event| Some((plan.time_of(event.at)?.as_secs_f64(), &event.action));
         let mut others: Vec<_> = plan.events.iter().filter(is_other).filter_map(timed).collect();
         others.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Self { plan, failure, profile, others, known: Vec::new() }
+        Self { plan, failure, profile, others, known: None }
     }
 
     pub fn last_event(&self) -> f64 {
@@ -76,19 +76,23 @@ impl<'a> Effects<'a> {
         let next_event = self.others.partition_point(|&(time, _)| time < at);
         let is_it =
             |known: &Known| known.next_event == next_event && known.topology == *topology && known.sizes == sizes;
-        if !self.known.last().is_some_and(is_it) {
-            let alone = self.run(self.failure, &[], at, topology, sizes)?;
-            let depends_on_events =
-                next_event < self.others.len() && !self.before_events(at, next_event, topology, sizes)?.is_like(&alone);
-            let (topology, sizes) = (topology.clone(), sizes.to_vec());
-            self.known.push(Known { topology, sizes, next_event, alone, depends_on_events });
-        }
-        let known = &self.known[self.known.len() - 1];
+        let known = match self.known.take().filter(is_it) {
+            Some(known) => known,
+            None => self.find_out(at, next_event, topology, sizes)?,
+        };
+        let known = self.known.insert(known);
         let waits = known.alone.outages.iter().copied().fold(0.0, f64::max);
         if self.others.get(next_event).is_some_and(|&(next, _)| known.depends_on_events || at + waits > next) {
             return Ok(self.before_events(at, next_event, topology, sizes)?.strike(at, history, costs));
         }
         Ok(known.alone.strike(at, history, costs))
+    }
+
+    fn find_out(&self, at: f64, next_event: usize, topology: &Topology, sizes: &[u64]) -> Result<Known, RunError> {
+        let alone = self.run(self.failure, &[], at, topology, sizes)?;
+        let depends_on_events =
+            next_event < self.others.len() && !self.before_events(at, next_event, topology, sizes)?.is_like(&alone);
+        Ok(Known { topology: topology.clone(), sizes: sizes.to_vec(), next_event, alone, depends_on_events })
     }
 
     /// What the failure adds to the effect of the events that are still to come.

@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
+pub(crate) use super::run::NoteKind;
 use super::{
     error::RunError,
     exposure::{Exposed, time_of_failure},
     footprint::{self, Footprint},
     results::{self, Exposure, FlowResult},
-    run::{self, Forecasted, Outcome, Progress, Resolution},
-    windows::Windows,
+    run::{self, Forecasted, Note, Outcome, Progress, Resolution},
+    windows::{Windows, merged},
 };
 use crate::{
     model::{definition::Duplex, profile::Profile, text::abridged},
@@ -43,7 +44,7 @@ pub(super) struct Prepared {
     /// `None` for full detail.
     windows: Option<Windows>,
     exposure: Option<Exposure>,
-    /// By flow, if the failure is at the worst moment: its longest outage at any.
+    /// By flow, if anything fails: its longest outage, whenever the failure comes.
     longest_outages: Vec<f64>,
     footprint: Footprint,
 }
@@ -116,10 +117,7 @@ impl Prepared {
                 Some(windows) => Footprint::of_windows(&plan, &forecasted.outlook, windows),
                 None => Footprint::in_full(&plan, &forecasted.outlook, false),
             },
-            longest_outages: exposed
-                .as_ref()
-                .filter(|_| plan.asks_for_worst())
-                .map_or(Vec::new(), Exposed::longest_by_flow),
+            longest_outages: exposed.as_ref().map_or(Vec::new(), Exposed::longest_by_flow),
             exposure: exposed.map(|exposed| exposed.by_application(&plan)),
             profile: plan.profile.apply(profile),
             windows,
@@ -139,32 +137,43 @@ impl Prepared {
         let resolution = self.windows.clone().map_or(Resolution::Full, Resolution::Windows);
         let mut outcome = run::simulate(self.plan.clone(), &self.profile, seed, resolution, progress)?;
         outcome.result.exposure.clone_from(&self.exposure);
-        outcome.notes.extend(self.windows.as_ref().and_then(Windows::note));
-        outcome.notes.extend(missed_at_other_times(&outcome.result.flows, &self.longest_outages));
-        if let Some(Forecasted { mut opened, .. }) = outcome.forecasted.take() {
-            opened.dedup_by(|later, earlier| {
-                let overlaps = later[0] <= earlier[1];
-                if overlaps {
-                    earlier[1] = earlier[1].max(later[1]);
-                }
-                overlaps
-            });
+        outcome.notes.extend(self.windows.as_ref().and_then(Windows::note).map(Note::other));
+        outcome.notes.extend(self.note_other_times(&outcome.result.flows));
+        if self.plan.asks_for_worst() {
+            for (flow, &longest) in outcome.result.flows.iter_mut().zip(&self.longest_outages) {
+                let is_missed = misses_only_at_another_time(flow, longest);
+                flow.missed_at_another_time_s = (is_missed && longest.is_finite()).then_some(longest);
+            }
+        }
+        if let Some(Forecasted { opened, .. }) = outcome.forecasted.take() {
+            let opened = opened.iter().map(|window| window.each_ref().map(Duration::as_secs_f64));
             outcome.result.detail = results::Detail::Windows;
-            outcome.result.windows_s =
-                opened.iter().map(|window| window.each_ref().map(Duration::as_secs_f64)).collect();
+            outcome.result.windows_s = merged(opened.collect());
         }
         Ok(outcome)
     }
+
+    fn note_other_times(&self, flows: &[FlowResult]) -> Option<Note> {
+        let mut missed = Vec::new();
+        for (flow, &longest) in flows.iter().zip(&self.longest_outages) {
+            if misses_only_at_another_time(flow, longest) {
+                missed.push(format!("{} ({longest:.1} s)", flow.name));
+            }
+        }
+        if missed.is_empty() {
+            return None;
+        }
+        let mut text =
+            format!("a failure at another time would MISS the outage target of {}.", abridged(missed, 5, ", "));
+        if !self.plan.asks_for_worst() {
+            text += " Give the event at = \"worst\" to plan for that.";
+        }
+        Some(Note::other(text))
+    }
 }
 
-/// A run has one worst moment, and a flow that meets its target then may have another.
-fn missed_at_other_times(flows: &[FlowResult], longest_outages: &[f64]) -> Option<String> {
-    let missed = flows.iter().zip(longest_outages).filter_map(|(flow, &longest)| {
-        let target = flow.outage_target_s?;
-        (flow.outage_or_infinity() <= target && longest > target * (1.0 + FORECAST_ERROR))
-            .then(|| format!("{} ({longest:.1} s against {target} s)", flow.name))
-    });
-    let missed: Vec<_> = missed.collect();
-    (!missed.is_empty())
-        .then(|| format!("a failure at another time would MISS the outage target of {}.", abridged(missed, 5, ", ")))
+/// A run has one moment of failure, and a flow that meets its target then may miss it at another.
+fn misses_only_at_another_time(flow: &FlowResult, longest: f64) -> bool {
+    let Some(target) = flow.outage_target_s else { return false };
+    flow.outage_or_infinity() <= target && longest > target * (1.0 + FORECAST_ERROR)
 }

@@ -236,7 +236,7 @@ impl<'a> Chooser<'a> {
     }
 }
 
-fn merged(mut spans: Vec<Span>) -> Vec<Span> {
+pub(super) fn merged(mut spans: Vec<Span>) -> Vec<Span> {
     spans.retain(|[from, until]| from < until);
     spans.sort_by(|a, b| a[0].total_cmp(&b[0]));
     spans.dedup_by(|later, earlier| {

@@ -85,7 +85,7 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
         let is_full = |next: usize| {
             let next = &start.classes.all()[next];
             let has_no_room = step.is_at_maxdepth(next.queue)
-                || depth_of(start, next.queue) + 1.0 >= start.classes.queues()[next.queue].maxdepth
+                || start.depth(next.queue) + 1.0 >= start.classes.queues()[next.queue].maxdepth
                 || start.structures[next.structure].space().fullness() > FULL;
             has_no_room && step.queue(next.queue).servers > 0.0
         };
@@ -108,10 +108,6 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
     (pace_error * LOG_ERROR > ALLOWED_ERROR).then_some(Cause::Pace)
 }
 
-fn depth_of(start: Start, queue: usize) -> f64 {
-    start.classes.queues()[queue].classes.iter().map(|&class| start.backlogs[class].total().messages).sum()
-}
-
 /// Whether the class has left its own queue for one where amounts cannot follow it: one that has servers of its own or
 /// no more room, or where it may expire as it waits.
 fn is_beyond_amounts(start: Start, step: &Step, place: usize) -> bool {
@@ -122,7 +118,7 @@ fn is_beyond_amounts(start: Start, step: &Step, place: usize) -> bool {
         return false;
     }
     let is_served = queue.flows.iter().any(|&flow| start.plan.flows[flow].servers.highest() > 0);
-    let is_full = depth_of(start, class.queue) >= NEAR_SATURATION.start * queue.maxdepth
+    let is_full = start.depth(class.queue) >= NEAR_SATURATION.start * queue.maxdepth
         || start.structures[class.structure].space().fullness() > FULL;
     is_served || is_full || class.lifetime.is_finite() && class.key.stage != Stage::Poisoned
 }
@@ -139,7 +135,7 @@ fn is_left_to_chance(start: Start, step: &Step, place: usize) -> bool {
     if step.shortage(class.structure).is_some() {
         return step.class(place).admitted > 0.0;
     }
-    let depth = depth_of(start, class.queue);
+    let depth = start.depth(class.queue);
     if service.is_random()
         && NEAR_SATURATION.contains(&own.load)
         && depth < BEYOND_CHANCE

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{classes::Classes, space::data_set_shares, timetables::Timetables, workload::Inputs};
+use super::{classes::Classes, space::data_set_shares, timetables::Timetables};
 use crate::{
     model::{conditions::Conditions, cost::Costs},
     scenario::plan::Plan,
@@ -50,4 +50,14 @@ impl Given {
     pub fn persistent_on(&self, structure: usize) -> impl Iterator<Item = usize> {
         self.classes_on[structure].iter().copied().filter(|&class| self.is_persistent(class))
     }
+}
+
+/// What a workload is worked out from.
+#[derive(Clone, Copy)]
+pub(super) struct Inputs<'a> {
+    pub plan: &'a Plan,
+    pub classes: &'a Classes,
+    pub timetables: &'a Timetables,
+    pub conditions: &'a Conditions,
+    pub costs: &'a Costs,
 }

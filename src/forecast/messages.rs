@@ -3,10 +3,11 @@
 use super::{
     backlog::{Amount, Backlog, Cohort, Stamp, TRACE},
     classes::{Class, ClassKey, Stage},
+    given::Inputs,
     history::Totals,
     step::Step,
     tally::Tally,
-    workload::{Inputs, Workload},
+    workload::Workload,
 };
 use crate::{
     model::{conditions::Access, cost::LogVolume, reason::Reason},

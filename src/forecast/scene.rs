@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::{
     backlog::{Cohort, Stamp},
+    given::Inputs,
     history::{Counted, History, Totals},
     messages::Messages,
     space::{Occupancy, amount_of},
-    workload::Inputs,
 };
 use crate::{
     model::{cost::LogVolume, id::IndexSet},

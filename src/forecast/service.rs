@@ -2,30 +2,20 @@
 
 use super::{
     backlog::Amount,
-    classes::{Class, Classes, Stage},
+    classes::{Class, Stage},
     contention::{LogLoad, Pool},
     effort::{Call, Effort},
+    given::Inputs,
 };
 use crate::{
-    model::{conditions::Conditions, cost::Costs},
-    scenario::plan::{self, Arrivals, Plan, RETRY_EVERY, WhenRejected},
+    model::cost::Costs,
+    scenario::plan::{self, Arrivals, RETRY_EVERY, WhenRejected},
 };
 
 /// With no limit on deliveries, a message that always fails takes this many.
 const ENDLESS_DELIVERIES: f64 = 1e9;
 /// Servers any busier than this are taken to fill their batches no further.
 const BUSIEST: f64 = 0.97;
-
-/// What prices depend on.
-#[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
-    pub plan: &'a Plan,
-    pub classes: &'a Classes,
-    pub conditions: &'a Conditions,
-    pub costs: &'a Costs,
-    /// By class: what a message that is put now takes.
-    pub each: &'a [Amount],
-}
 
 /// What becomes of the mean message.
 #[derive(Clone, Copy, Default)]
@@ -73,9 +63,9 @@ impl Service {
         self.seconds = self.seconds.max(self.alone);
     }
 
-    /// `fails` is the share of its flow's attempts that fail now.
-    pub fn price(&mut self, class: &Class, fails: f64, is_watched: bool, setting: Setting) {
-        let Setting { plan, classes, conditions, costs, each } = setting;
+    /// `fails` is the share of its flow's attempts that fail now. `each` is what a message of each class now takes.
+    pub fn price(&mut self, class: &Class, fails: f64, is_watched: bool, inputs: Inputs, each: &[Amount]) {
+        let Inputs { plan, classes, conditions, costs, .. } = inputs;
         let flow = &plan.flows[class.key.flow];
         let is_duplexed = conditions.structures[class.structure].is_duplexed;
         let put_of = |target: usize, in_syncpoint: bool| {
@@ -106,6 +96,8 @@ impl Service {
             let Some(target) = target else { continue };
             let mut moving = Effort::of(&[get, put_of(target, true)], 1.0, costs);
             moving.seconds += costs.request.as_secs_f64() + each[target].offload_seconds;
+            // The broker commits a move, and the server does not.
+            moving.commits = 0.0;
             self.beside += moving.times(share);
             backed_out -= share;
         }

@@ -83,6 +83,17 @@ pub(super) struct Step {
     structures: Vec<StructureStep>,
 }
 
+impl Start<'_> {
+    pub fn depth(&self, queue: usize) -> f64 {
+        self.held(&self.classes.queues()[queue].classes)
+    }
+
+    /// The messages that these classes hold between them.
+    pub fn held(&self, classes: &[usize]) -> f64 {
+        classes.iter().map(|&class| self.backlogs[class].total().messages).sum()
+    }
+}
+
 impl Movement {
     pub fn arrived(&self) -> f64 {
         self.produced + self.fed
@@ -415,8 +426,7 @@ impl Step {
             if growth <= 0.0 {
                 continue;
             }
-            let depth: f64 = queue.classes.iter().map(|&class| start.backlogs[class].total().messages).sum();
-            let excess = growth - (queue.maxdepth - depth).max(0.0);
+            let excess = growth - (queue.maxdepth - start.depth(index)).max(0.0);
             let weighted = queue.classes.iter().map(|&class| (&self.classes[class], 1.0));
             if let Some(admitted) = admitting_less(weighted, excess) {
                 if admitted < MUCH_LESS * self.queues[index].admitted {

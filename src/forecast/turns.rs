@@ -33,14 +33,12 @@ pub(super) fn next_turns(start: Start, instant: &Step) -> Turns {
     for (index, queue) in start.classes.queues().iter().enumerate() {
         let own = instant.queue(index);
         let growth = own.growth * per_second;
-        let depth =
-            |classes: &[usize]| classes.iter().map(|&class| start.backlogs[class].total().messages).sum::<f64>();
         if growth > TRACE {
-            let room = queue.maxdepth - depth(&queue.classes);
+            let room = queue.maxdepth - start.depth(index);
             limit = limit.min(if room > 0.5 { room / growth } else { f64::INFINITY });
         }
         if own.is_behind {
-            let served: f64 = queue.levels.iter().map(|level| depth(level)).sum();
+            let served: f64 = queue.levels.iter().map(|level| start.held(level)).sum();
             other = other.min(gradual).min(if growth < 0.0 { served / -growth } else { f64::INFINITY });
         }
     }

@@ -5,31 +5,21 @@ use super::{
     backups::Writing,
     classes::{Classes, Stage},
     contention::{LogLoad, Pool},
+    given::Inputs,
     members::Members,
     producers::Producers,
-    service::{Service, Setting},
+    service::Service,
     space::{Occupancy, amount_of},
     step::Step,
-    timetables::Timetables,
 };
 use crate::{
-    model::{conditions::Conditions, cost::Costs, id::IndexSet},
+    model::{cost::Costs, id::IndexSet},
     scenario::plan::{Plan, RETRY_EVERY, WhenRejected, other_log_interval},
 };
 
 /// Below this load, a change in the time that a message takes changes no rate.
 pub(super) const NEARLY_FLAT_OUT: f64 = 0.6;
 const CALLS_IN_AN_OPEN: f64 = 0.5;
-
-/// What a workload is worked out from.
-#[derive(Clone, Copy)]
-pub(super) struct Inputs<'a> {
-    pub plan: &'a Plan,
-    pub classes: &'a Classes,
-    pub timetables: &'a Timetables,
-    pub conditions: &'a Conditions,
-    pub costs: &'a Costs,
-}
 
 pub(super) struct Workload {
     members: Members,
@@ -169,7 +159,7 @@ impl Workload {
     }
 
     fn update_servers(&mut self, index: usize, now: f64, inputs: Inputs) {
-        let Inputs { plan, classes, timetables, conditions, costs } = inputs;
+        let Inputs { plan, classes, timetables, conditions, .. } = inputs;
         let queue = &classes.queues()[index];
         let mut pools = vec![Pool::EMPTY; plan.group.members.len()];
         let servers = queue.flows.iter().flat_map(|&flow| flow..flow + timetables.servers(flow, now) as usize);
@@ -182,14 +172,13 @@ impl Workload {
         self.running[index] = pools.iter().map(|pool| pool.count).sum();
         self.working[index] = pools.iter().map(Pool::working).sum();
 
-        let setting = Setting { plan, classes, conditions, costs, each: &self.each };
         for &place in &queue.classes {
             let class = &classes.all()[place];
             if matches!(class.key.stage, Stage::Poisoned | Stage::Stuck) {
                 continue;
             }
             let service = &mut self.services[place];
-            service.price(class, timetables.failures(class.key.flow, now), self.is_watched[index], setting);
+            service.price(class, timetables.failures(class.key.flow, now), self.is_watched[index], inputs, &self.each);
             if class.key.stage.is_served() {
                 service.set_servers(&pools);
             }

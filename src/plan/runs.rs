@@ -6,7 +6,7 @@ use super::PlanError;
 use crate::{
     experiment::{
         Compare, Monitor, RunError, Scenario,
-        modelling::{self, FORECAST_ERROR, Foreseen, Survey},
+        modelling::{self, FORECAST_ERROR, Foreseen, NoteKind, Survey},
         results::{Comparison, RunResult},
     },
     group::EventKind,
@@ -55,9 +55,8 @@ impl Runs<'_> {
         calm.events.retain(|event| !loses_structures(event));
         calm.run.samples = Some(plan.sample_times());
         let foreseen = self.foresee(&calm)?;
-        let is_of_load = |note: &&String| note.contains("is overloaded") || note.starts_with("the producers of");
-        let overloads = foreseen.outcome.notes.iter().filter(is_of_load);
-        let notes = overloads.map(|note| format!("In {}, {note}", plan.name)).collect();
+        let overloads = foreseen.outcome.notes.iter().filter(|note| note.kind == NoteKind::Overload);
+        let notes = overloads.map(|note| format!("In {}, {}", plan.name, note.text)).collect();
         Ok((foreseen, notes))
     }
 

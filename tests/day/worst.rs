@@ -118,8 +118,10 @@ fn a_target_that_another_moment_would_miss_is_named() {
                 servers = { every = '1h', values = [0, 1] }\n\
                 [layouts.today]\nqueues = { LATE.cfstruct = 'LATE', EARLY.cfstruct = 'EARLY' }\n\
                 structures = { LATE = { recover = true, recauto = false }, EARLY = { recover = true, size = '8GiB' } }";
-    let notes = compare(text, &["run.operator_delay=2s"]).notes.join("\n");
+    let comparison = compare(text, &["run.operator_delay=2s"]);
+    let notes = comparison.notes.join("\n");
     assert!(notes.contains("would MISS the outage target of early"), "{notes}");
+    assert!(comparison.findings().iter().any(|finding| finding.flow == "early"));
 }
 
 #[test]

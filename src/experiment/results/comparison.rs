@@ -142,6 +142,10 @@ pub struct FlowResult {
     pub blocked_by: Option<u16>,
     /// The longest outage that the scenario accepts.
     pub outage_target_s: Option<f64>,
+    /// The forecast outage at the flow's own worst moment, if that misses the target and the run's worst moment does
+    /// not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_at_another_time_s: Option<f64>,
     /// Committed puts, backlog and history included.
     pub put: u64,
     /// Messages got and committed, history included.
@@ -380,8 +384,9 @@ fn finding_kinds(runs: &[&FlowResult]) -> impl Iterator<Item = FindingKind> + us
     let duplicated = runs.iter().map(|flow| flow.duplicated).max();
     let longest = runs.iter().max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()));
     let missed = longest.and_then(|flow| {
-        let target_s = flow.outage_target_s.filter(|&target| flow.outage_or_infinity() > target)?;
-        Some(FindingKind::OutageTargetMissed { outage_s: flow.outage_s, target_s })
+        let outage_s = flow.missed_at_another_time_s.or(flow.outage_s);
+        let target_s = flow.outage_target_s.filter(|&target| outage_s.is_none_or(|outage| outage > target))?;
+        Some(FindingKind::OutageTargetMissed { outage_s, target_s })
     });
     let lost = lost.filter(|&count| count > 0).map(FindingKind::PersistentLost);
     [lost, duplicated.filter(|&count| count > 0).map(FindingKind::Duplicated), missed].into_iter().flatten()

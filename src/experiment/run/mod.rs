@@ -10,6 +10,7 @@ mod failures;
 mod forecasted;
 mod forecaster;
 mod handover;
+mod note;
 mod notes;
 mod overload;
 mod producer;
@@ -31,6 +32,7 @@ use std::{
 use tracing::{Dispatch, Instrument, subscriber::NoSubscriber};
 
 pub(crate) use self::forecaster::Forecasted;
+pub(crate) use self::note::{Note, NoteKind};
 use self::{applications::Applications, books::Books, forecaster::Forecaster, stage::Stage};
 use super::{
     error::RunError,
@@ -73,7 +75,7 @@ pub(super) enum Resolution {
 pub(crate) struct Outcome {
     pub result: RunResult,
     /// What a reader must know about this run, each worded to follow "In LAYOUT, ".
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// The kinds of priced work that it did.
     pub work: Vec<Work>,
     /// As the run left them.

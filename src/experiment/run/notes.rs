@@ -1,8 +1,12 @@
-//! What a reader must know about a run. Each note is worded to follow "In LAYOUT, ".
+//! Finding what a reader must know about a run.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{overload, stage::Stage};
+use super::{
+    note::{Note, NoteKind},
+    overload,
+    stage::Stage,
+};
 use crate::{
     experiment::results::{FlowResult, Series},
     group::{Event, EventKind, StructureStatus},
@@ -25,8 +29,17 @@ pub(super) fn on(
     series: &Series,
     events: &[Event],
     structures: &[StructureStatus],
-) -> Vec<String> {
-    let plan = &stage.plan;
+) -> Vec<Note> {
+    let mut notes: Vec<_> = on_outages(&stage.plan, flows, events, structures).into_iter().map(Note::other).collect();
+    let slow = (0..flows.len()).filter_map(|flow| slow_producers(stage, flow, &flows[flow]));
+    notes.extend(slow.map(Note::overload));
+    notes.extend(deeper_elsewhere(&stage.plan, flows).map(|text| Note { kind: NoteKind::DeeperElsewhere, text }));
+    notes.extend(overload::notes(stage, series, flows));
+    notes.extend(on_applications(stage, flows, events).into_iter().map(Note::other));
+    notes
+}
+
+fn on_outages(plan: &Plan, flows: &[FlowResult], events: &[Event], structures: &[StructureStatus]) -> Vec<String> {
     let mut notes: Vec<_> = (0..flows.len()).filter_map(|flow| blockage(plan, flows, flow)).collect();
     notes.extend(homeless(events, structures));
     notes.extend(admin_rebuild(events));
@@ -41,15 +54,16 @@ pub(super) fn on(
         let [stated, age] = [plan.run.since_backup_stated, plan.run.since_backup].map(humantime::format_duration);
         format!("backups come too often for the last to be {stated} old, so run.since_backup is {age}.")
     }));
-    notes.extend((0..flows.len()).filter_map(|flow| slow_producers(stage, flow, &flows[flow])));
-    notes.extend(deeper_elsewhere(plan, flows));
-    notes.extend(overload::notes(stage, series, flows));
-    notes.extend(unsafe_gets(stage, flows));
+    notes
+}
+
+fn on_applications(stage: &Stage, flows: &[FlowResult], events: &[Event]) -> Vec<String> {
+    let mut notes: Vec<_> = unsafe_gets(stage, flows).collect();
     notes.extend((0..flows.len()).filter_map(|flow| failed_attempts(stage, flow, &flows[flow])));
     notes.extend(
         events.iter().find(|event| event.kind == EventKind::MoveBlocked).map(|event| format!("{}.", event.text)),
     );
-    if plan.layout.needs_key() && stage.platform().costs().is_some() {
+    if stage.plan.layout.needs_key() && stage.platform().costs().is_some() {
         notes.push("encryption costs nothing, since no profile prices it. Measure it without --profile.".to_owned());
     }
     notes

@@ -1,6 +1,6 @@
 //! Telling a load that a layout cannot carry from one that a failure only upset, or that a definition blocks.
 
-use super::{stage::Stage, station::Station};
+use super::{note::Note, stage::Stage, station::Station};
 use crate::{
     experiment::results::{FlowResult, Series},
     model::reason::Reason,
@@ -13,7 +13,7 @@ const GROWTH_SHARE: f64 = 0.02;
 const LEAST_GROWTH: u64 = 50;
 
 /// A note for each queue whose servers could work and were still falling behind, or catching up, when the load stopped.
-pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> Vec<String> {
+pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> Vec<Note> {
     let (plan, samples) = (&stage.plan, series.at_s.len());
     let late = samples - samples.div_ceil(4);
     let overloaded = |station: &Station| {
@@ -38,10 +38,10 @@ pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> V
         let is_draining = depths[late..].windows(2).next_back().is_some_and(|last| last[1] < last[0])
             && depths[late..].iter().any(|&depth| depth >= after + too_many.min(after / 20).max(LEAST_GROWTH));
         if is_draining && after >= LEAST_GROWTH && !keeps_expiring {
-            return Some(format!(
+            return Some(Note::other(format!(
                 "{} was still draining when the load stopped, with {after} messages left.",
                 station.queue
-            ));
+            )));
         }
         let symptom = match () {
             () if expired >= too_many => "its messages were still expiring",
@@ -55,7 +55,10 @@ pub(super) fn notes(stage: &Stage, series: &Series, results: &[FlowResult]) -> V
             servers.stretches().iter().all(|shift| shift.value > 0 || shift.until.as_secs_f64() <= late_s)
         });
         (is_served && !is_hindered(stage, station, results)).then(|| {
-            format!("{} is overloaded: its servers do not keep up, and {symptom} when the load stopped.", station.queue)
+            let queue = &station.queue;
+            Note::overload(format!(
+                "{queue} is overloaded: its servers do not keep up, and {symptom} when the load stopped."
+            ))
         })
     };
     stage.stations.iter().filter_map(overloaded).collect()

@@ -121,6 +121,9 @@ pub struct FlowAssessment {
     pub outage_range_s: Option<[f64; 2]>,
     /// The longest that is acceptable.
     pub outage_target_s: Option<f64>,
+    /// The forecast outage at the flow's own worst moment, if only that misses the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_at_another_time_s: Option<f64>,
     /// Messages that the failure loses.
     pub lost: u64,
     /// Its messages that are due during its outage: the puts that must wait or fail.
@@ -178,7 +181,8 @@ impl Assessment {
 impl FlowAssessment {
     /// Whether its outage is over its target, or endless.
     pub fn misses(&self) -> bool {
-        self.outage_s.is_none_or(|outage| self.outage_target_s.is_some_and(|target| outage > target))
+        let longest = self.missed_at_another_time_s.or(self.outage_s);
+        longest.is_none_or(|outage| self.outage_target_s.is_some_and(|target| outage > target))
     }
 }
 
@@ -219,7 +223,6 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
         assessments.push(assess(runs, plan, &result.runs[0], &mut notes)?);
     }
     add_notes(&mut notes, simulated.notes.iter().cloned());
-    add_notes(&mut notes, assessments.last().and_then(worse_at_another_time));
     let mut assessments = assessments.into_iter();
 
     let (advised, unread) = (steps::with_data_set_names(plans[plans.len() - 1]), Statements::new());
@@ -288,6 +291,7 @@ fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> 
         outage_s: flow.outage_s,
         outage_range_s: flow.outage_range_s,
         outage_target_s: flow.outage_target_s,
+        missed_at_another_time_s: flow.missed_at_another_time_s,
         lost: flow.lost,
         puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
         put_s: flow.put_s.p50,
@@ -305,22 +309,4 @@ fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> 
         detail: run.detail,
         inputs: plan.into(),
     })
-}
-
-/// A failure at a time of the scenario's own choosing may meet a target that it would miss at another.
-fn worse_at_another_time(assessment: &Assessment) -> Option<String> {
-    let exposure = assessment.exposure.as_ref().filter(|_| assessment.worst_at_s.is_none())?;
-    let met = assessment.flows.iter().filter(|flow| !flow.misses());
-    let risks = met.filter_map(|flow| {
-        let own = assessment.flows.iter().filter(|other| other.application == flow.application);
-        let is_longest = own.into_iter().all(|other| other.outage_s <= flow.outage_s);
-        let longest = exposure.outage_s.get(&flow.application)?.iter().flatten().copied().fold(0.0, f64::max);
-        (is_longest && longest > flow.outage_target_s?).then_some((longest, flow))
-    });
-    let (longest, flow) = risks.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(format!(
-        "In {}, the same failure at another time would put {} out for {longest:.0} s, over its target. Give the event \
-         at = \"worst\" to plan for that.",
-        assessment.name, flow.name
-    ))
 }

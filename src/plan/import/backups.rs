@@ -19,18 +19,33 @@ const SIZE_DOUBT: f64 = 0.25;
 /// A rate for each step that has data.
 pub(super) type Rates = [Option<f64>];
 
-pub(super) struct Backups {
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
     pub member: usize,
     pub every_ms: i64,
-    /// Whether the log shows their times, or only has room for them.
-    pub were_seen: bool,
+    /// The time of one of them, if the log shows their times. Otherwise it only has room for them.
+    pub seen_at: Option<i64>,
+}
+
+pub(super) struct Backups {
+    pub schedule: Schedule,
     /// The bytes a second that they should take in each step.
     expected: Vec<f64>,
 }
 
 impl Backups {
     /// `unexplained` is each member's log less its queues' share, and `held_bytes` a backup's size at each boundary.
-    pub fn find(unexplained: &[Vec<Option<f64>>], held_bytes: &[f64], grid: Grid) -> Option<Self> {
+    /// `known` is what a longer stretch of the same data showed.
+    pub fn find(
+        unexplained: &[Vec<Option<f64>>],
+        held_bytes: &[f64],
+        grid: Grid,
+        known: Option<Schedule>,
+    ) -> Option<Self> {
+        if let Some(schedule @ Schedule { every_ms, seen_at: Some(at), .. }) = known {
+            let first_ms = (at - grid.span().start).rem_euclid(every_ms);
+            return Some(Self { schedule, expected: expected_rates(every_ms, first_ms, held_bytes, grid) });
+        }
         Self::seen(unexplained, held_bytes, grid).or_else(|| Self::assumed(unexplained, held_bytes, grid))
     }
 
@@ -44,7 +59,8 @@ impl Backups {
                 // Of schedules that explain as much, the most frequent is the likeliest.
                 if let Some(gain) = smoothing(log, &expected).filter(|&gain| gain > best_gain * 1.001) {
                     best_gain = gain;
-                    best = Some(Self { member, every_ms, were_seen: true, expected: expected.clone() });
+                    let schedule = Schedule { member, every_ms, seen_at: Some(grid.span().start + first_ms) };
+                    best = Some(Self { schedule, expected: expected.clone() });
                 }
             }
         }
@@ -62,17 +78,13 @@ impl Backups {
         let steps_each = (ASSUMED_INTERVAL_MS as f64 / grid.step_ms() as f64).max(1.0);
         let found: f64 = known().map(|(rate, expected)| rate.min(expected * steps_each)).sum();
         let is_notable = needed > total(log) * LEAST_SHARE;
-        (is_notable && found >= needed * (1.0 - SIZE_DOUBT)).then_some(Self {
-            member,
-            every_ms: ASSUMED_INTERVAL_MS,
-            were_seen: false,
-            expected,
-        })
+        (is_notable && found >= needed * (1.0 - SIZE_DOUBT))
+            .then_some(Self { schedule: Schedule { member, every_ms: ASSUMED_INTERVAL_MS, seen_at: None }, expected })
     }
 
     /// What to take from each step of its member's unexplained log.
     pub fn shares_of(&self, log: &Rates, held_bytes: &[f64], grid: Grid) -> Vec<f64> {
-        if !self.were_seen {
+        if self.schedule.seen_at.is_none() {
             return self.assumed_shares_of(log);
         }
         let share = |step: usize| {

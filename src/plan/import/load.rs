@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     ImportError, Period,
-    backups::ASSUMED_INTERVAL_MS,
+    backups::{ASSUMED_INTERVAL_MS, Schedule},
     clock::{self, DAY_MS},
     counts::GroupCounts,
     curve::Curve,
@@ -39,6 +39,7 @@ pub(super) struct Load {
     /// Each with the bytes a second that it logs for other work. The first takes the backups.
     pub members: Vec<(MemberName, Curve)>,
     pub backup_every_ms: i64,
+    pub backups: Option<Schedule>,
     /// Whether applications stay off the first member.
     pub has_backup_member: bool,
 }
@@ -53,6 +54,7 @@ impl Load {
             flows: Vec::new(),
             members: names.map(|name| (name, Curve::constant(0.0))).collect(),
             backup_every_ms: ASSUMED_INTERVAL_MS,
+            backups: None,
             has_backup_member: false,
         }
     }
@@ -68,6 +70,7 @@ impl Load {
         site: &Site,
         grid: Grid,
         period: Period,
+        known_backups: Option<Schedule>,
         notes: &mut Notes,
     ) -> Result<Self, ImportError> {
         let numbers: Vec<_> = site.busy_queues().values().copied().collect();
@@ -110,11 +113,11 @@ impl Load {
         }
         sort_by_application(&mut flows);
 
-        let other_log = OtherLog::of(counts.members(), &tally, &persistent, grid, notes);
+        let other_log = OtherLog::of(counts.members(), &tally, &persistent, grid, known_backups, notes);
         flows::note(&remarks, notes);
-        let backup_every_ms = other_log.backup_every_ms();
+        let backup_every_ms = other_log.backups.map_or(ASSUMED_INTERVAL_MS, |backups| backups.every_ms);
         let all_calls: f64 = tally.members.iter().map(|member| member.calls).sum();
-        let backups = other_log.backups.as_ref();
+        let backups = other_log.backups;
         let idle_taker = backups.filter(|backups| tally.members[backups.member].calls < all_calls * IDLE_SHARE);
         Ok(Self {
             grid: Some(played),
@@ -123,7 +126,8 @@ impl Load {
             flows,
             members: members_with_log(counts, &other_log, &tally, played, period),
             backup_every_ms,
-            has_backup_member: idle_taker.is_some_and(|backups| backups.were_seen),
+            backups,
+            has_backup_member: idle_taker.is_some_and(|backups| backups.seen_at.is_some()),
         })
     }
 }

@@ -169,6 +169,10 @@ fn with_traffic(
     sources: &Sources,
 ) -> Result<(Imported, Load), ImportError> {
     let mut most_steps = MAX_STEPS.min(MAX_QUEUE_STEPS / site.busy_queues().len().max(1));
+    // A stretch of an hour or two is too short to show how often backups come.
+    let around = stretch::day_of_data_around(survey, finest).map(|day| day.with_at_most(most_steps));
+    let around = around.map(|day| Load::of(counts, survey, site, day, Period::Peak, None, &mut Notes::default()));
+    let known_backups = around.transpose()?.and_then(|load| load.backups);
     loop {
         let grid = finest.with_at_most(most_steps);
         let mut notes = notes.clone();
@@ -182,7 +186,7 @@ fn with_traffic(
                 clock::duration(finest.step_ms())
             ));
         }
-        let load = Load::of(counts, survey, site, grid, options.period, &mut notes)?;
+        let load = Load::of(counts, survey, site, grid, options.period, known_backups, &mut notes)?;
         let imported = finish(site, &load, notes, sources);
         if imported.scenario.len() <= MAX_SCENARIO_BYTES || grid.steps() == 1 {
             return Ok((imported, load));

@@ -1,7 +1,7 @@
 //! What each member logs beside the flows and the backups, which the scenario logs by itself.
 
 use super::{
-    backups::{ASSUMED_INTERVAL_MS, Backups},
+    backups::{Backups, Schedule},
     clock,
     flows::QueueLoad,
     grid::{Grid, interpolated, weighted_mean},
@@ -28,7 +28,7 @@ pub(super) struct PersistentLoad {
 pub(super) struct OtherLog {
     /// For each member, the bytes a second in each step.
     pub rates: Vec<Vec<f64>>,
-    pub backups: Option<Backups>,
+    pub backups: Option<Schedule>,
 }
 
 impl PersistentLoad {
@@ -50,7 +50,14 @@ impl PersistentLoad {
 }
 
 impl OtherLog {
-    pub fn of(members: &[&Member], tally: &Tally, load: &PersistentLoad, grid: Grid, notes: &mut Notes) -> Self {
+    pub fn of(
+        members: &[&Member],
+        tally: &Tally,
+        load: &PersistentLoad,
+        grid: Grid,
+        known: Option<Schedule>,
+        notes: &mut Notes,
+    ) -> Self {
         let coverage = Coverage::of(members.iter().flat_map(|member| member.log.keys().copied()));
         let covered_s = grid.covered_seconds(&coverage);
         let is_known = |step: usize| covered_s[step] > 0.0 && grid.is_known(step, &covered_s);
@@ -77,10 +84,11 @@ impl OtherLog {
             unexplained.push((0..grid.steps()).map(less_private).collect());
             rest.push(own);
         }
-        let backups = Backups::find(&unexplained, &load.held_bytes, grid);
+        let backups = Backups::find(&unexplained, &load.held_bytes, grid, known);
         if let Some(backups) = &backups {
-            let shares = backups.shares_of(&unexplained[backups.member], &load.held_bytes, grid);
-            for (rate, share) in rest[backups.member].iter_mut().zip(shares) {
+            let member = backups.schedule.member;
+            let shares = backups.shares_of(&unexplained[member], &load.held_bytes, grid);
+            for (rate, share) in rest[member].iter_mut().zip(shares) {
                 *rate = rate.map(|rate| rate - share);
             }
         }
@@ -90,7 +98,8 @@ impl OtherLog {
             "Assumed: other log runs on as before and after where QJST has no data:",
             gaps.map(clock::described),
         );
-        note_backups(backups.as_ref(), members, notes);
+        let backups = backups.map(|backups| backups.schedule);
+        note_backups(backups, members, notes);
         let excess = keep_group_total(&mut rest);
         let flow_log: f64 = (0..grid.steps()).filter(|&step| is_known(step)).map(|step| load.log_rates[step]).sum();
         if flow_log > (flow_log - excess) * NOTABLE_EXCESS {
@@ -119,10 +128,6 @@ impl OtherLog {
             vec![(logged - weighted_mean(flows, &tally.covered_s)).max(0.0); flows.len()]
         };
         Self { rates: members.iter().zip(flows).map(rates).collect(), backups: None }
-    }
-
-    pub fn backup_every_ms(&self) -> i64 {
-        self.backups.as_ref().map_or(ASSUMED_INTERVAL_MS, |backups| backups.every_ms)
     }
 }
 
@@ -168,9 +173,9 @@ fn keep_group_total(rates: &mut [Vec<Option<f64>>]) -> f64 {
     excess
 }
 
-fn note_backups(backups: Option<&Backups>, members: &[&Member], notes: &mut Notes) {
+fn note_backups(backups: Option<Schedule>, members: &[&Member], notes: &mut Notes) {
     notes.add(match backups {
-        Some(backups) if backups.were_seen => format!(
+        Some(backups) if backups.seen_at.is_some() => format!(
             "{}'s log shows a backup every {}, so the scenario takes them there and as often.",
             members[backups.member].name,
             clock::duration(backups.every_ms)

@@ -27,7 +27,7 @@ pub(super) fn choose(
     let step_ms = tidy(typical.length_ms(), typical.length_ms()).max(1000);
     let all = trimmed(survey, survey.coverage.hull().unwrap_or(typical), step_ms).unwrap_or(typical);
     let span = if options.from.or(options.to).is_some() {
-        let span = stated(survey, all, step_ms, options)?;
+        let span = stated(survey, all, step_ms, options, notes)?;
         notes.add(format!("The stretch is {}, of data from {}.", described(span), described(all)));
         span
     } else if options.period == Period::Average || all.length_ms() < DAY_MS + step_ms.min(DAY_MS) / 2 {
@@ -51,6 +51,14 @@ pub(super) fn choose(
     Ok(Grid::new(span, step_ms))
 }
 
+/// Up to a day of the data that has `grid` in its middle, unless that would add little to it.
+pub(super) fn day_of_data_around(survey: &Survey, grid: Grid) -> Option<Grid> {
+    let span = grid.span();
+    let margin = (DAY_MS - span.length_ms()).max(0) / 2 / grid.step_ms() * grid.step_ms();
+    let day = trimmed(survey, Interval { start: span.start - margin, end: span.end + margin }, grid.step_ms())?;
+    (2 * day.length_ms() > 3 * span.length_ms()).then(|| Grid::new(day, grid.step_ms()))
+}
+
 /// To the minute if that is within the records' slack, and otherwise to the second.
 fn tidy(milliseconds: i64, step_ms: i64) -> i64 {
     let rounded = |unit: i64| (milliseconds + unit / 2).div_euclid(unit) * unit;
@@ -67,7 +75,13 @@ fn trimmed(survey: &Survey, window: Interval, step_ms: i64) -> Option<Interval> 
     Some(Interval { start, end: tidy(span.end, step_ms) }).filter(|span| span.length_ms() > 0)
 }
 
-fn stated(survey: &Survey, all: Interval, step_ms: i64, options: &ImportOptions) -> Result<Interval, ImportError> {
+fn stated(
+    survey: &Survey,
+    all: Interval,
+    step_ms: i64,
+    options: &ImportOptions,
+    notes: &mut Notes,
+) -> Result<Interval, ImportError> {
     let refusal = |problem: &str| ImportError::Unclear(format!("{problem}; the data runs from {}", described(all)));
     let is_one_day = all.length_ms() < DAY_MS + step_ms / 2;
     let midnight = all.start.div_euclid(DAY_MS) * DAY_MS;
@@ -93,6 +107,12 @@ fn stated(survey: &Survey, all: Interval, step_ms: i64, options: &ImportOptions)
     let span = span.ok_or_else(|| refusal("there is no data between --from and --to"))?;
     if span.length_ms() > LONGEST_MS && options.period != Period::Average {
         return Err(refusal("a scenario runs for at most 30 days, so bring --from and --to closer"));
+    }
+    if span.start - start >= step_ms || end - span.end >= step_ms {
+        notes.add(format!(
+            "--from and --to ask for {}, but the data covers only part of that, so the scenario is shorter.",
+            described(Interval { start, end })
+        ));
     }
     Ok(span)
 }

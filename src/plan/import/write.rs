@@ -67,7 +67,8 @@ fn event(site: &Site) -> String {
         names => format!(", except that a duplexed one ({names}) only loses a copy and carries on"),
     };
     let remark = comment(&format!("Every structure fails at the worst moment{exception}. Run this with --profile."));
-    format!("\n{remark}[[events]]\nat = \"worst\"\nfail = \"structures\"\n")
+    let other = comment("To lose one coupling facility instead, write its name as in fail = \"facility:CF1\".");
+    format!("\n{remark}{other}[[events]]\nat = \"worst\"\nfail = \"structures\"\n")
 }
 
 fn flows(load: &Load) -> String {

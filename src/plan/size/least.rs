@@ -88,20 +88,14 @@ pub(super) fn least_sizes(
             ([_, high], true) => high,
         };
         let sizes: Vec<_> = (0..count).map(trying).collect();
-        let outcomes = on_all_cores(cases.iter().collect(), |case| {
-            let mut case = case.for_space_alone();
-            for (place, structure) in case.layout.structures.values_mut().enumerate() {
-                if is_proven[place] || open.contains(&place) {
-                    structure.size = sizes[place] * MIB;
-                }
+        let runs_out = runs_out_of_room(runs, cases, |place, structure| {
+            if is_proven[place] || open.contains(&place) {
+                structure.size = sizes[place] * MIB;
             }
-            runs.foresee(&case).map(|foreseen| foreseen.forecasted.outlook.records.structures)
         })?;
         for structure in open {
             let size = sizes[structure];
-            if size * MIB == MAX_STRUCTURE_BYTES
-                || outcomes.iter().all(|records| records[structure].first_full.is_none())
-            {
+            if size * MIB == MAX_STRUCTURE_BYTES || !runs_out[structure] {
                 bounds[structure][1] = size;
                 is_proven[structure] = true;
             } else if is_proven[structure] {
@@ -125,16 +119,11 @@ pub(super) fn allowing_for_alteration(
     let alters: Vec<_> = today.layout.structures.values().map(|structure| structure.allowautoalt).collect();
     let mut growth = FIRST_GROWTH;
     while alters.iter().zip(&sizes).any(|(&alters, size)| alters && size.is_some()) {
-        let outcomes = on_all_cores(cases.iter().collect(), |case| {
-            let mut case = case.for_space_alone();
-            for (place, structure) in case.layout.structures.values_mut().enumerate() {
-                structure.size = sizes[place].unwrap_or(structure.size);
-                structure.allowautoalt = alters[place];
-            }
-            runs.foresee(&case).map(|foreseen| foreseen.forecasted.outlook.records.structures)
+        let runs_out = runs_out_of_room(runs, cases, |place, structure| {
+            structure.size = sizes[place].unwrap_or(structure.size);
+            structure.allowautoalt = alters[place];
         })?;
-        let is_short = |place: usize| outcomes.iter().any(|records| records[place].first_full.is_some());
-        let short: Vec<_> = (0..sizes.len()).filter(|&place| sizes[place].is_some() && is_short(place)).collect();
+        let short: Vec<_> = (0..sizes.len()).filter(|&place| sizes[place].is_some() && runs_out[place]).collect();
         if short.is_empty() {
             break;
         }
@@ -145,6 +134,23 @@ pub(super) fn allowing_for_alteration(
         growth *= 1.5;
     }
     Ok(sizes)
+}
+
+/// By structure: whether it runs out of room in any of the cases, with each structure as `change` leaves it.
+fn runs_out_of_room(
+    runs: Runs,
+    cases: &[Plan],
+    change: impl Fn(usize, &mut StructureDefinition) + Sync,
+) -> Result<Vec<bool>, RunError> {
+    let outcomes = on_all_cores(cases.iter().collect(), |case| {
+        let mut case = case.for_space_alone();
+        for (place, structure) in case.layout.structures.values_mut().enumerate() {
+            change(place, structure);
+        }
+        runs.foresee(&case).map(|foreseen| foreseen.forecasted.outlook.records.structures)
+    })?;
+    let runs_out = |place: usize| outcomes.iter().any(|records| records[place].first_full.is_some());
+    Ok((0..cases[0].layout.structures.len()).map(runs_out).collect())
 }
 
 /// The size with room for chance and for the forecast's error. `peak` is what the structure holds at most.

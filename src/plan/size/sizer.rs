@@ -11,6 +11,7 @@ use super::{
     stoppage::{Starts, Stoppage},
 };
 use crate::{
+    experiment::modelling::NoteKind,
     experiment::{
         RunError,
         modelling::Foreseen,
@@ -124,7 +125,10 @@ impl<'a> Sizer<'a> {
             inputs: self.today.into(),
             ..LayoutSizing::default()
         };
-        let mut notes = self.runs.foresee(&with_room(self.today))?.outcome.notes;
+        let of_run = self.runs.foresee(&with_room(self.today))?.outcome.notes;
+        // The sizes allow for the depths that were seen elsewhere.
+        let relevant = of_run.into_iter().filter(|note| note.kind != NoteKind::DeeperElsewhere);
+        let mut notes: Vec<_> = relevant.map(|note| note.text).collect();
         let is_served = |name: &str| {
             self.today.flows.iter().any(|flow| **self.today.queue_of(flow) == *name && flow.servers.highest() > 0)
         };
@@ -134,7 +138,6 @@ impl<'a> Sizer<'a> {
                 queue.name
             ));
         }
-        notes.retain(|note| !note.contains("`size` allows"));
         Ok(Sized { sizing, advised, notes })
     }
 

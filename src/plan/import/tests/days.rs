@@ -202,6 +202,25 @@ fn the_backups_interval_and_member_are_read_from_the_log() {
 }
 
 #[test]
+fn a_short_stretch_takes_its_backups_from_the_day_around_it() {
+    let data = Site { backups: Some((2, 120)), ..ordinary_day() }.data();
+    let plan = plan(&run(&data.files, None, &between("11:00", "13:00")).unwrap());
+    assert_eq!(plan.run.backup_every, Some(minutes(120)));
+    assert_eq!(&*plan.group.members[0], "QM3");
+}
+
+#[test]
+fn a_stretch_that_runs_past_the_data_is_said_to_be_shorter() {
+    let data = week().data();
+    let is_noted = |to| {
+        let notes = run(&data.files, None, &between("2026-03-08", to)).unwrap().notes;
+        notes.iter().any(|note| note.contains("covers only part"))
+    };
+    assert!(is_noted("2026-03-10"));
+    assert!(!is_noted("2026-03-09"));
+}
+
+#[test]
 fn backups_that_the_log_does_not_show_are_assumed_and_not_counted_twice() {
     let unseen = by_default(&Site { backups: None, ..ordinary_day() }.data().files);
     assert_notes(&unseen, "The data does not show them");
