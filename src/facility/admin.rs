@@ -23,6 +23,8 @@ pub(crate) struct Unit {
     /// An upper bound on the log that its records will take, until they have been forced.
     pub unlogged_bytes: u64,
     pub prepared: Option<Prepared>,
+    /// Whether backing it out raises the back-out counts of the messages that it got.
+    pub counts_back_outs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +73,15 @@ impl Unit {
 impl Units {
     pub fn begin(&mut self, member: usize) -> UnitKey {
         let (operations, structures) = (SmallVec::new(), IndexSet::default());
-        let unit = Unit { member, phase: Phase::InFlight, operations, structures, unlogged_bytes: 0, prepared: None };
+        let unit = Unit {
+            member,
+            phase: Phase::InFlight,
+            operations,
+            structures,
+            unlogged_bytes: 0,
+            prepared: None,
+            counts_back_outs: true,
+        };
         UnitKey(self.0.insert(unit))
     }
 

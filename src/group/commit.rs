@@ -66,6 +66,7 @@ impl State {
             _ => self.units.begin(session.member),
         };
         let unit = &mut self.units[key];
+        unit.counts_back_outs = session.counts_back_outs;
         unit.operations.push(operation);
         unit.structures.insert(self.queues[operation.list.queue].structure);
         unit.unlogged_bytes += log_bytes;
@@ -221,7 +222,7 @@ impl State {
         self.disk.promised_bytes -= unit.unlogged_bytes;
         for &operation in &unit.operations {
             if self.current_queue(operation.list).is_some() {
-                self.apply(operation, committed);
+                self.apply(operation, committed, unit.counts_back_outs);
             } else if committed {
                 self.mark(Mark::CommitOutlivedStructure);
             }
@@ -233,13 +234,13 @@ impl State {
         }
     }
 
-    pub fn apply(&mut self, Operation { is_put, list, slot, .. }: Operation, committed: bool) {
+    pub fn apply(&mut self, Operation { is_put, list, slot, .. }: Operation, committed: bool, is_counted: bool) {
         if is_put != committed {
             self.remove(list.queue, slot);
             return;
         }
         let entries = &mut self.queues[list.queue].list;
-        entries[slot].backouts = entries[slot].backouts.saturating_add((!is_put).into());
+        entries[slot].backouts = entries[slot].backouts.saturating_add((!is_put && is_counted).into());
         entries.set_hold(slot, Hold::Available);
         self.announce(list.queue, slot);
     }

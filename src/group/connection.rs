@@ -104,16 +104,24 @@ impl Connection {
         self.group.shared().lock().usable(self.session, queue.handle).is_ok()
     }
 
-    /// Backs out gets that no application saw, without counting that against their messages.
+    /// Whether a back-out of this unit of work, and of later ones, counts against the messages got. It should not while
+    /// no application is working on them. This holds whatever backs the unit out, a failure included.
+    pub(crate) fn count_back_outs(&mut self, counts: bool) {
+        let mut state = self.group.shared().lock();
+        state.sessions[self.session].counts_back_outs = counts;
+        if let Some(unit) = state.sessions[self.session].unit {
+            state.units[unit].counts_back_outs = counts;
+        }
+    }
+
+    /// Backs out the unit of work without counting that against its messages.
     #[cfg(feature = "server")]
     pub(crate) fn withdraw(&mut self) {
         let mut state = self.group.shared().lock();
-        let operations = state.sessions[self.session].unit.map(|unit| state.units[unit].operations.clone());
-        let gets = operations.into_iter().flatten().filter(|operation| !operation.is_put);
-        let counts: Vec<_> =
-            gets.filter_map(|get| Some((get, state.current_queue(get.list)?.list[get.slot].backouts))).collect();
+        if let Some(unit) = state.sessions[self.session].unit {
+            state.units[unit].counts_back_outs = false;
+        }
         state.back_out_open_unit(self.session);
-        counts.into_iter().for_each(|(get, count)| state.queues[get.list.queue].list[get.slot].backouts = count);
     }
 
     /// The member that it is connected to.

@@ -132,6 +132,9 @@ impl State {
         })?;
 
         let queue = &mut self.queues[index];
+        if request.refuses_persistent && queue.list[slot].is_persistent() {
+            return Err(Reason::PersistentNotAllowed);
+        }
         let failed_data_sets = self.structures[queue.structure].space.failed_data_sets;
         if queue.list[slot].residence.data_set().is_some_and(|owner| failed_data_sets.contains(owner)) {
             return Err(Reason::DataSetNotAvailable);

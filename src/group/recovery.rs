@@ -310,7 +310,7 @@ impl State {
                 attempt.structures.iter().find_map(|key| self.structures[key.index].resolved_meanwhile.get(&lrsn));
             match (resolved.copied(), origin) {
                 (Some(committed), _) => {
-                    operations.for_each(|operation| self.apply(operation, committed));
+                    operations.for_each(|operation| self.apply(operation, committed, true));
                     self.mark(Mark::ResolvedDuringRecovery);
                 }
                 (None, Some((xid, member))) => self.restore_in_doubt(lrsn, xid, member, operations),

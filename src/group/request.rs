@@ -72,6 +72,7 @@ pub(super) struct Request {
     pub wait: Duration,
     /// It may select by a MsgId that the queue has no index for.
     pub scans: bool,
+    pub refuses_persistent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +105,7 @@ impl From<&Received> for Placed {
 
 impl Request {
     fn new(action: Action, position: Position) -> Self {
-        Self { action, position, wanted: Ids::default(), wait: Duration::ZERO, scans: false }
+        Self { action, position, wanted: Ids::default(), wait: Duration::ZERO, scans: false, refuses_persistent: false }
     }
 }
 
@@ -121,6 +122,13 @@ impl Get {
 
     pub(crate) fn placed(syncpoint: Syncpoint, placed: Placed) -> Self {
         Self(Request::new(Action::Get(syncpoint), Position::At(placed)))
+    }
+
+    /// If the message that it comes to is persistent, it gives 2048 and leaves that message untouched.
+    #[cfg(feature = "server")]
+    pub(crate) fn refusing_persistent(mut self) -> Self {
+        self.0.refuses_persistent = true;
+        self
     }
 }
 

@@ -32,6 +32,8 @@ pub(super) struct Session {
     pub unit: Option<UnitKey>,
     /// A failure backed out its unit of work, which its next commit must report.
     pub doomed: bool,
+    /// What its units of work are given when they begin.
+    pub counts_back_outs: bool,
     /// The name of the unit that it has prepared.
     pub prepared: Option<String>,
     pub handles: Vec<usize>,
@@ -53,7 +55,17 @@ pub(super) struct Handle {
 impl Session {
     fn on(member: usize, counted: bool) -> Self {
         let (handles, waiting) = (Vec::new(), Waiting::No);
-        Self { member, broken: false, counted, unit: None, doomed: false, prepared: None, handles, waiting }
+        Self {
+            member,
+            broken: false,
+            counted,
+            unit: None,
+            doomed: false,
+            counts_back_outs: true,
+            prepared: None,
+            handles,
+            waiting,
+        }
     }
 }
 
