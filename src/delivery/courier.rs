@@ -130,6 +130,8 @@ impl Shared {
 
     async fn carry(&self, Errand { waits_on, placed, target, .. }: &Errand) -> Result<(), Obstacle> {
         let mut connection = self.group.connect()?;
+        // A refusal by the target is no failure of the message.
+        connection.count_back_outs(false);
         let output = connection.open(target, Access::OUTPUT).await?;
         let input = connection.open(waits_on, Access::INPUT_SHARED).await?;
         let message = connection.get(&input, Get::placed(Syncpoint::Yes, *placed)).await?;

@@ -22,6 +22,7 @@
 mod annotations;
 mod courier;
 mod lease;
+mod notice;
 mod retry;
 mod send_back;
 mod tally;
@@ -44,6 +45,7 @@ use tokio::sync::{Notify, RwLock};
 pub(crate) use self::{annotations::shortened, tally::Counts};
 pub(crate) use self::{
     annotations::{deliveries_of, is_poisoned, is_waiting},
+    notice::is_notice,
     retry::Taken,
     waiting::{has_room_for_move, waiting_queues},
 };

@@ -5,14 +5,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::json;
-
-use super::{Broker, Shared, annotations};
+use super::{Broker, Shared, annotations, courier::Errand, notice::notice};
 use crate::{
     group::{Access, CallError, CommitError, Connection, Mark, Plant, Syncpoint},
     model::{
-        id::Id,
-        message::{CORRELATION_TEXT, ID_TEXT, Message, Received},
+        message::{Message, Received},
         name::QueueName,
         reason::Reason,
         retry::RetryPolicy,
@@ -33,12 +30,27 @@ pub(crate) struct Taken {
     pub message: Received,
 }
 
-/// What is left to do after a try at a move.
+/// What a try at a move came to.
+enum Step {
+    /// Its puts have joined the get's unit of work, which is to be committed.
+    Staged(Move),
+    Unmoved(Sequel),
+}
+
+/// What to note once a move is committed.
+struct Move {
+    origin: QueueName,
+    /// `None` if it goes to the error queue.
+    poison_queue: Option<QueueName>,
+    errand: Option<Errand>,
+}
+
+/// What becomes of a message that was not moved.
 #[derive(Clone, Copy)]
 enum Sequel {
-    Done,
-    TryAgain,
+    BackOut,
     BackOutAfter(Duration),
+    TryAgain,
 }
 
 enum Hindrance {
@@ -61,12 +73,43 @@ impl Broker {
         self.shared().fail(taken, reason).await
     }
 
-    /// Passes on a message that has attempts left. One that used them up in back-outs, which no consumer may have
-    /// lived to report, goes to the poison queue.
-    pub(crate) async fn screen(&self, taken: Taken) -> Option<Taken> {
+    /// Commits `work` together with the moves of the messages that it has returned, each with its reason.
+    #[cfg(feature = "server")]
+    pub(crate) async fn commit_returning(
+        &self,
+        mut work: Connection,
+        returned: Vec<(Taken, String)>,
+    ) -> Result<(), CommitError> {
+        let shared = self.shared();
+        let mut moves = Vec::new();
+        let mut unmoved = Vec::new();
+        for (mut taken, reason) in returned {
+            match shared.stage(&mut taken, &reason).await? {
+                Step::Staged(staged) => {
+                    work.absorb(&mut taken.work).map_err(CommitError::BackedOut)?;
+                    moves.push(staged);
+                }
+                Step::Unmoved(sequel) => unmoved.push((taken, reason, sequel)),
+            }
+        }
+        work.commit().await?;
+        for committed in moves {
+            shared.note_move(committed);
+        }
+        for (taken, reason, sequel) in unmoved {
+            // The commit stands, and a failure from here on backs this get out all the same.
+            let _ = shared.follow(taken, reason, sequel).await;
+        }
+        Ok(())
+    }
+
+    /// Passes on a message, unless its queue has `retry` and it used up its attempts in back-outs, which no consumer
+    /// may have lived to report. That one goes to the poison queue.
+    pub(crate) async fn screen(&self, mut taken: Taken) -> Option<Taken> {
         if !self.is_spent(&taken.queue, &taken.message) {
             return Some(taken);
         }
+        taken.work.count_back_outs(false);
         // After a failure it is back on its queue, and is screened again.
         let _ = self.fail(taken, "its deliveries were backed out").await;
         None
@@ -77,13 +120,21 @@ impl Broker {
         self.shared().deliveries_of(&taken.queue, &taken.message)
     }
 
+    /// Whether it is to be moved though nobody has returned it. BOTHRESH alone never has that effect.
     pub(crate) fn is_spent(&self, queue: &QueueName, message: &Received) -> bool {
-        let deliveries = self.shared().deliveries_of(queue, message);
-        deliveries > 1 && self.shared().policy_of(queue).is_some_and(|(_, policy)| deliveries > policy.attempts)
+        let shared = self.shared();
+        let deliveries = shared.deliveries_of(queue, message);
+        deliveries > 1
+            && shared.has_retry(queue)
+            && shared.policy_of(queue).is_some_and(|(_, policy)| deliveries > policy.attempts)
     }
 }
 
 impl Shared {
+    fn has_retry(&self, queue: &str) -> bool {
+        self.group.with_layout(|layout| layout.resolve(queue).is_some_and(|(_, queue)| queue.retry.is_some()))
+    }
+
     /// With the queue's own name, after any alias. A poison queue that names itself has none.
     fn policy_of(&self, queue: &str) -> Option<(QueueName, RetryPolicy)> {
         self.group.with_layout(|layout| {
@@ -104,33 +155,65 @@ impl Shared {
 
     pub(super) async fn fail(self: &Arc<Self>, mut taken: Taken, reason: &str) -> Result<(), CommitError> {
         let reason = annotations::shortened(reason);
-        let mut sequel = self.try_move(&mut taken, &reason).await?;
-        if let Sequel::Done = sequel {
-            return Ok(());
+        match self.try_move(&mut taken, &reason).await? {
+            Some(sequel) => self.follow(taken, reason, sequel).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn follow(self: &Arc<Self>, mut taken: Taken, reason: String, sequel: Sequel) -> Result<(), CommitError> {
+        if let Sequel::BackOut = sequel {
+            return taken.work.back_out().await.map_err(|error| CommitError::BackedOut(error.reason()));
         }
         // Backed out at once, it would be the next delivery, and fail again and again ahead of healthy messages.
         let shared = Arc::clone(self);
         self.spawn(async move {
+            let mut sequel = Some(sequel);
             let mut hold = FIRST_HOLD;
-            while let Sequel::TryAgain = sequel {
+            while let Some(Sequel::TryAgain) = sequel {
                 shared.group.sleep(hold).await;
                 hold = LONGEST_HOLD.min(2 * hold);
-                // After a failure it is back on its queue, and is screened.
-                sequel = shared.try_move(&mut taken, &reason).await.unwrap_or(Sequel::Done);
+                // After a failure it is back on its queue.
+                sequel = shared.try_move(&mut taken, &reason).await.unwrap_or(None);
             }
-            if let Sequel::BackOutAfter(delay) = sequel {
+            if let Some(Sequel::BackOutAfter(delay)) = sequel {
                 shared.group.sleep(delay.max(FIRST_HOLD)).await;
             }
         });
         Ok(())
     }
 
+    /// `None` if it was moved.
+    async fn try_move(&self, taken: &mut Taken, reason: &str) -> Result<Option<Sequel>, CommitError> {
+        match self.stage(taken, reason).await? {
+            Step::Staged(staged) => {
+                taken.work.commit().await?;
+                self.note_move(staged);
+                Ok(None)
+            }
+            Step::Unmoved(sequel) => Ok(Some(sequel)),
+        }
+    }
+
+    fn note_move(&self, Move { origin, poison_queue, errand }: Move) {
+        if let Some(errand) = errand {
+            self.schedule(errand);
+        }
+        match poison_queue {
+            Some(poison_queue) => self.note_poisoned(&origin, &poison_queue),
+            None => {
+                self.group.mark(Mark::MessageDeferred);
+                self.count(&origin, |counts| counts.deferred += 1);
+            }
+        }
+    }
+
     /// By the policy as it stands now.
-    async fn try_move(&self, taken: &mut Taken, reason: &str) -> Result<Sequel, CommitError> {
+    async fn stage(&self, taken: &mut Taken, reason: &str) -> Result<Step, CommitError> {
         taken.work.check().map_err(CommitError::BackedOut)?;
         let lifetime = taken.message.lifetime_after(self.group.platform().now());
         let policy = self.policy_of(&taken.queue).filter(|_| lifetime != Some(Duration::ZERO));
-        let Some((origin, policy)) = policy else { return back_out(taken).await };
+        let Some((origin, policy)) = policy else { return Ok(Step::Unmoved(Sequel::BackOut)) };
         taken.queue = origin;
         let deliveries = self.deliveries_of(&taken.queue, &taken.message);
         let attempt = deliveries.min(policy.attempts);
@@ -147,14 +230,14 @@ impl Shared {
             (Some(target), _) if deliveries > policy.immediate && fits => {
                 (target, self.defer(taken, target, message, policy.delay).await, Sequel::BackOutAfter(policy.delay))
             }
-            _ => return back_out(taken).await,
+            _ => return Ok(Step::Unmoved(Sequel::BackOut)),
         };
         match outcome {
-            Ok(()) => Ok(Sequel::Done),
+            Ok(staged) => Ok(Step::Staged(staged)),
             Err(Hindrance::Ended(error)) => Err(error),
             Err(Hindrance::Refused(cause)) => {
                 self.note_blocked(&taken.queue, target, &cause);
-                Ok(if_refused)
+                Ok(Step::Unmoved(if_refused))
             }
         }
     }
@@ -165,14 +248,11 @@ impl Shared {
         error_queue: &QueueName,
         message: Message,
         delay: Duration,
-    ) -> Result<(), Hindrance> {
+    ) -> Result<Move, Hindrance> {
         let mut puts = self.begin_move(taken, error_queue).await?;
         let (_, errand) = self.put_to_wait(&mut puts, error_queue, &taken.queue, message, delay).await?;
-        commit_move(taken, puts).await?;
-        self.schedule(errand);
-        self.group.mark(Mark::MessageDeferred);
-        self.count(&taken.queue, |counts| counts.deferred += 1);
-        Ok(())
+        taken.work.absorb(&mut puts).map_err(CallError::from)?;
+        Ok(Move { origin: taken.queue.clone(), poison_queue: None, errand: Some(errand) })
     }
 
     async fn poison(
@@ -181,7 +261,7 @@ impl Shared {
         poison_queue: &QueueName,
         message: Message,
         reason: &str,
-    ) -> Result<(), Hindrance> {
+    ) -> Result<Move, Hindrance> {
         let mut puts = self.begin_move(taken, poison_queue).await?;
         let queue = puts.open(poison_queue, Access::OUTPUT).await?;
         let message = self.bound_for(&taken.queue, poison_queue, message);
@@ -196,17 +276,17 @@ impl Shared {
         outcome?;
 
         let mut errand = None;
-        if let Some((reply_to, notice)) = self.notice(taken, poison_queue, reason) {
+        let notice =
+            self.group.with_layout(|layout| notice(layout, &taken.queue, &taken.message, poison_queue, reason));
+        if let Some((reply_to, notice)) = notice {
             // A sender whose queue cannot take it now is told later, and holds nothing up.
             if puts.put_one(&reply_to, notice.clone(), Syncpoint::Yes).await.is_err() {
                 let delay_queue = self.delay_queue_beside(poison_queue).await?;
                 errand = Some(self.put_to_wait(&mut puts, &delay_queue, &reply_to, notice, Duration::ZERO).await?.1);
             }
         }
-        commit_move(taken, puts).await?;
-        errand.into_iter().for_each(|errand| self.schedule(errand));
-        self.note_poisoned(&taken.queue, poison_queue);
-        Ok(())
+        taken.work.absorb(&mut puts).map_err(CallError::from)?;
+        Ok(Move { origin: taken.queue.clone(), poison_queue: Some(poison_queue.clone()), errand })
     }
 
     async fn begin_move(&self, taken: &mut Taken, target: &str) -> Result<Connection, Hindrance> {
@@ -221,38 +301,4 @@ impl Shared {
         }
         Ok(taken.work.sibling())
     }
-
-    /// What tells the sender, if it named a queue for replies and that exists. It is correlated as a reply would be.
-    fn notice(
-        &self,
-        Taken { queue, message, .. }: &Taken,
-        poison_queue: &str,
-        reason: &str,
-    ) -> Option<(QueueName, Message)> {
-        let reply_to = message.reply_to()?;
-        let (is_recoverable, is_exposed) = self.group.with_layout(|layout| {
-            Some((layout.structure_of(reply_to)?.1.recover, layout.would_expose(queue, reply_to)))
-        })?;
-        let body = json!({
-            "poisoned": message.id().to_string(),
-            "queue": queue,
-            "poison_queue": poison_queue,
-            "reason": (!is_exposed).then_some(reason),
-        });
-        let correl_id = Some(message.correl_id()).filter(|&id| id != Id::NONE).unwrap_or(message.id());
-        let notice =
-            Message::new(body.to_string()).persistent(message.is_persistent() && is_recoverable).correl_id(correl_id);
-        let text = if message.correl_id() == Id::NONE { ID_TEXT } else { CORRELATION_TEXT };
-        let text = message.property(text).filter(|_| !is_exposed).cloned();
-        Some((reply_to.clone(), text.into_iter().fold(notice, |notice, text| notice.property(CORRELATION_TEXT, text))))
-    }
-}
-
-async fn back_out(taken: &mut Taken) -> Result<Sequel, CommitError> {
-    taken.work.back_out().await.map(|()| Sequel::Done).map_err(|error| CommitError::BackedOut(error.reason()))
-}
-
-async fn commit_move(taken: &mut Taken, mut puts: Connection) -> Result<(), Hindrance> {
-    taken.work.absorb(&mut puts).map_err(CallError::from)?;
-    taken.work.commit().await.map_err(Hindrance::Ended)
 }

@@ -70,7 +70,8 @@ impl RetryPolicy {
 }
 
 impl QueueDefinition {
-    /// Its `retry`, or else what BOTHRESH and BOQNAME amount to. It always has a poison queue.
+    /// What applies to a message that a consumer returns: its `retry`, or else what BOTHRESH and BOQNAME amount to. It
+    /// always has a poison queue.
     pub(crate) fn retry_policy(&self) -> Option<Cow<'_, RetryPolicy>> {
         let own = match &self.retry {
             Some(own) if own.poison_queue.is_some() => return Some(Cow::Borrowed(own)),

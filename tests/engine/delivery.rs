@@ -112,6 +112,7 @@ fn a_failed_message_waits_then_is_poisoned_reported_and_sent_back() {
         assert_eq!(attempts, [1, 2, 3].map(|attempt| format!("attempt {attempt}: it is bad")));
         let notice = App::on(&group, "MQ01", "N").await.get(Syncpoint::No).await.unwrap();
         assert!(notice.correl_id() == correl_id && String::from_utf8_lossy(notice.body()).contains(&id.to_string()));
+        assert_eq!(notice.property("JMS_IBM_MsgType"), Some(&Property::Integer(4)));
         assert_eq!(events(&group, EventKind::Poisoned)[0].text, "1 message of P moved to poison queue R");
 
         put_all(&group, "MQ01", "R", [persistent("a stranger")]).await;
@@ -137,14 +138,28 @@ fn immediate_retries_stay_on_the_queue() {
 }
 
 #[test]
-fn bothresh_counts_back_outs_that_nobody_reported() {
-    simulate(with_queue(|queue| (queue.bothresh, queue.boqname) = (2, "R".parse().ok())), async |group| {
+fn retry_counts_back_outs_that_nobody_reported() {
+    simulate(retrying("R"), async |group| {
         put_all(&group, "MQ01", "P", ["crashes its consumer", "good"].map(persistent)).await;
-        for _ in 0..2 {
+        for _ in 0..3 {
             App::on(&group, "MQ01", "P").await.get(Syncpoint::Yes).await.unwrap();
         }
         assert_eq!(Broker::new(&group).lease("P", MINUTE, NOW).await.unwrap().message.body(), "good");
         assert_eq!(contents(&group, "R").await, ["crashes its consumer"]);
+    });
+}
+
+#[test]
+fn bothresh_alone_moves_only_what_is_returned_and_sends_no_notice() {
+    simulate(with_queue(|queue| (queue.bothresh, queue.boqname) = (2, "R".parse().ok())), async |group| {
+        let broker = Broker::new(&group);
+        put_all(&group, "MQ01", "P", [persistent("request").reply_to("Q".parse().unwrap())]).await;
+        for _ in 0..4 {
+            App::on(&group, "MQ01", "P").await.get(Syncpoint::Yes).await.unwrap();
+        }
+        assert_eq!(reject_next(&broker).await.deliveries, 5);
+        assert_eq!(contents(&group, "R").await, ["request"]);
+        assert!(contents(&group, "Q").await.is_empty());
     });
 }
 
@@ -203,7 +218,8 @@ fn a_full_error_queue_or_origin_only_makes_a_retry_wait() {
         assert_eq!(reject_next(&broker).await.deliveries, 2);
         alter(&group, "P", |queue| queue.put = false).await;
         group.sleep(MINUTE).await;
-        assert_eq!(contents(&group, "Q").await, ["bad"]);
+        let waiting = App::on(&group, "MQ01", "Q").await.browse(Browse::first()).await.unwrap();
+        assert!(waiting.body() == "bad" && waiting.backout_count() == 0, "{waiting:?}");
         alter(&group, "P", |queue| queue.put = true).await;
         assert_eq!(broker.lease("P", MINUTE, 3 * SECOND).await.unwrap().deliveries, 3);
     });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{SECRET, parcel_of};
 use crate::{
-    delivery::{Broker, Lease, has_room_for_move, is_poisoned, waiting_queues},
+    delivery::{Broker, Lease, has_room_for_move, is_notice, is_poisoned, waiting_queues},
     experiment::{
         operator,
         verify::{
@@ -15,7 +15,7 @@ use crate::{
         },
     },
     group::{Access, CallError, Syncpoint},
-    model::{definition::QueueDefinition, message::Received, name::QueueName, reason::Reason},
+    model::{definition::QueueDefinition, message::Received, name::QueueName, reason::Reason, retry::RetryPolicy},
     platform::{disk::Disk, sim::Simulation},
 };
 
@@ -75,9 +75,14 @@ fn breach(rule: Rule, parcel: usize, text: &str) -> Breach {
     Breach { rule, text: format!("m{parcel} {text}"), messages: vec![parcel] }
 }
 
+fn retry_of(case: &Case, queue: usize) -> Option<&RetryPolicy> {
+    case.layout.queues[&case.queues[queue]].retry.as_ref()
+}
+
 pub(super) fn check_delivery(history: &mut History, case: &Case, queue: usize, lease: &Lease, now: Duration) {
     let number = parcel_of(lease.message.id());
-    let attempts = case.layout.queues[&case.queues[queue]].retry_policy().map_or(u32::MAX, |policy| policy.attempts);
+    // With BOTHRESH alone, a message that nobody returns is delivered however often it was backed out.
+    let attempts = retry_of(case, queue).map_or(u32::MAX, |policy| policy.attempts);
     let (rule, text) = match history.parcels.get_mut(number).filter(|parcel| parcel.queue == queue) {
         None => (Rule::Invented, "was never sent to the queue that delivered it"),
         Some(parcel) if parcel.acknowledged(Fate::Done) > 0 => {
@@ -129,7 +134,8 @@ async fn count(scene: &Scene, queues: &[&QueueName], are_for_waiting: bool) -> R
             let parcel =
                 history.parcels.get_mut(number).ok_or_else(|| breach(Rule::Invented, number, "was never sent"))?;
             match () {
-                () if **name == *NOTICES => parcel.notices += 1,
+                () if **name == *NOTICES && is_notice(&message) => parcel.notices += 1,
+                () if **name == *NOTICES => return Err(breach(Rule::Policy, number, "has an unmarked notice")),
                 () if *name == scene.case.queues[parcel.queue] => parcel.queued += 1,
                 () if is_poisoned(&message) && !are_for_waiting => parcel.poisoned += 1,
                 () => return Err(breach(Rule::Stuck, number, &format!("is still waiting on {name}"))),
@@ -173,7 +179,9 @@ fn check_endings(history: &History, case: &Case) -> Result<(), Breach> {
         let endings = parcel.acknowledged(Fate::Done) + parcel.queued + parcel.poisoned;
         let may_be_gone = parcel.expires || caps_expiry || parcel.acknowledged(Fate::Unknown) > 0;
         let is_missing = endings == 0 && !may_be_gone && (parcel.sent == Fate::Done || parcel.was_seen);
-        let counts_notices = case.layout.queues.contains_key(NOTICES)
+        let has_retry = retry_of(case, parcel.queue).is_some();
+        let counts_notices = has_retry
+            && case.layout.queues.contains_key(NOTICES)
             && !history.poison_was_sent_back
             && parcel.persistent
             && !parcel.expires;
@@ -188,6 +196,7 @@ fn check_endings(history: &History, case: &Case) -> Result<(), Breach> {
             () if is_missing && !history.structures_were_at_risk => {
                 (Rule::NonPersistentLost, "is gone, though no structure failed")
             }
+            () if !has_retry && parcel.notices > 0 => (Rule::Policy, "was reported, though its queue has no `retry`"),
             () if counts_notices && parcel.notices != parcel.poisoned => {
                 (Rule::Atomicity, "was not both poisoned and reported, once")
             }
