@@ -92,10 +92,13 @@ async fn soak() -> Outcome {
     let server = System::Plexq.start(directory.path(), true)?;
     for _ in 0..8 {
         let mut client = server.connect().await?;
-        client.send("SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\n\n\0").await?;
+        client.send("SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\nack:client\n\n\0").await?;
         consumers.spawn(async move {
             loop {
-                client.expect("MESSAGE").await?;
+                for _ in 0..100 {
+                    client.expect("MESSAGE").await?;
+                }
+                client.acknowledge().await?;
             }
         });
     }

@@ -233,10 +233,16 @@ impl Client {
         Ok(())
     }
 
+    /// Acknowledges the STOMP message that was read last.
+    pub async fn acknowledge(&mut self) -> Outcome {
+        let id = self.line.lines().find_map(|line| line.strip_prefix("ack:")).ok_or("no message awaits an ACK")?;
+        self.send(format!("ACK\nid:{id}\n\n\0")).await
+    }
+
     /// Receives one message, and checks its body.
     pub async fn receive(&mut self) -> Outcome {
         let request = match self.system {
-            System::Plexq => "SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\nack:client\n\n\0",
+            System::Plexq => "SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\nack:client-individual\n\n\0",
             System::Redis => "LPOP q\r\n",
             System::Nats => {
                 let consumer = r#"{"stream_name":"Q","config":{"durable_name":"C","ack_policy":"explicit"}}"#;

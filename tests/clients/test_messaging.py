@@ -60,6 +60,36 @@ def test_stomp_py_moves_a_message_in_one_unit_of_work(server, version):
     assert (server.bodies("PAY.IN"), server.bodies("STATEMENT.OUT")) == ([], ["pay"])
 
 
+def test_stomp_py_keeps_persistent_messages_by_default_and_acknowledges_in_batches(server):
+    bodies = [str(number) for number in range(30)]
+    server.run("put", "PAY.IN", *bodies, "--persistent")
+
+    def subscriber(**options):
+        connection = stomp.Connection12(server.stomp_address)
+        inbox = Inbox(connection)
+        connection.connect(wait=True)
+        connection.subscribe("/queue/PAY.IN", "s", **options)
+        return connection, inbox
+
+    _, inbox = subscriber()
+    assert "ack:client-individual" in inbox.next("ERROR").body
+
+    connection, inbox = subscriber(ack="client-individual", headers={"activemq.prefetchSize": 5})
+    assert [inbox.next("MESSAGE").body for _ in range(5)] == bodies[:5]
+    connection.disconnect(receipt="gone")
+    inbox.next("RECEIPT")
+
+    connection, inbox = subscriber(ack="client")
+    for start in [0, 15]:
+        batch = [inbox.next("MESSAGE") for _ in range(15)]
+        assert [message.body for message in batch] == bodies[start : start + 15]
+        assert {message.headers["backout-count"] for message in batch} == {"0"}
+        connection.ack(batch[-1].headers["ack"])
+    connection.disconnect(receipt="gone")
+    inbox.next("RECEIPT")
+    assert server.bodies("PAY.IN") == []
+
+
 def test_stomp_py_logs_in_over_tls(secured):
     server, certificate = secured
     connection = stomp.Connection12(server.stomp_address)

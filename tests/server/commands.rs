@@ -22,7 +22,7 @@ fn browsing_pages_and_purging_works_beside_a_consumer() {
     let server = Served::new("");
     let mut client = server.connect("");
     (0..1201).for_each(|number| _ = client.send("SEND|destination:/queue/QUOTE", number.to_string()));
-    client.send("SUBSCRIBE|destination:/queue/QUOTE|id:s|ack:client", "").expect("MESSAGE");
+    client.send("SUBSCRIBE|destination:/queue/QUOTE|id:s|ack:client-individual", "").expect("MESSAGE");
     let listed = server.run("browse QUOTE --limit 1100").out;
     assert!(listed.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).eq(1..=1100));
     server.run("purge QUOTE").shows(0, &["1200 purged"]);

@@ -39,8 +39,11 @@ fn backups_come_on_schedule_and_early_when_the_logs_grow() {
 
     let busy = Served::new("");
     let mut client = busy.connect("");
-    client.ask("SUBSCRIBE|destination:/queue/PAY|id:s", "");
-    (0..70).for_each(|_| _ = client.send("SEND|destination:/queue/PAY", vec![0; 1 << 20]).expect("MESSAGE"));
+    client.ask("SUBSCRIBE|destination:/queue/PAY|id:s|ack:client-individual", "");
+    for _ in 0..70 {
+        let message = client.send("SEND|destination:/queue/PAY", vec![0; 1 << 20]).expect("MESSAGE");
+        client.send(&format!("ACK|id:{}", &message["ack"]), "");
+    }
     eventually("the logs are cut back", || busy.metric("plexq_structure_replay_bytes", "KEPT") < Some(20e6));
 }
 

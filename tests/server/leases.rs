@@ -104,7 +104,9 @@ fn a_nack_follows_the_retry_policy_and_poison_can_be_sent_back() {
         .send(&format!("NACK|id:{}|transaction:t|reason:no stock", &second["ack"]), "");
     client.ask("COMMIT|transaction:t", "");
     assert_eq!(server.messages("POISON")[0]["properties"]["plexq.reason"], "no stock");
-    assert_eq!(server.messages("REPLY")[0]["correl_id"], "order-1");
+    let notice = server.connect("").send("SUBSCRIBE|destination:/queue/REPLY|id:r|ack:client", "").expect("MESSAGE");
+    let marks = ["correlation-id", "JMS_IBM_MsgType", "JMS_IBM_Feedback"].map(|name| &notice[name]);
+    assert_eq!(marks, ["order-1", "4", "2362"]);
     assert_eq!(
         ["deferred", "poisoned"].map(|name| server.metric(&format!("plexq_queue_{name}_total"), "JOBS")),
         [Some(1.0); 2]
@@ -151,7 +153,7 @@ fn an_operators_lock_counts_as_no_delivery() {
     assert_eq!(server.messages("JOBS")[0]["backout_count"], 0);
     let (remove, mut consumer) = (format!("{}?remove=true", lock()), server.connect(""));
     assert_eq!(server.queue("JOBS")["input_handles"], 0);
-    consumer.ask("SUBSCRIBE|destination:/queue/JOBS|id:s", "");
+    consumer.ask("SUBSCRIBE|destination:/queue/JOBS|id:s|ack:client-individual", "");
     server.ask(&remove, "").is(204);
     assert_eq!(consumer.send("SEND|destination:/queue/JOBS", "next").expect("MESSAGE").text(), "next");
 }

@@ -68,7 +68,7 @@ fn a_bad_request_gets_its_status() {
 fn stalled_and_idle_clients_are_told_and_dropped_but_a_waiting_consumer_stays() {
     let server = Served::new("--stall-timeout 1s --idle-timeout 2s");
     let (mut consumer, mut idle, mut halting) = (server.connect(""), server.connect(""), server.connect(""));
-    consumer.ask("SUBSCRIBE|destination:/queue/PAY|id:s", "");
+    consumer.ask("SUBSCRIBE|destination:/queue/PAY|id:s|ack:client-individual", "");
     idle.send("BEGIN|transaction:t", "").ask("SEND|destination:/queue/REPLY|transaction:t", "");
     halting.0.get_mut().write_all(b"SEND\ndestination:/queue/PAY\n\nhalf").unwrap();
     let mut mute = Stomp::open(&server.stomp);

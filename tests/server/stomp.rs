@@ -10,13 +10,132 @@ fn headers_and_bytes_come_back_as_sent() {
     let mut client = server.connect("localhost");
     let headers = "priority:6|priority:1|correlation-id:c-1|reply-to:/queue/REPLY|a\\cb:x\\ny|expires:99999999999999";
     client.ask(&format!("SEND|destination:/queue/PAY|{headers}|backout-count:9"), b"\0\xff");
-    let message = client.send("SUBSCRIBE|destination:/queue/PAY|id:s", "").expect("MESSAGE");
-    let names =
-        ["subscription", "persistent", "priority", "correlation-id", "reply-to", "a\\cb", "backout-count", "ack"];
-    assert_eq!(names.map(|name| &message[name]), ["s", "true", "6", "c-1", "/queue/REPLY", "x\\ny", "0", ""]);
+    let message = client.send(TAKE_PAY, "").expect("MESSAGE");
+    let names = ["subscription", "persistent", "priority", "correlation-id", "reply-to", "a\\cb", "backout-count"];
+    assert_eq!(names.map(|name| &message[name]), ["s", "true", "6", "c-1", "/queue/REPLY", "x\\ny", "0"]);
     assert_eq!(message.body, b"\0\xff");
-    client.ask("DISCONNECT", "");
+    client.ask(&format!("ACK|id:{}", &message["ack"]), "").ask("DISCONNECT", "");
     assert!(server.messages("PAY").is_empty());
+}
+
+#[test]
+fn jms_names_the_correlation_id_too_and_a_property_may_have_a_headers_name() {
+    let server = Served::new("");
+    let mut client = server.connect("");
+    client.ask("SEND|destination:/queue/REPLY|JMSCorrelationID:c-2", "selected");
+    let message = client.send("SUBSCRIBE|destination:/queue/REPLY|id:r|correlation-id:c-2", "").expect("MESSAGE");
+    assert_eq!((message.text(), &message["ack"]), ("selected", ""));
+
+    let put = "PUT /api/v1/organizations/o/environments/e/destinations/PAY/messages/a";
+    server.bare(put, r#"{"body": "", "properties": {"priority": "gold"}}"#).is(201);
+    let message = client.send(TAKE_PAY, "").expect("MESSAGE");
+    assert_eq!(&message["property.priority"], "gold");
+    assert_ne!(&message["priority"], "gold");
+}
+
+#[test]
+fn a_header_that_cannot_be_honoured_is_refused_and_changes_nothing() {
+    let server = Served::new("");
+    server.connect("").ask("SEND|destination:/queue/REPLY|correlation-id:c", "kept");
+    let subscribe = "SUBSCRIBE|destination:/queue/REPLY|id:s";
+    let send = "SEND|destination:/queue/REPLY";
+    for (frame, headers, cause) in [
+        (subscribe, "browser:true", "browser:true is not valid"),
+        (subscribe, "activemq.exclusive:true", "leave it out"),
+        (subscribe, "transaction:t", "leave it out"),
+        (subscribe, "activemq.prefetchSize:1001", "use 1 to 1000"),
+        (subscribe, "activemq.prefetchSize:2|prefetch-count:3", "says otherwise"),
+        (subscribe, "correlation-id:", "every message"),
+        (subscribe, "correlation-id:d|selector:JMSCorrelationID = 'c'", "not both"),
+        (send, "AMQ_SCHEDULED_DELAY:5000", "delivers at once"),
+        (send, "x-delay:5000", "delivers at once"),
+        (send, "reply-to:/topic/NEWS", "use /queue/NAME"),
+        (send, "correlation-id:c|JMSCorrelationID:d", "says otherwise"),
+        ("NACK|id:1", "requeue:false", "ACK it"),
+    ] {
+        server.connect("").send(&format!("{frame}|{headers}"), "").ends_with(cause);
+    }
+    assert_eq!(server.bodies("REPLY"), ["kept"]);
+}
+
+#[test]
+fn automatic_acknowledgement_stops_at_a_persistent_message_and_leaves_it_untouched() {
+    let server = Served::new("");
+    let mut sender = server.connect("");
+    for (body, persistent) in [("quote", false), ("first", true), ("tick", false), ("second", true)] {
+        sender.ask(&format!("SEND|destination:/queue/PAY|persistent:{persistent}"), body);
+    }
+    let subscribe = "SUBSCRIBE|destination:/queue/PAY|id:s|prefetch-count:50";
+    let mut client = server.connect("");
+    assert_eq!(client.send(subscribe, "").expect("MESSAGE").text(), "quote");
+    client.ends_with("ack:client-individual");
+    let refusal = server.connect("").send(&format!("{subscribe}|ack:auto|receipt:7"), "").ends_with("is persistent");
+    assert_eq!(&refusal["receipt-id"], "7");
+    assert_eq!(server.bodies("PAY"), ["first", "tick", "second"]);
+    assert_eq!(server.back_outs("PAY"), [0, 0, 0]);
+}
+
+#[test]
+fn a_persistent_message_that_wakes_an_automatic_subscriber_goes_to_the_next_in_line() {
+    let server = Served::new("");
+    let mut automatic = server.connect("");
+    let mut careful = server.connect("");
+    automatic.ask("SUBSCRIBE|destination:/queue/PAY|id:s", "");
+    eventually("it is first in line", || server.queue("PAY")["waiting"] == 1);
+    careful.ask(TAKE_PAY, "");
+    eventually("both wait", || server.queue("PAY")["waiting"] == 2);
+    server.run("put PAY wages").shows(0, &[]);
+    let message = careful.expect("MESSAGE");
+    assert_eq!((message.text(), &message["backout-count"]), ("wages", "0"));
+    automatic.ends_with("ack:client-individual");
+}
+
+#[test]
+fn the_window_suits_the_kind_of_acknowledgement_unless_it_is_stated() {
+    let server = Served::new("");
+    let mut client = server.connect("");
+    for number in 0..75 {
+        client.ask("SEND|destination:/queue/QUOTE", number.to_string());
+    }
+    for (headers, window) in [
+        ("ack:client-individual", 1),
+        ("ack:client-individual|activemq.prefetchSize:4", 4),
+        ("ack:client|prefetch-count:3", 3),
+    ] {
+        let mut holder = server.connect("");
+        holder.send(&format!("SUBSCRIBE|destination:/queue/QUOTE|id:s|{headers}"), "");
+        for _ in 0..window {
+            holder.expect("MESSAGE");
+        }
+        assert_eq!(server.queue("QUOTE")["uncommitted_gets"], window, "{headers}");
+        holder.ask("DISCONNECT", "");
+    }
+    client.send("SUBSCRIBE|destination:/queue/QUOTE|id:s|ack:client", "");
+    for number in 0..75 {
+        let message = client.expect("MESSAGE");
+        assert_eq!(message.text(), number.to_string());
+        if number % 25 == 24 {
+            client.send(&format!("ACK|id:{}", &message["ack"]), "");
+        }
+    }
+    client.ask("DISCONNECT", "");
+    assert_eq!(server.queue("QUOTE")["depth"], 0);
+}
+
+#[test]
+fn a_host_that_looks_like_a_member_and_is_none_gives_2058() {
+    let server = Served::new("");
+    let connect = |host: &str| {
+        let mut client = Stomp::open(&server.stomp);
+        client.send(&format!("CONNECT|accept-version:1.2|host:{host}"), "");
+        client
+    };
+    for host in ["MQ07", "CSQ1", "QM1", "mq07", "MQ002"] {
+        assert_eq!(&connect(host).ends_with("MQ01, MQ02, MQ03")["reason-code"], "2058", "{host}");
+    }
+    for (host, member) in [("mq02", "MQ02"), ("mq", "MQ01"), ("/", "MQ01"), ("127.0.0.1", "MQ01")] {
+        assert_eq!(&connect(host).expect("CONNECTED")["member"], member, "{host}");
+    }
 }
 
 #[test]
@@ -50,9 +169,7 @@ fn nack_abort_and_a_lost_connection_back_a_delivery_out() {
     client.ask("ABORT|transaction:t", "");
     drop(client);
     eventually("both are back", || server.bodies("PAY") == ["first", "second"]);
-    assert!(
-        server.messages("PAY").iter().map(|message| &message["backout_count"]).eq(&[2, 1].map(serde_json::Value::from))
-    );
+    assert_eq!(server.back_outs("PAY"), [2, 1]);
     assert!(server.messages("REPLY").is_empty());
 }
 
@@ -130,7 +247,8 @@ fn a_slow_reader_leaves_messages_queued_and_then_gets_them_all_in_order() {
 fn a_put_wakes_one_of_many_and_unsubscribing_closes_the_queue() {
     let server = Served::new("");
     let mut client = server.connect("MQ01");
-    (0..20).for_each(|id| _ = client.ask(&format!("SUBSCRIBE|destination:/queue/PAY|id:{id}|ack:client"), ""));
+    (0..20)
+        .for_each(|id| _ = client.ask(&format!("SUBSCRIBE|destination:/queue/PAY|id:{id}|ack:client-individual"), ""));
     eventually("all wait", || server.queue("PAY")["waiting"] == 20);
     let message = client.send("SEND|destination:/queue/PAY", "").expect("MESSAGE");
     assert_eq!(server.queue("PAY")["waiting"], 19);

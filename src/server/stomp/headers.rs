@@ -7,10 +7,7 @@ use super::{
     codec::{Encoder, Frame},
 };
 use crate::{
-    model::{
-        id::Id,
-        message::{Message, Received},
-    },
+    model::message::{CORRELATION_TEXT, Message, Received},
     server::correlation,
 };
 
@@ -33,6 +30,9 @@ const RESERVED: &[&str] = &[
     "timestamp",
     "transaction",
 ];
+
+/// How the headers begin that ask ActiveMQ and Artemis to deliver later.
+const SCHEDULING: &[&str] = &["AMQ_SCHEDULED_", "_AMQ_SCHED_"];
 
 /// An `expires` below this, which as a date is in 2001, is a lifetime.
 const LEAST_DATE_MS: u64 = 1_000_000_000_000;
@@ -65,9 +65,16 @@ pub(super) fn message_of(frame: &mut Frame, now: Duration) -> Result<Message, En
                 Message { expiry: lifetime(ms, now), ..message }
             }
             "correlation-id" => correlation::correlate(message, value),
+            CORRELATION_TEXT => match frame.header("correlation-id") {
+                Some(other) if other != value => return Err(bad("correlation-id says otherwise")),
+                _ => correlation::correlate(message, value),
+            },
             "reply-to" => {
-                let queue = value.strip_prefix("/queue/").unwrap_or(value).parse();
-                message.reply_to(queue.map_err(|error| invalid(name, value, error))?)
+                let queue = queue_of(value).map_err(|_| bad("use /queue/NAME"))?;
+                message.reply_to(queue.parse().map_err(|error| invalid(name, value, error))?)
+            }
+            other if other == "x-delay" || SCHEDULING.iter().any(|start| other.starts_with(start)) => {
+                return Err(bad("SEND delivers at once; for a delay, put the message over HTTP"));
             }
             other if RESERVED.contains(&other) => message,
             _ => message.property(name, value),
@@ -82,26 +89,10 @@ fn lifetime(expires_ms: u64, now: Duration) -> Option<Duration> {
     (expires_ms > 0).then(|| Duration::from_millis(expires_ms).saturating_sub(from).max(Duration::from_nanos(1)))
 }
 
-/// The CorrelId that a subscription selects, or [`Id::NONE`].
-pub(super) fn selected_id(frame: &Frame) -> Result<Id, End> {
-    let Some(selector) = frame.header("selector").filter(|selector| !selector.trim().is_empty()) else {
-        return Ok(frame.header("correlation-id").map_or(Id::NONE, correlation::id_for));
-    };
-    let is_correlation = |name: &str| {
-        let name = name.trim().trim_matches('"');
-        ["JMSCorrelationID", "correlation-id", "CorrelId"].iter().any(|known| known.eq_ignore_ascii_case(name))
-    };
-    let literal = selector.split_once('=').filter(|(name, _)| is_correlation(name)).map(|(_, value)| value.trim());
-    let text = literal.and_then(|literal| literal.strip_prefix('\'')?.strip_suffix('\''));
-    let text = text.filter(|text| !text.is_empty() && !text.replace("''", "").contains('\''));
-    let text = text.ok_or_else(|| invalid("selector", selector, "the only one is JMSCorrelationID = 'text'"))?;
-    Ok(correlation::id_for(&text.replace("''", "'")))
-}
-
 /// Ends a MESSAGE frame.
 pub(super) fn describe(frame: Encoder<'_>, message: &Received, deliveries: u32, now: Duration) {
     let milliseconds = |time: Duration| time.as_millis().to_string();
-    let frame = frame
+    let mut frame = frame
         .header("message-id", &correlation::prefixed(message.id()))
         .header("persistent", &message.is_persistent().to_string())
         .header("priority", &message.priority().to_string())
@@ -112,7 +103,12 @@ pub(super) fn describe(frame: Encoder<'_>, message: &Received, deliveries: u32, 
         .header_if("expires", message.expiry().map(|left| milliseconds(now + left)))
         .header_if("correlation-id", correlation::text_of(message))
         .header_if("reply-to", message.reply_to().map(|queue| format!("/queue/{queue}")));
-    let properties =
-        correlation::other_properties(message).filter(|(name, _)| !name.is_empty() && !RESERVED.contains(name));
-    properties.fold(frame, |frame, (name, value)| frame.header(name, &value.to_string())).end_with(message.body());
+    for (name, value) in correlation::other_properties(message) {
+        frame = if name.is_empty() || RESERVED.contains(&name) {
+            frame.header(&format!("property.{name}"), &value.to_string())
+        } else {
+            frame.header(name, &value.to_string())
+        };
+    }
+    frame.end_with(message.body());
 }

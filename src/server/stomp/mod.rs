@@ -1,9 +1,14 @@
 //! STOMP 1.1 and 1.2: the way for a client to get syncpoint.
 
+mod arrivals;
 mod codec;
 mod headers;
+mod host;
 mod session;
 mod subscription;
+mod terms;
+mod transaction;
+mod unacknowledged;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
@@ -31,8 +36,10 @@ const NOT_AUTHORIZED: u16 = 2035;
 
 /// Why a conversation ends.
 enum End {
-    /// The client has gone, or has said that it is going.
-    Parted,
+    /// The client has sent DISCONNECT.
+    Disconnected,
+    /// The client has closed or lost its socket.
+    Gone,
     /// An ERROR frame says so.
     Refused { message: String, reason: Option<u16> },
 }
@@ -78,8 +85,11 @@ impl From<OverBudget> for End {
 }
 
 impl From<std::io::Error> for End {
-    fn from(_: std::io::Error) -> Self {
-        Self::Parted
+    fn from(error: std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::TimedOut => Self::refused("the client has stopped reading"),
+            _ => Self::Gone,
+        }
     }
 }
 
@@ -114,10 +124,7 @@ async fn greet(site: &Site, wire: &mut Wire) -> Result<Connection, End> {
         let message = format!("{NOT_AUTHORIZED} MQRC_NOT_AUTHORIZED: {cause}");
         return Err(End::Refused { message, reason: Some(NOT_AUTHORIZED) });
     }
-    let connection = match site.group.connect_to(frame.header("host").unwrap_or("")) {
-        Err(error) if error.reason() == Reason::QueueManagerNameError => site.group.connect_together(),
-        named => named,
-    }?;
+    let connection = host::connect(&site.group, frame.header("host").unwrap_or(""))?;
 
     let period = |ms| (ms > 0).then(|| Duration::from_millis(ms));
     wire.agree_heart_beats(period(client_wants), period(client_sends));

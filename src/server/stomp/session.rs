@@ -1,20 +1,21 @@
 //! A connected client's frames as calls on the group.
 
-use std::{collections::BTreeMap, convert::Infallible, pin::pin, sync::Arc};
-
-use tokio::sync::mpsc;
+use std::{collections::BTreeMap, convert::Infallible, mem, pin::pin};
 
 use super::{
     End,
+    arrivals::{Arrival, Arrivals, Delivery},
     codec::{Command, Frame, Version},
     headers::{self, invalid, queue_of, required},
-    subscription::{Acknowledgement, Deliveries, Delivery, Subscription},
+    subscription::Subscription,
+    terms::{Acknowledgement, Terms},
+    transaction::Transaction,
+    unacknowledged::Unacknowledged,
     wire::Wire,
 };
 use crate::{
-    delivery::{Taken, shortened},
     group::{Connection, Syncpoint},
-    server::{Site, correlation},
+    server::Site,
 };
 
 const MAX_TRANSACTIONS: usize = 64;
@@ -29,29 +30,10 @@ pub(super) struct Session<'a> {
     connection: Connection,
     transactions: BTreeMap<String, Transaction>,
     subscriptions: BTreeMap<String, Subscription>,
-    /// Credit bounds how many are on their way.
-    deliveries: (Deliveries, mpsc::UnboundedReceiver<Result<Delivery, End>>),
-    /// By the number in their `ack` header.
-    unacknowledged: BTreeMap<u64, Delivery>,
-    delivered: u64,
-}
-
-struct Transaction {
-    work: Connection,
-    /// What it has refused with NACK, and why. A commit hands these to the retry policy, and an abort backs them out.
-    refused: Vec<(Taken, String)>,
-}
-
-impl Transaction {
-    async fn commit(mut self, site: &Site) -> Result<(), End> {
-        self.refused.iter().try_for_each(|(taken, _)| taken.work.check())?;
-        self.work.commit().await?;
-        for (taken, reason) in self.refused {
-            // The commit stands. A failure from here on only backs this get out, and the message is tried again.
-            let _ = site.broker.fail(taken, &reason).await;
-        }
-        Ok(())
-    }
+    /// How many subscriptions it has made.
+    subscribed: u64,
+    unacknowledged: Unacknowledged,
+    arrivals: Arrivals,
 }
 
 impl<'a> Session<'a> {
@@ -63,19 +45,47 @@ impl<'a> Session<'a> {
             connection,
             transactions: BTreeMap::new(),
             subscriptions: BTreeMap::new(),
-            deliveries: mpsc::unbounded_channel(),
-            unacknowledged: BTreeMap::new(),
-            delivered: 0,
+            subscribed: 0,
+            unacknowledged: Unacknowledged::new(site.limits.idle),
+            arrivals: Arrivals::new(),
         };
-        let Err(end) = session.converse().await;
+        let Err(mut end) = session.converse().await;
+        if let End::Gone = end {
+            Err(end) = session.obey_last_frames().await;
+        }
+        session.back_out(matches!(end, End::Disconnected)).await;
+        end
+    }
+
+    /// A client may close its socket straight after its last frames, and a write may find that before they are read.
+    async fn obey_last_frames(&mut self) -> Result<Infallible, End> {
+        loop {
+            while let Some(frame) = self.wire.next_frame()? {
+                self.obey(frame).await?;
+                self.wire.acknowledge();
+            }
+            self.wire.listen(false).await?;
+        }
+    }
+
+    async fn back_out(mut self, is_orderly: bool) {
         // First, or what is backed out would be delivered to them again.
-        for subscription in std::mem::take(&mut session.subscriptions).into_values() {
+        for subscription in mem::take(&mut self.subscriptions).into_values() {
+            if is_orderly {
+                self.unacknowledged.unsubscribe(&subscription.terms());
+            }
             subscription.close().await;
         }
-        while let Ok(unsent) = session.deliveries.1.try_recv() {
-            unsent.into_iter().for_each(|mut delivery| delivery.taken.work.withdraw());
+        // From the earliest deliveries to the latest, so that a waiting consumer gets them in order.
+        for transaction in self.transactions.into_values() {
+            if is_orderly {
+                transaction.withdraw();
+            }
         }
-        end
+        drop(self.unacknowledged);
+        while let Some(unsent) = self.arrivals.try_next() {
+            drop(unsent);
+        }
     }
 
     async fn converse(&mut self) -> Result<Infallible, End> {
@@ -84,22 +94,23 @@ impl<'a> Session<'a> {
         self.connection.check()?;
         loop {
             self.work().await?;
-            let (has_more, may_idle) = (self.wire.is_full(), !self.subscriptions.is_empty());
-            let (wire, deliveries) = (&mut *self.wire, &mut self.deliveries.1);
+            let has_more = self.wire.is_full();
+            let may_idle = !self.subscriptions.is_empty();
             let exchange = async {
-                let has_more = wire.flush().await? || has_more;
+                let has_more = self.wire.flush().await? || has_more;
                 tokio::select! {
                     biased;
-                    heard = wire.listen(may_idle), if !has_more => heard.map(|()| None),
-                    Some(delivery) = deliveries.recv(), if !has_more => delivery.map(Some),
+                    heard = self.wire.listen(may_idle), if !has_more => heard.map(|()| None),
+                    arrival = self.arrivals.next(), if !has_more => Ok(arrival),
                     else => Ok(None),
                 }
             };
             tokio::select! {
                 biased;
-                delivery = exchange => if let Some(delivery) = delivery? {
-                    self.deliver(delivery).await?;
+                arrival = exchange => if let Some(arrival) = arrival? {
+                    self.deliver(arrival).await?;
                 },
+                () = self.unacknowledged.release_abandoned() => {}
                 () = &mut member_ended => {
                     member_ended.set(notice.notified());
                     self.connection.check()?;
@@ -118,9 +129,9 @@ impl<'a> Session<'a> {
         }
         // One at a time, so that a deep queue cannot keep the client's frames from being read.
         if !self.wire.is_full()
-            && let Ok(delivery) = self.deliveries.1.try_recv()
+            && let Some(arrival) = self.arrivals.try_next()
         {
-            self.deliver(delivery?).await?;
+            self.deliver(arrival).await?;
         }
         Ok(())
     }
@@ -130,24 +141,19 @@ impl<'a> Session<'a> {
             Command::Send => self.send(frame).await,
             _ if !frame.body.is_empty() => Err(End::refused("only SEND has a body")),
             Command::Subscribe => self.subscribe(&frame).await,
-            Command::Unsubscribe => {
-                let id = required(&frame, "id")?;
-                self.subscriptions.remove(id).ok_or_else(|| invalid("id", id, "no subscription has it"))?.close().await;
-                Ok(())
-            }
+            Command::Unsubscribe => self.unsubscribe(&frame).await,
             Command::Ack | Command::Nack => self.settle(&frame).await,
             Command::Begin => {
                 let name = new_name(&frame, "transaction", &self.transactions, MAX_TRANSACTIONS)?;
                 self.connection.check()?;
-                self.transactions.insert(name, Transaction { work: self.connection.sibling(), refused: Vec::new() });
+                self.transactions.insert(name, Transaction::beside(&self.connection));
                 Ok(())
             }
-            Command::Commit => self.end_transaction(&frame)?.commit(self.site).await,
-            Command::Abort => Ok(self.end_transaction(&frame)?.work.back_out().await?),
+            Command::Commit | Command::Abort => self.end_transaction(&frame).await,
             Command::Connect => Err(End::refused("this connection is connected already")),
             Command::Disconnect => {
                 self.wire.acknowledge();
-                Err(End::Parted)
+                Err(End::Disconnected)
             }
         }
     }
@@ -156,7 +162,7 @@ impl<'a> Session<'a> {
         let message = headers::message_of(&mut frame, self.site.group.now())?;
         let queue = queue_of(required(&frame, "destination")?)?;
         let (connection, syncpoint) = match transaction_of(&frame, &mut self.transactions)? {
-            Some(transaction) => (&mut transaction.work, Syncpoint::Yes),
+            Some(transaction) => (transaction.work(), Syncpoint::Yes),
             None => (&mut self.connection, Syncpoint::No),
         };
         connection.put_one(queue, message, syncpoint).await?;
@@ -165,84 +171,91 @@ impl<'a> Session<'a> {
 
     async fn subscribe(&mut self, frame: &Frame) -> Result<(), End> {
         let id = new_name(frame, "id", &self.subscriptions, MAX_SUBSCRIPTIONS)?;
+        self.subscribed += 1;
+        let terms = Terms::of(frame, self.subscribed)?;
         let subscription =
-            Subscription::open(frame, self.site.broker.clone(), self.connection.sibling(), self.deliveries.0.clone())
+            Subscription::open(terms, self.site.broker.clone(), self.connection.sibling(), self.arrivals.sender())
                 .await?;
         self.subscriptions.insert(id, subscription);
         Ok(())
     }
 
-    async fn deliver(&mut self, mut delivery: Delivery) -> Result<(), End> {
-        let terms = Arc::clone(&delivery.terms);
-        // Its subscription may have closed while it was on its way.
-        if !self.subscriptions.get(&terms.id).is_some_and(|current| Arc::ptr_eq(&current.terms, &terms)) {
-            delivery.taken.work.withdraw();
-            return Ok(());
-        }
-        let is_automatic = terms.acknowledgement == Acknowledgement::Automatic;
+    async fn unsubscribe(&mut self, frame: &Frame) -> Result<(), End> {
+        let id = required(frame, "id")?;
+        let subscription = self.subscriptions.remove(id).ok_or_else(|| invalid("id", id, "no subscription has it"))?;
+        let terms = subscription.terms();
+        subscription.close().await;
+        self.unacknowledged.unsubscribe(&terms);
+        self.arrivals.discard(&terms);
+        Ok(())
+    }
+
+    async fn deliver(&mut self, (terms, delivery): Arrival) -> Result<(), End> {
+        let mut delivery = delivery?;
+        let is_automatic = terms.acknowledgement() == Acknowledgement::Automatic;
         if is_automatic {
             delivery.taken.work.commit().await?;
         }
-        self.delivered += 1;
         let frame =
-            self.wire.frame("MESSAGE").header("destination", &terms.destination).header("subscription", &terms.id);
-        let frame = frame.header_if("ack", (!is_automatic).then(|| self.delivered.to_string()));
+            self.wire.frame("MESSAGE").header("destination", terms.destination()).header("subscription", terms.id());
+        let frame = frame.header_if("ack", (!is_automatic).then(|| self.unacknowledged.next_number().to_string()));
         let deliveries = self.site.broker.deliveries_of(&delivery.taken);
         headers::describe(frame, &delivery.taken.message, deliveries, self.site.group.now());
         if !is_automatic {
-            self.unacknowledged.insert(self.delivered, delivery);
+            self.unacknowledged.add(terms, delivery);
+            self.note_work_in_hand();
         }
         Ok(())
     }
 
+    /// While a transaction holds deliveries, those are what the client is working on. What has come since may even be
+    /// the same message again, if a failure has backed the transaction out.
+    fn note_work_in_hand(&mut self) {
+        if !self.transactions.values().any(Transaction::has_deliveries) {
+            self.unacknowledged.count_oldest();
+        }
+    }
+
     async fn settle(&mut self, frame: &Frame) -> Result<(), End> {
-        let deliveries = self.take_settled(frame)?;
+        if let Some(requeue) = frame.header("requeue").filter(|requeue| !requeue.eq_ignore_ascii_case("true")) {
+            return Err(invalid("requeue", requeue, "the queue's retry policy decides; to discard a message, ACK it"));
+        }
+        let name = if self.wire.version == Some(Version::V1_1) { "message-id" } else { "id" };
+        let id = required(frame, name)?;
         let mut alone = None;
         let transaction = match transaction_of(frame, &mut self.transactions)? {
             Some(transaction) => transaction,
-            None => alone.insert(Transaction { work: self.connection.sibling(), refused: Vec::new() }),
+            None => alone.insert(Transaction::beside(&self.connection)),
         };
+        let deliveries = self.unacknowledged.take(id, frame.header("subscription"));
+        let deliveries =
+            deliveries.ok_or_else(|| invalid(name, id, "no delivery with it awaits an acknowledgement"))?;
         let mut credits = Vec::new();
-        for Delivery { mut taken, credit, .. } in deliveries {
+        for Delivery { taken, credit } in deliveries {
             match frame.command {
-                Command::Ack => transaction.work.absorb(&mut taken.work)?,
-                _ => transaction
-                    .refused
-                    .push((taken, shortened(frame.header("reason").unwrap_or("a consumer sent NACK")))),
+                Command::Ack => transaction.acknowledge(taken)?,
+                _ => transaction.reject(taken, frame.header("reason").unwrap_or("a consumer sent NACK")),
             }
             credits.push(credit);
         }
         if let Some(transaction) = alone {
-            transaction.commit(self.site).await?;
+            transaction.commit(&self.site.broker).await?;
+            self.note_work_in_hand();
         }
         // Only now, so that a message that was refused is the next to be delivered.
         drop(credits);
         Ok(())
     }
 
-    /// The deliveries that an ACK or NACK covers. Many clients name one by its message-id whatever the version.
-    fn take_settled(&mut self, frame: &Frame) -> Result<Vec<Delivery>, End> {
-        let name = if self.wire.version == Some(Version::V1_1) { "message-id" } else { "id" };
-        let (id, subscription) = (required(frame, name)?, frame.header("subscription"));
-        let by_message_id = || {
-            let wanted = correlation::id_for(id);
-            self.unacknowledged.iter().find(|(_, delivery)| {
-                delivery.taken.message.id() == wanted && subscription.is_none_or(|id| id == delivery.terms.id)
-            })
-        };
-        let found =
-            id.parse().ok().and_then(|number| self.unacknowledged.get_key_value(&number)).or_else(by_message_id);
-        let (&last, Delivery { terms, .. }) =
-            found.ok_or_else(|| invalid(name, id, "no delivery with it awaits an acknowledgement"))?;
-        let first = if terms.acknowledgement == Acknowledgement::Cumulative { 0 } else { last };
-        let covered = self.unacknowledged.range(first..=last).filter(|(_, other)| Arc::ptr_eq(&other.terms, terms));
-        let numbers: Vec<_> = covered.map(|(&number, _)| number).collect();
-        Ok(numbers.iter().filter_map(|number| self.unacknowledged.remove(number)).collect())
-    }
-
-    fn end_transaction(&mut self, frame: &Frame) -> Result<Transaction, End> {
+    async fn end_transaction(&mut self, frame: &Frame) -> Result<(), End> {
         let name = required(frame, "transaction")?;
-        self.transactions.remove(name).ok_or_else(|| not_begun(name))
+        let transaction = self.transactions.remove(name).ok_or_else(|| not_begun(name))?;
+        match frame.command {
+            Command::Commit => transaction.commit(&self.site.broker).await?,
+            _ => transaction.abort().await?,
+        }
+        self.note_work_in_hand();
+        Ok(())
     }
 }
 

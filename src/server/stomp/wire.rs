@@ -122,7 +122,7 @@ impl Wire {
         let has_read = tokio::select! {
             biased;
             read = self.reader.read_buf(&mut self.input) => match read? {
-                0 => return Err(End::Parted),
+                0 => return Err(End::Gone),
                 _ => true,
             },
             () = &mut self.alarm, if next.is_some() => false,
@@ -170,7 +170,7 @@ impl Wire {
             let may_read = self.input.len() < KEPT_BYTES / 4;
             let write = async {
                 while *written < output.len() {
-                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?).ok_or(End::Parted)?.get();
+                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?).ok_or(End::Gone)?.get();
                 }
                 Ok::<_, End>(writer.flush().await?)
             };
@@ -181,7 +181,7 @@ impl Wire {
                 biased;
                 outcome = write => break outcome?,
                 read = self.reader.read_buf(&mut self.input), if may_read => match read? {
-                    0 => return Err(End::Parted),
+                    0 => return Err(End::Gone),
                     _ => self.last_read = Instant::now(),
                 },
                 () = silence, if silent_at.is_some() => return Err(self.silent()),

@@ -113,6 +113,10 @@ impl Served {
         self.messages(queue).iter().map(|message| message["text"].as_str().unwrap().to_owned()).collect()
     }
 
+    pub fn back_outs(&self, queue: &str) -> Vec<u64> {
+        self.messages(queue).iter().map(|message| message["backout_count"].as_u64().unwrap()).collect()
+    }
+
     pub fn metric(&self, name: &str, label: &str) -> Option<f64> {
         let page = self.ask("GET /metrics", "").is(200).body;
         let line =

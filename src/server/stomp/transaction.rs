@@ -1,0 +1,55 @@
+//! A client's unit of work: its sends, and the deliveries that it has settled.
+
+use super::End;
+use crate::{
+    delivery::{Broker, Taken, shortened},
+    group::Connection,
+};
+
+/// Dropping it backs it out, which counts against each of its deliveries.
+pub(super) struct Transaction {
+    work: Connection,
+    /// What it has returned with NACK, and why. A commit applies the retry policy to these.
+    returned: Vec<(Taken, String)>,
+    has_deliveries: bool,
+}
+
+impl Transaction {
+    pub fn beside(connection: &Connection) -> Self {
+        Self { work: connection.sibling(), returned: Vec::new(), has_deliveries: false }
+    }
+
+    pub fn work(&mut self) -> &mut Connection {
+        &mut self.work
+    }
+
+    pub fn has_deliveries(&self) -> bool {
+        self.has_deliveries
+    }
+
+    pub fn acknowledge(&mut self, mut taken: Taken) -> Result<(), End> {
+        self.has_deliveries = true;
+        Ok(self.work.absorb(&mut taken.work)?)
+    }
+
+    pub fn reject(&mut self, taken: Taken, reason: &str) {
+        self.has_deliveries = true;
+        self.returned.push((taken, shortened(reason)));
+    }
+
+    pub async fn commit(self, broker: &Broker) -> Result<(), End> {
+        Ok(broker.commit_returning(self.work, self.returned).await?)
+    }
+
+    pub async fn abort(mut self) -> Result<(), End> {
+        Ok(self.work.back_out().await?)
+    }
+
+    /// Backs it out, and counts that against none of its deliveries.
+    pub fn withdraw(mut self) {
+        self.work.withdraw();
+        for (mut taken, _) in self.returned {
+            taken.work.withdraw();
+        }
+    }
+}
