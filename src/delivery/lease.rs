@@ -185,6 +185,13 @@ impl Broker {
         Ok(shared.grant(Taken { work, queue: queue_name(name)?, message }, Some(queue), time))
     }
 
+    /// Gives back a message that never reached its consumer, with no delivery counted.
+    pub(crate) fn withdraw(&self, lease: LeaseId) {
+        if let Ok(mut held) = self.shared().end_lease(lease) {
+            held.taken.work.withdraw();
+        }
+    }
+
     /// What operators hold on a queue, with the time that each has left.
     pub(crate) fn locks_on(&self, queue: &str) -> Vec<(LeaseId, Received, Duration)> {
         let (leases, now) = (self.shared().leases.lock(), self.shared().group.platform().now());
