@@ -45,6 +45,8 @@ fn roles_cover_every_surface() {
         ("GET /", "", [200, 200, 200]),
         ("GET /api/v1/organizations/o/environments/e/destinations/PAY/messages?pollingTime=0", "", [204, 403, 204]),
         ("GET /plexq/v1/queues/PAY/locks", "", [200, 403, 200]),
+        ("POST /plexq/v1/queues/QUOTE/holds", "", [204, 403, 204]),
+        ("DELETE /plexq/v1/holds/1", "", [410, 403, 410]),
         ("POST /plexq/v1/structures/KEPT/backup", "", [200, 403, 403]),
         ("GET /metrics", "", [200, 200, 403]),
         ("GET /plexq/v1/status", "", [200, 200, 403]),

@@ -6,6 +6,7 @@ mod access;
 mod admin;
 mod alerts;
 mod back_outs;
+mod anypoint;
 mod commands;
 #[expect(dead_code, reason = "the tests of the other commands use the rest")]
 #[path = "../cli/support.rs"]

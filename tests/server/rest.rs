@@ -21,7 +21,7 @@ fn the_descriptor_and_properties_come_back() {
     let names = ["messageId", "persistence", "priority", "replyTo", "correlationId"];
     assert_eq!(
         names.map(|name| browsed.header(&format!("ibm-mq-md-{name}"))),
-        [id, "persistent", "7", "PAY", "order 7"]
+        [id, "persistent", "7", "PAY@MQ02", "order 7"]
     );
     assert_eq!((browsed.header("ibm-mq-usr"), &*browsed.body), ("n;7;long,s;\"a,b\";string", "héllo"));
     assert!((1..=600_000).contains(&browsed.header("ibm-mq-md-expiry").parse::<u32>().unwrap()));
@@ -38,7 +38,7 @@ fn the_descriptor_and_properties_come_back() {
 #[test]
 fn a_put_is_not_persistent_unless_it_says_so_and_old_versions_put_at_4() {
     let server = Served::new("");
-    server.ask(&format!("POST {}|ibm-mq-md-priority:9", at(2, "PAY")), "").is(201);
+    server.ask(&format!("POST {}", at(2, "PAY")), "").is(201);
     let message = &server.messages("PAY")[0];
     assert_eq!((&message["persistent"], &message["priority"]), (&json!(false), &json!(4)));
 }
@@ -111,13 +111,98 @@ fn a_client_that_goes_away_while_waiting_takes_no_message() {
 }
 
 #[test]
-fn a_senders_text_cannot_add_a_header() {
+fn text_in_any_script_comes_back_whole() {
     let server = Served::new("");
-    server.connect("").ask("SEND|destination:/queue/PAY|a,b:1\\r\\nset-cookie\\c x|correlation-id:c\\nevil\\c 1", "");
-    let got = server.ask(&format!("GET {}", at(3, "PAY")), "").is(200);
-    assert_eq!(got.header("ibm-mq-usr"), "a_b;\"1  set-cookie: x\";string");
-    assert_eq!(
-        [got.header("set-cookie"), got.header("evil"), got.header("x-content-type-options")],
-        ["", "", "nosniff"]
-    );
+    let headers = "größe:東京|kind:text/plain;charset=utf-8|correlation-id:commande-n°7";
+    server.connect("").ask(&format!("SEND|destination:/queue/PAY|{headers}"), "");
+    let got = server.ask(&format!("DELETE {}", at(3, "PAY")), "").is(200);
+    assert_eq!(got.header("ibm-mq-usr"), "größe;\"東京\";string,kind;\"text/plain;charset=utf-8\";string");
+    assert_eq!(got.header("ibm-mq-md-correlationId"), "commande-n°7");
+}
+
+#[test]
+fn a_message_that_headers_cannot_carry_stays_queued_and_is_not_charged() {
+    let server = Served::new("");
+    let mut client = server.connect("");
+    let cases = [
+        ("note:1\\r\\nset-cookie\\c x".to_owned(), "note"),
+        ("a,b:1".to_owned(), "a,b"),
+        ("correlation-id:c\\nevil\\c 1".to_owned(), "correlationid"),
+        ("correlation-id: padded".to_owned(), "correlationid"),
+        (format!("note:{}", "n".repeat(7987)), "take 8001 bytes"),
+        (format!("correlation-id:{}", "c".repeat(9000)), "take 9000 bytes"),
+    ];
+    for (header, cause) in cases {
+        client.ask(&format!("SEND|destination:/queue/JOBS|{header}"), "whole");
+        for method in ["GET", "DELETE", "DELETE"] {
+            let refused = server.ask(&format!("{method} {}", at(3, "JOBS")), "");
+            assert_eq!(refused.refusal(), "501 PLXQ0501E 0");
+            assert!(refused.body.contains(cause), "{}", refused.body);
+        }
+        let taken = server.run("get JOBS --format json").json();
+        assert_eq!(json!([taken["text"], taken["backout_count"]]), json!(["whole", 0]));
+    }
+    client.ask(&format!("SEND|destination:/queue/JOBS|note:{}", "n".repeat(7986)), "");
+    assert_eq!(server.ask(&format!("DELETE {}", at(3, "JOBS")), "").is(200).header("ibm-mq-usr").len(), 8000);
+}
+
+#[test]
+fn the_queue_manager_for_replies_outlasts_a_restart_and_is_not_taken_for_another_queues() {
+    let server = Served::new("");
+    let descriptor = "ibm-mq-md-persistence:persistent|ibm-mq-md-replyTo:ANSWERS@LONDON.QM|ibm-mq-usr:n;7;short";
+    server.ask(&format!("POST {}|{descriptor}", at(3, "PAY")), "").is(201);
+    let desk = server.desk.clone();
+    drop(server);
+    let server = Served::on(&desk, "");
+    assert_eq!(server.ask(&format!("GET {}", at(1, "PAY")), "").header("ibm-mq-md-replyTo"), "ANSWERS@LONDON.QM");
+    let taken = server.run("get PAY --format json").json();
+    assert_eq!(taken["properties"], json!({"n": "7", "plexq.replyTo": "ANSWERS@LONDON.QM"}));
+    assert_eq!(taken["property_types"], json!({"n": "short"}));
+
+    server.run("put PAY copied --reply-to REPLY --property plexq.replyTo=ANSWERS@LONDON.QM").shows(0, &[]);
+    assert_eq!(server.ask(&format!("GET {}", at(3, "PAY")), "").header("ibm-mq-md-replyTo"), "REPLY");
+}
+
+#[test]
+fn an_input_that_would_be_ignored_is_refused() {
+    let server = Served::new("");
+    let new = at(3, "PAY");
+    let old = at(2, "PAY");
+    let own = "/plexq/v1/queues/PAY";
+    server.ask(&format!("POST {new}"), "only").is(201);
+    let place = server.messages("PAY")[0]["place"].as_str().unwrap().to_owned();
+    let requests = [
+        format!("POST {old}|ibm-mq-md-priority:9"),
+        format!("POST {old}|ibm-mq-usr:n;7;long"),
+        format!("POST {new}|ibm-mq-md-persistent:true"),
+        format!("POST {new}|ibm-mq-md-messageId:ID:{}", "ab".repeat(24)),
+        format!("POST {new}|ibm-mq-md-priority:1|ibm-mq-md-priority:2"),
+        format!("POST {new}|ibm-mq-usr:n;1;long,n;2;long"),
+        format!("POST {new}|ibm-mq-usr:JMSCorrelationID;c;string"),
+        format!("POST {new}|ibm-mq-md-replyTo:PAY@two words"),
+        format!("POST {new}?priority=9"),
+        format!("GET {new}?wait=1000"),
+        format!("GET {new}list?wait=1000"),
+        format!("DELETE {new}?limit=5"),
+        format!("DELETE {new}|ibm-mq-md-correlationId:another"),
+        format!("POST {own}/messages?member=MQ02&delay_ms=5"),
+        format!("GET {own}/messages?wait_ms=1000"),
+        format!("DELETE {own}/messages?limit=5"),
+        format!("DELETE {own}/messages?place={place}&id=another"),
+        format!("POST {own}/locks?place={place}&id=another"),
+        format!("POST {own}/send-back?place={place}&id=another"),
+        format!("POST {own}/purge?id=another"),
+    ];
+    for request in requests {
+        assert_eq!(server.ask(&request, "").status, 400, "{request}");
+    }
+    assert_eq!(server.bodies("PAY"), ["only"]);
+}
+
+#[test]
+fn a_request_with_an_id_is_carried_out_once() {
+    let server = Served::new("");
+    let put = |id| server.ask(&format!("POST /plexq/v1/queues/PAY/messages|plexq-request-id:{id}"), id).status;
+    assert_eq!(["a", "a", "b"].map(put), [201, 412, 201]);
+    assert_eq!(server.bodies("PAY"), ["a", "b"]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::{
     Extension, Json, Router,
     body::Bytes,
-    extract::{Path, Query, State},
+    extract::{Path, Query, RawQuery, State},
     http::StatusCode,
     routing::{get, post},
 };
@@ -90,7 +90,14 @@ async fn back_up(State(site): Shared, Path(structure): Path<String>) -> Result<J
 }
 
 /// CLEAR QLOCAL refuses a queue that is open, so there this gets what is available instead.
-async fn purge(State(site): Shared, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
+async fn purge(
+    State(site): Shared,
+    Path(name): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Result<Json<Value>, Refusal> {
+    if query.is_some_and(|query| !query.is_empty()) {
+        return Err(Refusal::bad("a purge removes every message, so it takes no query"));
+    }
     let mut connection = site.group.connect()?;
     drop(connection.open(&name, Access::BROWSE).await?);
     let status = site.group.queue(&name)?;
@@ -99,8 +106,14 @@ async fn purge(State(site): Shared, Path(name): Path<String>) -> Result<Json<Val
         cleared => return Ok(Json(json!({"purged": cleared?}))),
     }
     let batch = site.group.with_layout(|layout| PURGE_BATCH.min(layout.qmgr.maxumsgs.into()));
-    let (queue, mut purged) = (connection.open(&name, Access::INPUT_SHARED).await?, 0);
-    while purged < status.depth && if_any(connection.get(&queue, Syncpoint::Yes).await)?.is_some() {
+    let queue = connection.open(&name, Access::INPUT_SHARED).await?;
+    let mut purged = 0;
+    while purged < status.depth {
+        // No application has seen the messages of an unfinished batch, so they go back with no back-out counted.
+        let got = if_any(connection.get(&queue, Syncpoint::Yes).await).inspect_err(|_| connection.withdraw())?;
+        if got.is_none() {
+            break;
+        }
         purged += 1;
         if purged % batch == 0 {
             connection.commit().await?;

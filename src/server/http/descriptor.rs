@@ -4,7 +4,10 @@ use std::{fmt::Display, time::Duration};
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::refusal::Refusal;
+use super::{
+    properties::{self, Unwritable},
+    refusal::Refusal,
+};
 use crate::{
     model::{
         id::Id,
@@ -21,6 +24,13 @@ const REPLY_TO: &str = "ibm-mq-md-replyto";
 const PRIORITY: &str = "ibm-mq-md-priority";
 const PROPERTIES: &str = "ibm-mq-usr";
 
+/// The property that keeps a `replyTo` which names a queue manager. The descriptor has only the queue.
+const REPLY_ADDRESS: &str = "plexq.replyTo";
+
+/// Of the properties and the correlation id together. Common clients refuse a header of over 8,190 bytes, and by then
+/// the get would be committed.
+const MAX_TEXT_BYTES: usize = 8000;
+const MAX_MANAGER_NAME_BYTES: usize = 48;
 const MAX_EXPIRY_MS: u64 = 99_999_999_900;
 /// JMS's default, at which versions 1 and 2 put everything.
 const OLD_PRIORITY: u8 = 4;
@@ -56,133 +66,166 @@ fn invalid(name: &str, value: &str, remedy: impl Display) -> Refusal {
     Refusal::bad(format_args!("{name} cannot be \"{value:.100}\": {remedy}"))
 }
 
+/// A get selects by its query, so an id in a header would otherwise take some other message.
+pub(super) fn check_selects_nothing(headers: &HeaderMap) -> Result<(), Refusal> {
+    for name in [MESSAGE_ID, CORRELATION_ID] {
+        if headers.contains_key(name) {
+            return Err(Refusal::bad(format_args!(
+                "{name} selects nothing: put messageId or correlationId in the query"
+            )));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn apply(mut message: Message, headers: &HeaderMap, version: Version) -> Result<Message, Refusal> {
     message = message.persistent(false);
     message.priority = (version == Version::Old).then_some(OLD_PRIORITY);
-    for (name, value) in headers.iter().filter(|(name, _)| name.as_str().starts_with("ibm-mq-")) {
+    for value in headers.get_all(PROPERTIES) {
+        message = apply_properties(message, text_of(PROPERTIES, value)?, version)?;
+    }
+    for (name, value) in headers {
         let name = name.as_str();
-        let value = str::from_utf8(value.as_bytes()).map_err(|_| Refusal::bad(format_args!("{name} is not UTF-8")))?;
-        let (is, bad) = (|word: &str| value.eq_ignore_ascii_case(word), |remedy| invalid(name, value, remedy));
-        message = match (name, version) {
-            (PERSISTENCE, _) if is("persistent") || is("nonPersistent") => message.persistent(is("persistent")),
-            (PERSISTENCE, _) => return Err(bad("use persistent or nonPersistent")),
-            (EXPIRY, _) if is("unlimited") || is("0") => message,
-            (EXPIRY, _) => {
-                let ms = value.parse().ok().filter(|&ms| ms <= MAX_EXPIRY_MS);
-                message.expiry(Duration::from_millis(ms.ok_or_else(|| bad("use unlimited, or up to 99999999900 ms"))?))
-            }
-            (CORRELATION_ID, _) if version == Version::Old || value.starts_with("ID:") => {
-                message.correl_id(read_id(name, value)?)
-            }
-            (CORRELATION_ID, _) => correlation::correlate(message, value),
-            (REPLY_TO, _) => {
-                // Every member serves a shared queue, so the queue manager's name adds nothing.
-                let queue = value.split('@').next().unwrap_or_default().parse();
-                message.reply_to(queue.map_err(|error| invalid(name, value, error))?)
-            }
-            (PRIORITY, Version::Three) if is("asDestination") => message,
-            (PRIORITY, Version::Three) => {
-                let priority = value.parse().ok().filter(|&priority| priority <= MAX_PRIORITY);
-                message.priority(priority.ok_or_else(|| bad("use asDestination, or 0 to 9"))?)
-            }
-            (PROPERTIES, Version::Three) => read_properties(value)
-                .map_err(|remedy| invalid(name, value, remedy).known_as("MQWB0302E"))?
-                .into_iter()
-                .fold(message, |message, (name, value)| message.property(name, value)),
-            _ => message,
-        };
+        if !name.starts_with("ibm-mq-md-") {
+            continue;
+        }
+        if headers.get_all(name).iter().any(|other| other != value) {
+            return Err(Refusal::bad(format_args!("{name} is given twice")));
+        }
+        message = apply_field(message, name, text_of(name, value)?, version)?;
     }
     Ok(message)
 }
 
-pub(super) fn describe(message: &Received, version: Version) -> HeaderMap {
+fn text_of<'a>(name: &str, value: &'a HeaderValue) -> Result<&'a str, Refusal> {
+    str::from_utf8(value.as_bytes()).map_err(|_| Refusal::bad(format_args!("{name} is not UTF-8")))
+}
+
+fn needs_version_three(name: &str) -> Refusal {
+    Refusal::bad(format_args!("{name} needs /ibmmq/rest/v3"))
+}
+
+fn apply_properties(mut message: Message, list: &str, version: Version) -> Result<Message, Refusal> {
+    if version == Version::Old {
+        return Err(needs_version_three(PROPERTIES));
+    }
+    let listed = properties::read(list).map_err(|remedy| invalid(PROPERTIES, list, remedy).known_as("MQWB0302E"))?;
+    for (name, value) in listed {
+        message = properties::add(message, name, value).map_err(|refusal| refusal.known_as("MQWB0302E"))?;
+    }
+    Ok(message)
+}
+
+fn apply_field(message: Message, name: &str, value: &str, version: Version) -> Result<Message, Refusal> {
+    let is = |word: &str| value.eq_ignore_ascii_case(word);
+    let bad = |remedy| invalid(name, value, remedy);
+    match name {
+        PERSISTENCE if is("persistent") || is("nonPersistent") => Ok(message.persistent(is("persistent"))),
+        PERSISTENCE => Err(bad("use persistent or nonPersistent")),
+        EXPIRY if is("unlimited") || is("0") => Ok(message),
+        EXPIRY => match value.parse() {
+            Ok(ms) if ms <= MAX_EXPIRY_MS => Ok(message.expiry(Duration::from_millis(ms))),
+            _ => Err(bad("use unlimited, or up to 99999999900 ms")),
+        },
+        CORRELATION_ID if version == Version::Old || value.starts_with("ID:") => {
+            Ok(message.correl_id(read_id(name, value)?))
+        }
+        CORRELATION_ID => Ok(correlation::correlate(message, value)),
+        REPLY_TO => apply_reply_to(message, value),
+        PRIORITY if version == Version::Old => Err(needs_version_three(name)),
+        PRIORITY if is("asDestination") => Ok(message),
+        PRIORITY => match value.parse() {
+            Ok(priority) if priority <= MAX_PRIORITY => Ok(message.priority(priority)),
+            _ => Err(bad("use asDestination, or 0 to 9")),
+        },
+        _ => Err(Refusal::bad(format_args!(
+            "a put cannot set {name:.100}: it takes correlationId, expiry, persistence, priority and replyTo"
+        ))),
+    }
+}
+
+fn apply_reply_to(message: Message, address: &str) -> Result<Message, Refusal> {
+    let Some((queue, manager)) = address.split_once('@') else {
+        let queue = address.parse().map_err(|error| invalid(REPLY_TO, address, error))?;
+        return Ok(message.reply_to(queue).without_property(REPLY_ADDRESS));
+    };
+    let queue = queue.parse().map_err(|error| invalid(REPLY_TO, address, error))?;
+    if !is_manager_name(manager) {
+        return Err(invalid(
+            REPLY_TO,
+            address,
+            "a queue manager's name is up to 48 characters of ASCII, with no blank",
+        ));
+    }
+    Ok(message.reply_to(queue).property(REPLY_ADDRESS, address))
+}
+
+fn is_manager_name(name: &str) -> bool {
+    name.len() <= MAX_MANAGER_NAME_BYTES && name.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+/// A consumer that passes a message on may have copied the property to one with another queue for replies.
+fn reply_address_of(message: &Received) -> Option<&str> {
+    let Property::Text(address) = message.property(REPLY_ADDRESS)? else { return None };
+    let (queue, manager) = address.split_once('@')?;
+    let is_its_own = *queue == **message.reply_to()? && is_manager_name(manager);
+    is_its_own.then_some(address)
+}
+
+/// Why headers cannot describe a message whole.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Indescribable {
+    #[error("its property \"{:.100}\" {cause}", name.escape_debug().to_string())]
+    Property { name: String, cause: Unwritable },
+    #[error("its {0} holds a control character, or has a blank at one end")]
+    Field(&'static str),
+    #[error("its properties and correlation id take {0} bytes, and headers carry at most {MAX_TEXT_BYTES}")]
+    TooLong(usize),
+}
+
+pub(super) fn describe(message: &Received, version: Version) -> Result<HeaderMap, Indescribable> {
     let persistence = if message.is_persistent() { "persistent" } else { "nonPersistent" };
     let expiry = message.expiry().map_or("unlimited".to_owned(), |left| left.as_millis().max(1).to_string());
-    let properties: Vec<_> = correlation::other_properties(message).map(write_property).collect();
+    let reply_to = reply_address_of(message).or(message.reply_to().map(|queue| &**queue));
+    let correlation = version.correlation_of(message);
     let is_three = version == Version::Three;
-    let headers = [
+    let properties = if is_three { list_properties(message)? } else { None };
+    let text_bytes = [&correlation, &properties].into_iter().flatten().map(String::len).sum();
+    if text_bytes > MAX_TEXT_BYTES {
+        return Err(Indescribable::TooLong(text_bytes));
+    }
+    let fields = [
         (MESSAGE_ID, Some(version.write_id(message.id()))),
-        (CORRELATION_ID, version.correlation_of(message)),
+        (CORRELATION_ID, correlation),
         (PERSISTENCE, Some(persistence.to_owned())),
         (EXPIRY, Some(expiry)),
-        (REPLY_TO, message.reply_to().map(|queue| queue.to_string())),
+        (REPLY_TO, reply_to.map(str::to_owned)),
         (PRIORITY, is_three.then(|| message.priority().to_string())),
-        (PROPERTIES, (is_three && !properties.is_empty()).then(|| properties.join(","))),
+        (PROPERTIES, properties),
     ];
-    let header = |(name, value): (&'static str, Option<String>)| {
-        Some((HeaderName::from_static(name), HeaderValue::try_from(value?.replace(char::is_control, " ")).ok()?))
-    };
-    headers.into_iter().filter_map(header).collect()
-}
-
-fn write_property((name, value): (&str, &Property)) -> String {
-    let name = name.replace([',', ';', '"'], "_");
-    let kind = match value {
-        Property::Boolean(_) => "boolean",
-        Property::Byte(_) => "byte",
-        Property::Short(_) => "short",
-        Property::Integer(_) => "integer",
-        Property::Long(_) => "long",
-        Property::Float(_) => "float",
-        Property::Double(_) => "double",
-        Property::Text(_) | Property::Bytes(_) => {
-            return format!("{name};\"{}\";string", value.to_string().replace('\\', "\\\\").replace('"', "\\\""));
+    let mut headers = HeaderMap::new();
+    for (name, text) in fields {
+        let Some(text) = text else { continue };
+        // Clients drop the blanks around a header's value.
+        if text.trim_ascii() != text {
+            return Err(Indescribable::Field(name));
         }
-    };
-    format!("{name};{value};{kind}")
+        let value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| Indescribable::Field(name))?;
+        headers.insert(HeaderName::from_static(name), value);
+    }
+    Ok(headers)
 }
 
-/// Reads `name;value;type`, any number of times with commas between.
-fn read_properties(list: &str) -> Result<Vec<(&str, Property)>, &'static str> {
-    let (mut in_quotes, mut escaped) = (false, false);
-    let items = list.split(|c| {
-        in_quotes ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        c == ',' && !in_quotes
-    });
-    let property = |item| match str::split(item, ';').map(str::trim).collect::<Vec<_>>()[..] {
-        [name, value, kind] if !name.is_empty() => Ok((name, read_value(value, &kind.to_ascii_lowercase())?)),
-        [name, value] if !name.is_empty() => Ok((name, read_value(value, "string")?)),
-        _ => Err("write each property as name;value;type, with no semicolon in its value"),
-    };
-    items.filter(|item| !item.trim().is_empty()).map(property).collect()
-}
-
-fn read_value(value: &str, kind: &str) -> Result<Property, &'static str> {
-    let parsed = match kind {
-        "boolean" => value.to_ascii_lowercase().parse().ok().map(Property::Boolean),
-        "byte" => value.parse().ok().map(Property::Byte),
-        "short" => value.parse().ok().map(Property::Short),
-        "integer" => value.parse().ok().map(Property::Integer),
-        "long" => value.parse().ok().map(Property::Long),
-        "float" => value.parse().ok().map(Property::Float),
-        "double" => value.parse().ok().map(Property::Double),
-        "string" => match value.strip_prefix('"') {
-            Some(rest) => rest.strip_suffix('"').map(|text| {
-                text.split("\\\\").map(|part| part.replace("\\\"", "\"")).collect::<Vec<_>>().join("\\").into()
-            }),
-            None => Some(value.into()),
-        },
-        _ => return Err("a type is boolean, byte, short, integer, long, float, double or string"),
-    };
-    parsed.ok_or("a value does not suit its type")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn properties_keep_their_types_and_their_text() {
-        let list = r#"b;true;boolean,f;1.5;float,n;-7;short,s;"a,\"b\" \\";string"#;
-        let properties = read_properties(list).unwrap();
-        assert_eq!(properties[2..], [("n", Property::Short(-7)), ("s", r#"a,"b" \"#.into())]);
-        assert_eq!(
-            properties.iter().map(|(name, value)| write_property((name, value))).collect::<Vec<_>>().join(","),
-            list
-        );
-        for bad in ["n;300;byte", "s;\"a;b\";string", "n;1;number", ";1;long", "s;\"open;string", "bare"] {
-            assert!(read_properties(bad).is_err(), "{bad}");
+fn list_properties(message: &Received) -> Result<Option<String>, Indescribable> {
+    let mut items = Vec::new();
+    for (name, value) in correlation::other_properties(message) {
+        if name == REPLY_ADDRESS && reply_address_of(message).is_some() {
+            continue;
+        }
+        match properties::write(name, value) {
+            Ok(item) => items.push(item),
+            Err(cause) => return Err(Indescribable::Property { name: name.to_owned(), cause }),
         }
     }
+    Ok((!items.is_empty()).then(|| items.join(",")))
 }

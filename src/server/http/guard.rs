@@ -35,19 +35,23 @@ pub(super) struct Policy {
     max_body_bytes: fn(&Site) -> usize,
     /// Anypoint's clients send no CSRF header. No other site's form can use the methods that change anything there.
     needs_csrf_header: bool,
+    /// Even a GET takes messages, so its answer must be sent.
+    get_takes: bool,
 }
 
 impl Policy {
-    pub const OPEN: Self = Self { right: None, max_body_bytes: |_| MAX_OPEN_BYTES, needs_csrf_header: false };
+    pub const OPEN: Self =
+        Self { right: None, max_body_bytes: |_| MAX_OPEN_BYTES, needs_csrf_header: false, get_takes: false };
     pub const MESSAGES: Self = Self {
         right: Some(Right::Messages),
         max_body_bytes: |site| site.limits.message_bytes,
         needs_csrf_header: true,
+        get_takes: false,
     };
-    pub const LEASES: Self = Self { needs_csrf_header: false, ..Self::MESSAGES };
+    pub const LEASES: Self = Self { needs_csrf_header: false, get_takes: true, ..Self::MESSAGES };
 
     pub fn needing(right: Right) -> Self {
-        Self { right: Some(right), max_body_bytes: |_| MAX_COMMAND_BYTES, needs_csrf_header: true }
+        Self { right: Some(right), max_body_bytes: |_| MAX_COMMAND_BYTES, needs_csrf_header: true, get_takes: false }
     }
 }
 
@@ -79,7 +83,7 @@ pub(super) async fn admit(
     let mut share = site.budget.share();
     let reading = tokio::time::timeout(site.limits.stall, read(body, (policy.max_body_bytes)(&site), &mut share));
     let body = reading.await.unwrap_or_else(|_| Err(stalled(&site))).map_err(Refusal::into_response)?;
-    let may_be_refused = head.method.is_safe();
+    let may_be_refused = head.method.is_safe() && !policy.get_takes;
     let (head, body) = next.run(Request::from_parts(head, body.into())).await.into_parts();
     let mut answer =
         Answer { bytes: to_bytes(body, usize::MAX).await.unwrap_or_default(), share: site.answers.share() };
@@ -88,6 +92,11 @@ pub(super) async fn admit(
         // A message that has been taken must be sent.
         _ => Ok(Response::from_parts(head, Bytes::from_owner(answer).into())),
     }
+}
+
+/// For a handler that has taken messages and can still give them back, since its answer is not refused later.
+pub(super) fn check_room_for_answer(site: &Site, bytes: usize) -> Result<(), Refusal> {
+    site.answers.share().resize(bytes).map_err(|error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error))
 }
 
 /// It counts against the budget until the client has read it.

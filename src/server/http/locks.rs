@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use super::{
     Routes, Shared,
-    queues::{Only, one_id, one_place, shown},
+    queues::{Named, Only, shown},
     refusal::Refusal,
 };
 use crate::{
     delivery::{LeaseError, LeaseId},
-    group::Browse,
+    group::{Browse, Placed},
     model::message::Received,
 };
 
@@ -34,10 +34,16 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Ending {
+pub(super) struct Ending {
     /// The message goes too.
     #[serde(default)]
     remove: bool,
+}
+
+impl Ending {
+    pub fn removes(&self) -> bool {
+        self.remove
+    }
 }
 
 fn locked(lock: LeaseId, message: &Received, left: Duration) -> Value {
@@ -51,28 +57,43 @@ async fn lock(
     Path(queue): Path<String>,
     Query(only): Query<Only>,
 ) -> Result<Json<Value>, Refusal> {
-    let browse = match only {
-        Only { place: Some(place), .. } => Browse::placed(one_place(&place)?),
-        Only { id: Some(id), .. } => Browse::first().id_on_any_queue(one_id(&id)?),
-        _ => return Err(Refusal::bad("give the message's `place` or `id`")),
+    let browse = match only.named()? {
+        Named::ByPlace(place) => Browse::placed(place),
+        Named::ById(id) => Browse::first().id_on_any_queue(id),
+        Named::All => return Err(Refusal::bad("give the message's `place` or `id`")),
     };
     let lease = site.broker.lock(&queue, browse, LOCK_TIME).await?;
     Ok(Json(locked(lease.id, &lease.message, LOCK_TIME)))
 }
 
-async fn list(State(site): Shared, Path(queue): Path<String>) -> Json<Value> {
-    let locks = site.broker.locks_on(&queue).into_iter().map(|(lock, message, left)| locked(lock, &message, left));
-    Json(json!({"messages": locks.collect::<Vec<_>>()}))
+async fn list(
+    State(site): Shared,
+    Path(queue): Path<String>,
+    Query(only): Query<Only>,
+) -> Result<Json<Value>, Refusal> {
+    let named = only.named()?;
+    let mut messages = Vec::new();
+    for (lock, message, left) in site.broker.locks_on(&queue) {
+        let is_wanted = match named {
+            Named::All => true,
+            Named::ById(id) => id == message.id(),
+            Named::ByPlace(place) => place == Placed::from(&message),
+        };
+        if is_wanted {
+            messages.push(locked(lock, &message, left));
+        }
+    }
+    Ok(Json(json!({"messages": messages})))
 }
 
 async fn end(
     State(site): Shared,
     Path((queue, lock)): Path<(String, u64)>,
-    Query(Ending { remove }): Query<Ending>,
+    Query(ending): Query<Ending>,
 ) -> Result<StatusCode, Refusal> {
     let lock =
         Some(LeaseId(lock)).filter(|&lock| site.broker.is_lease_on(lock, &queue, None)).ok_or(LeaseError::Lapsed)?;
-    if remove {
+    if ending.removes() {
         site.broker.acknowledge(lock).await
     } else {
         site.broker.reject(lock, "an operator returned it").await

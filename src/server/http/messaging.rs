@@ -1,11 +1,11 @@
 //! IBM's messaging API: text messages, one request to a unit of work.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use axum::{
     Extension, Json, Router,
     body::Bytes,
-    extract::{Path, Query, State},
+    extract::{Path, Query, RawQuery, State},
     http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -46,7 +46,16 @@ struct Parameters {
 }
 
 impl Parameters {
-    fn selection(&self, version: Version) -> Result<Selection, Refusal> {
+    fn check_has_no_wait(&self) -> Result<(), Refusal> {
+        if self.wait.is_some() { Err(Refusal::bad("only a DELETE takes wait")) } else { Ok(()) }
+    }
+
+    fn check_has_no_limit(&self) -> Result<(), Refusal> {
+        if self.limit.is_some() { Err(Refusal::bad("only messagelist takes limit")) } else { Ok(()) }
+    }
+
+    fn selection(&self, version: Version, headers: &HeaderMap) -> Result<Selection, Refusal> {
+        descriptor::check_selects_nothing(headers)?;
         let id = self.message_id.as_deref().map_or(Ok(Id::NONE), |text| descriptor::read_id("messageId", text))?;
         let correl_id = self.correlation_id.as_deref().map(|text| match version {
             Version::Old => descriptor::read_id("correlationId", text),
@@ -66,9 +75,13 @@ async fn put(
     State(site): Shared,
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
+    RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response, Refusal> {
+    if query.is_some_and(|query| !query.is_empty()) {
+        return Err(Refusal::bad("a put takes no query: its descriptor goes in ibm-mq-md- headers"));
+    }
     let is_text = |kind: Mime| {
         TEXT_TYPES.contains(&kind.essence_str()) && kind.get_param(mime::CHARSET).is_none_or(|set| set == mime::UTF_8)
     };
@@ -88,10 +101,14 @@ async fn browse(
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
+    headers: HeaderMap,
 ) -> Result<Response, Refusal> {
+    parameters.check_has_no_wait()?;
+    parameters.check_has_no_limit()?;
+    let first = parameters.selection(version, &headers)?.browse(Browse::first());
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
-    let message = if_any(connection.browse(&queue, parameters.selection(version)?.browse(Browse::first())).await)?;
+    let message = if_any(connection.browse(&queue, first).await)?;
     Ok(from(&connection, as_text(message, version)?))
 }
 
@@ -101,8 +118,10 @@ async fn take(
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
+    headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let get = parameters.selection(version)?.get().wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
+    parameters.check_has_no_limit()?;
+    let get = parameters.selection(version, &headers)?.get().wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let response =
@@ -116,10 +135,14 @@ async fn list(
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
+    headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let (next, limit) = (parameters.selection(version)?.browse(Browse::next()), parameters.limit.unwrap_or(10));
+    parameters.check_has_no_wait()?;
+    let next = parameters.selection(version, &headers)?.browse(Browse::next());
+    let limit = parameters.limit.unwrap_or(10);
     let mut connection = site.group.connect_to(&qmgr)?;
-    let (queue, mut listed) = (connection.open(&queue, Access::BROWSE).await?, Vec::new());
+    let queue = connection.open(&queue, Access::BROWSE).await?;
+    let mut listed = Vec::new();
     while listed.len() < limit {
         let message = match connection.browse(&queue, next).await {
             Err(error) if matches!(error.reason(), Reason::NoMessageAvailable | Reason::GetInhibited) => break,
@@ -140,12 +163,17 @@ async fn list(
 
 fn as_text(message: Option<Received>, version: Version) -> Result<Response, Refusal> {
     let Some(message) = message else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    let stays = |cause: &dyn Display| {
+        let id = version.write_id(message.id());
+        let text = format!("message {id} stays on the queue, since {cause}; `plexq get --format json` takes it whole");
+        Refusal::new(StatusCode::NOT_IMPLEMENTED, text)
+    };
     if str::from_utf8(message.body()).is_err() {
-        let text = format!("message {} is not text, and stays on the queue", version.write_id(message.id()));
-        return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, text).known_as("MQWB0309E"));
+        return Err(stays(&"it is not text").known_as("MQWB0309E"));
     }
+    let headers = descriptor::describe(&message, version).map_err(|cause| stays(&cause))?;
     let kind = [(CONTENT_TYPE, "text/plain;charset=utf-8")];
-    Ok((descriptor::describe(&message, version), kind, message.body().clone()).into_response())
+    Ok((headers, kind, message.body().clone()).into_response())
 }
 
 fn from(connection: &Connection, response: impl IntoResponse) -> Response {

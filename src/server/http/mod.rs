@@ -6,13 +6,16 @@ mod console;
 mod control;
 mod descriptor;
 mod guard;
+mod holds;
 mod locks;
 mod login;
 mod messaging;
 mod mqsc_json;
 mod mqsc_text;
+mod properties;
 mod queues;
 mod refusal;
+mod repeats;
 
 use std::sync::Arc;
 
@@ -53,10 +56,13 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
         .merge(needing(Right::Enter, Router::new().route("/login", get(login::show).delete(login::log_out))))
         .merge(under(Policy::MESSAGES, messaging::routes()))
         .merge(needing(Right::Watch, admin::routes()));
+    let seen = Arc::new(repeats::Seen::default());
+    let once = |routes: Routes| routes.route_layer(from_fn_with_state(Arc::clone(&seen), repeats::refuse));
     let own = Router::new()
-        .merge(under(Policy::MESSAGES, queues::routes().merge(locks::routes())))
-        .merge(needing(Right::Watch, control::watching_routes()))
-        .merge(needing(Right::Administer, control::operating_routes()));
+        .merge(under(Policy::MESSAGES, once(queues::routes().merge(locks::routes()))))
+        .merge(under(Policy::MESSAGES, once(holds::routes(site))).route_layer(map_response(holds::keep_open)))
+        .merge(needing(Right::Watch, once(control::watching_routes())))
+        .merge(needing(Right::Administer, once(control::operating_routes())));
     let anypoint = Router::new()
         .merge(under(Policy::OPEN, Router::new().route("/authorize", post(anypoint::authorize))))
         .merge(under(Policy::LEASES, anypoint::routes()))

@@ -13,13 +13,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Routes, Shared, refusal::Refusal};
+use super::{Routes, Shared, properties, refusal::Refusal};
 use crate::{
     delivery::SentBack,
     group::{Access, Browse, CallError, Connection, Get, Placed, Syncpoint},
     model::{
         id::{Id, Lrsn},
-        message::{Message, Received},
+        message::{Message, Property, Received},
         name::QueueName,
         reason::Reason,
     },
@@ -40,6 +40,13 @@ pub(super) struct Selection {
 }
 
 impl Selection {
+    /// As plexq's own routes select.
+    pub fn scanning(id: Option<&str>, correl_id: Option<&str>) -> Result<Self, Refusal> {
+        let id = id.map_or(Ok(Id::NONE), one_id)?;
+        let correl_id = correl_id.map_or(Ok(Id::NONE), one_id)?;
+        Ok(Self { id, correl_id, scans: true })
+    }
+
     pub fn get(self) -> Get {
         let get = Get::new(Syncpoint::Yes).correl_id(self.correl_id);
         if self.scans { get.id_on_any_queue(self.id) } else { get.id(self.id) }
@@ -96,8 +103,17 @@ struct Reading {
 
 impl Reading {
     fn selection(&self) -> Result<Selection, Refusal> {
-        let [id, correl_id] = [&self.id, &self.correl_id].map(|text| text.as_deref().map_or(Ok(Id::NONE), one_id));
-        Ok(Selection { id: id?, correl_id: correl_id?, scans: true })
+        Selection::scanning(self.id.as_deref(), self.correl_id.as_deref())
+    }
+
+    fn place(&self) -> Result<Option<Placed>, Refusal> {
+        let Some(place) = &self.place else { return Ok(None) };
+        if self.id.is_some() || self.correl_id.is_some() || self.after.is_some() || self.wait_ms.is_some() {
+            return Err(Refusal::bad(
+                "`place` names one message, so it takes no `id`, `correl_id`, `after` or `wait_ms`",
+            ));
+        }
+        one_place(place).map(Some)
     }
 }
 
@@ -109,13 +125,13 @@ pub(super) fn one_id(text: &str) -> Result<Id, Refusal> {
 }
 
 /// As [`shown`] writes it.
-pub(super) fn one_place(text: &str) -> Result<Placed, Refusal> {
+fn one_place(text: &str) -> Result<Placed, Refusal> {
     let parts = text.split_once('-').and_then(|(key, slot)| key.parse().ok().zip(slot.parse().ok()));
     let (key, slot) = parts.ok_or_else(|| Refusal::bad("give the `place` that a browse showed for a message"))?;
     Ok(Placed { key: Lrsn(key), slot })
 }
 
-fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
+pub(super) fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
     member.map_or_else(|| site.group.connect(), |member| site.group.connect_to(member))
 }
 
@@ -126,13 +142,22 @@ async fn put(
     body: Bytes,
 ) -> Result<(StatusCode, Json<Value>), Refusal> {
     let Putting { member, persistent, priority, expiry_ms, delay_ms, correl_id, reply_to, properties } = putting;
-    let message = Message { persistent, priority, expiry: expiry_ms.map(Duration::from_millis), ..Message::new(body) };
-    let properties = serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"));
-    let properties =
-        properties.map_err(|error| Refusal::bad(format_args!("properties is a JSON object of text: {error}")))?;
-    let message = properties.into_iter().fold(message, |message, (name, value)| message.property(name, value));
-    let message = correl_id.as_deref().into_iter().fold(message, correlation::correlate);
-    let message = reply_to.into_iter().fold(message, Message::reply_to);
+    if member.is_some() && delay_ms.is_some() {
+        return Err(Refusal::bad("a put with `delay_ms` goes through any member, so it takes no `member`"));
+    }
+    let expiry = expiry_ms.map(Duration::from_millis);
+    let mut message = Message { persistent, priority, expiry, ..Message::new(body) };
+    let properties = serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"))
+        .map_err(|error| Refusal::bad(format_args!("properties is a JSON object of text: {error}")))?;
+    for (name, value) in properties {
+        message = properties::add(message, &name, value.into())?;
+    }
+    if let Some(text) = correl_id {
+        message = correlation::correlate(message, &text);
+    }
+    if let Some(queue) = reply_to {
+        message = message.reply_to(queue);
+    }
     let mut connection = connect(&site, member.as_deref())?;
     let id = match delay_ms {
         Some(ms) => site.broker.send(&queue, message, Duration::from_millis(ms)).await?,
@@ -144,18 +169,36 @@ async fn put(
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Only {
-    pub id: Option<String>,
-    pub place: Option<String>,
+    id: Option<String>,
+    place: Option<String>,
+}
+
+pub(super) enum Named {
+    All,
+    ById(Id),
+    ByPlace(Placed),
+}
+
+impl Only {
+    pub fn named(&self) -> Result<Named, Refusal> {
+        match (&self.id, &self.place) {
+            (None, None) => Ok(Named::All),
+            (Some(id), None) => one_id(id).map(Named::ById),
+            (None, Some(place)) => one_place(place).map(Named::ByPlace),
+            (Some(_), Some(_)) => Err(Refusal::bad("give the message's `place` or its `id`, and not both")),
+        }
+    }
 }
 
 async fn send_back(
     State(site): Shared,
     Path(queue): Path<String>,
-    Query(Only { id, place }): Query<Only>,
+    Query(only): Query<Only>,
 ) -> Result<Json<SentBack>, Refusal> {
-    Ok(Json(match place {
-        Some(place) => site.broker.send_back_found(&queue, Browse::placed(one_place(&place)?), 1).await?,
-        None => site.broker.send_back(&queue, id.as_deref().map(one_id).transpose()?).await?,
+    Ok(Json(match only.named()? {
+        Named::All => site.broker.send_back(&queue, None).await?,
+        Named::ById(id) => site.broker.send_back(&queue, Some(id)).await?,
+        Named::ByPlace(place) => site.broker.send_back_found(&queue, Browse::placed(place), 1).await?,
     }))
 }
 
@@ -164,8 +207,11 @@ async fn take(
     Path(queue): Path<String>,
     Query(reading): Query<Reading>,
 ) -> Result<Json<Value>, Refusal> {
-    let get = match &reading.place {
-        Some(place) => Get::placed(Syncpoint::Yes, one_place(place)?),
+    if reading.after.is_some() || reading.limit.is_some() {
+        return Err(Refusal::bad("a get takes one message, so it takes no `after` or `limit`"));
+    }
+    let get = match reading.place()? {
+        Some(place) => Get::placed(Syncpoint::Yes, place),
         None => reading.selection()?.get().wait(Duration::from_millis(reading.wait_ms.unwrap_or(0))),
     };
     let mut connection = connect(&site, reading.member.as_deref())?;
@@ -180,11 +226,15 @@ async fn browse(
     Path(queue): Path<String>,
     Query(reading): Query<Reading>,
 ) -> Result<Json<Value>, Refusal> {
-    let (next, limit) = (reading.selection()?.browse(Browse::next()), reading.limit.unwrap_or(20).min(MAX_PAGE));
+    if reading.wait_ms.is_some() {
+        return Err(Refusal::bad("a browse does not wait, so it takes no `wait_ms`"));
+    }
+    let next = reading.selection()?.browse(Browse::next());
+    let limit = reading.limit.unwrap_or(20).min(MAX_PAGE);
     let mut connection = connect(&site, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
-    if let Some(place) = &reading.place {
-        let found = if_any(connection.browse(&queue, Browse::placed(one_place(place)?)).await)?;
+    if let Some(place) = reading.place()? {
+        let found = if_any(connection.browse(&queue, Browse::placed(place)).await)?;
         let found = found.map(|message| shown(&message, reading.preview));
         return Ok(Json(json!({"messages": found.as_slice(), "more": false})));
     }
@@ -217,7 +267,14 @@ pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
         }
         Err(_) => ("base64", BASE64_STANDARD.encode(body)),
     };
-    let properties = correlation::other_properties(message).map(|(name, value)| (name, value.to_string()));
+    let mut texts = BTreeMap::new();
+    let mut types = BTreeMap::new();
+    for (name, value) in correlation::other_properties(message) {
+        texts.insert(name, value.to_string());
+        if !matches!(value, Property::Text(_)) {
+            types.insert(name, properties::type_of(value));
+        }
+    }
     json!({
         "id": message.id().to_string(),
         "place": format!("{}-{}", message.key.0, message.slot),
@@ -228,7 +285,8 @@ pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
         "backout_count": message.backout_count(),
         "expiry_ms": message.expiry().map(|left| left.as_millis() as u64),
         "reply_to": message.reply_to(),
-        "properties": properties.collect::<BTreeMap<_, _>>(),
+        "properties": texts,
+        "property_types": types,
         "bytes": whole.len(),
         key: content,
     })

@@ -56,6 +56,7 @@ impl Refusal {
         let id = self.id.map_or_else(|| format!("PLXQ0{}E", self.status.as_u16()), str::to_owned);
         let action = match self.reason {
             Some(_) => "Handle the reason code as an MQ application would.",
+            None if self.status == StatusCode::NOT_IMPLEMENTED => "Get the message another way.",
             None if self.status.is_client_error() => "Correct the request and send it again.",
             None => "Send the request again once the cause has passed.",
         };

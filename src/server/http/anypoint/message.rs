@@ -11,7 +11,7 @@ use crate::{
     model::message::{ID_TEXT, Message, Property},
     server::{
         correlation,
-        http::{queues::one_id, refusal::Refusal},
+        http::{properties, queues::one_id, refusal::Refusal},
     },
 };
 
@@ -19,12 +19,18 @@ use crate::{
 const GROUP: &str = "plexq.messageGroupId";
 const DELAY: &str = "plexq.deliveryDelay";
 
+const PUT_HEADERS: [&str; 7] =
+    ["messageId", "messageGroupId", "deliveryDelay", "ttl", "replyTo", "correlationId", "bodyEncoding"];
+/// These describe one delivery and no message, so a message that is passed on as it came may still have them.
+const DELIVERY_HEADERS: [&str; 3] = ["lockId", "deliveryCount", "created"];
+
 const MAX_ID_CHARS: usize = 256;
 const MAX_DELAY_MS: u64 = 30 * 24 * 3600 * 1000;
 /// `conditional` hides longer bodies.
 const CONDITIONAL_BYTES: usize = 1_000_000;
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Sent {
     headers: Option<BTreeMap<String, Value>>,
     properties: Option<BTreeMap<String, Value>>,
@@ -56,39 +62,76 @@ impl Sent {
         self.header(name).map(|text| parse(text).ok_or_else(wrong)).transpose()
     }
 
-    /// The message, and its delay.
-    pub fn into_message(self, id: &str) -> Result<(Message, Duration), Refusal> {
+    fn check_headers(&self, id: &str) -> Result<(), Refusal> {
         if !(1..=MAX_ID_CHARS).contains(&id.chars().count()) {
             return Err(Refusal::bad(format_args!("a messageId has 1 to {MAX_ID_CHARS} characters")));
         }
-        let (delay, lifetime) =
-            (self.milliseconds("deliveryDelay", MAX_DELAY_MS)?, self.milliseconds("ttl", u64::MAX)?);
-        let [group, reply_to, correlation] =
-            ["messageGroupId", "replyTo", "correlationId"].map(|name| self.header(name));
-        let mut message = Message { expiry: lifetime.filter(|time| !time.is_zero()), ..Message::new(self.body) };
-        for (name, value) in self.properties.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            let typed = value
-                .as_bool()
-                .map(Property::from)
-                .or(value.as_i64().map(Property::from))
-                .or(value.as_f64().map(Property::from));
-            message = message.property(name, typed.unwrap_or_else(|| text_of(&value).into()));
+        if self.header("messageId").is_some_and(|stated| stated != id) {
+            return Err(Refusal::bad("the header messageId differs from the id in the path"));
         }
-        let own =
-            [(ID_TEXT, Some(id.to_owned())), (GROUP, group), (DELAY, delay.map(|delay| delay.as_millis().to_string()))];
-        message = own
-            .into_iter()
-            .filter_map(|(name, text)| Some((name, text?)))
-            .fold(message, |own, (name, text)| own.property(name, text));
-        message = correlation.as_deref().into_iter().fold(message, correlation::correlate);
-        message = reply_to
-            .map(|queue| queue.parse())
-            .transpose()
-            .map_err(Refusal::bad)?
-            .into_iter()
-            .fold(message, Message::reply_to);
-        Ok((message.id(one_id(id)?), delay.unwrap_or_default()))
+        for (name, value) in self.headers.iter().flatten() {
+            if value.is_null() || DELIVERY_HEADERS.contains(&name.as_str()) {
+                continue;
+            }
+            if !PUT_HEADERS.contains(&name.as_str()) {
+                let known = PUT_HEADERS.join(", ");
+                return Err(Refusal::bad(format_args!("a put has no header \"{name:.100}\": it takes {known}")));
+            }
+            if !value.is_string() && !value.is_number() {
+                return Err(Refusal::bad(format_args!("the header {name} is text or a number")));
+            }
+        }
+        Ok(())
     }
+
+    fn take_body(&mut self) -> Result<Vec<u8>, Refusal> {
+        let text = std::mem::take(&mut self.body);
+        match self.header("bodyEncoding").as_deref() {
+            None => Ok(text.into_bytes()),
+            Some("base64") => BASE64_STANDARD
+                .decode(text)
+                .map_err(|error| Refusal::bad(format_args!("the body is not base64: {error}"))),
+            Some(_) => Err(Refusal::bad("the only bodyEncoding is base64")),
+        }
+    }
+
+    /// The message, and its delay.
+    pub fn into_message(mut self, id: &str) -> Result<(Message, Duration), Refusal> {
+        self.check_headers(id)?;
+        let mut message = Message::new(self.take_body()?).id(one_id(id)?);
+        message.expiry = self.milliseconds("ttl", u64::MAX)?.filter(|lifetime| !lifetime.is_zero());
+        for (name, value) in self.properties.iter().flatten() {
+            message = properties::add(message, name, property_of(name, value)?)?;
+        }
+        message = message.property(ID_TEXT, id);
+        if let Some(group) = self.header("messageGroupId") {
+            message = message.property(GROUP, group);
+        }
+        let delay = self.milliseconds("deliveryDelay", MAX_DELAY_MS)?;
+        if let Some(delay) = delay {
+            message = message.property(DELAY, delay.as_millis().to_string());
+        }
+        if let Some(text) = self.header("correlationId") {
+            message = correlation::correlate(message, &text);
+        }
+        if let Some(queue) = self.header("replyTo") {
+            message = message.reply_to(queue.parse().map_err(Refusal::bad)?);
+        }
+        Ok((message, delay.unwrap_or_default()))
+    }
+}
+
+/// Refuses a value that would come back as another.
+fn property_of(name: &str, value: &Value) -> Result<Property, Refusal> {
+    let property = match value {
+        Value::String(text) => Some(Property::from(text.as_str())),
+        Value::Bool(flag) => Some(Property::from(*flag)),
+        Value::Number(number) if number.is_f64() => number.as_f64().map(Property::from),
+        Value::Number(number) => number.as_i64().map(Property::from),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    };
+    let remedy = "use text, true, false or a number that fits 64 bits with a sign";
+    property.ok_or_else(|| Refusal::bad(format_args!("the property \"{name:.100}\" cannot be kept: {remedy}")))
 }
 
 /// Every header is text.

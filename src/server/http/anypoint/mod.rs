@@ -8,7 +8,10 @@ use axum::{
     Form, Json, Router,
     body::Bytes,
     extract::{Path, Query, State},
-    http::{StatusCode, header::CONTENT_LENGTH},
+    http::{
+        StatusCode,
+        header::{CONTENT_LENGTH, CONTENT_TYPE},
+    },
     response::{IntoResponse, Response},
     routing::{delete, put},
 };
@@ -17,12 +20,12 @@ use serde_json::{Value, json};
 
 use self::message::{Sent, Visibility, leased};
 use super::{
-    Routes, Shared, login,
+    Routes, Shared, guard, login,
     queues::one_id,
     refusal::{Refusal, parse_json},
 };
 use crate::{
-    delivery::{LeaseError, LeaseId},
+    delivery::{Lease, LeaseError, LeaseId},
     model::reason::Reason,
     server::Site,
 };
@@ -44,10 +47,18 @@ struct Place {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Polling {
     polling_time: Option<u64>,
     batch_size: Option<u64>,
+    lock_ttl: Option<u64>,
+    #[serde(default)]
+    payload_visibility: Visibility,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Fetching {
     lock_ttl: Option<u64>,
     #[serde(default)]
     payload_visibility: Visibility,
@@ -75,9 +86,9 @@ pub(super) fn routes() -> Routes {
     let one = |verb| move |site, place, body| settle_one(site, place, body, verb);
     let batch = |verb| move |site, place, body| settle_batch(site, place, body, verb);
     let messages = Router::new()
-        .route("/messages", put(send_batch).get(receive).delete(batch(Verb::Acknowledge)))
+        .route("/messages", put(send_batch).get(receive).head(refuse_head).delete(batch(Verb::Acknowledge)))
         .route("/messages/locks", delete(batch(Verb::Return)).patch(batch(Verb::Extend)))
-        .route("/messages/{id}", put(send_one).get(fetch).delete(one(Verb::Acknowledge)))
+        .route("/messages/{id}", put(send_one).get(fetch).head(refuse_head).delete(one(Verb::Acknowledge)))
         .route("/messages/{id}/locks/{lock}", delete(one(Verb::Return)).patch(one(Verb::Extend)));
     Router::new().nest(DESTINATION, messages)
 }
@@ -135,7 +146,11 @@ fn parse_batch<T: serde::de::DeserializeOwned>(site: &Site, queue: &str, body: &
 }
 
 async fn send(site: &Site, queue: &str, id: &str, sent: Sent) -> Result<(), Refusal> {
-    let (message, delay) = sent.into_message(id)?;
+    let (mut message, delay) = sent.into_message(id)?;
+    // Anypoint MQ's storage is durable, so its clients have no way to ask for that.
+    if site.group.with_layout(|layout| layout.structure_of(queue).is_some_and(|(_, structure)| structure.recover)) {
+        message = message.persistent(true);
+    }
     site.broker.send(queue, message, delay).await?;
     Ok(())
 }
@@ -154,10 +169,13 @@ async fn send_batch(State(site): Shared, Path(Place { queue, .. }): Path<Place>,
     Ok(Json(results).into_response())
 }
 
-impl Polling {
-    fn lock_time(&self) -> Result<Duration, Refusal> {
-        within("lockTtl", self.lock_ttl, 120_000, 0..=MAX_LOCK_MS).map(Duration::from_millis)
-    }
+fn lock_time(lock_ttl: Option<u64>) -> Result<Duration, Refusal> {
+    within("lockTtl", lock_ttl, 120_000, 0..=MAX_LOCK_MS).map(Duration::from_millis)
+}
+
+/// The router would otherwise answer a HEAD as a GET, which leases a message, and then drop the body.
+async fn refuse_head() -> StatusCode {
+    StatusCode::METHOD_NOT_ALLOWED
 }
 
 /// It waits only for the first message.
@@ -167,7 +185,8 @@ async fn receive(
     Query(polling): Query<Polling>,
 ) -> Answer {
     let mut wait = Duration::from_millis(within("pollingTime", polling.polling_time, 10_000, 0..=MAX_POLL_MS)?);
-    let (time, mut leases) = (polling.lock_time()?, Vec::new());
+    let time = lock_time(polling.lock_ttl)?;
+    let mut leases = Vec::new();
     for _ in 0..within("batchSize", polling.batch_size, 1, 1..=MAX_BATCH)? {
         // Each is held until the batch is whole, so that a very short lock cannot bring one into it twice.
         match site.broker.lease(&queue, time.max(Duration::from_secs(5)), std::mem::take(&mut wait)).await {
@@ -177,17 +196,31 @@ async fn receive(
         }
     }
     leases.retain(|lease| site.broker.extend(lease.id, time).is_ok());
-    let messages: Vec<_> = leases.iter().map(|lease| leased(lease, polling.payload_visibility)).collect();
-    Ok(if messages.is_empty() { StatusCode::NO_CONTENT.into_response() } else { Json(messages).into_response() })
+    if leases.is_empty() {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    deliver(&site, &leases, polling.payload_visibility)
+}
+
+fn deliver(site: &Site, leases: &[Lease], visibility: Visibility) -> Answer {
+    let messages: Value = leases.iter().map(|lease| leased(lease, visibility)).collect();
+    let body = messages.to_string();
+    if let Err(refusal) = guard::check_room_for_answer(site, body.len()) {
+        for lease in leases {
+            site.broker.withdraw(lease.id);
+        }
+        return Err(refusal);
+    }
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 
 async fn fetch(
     State(site): Shared,
     Path(Place { queue, id, .. }): Path<Place>,
-    Query(polling): Query<Polling>,
+    Query(fetching): Query<Fetching>,
 ) -> Answer {
-    let lease = site.broker.lease_id(&queue, one_id(&id)?, polling.lock_time()?).await?;
-    Ok(Json([leased(&lease, polling.payload_visibility)]).into_response())
+    let lease = site.broker.lease_id(&queue, one_id(&id)?, lock_time(fetching.lock_ttl)?).await?;
+    deliver(&site, &[lease], fetching.payload_visibility)
 }
 
 async fn settle(site: &Site, queue: &str, order: &Order, verb: Verb) -> Result<(), Refusal> {
