@@ -32,6 +32,8 @@ mod serve;
 mod signals;
 mod size;
 mod sources;
+#[cfg(feature = "server")]
+mod stdio;
 mod sweep;
 #[cfg(feature = "server")]
 mod user;

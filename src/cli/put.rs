@@ -17,6 +17,7 @@ use super::{
     exit::{Done, Failure},
     output::print,
     remote::{RemoteArguments, milliseconds},
+    stdio,
 };
 
 const MAX_MESSAGE_BYTES: u64 = 100 << 20;
@@ -83,10 +84,15 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let bodies = match &arguments.file {
         Some(path) => vec![read(File::open(path), &path.display().to_string())?],
-        None if arguments.text.is_empty() => vec![read(Ok(io::stdin()), "standard input")?],
+        None if arguments.text.is_empty() => vec![read(stdio::open(io::stdin()), "standard input")?],
         None => arguments.text.into_iter().map(String::into_bytes).collect(),
     };
-    let properties: BTreeMap<_, _> = arguments.property.into_iter().collect();
+    let mut properties = BTreeMap::new();
+    for (name, value) in &arguments.property {
+        if properties.insert(name, value).is_some() {
+            return Err(Failure::input(format_args!("the property {name:?} is given twice")));
+        }
+    }
     let query = [
         ("member", arguments.member),
         ("persistent", arguments.persistent.map(|persistent| persistent.to_string())),
@@ -100,7 +106,12 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let remote = arguments.remote.connect()?;
     for body in bodies {
         let Put { id } = remote.ask(Method::POST, &["queues", &arguments.queue, "messages"], &query, &body)?;
-        print(format_args!("{id}\n"))?;
+        print(format_args!("{id}\n")).map_err(|failure| match failure {
+            Failure::WhileRunning(cause) => {
+                Failure::while_running(format_args!("message {id} was put, and none after it: {cause}"))
+            }
+            other => other,
+        })?;
     }
     Ok(Done::Clean)
 }

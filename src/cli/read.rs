@@ -1,9 +1,6 @@
 //! `plexq get` and `plexq browse`.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    time::Duration,
-};
+use std::{fmt::Write, io, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use plexq::{QueueName, Reason};
@@ -15,12 +12,13 @@ use super::{
     exit::{Done, Failure},
     output::{print, printable},
     remote::{Query, Remote, RemoteArguments, milliseconds},
+    stdio::Destination,
 };
 
 /// How much of a body a line of `browse` shows.
 const PREVIEW_BYTES: usize = 40;
 
-/// Take a message off a running server's queue, and write its body
+/// Write the body of a message on a running server's queue, and then remove the message
 #[derive(clap::Args)]
 pub struct GetArguments {
     #[command(flatten)]
@@ -74,14 +72,20 @@ struct Source {
 #[derive(Deserialize)]
 struct Page {
     messages: Vec<Value>,
-    #[serde(default)]
     more: bool,
 }
 
+/// A message that the server has got, and not yet committed.
+#[derive(Deserialize)]
+struct Held {
+    hold: String,
+    message: Value,
+}
+
 impl Source {
-    fn ask(&self, remote: &Remote, method: Method, more: &Query) -> Result<Page, Failure> {
+    fn query<'a>(&self, more: &Query<'a>) -> Vec<(&'a str, Option<String>)> {
         let own = [("id", self.id.clone()), ("correl_id", self.correl_id.clone()), ("member", self.member.clone())];
-        remote.ask(method, &["queues", &self.queue, "messages"], &[&own, more].concat(), &[])
+        [&own, more].concat()
     }
 
     fn is_json(&self) -> bool {
@@ -90,42 +94,103 @@ impl Source {
 }
 
 pub fn get(GetArguments { source, wait, count }: GetArguments) -> Result<Done, Failure> {
-    let (remote, mut out) = (source.remote.connect()?, io::stdout());
-    let query = [("wait_ms", wait.map(milliseconds))];
+    let mut destination = Destination::open().map_err(|error| {
+        Failure::while_running(format_args!("no message is taken, since standard output cannot be written: {error}"))
+    })?;
+    let is_terminal = destination.is_terminal();
+    let form = Form { is_json: source.is_json(), is_terminal, is_one_of_many: count.is_some() };
+    let remote = source.remote.connect()?;
+    let query = source.query(&[("wait_ms", wait.map(milliseconds))]);
     for taken in 0..count.unwrap_or(1) {
-        let Some(message) = source.ask(&remote, Method::DELETE, &query)?.messages.pop() else {
+        let Some((Held { hold, message }, answer)) = remote.open(&["queues", &source.queue, "holds"], &query)? else {
             return if taken > 0 { Ok(Done::Clean) } else { Err(Failure::while_running(Reason::NoMessageAvailable)) };
         };
-        let mut bytes = match message["text"].as_str() {
-            _ if source.is_json() => message.to_string().into_bytes(),
-            Some(text) => text.into(),
-            None => BASE64_STANDARD
-                .decode(message["base64"].as_str().unwrap_or_default())
-                .map_err(Failure::while_running)?,
-        };
-        if out.is_terminal() {
-            bytes = String::from_utf8_lossy(&bytes).lines().map(printable).collect::<Vec<_>>().join("\n").into();
+        let id = printable(message["id"].as_str().unwrap_or_default());
+        let is_persistent = message["persistent"] == true;
+        if let Err(error) = form.bytes_of(&message).and_then(|bytes| destination.write(&bytes, is_persistent)) {
+            // Closing the answer gives it back too, but perhaps only after the user's next command has looked.
+            let _ = end_hold(&remote, &hold, false);
+            return Err(Failure::while_running(format_args!(
+                "message {id} cannot be written, and stays queued: {error}"
+            )));
         }
-        bytes.extend((count.is_some() || source.is_json() || out.is_terminal()).then_some(b'\n'));
-        // Unlike other output, this must not go on into a closed pipe: each message is gone once it is taken.
-        out.write_all(&bytes).and_then(|()| out.flush()).map_err(|error| {
-            Failure::while_running(format_args!("message {} was taken but cannot be written: {error}", message["id"]))
+        end_hold(&remote, &hold, true).map_err(|failure| match failure {
+            Failure::Input(cause) | Failure::WhileRunning(cause) => {
+                Failure::while_running(format_args!("message {id} was written, but may still be queued: {cause}"))
+            }
+            other => other,
         })?;
+        answer.finish();
     }
     Ok(Done::Clean)
 }
 
-pub fn browse(BrowseArguments { source, limit }: BrowseArguments) -> Result<Done, Failure> {
-    let (remote, preview) = (source.remote.connect()?, (!source.is_json()).then(|| PREVIEW_BYTES.to_string()));
-    let (mut listed, mut after) = (0, None);
-    loop {
-        let query = [("limit", Some((limit - listed).to_string())), ("after", after), ("preview", preview.clone())];
-        let Page { messages, more } = source.ask(&remote, Method::GET, &query)?;
-        for message in &messages {
-            print(if source.is_json() { format!("{message}\n") } else { line(message) })?;
+fn end_hold(remote: &Remote, hold: &str, remove: bool) -> Result<(), Failure> {
+    let query = [("remove", Some(remove.to_string()))];
+    remote.ask::<Value>(Method::DELETE, &["holds", hold], &query, &[]).map(drop)
+}
+
+/// How `get` writes a message.
+struct Form {
+    is_json: bool,
+    is_terminal: bool,
+    is_one_of_many: bool,
+}
+
+impl Form {
+    fn bytes_of(&self, message: &Value) -> io::Result<Vec<u8>> {
+        let mut bytes = if self.is_json { json_of(message).into_bytes() } else { body_of(message)? };
+        if self.is_terminal && !is_showable(&bytes) {
+            return Err(io::Error::other("a terminal cannot show its body; redirect the output, or use --format json"));
         }
-        (listed, after) =
-            (listed + messages.len(), messages.last().and_then(|last| last["place"].as_str()).map(str::to_owned));
+        if self.is_json || self.is_one_of_many || self.is_terminal && !bytes.ends_with(b"\n") {
+            bytes.push(b'\n');
+        }
+        Ok(bytes)
+    }
+}
+
+fn body_of(message: &Value) -> io::Result<Vec<u8>> {
+    match (message["text"].as_str(), message["base64"].as_str()) {
+        (Some(text), _) => Ok(text.into()),
+        (None, Some(encoded)) => BASE64_STANDARD.decode(encoded).map_err(io::Error::other),
+        (None, None) => Err(io::Error::other("the server sent no body")),
+    }
+}
+
+/// Whether it is text with nothing in it that a terminal would obey.
+fn is_showable(bytes: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(bytes) else { return false };
+    !text.lines().any(|line| line.contains(|c: char| c.is_control() && c != '\t'))
+}
+
+/// Also escapes the control characters that JSON allows bare, which a terminal would obey.
+fn json_of(message: &Value) -> String {
+    let mut json = String::new();
+    for character in message.to_string().chars() {
+        if character.is_control() {
+            let _ = write!(json, "\\u{:04x}", u32::from(character));
+        } else {
+            json.push(character);
+        }
+    }
+    json
+}
+
+pub fn browse(BrowseArguments { source, limit }: BrowseArguments) -> Result<Done, Failure> {
+    let remote = source.remote.connect()?;
+    let preview = (!source.is_json()).then(|| PREVIEW_BYTES.to_string());
+    let mut listed = 0;
+    let mut after = None;
+    loop {
+        let paging = [("limit", Some((limit - listed).to_string())), ("after", after), ("preview", preview.clone())];
+        let path = ["queues", &source.queue, "messages"];
+        let Page { messages, more } = remote.ask(Method::GET, &path, &source.query(&paging), &[])?;
+        for message in &messages {
+            print(if source.is_json() { format!("{}\n", json_of(message)) } else { line(message) })?;
+        }
+        listed += messages.len();
+        after = messages.last().and_then(|last| last["place"].as_str()).map(str::to_owned);
         if !more || listed >= limit || after.is_none() {
             return Ok(Done::Clean);
         }

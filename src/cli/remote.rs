@@ -1,15 +1,20 @@
 //! Requests to a running server.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    io::{BufRead, BufReader, ErrorKind},
+    path::PathBuf,
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use plexq::Reason;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_rustls::rustls::crypto::ring;
 use ureq::{
-    Agent,
-    http::{Method, Request},
+    Agent, Body, BodyReader,
+    http::{Method, Request, Response, StatusCode},
     tls::{PemItem, RootCerts, TlsConfig, parse_pem},
 };
 
@@ -20,6 +25,7 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// The longest message, with every byte escaped.
 const MAX_ANSWER_BYTES: u64 = 1 << 30;
+const OUTCOME_UNKNOWN: &str = "; it is unknown whether the request was carried out";
 
 #[derive(clap::Args)]
 pub struct RemoteArguments {
@@ -40,6 +46,17 @@ pub struct Remote {
     agent: Agent,
     url: String,
     authorization: Option<String>,
+}
+
+/// The rest of an answer that the server keeps open. Dropping it closes the connection.
+pub struct OpenAnswer(BufReader<BodyReader<'static>>);
+
+impl OpenAnswer {
+    /// Waits for its end, after which the connection can serve another request.
+    pub fn finish(mut self) {
+        // If that fails, the next request makes a new connection.
+        let _ = std::io::copy(&mut self.0, &mut std::io::sink());
+    }
 }
 
 /// A query's parameters. Those without a value are left out.
@@ -93,6 +110,26 @@ impl Remote {
         query: &Query,
         body: &[u8],
     ) -> Result<T, Failure> {
+        let mut response = self.send(&method, path, query, body)?;
+        let bytes = self.read(&method, &mut response)?;
+        serde_json::from_slice(&bytes).map_err(|_| self.strange(&method, response.status()))
+    }
+
+    /// Posts a request whose answer is either nothing, or one line after which it stays open.
+    pub fn open<T: DeserializeOwned>(&self, path: &[&str], query: &Query) -> Result<Option<(T, OpenAnswer)>, Failure> {
+        let response = self.send(&Method::POST, path, query, &[])?;
+        let status = response.status();
+        if status == StatusCode::NO_CONTENT {
+            return Ok(None);
+        }
+        let mut reader = BufReader::new(response.into_body().into_with_config().limit(MAX_ANSWER_BYTES).reader());
+        let mut line = Vec::new();
+        reader.read_until(b'\n', &mut line).map_err(|error| self.unanswered(&Method::POST, &error.into()))?;
+        let first = serde_json::from_slice(&line).map_err(|_| self.strange(&Method::POST, status))?;
+        Ok(Some((first, OpenAnswer(reader))))
+    }
+
+    fn send(&self, method: &Method, path: &[&str], query: &Query, body: &[u8]) -> Result<Response<Body>, Failure> {
         let encoded = |text: &str| utf8_percent_encode(text, ENCODED).to_string();
         let path: Vec<_> = path.iter().map(|segment| encoded(segment)).collect();
         let query: Vec<_> =
@@ -107,34 +144,56 @@ impl Remote {
         let request = request.header("ibm-mq-rest-csrf-token", "plexq").body(body);
         let request = request.map_err(|error| Failure::input(format_args!("the URL is not valid: {error}")))?;
 
-        let unanswered = |error: ureq::Error| {
-            let remedy = match error.to_string() {
-                cause if cause.contains("CaUsedAsEndEntity") => "; make its certificate with basicConstraints=CA:FALSE",
-                cause if cause.contains("invalid HTTP version") => "; if it speaks TLS, start the URL with https://",
-                _ => "",
-            };
-            Failure::while_running(format_args!("no answer from {}: {error}{remedy}", self.address()))
-        };
-        let mut response = self.agent.run(request).map_err(unanswered)?;
-        let bytes = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(unanswered)?;
-        let strange = || {
-            Failure::while_running(format_args!("{} answered {}, not as plexq does", self.address(), response.status()))
-        };
+        let mut response = self.agent.run(request).map_err(|error| self.unanswered(method, &error))?;
         if response.status().is_success() {
-            return serde_json::from_slice(&bytes).map_err(|_| strange());
+            return Ok(response);
         }
-        let error = &serde_json::from_slice::<Value>(&bytes).map_err(|_| strange())?["error"][0];
-        let text = printable(error["explanation"].as_str().ok_or_else(strange)?);
+        let bytes = self.read(method, &mut response)?;
+        let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let error = &answer["error"][0];
+        let text = printable(error["explanation"].as_str().ok_or_else(|| self.strange(method, response.status()))?);
         Err(match response.status().as_u16() {
             401 => Failure::while_running(format_args!("{text}; log in with --user")),
             400 | 404 | 413 if error["reasonCode"] == 0 => Failure::Input(text),
-            _ if error["reasonCode"] == plexq::Reason::QueueManagerNameError.code() => Failure::Input(text),
+            _ if error["reasonCode"] == Reason::QueueManagerNameError.code() => Failure::Input(text),
+            _ if error["reasonCode"] == Reason::ConnectionBroken.code() => Failure::WhileRunning(text + doubt(method)),
             _ => Failure::WhileRunning(text),
         })
+    }
+
+    fn read(&self, method: &Method, response: &mut Response<Body>) -> Result<Vec<u8>, Failure> {
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES);
+        body.read_to_vec().map_err(|error| self.unanswered(method, &error))
+    }
+
+    fn unanswered(&self, method: &Method, error: &ureq::Error) -> Failure {
+        let remark = match error.to_string() {
+            cause if cause.contains("CaUsedAsEndEntity") => "; make its certificate with basicConstraints=CA:FALSE",
+            cause if cause.contains("invalid HTTP version") => "; if it speaks TLS, start the URL with https://",
+            _ if broke_after_connecting(error) => doubt(method),
+            _ => "",
+        };
+        Failure::while_running(format_args!("no answer from {}: {error}{remark}", self.address()))
+    }
+
+    fn strange(&self, method: &Method, status: StatusCode) -> Failure {
+        // A proxy gives such a status when it has lost the answer.
+        let remark = if status.is_server_error() { doubt(method) } else { "" };
+        Failure::while_running(format_args!("{} answered {status}, not as plexq does{remark}", self.address()))
     }
 
     /// Without any password that the URL holds.
     fn address(&self) -> &str {
         self.url.rsplit('@').next().unwrap_or_default()
     }
+}
+
+fn doubt(method: &Method) -> &'static str {
+    if method.is_safe() { "" } else { OUTCOME_UNKNOWN }
+}
+
+fn broke_after_connecting(error: &ureq::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
+    let ureq::Error::Io(error) = error else { return false };
+    matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof)
 }

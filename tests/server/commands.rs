@@ -1,4 +1,6 @@
-use crate::support::Served;
+use std::{io::Read, net::TcpListener};
+
+use crate::support::{Served, desk};
 
 #[test]
 fn messages_go_in_and_out_unchanged() {
@@ -15,6 +17,16 @@ fn messages_go_in_and_out_unchanged() {
     assert_eq!(server.run("get REPLY --count 5").out, "line\n\x1b[2Jend\n");
     server.run("get REPLY --wait 1ms").shows(1, &["2033"]);
     server.run("put QUOTE x --persistent").shows(1, &["2048"]);
+    server.run("put QUOTE x --property k=1 --property k=2").shows(2, &["given twice"]);
+}
+
+#[test]
+fn a_lost_answer_leaves_the_outcome_unknown() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let put = format!("put PAY x --url {}", listener.local_addr().unwrap());
+    let server = std::thread::spawn(move || listener.accept().unwrap().0.read_exact(&mut [0]).unwrap());
+    desk().run(&put).shows(1, &["it is unknown whether the request was carried out"]);
+    server.join().unwrap();
 }
 
 #[test]

@@ -8,10 +8,10 @@ mod alerts;
 mod back_outs;
 mod anypoint;
 mod commands;
-#[expect(dead_code, reason = "the tests of the other commands use the rest")]
 #[path = "../cli/support.rs"]
 mod desk;
 mod endings;
+mod get;
 mod leases;
 mod limits;
 mod rest;
