@@ -111,6 +111,11 @@ fn answers_that_nobody_reads_are_bounded_and_small_ones_still_pass() {
     };
     let stalled: Vec<_> = std::iter::from_fn(browse).take(30).collect();
     assert_eq!(stalled.len(), 16);
+    server.connect("").ask("SEND|destination:/queue/QUOTE", vec![b'x'; 3 << 20]);
+    server.bare("GET /api/v1/organizations/o/environments/e/destinations/QUOTE/messages", "").is(503);
+    server.run("get QUOTE").shows(1, &["try again shortly"]);
+    let refused = server.ask("GET /plexq/v1/queues/QUOTE/messages?preview=0", "").json();
+    assert_eq!(refused["messages"][0]["backout_count"], 0);
     assert_eq!(server.queue("PAY")["depth"], 1);
     drop(stalled);
     eventually("the budget is back", || browse().is_some());
