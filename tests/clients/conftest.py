@@ -1,8 +1,10 @@
 """A server for each test."""
 
 import json
+import signal
 import subprocess
 import urllib.request
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +14,7 @@ import pytest
 class Server:
     http: str
     stomp: str
+    process: subprocess.Popen
 
     @property
     def stomp_address(self):
@@ -25,6 +28,14 @@ class Server:
     def get(self, path):
         return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{self.http}{path}").read()
 
+    @contextmanager
+    def hung(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def bodies(self, queue):
         return [json.loads(line)["text"] for line in self.run("browse", queue, "--format", "json").splitlines()]
 
@@ -36,7 +47,7 @@ def start():
     def start(*flags):
         command = ["plexq", "serve", "--http", "127.0.0.1:0", "--stomp", "127.0.0.1:0", *flags]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        return Server(**json.loads(processes[-1].stdout.readline()))
+        return Server(**json.loads(processes[-1].stdout.readline()), process=processes[-1])
 
     yield start
     for process in processes:

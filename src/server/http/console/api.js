@@ -15,10 +15,21 @@
  * @typedef {{messages: Message[], more?: boolean}} Page
  */
 
+/** After this long with no answer, the page says that it does not know. */
+export const PATIENCE_MS = 3000;
+/** A reading is given up, so that another can be tried. A change is waited for, since its answer tells the outcome. */
+const READING_LIMIT_MS = 15000;
+const CONNECTION_BROKEN = 2009;
+/** The status for a request that has come before. */
+const REPEATED = 412;
+
 /** A request that the server refused. Its message starts with MQ's reason code, if there is one. */
 export class Refusal extends Error {
   status = 0;
 }
+
+/** A request that may or may not have been carried out. */
+export class OutcomeUnknown extends Error {}
 
 /**
  * @param {string} method
@@ -31,11 +42,25 @@ export async function ask(method, path, query = {}, body) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
   const url = new URL(`plexq/v1/${path.map(encodeURIComponent).join("/")}`, location.origin + location.pathname);
   url.search = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
-  const request = { method, body, headers: { "ibm-mq-rest-csrf-token": "console" } };
-  const response = await fetch(url, request).catch(() => Promise.reject(new Refusal("the server does not answer")));
-  const answer = response.status === 204 ? {} : await response.json();
-  if (response.ok) return answer;
-  throw Object.assign(new Refusal(answer.error[0].explanation), { status: response.status });
+  const request = method === "GET" ? { signal: AbortSignal.timeout(READING_LIMIT_MS) } : change(method, body);
+  const response = await fetch(url, request).catch(() => Promise.reject(new OutcomeUnknown("the server gave no answer")));
+  if (response.status === 204) return {};
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer) return answer;
+  const error = answer?.error?.[0];
+  if (!error || response.status === REPEATED) throw new OutcomeUnknown("the server's answer was lost");
+  if (error.reasonCode === CONNECTION_BROKEN) throw new OutcomeUnknown(error.explanation);
+  throw Object.assign(new Refusal(error.explanation), { status: response.status });
+}
+
+/**
+ * The browser sends a request again if its connection breaks before the answer. The id has it carried out only once.
+ * @param {string} method
+ * @param {string} [body]
+ */
+function change(method, body) {
+  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  return { method, body, headers: { "ibm-mq-rest-csrf-token": "console", "plexq-request-id": id } };
 }
 
 /** @param {unknown} error */

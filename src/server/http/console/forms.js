@@ -1,8 +1,28 @@
 // The sender and the MQSC box.
 
-import { ask, causeOf } from "./api.js";
+import { follow, once } from "./actions.js";
+import { ask } from "./api.js";
 import { browsed } from "./browser.js";
-import { changed, find, say } from "./dom.js";
+import { find, say } from "./dom.js";
+
+/** @import { Tone } from "./actions.js" */
+
+/** The server may answer between the two halves of a double press. */
+const DOUBLE_PRESS_MS = 500;
+
+/**
+ * @param {unknown[]} content What is submitted.
+ * @param {() => Promise<string>} work
+ * @param {(text: string, tone: Tone) => void} show
+ */
+function submitOnce(content, work, show) {
+  return once(JSON.stringify(content), async () => {
+    const pause = new Promise((resolve) => setTimeout(resolve, DOUBLE_PRESS_MS));
+    show("Waiting for the server…", "note");
+    await follow(work, show);
+    await pause;
+  });
+}
 
 /** @param {string} format @param {string} body */
 function checkIsWellFormed(format, body) {
@@ -12,26 +32,35 @@ function checkIsWellFormed(format, body) {
   }
 }
 
-async function send() {
-  const [format, body] = [find("format", HTMLSelectElement).value, find("body", HTMLTextAreaElement).value];
+function send() {
+  const queue = browsed();
+  const format = find("format", HTMLSelectElement).value;
+  const body = find("body", HTMLTextAreaElement).value;
   const query = { persistent: find("persistent", HTMLSelectElement).value, properties: JSON.stringify({ "content-type": format }) };
-  try {
+  const put = async () => {
     checkIsWellFormed(format, body);
-    if (!browsed()) throw new Error("choose a queue first");
-    const { id } = await ask("POST", ["queues", browsed(), "messages"], query, body);
-    say("sent", `Sent as ${id}`, "good");
-  } catch (error) {
-    say("sent", `Not sent: ${causeOf(error)}`, "bad");
-  }
+    if (!queue) throw new Error("choose a queue first");
+    const { id } = await ask("POST", ["queues", queue, "messages"], query, body);
+    return `Sent as ${id}`;
+  };
+  return submitOnce([queue, query, body], put, (text, tone) => {
+    const earlier = queue === browsed() ? "" : `${queue}: `;
+    say("sent", earlier + (tone === "bad" ? `Not sent: ${text}` : text), tone);
+  });
 }
 
-async function runScript() {
-  const text = await ask("POST", ["mqsc"], {}, JSON.stringify({ text: find("script", HTMLTextAreaElement).value })).then(
-    (/** @type {{replies: {text: string}[]}} */ { replies }) => replies.map((reply) => reply.text).join("") || "There is no command.",
-    causeOf,
-  );
-  find("replies", HTMLPreElement).hidden = false;
-  say("replies", text);
+function runScript() {
+  const script = find("script", HTMLTextAreaElement).value;
+  const run = async () => {
+    /** @type {{replies: {text: string}[]}} */
+    const { replies } = await ask("POST", ["mqsc"], {}, JSON.stringify({ text: script }));
+    return replies.map((reply) => reply.text).join("") || "There is no command.";
+  };
+  return submitOnce([script], run, (text, tone) => {
+    find("replies", HTMLPreElement).hidden = false;
+    // Replies may tell of failed commands, so they are never shown as good.
+    say("replies", text, tone === "good" ? "scroll" : `scroll ${tone}`);
+  });
 }
 
 export function startForms() {
@@ -39,7 +68,7 @@ export function startForms() {
     const form = find(id, HTMLFormElement);
     form.onsubmit = (event) => {
       event.preventDefault();
-      return submit().then(changed);
+      return submit();
     };
     form.onkeydown = (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

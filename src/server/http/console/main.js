@@ -1,10 +1,17 @@
 // Starts the console, and keeps it up to date while it can be seen.
 
-import { causeOf } from "./api.js";
+import { ignoreRepeatedPresses } from "./actions.js";
+import { PATIENCE_MS, causeOf } from "./api.js";
 import { browse, refreshBrowser, startBrowser } from "./browser.js";
 import { find, say } from "./dom.js";
 import { startForms } from "./forms.js";
 import { refreshOverview } from "./overview.js";
+import { release } from "./table.js";
+
+const OVERVIEW_SECONDS = 1;
+
+/** @type {number | undefined} */
+let silenceTimer;
 
 /**
  * Runs `work` now, after each change, and `seconds()` after its last run; 0 is never. Runs do not overlap.
@@ -12,7 +19,9 @@ import { refreshOverview } from "./overview.js";
  * @param {() => number} seconds
  */
 function keepFresh(work, seconds) {
-  let [timer, running, isWanted] = [0, false, false];
+  let timer = 0;
+  let running = false;
+  let isWanted = false;
   const run = async () => {
     clearTimeout(timer);
     isWanted = true;
@@ -31,16 +40,40 @@ function keepFresh(work, seconds) {
   return run;
 }
 
-const overview = () =>
-  refreshOverview().then(
-    () => say("link", "live", "good"),
-    (error) => say("link", `Not up to date: ${causeOf(error)}`, "bad"),
-  );
+/** @param {string} cause */
+function showUnknown(cause) {
+  clearTimeout(silenceTimer);
+  say("link", `State unknown: ${cause}. What is shown may be out of date.`, "unknown");
+  document.body.classList.add("stale");
+}
 
+/** @param {number} milliseconds */
+function expectAnswerWithin(milliseconds) {
+  clearTimeout(silenceTimer);
+  silenceTimer = setTimeout(() => showUnknown("the server has not answered"), milliseconds);
+}
+
+async function overview() {
+  try {
+    await refreshOverview();
+    say("link", "live", "good");
+    document.body.classList.remove("stale");
+    expectAnswerWithin(1000 * OVERVIEW_SECONDS + PATIENCE_MS);
+  } catch (error) {
+    showUnknown(causeOf(error));
+  }
+}
+
+expectAnswerWithin(PATIENCE_MS);
+ignoreRepeatedPresses();
 startBrowser();
 startForms();
 const linked = new URLSearchParams(location.search).get("queue");
 if (linked) browse(linked);
 const refresh = find("refresh", HTMLSelectElement);
 refresh.onchange = keepFresh(refreshBrowser, () => Number(refresh.value));
-find("queue-filter", HTMLInputElement).oninput = keepFresh(overview, () => 1);
+const refreshOverviewNow = keepFresh(overview, () => OVERVIEW_SECONDS);
+find("queue-filter", HTMLInputElement).oninput = () => {
+  release("queues");
+  return refreshOverviewNow();
+};

@@ -13,15 +13,18 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 9] = [
+const FILES: [(&str, &str, &str); 12] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     ("/console/style.css", "text/css; charset=utf-8", include_str!("style.css")),
     ("/console/main.js", SCRIPT, include_str!("main.js")),
+    ("/console/actions.js", SCRIPT, include_str!("actions.js")),
     ("/console/api.js", SCRIPT, include_str!("api.js")),
     ("/console/browser.js", SCRIPT, include_str!("browser.js")),
     ("/console/dom.js", SCRIPT, include_str!("dom.js")),
     ("/console/forms.js", SCRIPT, include_str!("forms.js")),
+    ("/console/message.js", SCRIPT, include_str!("message.js")),
     ("/console/overview.js", SCRIPT, include_str!("overview.js")),
+    ("/console/table.js", SCRIPT, include_str!("table.js")),
     ("/console/text.js", SCRIPT, include_str!("text.js")),
 ];
 

@@ -1,8 +1,10 @@
 // Members, structures, queues and events, and the buttons that fail and mend them.
 
+import { act } from "./actions.js";
 import { ask } from "./api.js";
 import { browse, browsed } from "./browser.js";
-import { act, button, fill, find, make, say } from "./dom.js";
+import { button, find, make, say } from "./dom.js";
+import { fill } from "./table.js";
 import { count, counted, size, span, visible } from "./text.js";
 
 /** @import { GroupEvent, Member, Queue, Status, Structure } from "./api.js" */
@@ -26,7 +28,8 @@ export async function refreshOverview() {
   const none = status.queues.length === 0 ? "There is no such shared queue." : "";
   say("queues-note", status.more_queues ? `These are the first ${MOST_QUEUES}. Type part of a name for others.` : none);
   // A server that has started again numbers its events afresh.
-  if (started !== status.started) [started, nextEvent] = [status.started, 0];
+  if (started !== status.started) nextEvent = 0;
+  started = status.started;
   await refreshEvents();
 }
 
@@ -41,18 +44,21 @@ async function refreshEvents() {
   nextEvent = next;
 }
 
-/** @param {string} route @param {string} target @param {string} done */
-const order = (route, target, done) => () => act(() => ask("POST", [route], {}, JSON.stringify({ target })).then(() => done));
+/**
+ * @param {{verb: string, subject: string, question?: string}} action
+ * @param {string} route
+ * @param {string} target
+ * @param {string} done
+ */
+const order = (action, route, target, done) => () => act(action, () => ask("POST", [route], {}, JSON.stringify({ target })).then(() => done));
 
 /** @param {Member} member */
 function memberRow({ name, active, linked, connections }) {
   const state = make("span", active && linked ? "good" : "bad", active ? (linked ? "active" : "cut off") : "stopped");
-  const actions = make(
-    "span",
-    "actions",
-    button("Fail", name, active && order("fail", `member:${name}`, `${name} has failed.`), "danger"),
-    button("Restart", name, !active && order("restart", `member:${name}`, `${name} is active.`)),
-  );
+  const question = `Fail member ${name}? Its clients lose their connections, and their uncommitted work is backed out.`;
+  const fail = order({ verb: "Fail", subject: name, question }, "fail", `member:${name}`, `${name} has failed.`);
+  const restart = order({ verb: "Restart", subject: name }, "restart", `member:${name}`, `${name} is active.`);
+  const actions = make("span", "actions", button("Fail", name, active && fail, "danger"), button("Restart", name, !active && restart));
   return { key: name, cells: [[name], [state], [count(connections)], [actions]] };
 }
 
@@ -61,12 +67,15 @@ function structureRow({ name, recover, encrypt, state, available, bytes, message
   const kind = (recover ? "recoverable" : "non-recoverable") + (encrypt ? ", encrypted" : "");
   const meter = Object.assign(make("meter"), { value: fullness, high: 0.8, optimum: 0, ariaLabel: `Use of ${name}` });
   const backUp = () => ask("POST", ["structures", name, "backup"]).then((backup) => `${name} is backed up, with ${counted(backup.messages, "message")}.`);
+  const question = `Fail structure ${name}? ${recover ? "Its non-persistent messages" : "All of its messages"} are lost for good.`;
+  const fail = order({ verb: "Fail", subject: name, question }, "fail", `structure:${name}`, `${name} was failed.`);
+  const mend = order({ verb: "Recover", subject: name }, "restart", `structure:${name}`, `${name} is recovered.`);
   const actions = make(
     "span",
     "actions",
-    button("Back up", name, recover && state === "active" && (() => act(backUp))),
-    button("Fail", name, state === "active" && order("fail", `structure:${name}`, `${name} was failed.`), "danger"),
-    button("Recover", name, state === "failed" && order("restart", `structure:${name}`, `${name} is recovered.`)),
+    button("Back up", name, recover && state === "active" && (() => act({ verb: "Back up", subject: name }, backUp))),
+    button("Fail", name, state === "active" && fail, "danger"),
+    button("Recover", name, state === "failed" && mend),
   );
   const cells = [
     [name, make("small", "", kind)],
