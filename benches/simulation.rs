@@ -37,7 +37,7 @@ fn main() -> Outcome {
     let began = Instant::now();
     let campaign = Verify::new(1..5001).threads(NonZeroUsize::try_from(2)?).run();
     note("verify: calls a seed", campaign.operations as f64 / campaign.seeds as f64);
-    report("verify: seeds a second on two cores", 5000.0 / began.elapsed().as_secs_f64(), Target::AtLeast(200.0));
+    report("verify: seeds a second on two cores", 5000.0 / began.elapsed().as_secs_f64(), Target::AtLeast(400.0));
     compare_with_published()
 }
 

@@ -27,7 +27,10 @@ pub use group::{
     Get, Group, GroupOptions, InDoubt, MemberStatus, OpenError, Queue, QueueStatus, Recovery, Resolution,
     StructureState, StructureStatus, Syncpoint,
 };
-pub use log::error::StorageError;
+pub use log::{
+    error::StorageError,
+    salvage::{MissingMessages, Salvage, SalvageError, SalvagedMessage, Unreadable, salvage},
+};
 pub use model::{
     definition::{
         AdminDefinition, AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Disposition, Duplex,

@@ -1,8 +1,8 @@
 //! The arguments that say where a live group keeps its files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use plexq::{Group, GroupOptions, Key, OpenError, StorageError};
+use plexq::{EventKind, Group, GroupOptions, Key, OpenError, StorageError};
 use tempfile::TempDir;
 
 use super::{exit::Failure, output::remark};
@@ -17,7 +17,7 @@ pub struct DirectoryArguments {
     #[arg(long, requires = "dir")]
     no_recovery: bool,
 
-    /// Discard every message in the directory and keep its definitions: the last resort for a damaged log
+    /// Discard every message in the directory and keep its definitions; `plexq salvage` keeps what is intact
     #[arg(long, requires = "dir", conflicts_with = "no_recovery")]
     cold_start: bool,
 
@@ -42,32 +42,41 @@ impl DirectoryArguments {
             None if scratch.is_some() => options.key(Key::throwaway().map_err(Failure::while_running)?),
             None => options,
         };
-        match options.open(self.dir.as_deref().or(scratch.as_ref().map(TempDir::path)).unwrap_or(".".as_ref())).await {
-            Ok(group) => {
-                if self.cold_start {
-                    remark(
-                        "a cold start has discarded every message; segments that could not be read are kept as *.abandoned",
-                    );
-                }
-                Ok((group, scratch))
-            }
-            Err(OpenError::Storage(error @ (StorageError::MissingKey { .. } | StorageError::WrongKey { .. }))) => {
-                Err(Failure::input(format_args!("{error} with --key-file")))
-            }
-            Err(OpenError::Storage(
-                ref error @ (StorageError::Damaged { ref path, .. } | StorageError::Missing { ref path, .. }),
-            )) if !path.ends_with("catalogue") => {
-                let may_purge = !self.no_recovery && path.extension().is_some_and(|extension| extension == "log");
-                let purge = if may_purge {
-                    "--no-recovery may let you purge only the structures that need it, and "
-                } else {
-                    ""
-                };
-                Err(Failure::while_running(format_args!(
-                    "{error}. If it cannot be restored, {purge}--cold-start discards every message"
-                )))
-            }
-            Err(error) => Err(Failure::while_running(error)),
+        let directory = self.dir.as_deref().or(scratch.as_ref().map(TempDir::path)).unwrap_or(".".as_ref());
+        let group = options.open(directory).await.map_err(|error| explained(error, directory))?;
+        if self.cold_start {
+            remark(
+                "a cold start has discarded every message; any segments that could not be read are kept as *.abandoned",
+            );
         }
+        if self.key_file.is_some() && !group.layout().structures.values().any(|structure| structure.encrypt) {
+            remark("warning: no structure has encrypt = true, so the key encrypts nothing");
+        }
+        let mut events = group.events();
+        while let Some(event) = events.try_next() {
+            if matches!(event.kind, EventKind::FileRestored | EventKind::LogTrimmed | EventKind::BackupFailed) {
+                remark(&event.to_string());
+            }
+        }
+        Ok((group, scratch))
+    }
+}
+
+fn explained(error: OpenError, directory: &Path) -> Failure {
+    use StorageError::{Damaged, DifferentAges, Missing, MissingKey, WrongKey};
+    match error {
+        OpenError::Storage(MissingKey { .. } | WrongKey { .. }) => {
+            Failure::input(format_args!("{error} with --key-file"))
+        }
+        OpenError::Storage(Damaged { .. } | Missing { .. } | DifferentAges { .. }) => {
+            let directory = directory.to_string_lossy();
+            let quoted = shlex::try_quote(&directory).unwrap_or_default();
+            Failure::while_running(format_args!("{error}:\n  plexq salvage {quoted} --out NEW"))
+        }
+        OpenError::NotAsStated { .. } => Failure::input(format_args!(
+            "{error}.\nA scenario only seeds a new directory. Change this group with MQSC first, use another directory, or \
+             leave out the scenario, --layout and --set to serve it as it is"
+        )),
+        _ => Failure::while_running(error),
     }
 }

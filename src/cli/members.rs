@@ -20,6 +20,13 @@ impl Members {
         }
     }
 
+    pub fn describes(&self, members: &[String]) -> bool {
+        match self {
+            Self::Count(count) => *count == members.len(),
+            Self::Named(names) => names == members,
+        }
+    }
+
     pub fn give_to(&self, options: GroupOptions) -> GroupOptions {
         match self {
             Self::Count(count) => options.members(*count),

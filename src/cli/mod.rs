@@ -24,6 +24,7 @@ mod read;
 #[cfg(feature = "server")]
 mod remote;
 mod report;
+mod salvage;
 mod scenario;
 #[cfg(feature = "server")]
 mod send_back;
@@ -65,6 +66,7 @@ enum Command {
     Check(check::Arguments),
     Import(import::Arguments),
     Mqsc(mqsc::Arguments),
+    Salvage(salvage::Arguments),
     #[cfg(feature = "server")]
     #[command(flatten)]
     Server(ServerCommand),
@@ -106,6 +108,7 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Mqsc(arguments) => mqsc::run(arguments),
+        Command::Salvage(arguments) => salvage::run(arguments),
         #[cfg(feature = "server")]
         Command::Server(command) => match command {
             ServerCommand::Serve(arguments) => serve::run(arguments),

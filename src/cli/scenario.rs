@@ -6,8 +6,6 @@ use plexq::{InputError, experiment::Scenario};
 
 use super::exit::Failure;
 
-const RUN_KEYS: [&str; 3] = ["profile", "run.detail", "run.starts"];
-
 #[derive(clap::Args)]
 pub struct ScenarioArguments {
     #[arg(help = scenario_help())]
@@ -54,14 +52,25 @@ impl ScenarioArguments {
         }
     }
 
-    /// The same for a command that takes the group from it and models no run.
-    pub fn load_group(&self, command: &str) -> Result<Scenario, Failure> {
-        let is_for_a_run = |setting: &&String| RUN_KEYS.iter().any(|key| setting.trim_start().starts_with(key));
-        match self.set.iter().find(is_for_a_run) {
+    /// The same for a command that models no run. It honours the keys for which `is_used` holds, given their parts.
+    pub fn load_group(&self, command: &str, is_used: impl Fn(&[&str]) -> bool) -> Result<Scenario, Failure> {
+        let scenario = self.load(None)?;
+        match self.set.iter().find(|setting| !is_used(&key_parts(setting))) {
             Some(setting) => {
                 Err(Failure::input(format_args!("{command} has no use for --set {setting}; leave it out")))
             }
-            None => Ok(self.load(None)?),
+            None => Ok(scenario),
         }
     }
+
+    /// Whether they name a scenario, or override its members or its definitions.
+    #[cfg(feature = "server")]
+    pub fn state_a_group(&self) -> bool {
+        self.scenario.is_some() || self.set.iter().any(|setting| key_parts(setting)[0] != "run")
+    }
+}
+
+fn key_parts(setting: &str) -> Vec<&str> {
+    let key = setting.split_once('=').map_or(setting, |(key, _)| key);
+    key.split('.').map(|part| part.trim().trim_matches(['"', '\''])).collect()
 }

@@ -113,12 +113,16 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
-    let scenario = arguments.scenario.load_group("serve")?;
-    let layout = arguments.layout.as_deref().or(scenario.layout_names().next()).unwrap_or_default();
-    let group_options = plexq::GroupOptions::for_scenario(&scenario, layout).ok_or_else(|| {
+    let first = arguments.scenario.load(None)?.layout_names().next().map(str::to_owned);
+    let layout = arguments.layout.as_deref().or(first.as_deref()).unwrap_or_default();
+    let scenario = arguments.scenario.load_group("serve", |key| is_used(key, layout))?;
+    let mut group_options = plexq::GroupOptions::for_scenario(&scenario, layout).ok_or_else(|| {
         let known = scenario.layout_names().collect::<Vec<_>>().join(", ");
         Failure::input(format_args!("{} has no layout {layout:?}; it has {known}", scenario.name()))
     })?;
+    if arguments.scenario.state_a_group() || arguments.layout.is_some() {
+        group_options = group_options.insist();
+    }
     let options = arguments.server_options()?.backup_every(scenario.backup_every(layout));
     signals::block_on(async {
         let stop = signals::stop_request()?;
@@ -139,6 +143,18 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
         server.serve(group, stop).await.map_err(Failure::while_running)?;
         Ok(Done::Clean)
     })
+}
+
+/// A server has no load and no events of its own, and serves one layout.
+fn is_used(key: &[&str], layout: &str) -> bool {
+    let is_served = |name: &str| name.strip_suffix('*').map_or(name == layout, |start| layout.starts_with(start));
+    match key {
+        ["layouts", _, "route", ..] => false,
+        ["layouts", name, "set", key @ ..] => is_served(name) && is_used(key, layout),
+        ["layouts", name, ..] => is_served(name),
+        ["group", "name" | "members"] | ["run", "backup_every"] => true,
+        _ => false,
+    }
 }
 
 /// Half of what the process may have, so that full queues give 2192 and not a kill by the system.

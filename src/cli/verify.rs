@@ -37,9 +37,19 @@ pub struct Arguments {
     output: Output,
 }
 
+/// The campaign makes its own rates, events and times.
+fn is_used(key: &[&str]) -> bool {
+    match key {
+        ["layouts", _, "set", key @ ..] => is_used(key),
+        ["layouts", ..] | ["group", "members"] | ["flows", _] => true,
+        ["flows", .., last] => ["queue", "size", "persistent"].contains(last),
+        _ => false,
+    }
+}
+
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let words = arguments.scenario.words();
-    let scenario = (!words.is_empty()).then(|| arguments.scenario.load_group("verify")).transpose()?;
+    let scenario = (!words.is_empty()).then(|| arguments.scenario.load_group("verify", is_used)).transpose()?;
     let first = arguments.seed.unwrap_or(1);
     let count = arguments.seeds.unwrap_or(if arguments.seed.is_some() { 1 } else { DEFAULT_SEEDS });
     let mut verify =

@@ -45,6 +45,8 @@ pub(crate) enum Phase {
 pub(crate) struct Prepared {
     /// The coordinator's name for the unit.
     pub xid: String,
+    /// Tells it from an earlier or later unit of the same name.
+    pub serial: u64,
     /// Where its records are. A unit with no persistent work has none.
     pub logged: Option<Lrsn>,
 }
@@ -95,6 +97,10 @@ impl Units {
 
     pub fn prepared(&self) -> impl Iterator<Item = (UnitKey, &Prepared)> {
         self.iter().filter_map(|(key, unit)| Some((key, unit.prepared.as_ref()?)))
+    }
+
+    pub fn with_serial(&self, serial: u64) -> Option<UnitKey> {
+        self.prepared().find(|(_, prepared)| prepared.serial == serial).map(|(key, _)| key)
     }
 
     pub fn named(&self, xid: &str) -> Option<UnitKey> {

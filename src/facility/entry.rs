@@ -31,6 +31,7 @@ pub(crate) trait Content {
     fn warm(_shortcut: &Self::Shortcut) {}
 }
 
+#[derive(Clone)]
 pub(crate) struct Entry<C> {
     /// Orders the entry within its level. Unique in the group.
     pub key: Lrsn,

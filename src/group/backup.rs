@@ -144,6 +144,7 @@ impl Shared {
     }
 
     async fn back_up(self: Arc<Self>, mut request: BackupRequest) -> Result<Vec<Backup>, AdminError> {
+        let _guard = self.halt_on_panic();
         let names = self.lock().structures_to_back_up(&request.pattern)?;
         let mut outcomes = Vec::new();
         for name in names {
@@ -176,8 +177,7 @@ impl Shared {
             finished: self.platform.now(),
         };
         if outcome.is_ok() {
-            let (shared, copying, record) = (Arc::clone(self), Arc::clone(&copying), record.clone());
-            outcome = self.platform.blocking(move || shared.make_it_count(&copying, record)).await;
+            outcome = self.commit_backup(Arc::clone(&copying), record.clone()).await;
         }
         self.lock().end_backup(&copying, outcome.map(|()| record))
     }
@@ -219,14 +219,22 @@ impl Shared {
     }
 
     /// Catalogues the backup, points old entries at their copies, and removes the log that nothing needs.
-    fn make_it_count(self: &Arc<Self>, copying: &Copying, record: BackupRecord) -> Result<(), AdminError> {
-        self.edit_catalogue(|state, catalogue| {
-            state.check_backup(copying)?;
+    async fn commit_backup(self: &Arc<Self>, copying: Arc<Copying>, record: BackupRecord) -> Result<(), AdminError> {
+        let finished = Arc::clone(&copying);
+        self.edit_catalogue(move |state, catalogue| {
+            state.check_backup(&copying)?;
             let lineage = catalogue.structures.get_mut(&copying.name).ok_or(StorageError::Stopped)?;
             lineage.replay_from = if Plant::ReplayFromTooLate.is_planted() { copying.id } else { copying.replay_point };
             lineage.backup = Some(record);
             Ok(())
-        })?;
+        })
+        .await?;
+        let shared = Arc::clone(self);
+        self.platform.blocking(move || shared.reclaim_log(&finished)).await;
+        Ok(())
+    }
+
+    fn reclaim_log(self: &Arc<Self>, copying: &Copying) {
         copying.moved.chunks(BACKUP_PIECE_ENTRIES).for_each(|moved| self.lock().repoint(moved));
         let (store, floor) = {
             let state = self.lock();
@@ -236,7 +244,6 @@ impl Shared {
             tracing::warn!(%error, "spent log stays until the next backup");
         }
         self.measure_disk();
-        Ok(())
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The most that a put's record takes beside the message's length.
-pub(super) const PUT_RECORD_BYTES: u64 = 192 + SEAL_BYTES as u64;
+pub(super) const PUT_RECORD_BYTES: u64 = 192 + 2 * SEAL_BYTES as u64;
 /// The most that a removal's record takes, with a stamp of its own.
 pub(super) const REMOVAL_RECORD_BYTES: u64 = 48;
 /// A unit's records are encoded together and lie in one segment.
@@ -192,6 +192,7 @@ impl State {
     }
 
     fn hand_to_writer(&mut self, member: usize, lrsn: Lrsn, unit: Option<UnitKey>, copies: usize) -> Forced {
+        assert!(lrsn.opening() <= self.catalogue.openings, "an opening is counted before it appends");
         let member = &mut self.members[member];
         assert!(member.is_active(), "only an active member appends");
         member.unwritten.last_mut().filter(|draft| draft.lrsn == lrsn).expect("an append has records").last = true;

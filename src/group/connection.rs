@@ -10,7 +10,7 @@ use std::{
 use super::{
     Access, Browse, CallError, CommitError, Get, Group, Resolution, Syncpoint,
     commit::Forced,
-    get::{Attempt, Delivery},
+    get::{Attempt, Claim, Delivery},
     request::{Placed, Request},
     shared::Shared,
     state::State,
@@ -265,8 +265,8 @@ impl Connection {
 
     async fn resolve(&mut self, resolution: Resolution) -> Result<(), CommitError> {
         let (shared, session) = (self.group.shared(), self.session);
-        let xid = shared.lock().sessions[session].prepared.clone().unwrap_or_default();
-        let outcome = shared.resolve(&xid, resolution, |state: &State| state.member_of(session).ok()).await;
+        let own = |state: &State| state.units.with_serial(state.sessions[session].prepared?);
+        let outcome = shared.resolve(own, resolution, |state: &State| state.member_of(session).ok()).await;
         (shared.lock().sessions[session].prepared, self.prepared) = (None, false);
         // If the unit has gone, an operator decided it, and this connection cannot tell which way.
         outcome.map_err(|_: Unresolved| CommitError::OutcomeUnknown)
@@ -281,9 +281,15 @@ impl Connection {
         let (received, forced) = loop {
             shared.charge(|state, costs| state.price_get(costs, session, handle, request)).await;
             let attempt = poll_fn(|context| Poll::Ready(self.attempt(handle, request, deadline, context))).await;
-            line.held = matches!(attempt, Ok(None));
-            if let Some(delivery) = attempt? {
-                break delivery;
+            line.held = matches!(attempt, Ok(Attempt::Waiting));
+            match attempt? {
+                Attempt::Delivered(delivery) => break delivery,
+                Attempt::InLog(claim) => break Box::pin(self.read_claimed(handle, request, claim)).await?,
+                Attempt::BrowsedInLog(browsed) => {
+                    Box::pin(shared.platform.wait_for_disk()).await;
+                    return browsed.read();
+                }
+                Attempt::Waiting => {}
             }
             // Sleep until an arrival or the deadline wakes this task. A stray wake-up only costs another attempt.
             let mut slept = false;
@@ -303,28 +309,25 @@ impl Connection {
         Ok(received)
     }
 
-    /// `None` if the session is now waiting.
     fn attempt(
         &self,
         handle: usize,
         request: &Request,
         deadline: Time,
         context: &Context<'_>,
-    ) -> Result<Option<Delivery>, CallError> {
+    ) -> Result<Attempt, Reason> {
+        let mut state = self.group.shared().lock();
+        let waker = (state.now < deadline).then(|| context.waker());
+        state.attempt(self.session, handle, request, waker)
+    }
+
+    async fn read_claimed(&self, handle: usize, request: &Request, claim: Claim) -> Result<Delivery, CallError> {
         let shared = self.group.shared();
-        let attempt = {
-            let mut state = shared.lock();
-            let waker = (state.now < deadline).then(|| context.waker());
-            state.attempt(self.session, handle, request, waker)?
-        };
-        match attempt {
-            Attempt::Delivered(delivery) => Ok(Some(delivery)),
-            Attempt::Waiting => Ok(None),
-            Attempt::InLog(claim) => {
-                let read = claim.location.read();
-                shared.lock().finish_reading(self.session, handle, request, claim, read).map(Some)
-            }
-        }
+        let mut reading = Reading { shared, claim: Some(&claim) };
+        shared.platform.wait_for_disk().await;
+        let read = claim.location.read();
+        reading.claim = None;
+        shared.lock().finish_reading(self.session, handle, request, &claim, read)
     }
 
     /// For work outside syncpoint, whose price did not include a commit.
@@ -357,6 +360,20 @@ impl Drop for PlaceInLine<'_> {
     fn drop(&mut self) {
         if self.held {
             self.shared.lock().abandon_wait(self.session);
+        }
+    }
+}
+
+/// Gives back an entry if the future that is reading its message is dropped.
+struct Reading<'a> {
+    shared: &'a Arc<Shared>,
+    claim: Option<&'a Claim>,
+}
+
+impl Drop for Reading<'_> {
+    fn drop(&mut self) {
+        if let Some(claim) = self.claim {
+            self.shared.lock().abandon_reading(claim);
         }
     }
 }

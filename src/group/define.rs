@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{AdminError, EventKind, Group, StructureState, probe::Mark, shared::Shared, state::State};
 use crate::{
     facility::entry::Hold,
-    log::{catalogue::Catalogue, error::StorageError, store::WriteFailure},
+    log::{catalogue::Catalogue, document::WriteFailure, error::StorageError},
     model::{
         change::Change,
         definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
@@ -141,46 +141,35 @@ impl Group {
         change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError> + Send + 'static,
     ) -> Result<T, AdminError> {
         let shared = Arc::clone(self.shared());
-        self.platform().blocking(move || shared.edit_catalogue(change)).await
+        self.platform().finish(async move { shared.edit_catalogue(change).await }).await
     }
 }
 
 impl Shared {
     /// Lets `change` check the state and alter a copy of the catalogue, then makes that copy durable and adopts it.
     ///
-    /// It blocks, without the state's lock. `change` freezes whatever must stay as it found it meanwhile.
-    pub fn edit_catalogue<T>(
+    /// It must not be cancelled. `change` freezes whatever must stay as it found it meanwhile.
+    pub async fn edit_catalogue<T: Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError>,
+        change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError> + Send + 'static,
     ) -> Result<T, AdminError> {
-        let store = Arc::clone(&self.lock().store);
-        let editor = store.edit()?;
-        let current = Arc::clone(&self.lock().catalogue);
-        let mut catalogue = Catalogue::clone(&current);
-        let changed = {
-            let mut state = self.lock();
-            let running = if state.powered && !state.stopped { Ok(()) } else { Err(StorageError::Stopped.into()) };
-            let output = running.and_then(|()| change(&mut state, &mut catalogue));
-            output.map(|output| (output, state.sequence.peek(), state.oldest_unapplied()))
-        };
-        let written = changed.and_then(|(output, now, oldest_unapplied)| {
-            catalogue.layout.check_limits()?;
-            store.match_key(&mut catalogue)?;
-            catalogue.match_layout(now);
-            catalogue.raise_floor(oldest_unapplied);
-            Ok((output, editor.write(&catalogue)))
-        });
+        let _turn = self.catalogue_turn.lock().await;
+        let _guard = self.halt_on_panic();
+        let shared = Arc::clone(self);
+        let written = self.platform.blocking(move || shared.write_changed_catalogue(change)).await;
 
         let mut state = self.lock();
         state.queues.iter_mut().for_each(|(_, queue)| queue.frozen = false);
         state.structures.iter_mut().for_each(|(_, structure)| structure.frozen = false);
         let outcome = match written {
-            Ok((output, Ok(()))) => {
+            Ok((output, Ok(catalogue))) => {
                 state.adopt(Arc::new(catalogue));
+                state.follow_expiry_interval();
                 Ok(output)
             }
             Ok((_, Err(WriteFailure::Unknown(error)))) => {
                 state.mark(Mark::CatalogueUnknown);
+                state.publish(EventKind::LogFailed, "catalogue", format!("the catalogue cannot be written: {error}"));
                 state.halt(&format!("the catalogue may or may not have changed: {error}"));
                 Err(error.into())
             }
@@ -189,6 +178,30 @@ impl Shared {
         };
         state.reconcile();
         outcome
+    }
+
+    /// Blocks, mostly without the state's lock.
+    fn write_changed_catalogue<T>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError>,
+    ) -> Result<(T, Result<Catalogue, WriteFailure>), AdminError> {
+        let current = Arc::clone(&self.lock().catalogue);
+        let mut catalogue = Catalogue::clone(&current);
+        let mut state = self.lock();
+        if state.stopped || !state.powered {
+            return Err(StorageError::Stopped.into());
+        }
+        let output = change(&mut state, &mut catalogue)?;
+        let now = state.sequence.peek();
+        let oldest_unapplied = state.oldest_unapplied();
+        let store = Arc::clone(&state.store);
+        drop(state);
+
+        catalogue.layout.check_limits()?;
+        store.match_key(&mut catalogue)?;
+        catalogue.match_layout(now);
+        catalogue.raise_floor(oldest_unapplied);
+        Ok((output, store.write_catalogue(&mut catalogue).map(|()| catalogue)))
     }
 }
 

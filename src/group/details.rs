@@ -128,6 +128,7 @@ impl State {
         let handles = session.handles.iter().map(|&handle| &self.handles[handle]);
         let queues =
             handles.filter_map(|handle| Some((self.queues.get(handle.list.queue)?.name.clone(), handle.access)));
+        let prepared = session.prepared.and_then(|serial| self.units.with_serial(serial));
         ConnectionDetails {
             number: index as u64 + 1,
             member: self.members[session.member].name.clone(),
@@ -136,7 +137,7 @@ impl State {
                 (None, Some(_)) => UnitState::Active,
                 (None, None) => UnitState::None,
             },
-            xid: session.prepared.clone(),
+            xid: prepared.and_then(|key| Some(self.units[key].prepared.as_ref()?.xid.clone())),
             queues: queues.collect(),
         }
     }

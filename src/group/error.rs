@@ -1,6 +1,6 @@
 //! How a group's operations fail.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use crate::{
     log::error::StorageError,
@@ -8,6 +8,7 @@ use crate::{
         layout::LayoutError,
         name::{MemberName, NameError, StructureName},
         reason::Reason,
+        text::abridged,
     },
 };
 
@@ -83,6 +84,15 @@ pub enum OpenError {
     /// Another option is out of range.
     #[error("{0}")]
     Options(String),
+    /// The directory holds a group, and the options ask for something that it does not have.
+    #[error("the group in {} exists already, and is not as stated: {}", path.display(), abridged(differences.clone(), 5, "; "))]
+    #[non_exhaustive]
+    NotAsStated {
+        /// The directory.
+        path: PathBuf,
+        /// Each as a phrase.
+        differences: Vec<String>,
+    },
     /// The directory cannot be used.
     #[error(transparent)]
     Storage(#[from] StorageError),

@@ -77,6 +77,10 @@ event_kinds! {
     PeerRecovered = "CSQE014I",
     /// A failed member's log could not be sealed, so its last commits are undecided.
     PeerRecoveryFailed,
+    /// A member could not write its log, and ends; or the catalogue could not be written, and the group stops.
+    LogFailed,
+    /// A copy of the catalogue or of a manifest was damaged, missing or out of date, and was made again from its twin.
+    FileRestored,
     /// The end of a log was torn, and was trimmed.
     LogTrimmed,
     /// The admin structure is being rebuilt, and work pauses.
@@ -111,6 +115,10 @@ event_kinds! {
     MoveBlocked,
     /// A served structure's backup is older than it should be.
     BackupStale,
+    /// A served group's disk has no room for persistent messages.
+    DiskFull,
+    /// A fault in plexq itself has stopped the group. What is on disk is sound.
+    Halted,
 }
 
 impl fmt::Display for Event {
@@ -193,9 +201,9 @@ impl Journal {
 
 impl State {
     pub fn publish(&mut self, kind: EventKind, subject: &str, text: String) -> &mut Event {
-        use EventKind::{BackupFailed, LogTrimmed, PeerRecoveryFailed, RecoveryFailed};
+        use EventKind::{BackupFailed, LogFailed, LogTrimmed, PeerRecoveryFailed, RecoveryFailed};
         // Failures that were asked for are no cause for a warning.
-        if matches!(kind, BackupFailed | LogTrimmed | PeerRecoveryFailed | RecoveryFailed) {
+        if matches!(kind, BackupFailed | LogFailed | LogTrimmed | PeerRecoveryFailed | RecoveryFailed) {
             tracing::warn!(?kind, "{text}");
         } else {
             tracing::info!(?kind, "{text}");

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     AdminError, Group,
+    probe::Plant,
     shared::{Job, Shared},
     state::{QueueState, State},
     stored::Stored,
@@ -89,6 +90,10 @@ impl State {
     /// Logs the removal of entries that have just been taken off a queue. Nobody waits for that force: were it lost,
     /// their deadlines would still keep them from being delivered.
     pub fn discard_expired(&mut self, member: usize, queue: usize, entries: Vec<Entry<Stored>>) {
+        if Plant::KeepSpaceOfAnExpiredMessage.is_planted() {
+            let space = &mut self.structures[self.queues[queue].structure].space;
+            entries.iter().for_each(|entry| space.used.add(entry));
+        }
         let (structure, queue) = (self.structures[self.queues[queue].structure].id, self.queues[queue].id);
         let persistent = entries.iter().filter(|entry| entry.is_persistent());
         let removals: Vec<_> =

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     facility::{admin::Units, space::Usage},
-    log::store::Store,
+    log::{catalogue::Catalogue, error::StorageError, store::Store},
     model::{id::IndexSet, name::FacilityName, target::Target},
 };
 
@@ -30,7 +30,7 @@ impl Group {
                 store.close();
                 shared.disk.lose_power();
             };
-            self.platform().blocking(cut).await;
+            self.platform().blocking_at_once(cut).await;
             return Ok(());
         }
         let mut state = shared.lock();
@@ -234,7 +234,7 @@ impl State {
         Arc::clone(&self.store)
     }
 
-    fn fence_everyone(&mut self) {
+    pub fn fence_everyone(&mut self) {
         for index in 0..self.members.len() {
             self.fence(index);
             self.members[index].life = Life::Stopped;
@@ -253,19 +253,22 @@ impl Shared {
         self.until_forced(|state| (!busy(state)).then_some(())).await;
     }
 
-    pub async fn close(self: Arc<Self>) -> Result<(), crate::log::error::StorageError> {
-        let powered = {
+    pub async fn close(self: Arc<Self>) -> Result<(), StorageError> {
+        let was_running = {
             let mut state = self.lock();
             (0..state.members.len()).for_each(|member| state.break_connections(member));
             !std::mem::replace(&mut state.stopped, true) && state.powered
         };
         self.commits_finished().await;
-        let store = self.lock().stop();
+        let _turn = self.catalogue_turn.lock().await;
+        let (store, catalogue, may_seal, panicked) = {
+            let mut state = self.lock();
+            (state.stop(), Arc::clone(&state.catalogue), was_running && state.powered, state.panicked)
+        };
         let seal = move || {
-            let sealed = store.logs.iter().filter(|_| powered).map(|log| log.fence_and_seal(u64::MAX).map(drop));
-            let outcome = sealed.fold(Ok(()), Result::and);
+            let outcome = if may_seal { store.seal(&mut Catalogue::clone(&catalogue)) } else { Ok(()) };
             store.close();
-            outcome
+            if panicked { Err(StorageError::Stopped) } else { outcome }
         };
         self.platform.blocking(seal).await
     }

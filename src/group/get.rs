@@ -5,6 +5,7 @@ use std::{sync::Arc, task::Waker};
 use super::{
     Access, CallError,
     commit::{Forced, REMOVAL_RECORD_BYTES},
+    probe::Plant,
     request::{Action, Placed, Position, Request},
     state::State,
     stored::Stored,
@@ -12,15 +13,16 @@ use super::{
 use crate::{
     facility::{
         admin::{ListKey, Operation},
-        entry::{Hold, Slot},
+        entry::{Entry, Hold, Slot},
         list::Found,
     },
     log::{error::StorageError, segment::Location},
     model::{
         definition::IndexType,
-        id::Id,
+        id::{Id, IdStem},
         message::{Envelope, Received},
         reason::Reason,
+        time::Time,
     },
 };
 
@@ -29,8 +31,10 @@ pub(super) type Delivery = (Received, Option<Forced>);
 
 pub(super) enum Attempt {
     Delivered(Delivery),
-    /// Read the message outside the lock, then call [`State::finish_reading`] without waiting on anything.
+    /// Read the message outside the lock, then call [`State::finish_reading`] or [`State::abandon_reading`].
     InLog(Claim),
+    /// A plain browse, which holds nothing. Read the message outside the lock.
+    BrowsedInLog(Box<Browsed>),
     /// The session is in line, and its waker will be woken.
     Waiting,
 }
@@ -40,6 +44,22 @@ pub(super) struct Claim {
     list: ListKey,
     slot: Slot,
     pub location: Location,
+}
+
+/// A copy of an entry, as a browse found it.
+pub(super) struct Browsed {
+    entry: Entry<Stored>,
+    slot: Slot,
+    stem: IdStem,
+    at: Time,
+}
+
+impl Browsed {
+    /// Blocks.
+    pub fn read(&self) -> Result<Received, CallError> {
+        let envelope = self.entry.content.load().map_err(CallError::unreadable)?;
+        Ok(self.entry.received(self.slot, envelope, self.stem, self.at))
+    }
 }
 
 impl State {
@@ -68,18 +88,35 @@ impl State {
         session: usize,
         handle: usize,
         request: &Request,
-        Claim { list, slot, .. }: Claim,
+        claim: &Claim,
         read: Result<Envelope, StorageError>,
     ) -> Result<Delivery, CallError> {
-        self.current_queue(list).ok_or(Reason::StructureFailed)?.list.set_hold(slot, Hold::Available);
+        let is_current = self.release_claim(claim);
         let delivery = self.usable(session, handle).map_err(CallError::from).and_then(|_| {
             let envelope = Arc::new(read.map_err(CallError::unreadable)?);
-            Ok(self.deliver(session, handle, request.action, slot, envelope)?)
+            Ok(self.deliver(session, handle, request.action, claim.slot, envelope)?)
         });
-        if delivery.is_err() || request.action == (Action::Browse { lock: false }) {
-            self.announce(list.queue, slot);
+        if is_current && (delivery.is_err() || request.action == (Action::Browse { lock: false })) {
+            self.announce(claim.list.queue, claim.slot);
         }
         delivery
+    }
+
+    pub fn abandon_reading(&mut self, claim: &Claim) {
+        if self.release_claim(claim) {
+            self.announce(claim.list.queue, claim.slot);
+        }
+    }
+
+    /// Says whether the entry is still there, which it is unless its structure has failed.
+    fn release_claim(&mut self, claim: &Claim) -> bool {
+        if self.panicked {
+            return false;
+        }
+        let Some(queue) = self.current_queue(claim.list) else { return false };
+        queue.list.set_hold(claim.slot, Hold::Available);
+        queue.being_read -= 1;
+        true
     }
 
     /// Where a request would land. It changes nothing that anyone can see.
@@ -139,14 +176,26 @@ impl State {
         if queue.list[slot].residence.data_set().is_some_and(|owner| failed_data_sets.contains(owner)) {
             return Err(Reason::DataSetNotAvailable);
         }
+        let is_plain_browse = request.action == Action::Browse { lock: false };
         match &queue.list[slot].content {
             Stored::InMemory(envelope) => {
                 let envelope = Arc::clone(envelope);
                 self.deliver(session, handle, request.action, slot, envelope).map(Attempt::Delivered)
             }
+            Stored::InLog(..) if is_plain_browse && !Plant::BrowseLocksWhileReading.is_planted() => {
+                let entry = queue.list[slot].clone();
+                self.move_cursor(handle, slot);
+                Ok(Attempt::BrowsedInLog(Box::new(Browsed { entry, slot, stem: self.stem, at: self.now })))
+            }
             Stored::InLog(location, _) => {
                 let location = location.clone();
+                // A get that is going to be refused must not hide the message from others meanwhile.
+                if matches!(request.action, Action::Get(syncpoint) if syncpoint.covers(true)) {
+                    self.check_room_in_unit(session, REMOVAL_RECORD_BYTES)?;
+                }
+                let queue = &mut self.queues[index];
                 queue.list.set_hold(slot, Hold::Locked);
+                queue.being_read += 1;
                 Ok(Attempt::InLog(Claim { list: self.list_key(index), slot, location }))
             }
         }
@@ -173,6 +222,13 @@ impl State {
         }
     }
 
+    fn move_cursor(&mut self, handle: usize, slot: Slot) {
+        let handle = &mut self.handles[handle];
+        let list = &mut self.queues[handle.list.queue].list;
+        let cursor = *handle.cursor.get_or_insert_with(|| list.open_cursor());
+        list.move_cursor(cursor, slot);
+    }
+
     fn deliver(
         &mut self,
         session: usize,
@@ -186,12 +242,10 @@ impl State {
         let persistent = received.persistent;
         match action {
             Action::Browse { lock } => {
-                let (handle, list) = (&mut self.handles[handle], &mut self.queues[list.queue].list);
-                let cursor = *handle.cursor.get_or_insert_with(|| list.open_cursor());
-                list.move_cursor(cursor, slot);
+                self.move_cursor(handle, slot);
                 if lock {
-                    list.set_hold(slot, Hold::Locked);
-                    handle.locked = Some(slot);
+                    self.queues[list.queue].list.set_hold(slot, Hold::Locked);
+                    self.handles[handle].locked = Some(slot);
                 }
                 Ok((received, None))
             }

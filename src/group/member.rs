@@ -105,6 +105,7 @@ impl State {
 impl Shared {
     /// Waits for a peer, and starts over with another if that one ends too.
     pub async fn recover_peer(self: Arc<Self>, member: MemberKey) {
+        let _guard = self.halt_on_panic();
         loop {
             let peer = self.until(|state| {
                 if !state.needs_recovery(member) {
@@ -165,6 +166,7 @@ impl Shared {
             }
             (state.members[index].epoch, state.members[index].life) = (member.epoch, Life::Active);
             state.members[index].stopped_on_request = false;
+            state.members[index].log_failed = false;
             if announce {
                 state.publish(EventKind::MemberStarted, &name, format!("{name} has started"));
             }

@@ -5,26 +5,24 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 
 use super::{
-    AdminError, EventKind, Group, OpenError, Owner, StructureState,
-    sequence::Sequence,
+    AdminError, BackupRequest, EventKind, Group, OpenError, Owner,
     shared::{ExpiryObserver, Shared},
     state::State,
+    stated::{Insistence, Stated},
 };
 use crate::{
     log::{
-        active::PREWRITE_BYTES,
         catalogue::Catalogue,
         cipher::Cipher,
-        error::{At, StorageError},
+        error::At,
         member_log::DEFAULT_SEGMENT_BYTES,
-        store::{Opened, Store, StoreOptions},
+        store::{Opened, StoreOptions, Unopened},
     },
     model::{
         id::MAX_MEMBERS,
         key::Key,
         layout::{Layout, LayoutError},
         name::{GroupName, MemberName},
-        units::KIB,
     },
     platform::{
         Platform,
@@ -38,16 +36,20 @@ use crate::{
 /// How to open a [`Group`].
 ///
 /// The name, members and layout only seed an empty directory. One that holds a group opens as it was left, with its
-/// definitions and every committed persistent message.
+/// definitions and every committed persistent message. It is refused if the layout asks to encrypt a structure that it
+/// holds in the clear; [`insist`](Self::insist) refuses any other difference too.
 #[derive(Clone)]
 #[must_use]
 pub struct GroupOptions {
     name: String,
     members: Vec<String>,
     layout: Layout,
+    /// The layout as its scenario has it before any `--set`.
+    without_overrides: Option<Layout>,
     backup_every: Option<Duration>,
     memory_limit: Option<u64>,
     recover: bool,
+    insistence: Insistence,
     key: Option<Key>,
     store: StoreOptions,
     on_expiry: Option<ExpiryObserver>,
@@ -62,9 +64,11 @@ impl GroupOptions {
             name,
             members,
             layout,
+            without_overrides: None,
             backup_every: None,
             memory_limit: None,
             recover: true,
+            insistence: Insistence::Encryption,
             key: None,
             store,
             on_expiry: None,
@@ -74,12 +78,24 @@ impl GroupOptions {
 
     /// A group with a scenario's members and its layout of that name, if it has one. No backups are scheduled.
     pub fn for_scenario(scenario: &Scenario, layout: &str) -> Option<Self> {
-        scenario.plans().iter().find(|plan| plan.name == layout).map(Self::for_plan)
+        let named = |scenario: &Scenario| scenario.plans().iter().find(|plan| plan.name == layout).cloned();
+        let mut options = Self::for_plan(&named(scenario)?);
+        options.without_overrides =
+            scenario.without_overrides().and_then(|plain| named(&plain)).map(|plan| plan.layout);
+        Some(options)
     }
 
     pub(crate) fn for_plan(plan: &Plan) -> Self {
         let members = plan.group.members.iter().map(|member| &**member);
         Self::new(plan.layout.clone()).name(&plan.group.name).members_named(members)
+    }
+
+    /// Refuses a directory whose group has another name, other members, or definitions that the layout contradicts.
+    ///
+    /// What commands have changed since the directory was last opened with the same layout is no contradiction.
+    pub fn insist(mut self) -> Self {
+        self.insistence = Insistence::Everything;
+        self
     }
 
     /// Names the group.
@@ -120,7 +136,9 @@ impl GroupOptions {
 
     /// Gives a new group this EXPRYINT, unless its layout has one.
     pub fn expiry_scan_seconds(mut self, seconds: u32) -> Self {
-        self.layout.qmgr.expryint.get_or_insert(seconds);
+        for layout in [&mut self.layout].into_iter().chain(&mut self.without_overrides) {
+            layout.qmgr.expryint.get_or_insert(seconds);
+        }
         self
     }
 
@@ -156,10 +174,7 @@ impl GroupOptions {
     pub async fn open(mut self, directory: impl AsRef<Path>) -> Result<Group, OpenError> {
         let directory = directory.as_ref();
         if let Some(key) = &self.key {
-            let mut stem = [0; 16];
-            getrandom::fill(&mut stem)
-                .map_err(|error| OpenError::Options(format!("there is no randomness: {error}")))?;
-            self.store.cipher = Some(Arc::new(Cipher::new(key, stem)));
+            self.store.cipher = Some(Arc::new(Cipher::with_random_stem(key).at(directory)?));
         }
         let platform = Platform::Live(Live::new().at(directory)?);
         let seed = self.seed(&platform)?;
@@ -196,22 +211,37 @@ impl GroupOptions {
     }
 
     async fn open_on(self, platform: Platform, disk: Arc<dyn Disk>, seed: Catalogue) -> Result<Group, OpenError> {
-        let (store_options, for_store) = (self.store.clone(), Arc::clone(&disk));
+        let stated = Stated::new(&seed, self.without_overrides, self.insistence);
         // A cold start in the wrong directory must not pass for one in the right one.
         let seed = (!self.store.cold_start).then_some(seed);
-        let opened = platform.blocking(move || Store::open(for_store, seed, &self.store)).await?;
-        let Opened { store, catalogue, torn_bytes } = opened;
-        let has_history = catalogue.openings > 0 && !store_options.cold_start;
+        let for_store = Arc::clone(&disk);
+        let store_options = self.store.clone();
+        let opening = platform.blocking(move || {
+            let unopened = Unopened::read(Arc::clone(&for_store), seed)?;
+            let stated = stated.check(unopened.catalogue(), &for_store.path(""))?;
+            let mut opened = unopened.open(&store_options)?;
+            opened.catalogue.stated = stated;
+            Ok::<_, OpenError>(opened)
+        });
+        let Opened { store, catalogue, torn_bytes, bad_copies, is_older_format } = opening.await?;
+        let has_history = catalogue.openings > 0 && !self.store.cold_start;
+        let shows_secret_ids = is_older_format && catalogue.layout.needs_key();
         let mut state = State::new(Arc::new(store), catalogue, platform.costs().cloned().unwrap_or_default());
         state.memory_limit = self.memory_limit;
-        let shared = Shared { platform, disk, store_options, on_expiry: self.on_expiry, state: Mutex::new(state) };
+        let shared = Shared {
+            platform,
+            disk,
+            store_options: self.store,
+            on_expiry: self.on_expiry,
+            state: Mutex::new(state),
+            catalogue_turn: Default::default(),
+        };
         let group = Group(Arc::new(Owner(Arc::new(shared))));
         let shared = group.shared();
 
-        let failed = shared.lock().take_up(&torn_bytes, &shared.store_options, has_history, true);
+        let failed = shared.lock().load_store(&torn_bytes, &shared.store_options, has_history, true);
         if shared.store_options.cold_start {
-            let (name, text) = (group.name(), "a cold start has discarded every message".to_owned());
-            shared.lock().publish(EventKind::Purged, &name, text);
+            group.publish(EventKind::Purged, &group.name(), "a cold start has discarded every message".to_owned());
         }
         shared.start_members((0..torn_bytes.len()).collect(), false)?;
         if self.recover && !failed.is_empty() {
@@ -223,81 +253,15 @@ impl GroupOptions {
         // Nobody could put or append until now, so a failed opening has left the count alone.
         let counting = Arc::clone(shared);
         shared.platform.blocking(move || counting.count_opening()).await?;
+        shared.lock().report_restored(&bad_copies);
+        if shows_secret_ids && self.recover {
+            // Format 1 has ids in the clear, and a backup lets its segments go. A failure is published.
+            let _ = group.backup(BackupRequest::of("*").exclint(Duration::ZERO)).await;
+        }
         if let Some(interval) = self.backup_every {
             shared.platform.spawn(Arc::clone(shared).back_up_every(interval));
         }
         Ok(group)
-    }
-}
-
-impl Shared {
-    fn count_opening(self: &Arc<Self>) -> Result<(), StorageError> {
-        let (store, mut catalogue) = {
-            let state = self.lock();
-            (Arc::clone(&state.store), Catalogue::clone(&state.catalogue))
-        };
-        catalogue.openings += 1;
-        store.edit()?.write(&catalogue)?;
-        self.lock().catalogue = Arc::new(catalogue);
-        Ok(())
-    }
-
-    /// After a power loss, reads the directory again as a new process would.
-    pub async fn power_up(self: &Arc<Self>) -> Result<(), StorageError> {
-        let shared = Arc::clone(self);
-        self.platform
-            .blocking(move || {
-                // The old store's mutex lets one caller at a time in, and only once that store is closed.
-                let old = Arc::clone(&shared.lock().store);
-                if shared.lock().powered {
-                    return Ok(());
-                }
-                old.close();
-                let _turn = old.exclusively();
-                if shared.lock().stopped || !Arc::ptr_eq(&old, &shared.lock().store) {
-                    return Ok(());
-                }
-                let options = StoreOptions { cold_start: false, ..shared.store_options.clone() };
-                let Opened { store, mut catalogue, torn_bytes } =
-                    Store::open(Arc::clone(&shared.disk), None, &options)?;
-                catalogue.openings += 1;
-                store.edit()?.write(&catalogue)?;
-                let mut state = shared.lock();
-                if !state.stopped {
-                    (state.store, state.sequence) = (Arc::new(store), Sequence::for_opening(catalogue.openings));
-                    state.adopt(Arc::new(catalogue));
-                    state.take_up(&torn_bytes, &options, true, false);
-                }
-                Ok(())
-            })
-            .await
-    }
-}
-
-impl State {
-    /// Takes up a directory that has just been opened, and names the structures that need a recovery.
-    fn take_up(
-        &mut self,
-        torn_bytes: &[u64],
-        options: &StoreOptions,
-        has_history: bool,
-        by_operator: bool,
-    ) -> Vec<String> {
-        self.powered = true;
-        self.adopt(Arc::clone(&self.catalogue));
-        torn_bytes.iter().enumerate().for_each(|(member, &bytes)| self.report_trim(member, bytes));
-        let per_log = 2 * u64::from(options.segment_bytes.min(PREWRITE_BYTES)) + 4 * KIB;
-        self.disk.slack_bytes = self.members.len() as u64 * per_log + (8 + self.queues.len() as u64) * KIB;
-
-        let recoverable =
-            self.structures.iter_mut().filter(|(_, structure)| has_history && structure.definition.recover);
-        recoverable
-            .map(|(_, structure)| {
-                (structure.state, structure.awaits_operator) = (StructureState::Failed, by_operator);
-                structure.never_seen |= by_operator;
-                structure.name.to_string()
-            })
-            .collect()
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) enum Plant {
     NoFencing,
     MoveInTwoUnits,
     SkipEncryption,
+    BrowseLocksWhileReading,
+    KeepSpaceOfAnExpiredMessage,
 }
 
 #[cfg(test)]

@@ -135,17 +135,21 @@ impl State {
 
     /// Refuses a put while there is still room to log a get of every message and one backup of them all.
     fn check_room_on_disk(&mut self, log_bytes: u64) -> Result<(), Reason> {
-        let held = self.structures.iter().flat_map(|(_, structure)| [&structure.space.used, &structure.lost]);
-        let reserve: u64 = held
-            .map(|usage| usage.persistent_bytes + usage.persistent_messages * (PUT_RECORD_BYTES + REMOVAL_RECORD_BYTES))
-            .sum();
-        let disk = self.disk;
-        if disk.free_bytes >= disk.promised_bytes + disk.slack_bytes + reserve + 2 * log_bytes + REMOVAL_RECORD_BYTES {
+        if self.has_room_on_disk(log_bytes) {
             return Ok(());
         }
         // Someone may have made room, and no write will come to find that out.
         self.effects.jobs.push(Job::MeasureDisk);
         Err(Reason::StorageMediumFull)
+    }
+
+    pub fn has_room_on_disk(&self, log_bytes: u64) -> bool {
+        let held = self.structures.iter().flat_map(|(_, structure)| [&structure.space.used, &structure.lost]);
+        let reserve: u64 = held
+            .map(|usage| usage.persistent_bytes + usage.persistent_messages * (PUT_RECORD_BYTES + REMOVAL_RECORD_BYTES))
+            .sum();
+        let disk = self.disk;
+        disk.free_bytes >= disk.promised_bytes + disk.slack_bytes + reserve + 2 * log_bytes + REMOVAL_RECORD_BYTES
     }
 }
 

@@ -89,6 +89,7 @@ impl Group {
 
 impl Shared {
     pub async fn recover(self: Arc<Self>, attempt: Attempt) -> Result<Recovery, AdminError> {
+        let _guard = self.halt_on_panic();
         let span = tracing::info_span!("recovery", structures = ?attempt.names);
         let interrupted = self.until(|state| state.check_recovery(&attempt).err());
         let outcome = tokio::select! {
@@ -155,12 +156,17 @@ impl Shared {
     }
 
     /// Blocks. Also says when the reading ended.
-    fn replay(&self, store: &Store, wanted: &Wanted) -> Result<(Rebuilt, Time), StorageError> {
+    fn replay(self: &Arc<Self>, store: &Store, wanted: &Wanted) -> Result<(Rebuilt, Time), StorageError> {
         let mut extents = Vec::new();
         for (member, log) in store.logs.iter().enumerate().skip(Plant::SkipAMembersLog.is_planted().into()) {
             extents.extend(log.extents_from(wanted.replay_from())?.into_iter().map(|extent| (member, extent)));
         }
         let harvest = tracing::info_span!("read").in_scope(|| wanted.read(&self.platform, extents))?;
+        if let Some((id, segment)) = harvest.highest_id()
+            && id > self.lock().catalogue.ids_issued()
+        {
+            return Err(segment.newer_than_catalogue());
+        }
         let read = self.platform.now();
         let rebuilt = tracing::info_span!("restore").in_scope(|| wanted.rebuild(&self.platform, harvest));
         for (lineage, found) in wanted.structures.iter().zip(&rebuilt.tally.backups) {
@@ -333,8 +339,9 @@ impl State {
         let known = self.units.prepared().find(|(_, prepared)| prepared.logged == Some(lrsn)).map(|(key, _)| key);
         let key = known.unwrap_or_else(|| {
             let key = self.units.begin(member);
-            (self.units[key].phase, self.units[key].prepared) =
-                (Phase::InDoubt, Some(Prepared { xid, logged: Some(lrsn) }));
+            let serial = self.next_epoch();
+            self.units[key].phase = Phase::InDoubt;
+            self.units[key].prepared = Some(Prepared { xid, serial, logged: Some(lrsn) });
             key
         });
         let Self { units, queues, .. } = self;

@@ -3,7 +3,7 @@
 //! Those are operations on sets, so segments can be read in any order and on any core, and reading one twice changes
 //! nothing. Messages stay where they lie; an entry only says where.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -20,12 +20,12 @@ use crate::{
         catalogue::Lineage,
         error::StorageError,
         record::{Address, Logged, Put, Record},
-        segment::{Extent, ScanBuffer, Span},
+        segment::{Extent, ScanBuffer, Segment, Span},
     },
     model::{
         cost::LogVolume,
         definition::IndexType,
-        id::{Id, IdStem, IndexSet, Lrsn, QueueId},
+        id::{Id, IdStem, IndexSet, KeySet, Lrsn, QueueId},
         message::Ids,
     },
     platform::Platform,
@@ -54,6 +54,8 @@ pub(super) struct Harvest {
     removed: KeySet,
     two_phase: BTreeMap<Lrsn, PreparedUnit>,
     tally: Tally,
+    /// Of a structure or a queue that any put names, with a segment that has it.
+    highest_id: Option<(u32, Arc<Segment>)>,
 }
 
 /// What one core has found in the segment that it is reading. Its memory is reused, and so stays in the cache.
@@ -62,11 +64,8 @@ struct Batch {
     removed: Vec<Lrsn>,
     two_phase: BTreeMap<Lrsn, PreparedUnit>,
     tally: Tally,
+    highest_id: u32,
 }
-
-/// Keys come from one sequence, so a bit for each takes little room.
-#[derive(Default)]
-struct KeySet(FxHashMap<u64, u64>);
 
 /// What the logs say of a prepared unit.
 #[derive(Default)]
@@ -118,9 +117,14 @@ impl Wanted {
         let places: FxHashMap<_, _> = self.queues.iter().enumerate().map(|(place, queue)| (queue.id, place)).collect();
         let (from, entries) = (self.replay_from(), self.queues.iter().map(|_| Pile::new()).collect());
         let (removed, two_phase, tally) = (KeySet::default(), BTreeMap::new(), Tally::new(self));
-        let harvest = Mutex::new(Harvest { entries, removed, two_phase, tally });
-        let batch =
-            || Batch { entries: Vec::new(), removed: Vec::new(), two_phase: BTreeMap::new(), tally: Tally::new(self) };
+        let harvest = Mutex::new(Harvest { entries, removed, two_phase, tally, highest_id: None });
+        let batch = || Batch {
+            entries: Vec::new(),
+            removed: Vec::new(),
+            two_phase: BTreeMap::new(),
+            tally: Tally::new(self),
+            highest_id: 0,
+        };
         platform.fold_in_parallel(
             extents,
             || (batch(), ScanBuffer::default()),
@@ -128,7 +132,7 @@ impl Wanted {
                 let reader = Reader { wanted: self, places: &places, from, member, extent: &extent };
                 batch.tally = Tally { real_bytes: extent.length.into(), ..Tally::new(self) };
                 extent.scan(buffer, |logged, span| reader.visit(batch, logged, span))?;
-                harvest.lock().absorb(batch);
+                harvest.lock().absorb(batch, &extent.segment);
                 Ok::<_, StorageError>(())
             },
         )?;
@@ -136,7 +140,7 @@ impl Wanted {
     }
 
     pub fn rebuild(&self, platform: &Platform, harvest: Harvest) -> Rebuilt {
-        let Harvest { entries, mut removed, two_phase: mut units, tally } = harvest;
+        let Harvest { entries, mut removed, two_phase: mut units, tally, .. } = harvest;
         let mut holds = FxHashMap::default();
         for unit in units.values() {
             for &(is_put, key) in &unit.operations {
@@ -183,6 +187,9 @@ impl Reader<'_> {
         let Logged { lrsn, prepared, .. } = logged;
         if lrsn < self.from {
             return;
+        }
+        if let Record::Put(Put { address, .. }, _) = &logged.record {
+            batch.highest_id = batch.highest_id.max(address.queue.0).max(address.structure.0);
         }
         if let Record::Put(put @ Put { backup: Some(backup), .. }, ids) = &logged.record
             && let Some(structure) = self.backed_up_by(*backup)
@@ -246,7 +253,14 @@ impl Reader<'_> {
 }
 
 impl Harvest {
-    fn absorb(&mut self, batch: &mut Batch) {
+    pub fn highest_id(&self) -> Option<(u32, &Segment)> {
+        self.highest_id.as_ref().map(|(id, segment)| (*id, &**segment))
+    }
+
+    fn absorb(&mut self, batch: &mut Batch, segment: &Arc<Segment>) {
+        if self.highest_id.as_ref().is_none_or(|(id, _)| batch.highest_id > *id) {
+            self.highest_id = Some((batch.highest_id, Arc::clone(segment)));
+        }
         batch.removed.drain(..).for_each(|key| self.removed.insert(key));
         for (place, entry) in batch.entries.drain(..).filter(|(_, entry)| !self.removed.contains(entry.key)) {
             self.entries[place].push(entry);
@@ -255,16 +269,6 @@ impl Harvest {
             self.two_phase.entry(lrsn).or_default().absorb(part);
         }
         self.tally.absorb(&batch.tally);
-    }
-}
-
-impl KeySet {
-    fn insert(&mut self, key: Lrsn) {
-        *self.0.entry(key.0 / 64).or_default() |= 1 << (key.0 % 64);
-    }
-
-    fn contains(&self, key: Lrsn) -> bool {
-        self.0.get(&(key.0 / 64)).is_some_and(|bits| bits >> (key.0 % 64) & 1 == 1)
     }
 }
 

@@ -34,8 +34,8 @@ pub(super) struct Session {
     pub doomed: bool,
     /// What its units of work are given when they begin.
     pub counts_back_outs: bool,
-    /// The name of the unit that it has prepared.
-    pub prepared: Option<String>,
+    /// The serial of the unit that it has prepared. Its name may since have gone to another.
+    pub prepared: Option<u64>,
     pub handles: Vec<usize>,
     pub waiting: Waiting,
 }
@@ -106,6 +106,9 @@ impl State {
 
     /// Backs out the connection's open unit and closes its handles. A prepared unit stays in doubt.
     pub fn disconnect(&mut self, session: usize) {
+        if self.panicked {
+            return;
+        }
         self.abandon_wait(session);
         self.back_out_open_unit(session);
         self.close_handles(session);
@@ -178,6 +181,9 @@ impl State {
     }
 
     pub fn close(&mut self, handle: usize) {
+        if self.panicked {
+            return;
+        }
         if let Some(session) = self.handles[handle].session {
             self.sessions[session].handles.retain(|&other| other != handle);
             self.detach(handle);

@@ -5,6 +5,7 @@ use std::{
     ops::{Deref, DerefMut},
     sync::Arc,
     task::{Poll, Waker},
+    thread,
     time::Duration,
 };
 
@@ -34,6 +35,8 @@ pub(super) struct Shared {
     pub store_options: StoreOptions,
     pub on_expiry: Option<ExpiryObserver>,
     pub state: Mutex<State>,
+    /// Those who write the catalogue or open the directory again take turns.
+    pub catalogue_turn: tokio::sync::Mutex<()>,
 }
 
 /// What a step under the lock leaves to be done after it, so that nothing wakes only to find the lock held.
@@ -61,6 +64,8 @@ pub(super) struct Locked<'a> {
     shared: &'a Arc<Shared>,
     /// Empty only while it is being dropped.
     guard: Option<MutexGuard<'a, State>>,
+    /// It was taken by a destructor, during a panic that is none of the group's.
+    was_panicking: bool,
 }
 
 impl Shared {
@@ -68,7 +73,7 @@ impl Shared {
     pub fn lock<'a>(self: &'a Arc<Self>) -> Locked<'a> {
         let mut guard = self.state.lock();
         guard.now = self.platform.now();
-        Locked { shared: self, guard: Some(guard) }
+        Locked { shared: self, guard: Some(guard), was_panicking: thread::panicking() }
     }
 
     /// Waits until `check` gives something. It runs again after each [`State::changed`].
@@ -147,6 +152,12 @@ impl DerefMut for Locked<'_> {
 impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
+        if !self.was_panicking && thread::panicking() {
+            self.halt_after_panic();
+        }
+        if self.self_check.is_some() {
+            self.check_self();
+        }
         if !(self.effects.wakers.is_empty() && self.effects.jobs.is_empty()) {
             self.release();
         }

@@ -16,6 +16,7 @@ use super::{
     event::Journal,
     outage::Outage,
     probe::Marks,
+    self_check::SelfCheck,
     sequence::Sequence,
     session::{Handle, Session},
     shared::{Effects, Job},
@@ -53,6 +54,10 @@ pub(super) struct State {
     pub powered: bool,
     /// For good.
     pub stopped: bool,
+    /// A panic may have left the state half changed, so nothing relies on it any more.
+    pub panicked: bool,
+    /// Set if the state is checked after each turn at the lock.
+    pub self_check: Option<SelfCheck>,
 
     pub members: Vec<Member>,
     pub facilities: Vec<Facility>,
@@ -103,6 +108,8 @@ pub(super) struct Member {
     pub connections: usize,
     /// It is down because an operator stopped it.
     pub stopped_on_request: bool,
+    /// It is down because it could not write its log.
+    pub log_failed: bool,
     /// The facilities that it has no link to.
     pub cut_from: IndexSet,
     /// Appended, and waiting for its writer.
@@ -174,6 +181,8 @@ pub(super) struct QueueState {
     pub list: List<Stored>,
     pub opens: Opens,
     pub waiters: Waiters,
+    /// The entries that are locked while their messages are read from the log.
+    pub being_read: u32,
     /// A catalogue write that needs it empty is under way.
     pub frozen: bool,
     pub peak_depth: u64,
@@ -218,6 +227,8 @@ impl State {
             costs,
             powered: true,
             stopped: false,
+            panicked: false,
+            self_check: None,
             members: catalogue.members.iter().cloned().map(Member::stopped).collect(),
             facilities: catalogue.layout.facilities.iter().map(Facility::new).collect(),
             admin: AdminStructure::default(),
@@ -302,7 +313,9 @@ impl State {
         self.rouse_all(index);
         let (epoch, stem) = (self.next_epoch(), self.stem);
         let queue = &mut self.queues[index];
-        (queue.epoch, queue.opens) = (epoch, Opens::default());
+        queue.epoch = epoch;
+        queue.opens = Opens::default();
+        queue.being_read = 0;
         std::mem::replace(&mut queue.list, List::new(queue.definition.indxtype, stem))
     }
 
@@ -331,11 +344,15 @@ impl State {
                 None => self.add_queue(name, catalogue.queues[name], definition),
             }
         }
-        let scan = catalogue.layout.qmgr.expryint;
+        self.catalogue = catalogue;
+    }
+
+    /// A scan appends to the logs, so none may start before the opening is counted.
+    pub fn follow_expiry_interval(&mut self) {
+        let scan = self.catalogue.layout.qmgr.expryint;
         if std::mem::replace(&mut self.expiry_scan, scan) != scan {
             self.effects.jobs.extend(scan.map(Job::ScanForExpiry));
         }
-        self.catalogue = catalogue;
     }
 
     fn adopt_structure(&mut self, name: &StructureName, id: StructureId, definition: &StructureDefinition) {
@@ -369,6 +386,7 @@ impl State {
             list: List::new(definition.indxtype, self.stem),
             opens: Opens::default(),
             waiters: Waiters::default(),
+            being_read: 0,
             frozen: false,
             peak_depth: 0,
             soonest_expiry: Time::NEVER,
@@ -399,6 +417,7 @@ impl Member {
             life: Life::Stopped,
             connections: 0,
             stopped_on_request: false,
+            log_failed: false,
             cut_from,
             unwritten,
             unforced,

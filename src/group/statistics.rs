@@ -114,3 +114,17 @@ mod tests {
         assert_eq!((counts.last(), times.count()), (Some(&(4_096_000, 4)), 5));
     }
 }
+
+#[cfg(feature = "server")]
+impl Group {
+    /// Blocks, to ask the disk. Another program may have filled it since the last write.
+    pub(crate) fn disk_has_room(&self) -> bool {
+        self.shared().measure_disk();
+        self.shared().lock().has_room_on_disk(0)
+    }
+
+    /// Whether a member is down because it could not write its log.
+    pub(crate) fn has_failed_log(&self) -> bool {
+        self.shared().lock().members.iter().any(|member| member.log_failed)
+    }
+}

@@ -127,3 +127,64 @@ fn a_unit_whose_log_cannot_be_sealed_is_refused_a_resolution_until_it_can() {
         assert_eq!(depth_after_power_loss(&group).await, 0);
     });
 }
+
+#[test]
+fn a_panic_under_the_lock_halts_the_group_and_its_files_stay_sound() {
+    let simulation = Simulation::new(1);
+    let own = simulation.clone();
+    let test = async move {
+        let layout = Layout::default().with_structure("APP1", StructureDefinition::recoverable(), &["P"]).unwrap();
+        let group = GroupOptions::new(layout.clone()).simulate(&own).await.unwrap();
+        put(&group, 2).await.unwrap();
+        let mut connection = group.connect().unwrap();
+        let queue = connection.open("P", Access::OUTPUT).await.unwrap();
+        let faulty_step = || {
+            let _state = group.shared().lock();
+            panic!("a fault in the engine");
+        };
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(faulty_step)).is_err());
+
+        let refused = connection.put(&queue, Message::new("more"), Syncpoint::No).await.unwrap_err();
+        assert_eq!(refused.reason(), Reason::ConnectionBroken);
+        assert_eq!(group.connect().unwrap_err().reason(), Reason::QueueManagerNotAvailable);
+        let mut events = group.events();
+        assert!(std::iter::from_fn(|| events.try_next()).any(|event| event.kind == EventKind::Halted));
+        assert!(group.close().await.is_err());
+        GroupOptions::new(layout).simulate(&own).await.unwrap().queue("P").unwrap().depth
+    };
+    assert_eq!(simulation.run(test).unwrap(), 2);
+}
+
+#[tokio::test]
+async fn a_panic_in_a_log_writer_answers_the_commits_that_wait() {
+    let directory = tempfile::tempdir().unwrap();
+    let layout = Layout::default().with_structure("APP1", StructureDefinition::recoverable(), &["P"]).unwrap();
+    let group = GroupOptions::new(layout).members(1).open(&directory).await.unwrap();
+    // The writer cannot encrypt it, since this group has no key.
+    group.shared().lock().structures[0].definition.encrypt = true;
+    assert_eq!(put(&group, 1).await, Err(CommitError::OutcomeUnknown));
+    assert_eq!(group.connect().unwrap_err().reason(), Reason::QueueManagerNotAvailable);
+}
+
+#[test]
+fn expired_messages_are_not_scanned_for_until_the_opening_is_counted() {
+    let simulation = Simulation::of(&crate::model::profile::Profile::load("z16").unwrap(), 1);
+    let own = simulation.clone();
+    let test = async move {
+        let mut layout = Layout::default().with_structure("APP1", StructureDefinition::recoverable(), &["P"]).unwrap();
+        layout.qmgr.expryint = Some(1);
+        let options = GroupOptions::new(layout);
+        let group = options.clone().simulate(&own).await.unwrap();
+        let mut connection = group.connect().unwrap();
+        let message = Message::new("brief").persistent(true).expiry(Duration::from_millis(100));
+        connection.put_one("P", message, Syncpoint::No).await.unwrap();
+        group.close().await.unwrap();
+
+        // Its recovery outlasts the interval, and an append before the count would panic.
+        let group = options.simulate(&own).await.unwrap();
+        let depth_at_opening = group.queue("P").unwrap().depth;
+        group.sleep(Duration::from_secs(2)).await;
+        (depth_at_opening, group.queue("P").unwrap().depth)
+    };
+    assert_eq!(simulation.run(test).unwrap(), (1, 0));
+}

@@ -63,6 +63,9 @@ impl State {
     /// Works out what follows from the members, links, facilities and structures being as they now are. It is called
     /// after any change to them, and calling it again changes nothing.
     pub fn reconcile(&mut self) {
+        if self.panicked {
+            return;
+        }
         let structures = self.structure_indices();
         if self.powered && !self.stopped {
             structures.iter().for_each(|index| self.check_copy(index));

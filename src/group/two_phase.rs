@@ -9,7 +9,7 @@ use super::{
     state::{Life, State},
 };
 use crate::{
-    facility::admin::{Phase, Prepared},
+    facility::admin::{Phase, Prepared, UnitKey},
     log::record::{MAX_XID_BYTES, Record},
     model::{name::MemberName, reason::Reason, space::ADMIN_ENTRIES_PER_MEMBER},
 };
@@ -65,7 +65,8 @@ impl Group {
     /// If no unit is in doubt under that name, no member is active, or the member ended before it could answer.
     pub async fn resolve(&self, xid: &str, resolution: Resolution) -> Result<(), AdminError> {
         let any_member = |state: &State| state.reach(state.admin.facility).iter().next();
-        self.shared().resolve(xid, resolution, any_member).await.map_err(|unresolved| match unresolved {
+        let named = |state: &State| state.units.named(xid);
+        self.shared().resolve(named, resolution, any_member).await.map_err(|unresolved| match unresolved {
             Unresolved::NoSuchUnit => AdminError::unknown("in-doubt unit of work", xid),
             Unresolved::NoMember => AdminError::NoMember,
             Unresolved::MemberEnded(member) => AdminError::Interrupted(member),
@@ -76,13 +77,13 @@ impl Group {
 impl Shared {
     pub async fn resolve(
         self: &Arc<Self>,
-        xid: &str,
+        unit: impl Fn(&State) -> Option<UnitKey>,
         resolution: Resolution,
         through: impl Fn(&State) -> Option<usize>,
     ) -> Result<(), Unresolved> {
         let appended = self.until_forced(|state| {
             let Some(member) = through(state) else { return Some(Err(Unresolved::NoMember)) };
-            let Some(key) = state.units.named(xid) else { return Some(Err(Unresolved::NoSuchUnit)) };
+            let Some(key) = unit(state) else { return Some(Err(Unresolved::NoSuchUnit)) };
             let commit = resolution == Resolution::Commit;
             // A prepare or another resolution that is on its way to a log comes first, unless that log is stuck.
             if state.units[key].phase != Phase::InDoubt {
@@ -117,9 +118,10 @@ impl State {
             return Err(CommitError::Refused(Reason::StorageMediumFull));
         }
         let key = self.take_open_unit(session)?.unwrap_or_else(|| self.units.begin(member));
-        self.sessions[session].prepared = Some(xid.to_owned());
+        let serial = self.next_epoch();
+        self.sessions[session].prepared = Some(serial);
         let logged = self.units[key].is_persistent().then(|| self.sequence.peek());
-        self.units[key].prepared = Some(Prepared { xid: xid.to_owned(), logged });
+        self.units[key].prepared = Some(Prepared { xid: xid.to_owned(), serial, logged });
         if logged.is_none() {
             self.units[key].phase = Phase::InDoubt;
             return Ok(None);

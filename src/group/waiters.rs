@@ -47,6 +47,12 @@ impl Waiters {
     pub fn len(&self) -> usize {
         self.selective.len() + self.plain.len() + self.browsers.len()
     }
+
+    /// Each one's session and waker.
+    pub fn take_all(&mut self) -> impl Iterator<Item = (usize, Waker)> + use<> {
+        let Self { selective, plain, browsers } = std::mem::take(self);
+        selective.into_iter().chain(plain).chain(browsers).map(|waiter| (waiter.session, waiter.waker))
+    }
 }
 
 impl State {
@@ -124,10 +130,9 @@ impl State {
 
     /// Has everyone waiting on a queue try again, and so find out what has changed.
     pub fn rouse_all(&mut self, queue: usize) {
-        let Waiters { selective, plain, browsers } = std::mem::take(&mut self.queues[queue].waiters);
-        for waiter in selective.into_iter().chain(plain).chain(browsers) {
-            self.sessions[waiter.session].waiting = Waiting::No;
-            self.effects.wakers.push(waiter.waker);
+        for (session, waker) in self.queues[queue].waiters.take_all() {
+            self.sessions[session].waiting = Waiting::No;
+            self.effects.wakers.push(waker);
         }
     }
 }

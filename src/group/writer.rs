@@ -10,6 +10,7 @@ use std::{
 use tokio::sync::oneshot;
 
 use super::{
+    EventKind,
     probe::Plant,
     shared::Shared,
     state::{LogWritten, MemberKey, State},
@@ -38,6 +39,7 @@ struct Writer {
 impl Shared {
     /// Runs until the member ends. A failed write or sync ends it.
     pub async fn write_log(self: Arc<Self>, store: Arc<Store>, member: MemberKey) {
+        let _guard = self.halt_on_panic();
         let (drafts, copies, replies) = (Vec::new(), Vec::new(), Vec::new());
         let mut writer = Writer {
             shared: self,
@@ -55,7 +57,9 @@ impl Shared {
             if let Err(error) = writer.force(appends).await {
                 let mut state = writer.shared.lock();
                 if state.is_running(member) {
-                    tracing::warn!(%error, "a log cannot be written");
+                    let name = state.members[member.index].name.clone();
+                    state.publish(EventKind::LogFailed, &name, format!("{name} cannot write its log: {error}"));
+                    state.members[member.index].log_failed = true;
                     state.end_member(member.index, &format!("its log failed: {error}"));
                     state.reconcile();
                 }

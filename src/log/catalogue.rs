@@ -1,9 +1,10 @@
 //! The catalogue: definitions, backups and the log floor. It stands in for what z/OS keeps in Db2.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::{cipher::Cipher, error::StorageError};
 use crate::model::{
     id::{Lrsn, QueueId, StructureId},
     layout::Layout,
@@ -27,6 +28,12 @@ pub(crate) struct Catalogue {
     ids_issued: u32,
     /// While any structure is encrypted: what tells the right key from a wrong one.
     pub(super) key_proof: Option<String>,
+    /// By member: its manifest was at least this new when the catalogue was written.
+    #[serde(default)]
+    pub(super) manifest_generations: Vec<u64>,
+    /// The layout that its user last stated for it. Commands may have changed `layout` since.
+    #[serde(default)]
+    pub stated: Option<Arc<Layout>>,
 }
 
 /// Where a structure's recovery starts.
@@ -57,14 +64,41 @@ impl Catalogue {
             salt,
             openings: 0,
             floor,
+            stated: Some(Arc::new(layout.clone())),
             layout,
             structures,
             queues,
             ids_issued: 0,
             key_proof: None,
+            manifest_generations: Vec::new(),
         };
         catalogue.match_layout(Lrsn::first_of(1));
         catalogue
+    }
+
+    pub(super) fn salt_of_log(&self, member: usize) -> u64 {
+        self.salt.wrapping_add(member as u64)
+    }
+
+    pub(super) fn manifest_generation(&self, member: usize) -> u64 {
+        self.manifest_generations.get(member).copied().unwrap_or(0)
+    }
+
+    /// No record of this catalogue's time names a structure or a queue by a higher id.
+    pub fn ids_issued(&self) -> u32 {
+        self.ids_issued
+    }
+
+    /// Checks the key if the layout needs one, and binds it if the layout has just come to.
+    pub(super) fn match_key(&mut self, cipher: Option<&Cipher>, directory: &Path) -> Result<(), StorageError> {
+        let path = directory.to_owned();
+        self.key_proof = match (cipher, self.key_proof.take()) {
+            _ if !self.layout.needs_key() => None,
+            (None, _) => return Err(StorageError::MissingKey { path }),
+            (Some(cipher), Some(proof)) if !cipher.accepts(&proof) => return Err(StorageError::WrongKey { path }),
+            (Some(cipher), proof) => proof.or_else(|| Some(cipher.proof())),
+        };
+        Ok(())
     }
 
     /// Gives ids to what the layout has gained, and forgets those of what it has lost.

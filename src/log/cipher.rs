@@ -1,6 +1,9 @@
 //! Encryption at rest, by XChaCha20-Poly1305.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    io,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305};
 
@@ -21,6 +24,12 @@ pub(crate) struct Cipher {
 impl Cipher {
     pub fn new(key: &Key, random_stem: [u8; 16]) -> Self {
         Self { aead: XChaCha20Poly1305::new(&key.0.into()), stem: random_stem, sealed: AtomicU64::new(0) }
+    }
+
+    pub fn with_random_stem(key: &Key) -> io::Result<Self> {
+        let mut stem = [0; 16];
+        getrandom::fill(&mut stem).map_err(|error| io::Error::other(format!("there is no randomness: {error}")))?;
+        Ok(Self::new(key, stem))
     }
 
     /// Encrypts `bytes` from `secret` on, and appends the nonce and a tag that covers them from `start` on.

@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+const SALVAGE: &str = "`plexq salvage` copies all that is intact to a new directory";
+
 /// A group's files cannot be used. Nothing is deleted or skipped because of one.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -20,7 +22,7 @@ pub enum StorageError {
         error: Arc<io::Error>,
     },
     /// Bytes that were once durable have changed.
-    #[error("{} is damaged at offset {offset}: {fault}; restore it from a copy and try again", path.display())]
+    #[error("{} is damaged at offset {offset}: {fault}; {SALVAGE}", path.display())]
     #[non_exhaustive]
     Damaged {
         /// The file.
@@ -31,11 +33,20 @@ pub enum StorageError {
         fault: &'static str,
     },
     /// A file that should be there is not.
-    #[error("{} is missing; put it back and try again", path.display())]
+    #[error("{} is missing; {SALVAGE}", path.display())]
     #[non_exhaustive]
     Missing {
         /// The file.
         path: PathBuf,
+    },
+    /// The files are not all from one time, as when one has been put back from an earlier copy.
+    #[error("{} is older than {}, so they cannot be used together; {SALVAGE}", older.display(), newer.display())]
+    #[non_exhaustive]
+    DifferentAges {
+        /// The file that is out of date.
+        older: PathBuf,
+        /// The file that shows that.
+        newer: PathBuf,
     },
     /// Another group has the directory open.
     #[error("{} is in use by another group; stop that one or choose another directory", path.display())]
@@ -54,6 +65,15 @@ pub enum StorageError {
         found: u32,
         /// The latest version that this release reads.
         supported: u32,
+    },
+    /// A later release stored an attribute that this one does not have.
+    #[error("{} has {field}, which this plexq does not know; use a newer plexq", path.display())]
+    #[non_exhaustive]
+    UnknownField {
+        /// The file.
+        path: PathBuf,
+        /// Its place in the file's JSON.
+        field: String,
     },
     /// The directory has been opened as often as its sequence numbers allow.
     #[error("{} has been opened as often as it can be; move its messages to a new directory", path.display())]

@@ -1,21 +1,29 @@
 //! One member's log: numbered segments, and a manifest that says which exist and how long each is.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
 
 use super::{
     active::{Writer, encode_fitting},
     document,
     error::{At, StorageError},
-    frame::{Framing, HEADER_BYTES},
+    forced::ForcedMark,
+    frame::HEADER_BYTES,
+    manifest::Manifest,
+    names::{self, CATALOGUE},
     record::Draft,
     segment::{Extent, Location, Segment, Shelf},
     spare::Spare,
     tail::{self, Tail},
 };
-use crate::model::{id::Lrsn, name::MemberName};
+use crate::{
+    model::{id::Lrsn, name::MemberName},
+    platform::disk::File,
+};
 
 pub(crate) const DEFAULT_SEGMENT_BYTES: u32 = 16 << 20;
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
@@ -26,6 +34,8 @@ pub(crate) struct MemberLog {
     salt: u64,
     segment_bytes: u32,
     spare: Spare,
+    /// The manifest on disk is at least this new.
+    generation: AtomicU64,
     /// Held across the disk calls of one step, so that fencing waits for a write in progress.
     files: Mutex<Files>,
 }
@@ -33,6 +43,11 @@ pub(crate) struct MemberLog {
 #[derive(Default)]
 struct Files {
     manifest: Manifest,
+    /// The latest generation that a write of the manifest has been given, whether or not it succeeded.
+    last_attempt: u64,
+    /// The manifest is of an older format, or has only one good copy.
+    needs_mending: bool,
+    forced_mark: Option<Box<dyn File>>,
     /// One for each of the manifest's sealed segments, then one for its active segment.
     segments: Vec<Arc<Segment>>,
     writer: Option<Writer>,
@@ -45,21 +60,10 @@ struct Files {
     buffer: Vec<u8>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Manifest {
-    salt: u64,
-    segments_made: u64,
-    sealed: Vec<Sealed>,
-    /// The length of segment `segments_made` if it is still being written. It has that length from the start, as a
-    /// hole, so that a file cut short is never taken for a short log.
-    active_capacity: Option<u32>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Sealed {
-    number: u64,
-    length: u32,
-    last_lrsn: Lrsn,
+pub(super) struct Loaded {
+    pub tail: Option<Tail>,
+    /// A copy of the manifest that is damaged, missing or older than its twin.
+    pub bad_copy: Option<String>,
 }
 
 /// How a fenced log ended.
@@ -72,9 +76,13 @@ pub(crate) struct Ending {
 
 impl MemberLog {
     /// A log that has read nothing yet.
-    pub(super) fn new(member: MemberName, shelf: Arc<Shelf>, salt: u64, segment_bytes: u32) -> Self {
-        let spare = Spare::named(format!("{member}.spare"));
-        Self { member, shelf, salt, segment_bytes, spare, files: Mutex::default() }
+    pub(super) fn new(member: MemberName, shelf: Arc<Shelf>, salt: u64, segment_bytes: u32, generation: u64) -> Self {
+        let spare = Spare::named(names::spare(&member));
+        Self { member, shelf, salt, segment_bytes, spare, generation: generation.into(), files: Mutex::default() }
+    }
+
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
     }
 
     /// Starts an empty log. Segments that were there are renamed, not removed.
@@ -85,33 +93,85 @@ impl MemberLog {
             disk.rename(name, &format!("{name}.abandoned")).at(&disk.path(name))?;
         }
         let segments_made = found().map(|(_, number)| number).max().unwrap_or(0);
+        self.remove_forced_mark();
         let mut files = self.files.lock();
         *files = Files::default();
         self.record(&mut files, Manifest { salt: self.salt, segments_made, ..Manifest::default() })
     }
 
-    /// Reads the manifest and the tail, and changes nothing.
-    pub(super) fn load(&self, names: &[String]) -> Result<Option<Tail>, StorageError> {
+    /// Reads the manifest and the tail, and changes nothing. `openings` is the catalogue's count.
+    pub(super) fn load(&self, names: &[String], openings: u32) -> Result<Loaded, StorageError> {
         let disk = &*self.shelf.disk;
-        let manifest: Manifest = document::read(disk, &self.manifest_name())?;
-        if manifest.salt != self.salt {
+        let found = document::read::<Manifest>(disk, &self.manifest_name())?;
+        if found.value.salt != self.salt {
             return Err(self.manifest_fault("it belongs to another log"));
+        }
+        let mark = ForcedMark::read(disk, &self.member, self.salt);
+        self.check_ages(&found.value, found.generation, mark, names)?;
+        self.generation.store(found.generation, Relaxed);
+
+        let mut files = self.files.lock();
+        files.needs_mending = found.needs_writing();
+        let manifest = found.value;
+        let numbers = manifest.sealed.iter().map(|sealed| sealed.number).chain(manifest.active());
+        files.segments = numbers.map(|number| self.segment(number)).collect();
+        files.forced = (0, manifest.sealed.last().map(|sealed| sealed.last_lrsn).unwrap_or_default());
+        files.manifest = manifest;
+        let tail = self.inspect_tail(&files, mark.length_of(files.manifest.segments_made))?;
+        let last_lrsn = tail.as_ref().and_then(|tail| tail.last_lrsn).unwrap_or(files.forced.1);
+        if let Some(segment) = files.segments.last().filter(|_| last_lrsn.opening() > openings) {
+            return Err(segment.newer_than_catalogue());
+        }
+        Ok(Loaded { tail, bad_copy: found.bad_copy })
+    }
+
+    /// Each file says how new the others were when it was written.
+    fn check_ages(
+        &self,
+        manifest: &Manifest,
+        generation: u64,
+        mark: ForcedMark,
+        names: &[String],
+    ) -> Result<(), StorageError> {
+        let disk = &*self.shelf.disk;
+        let manifest_name = self.manifest_name();
+        let mark_name = names::forced_mark(&self.member);
+        if generation < self.generation() {
+            return Err(self.shelf.different_ages(&manifest_name, CATALOGUE));
+        }
+        if manifest.catalogue_generation > self.shelf.catalogue_generation() {
+            return Err(self.shelf.different_ages(CATALOGUE, &manifest_name));
+        }
+        if mark.catalogue_generation > self.shelf.catalogue_generation() {
+            return Err(self.shelf.different_ages(CATALOGUE, &mark_name));
+        }
+        if mark.segment > manifest.segments_made {
+            return Err(self.shelf.different_ages(&manifest_name, &mark_name));
         }
         // A crash can leave a segment that the manifest does not list yet, but never one with records in it.
         for later in names.iter().filter(|name| self.segment_number(name) > Some(manifest.segments_made)) {
             let mut start = [0; HEADER_BYTES];
             let read = disk.open_to_read(later).at(&disk.path(later))?.read_exact_at(&mut start, 0);
             if read.is_ok() && start != [0; HEADER_BYTES] {
-                return Err(self.manifest_fault("it is older than the log's segments"));
+                return Err(self.shelf.different_ages(&manifest_name, later));
             }
         }
-        let mut files = self.files.lock();
-        let active = manifest.active_capacity.map(|_| manifest.segments_made);
-        files.segments =
-            manifest.sealed.iter().map(|sealed| sealed.number).chain(active).map(|n| self.segment(n)).collect();
-        files.forced = (0, manifest.sealed.last().map(|sealed| sealed.last_lrsn).unwrap_or_default());
-        files.manifest = manifest;
-        self.inspect_tail(&files)
+        Ok(())
+    }
+
+    pub(super) fn mend_manifest(&self) -> Result<(), StorageError> {
+        let mut files = self.open_files()?;
+        if !files.needs_mending {
+            return Ok(());
+        }
+        let manifest = files.manifest.clone();
+        self.record(&mut files, manifest)
+    }
+
+    /// A sealed log needs none. One that stays is still true.
+    pub(super) fn remove_forced_mark(&self) {
+        self.files.lock().forced_mark = None;
+        let _ = self.shelf.disk.remove(&names::forced_mark(&self.member));
     }
 
     /// Finishes [`load`](Self::load): trims the tail, and removes what an interrupted reclamation left.
@@ -145,6 +205,12 @@ impl MemberLog {
     pub fn force(&self, epoch: u64) -> Result<bool, StorageError> {
         let mut files = self.files_for(epoch)?;
         files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
+        if let Some(file) = &files.forced_mark {
+            let catalogue_generation = self.shelf.catalogue_generation();
+            let mark =
+                ForcedMark { segment: files.manifest.segments_made, length: files.forced.0, catalogue_generation };
+            mark.write(&**file, self.salt);
+        }
         Ok(files.writer.as_mut().is_some_and(|writer| writer.wants_spare(self.segment_bytes)))
     }
 
@@ -161,7 +227,7 @@ impl MemberLog {
         }
         files.fenced_epoch = files.fenced_epoch.max(epoch);
         files.writer = None;
-        let tail = self.inspect_tail(&files)?;
+        let tail = self.inspect_tail(&files, files.forced.0)?;
         self.seal_at(&mut files, tail)
     }
 
@@ -202,7 +268,9 @@ impl MemberLog {
     /// Waits for a step in progress, and refuses every later one.
     pub(super) fn close(&self) {
         let mut files = self.files.lock();
-        (files.closed, files.writer) = (true, None);
+        files.closed = true;
+        files.writer = None;
+        files.forced_mark = None;
         self.spare.close(&*self.shelf.disk);
     }
 
@@ -257,6 +325,10 @@ impl MemberLog {
         manifest.segments_made += 1;
         manifest.active_capacity = Some(capacity);
         let (disk, segment) = (&self.shelf.disk, self.segment(manifest.segments_made));
+        if files.forced_mark.is_none() {
+            // A log does without a mark that cannot be made.
+            files.forced_mark = disk.create(&names::forced_mark(&self.member)).ok();
+        }
         let create = || {
             if capacity == self.segment_bytes
                 && let Some(file) = self.spare.take_as(&**disk, &segment.name)?
@@ -274,12 +346,12 @@ impl MemberLog {
         Ok(())
     }
 
-    fn inspect_tail(&self, files: &Files) -> Result<Option<Tail>, StorageError> {
+    fn inspect_tail(&self, files: &Files, forced: u32) -> Result<Option<Tail>, StorageError> {
         let Some((capacity, segment)) = files.manifest.active_capacity.zip(files.segments.last()) else {
             return Ok(None);
         };
         let file = self.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
-        tail::inspect(segment, &*file, files.forced.0..capacity).map(Some)
+        tail::inspect(segment, &*file, files.forced.0..capacity, forced).map(Some)
     }
 
     fn seal_at(&self, files: &mut Files, tail: Option<Tail>) -> Result<Ending, StorageError> {
@@ -320,8 +392,12 @@ impl MemberLog {
         Ok(())
     }
 
-    fn record(&self, files: &mut Files, manifest: Manifest) -> Result<(), StorageError> {
-        document::stage(&*self.shelf.disk, &self.manifest_name(), &manifest)?.publish()?;
+    fn record(&self, files: &mut Files, mut manifest: Manifest) -> Result<(), StorageError> {
+        manifest.catalogue_generation = self.shelf.catalogue_generation();
+        files.last_attempt = files.last_attempt.max(self.generation()) + 1;
+        document::write(&*self.shelf.disk, &self.manifest_name(), files.last_attempt, &manifest)?;
+        self.generation.store(files.last_attempt, Relaxed);
+        files.needs_mending = false;
         files.manifest = manifest;
         Ok(())
     }
@@ -334,16 +410,15 @@ impl MemberLog {
     }
 
     fn manifest_name(&self) -> String {
-        format!("{}.manifest", self.member)
+        names::manifest(&self.member)
     }
 
     fn segment(&self, number: u64) -> Arc<Segment> {
-        let name = format!("{}-{number:08}.log", self.member);
-        Arc::new(Segment { shelf: Arc::clone(&self.shelf), name, framing: Framing::new(self.salt, number) })
+        self.shelf.segment(&self.member, self.salt, number)
     }
 
     fn segment_number(&self, name: &str) -> Option<u64> {
-        name.strip_prefix(&*self.member)?.strip_prefix('-')?.strip_suffix(".log")?.parse().ok()
+        names::as_segment(name).filter(|(member, _)| *member == self.member).map(|(_, number)| number)
     }
 }
 
@@ -356,15 +431,5 @@ impl Files {
             self.forced = writer.written;
         }
         Ok(())
-    }
-}
-
-impl Manifest {
-    fn sealed_at(&self, (length, last_lrsn): (u32, Lrsn)) -> Self {
-        let mut manifest = self.clone();
-        if manifest.active_capacity.take().is_some() && length > 0 {
-            manifest.sealed.push(Sealed { number: self.segments_made, length, last_lrsn });
-        }
-        manifest
     }
 }

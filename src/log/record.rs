@@ -4,17 +4,24 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, BytesMut};
 
-use super::cipher::Cipher;
+use super::{
+    cipher::{Cipher, SEAL_BYTES},
+    headers,
+    take::{take, take_u32, take_u64},
+};
 use crate::model::{
     cost::LogVolume,
     id::{Id, Lrsn, QueueId, StructureId},
-    message::{Envelope, Headers, Ids, MAX_PRIORITY, Property},
+    message::{Envelope, Ids, MAX_PRIORITY},
     space::Residence,
     time::Time,
 };
 
 /// Everything that replay needs of any record lies within this many bytes of its start.
 pub(super) const HEAD_BYTES: usize = 256;
+/// The payload of a put with no optional field and no body.
+pub(super) const SHORTEST_PUT_BYTES: usize = 42;
+pub(super) const REMOVAL_BYTES: usize = 25;
 /// The longest name of a prepared unit: an XA transaction id.
 pub(crate) const MAX_XID_BYTES: usize = 140;
 
@@ -70,16 +77,18 @@ pub(crate) struct Put {
     pub deadline: Time,
     /// Set if this is a backup's copy of an earlier put.
     pub backup: Option<Lrsn>,
-    /// Its headers and body are encrypted.
+    /// Its ids, headers and body are encrypted.
     pub sealed: bool,
 }
 
 mod tag {
-    pub const PUT: u8 = 1;
+    /// Its ids are in the clear even if it is encrypted, and its headers have no tags. It is only read.
+    pub const FORMAT_1_PUT: u8 = 1;
     pub const REMOVAL: u8 = 2;
     pub const PREPARE: u8 = 3;
     pub const RESOLUTION: u8 = 4;
     pub const OTHER: u8 = 5;
+    pub const PUT: u8 = 6;
     pub const KIND: u8 = 0x0f;
     pub const PREPARED: u8 = 0x10;
     pub const LAST: u8 = 0x20;
@@ -128,10 +137,8 @@ impl Draft {
         out.extend(self.lrsn.0.to_le_bytes());
         match &self.record {
             Record::Put(put, envelope) => {
-                let secret = encode_put(put, envelope, out);
-                if put.sealed {
-                    cipher.expect("no catalogue has an encrypted structure without a key").seal(out, start, secret);
-                }
+                let cipher = put.sealed.then(|| cipher.expect("no catalogue has an encrypted structure without a key"));
+                encode_put(put, envelope, cipher, start, out);
             }
             Record::Removal(address) => encode_address(*address, out),
             Record::Prepare { xid } => out.extend(xid.as_bytes()),
@@ -157,8 +164,8 @@ fn encode_address(address: Address, out: &mut Vec<u8>) {
     out.extend(address.key.0.to_le_bytes());
 }
 
-/// Returns where the headers and the body start.
-fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) -> usize {
+/// The record begins at `start` in `out`.
+fn encode_put(put: &Put, envelope: &Envelope, cipher: Option<&Cipher>, start: usize, out: &mut Vec<u8>) {
     let fields = flag(put.backup.is_some(), has::BACKUP)
         | flag(put.deadline != Time::NEVER, has::DEADLINE)
         | flag(envelope.ids.message != Id::NONE, has::MESSAGE_ID)
@@ -169,59 +176,46 @@ fn encode_put(put: &Put, envelope: &Envelope, out: &mut Vec<u8>) -> usize {
     encode_address(put.address, out);
     out.extend(put.length.to_le_bytes());
     out.extend([put.level, put.backouts, put.residence.0, fields]);
-    let mut optional = |field: u8, bytes: &[u8]| {
+    let optional = |field: u8, bytes: &[u8], out: &mut Vec<u8>| {
         if fields & field != 0 {
             out.extend_from_slice(bytes);
         }
     };
-    optional(has::BACKUP, &put.backup.unwrap_or_default().0.to_le_bytes());
-    optional(has::DEADLINE, &put.deadline.0.to_le_bytes());
-    optional(has::MESSAGE_ID, &envelope.ids.message.0);
-    optional(has::CORREL_ID, &envelope.ids.correl.0);
-    optional(has::PADDING, &envelope.padding.to_le_bytes());
+    optional(has::BACKUP, &put.backup.unwrap_or_default().0.to_le_bytes(), out);
+    optional(has::DEADLINE, &put.deadline.0.to_le_bytes(), out);
+    let ids_start = out.len();
+    optional(has::MESSAGE_ID, &envelope.ids.message.0, out);
+    optional(has::CORREL_ID, &envelope.ids.correl.0, out);
+    // They are sealed apart from the body, so that a recovery can index a message without decrypting all of it.
+    if let Some(cipher) = cipher.filter(|_| out.len() > ids_start) {
+        cipher.seal(out, ids_start, ids_start);
+    }
+    optional(has::PADDING, &envelope.padding.to_le_bytes(), out);
     out.push(envelope.priority);
     out.extend(envelope.put_at.0.to_le_bytes());
     let content = out.len();
-    if let Some(headers) = &envelope.headers {
-        encode_headers(headers, out);
+    if let Some(own) = &envelope.headers {
+        headers::encode(own, out);
     }
     out.extend_from_slice(&envelope.body);
-    content
-}
-
-fn encode_headers(headers: &Headers, out: &mut Vec<u8>) {
-    let counted = |bytes: &[u8], out: &mut Vec<u8>| {
-        out.put_u32_le(bytes.len() as u32);
-        out.put_slice(bytes);
-    };
-    counted(headers.reply_to.as_deref().unwrap_or_default().as_bytes(), out);
-    out.put_u32_le(headers.properties.len() as u32);
-    for (name, value) in &headers.properties {
-        counted(name.as_bytes(), out);
-        let (kind, bytes): (u8, &[u8]) = match value {
-            Property::Boolean(value) => (1, &[(*value).into()]),
-            Property::Long(value) => (2, &value.to_le_bytes()),
-            Property::Double(value) => (3, &value.to_le_bytes()),
-            Property::Text(value) => (4, value.as_bytes()),
-            Property::Bytes(value) => (5, value),
-            Property::Byte(value) => (6, &value.to_le_bytes()),
-            Property::Short(value) => (7, &value.to_le_bytes()),
-            Property::Integer(value) => (8, &value.to_le_bytes()),
-            Property::Float(value) => (9, &value.to_le_bytes()),
-        };
-        out.push(kind);
-        counted(bytes, out);
+    if let Some(cipher) = cipher {
+        cipher.seal(out, start, content);
     }
 }
 
 /// Reads a record from its payload, or from the first [`HEAD_BYTES`] of it, leaving a put's message where it lies.
+///
+/// Ids that `cipher` cannot open come out as none. Their structure has gone, or else reading the message will fail.
 #[inline(always)]
-pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<Ids>> {
+pub(super) fn decode(mut bytes: &[u8], cipher: Option<&Cipher>) -> Option<Logged<Ids>> {
     let bytes = &mut bytes;
     let [tag] = take(bytes)?;
     let lrsn = Lrsn(take_u64(bytes)?);
     let record = match tag & tag::KIND {
-        tag::PUT => decode_put(bytes).map(|(put, ids, _)| Record::Put(put, ids))?,
+        kind @ (tag::PUT | tag::FORMAT_1_PUT) => {
+            let (put, ids, _) = decode_put(bytes, kind, cipher)?;
+            Record::Put(put, ids)
+        }
         tag::REMOVAL => Record::Removal(decode_address(bytes)?),
         tag::PREPARE => Record::Prepare { xid: str::from_utf8(bytes).ok()?.to_owned() },
         tag::RESOLUTION => Record::Resolution { unit: Lrsn(take_u64(bytes)?), committed: take(bytes)? == [1] },
@@ -235,16 +229,22 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<Ids>> {
 pub(super) fn decode_envelope(mut payload: BytesMut, cipher: Option<&Cipher>) -> Option<Envelope> {
     let bytes = &mut &payload[..];
     let [tag, ..] = take::<9>(bytes)?;
-    let (put, ids, fields) = decode_put(bytes).filter(|_| tag & tag::KIND == tag::PUT)?;
+    let kind = Some(tag & tag::KIND).filter(|&kind| kind == tag::PUT || kind == tag::FORMAT_1_PUT)?;
+    let (put, ids, fields) = decode_put(bytes, kind, cipher)?;
     let padding = if fields & has::PADDING == 0 { 0 } else { take_u32(bytes)? };
-    let ([priority], put_at) = (take(bytes)?, Time(take_u64(bytes)?));
+    let [priority] = take(bytes)?;
+    let put_at = Time(take_u64(bytes)?);
     let content = payload.len() - bytes.len();
     if put.sealed {
         let length = cipher?.open(&mut payload, content)?;
         payload.truncate(length);
     }
     let bytes = &mut &payload[content..];
-    let headers = if fields & has::HEADERS == 0 { None } else { Some(Box::new(decode_headers(bytes)?)) };
+    let headers = match kind {
+        _ if fields & has::HEADERS == 0 => None,
+        tag::FORMAT_1_PUT => Some(Box::new(headers::decode_format_1(bytes)?)),
+        _ => Some(Box::new(headers::decode(bytes)?)),
+    };
     payload.advance(payload.len() - bytes.len());
     Some(Envelope { body: payload.freeze(), padding, priority, put_at, ids, headers })
 }
@@ -256,63 +256,37 @@ fn decode_address(bytes: &mut &[u8]) -> Option<Address> {
 }
 
 #[inline]
-fn decode_put(bytes: &mut &[u8]) -> Option<(Put, Ids, u8)> {
-    let (address, length) = (decode_address(bytes)?, take_u32(bytes)?);
+fn decode_put(bytes: &mut &[u8], kind: u8, cipher: Option<&Cipher>) -> Option<(Put, Ids, u8)> {
+    let address = decode_address(bytes)?;
+    let length = take_u32(bytes)?;
     let [level, backouts, residence, fields] = take(bytes)?;
     let backup = if fields & has::BACKUP == 0 { None } else { Some(Lrsn(take_u64(bytes)?)) };
     let deadline = if fields & has::DEADLINE == 0 { Time::NEVER } else { Time(take_u64(bytes)?) };
+    let sealed = fields & has::SEAL != 0;
+    let ids = if sealed && kind == tag::PUT { open_ids(bytes, fields, cipher)? } else { decode_ids(bytes, fields)? };
+    let put = Put { address, length, level, backouts, residence: Residence(residence), deadline, backup, sealed };
+    (level <= MAX_PRIORITY).then_some((put, ids, fields))
+}
+
+#[inline]
+fn decode_ids(bytes: &mut &[u8], fields: u8) -> Option<Ids> {
     let message = if fields & has::MESSAGE_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
     let correl = if fields & has::CORREL_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
-    let (residence, sealed) = (Residence(residence), fields & has::SEAL != 0);
-    let put = Put { address, length, level, backouts, residence, deadline, backup, sealed };
-    (level <= MAX_PRIORITY).then_some((put, Ids { message, correl }, fields))
+    Some(Ids { message, correl })
 }
 
-fn decode_headers(bytes: &mut &[u8]) -> Option<Headers> {
-    let mut headers = Headers { reply_to: take_text(bytes)?.parse().ok(), ..Headers::default() };
-    for _ in 0..take_u32(bytes)? {
-        let name = take_text(bytes)?.to_owned();
-        let value = match (take(bytes)?, take_counted(bytes)?) {
-            ([1], value) => Property::Boolean(value == [1]),
-            ([2], value) => Property::Long(i64::from_le_bytes(value.try_into().ok()?)),
-            ([3], value) => Property::Double(f64::from_le_bytes(value.try_into().ok()?)),
-            ([4], value) => Property::Text(str::from_utf8(value).ok()?.to_owned()),
-            ([5], value) => Property::Bytes(value.to_vec()),
-            ([6], value) => Property::Byte(i8::from_le_bytes(value.try_into().ok()?)),
-            ([7], value) => Property::Short(i16::from_le_bytes(value.try_into().ok()?)),
-            ([8], value) => Property::Integer(i32::from_le_bytes(value.try_into().ok()?)),
-            ([9], value) => Property::Float(f32::from_le_bytes(value.try_into().ok()?)),
-            _ => return None,
-        };
-        headers.properties.insert(name, value);
+fn open_ids(bytes: &mut &[u8], fields: u8, cipher: Option<&Cipher>) -> Option<Ids> {
+    let count = (fields & (has::MESSAGE_ID | has::CORREL_ID)).count_ones() as usize;
+    if count == 0 {
+        return Some(Ids::default());
     }
-    Some(headers)
-}
-
-#[inline]
-fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-    let (taken, rest) = bytes.split_first_chunk()?;
-    *bytes = rest;
-    Some(*taken)
-}
-
-#[inline]
-fn take_u32(bytes: &mut &[u8]) -> Option<u32> {
-    take(bytes).map(u32::from_le_bytes)
-}
-
-#[inline]
-fn take_u64(bytes: &mut &[u8]) -> Option<u64> {
-    take(bytes).map(u64::from_le_bytes)
-}
-
-fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let length = take_u32(bytes)? as usize;
-    bytes.split_off(..length)
-}
-
-fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
-    str::from_utf8(take_counted(bytes)?).ok()
+    let mut buffer = [0; 2 * size_of::<Id>() + SEAL_BYTES];
+    let sealed = &mut buffer[..count * size_of::<Id>() + SEAL_BYTES];
+    sealed.copy_from_slice(bytes.split_off(..sealed.len())?);
+    match cipher.and_then(|cipher| cipher.open(sealed, 0)) {
+        Some(length) => decode_ids(&mut &sealed[..length], fields),
+        None => Some(Ids::default()),
+    }
 }
 
 #[cfg(test)]
@@ -320,6 +294,7 @@ mod tests {
     use proptest::{collection, option, prelude::*, test_runner::RngSeed};
 
     use super::*;
+    use crate::model::message::{Headers, Property};
 
     fn property() -> impl Strategy<Value = Property> {
         prop_oneof![
@@ -364,8 +339,10 @@ mod tests {
             let (envelope, mut bytes) = (Arc::new(envelope), Vec::new());
             Draft { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
 
-            let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)]);
+            let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)], Some(&cipher));
             prop_assert_eq!(head, Some(Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, envelope.ids) }));
+            let shows = |id: Id| id != Id::NONE && memchr::memmem::find(&bytes, &id.0).is_some();
+            prop_assert!(!sealed || !shows(envelope.ids.message) && !shows(envelope.ids.correl));
             prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&cipher)).map(Arc::new), Some(envelope));
             prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&other)).is_none(), sealed);
             bytes[9] ^= 1;
@@ -375,7 +352,7 @@ mod tests {
         #[test]
         fn whatever_holds_a_message_also_decodes_as_a_put(kind in 0..7_u8, rest in any::<Vec<u8>>()) {
             let bytes = [&[kind], &rest[..]].concat();
-            let is_put = matches!(decode(&bytes), Some(Logged { record: Record::Put(..), .. }));
+            let is_put = matches!(decode(&bytes, None), Some(Logged { record: Record::Put(..), .. }));
             prop_assert!(decode_envelope(bytes[..].into(), None).is_none() || is_put);
         }
     }

@@ -1,6 +1,14 @@
 //! Reading one file of a log: every record in order, or one message where it lies.
 
-use std::{collections::VecDeque, io::ErrorKind, path::PathBuf, sync::Arc};
+use std::{
+    collections::VecDeque,
+    io::ErrorKind,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
@@ -9,6 +17,7 @@ use super::{
     cipher::Cipher,
     error::{At, StorageError},
     frame::{Framing, HEADER_BYTES, Header, Payload, first_damaged},
+    names,
     record::{self, HEAD_BYTES, Logged},
 };
 use crate::{
@@ -32,6 +41,8 @@ pub(super) const CUT_SHORT: &str = "the file ends early";
 pub(super) struct Shelf {
     pub disk: Arc<dyn Disk>,
     pub cipher: Option<Arc<Cipher>>,
+    /// Of the latest write that is known to be durable.
+    catalogue_generation: AtomicU64,
     open: Mutex<VecDeque<(String, Arc<dyn File>)>>,
 }
 
@@ -70,14 +81,31 @@ pub(crate) struct ScanBuffer {
 }
 
 impl Span {
-    fn of(offset: usize, payload_bytes: usize) -> Self {
+    pub(super) fn of(offset: usize, payload_bytes: usize) -> Self {
         Self { offset: offset as u32, length: (HEADER_BYTES + payload_bytes) as u32 }
     }
 }
 
 impl Shelf {
     pub fn new(disk: Arc<dyn Disk>, cipher: Option<Arc<Cipher>>) -> Self {
-        Self { disk, cipher, open: Mutex::default() }
+        Self { disk, cipher, catalogue_generation: AtomicU64::new(0), open: Mutex::default() }
+    }
+
+    pub fn catalogue_generation(&self) -> u64 {
+        self.catalogue_generation.load(Relaxed)
+    }
+
+    pub fn set_catalogue_generation(&self, generation: u64) {
+        self.catalogue_generation.store(generation, Relaxed);
+    }
+
+    pub fn different_ages(&self, older: &str, newer: &str) -> StorageError {
+        StorageError::DifferentAges { older: self.disk.path(older), newer: self.disk.path(newer) }
+    }
+
+    pub fn segment(self: &Arc<Self>, member: &str, salt: u64, number: u64) -> Arc<Segment> {
+        let name = names::segment(member, number);
+        Arc::new(Segment { shelf: Arc::clone(self), name, framing: Framing::new(salt, number) })
     }
 
     pub fn remove(&self, name: &str) -> Result<(), StorageError> {
@@ -118,6 +146,11 @@ impl Segment {
         })
     }
 
+    /// The error for a record here that only a later catalogue can have allowed.
+    pub fn newer_than_catalogue(&self) -> StorageError {
+        self.shelf.different_ages(names::CATALOGUE, &self.name)
+    }
+
     pub fn locate(self: &Arc<Self>, span: Span) -> Location {
         Location { segment: Arc::clone(self), span }
     }
@@ -149,6 +182,7 @@ impl Extent {
     pub fn scan(&self, buffer: &mut ScanBuffer, mut visit: impl FnMut(Logged<Ids>, Span)) -> Result<(), StorageError> {
         let (segment, end) = (&*self.segment, self.length as usize);
         let file = segment.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
+        let cipher = segment.shelf.cipher.as_deref();
         let ScanBuffer { bytes: buffer, records } = buffer;
         buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
 
@@ -189,7 +223,7 @@ impl Extent {
                 return Err(segment.damaged(frame_of(damaged), BAD_CHECKSUM));
             }
             for payload in &*records {
-                let logged = record::decode(&buffer[payload.place.clone()]);
+                let logged = record::decode(&buffer[payload.place.clone()], cipher);
                 let logged = logged.ok_or_else(|| segment.damaged(frame_of(payload), BAD_RECORD))?;
                 visit(logged, Span::of(frame_of(payload), payload.place.len()));
             }
@@ -206,7 +240,8 @@ impl Extent {
         offset: usize,
         length: usize,
     ) -> Result<(u32, Option<Logged<Ids>>), StorageError> {
-        let logged = record::decode(&buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES]);
+        let logged =
+            record::decode(&buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES], self.segment.shelf.cipher.as_deref());
         let (mut crc, end, step) = (crc32fast::Hasher::new(), offset + HEADER_BYTES + length, buffer.len());
         crc.update(&buffer[HEADER_BYTES..]);
         for start in (offset + step..end).step_by(step) {

@@ -7,20 +7,26 @@ use parking_lot::{Mutex, MutexGuard};
 use super::{
     catalogue::Catalogue,
     cipher::Cipher,
-    document,
+    document::{self, FORMAT_VERSION, Found, WriteFailure},
     error::{At, StorageError},
     member_log::MemberLog,
+    names::{self, CATALOGUE},
     segment::Shelf,
 };
 use crate::{model::id::Lrsn, platform::disk::Disk};
 
-const CATALOGUE: &str = "catalogue";
-
 pub(crate) struct Store {
     shelf: Arc<Shelf>,
     pub logs: Vec<MemberLog>,
-    /// The lock on the directory, until the store is closed. Holding this mutex is the right to edit the catalogue.
-    tenancy: Mutex<Option<Box<dyn Send>>>,
+    /// Held across a write of the catalogue, so that closing waits for one.
+    access: Mutex<Access>,
+}
+
+struct Access {
+    /// `None` once the store is closed.
+    directory_lock: Option<Box<dyn Send>>,
+    /// The latest that a write has been given, whether or not it succeeded.
+    generation: u64,
 }
 
 pub(crate) struct Opened {
@@ -28,6 +34,9 @@ pub(crate) struct Opened {
     pub catalogue: Catalogue,
     /// For each member, the bytes trimmed from its log.
     pub torn_bytes: Vec<u64>,
+    /// The copies of the catalogue and the manifests that were damaged, missing or older than their twins.
+    pub bad_copies: Vec<String>,
+    pub is_older_format: bool,
 }
 
 #[derive(Clone)]
@@ -38,48 +47,47 @@ pub(crate) struct StoreOptions {
     pub cold_start: bool,
 }
 
-/// The sole right to write the catalogue.
-pub(crate) struct Editor<'a> {
-    disk: &'a dyn Disk,
-    _tenancy: MutexGuard<'a, Option<Box<dyn Send>>>,
+/// A directory whose catalogue has been read, and in which nothing has changed yet.
+pub(crate) struct Unopened {
+    disk: Arc<dyn Disk>,
+    directory_lock: Box<dyn Send>,
+    names: Vec<String>,
+    found: Found<Catalogue>,
+    is_new: bool,
 }
 
-pub(crate) enum WriteFailure {
-    Unchanged(StorageError),
-    /// The next opening may find either catalogue, so nothing more may be logged under the old one.
-    Unknown(StorageError),
-}
-
-impl Store {
-    /// Opens the directory, or fills an empty one from `seed`. Every log is read before any is trimmed.
-    pub fn open(disk: Arc<dyn Disk>, seed: Option<Catalogue>, options: &StoreOptions) -> Result<Opened, StorageError> {
+impl Unopened {
+    /// `seed` stands for the catalogue of a directory that has no group.
+    pub fn read(disk: Arc<dyn Disk>, seed: Option<Catalogue>) -> Result<Self, StorageError> {
         let directory = disk.path("");
-        let lock = disk.lock().at(&directory)?.ok_or_else(|| StorageError::InUse { path: directory.clone() })?;
+        let directory_lock = lock(&*disk)?;
         let names = disk.list().at(&directory)?;
-        let (mut catalogue, is_new) = match (document::read::<Catalogue>(&*disk, CATALOGUE), seed) {
-            (Err(StorageError::Missing { .. }), Some(seed)) if !names.iter().any(|name| is_segment(name)) => {
-                (seed, true)
+        let has_segments = names.iter().any(|name| names::as_segment(name).is_some());
+        let (found, is_new) = match (document::read::<Catalogue>(&*disk, CATALOGUE), seed) {
+            (Err(StorageError::Missing { .. }), Some(value)) if !has_segments => {
+                (Found { value, generation: 0, version: FORMAT_VERSION, bad_copy: None }, true)
             }
             (found, _) => (found?, false),
         };
-        if catalogue.openings >= Lrsn::MAX_OPENINGS {
+        if found.value.openings >= Lrsn::MAX_OPENINGS {
             return Err(StorageError::Exhausted { path: directory });
         }
+        Ok(Self { disk, directory_lock, names, found, is_new })
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.found.value
+    }
+
+    /// Every log is read before any is trimmed.
+    pub fn open(self, options: &StoreOptions) -> Result<Opened, StorageError> {
+        let Self { disk, directory_lock, names, found, is_new } = self;
+        let Found { value: mut catalogue, generation, version, bad_copy } = found;
+        let directory = disk.path("");
         // What a crashed process renamed may not be durable yet.
         disk.sync_directory().at(&directory)?;
 
-        let shelf = Arc::new(Shelf::new(disk, options.cipher.clone()));
-        let logs = (catalogue.members.iter().zip(0..))
-            .map(|(member, index)| {
-                MemberLog::new(
-                    member.clone(),
-                    Arc::clone(&shelf),
-                    catalogue.salt.wrapping_add(index),
-                    options.segment_bytes,
-                )
-            })
-            .collect();
-        let store = Self { shelf, logs, tenancy: Mutex::new(Some(lock)) };
+        let store = Store::new(disk, directory_lock, &catalogue, generation, options);
         if options.cold_start {
             // Nothing that the old key encrypted will be read again.
             catalogue.key_proof = None;
@@ -87,49 +95,85 @@ impl Store {
         store.match_key(&mut catalogue)?;
         if is_new {
             store.logs.iter().try_for_each(|log| log.start_empty(&names))?;
-            store.edit()?.write(&catalogue)?;
+            store.write_catalogue(&mut catalogue)?;
         } else if options.cold_start {
             store.start_cold(&mut catalogue, &names)?;
         }
         let names = store.shelf.disk.list().at(&directory)?;
-        let tails = store.logs.iter().map(|log| log.load(&names)).collect::<Result<Vec<_>, _>>()?;
-        let endings = store.logs.iter().zip(tails).map(|(log, tail)| Ok(log.settle(tail, &names)?.torn_bytes));
-        let torn_bytes = endings.collect::<Result<_, StorageError>>()?;
-        Ok(Opened { store, catalogue, torn_bytes })
+        let mut bad_copies = Vec::from_iter(bad_copy);
+        let mut tails = Vec::new();
+        for log in &store.logs {
+            let loaded = log.load(&names, catalogue.openings)?;
+            bad_copies.extend(loaded.bad_copy);
+            tails.push(loaded.tail);
+        }
+        let mut torn_bytes = Vec::new();
+        for (log, tail) in store.logs.iter().zip(tails) {
+            torn_bytes.push(log.settle(tail, &names)?.torn_bytes);
+        }
+        Ok(Opened { store, catalogue, torn_bytes, bad_copies, is_older_format: version < FORMAT_VERSION })
+    }
+}
+
+impl Store {
+    /// A store that has read no log yet.
+    pub(super) fn new(
+        disk: Arc<dyn Disk>,
+        directory_lock: Box<dyn Send>,
+        catalogue: &Catalogue,
+        generation: u64,
+        options: &StoreOptions,
+    ) -> Self {
+        let shelf = Arc::new(Shelf::new(disk, options.cipher.clone()));
+        shelf.set_catalogue_generation(generation);
+        let mut logs = Vec::new();
+        for (index, member) in catalogue.members.iter().enumerate() {
+            let salt = catalogue.salt_of_log(index);
+            let least_generation = catalogue.manifest_generation(index);
+            logs.push(MemberLog::new(
+                member.clone(),
+                Arc::clone(&shelf),
+                salt,
+                options.segment_bytes,
+                least_generation,
+            ));
+        }
+        let access = Mutex::new(Access { directory_lock: Some(directory_lock), generation });
+        Self { shelf, logs, access }
     }
 
     fn start_cold(&self, catalogue: &mut Catalogue, names: &[String]) -> Result<(), StorageError> {
+        let unreadable: Vec<_> = self.logs.iter().filter(|log| log.load(names, catalogue.openings).is_err()).collect();
         let next = Lrsn::first_of(catalogue.openings + 1);
         catalogue.structures.clear();
         catalogue.match_layout(next);
         catalogue.raise_floor(next);
-        self.edit()?.write(catalogue)?;
-        self.logs.iter().filter(|log| log.load(names).is_err()).try_for_each(|log| log.start_empty(names))
+        self.write_catalogue(catalogue)?;
+        unreadable.into_iter().try_for_each(|log| log.start_empty(names))
     }
 
     /// Checks the key against a catalogue that needs one, and binds it to one that has just come to.
     pub fn match_key(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
-        let path = || self.shelf.disk.path("");
-        catalogue.key_proof = match (&self.shelf.cipher, catalogue.key_proof.take()) {
-            _ if !catalogue.layout.needs_key() => None,
-            (None, _) => return Err(StorageError::MissingKey { path: path() }),
-            (Some(cipher), Some(proof)) if !cipher.accepts(&proof) => {
-                return Err(StorageError::WrongKey { path: path() });
-            }
-            (Some(cipher), proof) => proof.or_else(|| Some(cipher.proof())),
-        };
+        catalogue.match_key(self.shelf.cipher.as_deref(), &self.shelf.disk.path(""))
+    }
+
+    /// Counts this opening, which must be durable before anything is appended. It also brings every document to the
+    /// current format with both its copies, and keeps other users out of the files.
+    pub fn count_opening(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
+        catalogue.openings += 1;
+        self.make_private()?;
+        self.logs.iter().try_for_each(MemberLog::mend_manifest)?;
+        Ok(self.write_catalogue(catalogue)?)
+    }
+
+    /// After [`WriteFailure::Unknown`], nothing more may be logged under the old catalogue.
+    pub fn write_catalogue(&self, catalogue: &mut Catalogue) -> Result<(), WriteFailure> {
+        let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
+        catalogue.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
+        access.generation += 1;
+        document::write(&*self.shelf.disk, CATALOGUE, access.generation, catalogue)?;
+        self.shelf.set_catalogue_generation(access.generation);
         Ok(())
-    }
-
-    pub fn edit(&self) -> Result<Editor<'_>, StorageError> {
-        let tenancy = self.tenancy.lock();
-        tenancy.as_ref().ok_or(StorageError::Stopped)?;
-        Ok(Editor { disk: &*self.shelf.disk, _tenancy: tenancy })
-    }
-
-    /// Keeps out others who would open the directory in this closed store's place.
-    pub fn exclusively(&self) -> impl Sized {
-        self.tenancy.lock()
     }
 
     /// Removes what no log needs any more. `floor` must be durable in the catalogue.
@@ -142,29 +186,50 @@ impl Store {
         self.shelf.disk.free_bytes().unwrap_or(u64::MAX)
     }
 
+    /// Seals every log, and records in the catalogue how each ended, so that no older copy of one can pass for it.
+    pub fn seal(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
+        let mut outcome = Ok(());
+        for log in &self.logs {
+            outcome = outcome.and(log.fence_and_seal(u64::MAX).map(drop));
+        }
+        outcome?;
+        if !self.logs.iter().map(MemberLog::generation).eq(catalogue.manifest_generations.iter().copied()) {
+            self.write_catalogue(catalogue)?;
+        }
+        self.logs.iter().for_each(MemberLog::remove_forced_mark);
+        Ok(())
+    }
+
     /// Waits for writes in progress, refuses all later ones, and lets go of the directory.
     pub fn close(&self) {
-        let mut tenancy = self.tenancy.lock();
+        let mut access = self.access.lock();
         self.logs.iter().for_each(MemberLog::close);
-        *tenancy = None;
+        access.directory_lock = None;
+    }
+
+    fn open_access(&self) -> Result<MutexGuard<'_, Access>, StorageError> {
+        Some(self.access.lock()).filter(|access| access.directory_lock.is_some()).ok_or(StorageError::Stopped)
+    }
+
+    /// A directory that also holds others' files, such as a home directory, keeps its permissions.
+    pub(super) fn make_private(&self) -> Result<(), StorageError> {
+        let disk = &*self.shelf.disk;
+        let (mut own, others): (Vec<_>, Vec<_>) =
+            disk.list().at(&disk.path(""))?.into_iter().partition(|name| names::is_own(name));
+        if others.is_empty() {
+            own.push(String::new());
+        }
+        for name in own {
+            // Only its owner may do this, and some file systems have no permissions.
+            if let Err(error) = disk.make_private(&name) {
+                tracing::warn!(%error, path = %disk.path(&name).display(), "it cannot be made private");
+            }
+        }
+        Ok(())
     }
 }
 
-impl Editor<'_> {
-    pub fn write(&self, catalogue: &Catalogue) -> Result<(), WriteFailure> {
-        let staged = document::stage(self.disk, CATALOGUE, catalogue).map_err(WriteFailure::Unchanged)?;
-        staged.publish().map_err(WriteFailure::Unknown)
-    }
-}
-
-impl From<WriteFailure> for StorageError {
-    fn from((WriteFailure::Unchanged(error) | WriteFailure::Unknown(error)): WriteFailure) -> Self {
-        error
-    }
-}
-
-/// Whether a file is named as a segment of any member's log would be.
-fn is_segment(name: &str) -> bool {
-    let parts = name.strip_suffix(".log").and_then(|stem| stem.split_once('-'));
-    parts.is_some_and(|(member, number)| member.len() <= 4 && number.len() >= 8 && number.parse::<u64>().is_ok())
+pub(super) fn lock(disk: &dyn Disk) -> Result<Box<dyn Send>, StorageError> {
+    let path = disk.path("");
+    disk.lock().at(&path)?.ok_or(StorageError::InUse { path })
 }

@@ -21,8 +21,13 @@ pub(super) struct Tail {
     pub unproven: Vec<u8>,
 }
 
-/// Reads `range` of a segment. It changes nothing.
-pub(super) fn inspect(segment: &Segment, file: &dyn File, range: Range<u32>) -> Result<Tail, StorageError> {
+/// Reads `range` of a segment, whose first `forced` bytes are known to have been whole. It changes nothing.
+pub(super) fn inspect(
+    segment: &Segment,
+    file: &dyn File,
+    range: Range<u32>,
+    forced: u32,
+) -> Result<Tail, StorageError> {
     let (base, framing) = (range.start as usize, segment.framing);
     let mut bytes = vec![0; range.len()];
     segment.read(file, &mut bytes, base)?;
@@ -33,7 +38,7 @@ pub(super) fn inspect(segment: &Segment, file: &dyn File, range: Range<u32>) -> 
             proven = at;
             at += HEADER_BYTES;
         } else if let Some(payload) = framing.payload(&bytes[at..], base + at) {
-            let logged = record::decode(payload).ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
+            let logged = record::decode(payload, None).ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
             at += HEADER_BYTES + payload.len();
             if logged.last {
                 (end, last_lrsn) = (at, Some(logged.lrsn));
@@ -50,15 +55,16 @@ pub(super) fn inspect(segment: &Segment, file: &dyn File, range: Range<u32>) -> 
     if stamps.any(|start| framing.header(&bytes[at + start..], base + at + start) == Header::Stamp) {
         return Err(segment.damaged(base + at, BAD_CHECKSUM));
     }
-    Ok(Tail {
-        end: (base + end) as u32,
-        last_lrsn,
-        torn_bytes: without_trailing_zeros(&bytes[end..]) as u64,
-        unproven: bytes[proven.min(end)..end].to_vec(),
-    })
+    let torn_bytes = without_trailing_zeros(&bytes[end..]) as u64;
+    if base + end < forced as usize {
+        let fault =
+            if torn_bytes == 0 { "it ends before its last commit, as an older copy would" } else { BAD_CHECKSUM };
+        return Err(segment.damaged(base + at, fault));
+    }
+    Ok(Tail { end: (base + end) as u32, last_lrsn, torn_bytes, unproven: bytes[proven.min(end)..end].to_vec() })
 }
 
-fn without_trailing_zeros(mut bytes: &[u8]) -> usize {
+pub(super) fn without_trailing_zeros(mut bytes: &[u8]) -> usize {
     // Most of a tail is a hole, so go a page at a time first.
     while let Some(rest) = bytes.strip_suffix(&[0; 4096]) {
         bytes = rest;

@@ -272,6 +272,7 @@ macro_rules! definition {
     ($(#[$doc:meta])* $type:ident { $($(#[$field_doc:meta])* $field:ident: $field_type:ty = $default:expr, $kind:expr $(, $home:ident)?;)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[serde(default = "crate::model::attribute::Attributes::ibm_default")]
         #[non_exhaustive]
         pub struct $type {
             $($(#[$field_doc])* pub $field: $field_type,)*

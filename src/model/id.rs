@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::name::GroupName;
@@ -90,6 +91,26 @@ impl Lrsn {
 
     pub fn first_of(opening: u32) -> Self {
         Self(u64::from(opening) << 44)
+    }
+
+    pub fn opening(self) -> u32 {
+        (self.0 >> 44) as u32
+    }
+}
+
+/// A set of messages' keys. They come from one sequence, so a bit for each takes little room.
+#[derive(Default)]
+pub(crate) struct KeySet(FxHashMap<u64, u64>);
+
+impl KeySet {
+    #[inline]
+    pub fn insert(&mut self, key: Lrsn) {
+        *self.0.entry(key.0 / 64).or_default() |= 1 << (key.0 % 64);
+    }
+
+    #[inline]
+    pub fn contains(&self, key: Lrsn) -> bool {
+        self.0.get(&(key.0 / 64)).is_some_and(|bits| bits >> (key.0 % 64) & 1 == 1)
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) const MAX_ALIASES: usize = 100_000;
 
 /// Structures, the queues on them, and the facilities that hold them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Layout {
     /// The application structures.

@@ -18,3 +18,6 @@ pub(crate) mod target;
 pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod units;
+
+/// The version of every result's JSON.
+pub(crate) const JSON_SCHEMA: u32 = 1;

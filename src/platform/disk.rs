@@ -11,7 +11,7 @@ pub(crate) trait Disk: Send + Sync {
 
     fn list(&self) -> io::Result<Vec<String>>;
 
-    /// Makes an empty file, in place of any of that name.
+    /// Makes an empty file that only its owner can read, in place of any of that name.
     fn create(&self, name: &str) -> io::Result<Box<dyn File>>;
 
     fn open_to_read(&self, name: &str) -> io::Result<Box<dyn File>>;
@@ -21,6 +21,9 @@ pub(crate) trait Disk: Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
 
     fn remove(&self, name: &str) -> io::Result<()>;
+
+    /// Takes away all access but the owner's. An empty name stands for the directory.
+    fn make_private(&self, name: &str) -> io::Result<()>;
 
     /// Makes creations, renames and removals durable.
     fn sync_directory(&self) -> io::Result<()>;

@@ -127,7 +127,33 @@ impl Platform {
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         match self {
             Self::Live(live) => live.spawn_blocking(work).output().await,
+            Self::Simulated(simulation) if !simulation.varies_order() => work(),
+            Self::Simulated(_) => {
+                let platform = self.clone();
+                let slowly = async move {
+                    platform.wait_for_disk().await;
+                    let output = work();
+                    platform.wait_for_disk().await;
+                    output
+                };
+                self.finish(slowly).await
+            }
+        }
+    }
+
+    /// As [`blocking`](Self::blocking), for work that in a simulation must be done before any other task runs.
+    pub async fn blocking_at_once(&self, work: impl FnOnce() + Send + 'static) {
+        match self {
+            Self::Live(live) => live.spawn_blocking(work).output().await,
             Self::Simulated(_) => work(),
+        }
+    }
+
+    /// Stands for the time of a call to the disk, in which other threads would run. Only a simulation that explores
+    /// the orders of tasks waits here; a profile prices the disk's work elsewhere.
+    pub async fn wait_for_disk(&self) {
+        if matches!(self, Self::Simulated(simulation) if simulation.varies_order()) {
+            self.spend(|costs| costs.request).await;
         }
     }
 

@@ -11,6 +11,7 @@ mod figures;
 mod inputs;
 mod page;
 mod review;
+mod salvage;
 mod saved;
 mod sheet;
 mod sizing;

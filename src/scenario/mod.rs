@@ -147,6 +147,12 @@ impl Scenario {
         document.read(&overrides.iter().chain(more).map(String::as_str).collect::<Vec<_>>())
     }
 
+    /// `None` if it has no overrides, or cannot be read without them.
+    pub(crate) fn without_overrides(&self) -> Option<Self> {
+        let (document, overrides) = &self.source;
+        if overrides.is_empty() { None } else { document.read(&[]).ok() }
+    }
+
     /// The same scenario with other plans, which the caller has checked. There must be at least one.
     pub(crate) fn with_plans(&self, plans: Vec<Plan>) -> Self {
         Self { name: self.name.clone(), plans, provenance: Vec::new(), source: self.source.clone() }

@@ -1,4 +1,4 @@
-//! The events that someone should hear about, the watch on backups, and the webhook.
+//! The events that someone should hear about, the watches on backups and the disk, and the webhook.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,7 @@ use ureq::{Agent, tls::TlsConfig};
 use super::{Site, observer::shown_event};
 use crate::group::{EventKind, Events};
 
-pub(super) const ALERTS: [EventKind; 7] = [
+pub(super) const ALERTS: [EventKind; 10] = [
     EventKind::Poisoned,
     EventKind::MoveBlocked,
     EventKind::StructureNearlyFull,
@@ -20,6 +20,9 @@ pub(super) const ALERTS: [EventKind; 7] = [
     EventKind::RecoveryFailed,
     EventKind::BackupFailed,
     EventKind::BackupStale,
+    EventKind::DiskFull,
+    EventKind::LogFailed,
+    EventKind::Halted,
 ];
 pub(super) const STALE_WITHOUT_SCHEDULE: Duration = Duration::from_secs(3600);
 
@@ -49,6 +52,20 @@ pub(super) async fn watch_backups(site: Arc<Site>, limit: Duration) {
             group.publish(EventKind::BackupStale, name, text);
         }
         group.sleep(LOOK_EVERY).await;
+    }
+}
+
+/// Alerts once for each spell. Measuring also has puts refused before a write can fail.
+pub(super) async fn watch_disk(site: Arc<Site>) {
+    loop {
+        let group = site.group.clone();
+        let is_full = !site.group.platform().blocking(move || group.disk_has_room()).await;
+        let was_full = std::mem::replace(&mut site.observations.lock().disk_is_full, is_full);
+        if is_full && !was_full {
+            let text = "the disk is nearly full, so persistent puts get 2192 until there is room".to_owned();
+            site.group.publish(EventKind::DiskFull, &site.group.name(), text);
+        }
+        site.group.sleep(LOOK_EVERY).await;
     }
 }
 

@@ -123,6 +123,7 @@ impl Server {
         let stale_after =
             stale_after.or(backup_every.map(|every| every.saturating_mul(2))).unwrap_or(alerts::STALE_WITHOUT_SCHEDULE);
         chores.spawn(alerts::watch_backups(Arc::clone(&site), stale_after));
+        chores.spawn(alerts::watch_disk(Arc::clone(&site)));
         if let Some(url) = webhook {
             chores.spawn(alerts::call_webhook(Arc::clone(&site), site.group.later_events(), url));
         }

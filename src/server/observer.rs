@@ -20,6 +20,7 @@ pub(super) struct Observations {
     restarts: BTreeMap<String, Duration>,
     pub structures: BTreeMap<String, History>,
     pub stale_backups: BTreeSet<StructureName>,
+    pub disk_is_full: bool,
     /// In the order of [`ALERTS`].
     pub alerts: [u64; ALERTS.len()],
     pub alerts_undelivered: u64,
@@ -60,8 +61,12 @@ impl Observations {
 
 pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
     while let Some(event) = events.next().await {
-        if matches!(event.kind, EventKind::MemberFailed | EventKind::PowerLost) {
+        if matches!(event.kind, EventKind::MemberFailed | EventKind::PowerLost | EventKind::Halted) {
             site.member_ended.notify_waiters();
+        }
+        // Nobody asked for these, so they are shown by default.
+        if matches!(event.kind, EventKind::DiskFull | EventKind::LogFailed | EventKind::Halted) {
+            tracing::error!("{event}");
         }
         site.observations.lock().note(event);
     }

@@ -1,6 +1,6 @@
 //! What real files can suffer. Each fault gets its stated behaviour, and destroys nothing.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use plexq::{BackupRequest, EventKind, Group, GroupOptions, OpenError, StorageError, StructureState, Syncpoint};
 use tempfile::TempDir;
@@ -42,6 +42,9 @@ async fn a_torn_tail_is_trimmed_and_reported() {
     let (directory, group) = loaded().await;
     drop(group);
     flip(&directory.path().join(SEGMENT), BODIES[2]);
+    assert!(matches!(refusal(&directory).await, StorageError::Damaged { .. }), "that write was acknowledged");
+    // A write that is torn was never forced, so nothing says that it was.
+    fs::remove_file(directory.path().join("MQ01.forced")).unwrap();
     let group = open(&directory).await.unwrap();
     assert_eq!(contents(&group, "P").await, BODIES[..2]);
     assert!(events(&group, EventKind::LogTrimmed)[0].text.contains("MQ01"));
@@ -65,38 +68,85 @@ async fn damage_before_the_last_write_of_a_crashed_log_is_refused_with_file_and_
 }
 
 #[tokio::test]
-async fn after_a_clean_close_any_flipped_byte_of_any_file_is_refused() {
+async fn after_a_clean_close_any_flipped_byte_of_a_segment_is_refused() {
     let (directory, group) = loaded().await;
     group.close().await.unwrap();
-    for (name, bytes) in snapshot(directory.path()) {
-        for at in (0..bytes.len()).step_by(if name == SEGMENT { 1 } else { 53 }) {
-            let mut damaged = bytes.clone();
-            damaged[at] ^= 0x10;
-            fs::write(directory.path().join(&name), damaged).unwrap();
-            assert!(refusal(&directory).await.to_string().contains(&name), "byte {at} of {name}");
-        }
-        fs::write(directory.path().join(&name), bytes).unwrap();
+    let path = directory.path().join(SEGMENT);
+    let bytes = fs::read(&path).unwrap();
+    for at in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 0x10;
+        fs::write(&path, damaged).unwrap();
+        let error = refusal(&directory).await.to_string();
+        assert!(error.contains(SEGMENT) && error.contains("plexq salvage"), "byte {at}: {error}");
     }
+    fs::write(&path, bytes).unwrap();
     assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
 }
 
 #[tokio::test]
-async fn a_missing_or_shortened_file_is_never_taken_for_an_empty_one() {
+async fn a_missing_or_shortened_segment_is_never_taken_for_an_empty_one() {
     for is_closed in [true, false] {
         let (directory, group) = loaded().await;
         if is_closed {
             group.close().await.unwrap();
         }
         drop(group);
-        for (name, bytes) in snapshot(directory.path()) {
-            let path = directory.path().join(&name);
-            fs::remove_file(&path).unwrap();
-            assert!(matches!(refusal(&directory).await, StorageError::Missing { path: named, .. } if named == path));
-            fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
-            assert!(matches!(refusal(&directory).await, StorageError::Damaged { path: named, .. } if named == path));
-            fs::write(&path, bytes).unwrap();
-        }
+        let path = directory.path().join(SEGMENT);
+        let bytes = fs::read(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        assert!(matches!(refusal(&directory).await, StorageError::Missing { path: named, .. } if named == path));
+        fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
+        assert!(matches!(refusal(&directory).await, StorageError::Damaged { path: named, .. } if named == path));
+        fs::write(&path, bytes).unwrap();
         assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    }
+}
+
+#[tokio::test]
+async fn a_lost_copy_of_the_catalogue_or_a_manifest_is_made_again() {
+    let (directory, group) = loaded().await;
+    group.close().await.unwrap();
+    for name in ["catalogue", "catalogue.copy", "MQ01.manifest", "MQ01.manifest.copy"] {
+        fs::remove_file(directory.path().join(name)).unwrap();
+        let group = open(&directory).await.unwrap();
+        assert_eq!(contents(&group, "P").await, BODIES);
+        assert!(events(&group, EventKind::FileRestored)[0].text.starts_with(name));
+        assert!(directory.path().join(name).exists());
+    }
+}
+
+#[tokio::test]
+async fn an_older_catalogue_is_refused_so_no_id_is_given_twice() {
+    let (directory, group) = loaded().await;
+    group.close().await.unwrap();
+    let older = snapshot(directory.path());
+    let group = open(&directory).await.unwrap();
+    put_all(&group, "MQ01", "P", [persistent("later")]).await;
+    group.close().await.unwrap();
+    for name in ["catalogue", "catalogue.copy"] {
+        fs::write(directory.path().join(name), &older[name]).unwrap();
+    }
+    assert!(
+        matches!(refusal(&directory).await, StorageError::DifferentAges { older, .. } if older.ends_with("catalogue"))
+    );
+}
+
+#[tokio::test]
+async fn only_its_owner_can_read_a_directory_even_one_that_was_open_to_all() {
+    let parent = tempfile::tempdir().unwrap();
+    let directory = parent.path().join("group");
+    let paths = || fs::read_dir(&directory).unwrap().map(|file| file.unwrap().path()).chain([directory.clone()]);
+    for _ in 0..2 {
+        let group = GroupOptions::new(layout()).open(&directory).await.unwrap();
+        put_all(&group, "MQ01", "P", [persistent("private")]).await;
+        for path in paths() {
+            assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+        }
+        drop(group);
+        for path in paths() {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
     }
 }
 
@@ -150,8 +200,8 @@ async fn a_second_opening_and_a_newer_format_are_refused() {
     assert!(matches!(refusal(&directory).await, StorageError::InUse { .. }));
     drop(group);
     let catalogue = directory.path().join("catalogue");
-    fs::write(&catalogue, fs::read_to_string(&catalogue).unwrap().replacen("plexq 1 ", "plexq 2 ", 1)).unwrap();
-    assert!(matches!(refusal(&directory).await, StorageError::NewerFormat { found: 2, supported: 1, .. }));
+    fs::write(&catalogue, fs::read_to_string(&catalogue).unwrap().replacen("plexq 2 ", "plexq 3 ", 1)).unwrap();
+    assert!(matches!(refusal(&directory).await, StorageError::NewerFormat { found: 3, supported: 2, .. }));
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use plexq::{
-    AdminError, BackupRequest, Browse, GroupOptions, Key, Message, OpenError, StorageError, StructureDefinition,
+    AdminError, BackupRequest, Browse, GroupOptions, Id, Key, Message, OpenError, StorageError, StructureDefinition,
     delivery::Broker,
 };
 
@@ -27,17 +27,13 @@ fn is_on_disk(directory: &Path, text: &str) -> bool {
 }
 
 #[tokio::test]
-async fn no_file_holds_a_body_or_a_property_and_all_come_back() {
+async fn no_file_holds_a_body_a_property_or_an_id_and_all_come_back() {
     let directory = tempfile::tempdir().unwrap();
     let group = encrypted().key(key(1)).open(&directory).await.unwrap();
     let (broker, offloaded) = (Broker::new(&group), "secret body ".repeat(30_000));
-    put_all(
-        &group,
-        "MQ01",
-        "P",
-        [persistent("secret body").property("secret name", "secret value"), persistent(&offloaded)],
-    )
-    .await;
+    let ids = ["secret id", "secret correlation"].map(|id| Id::padded(id).unwrap());
+    let described = persistent("secret body").property("secret name", "secret value").id(ids[0]).correl_id(ids[1]);
+    put_all(&group, "MQ01", "P", [described, persistent(&offloaded)]).await;
     put_all(&group, "MQ01", "R", [persistent("open body")]).await;
     broker.send("P", persistent("secret delayed"), 3600 * SECOND).await.unwrap();
     // Its back-out queue is not encrypted, so it must stay.
@@ -51,7 +47,8 @@ async fn no_file_holds_a_body_or_a_property_and_all_come_back() {
     let group = encrypted().key(key(1)).open(&directory).await.unwrap();
     assert_eq!(contents(&group, "P").await, ["secret body", &offloaded]);
     assert_eq!(contents(&group, "Q").await, ["secret poison"]);
-    let first = App::on(&group, "MQ02", "P").await.browse(Browse::first()).await.unwrap();
+    let first = App::on(&group, "MQ02", "P").await.browse(Browse::first().id(ids[0])).await.unwrap();
+    assert_eq!(first.correl_id(), ids[1]);
     assert_eq!(first.property("secret name"), Some(&"secret value".into()));
 }
 
@@ -90,6 +87,14 @@ async fn encrypting_a_structure_needs_a_key_and_empty_queues() {
     group.define_structure("KEPT", definition).await.unwrap();
     put_all(&group, "MQ01", "P", [persistent("secret")]).await;
     assert!(!is_on_disk(directory.path(), "secret"));
+}
+
+#[tokio::test]
+async fn a_group_that_is_in_the_clear_is_refused_when_encryption_is_asked_for() {
+    let directory = tempfile::tempdir().unwrap();
+    GroupOptions::new(layout()).open(&directory).await.unwrap().close().await.unwrap();
+    let error = encrypted().key(key(1)).open(&directory).await.unwrap_err();
+    assert!(matches!(error, OpenError::NotAsStated { .. }) && error.to_string().contains("KEPT is not encrypted"));
 }
 
 #[test]

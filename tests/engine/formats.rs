@@ -2,28 +2,66 @@
 
 use std::{path::Path, time::Duration};
 
-use plexq::{Browse, Get, GroupOptions, Id, Layout, Property, Resolution, Syncpoint};
+use plexq::{Browse, Get, Group, GroupOptions, Id, Layout, Property, Resolution, Syncpoint};
+use tempfile::TempDir;
 
 use crate::support::{App, contents, snapshot};
 
-/// It was left by a crash, with a backup, later work in two members' logs, and a unit in doubt.
-#[tokio::test]
-async fn version_1_opens_with_its_definitions_and_messages() {
+const VERSIONS: [&str; 2] = ["v1", "v2"];
+const KEY: [u8; 32] = [7; 32];
+
+/// Each was left by a crash, with a backup, later work in two members' logs, and a unit in doubt.
+fn copy_of(version: &str) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
-    for (name, bytes) in snapshot(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1")) {
+    for (name, bytes) in snapshot(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(version)) {
         std::fs::write(directory.path().join(name), bytes).unwrap();
     }
-    let group = GroupOptions::new(Layout::default()).key([7; 32].into()).open(&directory).await.unwrap();
+    directory
+}
 
+async fn open(directory: &TempDir) -> Group {
+    GroupOptions::new(Layout::default()).key(KEY.into()).open(directory).await.unwrap()
+}
+
+#[tokio::test]
+async fn every_version_opens_with_its_definitions_and_messages() {
+    for version in VERSIONS {
+        let directory = copy_of(version);
+        let group = open(&directory).await;
+        assert!(group.structure("KEPT").unwrap().backup.unwrap().messages >= 2);
+        assert_is_whole(&group).await;
+    }
+}
+
+#[tokio::test]
+async fn every_version_is_whole_at_its_second_opening_too() {
+    for version in VERSIONS {
+        let directory = copy_of(version);
+        drop(open(&directory).await);
+        assert!(snapshot(directory.path())["catalogue.copy"].starts_with(b"plexq 2 "));
+        assert_is_whole(&open(&directory).await).await;
+    }
+}
+
+#[tokio::test]
+async fn every_version_is_salvaged_whole() {
+    for version in VERSIONS {
+        let out = tempfile::tempdir().unwrap();
+        let salvage = plexq::salvage(copy_of(version), &out, Some(&KEY.into())).unwrap();
+        assert!(salvage.is_whole() && salvage.unreadable.is_empty(), "{salvage:?}");
+        assert_is_whole(&open(&out).await).await;
+    }
+}
+
+async fn assert_is_whole(group: &Group) {
     let layout = group.layout();
     let (queue, policy) = (&layout.queues["P"], layout.queues["P"].retry.as_ref().unwrap());
     assert_eq!((&*group.name(), group.members().len(), layout.structures.len()), ("PROD", 2, 3));
     assert_eq!((queue.maxdepth, policy.delay, layout.qmgr.expryint), (500, Duration::from_secs(30), Some(60)));
-    assert_eq!(group.structure("KEPT").unwrap().backup.unwrap().messages, 2);
 
-    assert_eq!(contents(&group, "ALIAS").await, ["urgent", "in the backup"]);
-    assert_eq!(contents(&group, "R").await, ["encrypted"]);
-    let mut app = App::on(&group, "MQB", "P").await;
+    assert_eq!(contents(group, "ALIAS").await, ["urgent", "in the backup"]);
+    assert_eq!(contents(group, "R").await, ["encrypted"]);
+    let mut app = App::on(group, "MQB", "P").await;
     let urgent = app.get(Get::new(Syncpoint::No).correl_id(Id::from(2))).await.unwrap();
     assert_eq!((urgent.id(), urgent.priority(), urgent.reply_to().map(|queue| &**queue)), (Id::from(1), 9, Some("N")));
     let values: [Property; 9] = [
@@ -39,7 +77,7 @@ async fn version_1_opens_with_its_definitions_and_messages() {
     ];
     assert!(urgent.expiry().is_some() && urgent.properties().map(|(_, value)| value).eq(&values));
 
-    assert!(App::on(&group, "MQA", "Q").await.browse(Browse::first()).await.is_err());
+    assert!(App::on(group, "MQA", "Q").await.browse(Browse::first()).await.is_err());
     group.resolve("undecided", Resolution::Commit).await.unwrap();
-    assert_eq!(contents(&group, "Q").await, ["in doubt"]);
+    assert_eq!(contents(group, "Q").await, ["in doubt"]);
 }

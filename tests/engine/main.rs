@@ -3,6 +3,7 @@
 
 mod calls;
 mod capacity;
+mod damage;
 mod definitions;
 mod delivery;
 mod disk;

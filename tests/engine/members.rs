@@ -120,3 +120,21 @@ fn a_power_loss_keeps_persistent_messages_and_repeats_no_id() {
         assert_eq!(contents(&group, "P").await, ["p"; 3]);
     });
 }
+
+#[test]
+fn a_connection_cannot_decide_another_unit_that_has_taken_its_name() {
+    simulate(layout(), async |group| {
+        let mut first = App::on(&group, "MQ01", "P").await;
+        first.put(persistent("first"), Syncpoint::Yes).await.unwrap();
+        first.connection.prepare("XID").await.unwrap();
+        group.resolve("XID", Resolution::BackOut).await.unwrap();
+        let mut second = App::on(&group, "MQ02", "P").await;
+        second.put(persistent("second"), Syncpoint::Yes).await.unwrap();
+        second.connection.prepare("XID").await.unwrap();
+
+        assert!(first.connection.commit().await.is_err());
+        assert_eq!(group.in_doubt().len(), 1);
+        second.connection.back_out().await.unwrap();
+        assert!(contents(&group, "P").await.is_empty());
+    });
+}

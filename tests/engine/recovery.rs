@@ -177,11 +177,32 @@ async fn backups_reclaim_the_log_even_behind_one_old_recovered_message() {
         let mut app = App::on(&group, "MQ01", "P").await;
         while app.get(Syncpoint::IfPersistent).await.is_ok() {}
         app.connection.commit().await.unwrap();
-        assert!(snapshot(directory.path()).len() > 7);
+        let segments = || snapshot(directory.path()).keys().filter(|name| name.ends_with(".log")).count();
+        assert!(segments() > 4);
         back_up_now(&group).await;
-        assert!(snapshot(directory.path()).len() <= 4, "{:?}", snapshot(directory.path()).keys());
+        assert_eq!(segments(), 1);
     }
     drop(group);
     let group = GroupOptions::new(plexq::Layout::default()).open(&directory).await.unwrap();
     assert_eq!((contents(&group, "Q").await, group.layout()), (vec!["old".to_owned()], layout()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_browse_of_recovered_messages_never_changes_what_a_getter_receives() {
+    let directory = tempfile::tempdir().unwrap();
+    let group = plexq::GroupOptions::new(layout()).open(&directory).await.unwrap();
+    let mut app = App::on(&group, "MQ01", "P").await;
+    for number in 0..2000 {
+        app.put(persistent(&number.to_string()), Syncpoint::Yes).await.unwrap();
+    }
+    app.connection.commit().await.unwrap();
+    fail_and_settle(&group, "structures").await;
+
+    let mut browser = App::on(&group, "MQ02", "P").await;
+    let browsing = tokio::spawn(async move { while browser.browse(plexq::Browse::first()).await.is_ok() {} });
+    let mut app = App::on(&group, "MQ01", "P").await;
+    for number in 0..2000 {
+        assert_eq!(app.get(Syncpoint::Yes).await.unwrap().body(), &number.to_string());
+    }
+    browsing.await.unwrap();
 }

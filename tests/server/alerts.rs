@@ -80,3 +80,15 @@ fn an_https_webhook_is_called_over_tls() {
     });
     assert_eq!(first_bytes.recv_timeout(PATIENCE), Ok([TLS_HANDSHAKE]));
 }
+
+#[test]
+fn a_log_that_cannot_be_written_alerts_at_once_and_fails_the_health_check() {
+    let (flag, calls) = webhook(|_| 200);
+    let server = Served::new(&flag);
+    server.ask("GET /healthz", "").is(200);
+    // The member's first segment cannot be made.
+    std::fs::create_dir(server.desk.0.path().join("group/MQ01-00000001.log")).unwrap();
+    server.ask("POST /plexq/v1/queues/PAY/messages?member=MQ01", "pay").is(500);
+    assert_eq!(calls.recv_timeout(PATIENCE).unwrap()["kind"], "LogFailed");
+    assert!(server.ask("GET /healthz", "").is(503).body.contains("cannot write its log"));
+}

@@ -98,3 +98,46 @@ async fn fifty_kills_under_load_lose_nothing_receipted_and_split_no_transaction(
     assert_eq!(receipted.iter().flatten().find(|name| !found["PAY"].contains(*name)), None);
     assert!(found["PAY"].iter().filter(|name| name.ends_with("pair")).eq(&found["REPLY"]));
 }
+
+#[test]
+fn settings_that_an_existing_directory_cannot_take_are_refused() {
+    let desk = crate::support::desk();
+    drop(Served::on(&desk, ""));
+    desk.write("key", "ab".repeat(32));
+    let serve =
+        |flags: &str| desk.run(&format!("serve site.toml --dir group --http 127.0.0.1:0 --stomp 127.0.0.1:0 {flags}"));
+    serve("--set layouts.only.structures.KEPT.encrypt=true --key-file key").shows(2, &["KEPT is not encrypted"]);
+    serve("--set layouts.only.queues.PAY.maxdepth=5").shows(2, &["queue PAY has another maxdepth"]);
+    serve("--set group.members=2").shows(2, &["its members are MQ01, MQ02, MQ03"]);
+    serve("--set run.operator_delay=1m").shows(2, &["run.operator_delay"]);
+    desk.run("mqsc --dir group --members 2").shows(20, &["leave out --group and --members"]);
+
+    // What a command has changed since is no contradiction.
+    desk.pipe("mqsc --dir group", "ALTER QLOCAL(PAY) QSGDISP(SHARED) MAXDEPTH(7)").shows(0, &[]);
+    let server = Served::on(&desk, "");
+    server.pipe("mqsc", "DISPLAY QLOCAL(PAY) MAXDEPTH").shows(0, &["MAXDEPTH(7)"]);
+}
+
+#[test]
+fn a_damaged_directory_names_salvage_whose_copy_is_then_served() {
+    let desk = crate::support::desk();
+    Served::on(&desk, "").run("put PAY first second third").shows(0, &[]);
+    let segment = desk.0.path().join("group/MQ01-00000001.log");
+    let mut bytes = std::fs::read(&segment).unwrap();
+    let at = memchr::memmem::find(&bytes, b"second").unwrap();
+    bytes[at] ^= 1;
+    std::fs::write(&segment, bytes).unwrap();
+
+    desk.run("mqsc --dir group").shows(20, &["MQ01-00000001.log is damaged", "plexq salvage group --out NEW"]);
+    desk.run("salvage group --out group/new").shows(2, &["outside the one to salvage"]);
+    desk.run("salvage nowhere --out new").shows(2, &["holds no group"]);
+    desk.run("salvage group --out new").shows(1, &["2 messages to new", "up to 1 message put through MQ01", "on PAY"]);
+    desk.run("salvage group --out new").shows(2, &["new or empty directory"]);
+    desk.run("salvage group --out sheet --format csv").shows(1, &["may_be_missing,MQ01,1,", "copied,PAY,2,"]);
+    let whole = desk.run("salvage new --out again --format json").shows(0, &[]).json();
+    assert_eq!((&whole["kind"], &whole["queues"]["PAY"]), (&"salvage".into(), &2.into()));
+
+    std::fs::remove_dir_all(desk.0.path().join("group")).unwrap();
+    std::fs::rename(desk.0.path().join("new"), desk.0.path().join("group")).unwrap();
+    assert_eq!(Served::on(&desk, "").bodies("PAY"), ["first", "third"]);
+}

@@ -5,8 +5,8 @@
 mod access;
 mod admin;
 mod alerts;
-mod back_outs;
 mod anypoint;
+mod back_outs;
 mod commands;
 #[path = "../cli/support.rs"]
 mod desk;

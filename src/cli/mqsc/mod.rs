@@ -37,13 +37,13 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", conflicts_with = "cold_start")]
     member: Option<String>,
 
-    /// The queue managers of a new group
-    #[arg(long, value_name = "N|NAME,...", default_value = "3")]
-    members: super::members::Members,
+    /// The queue managers of a new group [default: 3]
+    #[arg(long, value_name = "N|NAME,...")]
+    members: Option<super::members::Members>,
 
-    /// The name of a new group
-    #[arg(long, value_name = "NAME", default_value = "QSG1")]
-    group: String,
+    /// The name of a new group [default: QSG1]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
 
     #[command(flatten)]
     encoding: EncodingArgument,
@@ -112,12 +112,32 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread().build().map_err(no_session)?;
     let mut layout = Layout::default();
     layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
-    let options = arguments.members.give_to(GroupOptions::new(layout).name(&arguments.group));
+    let mut options = GroupOptions::new(layout);
+    if let Some(name) = &arguments.group {
+        options = options.name(name);
+    }
+    if let Some(members) = &arguments.members {
+        options = members.give_to(options);
+    }
     let (group, _scratch) = runtime.block_on(arguments.directory.open(options)).map_err(Failure::without_session)?;
+    check_is_as_stated(&group, &arguments)?;
     let mqsc = arguments.member.as_deref().into_iter().try_fold(Mqsc::new(&group), Mqsc::on).map_err(no_session)?;
     let done = operate(LocalSession(&runtime, mqsc), &format!("group {}", group.name()), encoding)?;
     runtime.block_on(group.close()).map_err(no_session)?;
     Ok(done)
+}
+
+fn check_is_as_stated(group: &plexq::Group, arguments: &Arguments) -> Result<(), Failure> {
+    let members: Vec<_> = group.members().into_iter().map(|member| member.name.to_string()).collect();
+    let is_other_group = arguments.group.as_ref().is_some_and(|name| *name != *group.name());
+    if is_other_group || arguments.members.as_ref().is_some_and(|stated| !stated.describes(&members)) {
+        return Err(no_session(format_args!(
+            "the directory has group {} already, with members {}; leave out --group and --members",
+            group.name(),
+            members.join(",")
+        )));
+    }
+    Ok(())
 }
 
 fn operate(mut session: impl Session, group: &str, encoding: Encoding) -> Result<Done, Failure> {

@@ -11,4 +11,4 @@ mod sweep;
 pub use self::{campaign::*, comparison::*, inputs::*, shard::*, sweep::*};
 
 /// The version of the JSON. Fields may be added without changing it.
-pub const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = crate::model::JSON_SCHEMA;

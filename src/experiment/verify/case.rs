@@ -49,6 +49,23 @@ pub(super) struct Case {
     pub blows: Vec<Blow>,
     /// When an application, by its number, crashes.
     pub crashes: Vec<(Duration, usize)>,
+    /// What an administrator does, when, and to which queue.
+    pub commands: Vec<(Duration, Command, usize)>,
+    /// Applications close their queues after each unit, as a command needs them to.
+    pub closes_queues: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Command {
+    Define,
+    /// And define it again, as after the next.
+    Delete,
+    DeleteWithMessages,
+    /// Change its index, and change it back.
+    Reindex,
+    Clear,
+    /// Fail its structure, and recover that with TYPE(PURGE).
+    Purge,
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +131,22 @@ struct Leanings {
     longest_unit: usize,
 }
 
+impl Command {
+    const ALL: [Self; 6] =
+        [Self::Define, Self::Delete, Self::DeleteWithMessages, Self::Reindex, Self::Clear, Self::Purge];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Define => "define",
+            Self::Delete => "delete",
+            Self::DeleteWithMessages => "delete_with_messages",
+            Self::Reindex => "reindex",
+            Self::Clear => "clear",
+            Self::Purge => "purge",
+        }
+    }
+}
+
 impl Case {
     pub fn draw(seed: u64, scenario: Option<&Scenario>) -> Self {
         let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
@@ -134,8 +167,12 @@ impl Case {
         let span = CALL_TIME * calls.max(1) as u32;
         let crashes =
             (0..dice.one_of(&[0, 0, 2, 12])).map(|_| (dice.up_to(span), dice.0.random_range(0..applications)));
+        let crashes = crashes.collect();
+        let commands = if leasing || queues.is_empty() { Vec::new() } else { dice.commands(span, queues.len()) };
         Self {
-            crashes: crashes.collect(),
+            crashes,
+            closes_queues: !commands.is_empty(),
+            commands,
             scripts: (0..applications).map(|_| dice.script(calls, &streams, &leanings)).collect(),
             blows: dice.blows(span),
             segment_bytes: dice.one_of(&[2, 8, 32]) * KIB as u32,
@@ -265,7 +302,7 @@ impl Dice {
             outside_syncpoint: self.one_of(&[0.0, 0.0, 0.1, 0.5]),
             priorities: self.one_of(&[0.0, 0.5]),
             expiry: self.one_of(&[0.0, 0.0, 0.2]),
-            browses: self.one_of(&[0.0, 0.15]),
+            browses: self.one_of(&[0.0, 0.15, 0.5]),
             selective: self.one_of(&[0.0, 0.2]),
             undone: self.one_of(&[0.0, 0.1, 0.3]),
             prepared: self.one_of(&[0.0, 0.1, 0.5]),
@@ -309,6 +346,14 @@ impl Dice {
             let wait = CALL_TIME * self.one_of(&[0, 0, 1, 4]);
             Call::Get { queue: stream.queue, syncpoint, wait, latest_only: self.chance(leanings.selective) }
         }
+    }
+
+    fn commands(&mut self, span: Duration, queues: usize) -> Vec<(Duration, Command, usize)> {
+        let mut commands = Vec::new();
+        for _ in 0..self.one_of(&[0, 0, 0, 6, 16]) {
+            commands.push((self.up_to(span), self.one_of(&Command::ALL), self.0.random_range(0..queues)));
+        }
+        commands
     }
 
     /// They come in bursts, so that one strikes while a backup or the recovery from another is under way.

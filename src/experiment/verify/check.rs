@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::history::{History, Sent, Sighting, Tick};
+use super::history::{History, Sent, Sighting, Span, Tick, Wipe};
 use crate::group::Resolution::{self, BackOut, Commit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,9 @@ pub(super) enum Rule {
     Expired,
     NonPersistentLost,
     NonPersistentSurvived,
+    Cleared,
     Locked,
+    State,
     Policy,
     Plaintext,
     Stuck,
@@ -50,7 +52,9 @@ impl Rule {
             Self::Expired => "expired",
             Self::NonPersistentLost => "non_persistent_lost",
             Self::NonPersistentSurvived => "non_persistent_survived",
+            Self::Cleared => "cleared",
             Self::Locked => "locked",
+            Self::State => "state",
             Self::Policy => "policy",
             Self::Plaintext => "plaintext",
             Self::Stuck => "stuck",
@@ -72,7 +76,12 @@ fn breach(rule: Rule, messages: &[usize], text: String) -> Result<(), Breach> {
 pub(super) fn check(history: &History) -> Result<(), Breach> {
     history.first_breach.clone().map_or(Ok(()), Err)?;
     let mut sightings = vec![Vec::new(); history.messages.len()];
-    history.sightings.iter().for_each(|sighting| sightings[sighting.message].push(sighting));
+    for sighting in &history.sightings {
+        sightings[sighting.message].push(sighting);
+    }
+    for of_one_message in &mut sightings {
+        of_one_message.sort_by_key(|sighting| sighting.proves_presence_at());
+    }
     let mut checker = Checker { history, sightings, outcomes: history.units.iter().map(|unit| unit.outcome).collect() };
     checker.settle_unknown_units()?;
     (0..history.messages.len()).try_for_each(|message| checker.check_sightings(message))?;
@@ -85,8 +94,10 @@ impl Checker<'_> {
     fn settle_unknown_units(&mut self) -> Result<(), Breach> {
         let mut witnesses = Vec::new();
         for (number, (sent, sightings)) in self.history.messages.iter().zip(&self.sightings).enumerate() {
-            let absence_tells =
-                sent.persistent && sent.lifetime.is_none() && self.blind_gets(sent.queue).next().is_none();
+            let absence_tells = sent.persistent
+                && sent.lifetime.is_none()
+                && self.blind_gets(sent.queue).next().is_none()
+                && !self.may_be_wiped(sent);
             let put = if sightings.is_empty() { absence_tells.then_some(BackOut) } else { Some(Commit) };
             witnesses.extend(sent.unit.zip(put).map(|(unit, says)| (unit, says, number)));
             for (place, sighting) in sightings.iter().enumerate() {
@@ -108,7 +119,9 @@ impl Checker<'_> {
     fn check_sightings(&self, number: usize) -> Result<(), Breach> {
         let (sent, sightings) = (&self.history.messages[number], &self.sightings[number]);
         let broken = |rule, text: &str| breach(rule, &[number], format!("m{number} {text}"));
-        let (Some((last, earlier)), Some(first)) = (sightings.split_last(), sightings.first()) else { return Ok(()) };
+        let Some((_, earlier)) = sightings.split_last() else { return Ok(()) };
+        let Some(first) = sightings.iter().min_by_key(|sighting| sighting.ended) else { return Ok(()) };
+        let Some(last) = sightings.iter().max_by_key(|sighting| sighting.began.tick) else { return Ok(()) };
         let Some(unit) = sent.unit else { return broken(Rule::Invented, "was seen, though its put was refused") };
         if self.outcomes[unit] == Some(BackOut)
             || self.history.units[unit].deciding.is_none_or(|tick| first.ended < tick)
@@ -120,6 +133,11 @@ impl Checker<'_> {
             broken(Rule::Expired, "was delivered after it had expired")
         } else if !sent.persistent && self.losses(sent).any(|at| sent.ended.time < at && at < last.began.time) {
             broken(Rule::NonPersistentSurvived, "is not persistent, and outlived its structure")
+        } else if self
+            .wipes(sent)
+            .any(|wipe| wipe.is_certain && sent.ended.tick < wipe.began && wipe.ended < last.began.tick)
+        {
+            broken(Rule::Cleared, "was seen after its queue had been emptied")
         } else {
             Ok(())
         }
@@ -130,7 +148,7 @@ impl Checker<'_> {
         for (number, (sent, sightings)) in self.history.messages.iter().zip(&self.sightings).enumerate() {
             let was_put = sent.unit.is_some_and(|unit| self.outcomes[unit] == Some(Commit));
             let may_be_consumed = sightings.last().is_some_and(|last| self.outcome_of(last) != Some(BackOut));
-            if !was_put || may_be_consumed || sent.lifetime.is_some() {
+            if !was_put || may_be_consumed || sent.lifetime.is_some() || self.may_be_wiped(sent) {
                 continue;
             }
             if sent.persistent {
@@ -157,41 +175,75 @@ impl Checker<'_> {
 
     /// A call that asks for the first message must not pass over one that was there for it from start to finish.
     fn check_order(&self) -> Result<(), Breach> {
-        let messages = &self.history.messages;
-        let ended = |unit: usize| self.history.units[unit].ended.unwrap_or(self.history.calm);
+        let History { messages, sightings, misses, .. } = self.history;
+        let answered = sightings.iter().filter(|call| call.unselective).map(|call| {
+            let span = Span { queue: messages[call.message].queue, began: call.began.tick, ended: call.ended };
+            (span, Some(call.message))
+        });
+        let mut calls: Vec<_> = answered.chain(misses.iter().map(|&span| (span, None))).collect();
+        calls.sort_by_key(|(span, _)| span.ended);
+
         // Each is seen again later, so it had been neither lost nor consumed.
         let mut waiting: Vec<usize> = Vec::new();
         let mut unborn = (0..messages.len()).filter(|&number| !self.sightings[number].is_empty()).peekable();
-        for call in &self.history.sightings {
+        for (call, got) in calls {
             waiting.extend(std::iter::from_fn(|| unborn.next_if(|&number| messages[number].began.tick < call.ended)));
-            waiting.retain(|&number| self.sightings[number].last().is_some_and(|last| last.ended > call.ended));
-            let (got, began) = (&messages[call.message], call.began.tick);
-            let in_the_dark = began < self.history.calm && self.blind_gets(got.queue).any(|tick| tick < call.ended);
+            waiting.retain(|&number| {
+                self.sightings[number].last().is_some_and(|last| last.proves_presence_at() > call.ended)
+            });
             let was_passed_over = |&&number: &&usize| {
                 let other = &messages[number];
-                let is_held = |sighting: &&Sighting| {
-                    sighting.held_by.is_some_and(|unit| {
-                        let released = Some(ended(unit)).filter(|_| self.outcomes[unit] == Some(BackOut));
-                        sighting.began.tick < call.ended && released.is_none_or(|tick| tick > began)
-                    })
+                let is_ahead = |got: &Sent| {
+                    other.level > got.level || other.level == got.level && other.ended.tick < got.began.tick
                 };
-                other.queue == got.queue
-                    && (other.level > got.level || other.level == got.level && other.ended.tick < got.began.tick)
-                    && other.unit.is_some_and(|unit| ended(unit) < began)
-                    && !self.sightings[number].iter().any(is_held)
+                other.queue == call.queue
+                    && got.is_none_or(|got| is_ahead(&messages[got]))
+                    && self.was_available(number, call)
             };
-            if call.unselective
-                && !in_the_dark
-                && let Some(&passed) = waiting.iter().find(was_passed_over)
-            {
-                return breach(
-                    Rule::Order,
-                    &[call.message, passed],
-                    format!("m{} was delivered ahead of m{passed}", call.message),
-                );
+            let Some(&passed) = waiting.iter().find(was_passed_over) else { continue };
+            match got {
+                _ if self.may_have_held_one(call) => {}
+                Some(got) => {
+                    return breach(Rule::Order, &[got, passed], format!("m{got} was delivered ahead of m{passed}"));
+                }
+                None => {
+                    return breach(
+                        Rule::Order,
+                        &[passed],
+                        format!("a call found no message while m{passed} was there"),
+                    );
+                }
             }
         }
         Ok(())
+    }
+
+    /// Whether its put had been committed before the call, and nobody held it during the call.
+    fn was_available(&self, message: usize, call: Span) -> bool {
+        let ended = |unit: usize| self.history.units[unit].ended.unwrap_or(self.history.calm);
+        let is_held = |sighting: &&Sighting| {
+            sighting.held_by.is_some_and(|unit| {
+                let released = Some(ended(unit)).filter(|_| self.outcomes[unit] == Some(BackOut));
+                sighting.began.tick < call.ended && released.is_none_or(|tick| tick > call.began)
+            })
+        };
+        self.history.messages[message].unit.is_some_and(|unit| ended(unit) < call.began)
+            && !self.sightings[message].iter().any(is_held)
+    }
+
+    /// Whether a get that was never answered may have held a message during the call.
+    fn may_have_held_one(&self, call: Span) -> bool {
+        let overlaps = |other: &Span| other.queue == call.queue && other.began < call.ended && call.began < other.ended;
+        call.began < self.history.calm && self.blind_gets(call.queue).any(|tick| tick < call.ended)
+            || self.history.cut_short.iter().any(overlaps)
+    }
+
+    fn may_be_wiped(&self, sent: &Sent) -> bool {
+        self.wipes(sent).any(|wipe| sent.began.tick < wipe.ended)
+    }
+
+    fn wipes(&self, sent: &Sent) -> impl Iterator<Item = &Wipe> {
+        self.history.wipes.iter().filter(move |wipe| wipe.queue == sent.queue)
     }
 
     fn outcome_of(&self, sighting: &Sighting) -> Option<Resolution> {

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::{
     case::{Call, Case, Ending, Stream, Unit},
     check::{Breach, Rule},
-    history::{About, History, Moment, Sent, Sighting, body_of},
+    history::{About, History, Moment, Sent, Sighting, Span, Tick, body_of},
 };
 use crate::{
     group::{Access, Browse, CallError, CommitError, Connection, Get, Group, Queue, Resolution, Syncpoint},
@@ -39,9 +39,32 @@ pub(super) struct Client<'a> {
     unit: usize,
 }
 
+/// A get or a locking browse that is under way. Unless it is answered, it is entered as cut short.
+struct Taking<'a> {
+    scene: &'a Scene,
+    queue: usize,
+    began: Tick,
+    is_answered: bool,
+}
+
+impl Taking<'_> {
+    fn end(mut self, outcome: &Result<Received, Reason>) {
+        self.is_answered = !matches!(outcome, Err(Reason::ConnectionBroken | Reason::FacilityNotAvailable));
+    }
+}
+
+impl Drop for Taking<'_> {
+    fn drop(&mut self) {
+        if !self.is_answered {
+            let (mut history, now) = self.scene.enter();
+            history.cut_short.push(Span { queue: self.queue, began: self.began, ended: now.tick });
+        }
+    }
+}
+
 impl Scene {
     /// The history, with the moment at which it was taken.
-    fn enter(&self) -> (MutexGuard<'_, History>, Moment) {
+    pub fn enter(&self) -> (MutexGuard<'_, History>, Moment) {
         let mut history = self.history.lock();
         let moment = history.moment(self.group.now());
         (history, moment)
@@ -87,6 +110,8 @@ impl<'a> Client<'a> {
         if matches!(outcome, Err(Reason::ConnectionBroken | Reason::QueueManagerNotAvailable)) {
             self.abend();
             self.recoil().await;
+        } else if self.scene.case.closes_queues {
+            self.handles.fill_with(|| None);
         }
     }
 
@@ -199,9 +224,14 @@ impl<'a> Client<'a> {
             (began, wanted)
         };
         let options = Get::new(syncpoint).wait(wait).correl_id(wanted.map_or(Id::NONE, correl_id));
+        let taking = Taking { scene, queue, began: began.tick, is_answered: false };
         let outcome = connection.get(handle, options).await.map_err(reason);
+        taking.end(&outcome);
 
         let (mut history, now) = scene.enter();
+        if wanted.is_none() && matches!(outcome, Err(Reason::NoMessageAvailable)) {
+            history.misses.push(Span { queue, began: began.tick, ended: now.tick });
+        }
         if !matches!(outcome, Err(Reason::ConnectionBroken)) {
             history.blind_gets.retain(|&(_, tick)| tick != began.tick);
         }
@@ -231,7 +261,16 @@ impl<'a> Client<'a> {
         let (connection, handle) = self.ready(queue).await?;
         let began = scene.enter().1;
         let options = if lock { Browse::first().lock() } else { Browse::first() };
-        let received = connection.browse(handle, options).await.map_err(reason)?;
+        let taking = Taking { scene, queue, began: began.tick, is_answered: !lock };
+        let outcome = connection.browse(handle, options).await.map_err(reason);
+        if lock {
+            taking.end(&outcome);
+        }
+        if matches!(outcome, Err(Reason::NoMessageAvailable)) {
+            let (mut history, now) = scene.enter();
+            history.misses.push(Span { queue, began: began.tick, ended: now.tick });
+        }
+        let received = outcome?;
         let held_by = {
             let (mut history, now) = scene.enter();
             let held_by = lock.then(|| history.begin_unit());

@@ -35,6 +35,11 @@ pub(super) struct History {
     pub sightings: Vec<Sighting>,
     /// The queues and beginnings of unanswered gets outside syncpoint. Each may have taken a persistent message.
     pub blind_gets: Vec<(usize, Tick)>,
+    /// Unselective gets and browses that found nothing.
+    pub misses: Vec<Span>,
+    /// Gets and locking browses that a failure cut short. Each may have held a message while it ran.
+    pub cut_short: Vec<Span>,
+    pub wipes: Vec<Wipe>,
     /// Prepared units that their applications have left to the coordinator.
     pub abandoned: Vec<usize>,
     /// By queue: when its structure lost its contents.
@@ -83,6 +88,23 @@ pub(super) struct Sighting {
     pub ended: Tick,
 }
 
+/// A call on a queue.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub queue: usize,
+    pub began: Tick,
+    pub ended: Tick,
+}
+
+/// A command that empties a queue.
+pub(super) struct Wipe {
+    pub queue: usize,
+    pub began: Tick,
+    pub ended: Tick,
+    /// Otherwise its outcome is unknown.
+    pub is_certain: bool,
+}
+
 pub(super) struct Line {
     pub time: Duration,
     pub about: About,
@@ -95,6 +117,17 @@ pub(super) enum About {
     Message(usize),
     Unit(usize),
     Nothing,
+}
+
+impl Sighting {
+    /// The latest tick at which the message is known to have been on its queue. A browse that takes no lock may be
+    /// answered after a get has removed what it found.
+    pub fn proves_presence_at(&self) -> Tick {
+        match self.held_by {
+            Some(_) => self.ended,
+            None => self.began.tick,
+        }
+    }
 }
 
 impl History {

@@ -1,5 +1,6 @@
 //! A seeded fault campaign. Each seed draws a layout, a load and faults, and the applications' history is checked.
 
+mod administrator;
 mod case;
 mod check;
 mod client;

@@ -24,6 +24,7 @@ impl Shrinker {
     /// Says whether anything went.
     fn pass(&mut self) -> bool {
         let mut shrank = self.thin(|case| &mut case.blows) | self.thin(|case| &mut case.crashes);
+        shrank |= self.thin(|case| &mut case.commands);
         for script in 0..self.case.scripts.len() {
             shrank |= self.thin(|case| &mut case.scripts[script]);
         }

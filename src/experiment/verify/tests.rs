@@ -2,12 +2,15 @@ use std::{num::NonZeroUsize, time::Duration};
 
 use super::{
     Verify,
-    case::Case,
+    case::{Call, Case},
     check::{Rule, check},
-    history::History,
+    history::{History, Wipe},
     trial,
 };
-use crate::group::{PLANTED, Plant, Resolution};
+use crate::{
+    group::{PLANTED, Plant, Resolution},
+    model::units::MIB,
+};
 
 fn first_catch(plant: Plant) -> Option<u64> {
     PLANTED.set(Some(plant));
@@ -16,29 +19,49 @@ fn first_catch(plant: Plant) -> Option<u64> {
 
 #[test]
 fn each_planted_fault_is_caught_within_200_seeds() {
-    use Plant::{
-        AcknowledgeBeforeForce, ForgetARemoval, MoveInTwoUnits, NoFencing, ReplayFromTooLate, SkipAMembersLog,
-        SkipEncryption,
-    };
     for plant in [
-        AcknowledgeBeforeForce,
-        SkipAMembersLog,
-        ReplayFromTooLate,
-        ForgetARemoval,
-        NoFencing,
-        MoveInTwoUnits,
-        SkipEncryption,
+        Plant::AcknowledgeBeforeForce,
+        Plant::SkipAMembersLog,
+        Plant::ReplayFromTooLate,
+        Plant::ForgetARemoval,
+        Plant::NoFencing,
+        Plant::MoveInTwoUnits,
+        Plant::SkipEncryption,
     ] {
         assert!(first_catch(plant).is_some(), "{plant:?} went unnoticed");
     }
 }
 
 #[test]
-fn messages_that_wait_in_a_full_structure_move_once_others_are_taken() {
-    for seed in [9665, 38555, 43280] {
-        let breach = trial::run(&Case::draw(seed, None), false).breach;
-        assert!(breach.is_none(), "{seed}: {}", breach.unwrap().text);
+fn a_browse_that_locks_breaks_the_order_and_leaked_space_breaks_the_state() {
+    for (plant, rule) in
+        [(Plant::BrowseLocksWhileReading, Rule::Order), (Plant::KeepSpaceOfAnExpiredMessage, Rule::State)]
+    {
+        let seed = first_catch(plant).unwrap_or_else(|| panic!("{plant:?} went unnoticed"));
+        assert_eq!(trial::run(&Case::draw(seed, None), false).breach.unwrap().rule, rule);
     }
+}
+
+#[test]
+fn messages_that_wait_in_a_full_structure_move_once_others_are_taken() {
+    let mut blocked = 0;
+    for seed in (5..=50).step_by(5) {
+        let mut case = Case::draw(seed, None);
+        assert!(case.leasing);
+        for structure in case.layout.structures.values_mut() {
+            structure.size = 23 * MIB;
+            structure.cflevel = structure.cflevel.min(3);
+        }
+        for call in case.scripts.iter_mut().flatten().flat_map(|unit| &mut unit.calls) {
+            if let Call::Put { stream, .. } = call {
+                stream.length = 20_000;
+            }
+        }
+        let outcome = trial::run(&case, false);
+        assert!(outcome.breach.is_none(), "{seed}: {}", outcome.breach.unwrap().text);
+        blocked += outcome.rare_paths.iter().find(|(name, _)| name.contains("move refused")).unwrap().1;
+    }
+    assert!(blocked > 0);
 }
 
 #[test]
@@ -55,7 +78,7 @@ fn a_violation_comes_with_a_short_history_and_its_command() {
 /// Falsifies a sound history, of a seed without faults, in which the first messages were got in order.
 fn rule_broken_by(falsify: impl Fn(&mut History) -> Option<()>) -> Rule {
     let falsified = |seed| {
-        let case = Case { blows: Vec::new(), crashes: Vec::new(), ..Case::draw(seed, None) };
+        let case = Case { blows: Vec::new(), crashes: Vec::new(), commands: Vec::new(), ..Case::draw(seed, None) };
         let mut history = trial::run(&case, false).history;
         check(&history).unwrap();
         falsify(&mut history)?;
@@ -109,6 +132,12 @@ fn every_rule_about_messages_can_be_broken() {
         history.losses.insert(sent.queue, vec![sent.ended.time + Duration::from_nanos(1)]);
     };
     assert_eq!(with_message(false, failure_after_put), Rule::NonPersistentSurvived);
+    let cleared_after_put = |history: &mut History, message: usize| {
+        let sent = &history.messages[message];
+        let tick = sent.ended.tick + 1;
+        history.wipes.push(Wipe { queue: sent.queue, began: tick, ended: tick, is_certain: true });
+    };
+    assert_eq!(with_message(true, cleared_after_put), Rule::Cleared);
 }
 
 #[test]

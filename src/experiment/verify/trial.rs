@@ -12,6 +12,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
+    administrator,
     case::{Call, Case, Ending},
     check::{self, Breach, Rule},
     client::{Client, Scene},
@@ -66,13 +67,17 @@ async fn play(
         Ok(group) => group,
         Err(error) => return (Vec::new(), Err(Breach::of(Rule::Stuck, error))),
     };
+    group.start_self_check();
     let scene = Arc::new(Scene { case, group, history });
     scene.group.spawn(enter_events(Arc::clone(&scene)));
     let (group, observer) = (&scene.group, Arc::clone(&scene));
     let observer = Arc::new(move |struck| observer.history.lock().enter_fault(observer.group.now(), struck));
     let faults = faults::inflict(group.clone(), simulation.clone(), scene.case.blows.clone(), observer);
     let applications = (0..scene.case.scripts.len()).map(|number| group.spawn(supervise(Arc::clone(&scene), number)));
-    for task in applications.chain([group.spawn(faults)]).collect::<Vec<_>>() {
+    for task in applications
+        .chain([group.spawn(faults), group.spawn(administrator::administer(Arc::clone(&scene)))])
+        .collect::<Vec<_>>()
+    {
         task.await;
     }
     // What a crashed application had handed to a log finishes by itself.
@@ -80,7 +85,8 @@ async fn play(
     simulation.waive_costs(true);
     let drained = if scene.case.leasing { leasing::audit(&scene, &simulation).await } else { drain(&scene).await };
     group.sleep(Duration::ZERO).await;
-    (group.rare_paths().collect(), drained)
+    let checked = group.self_check_fault().map_or(Ok(()), |fault| Err(Breach::of(Rule::State, fault)));
+    (group.rare_paths().collect(), checked.and(drained))
 }
 
 /// Runs an application, crashes it when the case says so, and starts it again at its next unit.
@@ -126,6 +132,7 @@ async fn supervise(scene: Arc<Scene>, number: usize) {
 async fn drain(scene: &Scene) -> Result<(), Breach> {
     let (Scene { case, group, history }, stuck) = (scene, |text: String| Breach::of(Rule::Stuck, text));
     operator::mend_everything(group).await.map_err(|error| stuck(format!("the group cannot be repaired: {error}")))?;
+    administrator::restore_queues(scene).await.map_err(|error| stuck(error.to_string()))?;
     for unit in group.in_doubt() {
         let known = unit.xid.parse().ok().filter(|&unit| unit < history.lock().units.len());
         scene.resolve(known.ok_or_else(|| Breach::of(Rule::Invented, "an unknown unit is in doubt"))?).await;

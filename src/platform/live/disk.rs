@@ -3,11 +3,17 @@
 use std::{
     fs::{self, TryLockError},
     io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use crate::platform::disk::{Disk, File};
+
+const OWNER_ONLY_FILE: u32 = 0o600;
+const OWNER_ONLY_DIRECTORY: u32 = 0o700;
+const GROUP_AND_OTHERS: u32 = 0o077;
+/// It marks a directory that is meant for everyone, such as `/tmp`.
+const STICKY: u32 = 0o1000;
 
 pub(crate) struct RealDisk(PathBuf);
 
@@ -16,9 +22,14 @@ impl RealDisk {
     pub fn at(directory: &Path) -> io::Result<Self> {
         let directory = std::path::absolute(directory)?;
         let missing = directory.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-        fs::create_dir_all(&directory)?;
+        fs::DirBuilder::new().recursive(true).mode(OWNER_ONLY_DIRECTORY).create(&directory)?;
         directory.ancestors().skip(1).take(missing).try_for_each(|parent| fs::File::open(parent)?.sync_all())?;
         Ok(Self(directory))
+    }
+
+    /// Creates nothing.
+    pub fn existing(directory: &Path) -> io::Result<Self> {
+        Ok(Self(directory.canonicalize()?))
     }
 }
 
@@ -52,7 +63,15 @@ impl Disk for RealDisk {
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn File>> {
-        Ok(Box::new(fs::File::options().read(true).write(true).create(true).truncate(true).open(self.path(name))?))
+        Ok(Box::new(
+            fs::File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(OWNER_ONLY_FILE)
+                .open(self.path(name))?,
+        ))
     }
 
     fn open_to_read(&self, name: &str) -> io::Result<Box<dyn File>> {
@@ -69,6 +88,15 @@ impl Disk for RealDisk {
 
     fn remove(&self, name: &str) -> io::Result<()> {
         fs::remove_file(self.path(name))
+    }
+
+    fn make_private(&self, name: &str) -> io::Result<()> {
+        let path = self.path(name);
+        let mode = fs::metadata(&path)?.permissions().mode();
+        if mode & GROUP_AND_OTHERS == 0 || mode & STICKY != 0 {
+            return Ok(());
+        }
+        fs::set_permissions(path, fs::Permissions::from_mode(mode & !GROUP_AND_OTHERS))
     }
 
     fn sync_directory(&self) -> io::Result<()> {

@@ -76,7 +76,7 @@ impl Live {
     }
 }
 
-pub(super) fn random() -> u64 {
+pub(crate) fn random() -> u64 {
     RandomState::new().hash_one(())
 }
 

@@ -149,6 +149,11 @@ impl Disk for SimulatedDisk {
         self.change()?.names.remove(name).map(drop).ok_or(ErrorKind::NotFound.into())
     }
 
+    /// It has no other users.
+    fn make_private(&self, _name: &str) -> io::Result<()> {
+        Ok(())
+    }
+
     fn sync_directory(&self) -> io::Result<()> {
         let mut volume = self.change()?;
         volume.next_sync()?;

@@ -189,6 +189,11 @@ impl Simulation {
         &self.0.conditions.costs
     }
 
+    /// Whether its seed is meant to vary how tasks interleave.
+    pub(super) fn varies_order(&self) -> bool {
+        !self.0.conditions.jitter.is_zero()
+    }
+
     pub(super) fn random(&self) -> u64 {
         self.0.schedule.lock().random.random()
     }

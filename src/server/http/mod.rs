@@ -87,8 +87,16 @@ async fn scrape(State(site): Shared) -> impl IntoResponse {
 
 /// A failed structure is what the server is for, so only a group with no member is unhealthy.
 async fn health(State(site): Shared) -> Result<&'static str, Refusal> {
-    let has_member = site.group.members().iter().any(|member| member.active);
-    has_member.then_some("ok\n").ok_or(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "no member is active"))
+    let trouble = if site.group.has_failed_log() {
+        "a member cannot write its log"
+    } else if !site.group.members().iter().any(|member| member.active) {
+        "no member is active"
+    } else if site.observations.lock().disk_is_full {
+        "the disk is nearly full"
+    } else {
+        return Ok("ok\n");
+    };
+    Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, trouble))
 }
 
 /// A client that goes away drops its request where it stands, so a waiting get takes nothing.
