@@ -39,12 +39,12 @@ fn the_summary_and_the_exit_status_are_runmqscs() {
 }
 
 #[test]
-fn a_lost_log_names_the_ways_out_and_a_cold_start_keeps_the_definitions() {
+fn a_lost_log_names_salvage_and_a_cold_start_keeps_the_definitions() {
     let desk = Desk::with(&[]);
     desk.pipe("mqsc --dir group --members 2", DEFINITIONS).shows(0, &[]);
     let files = std::fs::read_dir(desk.0.path().join("group")).unwrap().map(|entry| entry.unwrap().path());
     files.filter(|path| path.to_string_lossy().contains("MQ02")).for_each(|path| std::fs::remove_file(path).unwrap());
-    desk.pipe("mqsc --dir group", "").shows(20, &["MQ02", "--cold-start"]);
+    desk.pipe("mqsc --dir group", "").shows(20, &["MQ02", "plexq salvage"]);
     desk.pipe("mqsc --dir group --cold-start", "DIS QL(PAY*)").shows(0, &["QUEUE(PAY.IN)", "discarded"]);
     desk.pipe("mqsc --dir typo --cold-start", "").shows(20, &["catalogue is missing"]);
     desk.pipe("mqsc --dir group", "DIS QL(PAY*)").shows(0, &["QUEUE(PAY.IN)"]);

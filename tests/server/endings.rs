@@ -121,7 +121,7 @@ fn settings_that_an_existing_directory_cannot_take_are_refused() {
 #[test]
 fn a_damaged_directory_names_salvage_whose_copy_is_then_served() {
     let desk = crate::support::desk();
-    Served::on(&desk, "").run("put PAY first second third").shows(0, &[]);
+    Served::on(&desk, "").run("put PAY first second third --member MQ01").shows(0, &[]);
     let segment = desk.0.path().join("group/MQ01-00000001.log");
     let mut bytes = std::fs::read(&segment).unwrap();
     let at = memchr::memmem::find(&bytes, b"second").unwrap();

@@ -122,7 +122,8 @@ fn a_nack_follows_the_retry_policy_and_poison_can_be_sent_back() {
 
 #[test]
 fn a_waiting_retry_and_a_delay_survive_a_kill() {
-    let server = Served::new("--set layouts.only.queues.JOBS.retry.delay=1s");
+    let setting = "--set layouts.only.queues.JOBS.retry.delay=1s";
+    let server = Served::new(setting);
     server.run("put JOBS bad").shows(0, &[]);
     server.run("put PAY later --delay 1s").shows(0, &[]);
     assert_eq!(
@@ -132,7 +133,7 @@ fn a_waiting_retry_and_a_delay_survive_a_kill() {
     );
     let desk = server.desk.clone();
     drop(server);
-    let server = Served::on(&desk, "");
+    let server = Served::on(&desk, setting);
     assert_eq!(receive(&server, "JOBS/messages?pollingTime=20000")[0]["headers"]["deliveryCount"], "2");
     assert_eq!(server.run("get PAY --wait 1m").out, "later");
 }
@@ -169,16 +170,15 @@ fn retention_ends_messages_that_nobody_gets() {
 fn an_encrypted_directory_opens_only_with_its_key() {
     let desk = crate::support::desk();
     [("right", "1"), ("wrong", "2")].iter().for_each(|(name, digit)| desk.write(name, digit.repeat(64)));
-    Served::on(&desk, "--set layouts.only.structures.KEPT.encrypt=true --key-file right")
-        .run("put PAY secret")
-        .shows(0, &[]);
+    let encrypted = "--set layouts.only.structures.KEPT.encrypt=true --key-file right";
+    Served::on(&desk, encrypted).run("put PAY secret").shows(0, &[]);
     let serve = "serve --dir group --http 127.0.0.1:0 --stomp 127.0.0.1:0";
     desk.run(serve).shows(2, &["no key was given", "--key-file"]);
     desk.run(&format!("{serve} --key-file wrong")).shows(2, &["another key"]);
     desk.pipe("mqsc --dir group --key-file right", "DEFINE CFSTRUCT(KEPT) CFLEVEL(5) RECOVER(YES) REPLACE")
         .shows(0, &[]);
     desk.run("mqsc --dir group").shows(20, &["no key was given"]);
-    assert_eq!(Served::on(&desk, "--key-file right").bodies("PAY"), ["secret"]);
+    assert_eq!(Served::on(&desk, encrypted).bodies("PAY"), ["secret"]);
 }
 
 #[test]

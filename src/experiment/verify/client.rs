@@ -49,7 +49,8 @@ struct Taking<'a> {
 
 impl Taking<'_> {
     fn end(mut self, outcome: &Result<Received, Reason>) {
-        self.is_answered = !matches!(outcome, Err(Reason::ConnectionBroken | Reason::FacilityNotAvailable));
+        self.is_answered =
+            !matches!(outcome, Err(Reason::ConnectionBroken | Reason::FacilityNotAvailable | Reason::StructureFailed));
     }
 }
 
