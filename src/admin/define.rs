@@ -1,18 +1,18 @@
-//! DEFINE, ALTER and DELETE. A run of them shares one write of the catalogue, or loading a dump would take a time
-//! that grows with the square of its length.
+//! DEFINE, ALTER and DELETE. A run of them shares one write of the catalogue, so that a dump loads in a few syncs.
 
 use super::{
-    Mqsc, Reply, is_action,
-    reply::{Refusal, is_warning},
+    actions::is_action,
+    reply::{Refusal, Reply, is_warning},
+    session::Session,
 };
 use crate::{
+    client::AdminError,
     formats::mqsc::{
         command::Command,
         define::{self, is_definition},
         statement::Statement,
         vocabulary::{Object, Verb},
     },
-    group::AdminError,
     model::{change::Change, definition::Disposition, layout::Layout},
 };
 
@@ -24,61 +24,64 @@ pub(super) fn may_share_a_write(statement: &Statement) -> bool {
     })
 }
 
-impl Mqsc {
-    /// If the group refuses the batch, it is halved until the command at fault stands alone.
-    pub(super) async fn define(&self, batch: &[Statement], replies: &mut Vec<Reply>) {
-        let mut pending = vec![batch];
-        while let Some(batch) = pending.pop() {
-            let base = self.group.layout();
-            let (mut layout, mut changes) = (base.clone(), Vec::new());
-            let answers: Vec<_> =
-                batch.iter().map(|statement| self.try_on(&mut layout, statement, &mut changes)).collect();
-            let outcome = if changes.is_empty() { Ok(true) } else { self.group.change_from(base, changes).await };
-            match (outcome, batch) {
-                (Ok(true), _) => replies.extend(answers),
-                // Another operator came first, and an ALTER must start from what they left.
-                (Ok(false), _) => pending.push(batch),
-                (Err(error), [only]) => {
-                    replies.push(Reply::to(only, self.speaker()).close(
-                        only,
-                        Command::parse(only).ok().as_ref(),
-                        Err(error.into()),
-                    ));
-                }
-                (Err(_), _) => pending.extend([&batch[batch.len() / 2..], &batch[..batch.len() / 2]]),
+/// If the group refuses the batch, it is halved until the command at fault stands alone.
+pub(super) async fn define(session: &Session, batch: &[Statement], replies: &mut Vec<Reply>) {
+    let mut pending = vec![batch];
+    while let Some(batch) = pending.pop() {
+        let commands = batch.iter().filter_map(|statement| Command::parse(statement).ok());
+        let names: Vec<_> = commands.flat_map(|command| define::queues_consulted(&command)).collect();
+        let (mut layout, revision) = session.group().operator().excerpt(&names);
+        let mut changes = Vec::new();
+        let answers: Vec<_> =
+            batch.iter().map(|statement| try_on(session, &mut layout, statement, &mut changes)).collect();
+        let mut outcome = Ok(true);
+        if !changes.is_empty() {
+            outcome = session.group().operator().change_from(revision, changes).await;
+        }
+        match (outcome, batch) {
+            (Ok(true), _) => replies.extend(answers),
+            // Another operator came first, and an ALTER must start from what they left.
+            (Ok(false), _) => pending.push(batch),
+            (Err(error), [only]) => {
+                replies.push(Reply::to(only, session.speaker()).close(
+                    only,
+                    Command::parse(only).ok().as_ref(),
+                    Err(error.into()),
+                ));
             }
+            (Err(_), _) => pending.extend([&batch[batch.len() / 2..], &batch[..batch.len() / 2]]),
         }
     }
+}
 
-    /// Makes the statement's change to a copy of the definitions.
-    fn try_on(&self, layout: &mut Layout, statement: &Statement, changes: &mut Vec<Change>) -> Reply {
-        let mut reply = Reply::to(statement, self.speaker());
-        let command = match Command::parse(statement) {
-            Ok(command) => command,
-            Err(objection) => return reply.close(statement, None, Err(objection.into())),
+/// Makes the statement's change to a copy of the definitions.
+fn try_on(session: &Session, layout: &mut Layout, statement: &Statement, changes: &mut Vec<Change>) -> Reply {
+    let mut reply = Reply::to(statement, session.speaker());
+    let command = match Command::parse(statement) {
+        Ok(command) => command,
+        Err(objection) => return reply.close(statement, None, Err(objection.into())),
+    };
+    let mut attempt = || {
+        if !is_definition(&command) {
+            command.check_is_one()?;
+            command.check_verb_suits_object()?;
+            return Err(Refusal::PassedOver);
+        }
+        let reading = define::read(&command, layout);
+        let is_sound = reading.objections.iter().all(|objection| is_warning(objection.kind));
+        let Some(change) = reading.change.filter(|_| is_sound) else {
+            return Err(Refusal::Objections(reading.objections));
         };
-        let mut attempt = || {
-            if !is_definition(&command) {
-                command.check_is_one()?;
-                command.check_verb_suits_object()?;
-                return Err(Refusal::PassedOver);
-            }
-            let reading = define::read(&command, layout);
-            let is_sound = reading.objections.iter().all(|objection| is_warning(objection.kind));
-            let Some(change) = reading.change.filter(|_| is_sound) else {
-                return Err(Refusal::Objections(reading.objections));
-            };
-            self.scope(&command)?;
-            check_disposition_stays(layout, &change)?;
-            layout.check_change(&change).map_err(AdminError::from)?;
-            reading.objections.iter().for_each(|warning| reply.object(statement, warning));
-            layout.apply(change.clone());
-            changes.push(change);
-            Ok(())
-        };
-        let outcome = attempt();
-        reply.close(statement, Some(&command), outcome)
-    }
+        session.scope(&command)?;
+        check_disposition_stays(layout, &change)?;
+        change.check(layout).map_err(AdminError::from)?;
+        reading.objections.iter().for_each(|warning| reply.object(statement, warning));
+        change.clone().apply_to(layout);
+        changes.push(change);
+        Ok(())
+    };
+    let outcome = attempt();
+    reply.close(statement, Some(&command), outcome)
 }
 
 /// z/OS would make a second queue of the same name. A group here has one, which would be replaced unawares.

@@ -16,31 +16,28 @@ mod define;
 mod display;
 mod options;
 mod reply;
+mod session;
 mod status;
 mod table;
 
 use std::fmt;
 
-use self::reply::Refusal;
 pub(crate) use self::reply::Said;
 pub use self::reply::{Outcome, Reply, Summary};
+use self::{actions::is_action, reply::Refusal, session::Session};
 use crate::{
+    client::{AdminError, Events, Group},
     formats::mqsc::{
         command::Command,
-        define::is_definition,
         numbered_lines,
         statement::{Joiner, Statement},
-        vocabulary::{Object, Verb},
+        vocabulary::Verb,
     },
-    group::{AdminError, Events, Group},
-    model::name::MemberName,
 };
 
 /// An operator's MQSC session.
 pub struct Mqsc {
-    group: Group,
-    /// Commands run here while it is active, and otherwise on any member that is.
-    home: MemberName,
+    session: Session,
     joiner: Joiner,
     lines_read: u32,
     events: Events,
@@ -54,13 +51,11 @@ pub struct Mqsc {
 impl Mqsc {
     /// A session on the group's first member.
     pub fn new(group: &Group) -> Self {
-        let (home, events) = (group.members().swap_remove(0).name, group.later_events());
         Self {
-            group: group.clone(),
-            home,
+            session: Session::new(group),
             joiner: Joiner::default(),
             lines_read: 0,
-            events,
+            events: group.inspector().later_events(),
             summary: Summary::default(),
             ended: false,
             read_only: false,
@@ -73,8 +68,7 @@ impl Mqsc {
     /// # Errors
     /// If there is no such member.
     pub fn on(mut self, member: &str) -> Result<Self, AdminError> {
-        let known = self.group.members().into_iter().find(|known| *known.name == *member);
-        self.home = known.ok_or_else(|| AdminError::unknown("member", member))?.name;
+        self.session.move_to(member)?;
         Ok(self)
     }
 
@@ -85,13 +79,11 @@ impl Mqsc {
         self
     }
 
-    #[cfg(feature = "server")]
     pub(crate) fn showing_at_most(self, may_show: usize) -> Self {
         Self { may_show, ..self }
     }
 
     /// Carries out one command, as a command server takes it: with no continuation, comments or columns.
-    #[cfg(feature = "server")]
     pub(crate) async fn run_one(&mut self, command: &str) -> Reply {
         self.run(&[Statement::of(command)]).await.swap_remove(0)
     }
@@ -148,7 +140,7 @@ impl Mqsc {
                 }
                 _ if self.read_only => replies.extend(batch.iter().map(|statement| self.forbid(statement))),
                 Ok(command) if is_action(&command) => replies.push(self.act(&batch[0], &command).await),
-                _ => self.define(batch, &mut replies).await,
+                _ => define::define(&self.session, batch, &mut replies).await,
             }
         }
         replies.iter().for_each(|reply| self.summary.count(reply.outcome()));
@@ -156,17 +148,17 @@ impl Mqsc {
     }
 
     async fn act(&mut self, statement: &Statement, command: &Command<'_>) -> Reply {
-        let mut reply = Reply::to(statement, self.speaker());
+        let mut reply = Reply::to(statement, self.session.speaker());
         let outcome = match command.verb {
             Verb::Display if self.may_show == 0 => {
                 Err(Refusal::Failed("this script has displayed as much as one may; send the rest apart".to_owned()))
             }
-            Verb::Display => self.display(command, &mut reply),
-            _ => self.operate(command, &mut reply).await,
+            Verb::Display => display::display(&self.session, command, &mut reply),
+            _ => actions::operate(&self.session, command, &mut reply).await,
         };
         self.may_show = self.may_show.saturating_sub(reply.messages.len());
         if command.verb != Verb::Display {
-            self.group.recoveries_finished().await;
+            self.session.group().recoveries_finished().await;
             let events: Vec<_> = std::iter::from_fn(|| self.events.try_next()).collect();
             reply.lead_with(&events);
         }
@@ -179,50 +171,15 @@ impl Mqsc {
             Ok(command) => (Some(command), Refusal::Forbidden),
             Err(objection) => (None, objection.into()),
         };
-        Reply::to(statement, self.speaker()).close(statement, command.as_ref(), Err(refusal))
-    }
-
-    fn speaker(&self) -> MemberName {
-        let mut active: Vec<_> =
-            self.group.members().into_iter().filter(|member| member.active).map(|member| member.name).collect();
-        if active.is_empty() || active.contains(&self.home) { self.home.clone() } else { active.swap_remove(0) }
-    }
-
-    /// The members that a command is for, by its console prefix or its CMDSCOPE. They must be active.
-    fn scope(&self, command: &Command) -> Result<Vec<MemberName>, Refusal> {
-        let (members, named) =
-            (self.group.members(), command.named_scope()?.unwrap_or_else(|| self.speaker().to_string()));
-        let meant: Vec<_> = members.into_iter().filter(|member| named == "*" || *member.name == named).collect();
-        if meant.is_empty() {
-            return Err(AdminError::unknown("member", &named).into());
-        }
-        let active: Vec<_> = meant.into_iter().filter(|member| member.active).map(|member| member.name).collect();
-        if active.is_empty() {
-            Err(Refusal::Failed(format!("queue manager {named} is not active; use START QMGR")))
-        } else {
-            Ok(active)
-        }
-    }
-}
-
-/// Whether it shows or does something here, as opposed to defining it or not mattering.
-fn is_action(command: &Command) -> bool {
-    match (command.verb, command.object) {
-        _ if is_definition(command) => false,
-        (Verb::Display, Object::DataSet | Object::DataSetConnection) => false,
-        (Verb::Reset | Verb::Alter, Object::DataSet) | (Verb::Stop, Object::DataSetConnection) => true,
-        (Verb::Display, object) => {
-            !matches!(object, Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt)
-        }
-        (Verb::Backup | Verb::Recover | Verb::Reset, Object::Structure)
-        | (Verb::Clear | Verb::Move, Object::LocalQueue) => true,
-        (Verb::Refresh | Verb::Start | Verb::Stop, Object::Manager) | (Verb::Resolve, Object::InDoubt) => true,
-        _ => false,
+        Reply::to(statement, self.session.speaker()).close(statement, command.as_ref(), Err(refusal))
     }
 }
 
 impl fmt::Debug for Mqsc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Mqsc").field("group", &self.group).field("summary", &self.summary).finish_non_exhaustive()
+        f.debug_struct("Mqsc")
+            .field("group", self.session.group())
+            .field("summary", &self.summary)
+            .finish_non_exhaustive()
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    client::{AdminError, Event},
     formats::mqsc::{
         Objection, ObjectionKind,
         command::Command,
@@ -12,7 +13,6 @@ use crate::{
         vocabulary::{Object, Verb},
         write::{Attributed, Shown},
     },
-    group::{AdminError, Event},
     model::{name::MemberName, text::printable},
 };
 
@@ -194,7 +194,6 @@ impl Reply {
 }
 
 impl Said {
-    #[cfg(feature = "server")]
     pub(crate) fn member(&self) -> Option<&MemberName> {
         match self {
             Self::Remark(_) => None,

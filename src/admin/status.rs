@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    Mqsc,
+    session::Session,
     table::{Column, Table},
 };
 use crate::{
-    formats::mqsc::write::Shown::{self, Number},
-    group::{
+    client::{
         Access, ConnectionDetails, QueueStatus, QueueUse, StructureDetails, StructureState, StructureStatus,
         StructureUser, UnitState,
     },
+    formats::mqsc::write::Shown::{self, Number},
     model::{
         definition::Offload,
         name::{GroupName, MemberName, QueueName, matches_generic},
@@ -38,137 +38,136 @@ struct Summary {
     offload: Option<Offload>,
 }
 
-impl Mqsc {
-    pub(super) fn structure_status(&self, pattern: &str, kind: &str) -> Table {
-        let statuses = self.group.structures().into_iter().filter(|status| matches_generic(pattern, &status.name));
-        let structures: Vec<_> = statuses
-            .filter_map(|status| {
-                let offload = self.group.with_layout(|layout| layout.structures.get(&status.name)?.offloads_to());
-                Some(Structure { details: self.group.structure_details(&status.name)?, status, offload })
-            })
-            .collect();
-        let users =
-            structures.iter().flat_map(|structure| structure.details.members.iter().map(move |user| (structure, user)));
-        match kind {
-            "CONNECT" => connections(users),
-            "SMDS" => data_sets(users.filter(|(structure, _)| structure.offload == Some(Offload::Smds))),
-            "BACKUP" => backups(&structures),
-            _ => summaries(
-                matches_generic(pattern, "CSQ_ADMIN")
-                    .then(|| self.admin_summary())
-                    .into_iter()
-                    .chain(structures.iter().map(Structure::summary)),
-            ),
-        }
+pub(super) fn structure_status(session: &Session, pattern: &str, kind: &str) -> Table {
+    let statuses = session.group().structures().into_iter().filter(|status| matches_generic(pattern, &status.name));
+    let structures: Vec<_> = statuses
+        .filter_map(|status| {
+            let offload = session.group().with_layout(|layout| layout.structures.get(&status.name)?.offloads_to());
+            Some(Structure { details: session.group().inspector().structure_details(&status.name)?, status, offload })
+        })
+        .collect();
+    let users =
+        structures.iter().flat_map(|structure| structure.details.members.iter().map(move |user| (structure, user)));
+    match kind {
+        "CONNECT" => connections(users),
+        "SMDS" => data_sets(users.filter(|(structure, _)| structure.offload == Some(Offload::Smds))),
+        "BACKUP" => backups(&structures),
+        _ => summaries(
+            matches_generic(pattern, "CSQ_ADMIN")
+                .then(|| admin_summary(session))
+                .into_iter()
+                .chain(structures.iter().map(Structure::summary)),
+        ),
     }
+}
 
-    fn admin_summary(&self) -> Summary {
-        let admin = self.group.admin_details();
-        let (status, fullness) =
-            (if admin.usable { "ACTIVE" } else { "FAILED" }, admin.units as f64 / admin.entries as f64);
-        Summary {
-            name: "CSQ_ADMIN".to_owned(),
-            status,
-            bytes: admin.bytes,
-            fullness,
-            entries: [admin.entries, admin.units],
-            failed_at: None,
-            offload: None,
-        }
+fn admin_summary(session: &Session) -> Summary {
+    let admin = session.group().inspector().admin_details();
+    let (status, fullness) =
+        (if admin.usable { "ACTIVE" } else { "FAILED" }, admin.units as f64 / admin.entries as f64);
+    Summary {
+        name: "CSQ_ADMIN".to_owned(),
+        status,
+        bytes: admin.bytes,
+        fullness,
+        entries: [admin.entries, admin.units],
+        failed_at: None,
+        offload: None,
     }
+}
 
-    /// Handles and uncommitted work are the answering member's only, as on z/OS.
-    pub(super) fn queue_status(&self, pattern: &str, member: &str, kind: &str) -> Table {
-        if kind == "HANDLE" {
-            let connections = self.connections_on(member);
-            let mut table = Table::of(
-                "CSQM441I",
-                3,
-                &handle_columns("QSTATUS"),
-                handles(&connections).filter(|(_, (queue, _))| matches_generic(pattern, queue)),
-            );
-            table.rows.iter_mut().for_each(|row| row.swap(0, 2));
-            return table;
-        }
-        let names: Vec<_> = self.group.with_layout(|layout| {
-            layout.queues.keys().filter(|name| matches_generic(pattern, name)).cloned().collect()
-        });
-        let queues =
-            names.iter().filter_map(|name| Some((self.group.queue(name).ok()?, self.group.queue_use(name, member))));
-        Table::of::<(QueueStatus, QueueUse)>(
+/// Handles and uncommitted work are the answering member's only, as on z/OS.
+pub(super) fn queue_status(session: &Session, pattern: &str, member: &str, kind: &str) -> Table {
+    if kind == "HANDLE" {
+        let connections = connections_on(session, member);
+        let mut table = Table::of(
             "CSQM441I",
             3,
-            &[
-                ("QSTATUS", |(status, _)| word(&status.name)),
-                ("TYPE", |_| word("QUEUE")),
-                ("QSGDISP", |_| word("SHARED")),
-                ("CURDEPTH", |(status, _)| Number(status.depth)),
-                ("IPPROCS", |(_, own)| Number(own.input_handles)),
-                ("OPPROCS", |(_, own)| Number(own.output_handles)),
-                ("UNCOM", |(_, own)| yes_or_no(own.uncommitted)),
-                // MQ leaves these blank too, unless MONQ is on.
-                ("MSGAGE", |_| word("")),
-                ("QTIME", |_| word("")),
-                ("LPUTDATE", |_| word("")),
-                ("LPUTTIME", |_| word("")),
-                ("LGETDATE", |_| word("")),
-                ("LGETTIME", |_| word("")),
-            ],
-            queues,
-        )
+            &handle_columns("QSTATUS"),
+            handles(&connections).filter(|(_, (queue, _))| matches_generic(pattern, queue)),
+        );
+        table.rows.iter_mut().for_each(|row| row.swap(0, 2));
+        return table;
     }
+    let names: Vec<_> = session
+        .group()
+        .with_layout(|layout| layout.queues.keys().filter(|name| matches_generic(pattern, name)).cloned().collect());
+    let queues = names.iter().filter_map(|name| {
+        Some((session.group().queue(name).ok()?, session.group().inspector().queue_use(name, member)))
+    });
+    Table::of::<(QueueStatus, QueueUse)>(
+        "CSQM441I",
+        3,
+        &[
+            ("QSTATUS", |(status, _)| word(&status.name)),
+            ("TYPE", |_| word("QUEUE")),
+            ("QSGDISP", |_| word("SHARED")),
+            ("CURDEPTH", |(status, _)| Number(status.depth)),
+            ("IPPROCS", |(_, own)| Number(own.input_handles)),
+            ("OPPROCS", |(_, own)| Number(own.output_handles)),
+            ("UNCOM", |(_, own)| yes_or_no(own.uncommitted)),
+            // MQ leaves these blank too, unless MONQ is on.
+            ("MSGAGE", |_| word("")),
+            ("QTIME", |_| word("")),
+            ("LPUTDATE", |_| word("")),
+            ("LPUTTIME", |_| word("")),
+            ("LGETDATE", |_| word("")),
+            ("LGETTIME", |_| word("")),
+        ],
+        queues,
+    )
+}
 
-    pub(super) fn connections(&self, pattern: &str, member: &str, kind: &str) -> Table {
-        let mut connections = self.connections_on(member);
-        connections.retain(|connection| matches_generic(pattern, &connection_id(connection).to_string()));
-        if kind == "HANDLE" {
-            return Table::of(STATUS, 3, &handle_columns("OBJNAME"), handles(&connections));
-        }
-        let columns: [Column<ConnectionDetails>; 6] = [
-            ("CONN", connection_id),
-            ("TYPE", |_| word("CONN")),
-            ("QMNAME", |connection| word(&connection.member)),
-            ("UOWSTATE", |connection| {
-                word(match connection.unit {
-                    UnitState::None => "NONE",
-                    UnitState::Active => "ACTIVE",
-                    UnitState::Prepared => "PREPARED",
-                    UnitState::Unresolved => "UNRESOLVED",
-                })
-            }),
-            ("NID", |connection| word(connection.xid.as_deref().unwrap_or_default())),
-            ("OBJNAME", |connection| {
-                word(connection.queues.iter().map(|(queue, _)| &**queue).collect::<Vec<_>>().join(","))
-            }),
-        ];
-        Table::of(STATUS, 2, &columns, connections)
+pub(super) fn connection_status(session: &Session, pattern: &str, member: &str, kind: &str) -> Table {
+    let mut connections = connections_on(session, member);
+    connections.retain(|connection| matches_generic(pattern, &connection_id(connection).to_string()));
+    if kind == "HANDLE" {
+        return Table::of(STATUS, 3, &handle_columns("OBJNAME"), handles(&connections));
     }
+    let columns: [Column<ConnectionDetails>; 6] = [
+        ("CONN", connection_id),
+        ("TYPE", |_| word("CONN")),
+        ("QMNAME", |connection| word(&connection.member)),
+        ("UOWSTATE", |connection| {
+            word(match connection.unit {
+                UnitState::None => "NONE",
+                UnitState::Active => "ACTIVE",
+                UnitState::Prepared => "PREPARED",
+                UnitState::Unresolved => "UNRESOLVED",
+            })
+        }),
+        ("NID", |connection| word(connection.xid.as_deref().unwrap_or_default())),
+        ("OBJNAME", |connection| {
+            word(connection.queues.iter().map(|(queue, _)| &**queue).collect::<Vec<_>>().join(","))
+        }),
+    ];
+    Table::of(STATUS, 2, &columns, connections)
+}
 
-    /// Any member shows a unit that has lost its connection, since its own may be down.
-    fn connections_on(&self, member: &str) -> Vec<ConnectionDetails> {
-        let mut connections = self.group.connection_details();
-        connections.retain(|connection| *connection.member == *member || connection.unit == UnitState::Unresolved);
-        connections
-    }
+/// Any member shows a unit that has lost its connection, since its own may be down.
+fn connections_on(session: &Session, member: &str) -> Vec<ConnectionDetails> {
+    let mut connections = session.group().inspector().connection_details();
+    connections.retain(|connection| *connection.member == *member || connection.unit == UnitState::Unresolved);
+    connections
+}
 
-    pub(super) fn members(&self) -> Table {
-        let members = (1..).zip(self.group.members()).map(|(number, member)| {
-            let down = if self.group.was_stopped_on_request(&member.name) { "INACTIVE" } else { "FAILED" };
-            (number, if member.active { "ACTIVE" } else { down }, member.name, self.group.name())
-        });
-        Table::of::<(u64, &str, MemberName, GroupName)>(
-            "CSQ5100I",
-            2,
-            &[
-                ("QSGNAME", |member| word(&member.3)),
-                ("QMNAME", |member| word(&member.2)),
-                ("NUMBER", |member| Number(member.0)),
-                ("CPF", |member| word(format!("+{}", member.2))),
-                ("STATUS", |member| word(member.1)),
-            ],
-            members,
-        )
-    }
+pub(super) fn members(session: &Session) -> Table {
+    let members = (1..).zip(session.group().members()).map(|(number, member)| {
+        let down = if session.group().inspector().was_stopped_on_request(&member.name) { "INACTIVE" } else { "FAILED" };
+        (number, if member.active { "ACTIVE" } else { down }, member.name, session.group().name())
+    });
+    Table::of::<(u64, &str, MemberName, GroupName)>(
+        "CSQ5100I",
+        2,
+        &[
+            ("QSGNAME", |member| word(&member.3)),
+            ("QMNAME", |member| word(&member.2)),
+            ("NUMBER", |member| Number(member.0)),
+            ("CPF", |member| word(format!("+{}", member.2))),
+            ("STATUS", |member| word(member.1)),
+        ],
+        members,
+    )
 }
 
 impl Structure {

@@ -34,7 +34,7 @@ pub(crate) fn is_poisoned(message: &Received) -> bool {
 }
 
 pub(crate) fn is_waiting(message: &Received) -> bool {
-    errand_of(message).is_some()
+    awaited_move(message).is_some()
 }
 
 pub(super) fn origin_of(message: &Received) -> Option<QueueName> {
@@ -42,7 +42,7 @@ pub(super) fn origin_of(message: &Received) -> Option<QueueName> {
 }
 
 /// When and where it is to go, if it is waiting.
-pub(super) fn errand_of(message: &Received) -> Option<(Time, QueueName)> {
+pub(super) fn awaited_move(message: &Received) -> Option<(Time, QueueName)> {
     Some((Time(number(message, DUE)?), origin_of(message)?))
 }
 

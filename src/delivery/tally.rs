@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::Shared;
+use parking_lot::Mutex;
+
+use super::{error::MoveError, policy};
 use crate::{
-    group::{EventKind, Mark},
+    client::{EventKind, Group, Mark},
     model::{name::QueueName, time::Time},
 };
 
@@ -21,65 +23,87 @@ pub(crate) struct Counts {
 }
 
 pub(super) struct Tally {
+    group: Group,
     interval: Duration,
-    counts: BTreeMap<QueueName, Counts>,
-    /// By queue and poison queue: the arrivals not reported yet, and when they may be.
-    poison: BTreeMap<(QueueName, QueueName), (u64, Time)>,
+    counts: Mutex<BTreeMap<QueueName, Counts>>,
+    /// By queue and poison queue.
+    poison: Mutex<BTreeMap<(QueueName, QueueName), Unreported>>,
     /// By target: when its next refusal may be reported.
-    blockages: BTreeMap<QueueName, Time>,
+    blockages: Mutex<BTreeMap<QueueName, Time>>,
+}
+
+#[derive(Default)]
+struct Unreported {
+    messages: u64,
+    not_before: Time,
 }
 
 impl Tally {
-    pub fn reporting_every(interval: Duration) -> Self {
-        Self { interval, counts: BTreeMap::new(), poison: BTreeMap::new(), blockages: BTreeMap::new() }
-    }
-}
-
-#[cfg(feature = "server")]
-impl super::Broker {
-    pub(crate) fn counts(&self, queue: &str) -> Counts {
-        self.shared().tally.lock().counts.get(queue).copied().unwrap_or_default()
-    }
-}
-
-impl Shared {
-    pub(super) fn count(&self, queue: &QueueName, change: impl FnOnce(&mut Counts)) {
-        let base = self.base_of(queue);
-        change(self.tally.lock().counts.entry(base).or_default());
+    pub fn reporting_every(group: &Group, interval: Duration) -> Self {
+        Self {
+            group: group.clone(),
+            interval,
+            counts: Mutex::default(),
+            poison: Mutex::default(),
+            blockages: Mutex::default(),
+        }
     }
 
-    pub(super) fn note_poisoned(&self, queue: &QueueName, poison_queue: &QueueName) {
-        self.group.mark(Mark::MessagePoisoned);
-        self.count(queue, |counts| counts.poisoned += 1);
-        self.tally.lock().poison.entry((queue.clone(), poison_queue.clone())).or_default().0 += 1;
-        self.report(false);
+    pub fn counts(&self, queue: &str) -> Counts {
+        self.counts.lock().get(queue).copied().unwrap_or_default()
     }
 
-    pub(super) fn note_blocked(&self, queue: &QueueName, target: &QueueName, cause: &str) {
-        self.group.mark(Mark::MoveBlocked);
-        self.count(queue, |counts| counts.blocked += 1);
-        let (now, mut tally) = (self.group.platform().now(), self.tally.lock());
-        if tally.blockages.get(target).is_none_or(|&next| next <= now) {
-            let next = now + tally.interval * BLOCKAGE_QUIET;
-            tally.blockages.insert(target.clone(), next);
+    pub fn note_lapsed(&self, queue: &QueueName) {
+        self.count(Mark::LeaseLapsed, queue, |counts| counts.lapsed += 1);
+    }
+
+    pub fn note_deferred(&self, queue: &QueueName) {
+        self.count(Mark::MessageDeferred, queue, |counts| counts.deferred += 1);
+    }
+
+    pub fn note_poisoned(&self, queue: &QueueName, poison_queue: &QueueName) {
+        self.count(Mark::MessagePoisoned, queue, |counts| counts.poisoned += 1);
+        self.poison.lock().entry((queue.clone(), poison_queue.clone())).or_default().messages += 1;
+        self.report_due();
+    }
+
+    pub fn note_blocked(&self, queue: &QueueName, target: &QueueName, cause: &MoveError) {
+        self.count(Mark::MoveBlocked, queue, |counts| counts.blocked += 1);
+        let now = self.group.platform().now();
+        let mut blockages = self.blockages.lock();
+        if blockages.get(target).is_none_or(|&next| next <= now) {
+            blockages.insert(target.clone(), now + self.interval * BLOCKAGE_QUIET);
             let text = format!("messages stay on {queue}, since they cannot be moved to {target}: {cause}");
-            self.group.publish(EventKind::MoveBlocked, target, text);
+            self.group.operator().publish(EventKind::MoveBlocked, target, text);
         }
     }
 
-    /// Publishes the arrivals of poison whose turn has come, or with `all` every one.
-    pub(super) fn report(&self, all: bool) {
-        let (now, tally) = (self.group.platform().now(), &mut *self.tally.lock());
-        for ((queue, poison_queue), (count, next)) in &mut tally.poison {
-            if *count > 0 && (all || *next <= now) {
-                let what = if *count == 1 { "1 message".to_owned() } else { format!("{count} messages") };
-                self.group.publish(
-                    EventKind::Poisoned,
-                    queue,
-                    format!("{what} of {queue} moved to poison queue {poison_queue}"),
-                );
-                (*count, *next) = (0, now + tally.interval);
-            }
+    /// Publishes the arrivals of poison whose turn has come.
+    pub fn report_due(&self) {
+        self.report(self.group.platform().now());
+    }
+
+    pub fn report_all(&self) {
+        self.report(Time::NEVER);
+    }
+
+    fn report(&self, due_by: Time) {
+        for ((queue, poison_queue), unreported) in &mut *self.poison.lock() {
+            let what = match unreported.messages {
+                _ if unreported.not_before > due_by => continue,
+                0 => continue,
+                1 => "1 message".to_owned(),
+                messages => format!("{messages} messages"),
+            };
+            let text = format!("{what} of {queue} moved to poison queue {poison_queue}");
+            self.group.operator().publish(EventKind::Poisoned, queue, text);
+            *unreported = Unreported { messages: 0, not_before: self.group.platform().now() + self.interval };
         }
+    }
+
+    fn count(&self, mark: Mark, queue: &QueueName, change: impl FnOnce(&mut Counts)) {
+        self.group.probe().mark(mark);
+        let base = policy::base_of(&self.group, queue);
+        change(self.counts.lock().entry(base).or_default());
     }
 }

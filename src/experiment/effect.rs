@@ -8,8 +8,8 @@ use super::{
     run::{self, Outcome, Resolution},
 };
 use crate::{
+    client::{EventKind, Topology},
     forecast::History,
-    group::{EventKind, Topology},
     model::{cost::Costs, profile::Profile},
     scenario::plan::{Action, Event, Plan, When},
 };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 
 use crate::{
-    group::{AdminError, CallError, OpenError},
+    client::{AdminError, CallError, OpenError},
     platform::sim::Hang,
 };
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::operator;
 use crate::{
-    group::{BackupRequest, Group, StructureState},
+    client::{BackupRequest, Group, StructureState},
     model::{
         cost::{Costs, Transfer},
         target::Target,

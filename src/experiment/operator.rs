@@ -1,7 +1,7 @@
 //! What an operator does to bring a group back.
 
 use crate::{
-    group::{AdminError, Group, StructureState, StructureStatus},
+    client::{AdminError, Group, StructureState, StructureStatus},
     model::{definition::QueueDefinition, name::StructureName, target::Target},
 };
 
@@ -27,7 +27,7 @@ pub(crate) async fn mend(group: &Group, structures: &[StructureName]) -> Result<
     let (definitions, names) = (group.layout().structures, structures.iter().map(|name| &**name));
     let (recoverable, others): (Vec<_>, Vec<_>) =
         names.partition(|&name| definitions.get(name).is_some_and(|definition| definition.recover));
-    others.into_iter().try_for_each(|name| group.reset_structure(name))?;
+    others.into_iter().try_for_each(|name| group.operator().reset_structure(name))?;
     if !recoverable.is_empty() {
         group.recover(recoverable).await?;
     }

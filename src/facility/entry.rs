@@ -13,22 +13,12 @@ pub(super) const NO_SLOT: Slot = Slot::MAX;
 
 /// What an entry holds of its message.
 pub(crate) trait Content {
-    /// A way from an index straight to the message, by which its cache miss overlaps with the entry's.
-    type Shortcut;
-
     /// The ids that the application gave, as far as the list may select by them.
     fn ids(&self) -> Option<&Ids>;
 
     fn is_in_memory(&self) -> bool {
         true
     }
-
-    fn shortcut(&self) -> Option<Self::Shortcut> {
-        None
-    }
-
-    /// Touches the message, to start bringing it into the cache.
-    fn warm(_shortcut: &Self::Shortcut) {}
 }
 
 #[derive(Clone)]
@@ -78,7 +68,10 @@ impl<C: Content> Entry<C> {
     }
 
     pub fn message_id(&self, stem: IdStem) -> Id {
-        self.content.ids().map(|ids| ids.message).filter(|&id| id != Id::NONE).unwrap_or_else(|| stem.id_of(self.key))
+        match self.content.ids() {
+            Some(ids) if ids.message != Id::NONE => ids.message,
+            _ => stem.id_of(self.key),
+        }
     }
 
     pub fn correl_id(&self) -> Id {

@@ -11,28 +11,23 @@ use super::entry::{Links, NO_SLOT, Slot};
 use crate::model::id::Id;
 
 /// It keeps only hashes. Ids that collide share a chain, and the list tells them apart.
-pub(super) struct Index<S> {
+pub(super) struct Index {
     /// Empty, or a power of two long and at most half full.
-    table: Vec<Chain<S>>,
+    table: Vec<Chain>,
     chains: usize,
     /// By slot. Only chains of two or more use it, which spares the usual lookup another miss.
     links: Vec<Links>,
 }
 
-struct Chain<S> {
+#[derive(Clone, Copy)]
+struct Chain {
     hash: Hash,
     head: Slot,
     tail: Slot,
-    /// To the message of the entry that began the chain.
-    shortcut: Option<S>,
 }
 
-impl<S> Chain<S> {
-    const VACANT: Self = Self { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT, shortcut: None };
-
-    fn vacancies(count: usize) -> Vec<Self> {
-        std::iter::repeat_with(|| Self::VACANT).take(count).collect()
-    }
+impl Chain {
+    const VACANT: Self = Self { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,20 +40,20 @@ impl Hash {
     }
 }
 
-impl<S> Index<S> {
+impl Index {
     pub fn with_capacity(chains: usize) -> Self {
         let length = if chains == 0 { 0 } else { (2 * chains).next_power_of_two() };
-        Self { table: Chain::vacancies(length), chains: 0, links: Vec::new() }
+        Self { table: vec![Chain::VACANT; length], chains: 0, links: Vec::new() }
     }
 
-    pub fn append(&mut self, hash: Hash, slot: Slot, shortcut: Option<S>) {
+    pub fn append(&mut self, hash: Hash, slot: Slot) {
         if 2 * self.chains >= self.table.len() {
             self.grow();
         }
         let place = self.place_of(hash);
         let chain = &mut self.table[place];
         if chain.head == NO_SLOT {
-            *chain = Chain { hash, head: slot, tail: slot, shortcut };
+            *chain = Chain { hash, head: slot, tail: slot };
             self.chains += 1;
             return;
         }
@@ -74,7 +69,7 @@ impl<S> Index<S> {
         let chain = &mut self.table[place];
         match (chain.head == slot, chain.tail == slot) {
             (true, true) => self.vacate(place),
-            (true, false) => (chain.head, chain.shortcut) = (self.links[slot as usize].next, None),
+            (true, false) => chain.head = self.links[slot as usize].next,
             (false, true) => chain.tail = self.links[slot as usize].previous,
             (false, false) => {
                 let Links { previous, next } = self.links[slot as usize];
@@ -84,11 +79,10 @@ impl<S> Index<S> {
         }
     }
 
-    pub fn chain(&self, hash: Hash) -> (Option<&S>, impl Iterator<Item = Slot>) {
-        let chain =
-            (!self.table.is_empty()).then(|| &self.table[self.place_of(hash)]).filter(|chain| chain.head != NO_SLOT);
-        let next = move |&slot: &Slot| (slot != chain?.tail).then(|| self.links[slot as usize].next);
-        (chain.and_then(|chain| chain.shortcut.as_ref()), std::iter::successors(chain.map(|chain| chain.head), next))
+    pub fn chain(&self, hash: Hash) -> impl Iterator<Item = Slot> {
+        let chain = if self.table.is_empty() { Chain::VACANT } else { self.table[self.place_of(hash)] };
+        let head = (chain.head != NO_SLOT).then_some(chain.head);
+        std::iter::successors(head, move |&slot| (slot != chain.tail).then(|| self.links[slot as usize].next))
     }
 
     /// Where the hash's chain is, or would go.
@@ -118,7 +112,7 @@ impl<S> Index<S> {
     }
 
     fn grow(&mut self) {
-        let larger = Chain::vacancies((2 * self.table.len()).max(8));
+        let larger = vec![Chain::VACANT; (2 * self.table.len()).max(8)];
         for chain in std::mem::replace(&mut self.table, larger).into_iter().filter(|chain| chain.head != NO_SLOT) {
             let place = self.place_of(chain.hash);
             self.table[place] = chain;
@@ -138,7 +132,7 @@ mod tests {
         // Few low bits, near the end of the table, so that probes collide and wrap.
         let hash_of = |slot: Slot| Hash((u32::MAX - slot % 5) ^ (slot % 40) << 16);
         let (mut index, mut present, mut random) =
-            (Index::<()>::with_capacity(0), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+            (Index::with_capacity(0), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
         for _ in 0..3000 {
             let slot = random.random_range(0..100);
             if present.contains(&slot) {
@@ -146,10 +140,10 @@ mod tests {
                 index.remove(hash_of(slot), slot);
             } else {
                 present.push(slot);
-                index.append(hash_of(slot), slot, None);
+                index.append(hash_of(slot), slot);
             }
             let sought = hash_of(random.random_range(0..100));
-            assert!(index.chain(sought).1.eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
+            assert!(index.chain(sought).eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
         }
     }
 }

@@ -9,7 +9,7 @@ use slab::Slab;
 use super::{
     entry::{Content, Entry, Hold, Links, NO_SLOT, Slot},
     index::{Hash, Index},
-    pile::Pile,
+    unsorted::UnsortedEntries,
 };
 use crate::model::{
     definition::IndexType,
@@ -21,7 +21,7 @@ const LEVELS: usize = MAX_PRIORITY as usize + 1;
 /// An emptied list keeps room for this many entries, and gives back more.
 const KEPT_SLOTS: usize = 4096;
 
-pub(crate) struct List<C: Content> {
+pub(crate) struct List<C> {
     entries: Slab<Entry<C>>,
     /// By slot. Apart from the entries they are compact, so unlinking one deep in a queue seldom misses the cache.
     links: Vec<Links>,
@@ -30,7 +30,7 @@ pub(crate) struct List<C: Content> {
     stocked: u16,
     held: [u32; 4],
     index_type: IndexType,
-    index: Index<C::Shortcut>,
+    index: Index,
     cursors: Slab<Cursor>,
     stem: IdStem,
 }
@@ -57,12 +57,28 @@ struct Cursor {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CursorKey(usize);
 
-/// The outcome of a search.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Found {
-    pub slot: Option<Slot>,
-    /// How many available entries it looked at and passed over.
-    pub passed_over: u32,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Found {
+    Entry(Slot),
+    Nothing,
+    /// The search has spent its budget, and may go on beyond this entry.
+    Unfinished(Slot),
+}
+
+/// How many available entries a search has looked at and passed over, and how many it may.
+pub(super) struct Search {
+    passed_over: u32,
+    budget: u32,
+}
+
+impl Search {
+    pub fn within(budget: u32) -> Self {
+        Self { passed_over: 0, budget }
+    }
+
+    pub fn passed_over(&self) -> u32 {
+        self.passed_over
+    }
 }
 
 impl<C: Content> List<C> {
@@ -81,25 +97,36 @@ impl<C: Content> List<C> {
     }
 
     /// Links, where they lie, the entries that `admit` keeps. It sees one for each key, in order, and may hold it.
-    pub fn from_pile(
-        Pile { entries, runs }: Pile<C>,
+    pub fn from_unsorted(
+        unsorted: UnsortedEntries<C>,
         index_type: IndexType,
         stem: IdStem,
         mut admit: impl FnMut(Slot, &mut Entry<C>) -> bool,
     ) -> Self {
+        let (entries, mut merge) = unsorted.into_merge();
         let index = Index::with_capacity(if index_type == IndexType::None { 0 } else { entries.len() });
         let links = vec![Links::NONE; entries.len()];
         let mut list = Self { entries, links, index, ..Self::new(index_type, stem) };
-        let (mut merge, mut previous_key) = (runs.merge(), None);
+        let mut previous_key = None;
         while let Some(slot) = merge.next(|slot| list[slot].key) {
             let entry = &mut list[slot];
-            if previous_key.replace(entry.key) != Some(entry.key) && admit(slot, entry) {
+            let is_repeat = previous_key == Some(entry.key);
+            previous_key = Some(entry.key);
+            if !is_repeat && admit(slot, entry) {
                 list.link(slot);
             } else {
                 list.entries.remove(slot as usize);
             }
         }
         list
+    }
+
+    pub fn stem(&self) -> IdStem {
+        self.stem
+    }
+
+    pub fn index_type(&self) -> IndexType {
+        self.index_type
     }
 
     /// How many entries there are, held or not.
@@ -142,14 +169,16 @@ impl<C: Content> List<C> {
     }
 
     /// Adds an entry whose key is above every other's.
-    pub fn push(&mut self, entry: Entry<C>) -> Slot {
+    pub(super) fn push(&mut self, entry: Entry<C>) -> Slot {
         let slot = self.entries.insert(entry) as Slot;
-        self.links.resize(self.links.len().max(slot as usize + 1), Links::NONE);
+        if slot as usize == self.links.len() {
+            self.links.push(Links::NONE);
+        }
         self.link(slot);
         slot
     }
 
-    pub fn remove(&mut self, slot: Slot) -> Entry<C> {
+    pub(super) fn remove(&mut self, slot: Slot) -> Entry<C> {
         let entry = self.entries.remove(slot as usize);
         let Links { previous, next } = self.links[slot as usize];
         let level = &mut self.levels[usize::from(entry.level)];
@@ -165,46 +194,58 @@ impl<C: Content> List<C> {
             level.search_from = next;
         }
         for (_, cursor) in self.cursors.iter_mut().filter(|(_, cursor)| cursor.after == slot) {
-            (cursor.after, cursor.on_entry) = (previous, false);
+            cursor.after = previous;
+            cursor.on_entry = false;
         }
         self.uncount(entry.level, entry.hold);
         if let Some(hash) = self.hash_of(&entry) {
             self.index.remove(hash, slot);
         }
         if self.entries.is_empty() && self.entries.capacity() > KEPT_SLOTS {
-            (self.entries, self.links, self.index) = (Slab::new(), Vec::new(), Index::with_capacity(0));
+            self.entries = Slab::new();
+            self.links = Vec::new();
+            self.index = Index::with_capacity(0);
         }
         entry
     }
 
-    pub fn set_hold(&mut self, slot: Slot, hold: Hold) {
+    pub(super) fn set_hold(&mut self, slot: Slot, hold: Hold) {
         let entry = &mut self[slot];
-        let (level, before) = (entry.level, std::mem::replace(&mut entry.hold, hold));
+        let level = entry.level;
+        let before = std::mem::replace(&mut entry.hold, hold);
         self.uncount(level, before);
         self.count_in(slot);
     }
 
     /// The first available entry, in order of delivery, that has the ids in `wanted`.
-    pub fn find(&mut self, wanted: &Ids) -> Found {
+    pub(super) fn find(&mut self, wanted: &Ids, search: &mut Search) -> Found {
         let indexed = match self.index_type {
             IndexType::MessageId => wanted.message,
             IndexType::CorrelId => wanted.correl,
             _ => Id::NONE,
         };
-        let (mut found, mut stocked) = (Found::default(), self.stocked);
-        while let (None, Some(level)) = (found.slot, stocked.checked_ilog2()) {
+        let mut stocked = self.stocked;
+        while let Some(level) = stocked.checked_ilog2() {
             stocked ^= 1 << level;
-            if indexed == Id::NONE {
+            let found = if indexed == Id::NONE {
                 let first = self.first_available(level as usize);
-                self.search(self.onwards_from(first), wanted, &mut found);
+                self.search(self.onwards_from(first), wanted, search)
             } else {
-                let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
-                shortcut.into_iter().for_each(C::warm);
-                let chain = chain.inspect(|&slot| self.warm_neighbours(slot));
-                self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, &mut found);
+                let chain = self.index.chain(Hash::of(indexed, level as u8));
+                self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, search)
+            };
+            if found != Found::Nothing {
+                return found;
             }
         }
-        found
+        Found::Nothing
+    }
+
+    pub(super) fn if_available(&self, slot: Option<Slot>) -> Found {
+        match slot {
+            Some(slot) if self[slot].hold == Hold::Available => Found::Entry(slot),
+            _ => Found::Nothing,
+        }
     }
 
     /// The entry that was put first, held or not.
@@ -226,7 +267,8 @@ impl<C: Content> List<C> {
     }
 
     pub fn under_cursor(&self, cursor: CursorKey) -> Option<Slot> {
-        Some(self.cursors[cursor.0]).filter(|cursor| cursor.on_entry).map(|cursor| cursor.after)
+        let cursor = self.cursors[cursor.0];
+        cursor.on_entry.then_some(cursor.after)
     }
 
     /// The entries beyond a cursor, held or not, in order of delivery, leaving out those put at or after `key_limit`.
@@ -240,24 +282,25 @@ impl<C: Content> List<C> {
     }
 
     /// The first available entry beyond a cursor that has the ids in `wanted`.
-    pub fn find_beyond(&self, cursor: CursorKey, wanted: &Ids) -> Found {
-        let mut found = Found::default();
-        self.search(self.beyond(cursor, Lrsn::MAX), wanted, &mut found);
-        found
+    pub(super) fn find_beyond(&self, cursor: CursorKey, wanted: &Ids, search: &mut Search) -> Found {
+        self.search(self.beyond(cursor, Lrsn::MAX), wanted, search)
     }
 
-    /// Unlinking an entry would otherwise miss the cache only after reading it has.
-    fn warm_neighbours(&self, slot: Slot) {
-        let Links { previous, next } = self.links[slot as usize];
-        std::hint::black_box([previous, next].map(|slot| self.links.get(slot as usize).map_or(0, |links| links.next)));
-    }
-
-    fn search(&self, slots: impl Iterator<Item = Slot>, wanted: &Ids, found: &mut Found) {
-        found.slot = slots.filter(|&slot| self[slot].hold == Hold::Available).find(|&slot| {
-            let matches = self[slot].matches(wanted, self.stem);
-            found.passed_over += u32::from(!matches);
-            matches
-        });
+    fn search(&self, slots: impl Iterator<Item = Slot>, wanted: &Ids, search: &mut Search) -> Found {
+        for slot in slots {
+            let entry = &self[slot];
+            if entry.hold != Hold::Available {
+                continue;
+            }
+            if entry.matches(wanted, self.stem) {
+                return Found::Entry(slot);
+            }
+            search.passed_over += 1;
+            if search.passed_over >= search.budget {
+                return Found::Unfinished(slot);
+            }
+        }
+        Found::Nothing
     }
 
     fn onwards_from(&self, first: Slot) -> impl Iterator<Item = Slot> {
@@ -281,7 +324,7 @@ impl<C: Content> List<C> {
         self.links[slot as usize] = Links { previous, next: NO_SLOT };
         self.count_in(slot);
         if let Some(hash) = self.hash_of(&self[slot]) {
-            self.index.append(hash, slot, self[slot].content.shortcut());
+            self.index.append(hash, slot);
         }
     }
 
@@ -303,7 +346,9 @@ impl<C: Content> List<C> {
         if hold == Hold::Available {
             let level = &mut self.levels[usize::from(number)];
             level.available -= 1;
-            self.stocked &= !(u16::from(level.available == 0) << number);
+            if level.available == 0 {
+                self.stocked &= !(1 << number);
+            }
         }
     }
 
@@ -342,8 +387,6 @@ mod tests {
     use crate::model::{name::GroupName, space::Residence, time::Time};
 
     impl Content for Ids {
-        type Shortcut = ();
-
         fn ids(&self) -> Option<&Ids> {
             Some(self)
         }
@@ -388,18 +431,18 @@ mod tests {
                     let eligible = list.entries().filter(|(_, entry)| {
                         entry.hold == Hold::Available && entry.matches(&wanted, stem()) && place(entry) > start
                     });
-                    eligible.min_by_key(|(_, entry)| place(entry)).map(|(slot, _)| slot)
+                    eligible.min_by_key(|(_, entry)| place(entry)).map_or(Found::Nothing, |(slot, _)| Found::Entry(slot))
                 };
-                prop_assert_eq!(list.find(&wanted).slot, first_after(&list, (Reverse(MAX_PRIORITY), Lrsn(0))));
-                prop_assert_eq!(list.find_beyond(cursor, &wanted).slot, first_after(&list, cursor_at));
+                prop_assert_eq!(list.find(&wanted, &mut Search::within(u32::MAX)), first_after(&list, (Reverse(MAX_PRIORITY), Lrsn(0))));
+                prop_assert_eq!(list.find_beyond(cursor, &wanted, &mut Search::within(u32::MAX)), first_after(&list, cursor_at));
             }
         }
 
         #[test]
         fn entries_in_any_order_and_repeated_link_once_in_order_of_key(mut keys in collection::vec(1..80_u64, 0..100)) {
-            let mut pile = Pile::new();
-            keys.iter().for_each(|&key| pile.push(entry(key, 0, 0, Hold::Available)));
-            let mut list = List::from_pile(pile, IndexType::None, stem(), |_, entry| entry.key.0 % 7 != 0);
+            let mut unsorted = UnsortedEntries::new();
+            keys.iter().for_each(|&key| unsorted.push(entry(key, 0, 0, Hold::Available)));
+            let mut list = List::from_unsorted(unsorted, IndexType::None, stem(), |_, entry| entry.key.0 % 7 != 0);
             keys.sort_unstable();
             keys.dedup();
             keys.retain(|key| key % 7 != 0);

@@ -1,10 +1,28 @@
-//! What a coupling facility holds: lists of messages, the space that they take, and units of work.
+//! The coupling facility: list structures behind the commands that queue managers send to them.
 //!
-//! All of it is synchronous, and knows no clock, file or task.
+//! All of it is synchronous. It knows no clock, file, task, session, log, MQ name or reason code.
 
-pub(crate) mod admin;
-pub(crate) mod entry;
+mod commands;
+mod entry;
+mod error;
 mod index;
-pub(crate) mod list;
-pub(crate) mod pile;
-pub(crate) mod space;
+mod list;
+mod list_header;
+mod monitor;
+mod placement;
+mod space;
+mod structure;
+mod sysplex;
+mod unsorted;
+
+pub(crate) use self::{
+    commands::{EntryRef, Facility, ListKey, MultipleEntry, Port, Select, StructureKey},
+    entry::{Content, Entry, Hold, LOGGED_LONG_AGO, NEVER_LOGGED, NOT_LOGGED_YET, Slot},
+    error::FacilityError,
+    list::{CursorKey, Found, List},
+    monitor::Interest,
+    placement::Placement,
+    space::{SAMPLE_EVERY, Space, Usage},
+    sysplex::Sysplex,
+    unsorted::UnsortedEntries,
+};

@@ -5,11 +5,14 @@ use std::{
     time::Duration,
 };
 
-use super::entry::{Content, Entry};
+use super::{
+    entry::{Content, Entry},
+    error::FacilityError,
+};
 use crate::model::{
     definition::{Offload, StructureDefinition},
-    id::{IndexSet, MAX_MEMBERS},
-    reason::Reason,
+    id::MAX_MEMBERS,
+    index::{Index, IndexSet, MemberIndex},
     space::{self, ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room, STARTING_RATIO},
 };
 
@@ -20,11 +23,11 @@ pub(crate) const SAMPLE_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Space {
-    pub bytes: u64,
+    bytes: u64,
     control_storage: ControlStorage,
-    pub capacity: Room,
-    pub used: Usage,
-    pub failed_data_sets: IndexSet,
+    capacity: Room,
+    used: Usage,
+    failed_data_sets: IndexSet<MemberIndex>,
 }
 
 /// What a set of entries takes.
@@ -70,7 +73,9 @@ impl AddAssign<&Self> for Usage {
         self.persistent_messages += more.persistent_messages;
         self.persistent_bytes += more.persistent_bytes;
         self.bytes_in_memory += more.bytes_in_memory;
-        self.data_set_bytes.iter_mut().zip(more.data_set_bytes).for_each(|(total, part)| *total += part);
+        for (total, part) in self.data_set_bytes.iter_mut().zip(more.data_set_bytes) {
+            *total += part;
+        }
     }
 }
 
@@ -97,6 +102,40 @@ impl Space {
         Self { bytes, control_storage, capacity, used: Usage::default(), failed_data_sets: IndexSet::default() }
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn capacity(&self) -> Room {
+        self.capacity
+    }
+
+    pub fn used(&self) -> &Usage {
+        &self.used
+    }
+
+    pub fn failed_data_sets(&self) -> IndexSet<MemberIndex> {
+        self.failed_data_sets
+    }
+
+    /// For a forecast, which has amounts and no entries.
+    pub fn set_used_room(&mut self, room: Room) {
+        self.used.room = room;
+    }
+
+    pub(super) fn used_mut(&mut self) -> &mut Usage {
+        &mut self.used
+    }
+
+    pub(super) fn set_size(&mut self, bytes: u64, capacity: Room) {
+        self.bytes = bytes;
+        self.capacity = capacity;
+    }
+
+    pub(super) fn set_failed_data_sets(&mut self, owners: IndexSet<MemberIndex>) {
+        self.failed_data_sets = owners;
+    }
+
     /// The share in use of entries or of elements, whichever is greater.
     pub fn fullness(&self) -> f64 {
         let share = |used: u64, capacity: u64| used as f64 / capacity.max(1) as f64;
@@ -116,33 +155,56 @@ impl Space {
     /// The longest message that the offload rules now leave in the structure.
     #[inline]
     pub fn longest_kept(&self, definition: &StructureDefinition) -> u32 {
+        let first_threshold = definition.offld1th.min(definition.offld2th).min(definition.offld3th);
+        if !self.is_over(first_threshold) {
+            return MAX_IN_FACILITY_BYTES;
+        }
         let in_force = definition.offload_rules().filter(|&(percent, _)| self.is_over(percent));
         in_force.map(|(_, size)| size.max(space::NEVER_OFFLOADED_BYTES)).fold(MAX_IN_FACILITY_BYTES, u32::min)
     }
 
     /// Decides where the data of a message put by `member` goes, and whether there is room for it.
-    pub fn admit(&self, definition: &StructureDefinition, length: u32, member: usize) -> Result<Residence, Reason> {
-        let must_offload = length > MAX_IN_FACILITY_BYTES;
-        let should_offload = || length > self.longest_kept(definition);
-        let residence = match definition.offloads_to() {
-            None if must_offload => return Err(Reason::WrongStructureLevel),
-            Some(Offload::Db2) if must_offload || should_offload() => Residence::DB2,
-            Some(Offload::Smds) if must_offload || should_offload() => {
-                let needed = self.used.data_set_bytes[member] + space::data_set_bytes(length);
-                match self.failed_data_sets.contains(member) {
-                    true if must_offload => return Err(Reason::DataSetNotAvailable),
-                    true => Residence::FACILITY,
-                    false if !definition.dsexpand && needed > definition.dssize => {
-                        return Err(Reason::StorageMediumFull);
-                    }
-                    false => Residence::data_set_of(member),
+    #[inline]
+    pub fn admit(
+        &self,
+        definition: &StructureDefinition,
+        length: u32,
+        member: MemberIndex,
+    ) -> Result<Residence, FacilityError> {
+        let residence = self.residence_for(definition, length, member)?;
+        let has_entry = self.used.room.entries < self.capacity.entries;
+        let has_elements = self.used.room.elements + elements(length, residence) <= self.capacity.elements;
+        if has_entry && has_elements { Ok(residence) } else { Err(FacilityError::Full) }
+    }
+
+    #[inline]
+    fn residence_for(
+        &self,
+        definition: &StructureDefinition,
+        length: u32,
+        member: MemberIndex,
+    ) -> Result<Residence, FacilityError> {
+        if length <= self.longest_kept(definition) {
+            return Ok(Residence::FACILITY);
+        }
+        match definition.offloads_to() {
+            None => Err(FacilityError::TooLong),
+            Some(Offload::Db2) => Ok(Residence::DB2),
+            Some(Offload::Smds) if self.failed_data_sets.contains(member) => {
+                if length > MAX_IN_FACILITY_BYTES {
+                    Err(FacilityError::DataSetFailed)
+                } else {
+                    Ok(Residence::FACILITY)
                 }
             }
-            _ => Residence::FACILITY,
-        };
-        let fits = self.used.room.entries < self.capacity.entries
-            && self.used.room.elements + elements(length, residence) <= self.capacity.elements;
-        if fits { Ok(residence) } else { Err(Reason::StorageMediumFull) }
+            Some(Offload::Smds) => {
+                let needed = self.used.data_set_bytes[member.get()] + space::data_set_bytes(length);
+                if !definition.dsexpand && needed > definition.dssize {
+                    return Err(FacilityError::Full);
+                }
+                Ok(Residence::data_set_of(member.get()))
+            }
+        }
     }
 
     /// One step of automatic alteration: match the ratio to what is in use and, if that leaves the structure past
@@ -151,14 +213,15 @@ impl Space {
         let before = (self.bytes, self.capacity);
         self.resize(self.bytes);
         if self.is_over(percent) {
-            self.resize(((self.bytes as f64 * (1.0 + GROWTH)) as u64).min(most_bytes).max(self.bytes));
+            let grown = (self.bytes as f64 * (1.0 + GROWTH)) as u64;
+            self.resize(grown.min(most_bytes).max(self.bytes));
         }
         before != (self.bytes, self.capacity)
     }
 
     /// Takes a new size from the policy, or as much more as the contents need.
     pub fn reallocate(&mut self, bytes: u64) {
-        (self.bytes, self.capacity) = (bytes, self.control_storage.room(bytes, STARTING_RATIO));
+        self.set_size(bytes, self.control_storage.room(bytes, STARTING_RATIO));
         self.fit_contents();
     }
 

@@ -1,6 +1,6 @@
 //! The logs and the backups over time. What a recovery must read at any instant follows from them.
 
-use crate::model::{cost::Replay, id::IndexSet};
+use crate::model::{cost::Replay, index::IndexSet};
 
 /// Chance decides the order of a recovery's end and a backup's start that are this close.
 const CLOSE_S: f64 = 1.0;

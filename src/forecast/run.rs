@@ -20,11 +20,11 @@ use super::{
     workload::{NEARLY_FLAT_OUT, Workload},
 };
 use crate::{
-    facility::space::{Space, Usage},
+    facility::{Space, Usage},
     model::{
         conditions::Conditions,
         cost::{Costs, LogVolume, Replay},
-        id::IndexSet,
+        index::IndexSet,
         space::{FIXED_BYTES, Room},
     },
     scenario::plan::Plan,
@@ -491,15 +491,16 @@ impl Forecast {
         for (index, was_past) in was_past.into_iter().enumerate() {
             self.totals.structures[index].held = self.messages.held(self.given.persistent_on(index)).messages;
             self.totals.structures[index].bytes =
-                (self.structures[index].space().used.room.structure_bytes() - FIXED_BYTES) as f64;
+                (self.structures[index].space().used().room.structure_bytes() - FIXED_BYTES) as f64;
             if self.structures[index].is_past_threshold() && !was_past {
                 self.note(index, OccurrenceKind::NearlyFull { fullness: self.fullness(index) });
             }
             let spare = self.spare_memory(index);
-            let bytes = self.structures[index].space().bytes;
-            if self.structures[index].sample(self.now, elapsed, spare) && self.structures[index].space().bytes > bytes {
+            let bytes = self.structures[index].space().bytes();
+            if self.structures[index].sample(self.now, elapsed, spare) && self.structures[index].space().bytes() > bytes
+            {
                 let space = self.structures[index].space();
-                self.note(index, OccurrenceKind::Altered { bytes: space.bytes, room: space.capacity });
+                self.note(index, OccurrenceKind::Altered { bytes: space.bytes(), room: space.capacity() });
             }
         }
         self.history.record(self.now, &self.totals);
@@ -518,7 +519,7 @@ impl Forecast {
         let Conditions { structures, memory, .. } = &self.given.conditions;
         let free = |facility: usize| {
             let here = structures.iter().zip(&self.structures).filter(|(one, _)| one.facilities.contains(facility));
-            memory[facility].saturating_sub(here.map(|(_, one)| one.space().bytes).sum())
+            memory[facility].saturating_sub(here.map(|(_, one)| one.space().bytes()).sum())
         };
         structures[structure].facilities.iter().map(free).min().unwrap_or(0)
     }

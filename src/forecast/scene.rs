@@ -10,7 +10,7 @@ use super::{
     space::{Occupancy, amount_of},
 };
 use crate::{
-    model::{cost::LogVolume, id::IndexSet},
+    model::{cost::LogVolume, index::IndexSet},
     scenario::plan::{Flow, Plan},
 };
 

@@ -3,7 +3,7 @@
 
 use super::backlog::Amount;
 use crate::{
-    facility::space::{SAMPLE_EVERY, Space},
+    facility::{SAMPLE_EVERY, Space},
     model::{
         cost::Costs,
         definition::{Offload, StructureDefinition},
@@ -132,7 +132,8 @@ impl Occupancy {
 
     pub fn set_used(&mut self, used: Amount) {
         self.used = used;
-        self.space.used.room = Room { entries: used.messages.round() as u64, elements: used.elements.round() as u64 };
+        self.space
+            .set_used_room(Room { entries: used.messages.round() as u64, elements: used.elements.round() as u64 });
     }
 
     /// A backlog is loaded slowly enough for the structure to alter itself.
@@ -149,8 +150,8 @@ impl Occupancy {
 
     pub fn capacity(&self, limit: Limit) -> f64 {
         match limit {
-            Limit::Entries => self.space.capacity.entries as f64,
-            Limit::Elements => self.space.capacity.elements as f64,
+            Limit::Entries => self.space.capacity().entries as f64,
+            Limit::Elements => self.space.capacity().elements as f64,
             Limit::DataSet if self.definition.dsexpand => f64::INFINITY,
             Limit::DataSet => self.definition.dssize as f64 / self.busiest_share,
         }
@@ -207,14 +208,14 @@ impl Occupancy {
             self.next_sample = None;
             return false;
         }
-        let most_bytes = self.definition.size.min(self.space.bytes.saturating_add(spare));
-        let is_spent = self.space.bytes >= most_bytes && self.next_sample == Some(f64::INFINITY);
+        let most_bytes = self.definition.size.min(self.space.bytes().saturating_add(spare));
+        let is_spent = self.space.bytes() >= most_bytes && self.next_sample == Some(f64::INFINITY);
         let due = *self.next_sample.get_or_insert(now + period);
         if now < due && !(is_spent && (now / period).floor() > ((now - elapsed) / period).floor()) {
             return false;
         }
         let is_altered = self.space.alter(self.definition.fullthreshold, most_bytes);
-        self.next_sample = Some(if self.space.bytes < most_bytes { now + period } else { f64::INFINITY });
+        self.next_sample = Some(if self.space.bytes() < most_bytes { now + period } else { f64::INFINITY });
         is_altered
     }
 }

@@ -13,7 +13,7 @@ use super::{
     step::Step,
 };
 use crate::{
-    model::{cost::Costs, id::IndexSet},
+    model::{cost::Costs, index::IndexSet},
     scenario::plan::{Plan, RETRY_EVERY, WhenRejected, other_log_interval},
 };
 

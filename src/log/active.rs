@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use super::{
     frame::HEADER_BYTES,
-    record::Draft,
+    record::PendingRecord,
     segment::{Location, Segment, Span},
 };
 use crate::{model::id::Lrsn, platform::disk::File};
@@ -57,24 +57,26 @@ impl Writer {
 
 /// Encodes a stamp and as many whole units as fit between `base` and `capacity`. A unit never spans segments.
 ///
-/// Returns how many drafts that took, and the size of segment that the first unit left out would need.
+/// Returns how many records that took, and the size of segment that the first unit left out would need.
 pub(super) fn encode_fitting(
     segment: &Arc<Segment>,
     base: u32,
     capacity: u32,
-    drafts: &[Draft],
+    records: &[PendingRecord],
     buffer: &mut Vec<u8>,
     copies: &mut Vec<Location>,
 ) -> (usize, u32) {
     buffer.clear();
     segment.framing.push_stamp(buffer, base);
     let mut taken = 0;
-    for unit in drafts.split_inclusive(|draft| draft.last) {
+    for unit in records.split_inclusive(|record| record.last) {
         let (unit_start, copies_before) = (buffer.len(), copies.len());
-        for draft in unit {
+        for record in unit {
             let start = buffer.len();
-            segment.framing.push_record(buffer, base, |buffer| draft.encode(buffer, segment.shelf.cipher.as_deref()));
-            if draft.is_copy() {
+            segment
+                .framing
+                .push_record(buffer, base, |buffer| record.encode(buffer, segment.segment_files.cipher.as_deref()));
+            if record.is_copy() {
                 copies
                     .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));
             }

@@ -4,12 +4,16 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{cipher::Cipher, error::StorageError};
+use super::{
+    amendment::{self, Amendment, changes_between},
+    cipher::Cipher,
+    error::StorageError,
+    recovery_point::RecoveryPoint,
+};
 use crate::model::{
     id::{Lrsn, QueueId, StructureId},
     layout::Layout,
     name::{GroupName, MemberName, QueueName, StructureName},
-    time::Time,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +27,7 @@ pub(crate) struct Catalogue {
     /// No recovery needs a record below this, in any log.
     pub floor: Lrsn,
     pub layout: Layout,
-    pub structures: BTreeMap<StructureName, Lineage>,
+    pub structures: BTreeMap<StructureName, RecoveryPoint>,
     pub queues: BTreeMap<QueueName, QueueId>,
     ids_issued: u32,
     /// While any structure is encrypted: what tells the right key from a wrong one.
@@ -34,25 +38,6 @@ pub(crate) struct Catalogue {
     /// The layout that its user last stated for it. Commands may have changed `layout` since.
     #[serde(default)]
     pub stated: Option<Arc<Layout>>,
-}
-
-/// Where a structure's recovery starts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Lineage {
-    pub id: StructureId,
-    /// The latest backup's replay point or, without one, the structure's creation.
-    pub replay_from: Lrsn,
-    pub backup: Option<BackupRecord>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct BackupRecord {
-    /// Its copies carry this, which tells them from those of an abandoned or earlier backup.
-    pub id: Lrsn,
-    pub member: usize,
-    pub messages: u64,
-    pub bytes: u64,
-    pub finished: Time,
 }
 
 impl Catalogue {
@@ -74,6 +59,54 @@ impl Catalogue {
         };
         catalogue.match_layout(Lrsn::first_of(1));
         catalogue
+    }
+
+    /// A copy that has, of the queues and aliases, only those of these names. It can be edited like the whole.
+    pub fn excerpt(&self, names: &[QueueName]) -> Self {
+        let ids = names.iter().filter_map(|name| Some((name.clone(), *self.queues.get(name)?)));
+        Self {
+            group: self.group.clone(),
+            members: self.members.clone(),
+            layout: self.layout.excerpt(names),
+            structures: self.structures.clone(),
+            queues: ids.collect(),
+            key_proof: self.key_proof.clone(),
+            manifest_generations: Vec::new(),
+            stated: None,
+            ..*self
+        }
+    }
+
+    /// What turns this into `edited`.
+    pub fn amendment_to(&self, edited: &Self) -> Amendment {
+        let qmgr = &edited.layout.qmgr;
+        Amendment {
+            structures: changes_between(&self.layout.structures, &edited.layout.structures),
+            queues: changes_between(&self.layout.queues, &edited.layout.queues),
+            aliases: changes_between(&self.layout.aliases, &edited.layout.aliases),
+            qmgr: (*qmgr != self.layout.qmgr).then(|| qmgr.clone()),
+            recovery_points: changes_between(&self.structures, &edited.structures),
+            queue_ids: changes_between(&self.queues, &edited.queues),
+            floor: edited.floor,
+            ids_issued: edited.ids_issued,
+            key_proof: edited.key_proof.clone(),
+            manifest_generations: edited.manifest_generations.clone(),
+        }
+    }
+
+    pub fn amend(&mut self, amendment: &Amendment) {
+        amendment::apply(&mut self.layout.structures, &amendment.structures);
+        amendment::apply(&mut self.layout.queues, &amendment.queues);
+        amendment::apply(&mut self.layout.aliases, &amendment.aliases);
+        amendment::apply(&mut self.structures, &amendment.recovery_points);
+        amendment::apply(&mut self.queues, &amendment.queue_ids);
+        if let Some(qmgr) = &amendment.qmgr {
+            self.layout.qmgr.clone_from(qmgr);
+        }
+        self.floor = amendment.floor;
+        self.ids_issued = amendment.ids_issued;
+        self.key_proof.clone_from(&amendment.key_proof);
+        self.manifest_generations.clone_from(&amendment.manifest_generations);
     }
 
     pub(super) fn salt_of_log(&self, member: usize) -> u64 {
@@ -113,7 +146,7 @@ impl Catalogue {
         structures.retain(|name, _| layout.structures.contains_key(name));
         queues.retain(|name, _| layout.queues.contains_key(name));
         for name in layout.structures.keys() {
-            let fresh = || Lineage { id: StructureId(issue()), replay_from: now, backup: None };
+            let fresh = || RecoveryPoint { id: StructureId(issue()), replay_from: now, backup: None };
             structures.entry(name.clone()).or_insert_with(fresh);
         }
         for name in layout.queues.keys() {
@@ -124,7 +157,7 @@ impl Catalogue {
     /// Raises the floor as far as the recoverable structures and the oldest unit not yet applied allow.
     pub fn raise_floor(&mut self, oldest_unapplied: Lrsn) {
         let recoverable = self.structures.iter().filter(|(name, _)| self.layout.structures[*name].recover);
-        let needed = recoverable.map(|(_, lineage)| lineage.replay_from).fold(oldest_unapplied, Lrsn::min);
+        let needed = recoverable.map(|(_, point)| point.replay_from).fold(oldest_unapplied, Lrsn::min);
         self.floor = self.floor.max(needed);
     }
 }

@@ -15,8 +15,8 @@ use super::{
     frame::HEADER_BYTES,
     manifest::Manifest,
     names::{self, CATALOGUE},
-    record::Draft,
-    segment::{Extent, Location, Segment, Shelf},
+    record::PendingRecord,
+    segment::{Extent, Location, Segment, SegmentFiles},
     spare::Spare,
     tail::{self, Tail},
 };
@@ -30,7 +30,7 @@ const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 pub(crate) struct MemberLog {
     member: MemberName,
-    shelf: Arc<Shelf>,
+    segment_files: Arc<SegmentFiles>,
     salt: u64,
     segment_bytes: u32,
     spare: Spare,
@@ -76,9 +76,23 @@ pub(crate) struct Ending {
 
 impl MemberLog {
     /// A log that has read nothing yet.
-    pub(super) fn new(member: MemberName, shelf: Arc<Shelf>, salt: u64, segment_bytes: u32, generation: u64) -> Self {
+    pub(super) fn new(
+        member: MemberName,
+        segment_files: Arc<SegmentFiles>,
+        salt: u64,
+        segment_bytes: u32,
+        generation: u64,
+    ) -> Self {
         let spare = Spare::named(names::spare(&member));
-        Self { member, shelf, salt, segment_bytes, spare, generation: generation.into(), files: Mutex::default() }
+        Self {
+            member,
+            segment_files,
+            salt,
+            segment_bytes,
+            spare,
+            generation: generation.into(),
+            files: Mutex::default(),
+        }
     }
 
     pub(super) fn generation(&self) -> u64 {
@@ -87,7 +101,7 @@ impl MemberLog {
 
     /// Starts an empty log. Segments that were there are renamed, not removed.
     pub(super) fn start_empty(&self, names: &[String]) -> Result<(), StorageError> {
-        let disk = &self.shelf.disk;
+        let disk = &self.segment_files.disk;
         let found = || names.iter().filter_map(|name| Some((name, self.segment_number(name)?)));
         for (name, _) in found() {
             disk.rename(name, &format!("{name}.abandoned")).at(&disk.path(name))?;
@@ -101,7 +115,7 @@ impl MemberLog {
 
     /// Reads the manifest and the tail, and changes nothing. `openings` is the catalogue's count.
     pub(super) fn load(&self, names: &[String], openings: u32) -> Result<Loaded, StorageError> {
-        let disk = &*self.shelf.disk;
+        let disk = &*self.segment_files.disk;
         let found = document::read::<Manifest>(disk, &self.manifest_name())?;
         if found.value.salt != self.salt {
             return Err(self.manifest_fault("it belongs to another log"));
@@ -133,27 +147,27 @@ impl MemberLog {
         mark: ForcedMark,
         names: &[String],
     ) -> Result<(), StorageError> {
-        let disk = &*self.shelf.disk;
+        let disk = &*self.segment_files.disk;
         let manifest_name = self.manifest_name();
         let mark_name = names::forced_mark(&self.member);
         if generation < self.generation() {
-            return Err(self.shelf.different_ages(&manifest_name, CATALOGUE));
+            return Err(self.segment_files.different_ages(&manifest_name, CATALOGUE));
         }
-        if manifest.catalogue_generation > self.shelf.catalogue_generation() {
-            return Err(self.shelf.different_ages(CATALOGUE, &manifest_name));
+        if manifest.catalogue_generation > self.segment_files.catalogue_generation() {
+            return Err(self.segment_files.different_ages(CATALOGUE, &manifest_name));
         }
-        if mark.catalogue_generation > self.shelf.catalogue_generation() {
-            return Err(self.shelf.different_ages(CATALOGUE, &mark_name));
+        if mark.catalogue_generation > self.segment_files.catalogue_generation() {
+            return Err(self.segment_files.different_ages(CATALOGUE, &mark_name));
         }
         if mark.segment > manifest.segments_made {
-            return Err(self.shelf.different_ages(&manifest_name, &mark_name));
+            return Err(self.segment_files.different_ages(&manifest_name, &mark_name));
         }
         // A crash can leave a segment that the manifest does not list yet, but never one with records in it.
         for later in names.iter().filter(|name| self.segment_number(name) > Some(manifest.segments_made)) {
             let mut start = [0; HEADER_BYTES];
             let read = disk.open_to_read(later).at(&disk.path(later))?.read_exact_at(&mut start, 0);
             if read.is_ok() && start != [0; HEADER_BYTES] {
-                return Err(self.shelf.different_ages(&manifest_name, later));
+                return Err(self.segment_files.different_ages(&manifest_name, later));
             }
         }
         Ok(())
@@ -171,7 +185,7 @@ impl MemberLog {
     /// A sealed log needs none. One that stays is still true.
     pub(super) fn remove_forced_mark(&self) {
         self.files.lock().forced_mark = None;
-        let _ = self.shelf.disk.remove(&names::forced_mark(&self.member));
+        let _ = self.segment_files.disk.remove(&names::forced_mark(&self.member));
     }
 
     /// Finishes [`load`](Self::load): trims the tail, and removes what an interrupted reclamation left.
@@ -182,17 +196,22 @@ impl MemberLog {
         for name in names.iter().filter(|name| self.segment_number(name).is_some_and(|number| !listed(number))) {
             self.discard(name);
         }
-        self.spare.remove_if_among(&*self.shelf.disk, names);
+        self.spare.remove_if_among(&*self.segment_files.disk, names);
         Ok(ending)
     }
 
     /// Writes whole units without forcing them, and adds to `copies` where each backup copy went. Returns the bytes.
     ///
     /// After an error the log takes nothing more from this epoch.
-    pub fn write(&self, epoch: u64, drafts: &[Draft], copies: &mut Vec<Location>) -> Result<u64, StorageError> {
+    pub fn write(
+        &self,
+        epoch: u64,
+        records: &[PendingRecord],
+        copies: &mut Vec<Location>,
+    ) -> Result<u64, StorageError> {
         let mut files = self.files_for(epoch)?;
         let mut buffer = std::mem::take(&mut files.buffer);
-        let outcome = self.write_units(&mut files, &mut buffer, drafts, copies);
+        let outcome = self.write_units(&mut files, &mut buffer, records, copies);
         if buffer.capacity() <= KEPT_BUFFER_BYTES {
             files.buffer = buffer;
         }
@@ -206,7 +225,7 @@ impl MemberLog {
         let mut files = self.files_for(epoch)?;
         files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
         if let Some(file) = &files.forced_mark {
-            let catalogue_generation = self.shelf.catalogue_generation();
+            let catalogue_generation = self.segment_files.catalogue_generation();
             let mark =
                 ForcedMark { segment: files.manifest.segments_made, length: files.forced.0, catalogue_generation };
             mark.write(&**file, self.salt);
@@ -216,7 +235,7 @@ impl MemberLog {
 
     /// Blocks, but holds up no write.
     pub fn make_spare(&self) {
-        self.spare.make(&*self.shelf.disk, self.segment_bytes);
+        self.spare.make(&*self.segment_files.disk, self.segment_bytes);
     }
 
     /// Shuts out the writer of `epoch`, then trims and syncs what it left. Anyone may do so, any number of times.
@@ -262,7 +281,7 @@ impl MemberLog {
     }
 
     pub fn manifest_fault(&self, fault: &'static str) -> StorageError {
-        StorageError::damaged(&self.shelf.disk.path(&self.manifest_name()), 0_u64, fault)
+        StorageError::damaged(&self.segment_files.disk.path(&self.manifest_name()), 0_u64, fault)
     }
 
     /// Waits for a step in progress, and refuses every later one.
@@ -271,7 +290,7 @@ impl MemberLog {
         files.closed = true;
         files.writer = None;
         files.forced_mark = None;
-        self.spare.close(&*self.shelf.disk);
+        self.spare.close(&*self.segment_files.disk);
     }
 
     fn open_files(&self) -> Result<MutexGuard<'_, Files>, StorageError> {
@@ -291,7 +310,7 @@ impl MemberLog {
         &self,
         files: &mut Files,
         buffer: &mut Vec<u8>,
-        mut drafts: &[Draft],
+        mut records: &[PendingRecord],
         copies: &mut Vec<Location>,
     ) -> Result<u64, StorageError> {
         let mut total = 0;
@@ -302,16 +321,16 @@ impl MemberLog {
             {
                 let copies_before = copies.len();
                 let taken;
-                (taken, needed) = encode_fitting(segment, writer.written.0, capacity, drafts, buffer, copies);
-                if let Some(last) = drafts[..taken].last() {
+                (taken, needed) = encode_fitting(segment, writer.written.0, capacity, records, buffer, copies);
+                if let Some(last) = records[..taken].last() {
                     writer
                         .append(buffer, last.lrsn, capacity, copies.len() > copies_before)
                         .map_err(|error| StorageError::io(&segment.path(), error))?;
                     total += buffer.len() as u64;
                 }
-                drafts = &drafts[taken..];
+                records = &records[taken..];
             }
-            if drafts.is_empty() {
+            if records.is_empty() {
                 return Ok(total);
             }
             self.start_segment(files, self.segment_bytes.max(needed))?;
@@ -324,7 +343,7 @@ impl MemberLog {
         let mut manifest = files.manifest.sealed_at(files.forced);
         manifest.segments_made += 1;
         manifest.active_capacity = Some(capacity);
-        let (disk, segment) = (&self.shelf.disk, self.segment(manifest.segments_made));
+        let (disk, segment) = (&self.segment_files.disk, self.segment(manifest.segments_made));
         if files.forced_mark.is_none() {
             // A log does without a mark that cannot be made.
             files.forced_mark = disk.create(&names::forced_mark(&self.member)).ok();
@@ -350,7 +369,7 @@ impl MemberLog {
         let Some((capacity, segment)) = files.manifest.active_capacity.zip(files.segments.last()) else {
             return Ok(None);
         };
-        let file = self.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
+        let file = self.segment_files.disk.open_to_read(&segment.name).at(&segment.path())?;
         tail::inspect(segment, &*file, files.forced.0..capacity, forced).map(Some)
     }
 
@@ -359,7 +378,7 @@ impl MemberLog {
         if let Some((tail, segment)) = tail.zip(files.segments.last()) {
             // After a failed sync the cache shows pages that the disk never got, and only writing them again helps.
             let rewrite = || {
-                let file = self.shelf.disk.open_to_write(&segment.name)?;
+                let file = self.segment_files.disk.open_to_write(&segment.name)?;
                 file.write_all_at(&tail.unproven, u64::from(tail.end) - tail.unproven.len() as u64)?;
                 file.sync()
             };
@@ -383,7 +402,8 @@ impl MemberLog {
                 self.discard(&empty.name);
             }
             (Some(sealed), length) => {
-                let cut = self.shelf.disk.open_to_write(&sealed.name).and_then(|file| file.set_length(length.into()));
+                let cut =
+                    self.segment_files.disk.open_to_write(&sealed.name).and_then(|file| file.set_length(length.into()));
                 if let Err(error) = cut {
                     tracing::debug!(%error, segment = sealed.name, "a sealed segment keeps its unused end");
                 }
@@ -393,9 +413,9 @@ impl MemberLog {
     }
 
     fn record(&self, files: &mut Files, mut manifest: Manifest) -> Result<(), StorageError> {
-        manifest.catalogue_generation = self.shelf.catalogue_generation();
+        manifest.catalogue_generation = self.segment_files.catalogue_generation();
         files.last_attempt = files.last_attempt.max(self.generation()) + 1;
-        document::write(&*self.shelf.disk, &self.manifest_name(), files.last_attempt, &manifest)?;
+        document::write(&*self.segment_files.disk, &self.manifest_name(), files.last_attempt, &manifest)?;
         self.generation.store(files.last_attempt, Relaxed);
         files.needs_mending = false;
         files.manifest = manifest;
@@ -404,7 +424,7 @@ impl MemberLog {
 
     /// Removes a file that no manifest lists. One that stays is only wasted space, and the next opening tries again.
     fn discard(&self, name: &str) {
-        if let Err(error) = self.shelf.remove(name) {
+        if let Err(error) = self.segment_files.remove(name) {
             tracing::debug!(%error, "a spent segment stays");
         }
     }
@@ -414,7 +434,7 @@ impl MemberLog {
     }
 
     fn segment(&self, number: u64) -> Arc<Segment> {
-        self.shelf.segment(&self.member, self.salt, number)
+        self.segment_files.segment(&self.member, self.salt, number)
     }
 
     fn segment_number(&self, name: &str) -> Option<u64> {

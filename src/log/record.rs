@@ -38,7 +38,7 @@ pub(crate) struct Logged<M> {
 }
 
 /// A record on its way to the log.
-pub(crate) type Draft = Logged<Arc<Envelope>>;
+pub(crate) type PendingRecord = Logged<Arc<Envelope>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Record<M> {
@@ -123,7 +123,7 @@ impl<M> Logged<M> {
     }
 }
 
-impl Draft {
+impl PendingRecord {
     pub(super) fn encode(&self, out: &mut Vec<u8>, cipher: Option<&Cipher>) {
         let start = out.len();
         let kind = match self.record {
@@ -337,7 +337,7 @@ mod tests {
             let put = Put { address, length: 9, level: 4, backouts: 5, residence: Residence::DB2, deadline, backup, sealed };
             let [cipher, other] = [1, 2].map(|byte| Cipher::new(&[byte; 32].into(), [0; 16]));
             let (envelope, mut bytes) = (Arc::new(envelope), Vec::new());
-            Draft { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
+            PendingRecord { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
 
             let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)], Some(&cipher));
             prop_assert_eq!(head, Some(Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, envelope.ids) }));

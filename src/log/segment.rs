@@ -38,7 +38,7 @@ pub(super) const CUT_SHORT: &str = "the file ends early";
 
 /// The directory, and the segments most recently opened to read messages. A deep queue spans more segments than a
 /// process may have open.
-pub(super) struct Shelf {
+pub(super) struct SegmentFiles {
     pub disk: Arc<dyn Disk>,
     pub cipher: Option<Arc<Cipher>>,
     /// Of the latest write that is known to be durable.
@@ -48,7 +48,7 @@ pub(super) struct Shelf {
 
 /// A segment is not reclaimed while anything but its log holds it.
 pub(crate) struct Segment {
-    pub(super) shelf: Arc<Shelf>,
+    pub(super) segment_files: Arc<SegmentFiles>,
     pub(super) name: String,
     pub(super) framing: Framing,
 }
@@ -86,7 +86,7 @@ impl Span {
     }
 }
 
-impl Shelf {
+impl SegmentFiles {
     pub fn new(disk: Arc<dyn Disk>, cipher: Option<Arc<Cipher>>) -> Self {
         Self { disk, cipher, catalogue_generation: AtomicU64::new(0), open: Mutex::default() }
     }
@@ -105,7 +105,7 @@ impl Shelf {
 
     pub fn segment(self: &Arc<Self>, member: &str, salt: u64, number: u64) -> Arc<Segment> {
         let name = names::segment(member, number);
-        Arc::new(Segment { shelf: Arc::clone(self), name, framing: Framing::new(salt, number) })
+        Arc::new(Segment { segment_files: Arc::clone(self), name, framing: Framing::new(salt, number) })
     }
 
     pub fn remove(&self, name: &str) -> Result<(), StorageError> {
@@ -132,7 +132,7 @@ impl Shelf {
 
 impl Segment {
     pub(super) fn path(&self) -> PathBuf {
-        self.shelf.disk.path(&self.name)
+        self.segment_files.disk.path(&self.name)
     }
 
     pub(super) fn damaged(&self, offset: usize, fault: &'static str) -> StorageError {
@@ -148,7 +148,7 @@ impl Segment {
 
     /// The error for a record here that only a later catalogue can have allowed.
     pub fn newer_than_catalogue(&self) -> StorageError {
-        self.shelf.different_ages(names::CATALOGUE, &self.name)
+        self.segment_files.different_ages(names::CATALOGUE, &self.name)
     }
 
     pub fn locate(self: &Arc<Self>, span: Span) -> Location {
@@ -165,15 +165,16 @@ impl Location {
     pub fn read(&self) -> Result<Envelope, StorageError> {
         let (segment, offset) = (&*self.segment, self.span.offset as usize);
         let read = || {
-            let file = segment.shelf.file(&segment.name).map_err(|error| StorageError::io(&segment.path(), error))?;
+            let file =
+                segment.segment_files.file(&segment.name).map_err(|error| StorageError::io(&segment.path(), error))?;
             let mut frame = BytesMut::zeroed(self.span.length as usize);
             segment.read(&*file, &mut frame, offset)?;
             segment.framing.payload(&frame, offset).ok_or_else(|| segment.damaged(offset, BAD_CHECKSUM))?;
             frame.advance(HEADER_BYTES);
-            record::decode_envelope(frame, segment.shelf.cipher.as_deref())
+            record::decode_envelope(frame, segment.segment_files.cipher.as_deref())
                 .ok_or_else(|| segment.damaged(offset, BAD_RECORD))
         };
-        read().inspect_err(|_| segment.shelf.forget(&segment.name))
+        read().inspect_err(|_| segment.segment_files.forget(&segment.name))
     }
 }
 
@@ -181,8 +182,8 @@ impl Extent {
     /// Checks every byte and shows `visit` each record. Any fault is damage, since all of it was once forced.
     pub fn scan(&self, buffer: &mut ScanBuffer, mut visit: impl FnMut(Logged<Ids>, Span)) -> Result<(), StorageError> {
         let (segment, end) = (&*self.segment, self.length as usize);
-        let file = segment.shelf.disk.open_to_read(&segment.name).at(&segment.path())?;
-        let cipher = segment.shelf.cipher.as_deref();
+        let file = segment.segment_files.disk.open_to_read(&segment.name).at(&segment.path())?;
+        let cipher = segment.segment_files.cipher.as_deref();
         let ScanBuffer { bytes: buffer, records } = buffer;
         buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
 
@@ -240,8 +241,10 @@ impl Extent {
         offset: usize,
         length: usize,
     ) -> Result<(u32, Option<Logged<Ids>>), StorageError> {
-        let logged =
-            record::decode(&buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES], self.segment.shelf.cipher.as_deref());
+        let logged = record::decode(
+            &buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES],
+            self.segment.segment_files.cipher.as_deref(),
+        );
         let (mut crc, end, step) = (crc32fast::Hasher::new(), offset + HEADER_BYTES + length, buffer.len());
         crc.update(&buffer[HEADER_BYTES..]);
         for start in (offset + step..end).step_by(step) {

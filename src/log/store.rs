@@ -5,19 +5,20 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
+    amendment::Amendment,
     catalogue::Catalogue,
     cipher::Cipher,
     document::{self, FORMAT_VERSION, Found, WriteFailure},
     error::{At, StorageError},
     member_log::MemberLog,
     names::{self, CATALOGUE},
-    segment::Shelf,
+    segment::SegmentFiles,
 };
 use crate::{model::id::Lrsn, platform::disk::Disk};
 
 pub(crate) struct Store {
-    shelf: Arc<Shelf>,
-    pub logs: Vec<MemberLog>,
+    segment_files: Arc<SegmentFiles>,
+    logs: Vec<MemberLog>,
     /// Held across a write of the catalogue, so that closing waits for one.
     access: Mutex<Access>,
 }
@@ -99,7 +100,7 @@ impl Unopened {
         } else if options.cold_start {
             store.start_cold(&mut catalogue, &names)?;
         }
-        let names = store.shelf.disk.list().at(&directory)?;
+        let names = store.segment_files.disk.list().at(&directory)?;
         let mut bad_copies = Vec::from_iter(bad_copy);
         let mut tails = Vec::new();
         for log in &store.logs {
@@ -124,22 +125,41 @@ impl Store {
         generation: u64,
         options: &StoreOptions,
     ) -> Self {
-        let shelf = Arc::new(Shelf::new(disk, options.cipher.clone()));
-        shelf.set_catalogue_generation(generation);
+        let segment_files = Arc::new(SegmentFiles::new(disk, options.cipher.clone()));
+        segment_files.set_catalogue_generation(generation);
         let mut logs = Vec::new();
         for (index, member) in catalogue.members.iter().enumerate() {
             let salt = catalogue.salt_of_log(index);
             let least_generation = catalogue.manifest_generation(index);
             logs.push(MemberLog::new(
                 member.clone(),
-                Arc::clone(&shelf),
+                Arc::clone(&segment_files),
                 salt,
                 options.segment_bytes,
                 least_generation,
             ));
         }
         let access = Mutex::new(Access { directory_lock: Some(directory_lock), generation });
-        Self { shelf, logs, access }
+        Self { segment_files, logs, access }
+    }
+
+    pub(super) fn logs(&self) -> &[MemberLog] {
+        &self.logs
+    }
+
+    pub fn log(&self, member: usize) -> &MemberLog {
+        &self.logs[member]
+    }
+
+    /// The forced bytes in all the logs that may hold records from `from` on.
+    pub fn bytes_from(&self, from: Lrsn) -> Result<u64, StorageError> {
+        let mut bytes = 0;
+        for log in &self.logs {
+            for extent in log.extents_from(from)? {
+                bytes += u64::from(extent.length);
+            }
+        }
+        Ok(bytes)
     }
 
     fn start_cold(&self, catalogue: &mut Catalogue, names: &[String]) -> Result<(), StorageError> {
@@ -154,7 +174,7 @@ impl Store {
 
     /// Checks the key against a catalogue that needs one, and binds it to one that has just come to.
     pub fn match_key(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
-        catalogue.match_key(self.shelf.cipher.as_deref(), &self.shelf.disk.path(""))
+        catalogue.match_key(self.segment_files.cipher.as_deref(), &self.segment_files.disk.path(""))
     }
 
     /// Counts this opening, which must be durable before anything is appended. It also brings every document to the
@@ -171,8 +191,17 @@ impl Store {
         let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
         catalogue.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
         access.generation += 1;
-        document::write(&*self.shelf.disk, CATALOGUE, access.generation, catalogue)?;
-        self.shelf.set_catalogue_generation(access.generation);
+        document::write(&*self.segment_files.disk, CATALOGUE, access.generation, catalogue)?;
+        self.segment_files.set_catalogue_generation(access.generation);
+        Ok(())
+    }
+
+    /// Makes an amendment of `current` durable.
+    pub fn amend_catalogue(&self, current: &Catalogue, amendment: &mut Amendment) -> Result<(), WriteFailure> {
+        let mut amended = current.clone();
+        amended.amend(amendment);
+        self.write_catalogue(&mut amended)?;
+        amendment.manifest_generations = amended.manifest_generations;
         Ok(())
     }
 
@@ -183,7 +212,7 @@ impl Store {
 
     /// If the disk cannot say, puts go ahead, and a write that does not fit stops its member.
     pub fn free_bytes(&self) -> u64 {
-        self.shelf.disk.free_bytes().unwrap_or(u64::MAX)
+        self.segment_files.disk.free_bytes().unwrap_or(u64::MAX)
     }
 
     /// Seals every log, and records in the catalogue how each ended, so that no older copy of one can pass for it.
@@ -213,7 +242,7 @@ impl Store {
 
     /// A directory that also holds others' files, such as a home directory, keeps its permissions.
     pub(super) fn make_private(&self) -> Result<(), StorageError> {
-        let disk = &*self.shelf.disk;
+        let disk = &*self.segment_files.disk;
         let (mut own, others): (Vec<_>, Vec<_>) =
             disk.list().at(&disk.path(""))?.into_iter().partition(|name| names::is_own(name));
         if others.is_empty() {

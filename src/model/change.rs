@@ -1,7 +1,7 @@
 //! One change to a layout, as a DEFINE, ALTER or DELETE makes it.
 
 use super::{
-    definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
+    definition::{AliasDefinition, AttributeError, ManagerDefinition, QueueDefinition, StructureDefinition},
     layout::{Layout, LayoutError, blame},
     name::{QueueName, StructureName},
 };
@@ -20,26 +20,61 @@ pub(crate) enum Change {
     },
 }
 
-impl Layout {
-    /// Whether the new definition can stand beside the others. The limits on their numbers are checked apart.
-    pub(crate) fn check_change(&self, change: &Change) -> Result<(), LayoutError> {
-        match change {
-            Change::Structure(name, structure) => self.check_structure(name, structure),
-            Change::Queue(name, queue) => self.check_queue(name, queue),
-            Change::Alias(name, alias) => self.check_alias(name, alias),
-            Change::Manager(manager) => manager.check().map_err(blame("qmgr", "attributes")),
-            Change::DeleteStructure(_) | Change::DeleteQueue { .. } => Ok(()),
+impl Change {
+    /// The queue or alias that it concerns.
+    pub fn queue_name(&self) -> Option<&QueueName> {
+        match self {
+            Self::Queue(name, _) | Self::Alias(name, _) | Self::DeleteQueue { name, .. } => Some(name),
+            Self::Structure(..) | Self::Manager(_) | Self::DeleteStructure(_) => None,
         }
     }
 
-    pub(crate) fn apply(&mut self, change: Change) {
-        match change {
-            Change::Structure(name, structure) => drop(self.structures.insert(name, structure)),
-            Change::Queue(name, queue) => drop(self.queues.insert(name, queue)),
-            Change::Alias(name, alias) => drop(self.aliases.insert(name, alias)),
-            Change::Manager(manager) => self.qmgr = manager,
-            Change::DeleteStructure(name) => drop(self.structures.remove(&name)),
-            Change::DeleteQueue { name, .. } => drop((self.queues.remove(&name), self.aliases.remove(&name))),
+    /// Whether the new definition can stand beside the others. The limits on their numbers are checked apart.
+    pub fn check(&self, layout: &Layout) -> Result<(), LayoutError> {
+        match self {
+            Self::Structure(name, structure) => layout.check_structure(name, structure),
+            Self::Queue(name, queue) => {
+                layout.check_queue(name, queue)?;
+                self.check_structure_stays(layout).map_err(blame("queue", name))
+            }
+            Self::Alias(name, alias) => layout.check_alias(name, alias),
+            Self::Manager(manager) => manager.check().map_err(blame("qmgr", "attributes")),
+            Self::DeleteStructure(_) | Self::DeleteQueue { .. } => Ok(()),
+        }
+    }
+
+    /// IBM's MQSC reference forbids changing a shared queue's CFSTRUCT, even while the queue is empty.
+    pub fn check_structure_stays(&self, layout: &Layout) -> Result<(), AttributeError> {
+        let Self::Queue(name, new) = self else { return Ok(()) };
+        let old = layout.queues.get(name).and_then(QueueDefinition::structure);
+        match (old, new.structure()) {
+            (Some(old), Some(new)) if old != new => Err(AttributeError::new(
+                "cfstruct",
+                format!("it cannot be changed from {old}; delete the queue, and define it again on {new}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn apply_to(self, layout: &mut Layout) {
+        match self {
+            Self::Structure(name, structure) => {
+                layout.structures.insert(name, structure);
+            }
+            Self::Queue(name, queue) => {
+                layout.queues.insert(name, queue);
+            }
+            Self::Alias(name, alias) => {
+                layout.aliases.insert(name, alias);
+            }
+            Self::Manager(manager) => layout.qmgr = manager,
+            Self::DeleteStructure(name) => {
+                layout.structures.remove(&name);
+            }
+            Self::DeleteQueue { name, .. } => {
+                layout.queues.remove(&name);
+                layout.aliases.remove(&name);
+            }
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Which members can use which structures. The engine works that out, and the forecast follows it.
 
-use super::{id::IndexSet, reason::Reason};
+use super::{index::IndexSet, reason::Reason};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Conditions {
     pub active: IndexSet,
     /// The active members that reach the admin structure.
     pub linked: IndexSet,
+    pub is_admin_duplexed: bool,
     /// In order of name.
     pub structures: Vec<StructureCondition>,
     /// By facility: the memory that the application structures share.

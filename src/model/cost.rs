@@ -2,7 +2,10 @@
 
 use std::{ops::AddAssign, time::Duration};
 
-use super::space::{ControlStorage, Residence};
+use super::{
+    log_buffer::LogLimits,
+    space::{ControlStorage, Residence},
+};
 
 /// A commit shares its force with at most one piece of a backup, so a piece is small.
 pub(crate) const BACKUP_PIECE_BYTES: u64 = 256 << 10;
@@ -36,6 +39,7 @@ pub(crate) struct Costs {
     pub log_write: Transfer,
     /// The most that one write takes; a longer force needs several. Zero for no limit.
     pub log_write_bytes: u64,
+    pub log_limits: LogLimits,
     /// Reading a log in a recovery, by z/OS bytes.
     pub log_read: Transfer,
     /// Restoring a backup, by z/OS bytes.
@@ -65,6 +69,10 @@ pub(crate) struct Replay {
 }
 
 impl Costs {
+    pub fn nanos_of(&self, _work: &super::work::Work) -> u64 {
+        0
+    } // STAGE1
+
     /// A put, a get, or a message's part in a syncpoint.
     pub fn update(&self, is_duplexed: bool) -> Duration {
         if is_duplexed { self.duplexed_request } else { self.request }
@@ -134,13 +142,13 @@ impl LogVolume {
         length + (Self::PUT + Self::REMOVAL) as f64 + 2.0 * Self::SYNCPOINT as f64 / f64::from(batch)
     }
 
+    pub fn zos_bytes_of_puts(self) -> u64 {
+        self.puts * Self::PUT + self.put_bytes
+    }
+
     /// What z/OS would have written.
     pub fn zos_bytes(self) -> u64 {
-        self.puts * Self::PUT
-            + self.put_bytes
-            + self.removals * Self::REMOVAL
-            + self.syncpoints * Self::SYNCPOINT
-            + self.other_bytes
+        self.zos_bytes_of_puts() + self.removals * Self::REMOVAL + self.syncpoints * Self::SYNCPOINT + self.other_bytes
     }
 }
 

@@ -262,6 +262,8 @@ definition! {
         size: Option<u64> = None, Kind::Size { least: 0, most: 1024 * GIB }, Policy;
         /// The facilities that may hold it, best first. Empty, all of them.
         preflist: Vec<FacilityName> = Vec::new(), Kind::Word, Policy;
+        /// Whether it has a second copy.
+        duplex: Duplex = Duplex::Disabled, Kind::Word, Policy;
     }
 }
 

@@ -153,24 +153,38 @@ impl Layout {
     }
 
     pub(crate) fn check_limits(&self) -> Result<(), LayoutError> {
-        let mut queues_on = BTreeMap::<_, usize>::new();
+        let counts = Counts {
+            structures: self.structures.len(),
+            queues: self.queues.len(),
+            aliases: self.aliases.len(),
+            facilities: self.facilities.len(),
+            queues_on: self.queues_by_structure(),
+        };
+        counts.check()
+    }
+
+    /// How many queues name each structure.
+    pub(crate) fn queues_by_structure(&self) -> BTreeMap<StructureName, usize> {
+        let mut queues_on = BTreeMap::new();
         for structure in self.queues.values().filter_map(QueueDefinition::structure) {
-            *queues_on.entry(structure).or_default() += 1;
+            *queues_on.entry(structure.clone()).or_default() += 1;
         }
-        let crowded = queues_on.into_iter().find(|&(_, queues)| queues > MAX_QUEUES_PER_STRUCTURE);
-        Err(LayoutError::Limit(if self.structures.len() > MAX_STRUCTURES {
-            format!("a group has at most {MAX_STRUCTURES} application structures")
-        } else if let Some((structure, _)) = crowded {
-            format!("a structure holds at most {MAX_QUEUES_PER_STRUCTURE} queues: move some off {structure}")
-        } else if !(1..=MAX_FACILITIES).contains(&self.facilities.len()) {
-            format!("a group has 1 to {MAX_FACILITIES} facilities")
-        } else if self.aliases.len() > MAX_ALIASES {
-            format!("a group has at most {MAX_ALIASES} aliases")
-        } else if self.queues.len() > MAX_QUEUES {
-            format!("a group has at most {MAX_QUEUES} local queues")
-        } else {
-            return Ok(());
-        }))
+        queues_on
+    }
+
+    /// A copy that has, of the queues and aliases, only those of these names.
+    pub(crate) fn excerpt(&self, names: &[QueueName]) -> Self {
+        fn named<D: Clone>(table: &BTreeMap<QueueName, D>, names: &[QueueName]) -> BTreeMap<QueueName, D> {
+            names.iter().filter_map(|name| Some((name.clone(), table.get(name)?.clone()))).collect()
+        }
+        Self {
+            structures: self.structures.clone(),
+            queues: named(&self.queues, names),
+            aliases: named(&self.aliases, names),
+            facilities: self.facilities.clone(),
+            qmgr: self.qmgr.clone(),
+            admin: self.admin.clone(),
+        }
     }
 
     pub(crate) fn needs_key(&self) -> bool {
@@ -180,6 +194,35 @@ impl Layout {
     /// What the application structures take at their greatest, second copies included.
     pub(crate) fn facility_bytes(&self) -> u64 {
         self.structures.values().map(|one| one.size << u8::from(one.duplex == Duplex::Enabled)).sum()
+    }
+}
+
+/// How many of each thing a layout has.
+pub(crate) struct Counts {
+    pub structures: usize,
+    pub queues: usize,
+    pub aliases: usize,
+    pub facilities: usize,
+    pub queues_on: BTreeMap<StructureName, usize>,
+}
+
+impl Counts {
+    pub fn check(&self) -> Result<(), LayoutError> {
+        let crowded = self.queues_on.iter().find(|&(_, &queues)| queues > MAX_QUEUES_PER_STRUCTURE);
+        let limit = if self.structures > MAX_STRUCTURES {
+            format!("a group has at most {MAX_STRUCTURES} application structures")
+        } else if let Some((structure, _)) = crowded {
+            format!("a structure holds at most {MAX_QUEUES_PER_STRUCTURE} queues: move some off {structure}")
+        } else if !(1..=MAX_FACILITIES).contains(&self.facilities) {
+            format!("a group has 1 to {MAX_FACILITIES} facilities")
+        } else if self.aliases > MAX_ALIASES {
+            format!("a group has at most {MAX_ALIASES} aliases")
+        } else if self.queues > MAX_QUEUES {
+            format!("a group has at most {MAX_QUEUES} local queues")
+        } else {
+            return Ok(());
+        };
+        Err(LayoutError::Limit(limit))
     }
 }
 

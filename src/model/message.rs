@@ -105,8 +105,16 @@ impl Message {
     }
 
     pub(crate) fn without_property(mut self, name: &str) -> Self {
-        self.headers.iter_mut().for_each(|headers| drop(headers.properties.remove(name)));
+        if let Some(headers) = &mut self.headers {
+            headers.properties.remove(name);
+        }
         self
+    }
+
+    /// With what its put has settled.
+    #[inline]
+    pub(crate) fn into_envelope(self, priority: u8, put_at: Time) -> Envelope {
+        Envelope { body: self.body, padding: self.padding, priority, put_at, ids: self.ids, headers: self.headers }
     }
 
     /// The length that MAXMSGL and the space model see: everything but the descriptor.

@@ -164,6 +164,7 @@ impl Profile {
             logged_commit: time(P::LoggedCommit),
             log_write,
             log_write_bytes: amount(P::LogWriteSize) as u64,
+            log_limits: Default::default(),
             log_read: transfer(Duration::ZERO, P::LogReadRate),
             restore: transfer(Duration::ZERO, P::RestoreRate),
             data_set: transfer(time(P::DataSet), P::DataSetRate),

@@ -17,6 +17,17 @@ impl Time {
     pub fn since_zero(self) -> Duration {
         Duration::from_nanos(self.0)
     }
+
+    #[inline]
+    pub fn after_nanos(self, nanos: u64) -> Self {
+        Self(self.0.saturating_add(nanos))
+    }
+
+    /// Zero if it is not later.
+    #[inline]
+    pub fn nanos_since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
 }
 
 /// `span` in nanoseconds, or the most that there can be.

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::PlanError;
 use crate::{
+    client::EventKind,
     experiment::{
         Compare, Monitor, RunError, Scenario,
         modelling::{self, FORECAST_ERROR, Foreseen, NoteKind, Survey},
         results::{Comparison, RunResult},
     },
-    group::EventKind,
     model::{cost::LogVolume, profile::Profile, target::Target, text::abridged},
     platform::live,
     scenario::plan::{Action, Event, LONGEST_RUN, Plan, When, Worst},

@@ -36,6 +36,11 @@ impl Platform {
         }
     }
 
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Live(_))
+    }
+
     /// The prices of modelled hardware. Live work costs what it takes.
     pub fn costs(&self) -> Option<&Costs> {
         match self {
@@ -90,13 +95,18 @@ impl Platform {
         }
     }
 
+    /// Starts a task that nobody waits for.
+    pub fn start(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(work);
+    }
+
     /// Runs `work` to its end even if the caller stops waiting.
     pub async fn finish<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
         self.spawn(work).output().await
     }
 
     /// Starts a long-lived task that may call the disk directly.
-    pub fn spawn_for_disk(&self, name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    pub fn start_for_disk(&self, name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
         match self {
             Self::Live(_) => live::spawn_thread(name, work)?,
             Self::Simulated(simulation) => drop(simulation.spawn(work)),
@@ -104,22 +114,11 @@ impl Platform {
         Ok(())
     }
 
-    /// For a task that may call the disk: gives other threads a moment to make `is_ready` true, and says if they did.
-    pub fn linger_until(&self, is_ready: impl Fn() -> bool) -> bool {
-        matches!(self, Self::Live(_)) && live::linger_until(is_ready)
-    }
-
-    /// `was_alone` if it served one append, and no other was waiting.
-    pub fn note_force(&self, log: usize, was_alone: bool) {
-        if let Self::Live(live) = self {
-            live.note_force(log, was_alone);
-        }
-    }
-
-    /// Watches for a moment, where the forces that were noted make that quicker than being woken. It may return early.
-    pub async fn stay_awake_until(&self, is_forced: impl Fn() -> bool) {
-        if let Self::Live(live) = self {
-            live.stay_awake_until(is_forced).await;
+    /// Lets other tasks run.
+    pub async fn yield_now(&self) {
+        match self {
+            Self::Live(_) => tokio::task::yield_now().await,
+            Self::Simulated(_) => self.sleep(Duration::ZERO).await,
         }
     }
 

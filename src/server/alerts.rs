@@ -10,7 +10,7 @@ use tokio_rustls::rustls::crypto::ring;
 use ureq::{Agent, tls::TlsConfig};
 
 use super::{Site, observer::shown_event};
-use crate::group::{EventKind, Events};
+use crate::client::{EventKind, Events};
 
 pub(super) const ALERTS: [EventKind; 10] = [
     EventKind::Poisoned,
@@ -49,7 +49,7 @@ pub(super) async fn watch_backups(site: Arc<Site>, limit: Duration) {
         for name in stale.difference(&before) {
             let text =
                 format!("structure {name} has not been backed up for over {}", humantime::format_duration(limit));
-            group.publish(EventKind::BackupStale, name, text);
+            group.operator().publish(EventKind::BackupStale, name, text);
         }
         group.sleep(LOOK_EVERY).await;
     }
@@ -59,11 +59,11 @@ pub(super) async fn watch_backups(site: Arc<Site>, limit: Duration) {
 pub(super) async fn watch_disk(site: Arc<Site>) {
     loop {
         let group = site.group.clone();
-        let is_full = !site.group.platform().blocking(move || group.disk_has_room()).await;
+        let is_full = !site.group.platform().blocking(move || group.inspector().disk_has_room()).await;
         let was_full = std::mem::replace(&mut site.observations.lock().disk_is_full, is_full);
         if is_full && !was_full {
             let text = "the disk is nearly full, so persistent puts get 2192 until there is room".to_owned();
-            site.group.publish(EventKind::DiskFull, &site.group.name(), text);
+            site.group.operator().publish(EventKind::DiskFull, &site.group.name(), text);
         }
         site.group.sleep(LOOK_EVERY).await;
     }

@@ -4,8 +4,8 @@ use std::{fmt::Write, sync::Arc, time::Duration};
 
 use super::{Site, alerts::ALERTS, observer::History};
 use crate::{
+    client::{Activity, MemberStatus, QueueStatus, StructureState, StructureStatus},
     delivery::Counts,
-    group::{Activity, MemberStatus, QueueStatus, StructureState, StructureStatus},
     model::{
         definition::{QueueDefinition, QueueUsage},
         time::Time,
@@ -123,7 +123,7 @@ pub(super) fn scrape(site: &Arc<Site>) -> String {
     page.table(STRUCTURE, &structures(site));
 
     let group = &site.group;
-    let (own, times) = (labels(&[("group", &group.name())]), group.commit_times());
+    let (own, times) = (labels(&[("group", &group.name())]), group.inspector().commit_times());
     page.table(GROUP, &[(own.clone(), Arc::clone(site))]);
     let alerts = ALERTS.iter().zip(site.observations.lock().alerts);
     let alerts: Vec<_> = alerts.map(|(kind, count)| (format!("{own},kind=\"{kind:?}\""), count)).collect();
@@ -133,7 +133,7 @@ pub(super) fn scrape(site: &Arc<Site>) -> String {
     for (bound, count) in bounded.chain([("+Inf".to_owned(), times.count())]) {
         page.sample("plexq_commit_seconds_bucket", &format!("{own},le=\"{bound}\""), count as f64);
     }
-    page.sample("plexq_commit_seconds_sum", &own, times.total.as_secs_f64());
+    page.sample("plexq_commit_seconds_sum", &own, times.total().as_secs_f64());
     page.sample("plexq_commit_seconds_count", &own, times.count() as f64);
     page.0
 }
@@ -155,7 +155,7 @@ fn queues(Site { group, broker, .. }: &Site) -> Vec<(String, Queue)> {
     let (qmgr, now) = (group.name(), group.platform().now());
     let queue = |name: &str, definition: &QueueDefinition| {
         let (status, activity, oldest_put) =
-            (group.queue(name).ok()?, group.take_activity(name), group.oldest_put(name));
+            (group.queue(name).ok()?, group.inspector().take_activity(name), group.inspector().oldest_put(name));
         let usage = if definition.usage == QueueUsage::Transmission { "XMITQ" } else { "NORMAL" };
         let described = [("usage", usage), ("description", &definition.descr), ("cluster", "")];
         let labels = labels(&[[("qmgr", &*qmgr), ("platform", "ZOS"), ("queue", name)], described].concat());
@@ -173,7 +173,7 @@ fn structures(Site { group, observations, .. }: &Site) -> Vec<(String, Structure
         let recoverable = group.with_layout(|layout| layout.structures.get(name).is_some_and(|known| known.recover));
         let history = observations.lock().structures.get(name).copied().unwrap_or_default();
         let is_stale = observations.lock().stale_backups.contains(name);
-        let bytes_to_replay = recoverable.then(|| group.bytes_to_replay(name).ok()).flatten();
+        let bytes_to_replay = recoverable.then(|| group.inspector().bytes_to_replay(name).ok()).flatten();
         let labels =
             labels(&[("group", &group.name()), ("structure", name), ("recoverable", &recoverable.to_string())]);
         (labels, Structure { status, history, is_stale, bytes_to_replay, now: group.now() })

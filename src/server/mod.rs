@@ -41,7 +41,7 @@ pub use self::{
     options::ServerOptions,
     users::{Role, RoleError, Users},
 };
-use crate::{delivery::Broker, group::Group, log::error::StorageError};
+use crate::{client::Group, delivery::Broker, log::error::StorageError};
 
 /// How long clients get to take their last answers once the group has closed.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -125,7 +125,7 @@ impl Server {
         chores.spawn(alerts::watch_backups(Arc::clone(&site), stale_after));
         chores.spawn(alerts::watch_disk(Arc::clone(&site)));
         if let Some(url) = webhook {
-            chores.spawn(alerts::call_webhook(Arc::clone(&site), site.group.later_events(), url));
+            chores.spawn(alerts::call_webhook(Arc::clone(&site), site.group.inspector().later_events(), url));
         }
 
         let (mut requests, mut sessions) = (JoinSet::new(), JoinSet::new());

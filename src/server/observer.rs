@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Site, alerts::ALERTS, timestamp};
 use crate::{
-    group::{Event, EventKind, Events},
+    client::{Event, EventKind, Events},
     model::name::StructureName,
 };
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    group::{BackupRequest, Group},
+    client::{BackupRequest, Group},
     model::units::MIB,
 };
 
@@ -16,8 +16,10 @@ const LEAST_GROWTH: u64 = 64 * MIB;
 pub(super) async fn back_up(group: Group, interval: Duration) {
     let reader = group.clone();
     let inherited = group.platform().blocking(move || {
-        let replays =
-            reader.structures().into_iter().filter_map(|structure| reader.bytes_to_replay(&structure.name).ok());
+        let replays = reader
+            .structures()
+            .into_iter()
+            .filter_map(|structure| reader.inspector().bytes_to_replay(&structure.name).ok());
         replays.max().unwrap_or(0)
     });
     let oldest = group
@@ -29,7 +31,7 @@ pub(super) async fn back_up(group: Group, interval: Duration) {
     loop {
         group.sleep(LOOK_EVERY.min(interval)).await;
         let growth = inherited + group.log_bytes_written() - written;
-        if group.now() - last >= interval || growth >= LEAST_GROWTH.max(2 * group.persistent_bytes()) {
+        if group.now() - last >= interval || growth >= LEAST_GROWTH.max(2 * group.inspector().persistent_bytes()) {
             // A failure is published, and the next round tries again.
             let _ = group.backup(BackupRequest::of("*").exclint(Duration::ZERO)).await;
             (inherited, written, last) = (0, group.log_bytes_written(), group.now());

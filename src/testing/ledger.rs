@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use parking_lot::Mutex;
 
 use crate::{
+    client::CommitError,
     experiment::ledger::{self, Serial},
-    group::CommitError,
     model::id::Id,
 };
 

@@ -4,8 +4,8 @@ use std::{fmt, ops::Deref, sync::Arc, time::Duration};
 
 use super::FaultPlan;
 use crate::{
+    client::{Access, AdminError, CallError, Group, GroupOptions, OpenError, Syncpoint},
     experiment::{faults, operator},
-    group::{Access, AdminError, CallError, Group, GroupOptions, OpenError, Syncpoint},
     model::{message::Received, reason::Reason},
     platform::{sim::Hang, task::Task},
 };

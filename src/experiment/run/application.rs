@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{stage::Stage, tag::Tag};
 use crate::{
-    group::{Access, CallError, CommitError, Connection, Queue, Syncpoint},
+    client::{Access, CallError, CommitError, Connection, Queue, Syncpoint, UnitOfWork},
     model::reason::Reason,
 };
 
@@ -99,8 +99,8 @@ impl<'a> Application<'a> {
     }
 
     /// Takes the last get out of the unit of work.
-    pub fn split_off_get(&mut self) -> Option<Connection> {
-        self.connection.as_mut()?.split_off_get().inspect_err(|&reason| self.take_note(reason)).ok()
+    pub fn split_off_get(&mut self) -> Option<UnitOfWork> {
+        self.connection.as_mut()?.unit().split_off_get().inspect_err(|&reason| self.take_note(reason)).ok()
     }
 
     /// Commits, and says how long that took.

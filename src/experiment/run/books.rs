@@ -20,13 +20,13 @@ use super::{
     timings::Timings,
 };
 use crate::{
+    client::{Event, StructureStatus},
     experiment::{
         error::RunError,
         ledger::{Balance, Ledger},
         results::FlowResult,
     },
     forecast::Outlook,
-    group::{Event, StructureStatus},
     model::{
         message::{Message, Received},
         reason::Reason,

@@ -7,8 +7,8 @@ use tokio::sync::oneshot;
 
 use super::{applications::Applications, forecaster::Forecaster, stage::Stage, station::Counted};
 use crate::{
+    client::{AdminError, BackupRequest, StructureStatus},
     experiment::{error::RunError, operator},
-    group::{AdminError, BackupRequest, StructureStatus},
     log::error::StorageError,
     model::{name::StructureName, target::Target},
     platform::task::Task,
@@ -149,7 +149,7 @@ impl Director {
             if links.is_empty() {
                 self.act(first).await?;
             } else {
-                self.stage.group.cut_links(links)?;
+                self.stage.group.operator().cut_links(&links)?;
                 self.after_failure(false);
             }
             self.catch_up();
@@ -263,7 +263,7 @@ async fn log_other_work(stage: Arc<Stage>, member: usize) -> Result<(), AdminErr
         stage.platform().pass_until(stage.start + due).await;
         owed += rates.between(from, due);
         // A member that is down does no other work either.
-        let _ = stage.group.log_other_work(&stage.plan.group.members[member], owed.round() as u64).await;
+        let _ = stage.group.operator().log_other_work(&stage.plan.group.members[member], owed.round() as u64).await;
         owed -= owed.round();
     }
     Ok(())

@@ -6,7 +6,7 @@ use rand::{Rng, RngExt};
 
 use super::{stage::random_stream, tag::Tag};
 use crate::{
-    delivery::Broker, group::Group, model::name::QueueName, scenario::plan::Plan, scenario::timetable::Timetable,
+    client::Group, delivery::Broker, model::name::QueueName, scenario::plan::Plan, scenario::timetable::Timetable,
 };
 
 /// A queue's arrivals of poison take about this many lines of a run's timeline, at most.

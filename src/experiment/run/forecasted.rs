@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::{books::FlowBook, stage::Stage};
 use crate::{
+    client::{AdminError, Event, EventKind, text},
     experiment::{
         error::RunError,
         results::{FlowResult, Series},
     },
     forecast::{OccurrenceKind, Outlook, Tally},
-    group::{AdminError, Event, EventKind, text},
     model::{cost::Costs, name::StructureName},
 };
 

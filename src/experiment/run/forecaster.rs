@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::{applications::Applications, handover, stage::Stage};
 use crate::{
+    client::Topology,
     experiment::{error::RunError, windows::Windows},
     forecast::{Engine, Forecast, Outlook},
-    group::Topology,
     model::{
         cost::{BACKUP_PIECE_BYTES, Costs, LogVolume, Replay},
         name::StructureName,
@@ -85,7 +85,7 @@ pub(crate) struct Forecasted {
 
 impl Engine for Stage {
     fn to_back_up(&self, structure: usize, time: f64) -> LogVolume {
-        self.group.to_back_up(structure, self.time_at(time))
+        self.group.bulk().contents_to_back_up(structure, self.time_at(time))
     }
 
     fn found_empty(&self, flow: usize, at: f64) {
@@ -96,7 +96,7 @@ impl Engine for Stage {
 impl Forecaster {
     pub fn attach(stage: &Arc<Stage>, applications: &Arc<Applications>, windows: &Windows, costs: &Costs) -> Arc<Self> {
         let plan = &stage.plan;
-        let forecast = Forecast::new(Arc::clone(plan), costs, stage.group.conditions());
+        let forecast = Forecast::new(Arc::clone(plan), costs, stage.group.bulk().conditions());
         let classes = forecast.classes();
         let component = |index: usize| Component {
             flows: Vec::new(),
@@ -119,7 +119,7 @@ impl Forecaster {
             forecast,
             components,
             taken_over: 0.0,
-            logged: stage.group.work_logged(),
+            logged: stage.group.bulk().work_logged(),
             puts: vec![0; plan.flows.len()],
             is_logging: vec![false; plan.group.members.len()],
             is_at_peak: false,
@@ -134,7 +134,7 @@ impl Forecaster {
             state: Mutex::new(Some(state)),
         });
         let weak = Arc::downgrade(&forecaster);
-        stage.group.attach_forecast(Arc::new(move |structures, found| Self::replay(&weak, structures, found)));
+        stage.group.bulk().attach_forecast(Arc::new(move |structures, found| Self::replay(&weak, structures, found)));
         forecaster.catch_up();
         forecaster
     }
@@ -167,7 +167,7 @@ impl Forecaster {
                 self.show_engine(state);
                 (state.forecast.conditions().clone(), self.next_wake(state))
             };
-            self.stage.platform().before(wake, self.stage.group.conditions_differ(&conditions)).await;
+            self.stage.platform().before(wake, self.stage.group.bulk().conditions_differ(&conditions)).await;
         }
     }
 
@@ -204,7 +204,7 @@ impl Forecaster {
 
     fn advance(&self, state: &mut State) {
         let stage = &*self.stage;
-        for (member, (told, logged)) in state.logged.iter_mut().zip(stage.group.work_logged()).enumerate() {
+        for (member, (told, logged)) in state.logged.iter_mut().zip(stage.group.bulk().work_logged()).enumerate() {
             state.forecast.add_engine_log(member, logged - std::mem::replace(told, logged));
         }
         for &flow in state.components.iter().filter(|one| one.current.is_some()).flat_map(|one| &one.flows) {
@@ -212,17 +212,17 @@ impl Forecaster {
             state.forecast.add_engine_puts(flow, puts - std::mem::replace(&mut state.puts[flow], puts));
         }
         state.forecast.advance(self.elapsed().as_secs_f64(), stage);
-        state.forecast.set_conditions(stage.group.conditions());
-        state.forecast.set_engine_usage(&stage.group.own_usage());
+        state.forecast.set_conditions(stage.group.bulk().conditions());
+        state.forecast.set_engine_usage(&stage.group.bulk().own_usage());
     }
 
     fn show_engine(&self, state: &mut State) {
         let group = &self.stage.group;
         for structure in 0..self.stage.plan.layout.structures.len() {
             let (space, usage, users) = state.forecast.bulk(structure);
-            group.set_bulk(structure, space.bytes, space.capacity, usage, users);
+            group.bulk().set_bulk(structure, space, usage, users);
         }
-        let topology = group.topology();
+        let topology = group.bulk().topology();
         let structures = &state.forecast.conditions().structures;
         let is_recovering = structures.iter().any(|one| one.is_paused || one.is_failed && !one.reachable_by.is_empty());
         if state.standings.last().is_none_or(|last| last.topology != topology || last.is_recovering != is_recovering) {
@@ -327,7 +327,7 @@ impl Forecaster {
                 component.current = None;
             }
         }
-        forecast.set_engine_usage(&stage.group.own_usage());
+        forecast.set_engine_usage(&stage.group.bulk().own_usage());
         Ok(())
     }
 
@@ -363,7 +363,11 @@ impl Forecaster {
             due = stage.now().max(due + Duration::from_secs_f64(interval));
             stage.platform().pass_until(due).await;
             // A member that is down does no other work either.
-            let _ = stage.group.log_other_work(&stage.plan.group.members[member], (rate * interval) as u64).await;
+            let _ = stage
+                .group
+                .operator()
+                .log_other_work(&stage.plan.group.members[member], (rate * interval) as u64)
+                .await;
         }
     }
 }

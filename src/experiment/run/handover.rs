@@ -9,10 +9,10 @@ use super::{
     tag::Tag,
 };
 use crate::{
+    client::{AdminError, Loaded},
     delivery::{deliveries_of, is_poisoned, is_waiting},
     experiment::error::RunError,
     forecast::{self, ClassKey, Forecast, Single, Stamp},
-    group::{AdminError, Loaded},
     model::{message::Received, space::MAX_IN_FACILITY_BYTES, time::Time},
 };
 
@@ -41,11 +41,11 @@ pub(super) fn to_engine(stage: &Stage, forecast: &mut Forecast, queue: usize) {
         });
     }
     let old = stage.start.max(stage.now() - stage.plan.run.exclint);
-    stage.group.load(&forecast.classes().queues()[queue].name, messages, old);
+    stage.group.bulk().load(&forecast.classes().queues()[queue].name, messages, old);
 }
 
 pub(super) fn to_forecast(stage: &Stage, forecast: &mut Forecast, queue: usize) -> Result<(), RunError> {
-    let messages = stage.group.unload(&forecast.classes().queues()[queue].name).map_err(AdminError::from)?;
+    let messages = stage.group.bulk().unload(&forecast.classes().queues()[queue].name).map_err(AdminError::from)?;
     let mut singles = Vec::with_capacity(messages.len());
     for (message, is_offloaded) in messages {
         let Some(tag) = stage.books.identify(&message) else { continue };

@@ -41,9 +41,9 @@ use super::{
     windows::Windows,
 };
 use crate::{
+    client::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError, StructureStatus, Topology},
     delivery::is_poisoned,
     forecast::Outlook,
-    group::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError, StructureStatus, Topology},
     model::{
         definition::{Duplex, Offload},
         key::Key,
@@ -138,11 +138,11 @@ pub(super) async fn run(
             setup::set_scene(&group, plan, &books, seed).instrument(tracing::info_span!("setup")).await?
         }
         Resolution::Windows(_) => {}
-        Resolution::Standing(topology, sizes) => group.set_topology(topology, sizes),
+        Resolution::Standing(topology, sizes) => group.bulk().set_topology(topology, sizes),
     }
     waive_costs(false);
     while events.try_next().is_some() {}
-    group.reset_statistics();
+    group.operator().reset_statistics();
     let logged_before = group.log_bytes_written();
     let stage = Arc::new(Stage::new(group.clone(), Arc::clone(plan), books, seed));
     let _cancel = CancelOnDrop(&stage);
@@ -194,7 +194,7 @@ async fn load(
     let when_load_stopped = director::direct(stage, applications, forecaster.clone()).await?;
     if let Some(failures) = &stage.failures {
         failures.broker.stop().await;
-        stage.group.commits_finished().await;
+        stage.group.operator().commits_finished().await;
     }
     if let Some(following) = following {
         following.crash().await.transpose()?;
@@ -206,7 +206,7 @@ struct StopOnDrop(Group);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
-        self.0.stop_abruptly();
+        self.0.operator().stop_abruptly();
     }
 }
 
@@ -241,7 +241,7 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
 }
 
 fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Vec<Work> {
-    let (plan, reached) = (&stage.plan, |mark| stage.group.has_reached(mark));
+    let (plan, reached) = (&stage.plan, |mark| stage.group.probe().has_reached(mark));
     let offloads_to = |medium| {
         let records = outlook.iter().flat_map(|outlook| &outlook.records.structures);
         let mut structures = plan.layout.structures.values().zip(records);

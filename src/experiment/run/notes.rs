@@ -8,8 +8,8 @@ use super::{
     stage::Stage,
 };
 use crate::{
+    client::{Event, EventKind, StructureStatus},
     experiment::results::{FlowResult, Series},
-    group::{Event, EventKind, StructureStatus},
     model::{reason::Reason, text::abridged},
     scenario::{plan::Plan, timetable::Timetable},
 };

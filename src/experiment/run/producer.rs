@@ -11,7 +11,7 @@ use super::{
     tag::Tag,
 };
 use crate::{
-    group::CommitError,
+    client::CommitError,
     model::time::Time,
     scenario::plan::{RETRY_EVERY, WhenRejected},
 };

@@ -15,8 +15,8 @@ use super::{
     tag::Tag,
 };
 use crate::{
+    client::{Access, CommitError, Get, Syncpoint},
     delivery::Taken,
-    group::{Access, CommitError, Get, Syncpoint},
     model::{
         message::Received,
         reason::Reason,
@@ -201,10 +201,11 @@ impl Server<'_> {
 
     /// Hands the batch's last message to the retry policy. The rest of the batch goes on.
     async fn give_up(&mut self, failures: &Failures, message: Received, reason: &str) -> Result<(), Setback> {
-        let (stage, work) = (self.stage, self.application.split_off_get().ok_or(Setback)?);
+        let stage = self.stage;
+        let unit = self.application.split_off_get().ok_or(Setback)?;
         self.batch.pop().into_iter().for_each(|failed| stage.books.of(failed.tag.flow).failed_attempts += 1);
         let queue = &stage.station(self.flow).queue;
-        failures.broker.fail(Taken { work, queue: queue.clone(), message }, reason).await.map_err(|_| Setback)?;
+        failures.broker.fail(Taken { unit, queue: queue.clone(), message }, reason).await.map_err(|_| Setback)?;
         // With no policy it is back at the head of the queue, and would fail again in no time at all.
         if stage.plan.layout.queues[queue].retry_policy().is_none() {
             stage.platform().pass_until(stage.now() + RETRY_EVERY).await;

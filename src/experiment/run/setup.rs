@@ -6,8 +6,8 @@ use rand::RngExt;
 
 use super::{books::Books, stage::random_stream, tag::Tag};
 use crate::{
+    client::{Access, BackupRequest, CallError, Connection, Get, Group, Placed, Queue, Syncpoint},
     experiment::error::RunError,
-    group::{Access, BackupRequest, CallError, Connection, Get, Group, Placed, Queue, Syncpoint},
     model::{name::MemberName, reason::Reason, time::Time, units::MIB},
     scenario::plan::{Flow, Plan, RETRY_EVERY},
 };
@@ -50,7 +50,10 @@ pub(super) async fn set_scene(group: &Group, plan: &Plan, books: &Arc<Books>, se
     }
     load(group, plan, books, seed, Part::History).await?;
     for (member, rate) in plan.group.members.iter().zip(&plan.group.other_log) {
-        group.log_other_work(member, (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64).await?;
+        group
+            .operator()
+            .log_other_work(member, (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64)
+            .await?;
     }
     Ok(())
 }

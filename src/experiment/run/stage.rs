@@ -17,7 +17,7 @@ use super::{
     station::{Station, Stations},
 };
 use crate::{
-    group::Group,
+    client::Group,
     model::{name::StructureName, time::Time},
     platform::Platform,
     scenario::plan::Plan,

@@ -8,7 +8,7 @@ use super::{
     history::{About, Tick, Wipe},
 };
 use crate::{
-    group::AdminError,
+    client::AdminError,
     model::{
         change::Change,
         definition::{IndexType, QueueDefinition},
@@ -60,7 +60,7 @@ async fn run(scene: &Scene, command: Command, queue: usize) -> Result<(), AdminE
             group.define_queue(name, definition.clone()).await
         }
         Command::DeleteWithMessages => {
-            let outcome = group.change(vec![Change::DeleteQueue { name: name.clone(), purge: true }]).await;
+            let outcome = group.operator().change(vec![Change::DeleteQueue { name: name.clone(), purge: true }]).await;
             enter_wipe(scene, &[queue], began, outcome)?;
             group.define_queue(name, definition.clone()).await
         }

@@ -8,11 +8,11 @@ use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::{
+    client::{Resolution, Syncpoint},
     experiment::{
         Scenario,
         faults::{Blow, FaultKind},
     },
-    group::{Resolution, Syncpoint},
     model::{
         definition::{ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition, StructureDefinition},
         layout::Layout,

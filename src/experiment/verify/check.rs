@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::history::{History, Sent, Sighting, Span, Tick, Wipe};
-use crate::group::Resolution::{self, BackOut, Commit};
+use crate::client::Resolution::{self, BackOut, Commit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rule {

@@ -10,7 +10,7 @@ use super::{
     history::{About, History, Moment, Sent, Sighting, Span, Tick, body_of},
 };
 use crate::{
-    group::{Access, Browse, CallError, CommitError, Connection, Get, Group, Queue, Resolution, Syncpoint},
+    client::{Access, Browse, CallError, CommitError, Connection, Get, Group, Queue, Resolution, Syncpoint},
     model::{
         definition::{Delivery, IndexType, expiry_cap},
         id::Id,

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{check::Breach, leasing::Parcel};
 use crate::{
+    client::Resolution,
     experiment::faults::{FaultKind, Struck},
-    group::Resolution,
 };
 
 /// A shrunk history up to this long is shown whole.

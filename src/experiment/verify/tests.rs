@@ -8,8 +8,11 @@ use super::{
     trial,
 };
 use crate::{
-    group::{PLANTED, Plant, Resolution},
-    model::units::MIB,
+    client::Resolution,
+    model::{
+        plant::{PLANTED, Plant},
+        units::MIB,
+    },
 };
 
 fn first_catch(plant: Plant) -> Option<u64> {

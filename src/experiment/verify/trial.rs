@@ -20,8 +20,8 @@ use super::{
     leasing::{self, Worker},
 };
 use crate::{
+    client::{EventKind, GroupOptions, Syncpoint},
     experiment::{faults, operator},
-    group::{EventKind, GroupOptions, Syncpoint},
     model::reason::Reason,
     platform::sim::Simulation,
 };
@@ -67,7 +67,7 @@ async fn play(
         Ok(group) => group,
         Err(error) => return (Vec::new(), Err(Breach::of(Rule::Stuck, error))),
     };
-    group.start_self_check();
+    group.probe().start_self_check();
     let scene = Arc::new(Scene { case, group, history });
     scene.group.spawn(enter_events(Arc::clone(&scene)));
     let (group, observer) = (&scene.group, Arc::clone(&scene));
@@ -85,8 +85,8 @@ async fn play(
     simulation.waive_costs(true);
     let drained = if scene.case.leasing { leasing::audit(&scene, &simulation).await } else { drain(&scene).await };
     group.sleep(Duration::ZERO).await;
-    let checked = group.self_check_fault().map_or(Ok(()), |fault| Err(Breach::of(Rule::State, fault)));
-    (group.rare_paths().collect(), checked.and(drained))
+    let checked = group.probe().self_check_fault().map_or(Ok(()), |fault| Err(Breach::of(Rule::State, fault)));
+    (group.probe().rare_paths(), checked.and(drained))
 }
 
 /// Runs an application, crashes it when the case says so, and starts it again at its next unit.

@@ -168,7 +168,11 @@ impl Definitions {
         self.statements.insert(name.to_owned(), stated);
         let preflist = policy.preflist.clone();
         if name == ADMIN {
-            self.layout.admin = AdminDefinition { size: Some(policy.starting_size()), preflist: policy.preflist };
+            self.layout.admin = AdminDefinition {
+                size: Some(policy.starting_size()),
+                duplex: policy.duplex,
+                preflist: policy.preflist,
+            };
             self.places.note("admin", "structure", [("", statement.at.clone())].into_iter().chain(places));
         } else {
             self.size_structure(name, policy, places);

@@ -32,6 +32,7 @@ impl Policy<'_> {
         let size = self.layout.admin.size.unwrap_or(admin_bytes(self.members));
         let mut admin = stated.unwrap_or(StructureDefinition { size, ..StructureDefinition::non_recoverable() });
         admin.preflist.clone_from(&self.layout.admin.preflist);
+        admin.duplex = self.layout.admin.duplex;
         // A layout knows only the size that it starts with.
         if admin.starting_size() != size {
             (admin.size, admin.initsize) = (admin.size.max(size), (admin.size > size).then_some(size));

@@ -56,6 +56,19 @@ pub(crate) fn is_definition(command: &Command) -> bool {
     }
 }
 
+/// The only queues and aliases that [`read`] may look up for the command.
+pub(crate) fn queues_consulted(command: &Command) -> Vec<QueueName> {
+    if !is_definition(command) || !matches!(command.object, Object::LocalQueue | Object::Alias) {
+        return Vec::new();
+    }
+    let mut named = command.parameters().unwrap_or_default();
+    named.retain(|parameter| parameter.keyword == "LIKE");
+    named.push(command.name());
+    let named = named.iter().filter_map(|parameter| parameter.parsed().ok());
+    let defaults = [DEFAULT_QUEUE, DEFAULT_ALIAS].into_iter().filter_map(|name| name.parse().ok());
+    named.chain(defaults).collect()
+}
+
 pub(crate) fn read(command: &Command, layout: &Layout) -> Reading {
     let parameters = match command.parameters() {
         Ok(parameters) => parameters,

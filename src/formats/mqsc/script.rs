@@ -221,7 +221,7 @@ impl Script<'_> {
             self.definitions.places.forget(kind, name);
         }
         self.definitions.places.note(kind, name, defined_at.map(|at| ("", at)).into_iter().chain(places));
-        self.definitions.layout.apply(change);
+        change.apply_to(&mut self.definitions.layout);
     }
 
     fn report(&mut self, statement: &Statement, Objection { kind, offset, problem, remedy }: &Objection) {

@@ -192,10 +192,10 @@ impl<'a> Copier<'a> {
 
 /// A later backup than the catalogued one counts too: whatever removed one of its messages is after the replay point.
 fn is_read_by_recovery(home: &Home, lrsn: Lrsn, put: &Put) -> bool {
-    match (put.backup, &home.lineage.backup) {
+    match (put.backup, &home.point.backup) {
         (Some(backup), Some(catalogued)) => backup >= catalogued.id,
-        (Some(backup), None) => backup >= home.lineage.replay_from,
-        (None, _) => lrsn >= home.lineage.replay_from,
+        (Some(backup), None) => backup >= home.point.replay_from,
+        (None, _) => lrsn >= home.point.replay_from,
     }
 }
 
@@ -208,11 +208,11 @@ struct SourceRecord<'a> {
 
 impl SourceRecord<'_> {
     fn read(&self, put: &Put) -> Result<Option<Envelope>, StorageError> {
-        let shelf = &self.segment.shelf;
-        if put.sealed && shelf.cipher.is_none() {
-            return Err(StorageError::MissingKey { path: shelf.disk.path("") });
+        let segment_files = &self.segment.segment_files;
+        if put.sealed && segment_files.cipher.is_none() {
+            return Err(StorageError::MissingKey { path: segment_files.disk.path("") });
         }
-        Ok(record::decode_envelope(self.payload.into(), shelf.cipher.as_deref()))
+        Ok(record::decode_envelope(self.payload.into(), segment_files.cipher.as_deref()))
     }
 
     fn unreadable(&self) -> Unreadable {

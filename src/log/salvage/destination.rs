@@ -8,7 +8,7 @@ use crate::{
         cipher::Cipher,
         error::StorageError,
         member_log::DEFAULT_SEGMENT_BYTES,
-        record::{Draft, Record},
+        record::{PendingRecord, Record},
         store::{self, Store, StoreOptions},
     },
     model::{id::Lrsn, message::Envelope, units::MIB},
@@ -24,7 +24,7 @@ pub(super) struct Destination {
     /// Above every opening of the old directory, so that no MsgId is generated again.
     opening: u32,
     next_lrsn: Lrsn,
-    batch: Vec<Draft>,
+    batch: Vec<PendingRecord>,
     batch_bytes: usize,
 }
 
@@ -38,7 +38,7 @@ impl Destination {
         let directory_lock = store::lock(&*disk)?;
         let options = StoreOptions { cipher, segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false };
         let store = Store::new(disk, directory_lock, catalogue, 0, &options);
-        for log in &store.logs {
+        for log in store.logs() {
             log.start_empty(&[])?;
         }
         Ok(Self { store, opening, next_lrsn: Lrsn::first_of(opening), batch: Vec::new(), batch_bytes: 0 })
@@ -47,7 +47,7 @@ impl Destination {
     /// Adds a put that is a unit of its own.
     pub fn add(&mut self, record: Record<Arc<Envelope>>, bytes: usize) -> Result<(), StorageError> {
         let lrsn = self.take_lrsn();
-        self.batch.push(Draft { lrsn, prepared: false, last: true, record });
+        self.batch.push(PendingRecord { lrsn, prepared: false, last: true, record });
         self.batch_bytes += bytes;
         if self.batch_bytes >= BATCH_BYTES || self.batch.len() >= BATCH_RECORDS {
             self.write_batch()?;
@@ -65,11 +65,11 @@ impl Destination {
         let lrsn = self.take_lrsn();
         let last = records.len();
         records.push(Record::Prepare { xid });
-        let mut drafts = Vec::new();
+        let mut unit = Vec::new();
         for (place, record) in records.into_iter().enumerate() {
-            drafts.push(Draft { lrsn, prepared: true, last: place == last, record });
+            unit.push(PendingRecord { lrsn, prepared: true, last: place == last, record });
         }
-        self.write(member, &drafts)
+        self.write(member, &unit)
     }
 
     pub fn finish(mut self, mut catalogue: Catalogue) -> Result<(), StorageError> {
@@ -93,9 +93,9 @@ impl Destination {
         self.write(0, &batch)
     }
 
-    fn write(&self, member: usize, drafts: &[Draft]) -> Result<(), StorageError> {
-        let log = &self.store.logs[member];
-        log.write(EPOCH, drafts, &mut Vec::new())?;
+    fn write(&self, member: usize, records: &[PendingRecord]) -> Result<(), StorageError> {
+        let log = self.store.log(member);
+        log.write(EPOCH, records, &mut Vec::new())?;
         log.force(EPOCH)?;
         Ok(())
     }

@@ -36,8 +36,8 @@ struct GapWithPuts {
 impl Doubts {
     pub fn new(source: &Source, survey: &Survey) -> Self {
         let mut lost_copies = BTreeMap::new();
-        for (structure, lineage) in &source.catalogue.structures {
-            let Some(backup) = &lineage.backup else { continue };
+        for (structure, point) in &source.catalogue.structures {
+            let Some(backup) = &point.backup else { continue };
             let count = backup.messages.saturating_sub(survey.copies.get(&backup.id).copied().unwrap_or(0));
             if count > 0 {
                 lost_copies.insert(structure.clone(), LostCopies { member: backup.member, count, found_elsewhere: 0 });

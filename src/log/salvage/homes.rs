@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     log::{
-        catalogue::{Catalogue, Lineage},
+        catalogue::Catalogue,
         record::{Address, Put},
+        recovery_point::RecoveryPoint,
     },
     model::{
         definition::StructureDefinition,
@@ -31,7 +32,7 @@ pub(super) struct Home {
     pub queue: QueueName,
     pub structure: StructureName,
     /// Its recovery point in the old directory.
-    pub lineage: Lineage,
+    pub point: RecoveryPoint,
     pub is_encrypted: bool,
     /// The ids that it has in the new directory.
     structure_id: StructureId,
@@ -46,9 +47,9 @@ impl Homes {
         let mut known = FxHashMap::default();
         for (queue, &id) in &old.queues {
             if let Some((structure, _)) = old.layout.structure_of(queue)
-                && let Some(lineage) = old.structures.get(structure)
+                && let Some(point) = old.structures.get(structure)
             {
-                known.insert((lineage.id, id), Home::in_catalogue(&catalogue, queue, structure, lineage.clone()));
+                known.insert((point.id, id), Home::in_catalogue(&catalogue, queue, structure, point.clone()));
             }
         }
         Self { known, ids_issued: old.ids_issued(), catalogue, foster_structures: BTreeMap::new() }
@@ -92,17 +93,17 @@ impl Homes {
         self.catalogue.layout = layout;
         self.catalogue.match_layout(Lrsn::first_of(1));
         self.foster_structures.insert(structure_id, structure.clone());
-        let lineage = Lineage { id: structure_id, replay_from: Lrsn::default(), backup: None };
-        Ok(Home::in_catalogue(&self.catalogue, &queue.parse()?, &structure, lineage))
+        let point = RecoveryPoint { id: structure_id, replay_from: Lrsn::default(), backup: None };
+        Ok(Home::in_catalogue(&self.catalogue, &queue.parse()?, &structure, point))
     }
 }
 
 impl Home {
-    fn in_catalogue(new: &Catalogue, queue: &QueueName, structure: &StructureName, lineage: Lineage) -> Self {
+    fn in_catalogue(new: &Catalogue, queue: &QueueName, structure: &StructureName, point: RecoveryPoint) -> Self {
         Self {
             queue: queue.clone(),
             structure: structure.clone(),
-            lineage,
+            point,
             is_encrypted: new.layout.structures[structure].encrypt,
             structure_id: new.structures[structure].id,
             queue_id: new.queues[queue],

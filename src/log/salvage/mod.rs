@@ -19,7 +19,7 @@ use self::{copy::Copier, destination::Destination, homes::Homes, source::Source,
 use super::{
     cipher::Cipher,
     error::{At, StorageError},
-    segment::Shelf,
+    segment::SegmentFiles,
     store,
 };
 use crate::{
@@ -48,11 +48,11 @@ pub fn salvage(directory: impl AsRef<Path>, out: impl AsRef<Path>, key: Option<&
     let disk = RealDisk::existing(directory).map_err(|_| SalvageError::NoGroup(directory.to_owned()))?;
     let _directory_lock = store::lock(&disk)?;
     let cipher = key.map(Cipher::with_random_stem).transpose().at(directory)?.map(Arc::new);
-    let shelf = Arc::new(Shelf::new(Arc::new(disk), cipher.clone()));
-    let source = Source::read(&shelf)?;
+    let segment_files = Arc::new(SegmentFiles::new(Arc::new(disk), cipher.clone()));
+    let source = Source::read(&segment_files)?;
     source.catalogue.clone().match_key(cipher.as_deref(), directory)?;
 
-    let new_disk = empty_directory(out, &shelf.disk.path(""))?;
+    let new_disk = empty_directory(out, &segment_files.disk.path(""))?;
     let survey = Survey::of(&source);
     let opening = source.catalogue.openings.max(survey.last_lrsn.opening()) + 1;
     if opening >= Lrsn::MAX_OPENINGS {

@@ -73,7 +73,7 @@ pub(super) fn scan(segment: &Segment, end: End, openings: u32) -> Result<Scanned
 /// A sector that the disk cannot read comes out as zeros, which no frame's check accepts.
 fn read_what_can_be(segment: &Segment) -> Result<Vec<u8>, StorageError> {
     let path = segment.path();
-    let file = segment.shelf.disk.open_to_read(&segment.name).at(&path)?;
+    let file = segment.segment_files.disk.open_to_read(&segment.name).at(&path)?;
     let mut bytes = vec![0; file.length().at(&path)?.min(MAX_SEGMENT_BYTES) as usize];
     for (block, start) in bytes.chunks_mut(MIB as usize).zip((0..).step_by(MIB as usize)) {
         if file.read_exact_at(block, start).is_ok() {

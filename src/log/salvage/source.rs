@@ -14,7 +14,7 @@ use crate::{
         forced::ForcedMark,
         manifest::Manifest,
         names::{self, CATALOGUE},
-        segment::{Segment, Shelf},
+        segment::{Segment, SegmentFiles},
     },
     model::{
         id::Lrsn,
@@ -79,11 +79,11 @@ struct LogFiles {
 }
 
 impl Source {
-    pub fn read(shelf: &Arc<Shelf>) -> Result<Self, SalvageError> {
-        let directory = shelf.disk.path("");
-        let file_names = shelf.disk.list().at(&directory)?;
+    pub fn read(segment_files: &Arc<SegmentFiles>) -> Result<Self, SalvageError> {
+        let directory = segment_files.disk.path("");
+        let file_names = segment_files.disk.list().at(&directory)?;
         let mut unreadable = Vec::new();
-        let found = read_document::<Catalogue>(shelf, CATALOGUE, &mut unreadable)?;
+        let found = read_document::<Catalogue>(segment_files, CATALOGUE, &mut unreadable)?;
         let members = match &found {
             Some(found) => found.value.members.clone(),
             None => members_named_in(&file_names),
@@ -91,7 +91,7 @@ impl Source {
         let mut logs = Vec::new();
         for (index, member) in members.iter().enumerate() {
             let catalogue = found.as_ref().map(|found| &found.value);
-            logs.push(LogFiles::read(shelf, member, index, catalogue, &file_names, &mut unreadable)?);
+            logs.push(LogFiles::read(segment_files, member, index, catalogue, &file_names, &mut unreadable)?);
         }
         if logs.iter().all(|log| log.salt.is_none()) {
             return Err(SalvageError::NoGroup(directory));
@@ -109,7 +109,7 @@ impl Source {
             Some(found) => found.value,
             None => Catalogue::new(GroupName::default(), members, Layout::default(), 0),
         };
-        let logs = logs.into_iter().map(|log| log.into_parts(shelf, catalogue_is_current)).collect();
+        let logs = logs.into_iter().map(|log| log.into_parts(segment_files, catalogue_is_current)).collect();
         Ok(Self { catalogue, catalogue_is_current, logs, unreadable, notes })
     }
 }
@@ -121,7 +121,7 @@ const OLD_CATALOGUE: &str = "The catalogue is older than the logs. Definitions m
 
 impl LogFiles {
     fn read(
-        shelf: &Shelf,
+        segment_files: &SegmentFiles,
         member: &MemberName,
         index: usize,
         catalogue: Option<&Catalogue>,
@@ -129,7 +129,7 @@ impl LogFiles {
         unreadable: &mut Vec<Unreadable>,
     ) -> Result<Self, StorageError> {
         let name = names::manifest(member);
-        let mut found = read_document::<Manifest>(shelf, &name, unreadable)?;
+        let mut found = read_document::<Manifest>(segment_files, &name, unreadable)?;
         let salt = match catalogue {
             Some(catalogue) => Some(catalogue.salt_of_log(index)),
             None => found.as_ref().map(|found| found.value.salt),
@@ -139,7 +139,7 @@ impl LogFiles {
         }
         let segments = file_names.iter().filter_map(|name| names::as_segment(name));
         let numbers: BTreeSet<_> = segments.filter(|(owner, _)| owner == member).map(|(_, number)| number).collect();
-        let mark = ForcedMark::read(&*shelf.disk, member, salt.unwrap_or(0));
+        let mark = ForcedMark::read(&*segment_files.disk, member, salt.unwrap_or(0));
         let least_generation = catalogue.map_or(0, |catalogue| catalogue.manifest_generation(index));
         let manifest_is_current = found
             .as_ref()
@@ -180,7 +180,7 @@ impl LogFiles {
         expected
     }
 
-    fn into_parts(self, shelf: &Arc<Shelf>, catalogue_is_current: bool) -> SourceLog {
+    fn into_parts(self, segment_files: &Arc<SegmentFiles>, catalogue_is_current: bool) -> SourceLog {
         let segments_made = self.manifest.as_ref().map_or(0, |manifest| manifest.segments_made);
         let absent =
             |number, bytes, last_lrsn| Part::Absent { name: names::segment(&self.member, number), bytes, last_lrsn };
@@ -196,7 +196,7 @@ impl LogFiles {
             }
             next = number.saturating_add(1);
             parts.push(match (self.salt.filter(|_| self.numbers.contains(&number)), end) {
-                (Some(salt), _) => Part::Segment(shelf.segment(&self.member, salt, number), end),
+                (Some(salt), _) => Part::Segment(segment_files.segment(&self.member, salt, number), end),
                 (None, End::Sealed { length, last_lrsn }) => absent(number, Some(length), Some(last_lrsn)),
                 (None, _) => absent(number, None, None),
             });
@@ -210,11 +210,11 @@ impl LogFiles {
 
 /// `None` if no copy can be used. A later release's file is no damage, so it stops the salvage.
 fn read_document<T: serde::de::DeserializeOwned>(
-    shelf: &Shelf,
+    segment_files: &SegmentFiles,
     name: &str,
     unreadable: &mut Vec<Unreadable>,
 ) -> Result<Option<Found<T>>, StorageError> {
-    match document::read_any::<T>(&*shelf.disk, name) {
+    match document::read_any::<T>(&*segment_files.disk, name) {
         Ok(found) => {
             if let Some(copy) = &found.bad_copy {
                 unreadable.push(Unreadable::whole_file(copy, "it is damaged, missing or old; its twin was used"));

@@ -4,8 +4,8 @@ use std::{cmp::Reverse, time::Duration};
 
 use super::draft::{Demand, Draft, listed};
 use crate::{
+    client::EventKind,
     experiment::{RunError, modelling},
-    group::EventKind,
     model::{
         definition::{Duplex, StructureDefinition},
         space::admin_bytes,

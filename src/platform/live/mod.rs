@@ -3,8 +3,6 @@
 
 mod clock;
 mod disk;
-mod disk_thread;
-mod lone_caller;
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -12,15 +10,13 @@ use std::{
     sync::Arc,
     task::{Context, Poll, Waker},
     thread,
-    time::Instant,
 };
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
+use self::clock::Clock;
 pub(crate) use self::disk::RealDisk;
-pub(super) use self::disk_thread::{linger_until, spawn_thread};
-use self::{clock::Clock, lone_caller::LoneCaller};
 use super::{task::Task, timers::TimerKey};
 use crate::model::time::Time;
 
@@ -28,17 +24,12 @@ use crate::model::time::Time;
 pub(crate) struct Live {
     runtime: Handle,
     clock: Arc<Clock>,
-    lone_caller: Arc<LoneCaller>,
 }
 
 impl Live {
     /// Uses the tokio runtime of the calling task.
     pub fn new() -> io::Result<Self> {
-        Ok(Self {
-            runtime: Handle::try_current().map_err(io::Error::other)?,
-            clock: Arc::new(Clock::start()?),
-            lone_caller: Arc::default(),
-        })
+        Ok(Self { runtime: Handle::try_current().map_err(io::Error::other)?, clock: Arc::new(Clock::start()?) })
     }
 
     pub(super) fn now(&self) -> Time {
@@ -58,14 +49,6 @@ impl Live {
         tokio::task::coop::poll_proceed(context).map(|budget| budget.made_progress())
     }
 
-    pub(super) fn note_force(&self, log: usize, was_alone: bool) {
-        self.lone_caller.note_force(log, was_alone, Instant::now());
-    }
-
-    pub(super) async fn stay_awake_until(&self, is_forced: impl Fn() -> bool) {
-        self.lone_caller.stay_awake_until(is_forced).await;
-    }
-
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
         Task::live(self.runtime.spawn(work))
     }
@@ -74,6 +57,12 @@ impl Live {
         let span = tracing::Span::current();
         Task::live(self.runtime.spawn_blocking(move || span.in_scope(work)))
     }
+}
+
+/// A thread for one task that blocks on the disk.
+pub(super) fn spawn_thread(name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name).spawn(|| pollster::block_on(work))?;
+    Ok(())
 }
 
 pub(crate) fn random() -> u64 {

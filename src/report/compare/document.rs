@@ -8,8 +8,8 @@ use super::{
     text,
 };
 use crate::{
+    client::EventKind,
     experiment::results::{Comparison, FlowResult, Latency, RecoveryResult, RunResult, TimelineEntry},
-    group::EventKind,
     report::{
         chart::{Axis, Bar, Chart, Rule, Series, Unit},
         clock::RunClock,

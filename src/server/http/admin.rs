@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     admin::Mqsc,
-    group::MemberStatus,
+    client::MemberStatus,
     model::{name::matches_generic, reason::Reason},
     server::{
         Site,

@@ -19,8 +19,8 @@ use super::{
     refusal::{Refusal, parse_json},
 };
 use crate::{
+    client::{Access, AdminError, BackupRequest, Group, StructureStatus, Syncpoint},
     experiment::operator,
-    group::{Access, AdminError, BackupRequest, Group, StructureStatus, Syncpoint},
     model::{definition::QueueDefinition, layout::Layout, name::QueueName, target::Target},
     server::{access::User, observer::shown_event, timestamp},
 };
@@ -110,7 +110,7 @@ async fn purge(
     let mut purged = 0;
     while purged < status.depth {
         // No application has seen the messages of an unfinished batch, so they go back with no back-out counted.
-        let got = if_any(connection.get(&queue, Syncpoint::Yes).await).inspect_err(|_| connection.withdraw())?;
+        let got = if_any(connection.get(&queue, Syncpoint::Yes).await).inspect_err(|_| connection.unit().withdraw())?;
         if got.is_none() {
             break;
         }
@@ -173,7 +173,7 @@ struct Since {
 
 /// The answer's `next` is the `from` that gives only what is new.
 async fn events(State(site): Shared, Query(Since { from }): Query<Since>) -> Json<Value> {
-    let mut reader = site.group.events_from(from);
+    let mut reader = site.group.inspector().events_from(from);
     let events: Vec<_> = std::iter::from_fn(|| reader.try_next()).map(|event| shown_event(&event)).collect();
     Json(json!({"events": events, "next": reader.position()}))
 }

@@ -38,7 +38,7 @@ use super::{
     refusal::Refusal,
 };
 use crate::{
-    group::{Access, Connection},
+    client::{Access, Connection},
     model::time::nanos,
     server::Site,
 };
@@ -110,7 +110,7 @@ async fn hold(
     let selection = Selection::scanning(wanted.id.as_deref(), wanted.correl_id.as_deref())?;
     let get = selection.get().wait(Duration::from_millis(wanted.wait_ms));
     let mut connection = connect(&site, wanted.member.as_deref())?;
-    connection.count_back_outs(false);
+    connection.unit().count_back_outs(false);
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let Some(message) = if_any(connection.get(&queue, get).await)? else {
         return Ok(StatusCode::NO_CONTENT.into_response());

@@ -17,8 +17,8 @@ use super::{
     refusal::Refusal,
 };
 use crate::{
+    client::{Browse, Placed},
     delivery::{LeaseError, LeaseId},
-    group::{Browse, Placed},
     model::message::Received,
 };
 

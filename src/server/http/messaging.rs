@@ -22,7 +22,7 @@ use super::{
     refusal::Refusal,
 };
 use crate::{
-    group::{Access, Browse, Connection, Syncpoint},
+    client::{Access, Browse, Connection, Syncpoint},
     model::{
         id::Id,
         message::{Message, Received},
@@ -125,7 +125,7 @@ async fn take(
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let response =
-        as_text(if_any(connection.get(&queue, get).await)?, version).inspect_err(|_| connection.withdraw())?;
+        as_text(if_any(connection.get(&queue, get).await)?, version).inspect_err(|_| connection.unit().withdraw())?;
     connection.commit().await?;
     Ok(from(&connection, response))
 }

@@ -87,7 +87,7 @@ async fn scrape(State(site): Shared) -> impl IntoResponse {
 
 /// A failed structure is what the server is for, so only a group with no member is unhealthy.
 async fn health(State(site): Shared) -> Result<&'static str, Refusal> {
-    let trouble = if site.group.has_failed_log() {
+    let trouble = if site.group.inspector().has_failed_log() {
         "a member cannot write its log"
     } else if !site.group.members().iter().any(|member| member.active) {
         "no member is active"

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::{Routes, Shared, properties, refusal::Refusal};
 use crate::{
+    client::{Access, Browse, CallError, Connection, Get, Placed, Syncpoint},
     delivery::SentBack,
-    group::{Access, Browse, CallError, Connection, Get, Placed, Syncpoint},
     model::{
         id::{Id, Lrsn},
         message::{Message, Property, Received},

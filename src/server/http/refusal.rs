@@ -14,8 +14,8 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
+    client::{AdminError, CallError, CommitError},
     delivery::LeaseError,
-    group::{AdminError, CallError, CommitError},
     model::reason::Reason,
 };
 

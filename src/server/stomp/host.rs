@@ -2,7 +2,7 @@
 
 use super::End;
 use crate::{
-    group::{Connection, Group},
+    client::{Connection, Group},
     model::{name::MemberName, reason::Reason},
 };
 

@@ -25,7 +25,7 @@ use super::{
     listen::{Crowded, Socket},
 };
 use crate::{
-    group::{CallError, CommitError, Connection},
+    client::{CallError, CommitError, Connection},
     model::reason::Reason,
 };
 

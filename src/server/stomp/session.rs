@@ -14,7 +14,7 @@ use super::{
     wire::Wire,
 };
 use crate::{
-    group::{Connection, Syncpoint},
+    client::{Connection, Syncpoint},
     server::Site,
 };
 
@@ -26,7 +26,7 @@ const MAX_NAME_BYTES: usize = 1024;
 pub(super) struct Session<'a> {
     site: &'a Site,
     wire: &'a mut Wire,
-    /// It has no unit of work. Each transaction and each delivery has a sibling of its own.
+    /// Its own unit of work stays empty. Each transaction and each delivery has one of its own.
     connection: Connection,
     transactions: BTreeMap<String, Transaction>,
     subscriptions: BTreeMap<String, Subscription>,
@@ -91,7 +91,7 @@ impl<'a> Session<'a> {
     async fn converse(&mut self) -> Result<Infallible, End> {
         let notice = &self.site.member_ended;
         let mut member_ended = pin!(notice.notified());
-        self.connection.check()?;
+        self.connection.unit().check()?;
         loop {
             self.work().await?;
             let has_more = self.wire.is_full();
@@ -113,7 +113,7 @@ impl<'a> Session<'a> {
                 () = self.unacknowledged.release_abandoned() => {}
                 () = &mut member_ended => {
                     member_ended.set(notice.notified());
-                    self.connection.check()?;
+                    self.connection.unit().check()?;
                 }
             }
         }
@@ -145,8 +145,8 @@ impl<'a> Session<'a> {
             Command::Ack | Command::Nack => self.settle(&frame).await,
             Command::Begin => {
                 let name = new_name(&frame, "transaction", &self.transactions, MAX_TRANSACTIONS)?;
-                self.connection.check()?;
-                self.transactions.insert(name, Transaction::beside(&self.connection));
+                self.connection.unit().check()?;
+                self.transactions.insert(name, Transaction::begin(&self.connection));
                 Ok(())
             }
             Command::Commit | Command::Abort => self.end_transaction(&frame).await,
@@ -161,11 +161,10 @@ impl<'a> Session<'a> {
     async fn send(&mut self, mut frame: Frame) -> Result<(), End> {
         let message = headers::message_of(&mut frame, self.site.group.now())?;
         let queue = queue_of(required(&frame, "destination")?)?;
-        let (connection, syncpoint) = match transaction_of(&frame, &mut self.transactions)? {
-            Some(transaction) => (transaction.work(), Syncpoint::Yes),
-            None => (&mut self.connection, Syncpoint::No),
+        match transaction_of(&frame, &mut self.transactions)? {
+            Some(transaction) => self.connection.put_one_in(transaction.unit(), queue, message).await?,
+            None => self.connection.put_one(queue, message, Syncpoint::No).await?,
         };
-        connection.put_one(queue, message, syncpoint).await?;
         Ok(())
     }
 
@@ -174,8 +173,7 @@ impl<'a> Session<'a> {
         self.subscribed += 1;
         let terms = Terms::of(frame, self.subscribed)?;
         let subscription =
-            Subscription::open(terms, self.site.broker.clone(), self.connection.sibling(), self.arrivals.sender())
-                .await?;
+            Subscription::open(terms, self.site.broker.clone(), &mut self.connection, self.arrivals.sender()).await?;
         self.subscriptions.insert(id, subscription);
         Ok(())
     }
@@ -194,7 +192,7 @@ impl<'a> Session<'a> {
         let mut delivery = delivery?;
         let is_automatic = terms.acknowledgement() == Acknowledgement::Automatic;
         if is_automatic {
-            delivery.taken.work.commit().await?;
+            delivery.taken.unit.commit().await?;
         }
         let frame =
             self.wire.frame("MESSAGE").header("destination", terms.destination()).header("subscription", terms.id());
@@ -225,7 +223,7 @@ impl<'a> Session<'a> {
         let mut alone = None;
         let transaction = match transaction_of(frame, &mut self.transactions)? {
             Some(transaction) => transaction,
-            None => alone.insert(Transaction::beside(&self.connection)),
+            None => alone.insert(Transaction::begin(&self.connection)),
         };
         let deliveries = self.unacknowledged.take(id, frame.header("subscription"));
         let deliveries =

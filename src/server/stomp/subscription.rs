@@ -13,8 +13,8 @@ use super::{
     terms::{Acknowledgement, Terms},
 };
 use crate::{
+    client::{Access, Connection, Get, Queue, Syncpoint, UnitOfWork},
     delivery::{Broker, Taken},
-    group::{Access, Connection, Get, Queue, Syncpoint},
     model::reason::Reason,
 };
 
@@ -26,7 +26,8 @@ pub(super) struct Subscription {
 struct Feed {
     broker: Broker,
     queue: Queue,
-    connection: Connection,
+    /// Each get is split off from it.
+    unit: UnitOfWork,
     get: Get,
     credit: Arc<Semaphore>,
     terms: Arc<Terms>,
@@ -38,19 +39,20 @@ impl Subscription {
     pub async fn open(
         terms: Terms,
         broker: Broker,
-        mut connection: Connection,
+        connection: &mut Connection,
         arrivals: mpsc::UnboundedSender<Arrival>,
     ) -> Result<Self, End> {
         let mut get = Get::new(Syncpoint::Yes).correl_id(terms.selected());
         if terms.acknowledgement() == Acknowledgement::Automatic {
             get = get.refusing_persistent();
         }
+        let mut unit = connection.begin_unit();
         // A delivery starts to count once the client is working on it.
-        connection.count_back_outs(false);
+        unit.count_back_outs(false);
         let queue = connection.open(terms.queue(), Access::INPUT).await?;
         let credit = Arc::new(Semaphore::new(terms.window()));
         let terms = Arc::new(terms);
-        let mut feed = Feed { broker, queue, connection, get, credit, terms: Arc::clone(&terms), arrivals };
+        let mut feed = Feed { broker, queue, unit, get, credit, terms: Arc::clone(&terms), arrivals };
         feed.get_one(Duration::ZERO).await?;
         Ok(Self { terms, task: tokio::spawn(feed.run()) })
     }
@@ -83,7 +85,7 @@ impl Feed {
 
     async fn get_one(&mut self, wait: Duration) -> Result<(), End> {
         let credit = Arc::clone(&self.credit).acquire_owned().await.map_err(|_| End::Gone)?;
-        let message = match self.connection.get(&self.queue, self.get.wait(wait)).await {
+        let message = match self.queue.get_in(&mut self.unit, self.get.wait(wait)).await {
             Ok(message) => message,
             Err(error) if error.reason() == Reason::NoMessageAvailable => return Ok(()),
             Err(error) if error.reason() == Reason::PersistentNotAllowed => {
@@ -95,7 +97,7 @@ impl Feed {
             }
             Err(error) => return Err(error.into()),
         };
-        let taken = Taken { work: self.connection.split_off_get()?, queue: self.terms.queue().clone(), message };
+        let taken = Taken { unit: self.unit.split_off_get()?, queue: self.terms.queue().clone(), message };
         if let Some(taken) = self.broker.screen(taken).await {
             self.send(Ok(Delivery { taken, credit }));
         }

@@ -2,25 +2,25 @@
 
 use super::End;
 use crate::{
+    client::{Connection, UnitOfWork},
     delivery::{Broker, Taken, shortened},
-    group::Connection,
 };
 
 /// Dropping it backs it out, which counts against each of its deliveries.
 pub(super) struct Transaction {
-    work: Connection,
+    unit: UnitOfWork,
     /// What it has returned with NACK, and why. A commit applies the retry policy to these.
     returned: Vec<(Taken, String)>,
     has_deliveries: bool,
 }
 
 impl Transaction {
-    pub fn beside(connection: &Connection) -> Self {
-        Self { work: connection.sibling(), returned: Vec::new(), has_deliveries: false }
+    pub fn begin(connection: &Connection) -> Self {
+        Self { unit: connection.begin_unit(), returned: Vec::new(), has_deliveries: false }
     }
 
-    pub fn work(&mut self) -> &mut Connection {
-        &mut self.work
+    pub fn unit(&mut self) -> &mut UnitOfWork {
+        &mut self.unit
     }
 
     pub fn has_deliveries(&self) -> bool {
@@ -29,7 +29,7 @@ impl Transaction {
 
     pub fn acknowledge(&mut self, mut taken: Taken) -> Result<(), End> {
         self.has_deliveries = true;
-        Ok(self.work.absorb(&mut taken.work)?)
+        Ok(self.unit.absorb(&mut taken.unit)?)
     }
 
     pub fn reject(&mut self, taken: Taken, reason: &str) {
@@ -38,18 +38,18 @@ impl Transaction {
     }
 
     pub async fn commit(self, broker: &Broker) -> Result<(), End> {
-        Ok(broker.commit_returning(self.work, self.returned).await?)
+        Ok(broker.commit_returning(self.unit, self.returned).await?)
     }
 
     pub async fn abort(mut self) -> Result<(), End> {
-        Ok(self.work.back_out().await?)
+        Ok(self.unit.back_out().await?)
     }
 
     /// Backs it out, and counts that against none of its deliveries.
     pub fn withdraw(mut self) {
-        self.work.withdraw();
+        self.unit.withdraw();
         for (mut taken, _) in self.returned {
-            taken.work.withdraw();
+            taken.unit.withdraw();
         }
     }
 }

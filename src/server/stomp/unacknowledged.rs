@@ -58,7 +58,7 @@ impl Unacknowledged {
         for window in self.windows.values_mut().filter(|window| window.kept_until.is_none() && window.in_hand.is_none())
         {
             if let Some((&number, oldest)) = window.deliveries.iter_mut().next() {
-                oldest.taken.work.count_back_outs(true);
+                oldest.taken.unit.count_back_outs(true);
                 window.in_hand = Some(number);
             }
         }
@@ -69,7 +69,7 @@ impl Unacknowledged {
         let Some(window) = self.windows.get_mut(&terms.serial()) else { return };
         window.kept_until = Some(Instant::now() + self.patience);
         if let Some(delivery) = window.in_hand.take().and_then(|number| window.deliveries.get_mut(&number)) {
-            delivery.taken.work.count_back_outs(false);
+            delivery.taken.unit.count_back_outs(false);
         }
     }
 
@@ -91,7 +91,7 @@ impl Unacknowledged {
         for number in numbers {
             let mut delivery = window.deliveries.remove(&number)?;
             if window.in_hand.take_if(|in_hand| *in_hand == number).is_none() {
-                delivery.taken.work.count_back_outs(true);
+                delivery.taken.unit.count_back_outs(true);
             }
             covered.push(delivery);
         }

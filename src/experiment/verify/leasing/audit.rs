@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{SECRET, parcel_of};
 use crate::{
+    client::{Access, CallError, Syncpoint},
     delivery::{Broker, Lease, has_room_for_move, is_notice, is_poisoned, waiting_queues},
     experiment::{
         operator,
@@ -14,7 +15,6 @@ use crate::{
             history::History,
         },
     },
-    group::{Access, CallError, Syncpoint},
     model::{definition::QueueDefinition, message::Received, name::QueueName, reason::Reason, retry::RetryPolicy},
     platform::{disk::Disk, sim::Simulation},
 };

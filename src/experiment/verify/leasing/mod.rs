@@ -15,8 +15,8 @@ use super::{
     history::About,
 };
 use crate::{
+    client::CommitError,
     delivery::{Broker, Lease, LeaseError},
-    group::CommitError,
     model::{id::Id, message::Message, reason::Reason},
 };
 

@@ -1,0 +1,105 @@
+//! What DISPLAY commands and monitors read of a group beyond its public statuses.
+
+use std::sync::Arc;
+
+use super::{
+    details::{self, AdminDetails, ConnectionDetails, QueueUse, StructureDetails},
+    events::Events,
+};
+use crate::{
+    log::error::StorageError,
+    model::time::Time,
+    qmgr::{
+        calls::room,
+        operations::statistics,
+        tables::{
+            members::EndedBy,
+            statistics::{Activity, CommitTimes},
+        },
+    },
+    runtime::Runtime,
+};
+
+pub(crate) struct Inspector<'a>(&'a Arc<Runtime>);
+
+impl<'a> Inspector<'a> {
+    pub(super) fn of(runtime: &'a Arc<Runtime>) -> Self {
+        Self(runtime)
+    }
+
+    pub fn structure_details(self, name: &str) -> Option<StructureDetails> {
+        details::of_structure(&self.0.lock(), name)
+    }
+
+    pub fn admin_details(self) -> AdminDetails {
+        details::of_admin(&self.0.lock())
+    }
+
+    /// A unit in doubt shows on every member, since any of them can resolve it.
+    pub fn queue_use(self, queue: &str, member: &str) -> QueueUse {
+        details::queue_use(&self.0.lock(), queue, member).unwrap_or_default()
+    }
+
+    pub fn connection_details(self) -> Vec<ConnectionDetails> {
+        details::of_connections(&self.0.lock())
+    }
+
+    pub fn was_stopped_on_request(self, member: &str) -> bool {
+        let state = self.0.lock();
+        let members = state.members();
+        members.named(member).is_some_and(|member| members[member].ended_by() == Some(EndedBy::Operator))
+    }
+
+    /// Whether a member is down because it could not write its log.
+    pub fn has_failed_log(self) -> bool {
+        self.0.lock().members().values().any(|member| member.ended_by() == Some(EndedBy::Log))
+    }
+
+    /// Reads only what happens from now on.
+    pub fn later_events(self) -> Events {
+        let end = self.0.lock().journal().end();
+        self.events_from(end)
+    }
+
+    /// The first event has the number 0.
+    pub fn events_from(self, next: u64) -> Events {
+        Events::starting_at(self.0, next)
+    }
+
+    /// A queue's activity, whose counts then start afresh.
+    pub fn take_activity(self, queue: &str) -> Activity {
+        statistics::take_activity(&mut self.0.lock(), queue)
+    }
+
+    pub fn commit_times(self) -> CommitTimes {
+        self.0.lock().commit_times()
+    }
+
+    /// What a backup of every structure would copy.
+    pub fn persistent_bytes(self) -> u64 {
+        let state = self.0.lock();
+        let structures = state.facility().structures().values();
+        structures.map(|structure| structure.space().used().persistent_bytes).sum()
+    }
+
+    /// When a queue's oldest message was put. It may read the disk.
+    pub fn oldest_put(self, queue: &str) -> Option<Time> {
+        let state = self.0.lock();
+        let list = state.objects().resolve(queue).ok()?;
+        let content = state.facility().list(list).oldest()?.content.clone();
+        drop(state);
+        Some(content.load().ok()?.put_at)
+    }
+
+    /// What a recovery of the structure would read now, its backup included. It waits for writes under way.
+    pub fn bytes_to_replay(self, structure: &str) -> Result<u64, StorageError> {
+        let from = self.0.lock().objects().catalogue().structures.get(structure).map(|point| point.replay_from);
+        from.map_or(Ok(0), |from| self.0.store().bytes_from(from))
+    }
+
+    /// Blocks, to ask the disk. Another program may have filled it since the last write.
+    pub fn disk_has_room(self) -> bool {
+        self.0.measure_disk();
+        room::disk_has_room(&self.0.lock(), 0)
+    }
+}

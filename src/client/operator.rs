@@ -1,0 +1,99 @@
+//! What MQSC, scenarios and the server do to a group beyond its public API.
+
+use std::sync::Arc;
+
+use crate::{
+    model::{change::Change, layout::Layout, name::QueueName, target::Target},
+    qmgr::{
+        AdminError, EventKind, Recovery,
+        operations::{definitions, failure, statistics},
+    },
+    runtime::{Runtime, catalogue, forces, opening, recovery},
+};
+
+pub(crate) struct Operator<'a>(&'a Arc<Runtime>);
+
+impl<'a> Operator<'a> {
+    pub(super) fn of(runtime: &'a Arc<Runtime>) -> Self {
+        Self(runtime)
+    }
+
+    /// Makes all of the changes or none, in one write of the catalogue.
+    pub async fn change(self, changes: Vec<Change>) -> Result<(), AdminError> {
+        let names = names_in(&changes);
+        catalogue::edit(self.0, names, move |state, catalogue| definitions::change(state, catalogue, changes)).await
+    }
+
+    /// The definitions with only the queues and aliases of these names, and their revision.
+    pub fn excerpt(self, names: &[QueueName]) -> (Layout, u64) {
+        let state = self.0.lock();
+        let catalogue = Arc::clone(state.objects().catalogue());
+        let revision = state.objects().revision();
+        drop(state);
+        (catalogue.layout.excerpt(names), revision)
+    }
+
+    /// As [`change`](Self::change), unless someone has changed the definitions since that revision. Says which.
+    pub async fn change_from(self, revision: u64, changes: Vec<Change>) -> Result<bool, AdminError> {
+        let editing = catalogue::edit(self.0, names_in(&changes), move |state, catalogue| {
+            if state.objects().revision() != revision {
+                return Ok(false);
+            }
+            definitions::change(state, catalogue, changes)?;
+            Ok(true)
+        });
+        editing.await
+    }
+
+    /// Cuts several links at one instant, so that no structure is copied over one that is about to go.
+    pub fn cut_links(self, links: &[&Target]) -> Result<(), AdminError> {
+        let mut state = self.0.lock();
+        for link in links {
+            failure::fail(&mut state, link)?;
+        }
+        Ok(())
+    }
+
+    /// Ends a member as STOP QMGR MODE(FORCE) does. Its peers back out whatever it had in flight.
+    pub fn stop_member(self, name: &str) -> Result<(), AdminError> {
+        failure::stop_member(&mut self.0.lock(), name)
+    }
+
+    /// Fails every copy of a structure, as RESET CFSTRUCT ACTION(FAIL) does.
+    pub fn reset_structure(self, name: &str) -> Result<(), AdminError> {
+        failure::reset_structure(&mut self.0.lock(), name)
+    }
+
+    pub async fn recover_on(self, member: &str, structures: &[&str]) -> Result<Recovery, AdminError> {
+        recovery::request(self.0, structures, Some(member)).await
+    }
+
+    /// Has a member log `bytes` for work that is not emulated. A live group really writes them.
+    pub async fn log_other_work(self, member: &str, bytes: u64) -> Result<(), AdminError> {
+        forces::log_other_work(self.0, member, bytes).await
+    }
+
+    /// Waits for the commits whose callers have gone.
+    pub async fn commits_finished(self) {
+        forces::commits_finished(self.0).await;
+    }
+
+    /// Starts every queue's peak and every structure's outage afresh, and marks the place in the logs.
+    pub fn reset_statistics(self) {
+        statistics::reset(&mut self.0.lock());
+    }
+
+    /// Adds an event of something that is built on the group.
+    pub fn publish(self, kind: EventKind, subject: &str, text: String) {
+        self.0.lock().publish(kind, subject, text);
+    }
+
+    /// Stops the group as a crash would, whoever still holds it. Once this returns, nothing more is written.
+    pub fn stop_abruptly(self) {
+        opening::stop_abruptly(self.0);
+    }
+}
+
+fn names_in(changes: &[Change]) -> Vec<QueueName> {
+    changes.iter().filter_map(Change::queue_name).cloned().collect()
+}

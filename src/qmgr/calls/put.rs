@@ -1,0 +1,173 @@
+//! A put: its checks, in the order that plexq makes them, and its entry.
+
+use std::{sync::Arc, task::Waker};
+
+use super::{Caller, log, open, room, syncpoint, wait};
+use crate::{
+    facility::{Entry, EntryRef, Hold, NEVER_LOGGED, NOT_LOGGED_YET, Port},
+    model::{
+        definition::{Delivery, expiry_cap},
+        id::Id,
+        index::HandleIndex,
+        message::{MAX_PRIORITY, Message},
+        reason::Reason,
+        space::Residence,
+        time::Time,
+        work::Work,
+    },
+    qmgr::{
+        marks::Mark,
+        request::{Access, Placed, Syncpoint},
+        state::State,
+        stored::Stored,
+        tables::{
+            disk_room::PUT_RECORD_BYTES,
+            log_queue::Force,
+            units::{Operation, OperationKind},
+        },
+    },
+};
+
+/// A put that has been made.
+pub(crate) struct Made {
+    pub id: Id,
+    pub placed: Placed,
+    /// To wait for, if the put is a persistent unit of its own.
+    pub force: Option<Force>,
+}
+
+/// What the message, the alias and the queue settle between them.
+struct Settled {
+    persistent: bool,
+    priority: u8,
+    level: u8,
+    deadline: Time,
+    length: u32,
+}
+
+#[inline]
+pub(crate) fn put(
+    state: &mut State,
+    caller: Caller,
+    message: Message,
+    syncpoint: Syncpoint,
+    waker: &Waker,
+    work: &mut Work,
+) -> Result<Made, Reason> {
+    let port = open::port(state, caller.session, caller.handle)?;
+    let Settled { persistent, priority, level, deadline, length } = settle(state, caller.handle, port, &message)?;
+    let in_syncpoint = syncpoint.covers(persistent);
+    let log_bytes = if persistent { PUT_RECORD_BYTES + u64::from(length) } else { 0 };
+    if in_syncpoint {
+        room::check_unit(state, caller.context, log_bytes)?;
+    }
+    let residence = admit(state, port, length, persistent, work)?;
+    if persistent {
+        room::check_disk(state, log_bytes)?;
+    }
+    room::check_memory(state, length)?;
+    let key = state.sequence.next_key().ok_or(Reason::StorageMediumFull)?;
+
+    let hold = if persistent || in_syncpoint { Hold::UncommittedPut } else { Hold::Available };
+    let entry = Entry {
+        key,
+        logged: if persistent { NOT_LOGGED_YET } else { NEVER_LOGGED },
+        deadline,
+        length,
+        level,
+        backouts: 0,
+        residence,
+        hold,
+        content: Stored::in_memory(Arc::new(message.into_envelope(priority, state.now))),
+    };
+    let id = entry.message_id(state.stem);
+    let entry = state.facility.write(port.list, entry, work);
+    if persistent {
+        log::buffer_put(state, port.member, length, work);
+    }
+    note_written(state, entry, work);
+
+    let mut force = None;
+    if hold == Hold::Available {
+        wait::announce(state, entry);
+    } else {
+        let operation = Operation { kind: OperationKind::Put, persistent, entry };
+        if in_syncpoint {
+            syncpoint::enlist(state, caller.context, port.member, operation, log_bytes);
+        } else {
+            force =
+                Some(syncpoint::commit_alone(state, caller.context, port.member, operation, log_bytes, waker, work));
+        }
+    }
+    Ok(Made { id, placed: Placed { key, slot: entry.slot }, force })
+}
+
+#[inline]
+fn settle(state: &State, handle: HandleIndex, port: Port, message: &Message) -> Result<Settled, Reason> {
+    let alias = open::alias_of(state, handle);
+    let queue = &state.objects[port.list.index];
+    let definition = queue.definition();
+    let priority = message.priority.unwrap_or(alias.map_or(definition.defprty, |alias| alias.defprty));
+    let length = message.length();
+    if !state.sessions[handle].access().includes(Access::OUTPUT) {
+        return Err(Reason::NotOpenForOutput);
+    }
+    if queue.is_frozen() {
+        return Err(Reason::ListInUse);
+    }
+    if !definition.put || alias.is_some_and(|alias| !alias.put) {
+        return Err(Reason::PutInhibited);
+    }
+    if priority > MAX_PRIORITY {
+        return Err(Reason::PriorityError);
+    }
+    if message.expiry.is_some_and(|lifetime| lifetime.is_zero()) {
+        return Err(Reason::ExpiryError);
+    }
+    if length > definition.maxmsgl.into() {
+        return Err(Reason::MessageTooBigForQueue);
+    }
+    let alias_cap = alias.and_then(|alias| alias.capexpry);
+    let mut deadline = Time::NEVER;
+    for lifetime in [message.expiry, expiry_cap(definition.capexpry), expiry_cap(alias_cap)].into_iter().flatten() {
+        deadline = deadline.min(state.now + lifetime);
+    }
+    Ok(Settled {
+        persistent: message.persistent.unwrap_or(alias.map_or(definition.defpsist, |alias| alias.defpsist)),
+        priority,
+        level: if definition.msgdlvsq == Delivery::Fifo { definition.defprty } else { priority },
+        deadline,
+        length: length as u32,
+    })
+}
+
+#[inline]
+fn admit(state: &mut State, port: Port, length: u32, persistent: bool, work: &mut Work) -> Result<Residence, Reason> {
+    if persistent && !state.facility.structure(port.list.structure).policy().recover {
+        return Err(Reason::PersistentNotAllowed);
+    }
+    let maxdepth = state.objects[port.list.index].definition().maxdepth;
+    let admitted = state.facility.admit(port, length, maxdepth, work);
+    if admitted.is_err() {
+        room::watch_fullness(state, port.list.structure);
+    }
+    Ok(admitted?)
+}
+
+#[inline]
+fn note_written(state: &mut State, entry: EntryRef, work: &Work) {
+    let depth = state.facility.list(entry.list.index).depth();
+    let written = state.facility.entry_mut(entry);
+    if let Stored::InMemory { written_at, .. } = &mut written.content {
+        *written_at = state.now.after_nanos(state.costs.nanos_of(work));
+    }
+    let queue = &mut state.objects[entry.list.index];
+    queue.note_entry(depth, written.deadline);
+    queue.count_put(state.now, depth);
+    match written.residence {
+        Residence::FACILITY => {}
+        Residence::DB2 => state.mark(Mark::OffloadedToDb2),
+        _ => state.mark(Mark::OffloadedToDataSet),
+    }
+    room::watch_fullness(state, entry.list.structure);
+}

@@ -1,0 +1,47 @@
+//! The account of the time in which no member can use a structure.
+
+use std::time::Duration;
+
+use crate::model::time::Time;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Outage {
+    /// Of those that have ended.
+    past: Duration,
+    since: Option<Time>,
+    /// The part that reading the logs in parallel would have spared.
+    avoidable: Duration,
+}
+
+impl Outage {
+    pub fn is_over(self) -> bool {
+        self.since.is_none()
+    }
+
+    pub fn total(self, now: Time) -> Duration {
+        self.past + self.since.map_or(Duration::ZERO, |since| now - since)
+    }
+
+    pub fn fastest(self, now: Time) -> Duration {
+        self.total(now).saturating_sub(self.avoidable)
+    }
+
+    pub fn begin(&mut self, now: Time) {
+        self.since.get_or_insert(now);
+    }
+
+    /// Says whether there was one.
+    pub fn end(&mut self, now: Time) -> bool {
+        let Some(since) = self.since.take() else { return false };
+        self.past += now - since;
+        true
+    }
+
+    pub fn add_avoidable(&mut self, span: Duration) {
+        self.avoidable += span;
+    }
+
+    pub fn start_afresh(&mut self, now: Time) {
+        *self = Self { since: self.since.map(|_| now), ..Self::default() };
+    }
+}
