@@ -33,7 +33,6 @@ pub struct Connection {
     session: SessionIndex,
     unit: UnitOfWork,
     waited_until: Time,
-    alarm: crate::platform::Alarm, // STAGE1
 }
 
 impl Connection {
@@ -43,7 +42,7 @@ impl Connection {
         let known = &state.sessions()[session];
         let member = state.members()[known.member()].name().clone();
         let unit = UnitOfWork::new(owner, known.context(), member);
-        Ok(Self { session, unit, waited_until: Time::default(), alarm: Default::default() })
+        Ok(Self { session, unit, waited_until: Time::default() })
     }
 
     /// The member that it is connected to.
@@ -188,7 +187,7 @@ impl Connection {
 
     async fn receive(&mut self, queue: &Queue, request: Request) -> Result<Received, CallError> {
         let caller = self.caller(queue, self.unit.context())?;
-        calls::get(self.unit.runtime(), caller, &request, &mut self.waited_until, &mut self.alarm).await
+        calls::get(self.unit.runtime(), caller, &request, &mut self.waited_until).await
     }
 
     #[inline]
@@ -200,7 +199,6 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.alarm.clear(self.unit.runtime().platform()); // STAGE1
         connect::disconnect(&mut self.unit.runtime().lock(), self.session);
     }
 }

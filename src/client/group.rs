@@ -69,6 +69,8 @@ impl Group {
     }
 
     /// The time since 1970 for a live group, and since its simulation began for a simulated one. It never runs back.
+    ///
+    /// In a simulation it is the calling task's own time, which includes the cost of the call that the task made last.
     pub fn now(&self) -> Duration {
         self.platform().now().since_zero()
     }
@@ -191,6 +193,7 @@ impl Group {
     /// # Errors
     /// If the target does not exist.
     pub async fn fail(&self, target: &Target) -> Result<(), AdminError> {
+        self.platform().pay_debt().await;
         if *target == Target::Power {
             opening::lose_power(self.runtime()).await;
             return Ok(());
@@ -204,6 +207,7 @@ impl Group {
     /// # Errors
     /// If the target is not something that restarts, or the files cannot be used.
     pub async fn restart(&self, target: &Target) -> Result<(), AdminError> {
+        self.platform().pay_debt().await;
         let members = failure::mend(&mut self.runtime().lock(), target)?;
         let restarting = opening::restart(Arc::clone(self.runtime()), members);
         Ok(self.platform().finish(restarting).await?)

@@ -44,10 +44,7 @@ impl Queue {
     /// A get in a unit that its connection began, which leaves the connection free for other calls meanwhile.
     pub(crate) async fn get_in(&mut self, unit: &mut UnitOfWork, options: Get) -> Result<Received, CallError> {
         let caller = Caller { session: self.session, handle: self.handle, context: unit.context() };
-        let mut alarm = crate::platform::Alarm::default(); // STAGE1
-        let got = calls::get(&self.runtime, caller, &options.into(), &mut Time::default(), &mut alarm).await;
-        alarm.clear(self.runtime.platform());
-        got
+        calls::get(&self.runtime, caller, &options.into(), &mut Time::default()).await
     }
 }
 

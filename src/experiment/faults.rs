@@ -7,7 +7,9 @@ use crate::{
     client::{BackupRequest, Group, StructureState},
     model::{
         cost::{Costs, Transfer},
+        log_buffer::LogLimits,
         target::Target,
+        units::KIB,
     },
     platform::sim::{Conditions, Simulation},
 };
@@ -93,6 +95,12 @@ pub(crate) fn brisk_world(seed: u64, jitter: Duration, step_limit: u64) -> Simul
         duplexed_request: micros(40),
         logged_commit: micros(10),
         log_write: transfer(200, 1.0),
+        log_limits: LogLimits {
+            rewrites_pages: true,
+            write_bytes: 64 * KIB,
+            threshold_bytes: 16 * KIB,
+            buffer_bytes: 96 * KIB,
+        },
         log_read: transfer(300, 2.0),
         restore: transfer(300, 2.0),
         rebuild: transfer(500, 0.0),

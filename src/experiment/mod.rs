@@ -25,7 +25,8 @@ pub use verify::Verify;
 
 pub use crate::scenario::Scenario;
 
-/// Tells one piece of work from another, for a given release.
-fn fingerprint(work: &impl std::fmt::Debug) -> String {
-    format!("{:08x}", crc32fast::hash(format!("{} {work:?}", env!("CARGO_PKG_VERSION")).as_bytes()))
+/// Tells one piece of work from another by what the user gave, for a given version.
+fn fingerprint(given: serde_json::Value) -> String {
+    let text = format!("{} {given}", env!("CARGO_PKG_VERSION"));
+    format!("{:08x}", crc32fast::hash(text.as_bytes()))
 }

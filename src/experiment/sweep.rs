@@ -8,6 +8,8 @@ use std::{
     time::Duration,
 };
 
+use serde_json::json;
+
 use super::{
     Compare, Estimate, Monitor, RunError, Scenario,
     footprint::Machine,
@@ -157,7 +159,8 @@ impl<'a> Sweep<'a> {
     }
 
     fn prepare(&self, profile: Option<&Profile>) -> Result<Work, SweepError> {
-        let fingerprint = super::fingerprint(&(self.scenario.plans(), &self.axes, profile, self.runs));
+        let hardware = profile.map(Profile::as_given);
+        let fingerprint = super::fingerprint(json!([self.scenario.as_given(), self.axes, hardware, self.runs]));
         let (scenario, shards) = (self.scenario.name().to_owned(), Some(self.shard.count).filter(|&count| count > 1));
         let blank = Grid { schema: SCHEMA, scenario, fingerprint, vary: self.axes.clone(), points: Vec::new(), shards };
         if let Some(twice) =

@@ -14,8 +14,10 @@ pub(crate) struct Amount {
     pub messages: f64,
     pub elements: f64,
     pub data_set_bytes: f64,
-    /// What their being offloaded adds to putting them, or to getting them.
-    pub offload_seconds: f64,
+    /// How many of them lie outside the structure.
+    pub offloaded: f64,
+    /// What their data adds to putting them, or to getting them.
+    pub data_seconds: f64,
 }
 
 /// A message's times, in seconds into the run. One that set the scene was never due, and has NaN.
@@ -61,7 +63,8 @@ impl AddAssign for Amount {
         self.messages += more.messages;
         self.elements += more.elements;
         self.data_set_bytes += more.data_set_bytes;
-        self.offload_seconds += more.offload_seconds;
+        self.offloaded += more.offloaded;
+        self.data_seconds += more.data_seconds;
     }
 }
 
@@ -73,7 +76,8 @@ impl Mul<f64> for Amount {
             messages: self.messages * factor,
             elements: self.elements * factor,
             data_set_bytes: self.data_set_bytes * factor,
-            offload_seconds: self.offload_seconds * factor,
+            offloaded: self.offloaded * factor,
+            data_seconds: self.data_seconds * factor,
         }
     }
 }
@@ -86,7 +90,8 @@ impl Sub for Amount {
             messages: self.messages - less.messages,
             elements: self.elements - less.elements,
             data_set_bytes: self.data_set_bytes - less.data_set_bytes,
-            offload_seconds: self.offload_seconds - less.offload_seconds,
+            offloaded: self.offloaded - less.offloaded,
+            data_seconds: self.data_seconds - less.data_seconds,
         }
     }
 }
@@ -207,7 +212,7 @@ impl Prospect<'_> {
     /// The time of put that servers reach from `start` in `budget` seconds, at `seconds` for each message.
     pub fn reach(&self, start: f64, mut budget: f64, seconds: f64) -> f64 {
         for cohort in self.cohorts() {
-            let whole = cohort.messages * (seconds + cohort.each.offload_seconds);
+            let whole = cohort.messages * (seconds + cohort.each.data_seconds);
             let skipped = cohort.share_before(start);
             if whole * (1.0 - skipped) > budget {
                 return cohort.first.towards(cohort.last, skipped + budget / whole).put;

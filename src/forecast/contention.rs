@@ -49,7 +49,7 @@ impl Pool {
         if effort.forces > 0.0 {
             let force = log.force(effort.bytes_a_force(), costs);
             let wait = self.wait(effort, force, is_regular, log).max(log.wait_for_backup(effort, force));
-            seconds += effort.forces * (force + wait);
+            seconds += effort.forces * (force + wait - effort.written_ahead(costs));
         }
         let before = std::mem::replace(&mut self.seconds, seconds.max(LEAST_SECONDS));
         (self.seconds / before - 1.0).abs()

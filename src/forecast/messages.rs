@@ -137,6 +137,7 @@ impl Messages {
             totals.structures[class.structure].logged += puts.made * effort.log_bytes;
             totals.calls += puts.refused;
             tally.calls[2] += puts.made * effort.commits;
+            tally.put_units += puts.made * effort.units;
             tally.reject(puts.reason.unwrap_or(step.lack_of_room(class.queue, flow)), puts.refused, now);
         });
         let last = stamp(end, producers.behind());
@@ -275,6 +276,8 @@ impl Messages {
         tally.completions += consumed - dropped;
         tally.calls[1] += movement.served * outcome.deliveries;
         tally.calls[2] += movement.served * service.current().commits;
+        tally.get_units += movement.served * service.current().units;
+        tally.empty_gets += movement.served * service.goes_idle();
         tally.failed_attempts += movement.served * (outcome.deliveries - outcome.succeeds);
         tally.redelivered += movement.served * (outcome.deliveries - f64::from(stage == Stage::Fresh));
         tally.handling_seconds = service.seconds();

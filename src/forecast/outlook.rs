@@ -106,7 +106,7 @@ impl Records {
             peak.messages = peak.messages.max(structure.used().messages);
             peak.elements = peak.elements.max(structure.used().elements);
             peak.data_set_bytes = peak.data_set_bytes.max(structure.busiest_data_set_bytes());
-            peak.offload_seconds = peak.offload_seconds.max(structure.used().offload_seconds);
+            peak.offloaded = peak.offloaded.max(structure.used().offloaded);
         }
     }
 

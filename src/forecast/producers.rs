@@ -65,11 +65,11 @@ impl Producers {
         self.retries = retries;
     }
 
-    /// `offload_seconds` is what offloading adds to a put.
-    pub fn price(&mut self, flow: &Flow, is_duplexed: bool, offload_seconds: f64, costs: &Costs) {
-        let put = Call::put(flow.size.mean(), flow.persistent, is_duplexed, flow.puts_under_syncpoint());
+    /// `data_seconds` is what the data adds to a put.
+    pub fn price(&mut self, flow: &Flow, structure: usize, data_seconds: f64, conditions: &Conditions, costs: &Costs) {
+        let put = Call::put(flow.size.mean(), flow.persistent, structure, flow.puts_under_syncpoint(), conditions);
         self.effort = Effort::of(&[put], flow.batch.into(), costs);
-        self.effort.seconds += offload_seconds;
+        self.effort.seconds += data_seconds;
         self.refusal_seconds = costs.request.as_secs_f64();
     }
 

@@ -238,7 +238,7 @@ impl Forecast {
             messages: usage.room.entries as f64,
             elements: usage.room.elements as f64,
             data_set_bytes: usage.data_set_bytes.iter().sum::<u64>() as f64,
-            offload_seconds: 0.0,
+            ..Amount::default()
         };
         self.in_engine = usage.iter().map(amount).collect();
         self.measure_structures();

@@ -33,6 +33,8 @@ pub(super) struct Service {
     outcome: Outcome,
     /// The get and any put of a delivery that succeeds.
     calls: Vec<Call>,
+    /// The share of messages after which a server finds the queue empty.
+    goes_idle: f64,
     /// All else that the mean message takes.
     beside: Effort,
     batch: f64,
@@ -67,17 +69,21 @@ impl Service {
     pub fn price(&mut self, class: &Class, fails: f64, is_watched: bool, inputs: Inputs, each: &[Amount]) {
         let Inputs { plan, classes, conditions, costs, .. } = inputs;
         let flow = &plan.flows[class.key.flow];
-        let is_duplexed = conditions.structures[class.structure].is_duplexed;
         let put_of = |target: usize, in_syncpoint: bool| {
             let target = &classes.all()[target];
             let flow = &plan.flows[target.key.flow];
-            let is_duplexed = conditions.structures[target.structure].is_duplexed;
             let length = flow.size.mean() + f64::from(target.extra_bytes);
-            Call::put(length, flow.persistent, is_duplexed, in_syncpoint || flow.puts_under_syncpoint())
+            Call::put(
+                length,
+                flow.persistent,
+                target.structure,
+                in_syncpoint || flow.puts_under_syncpoint(),
+                conditions,
+            )
         };
         let is_moved = !class.key.stage.is_served();
         let in_syncpoint = is_moved || flow.syncpoint.unwrap_or(flow.persistent || is_watched);
-        let get = Call::get(flow.persistent, is_duplexed, in_syncpoint);
+        let get = Call::get(flow.persistent, class.structure, in_syncpoint, conditions);
         self.outcome = outcome(class, if is_moved { 0.0 } else { fails }, flow.poison);
         self.calls = [get].into_iter().chain(class.next.map(|next| put_of(next, in_syncpoint))).collect();
         self.batch = if is_moved { 1.0 } else { flow.batch.into() };
@@ -89,13 +95,13 @@ impl Service {
 
         let Outcome { deliveries, succeeds, fails } = self.outcome;
         let service = if is_moved { 0.0 } else { flow.service.mean().as_secs_f64() };
-        let offloading = class.next.map_or(0.0, |next| each[next].offload_seconds);
-        self.beside = Effort::pause(deliveries * service + succeeds * offloading);
+        let next_data = class.next.map_or(0.0, |next| each[next].data_seconds);
+        self.beside = Effort::pause(deliveries * service + succeeds * next_data);
         let mut backed_out = deliveries - succeeds;
         for (target, share) in class.failed.into_iter().zip(fails).filter(|_| class.deliveries.is_some()) {
             let Some(target) = target else { continue };
             let mut moving = Effort::of(&[get, put_of(target, true)], 1.0, costs);
-            moving.seconds += costs.request.as_secs_f64() + each[target].offload_seconds;
+            moving.seconds += costs.request.as_secs_f64() + each[target].data_seconds;
             // The broker commits a move, and the server does not.
             moving.commits = 0.0;
             self.beside += moving.times(share);
@@ -107,7 +113,8 @@ impl Service {
         self.current = self.busy;
         self.alone = self.busy.seconds;
         if self.busy.forces > 0.0 {
-            self.alone += self.busy.forces * costs.log_force(self.busy.bytes_a_force() as u64).as_secs_f64();
+            let force = costs.log_force(self.busy.bytes_a_force() as u64).as_secs_f64();
+            self.alone += self.busy.forces * (force - self.busy.written_ahead(costs));
         }
         if is_moved {
             // The broker opens both queues for each message, and moves one at a time.
@@ -126,6 +133,10 @@ impl Service {
 
     pub fn current(&self) -> Effort {
         self.current
+    }
+
+    pub fn goes_idle(&self) -> f64 {
+        self.goes_idle
     }
 
     pub fn drops(&self) -> bool {
@@ -154,10 +165,12 @@ impl Service {
 
     /// Works out how full the batches are, when the queue's arrivals keep its servers this busy.
     pub fn fill_batches(&mut self, load: f64, is_behind: bool, costs: &Costs) {
+        let servers: f64 = self.pools().map(|pool| pool.count).sum();
+        let finds_more = if self.is_random { chance_of_waiting(load.min(BUSIEST), servers) } else { 0.0 };
+        self.goes_idle = if is_behind { 0.0 } else { (1.0 - finds_more) / (self.burst / servers).max(1.0) };
         if self.batch == 1.0 {
             return;
         }
-        let servers: f64 = self.pools().map(|pool| pool.count).sum();
         let unbatched = self.effort(1.0, costs);
         let force = costs.log_force(unbatched.log_bytes as u64).as_secs_f64();
         let at_log = self.seconds - self.busy.seconds;
@@ -176,10 +189,10 @@ impl Service {
         }
     }
 
-    /// `offload_seconds` is what offloading adds to a get now. Says by what share its servers' times moved, at most.
-    pub fn retime(&mut self, offload_seconds: f64, logs: &[LogLoad], costs: &Costs) -> f64 {
+    /// `data_seconds` is what the data adds to a get now. Says by what share its servers' times moved, at most.
+    pub fn retime(&mut self, data_seconds: f64, logs: &[LogLoad], costs: &Costs) -> f64 {
         let mut effort = self.busy;
-        effort.seconds += offload_seconds;
+        effort.seconds += data_seconds;
         let mut moved = 0.0_f64;
         let mut servers = 0.0;
         for pool in self.pools.iter_mut().filter(|pool| pool.working() > 0.0) {
@@ -187,7 +200,7 @@ impl Service {
             servers += pool.count;
         }
         if servers > 0.0 {
-            self.seconds = servers / self.capacity() - offload_seconds;
+            self.seconds = servers / self.capacity() - data_seconds;
         }
         moved
     }

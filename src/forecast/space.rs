@@ -55,10 +55,12 @@ pub(super) fn amount_of(
     let mut mean = Amount::default();
     for (length, share) in mixture {
         let mut one = Amount { messages: 1.0, elements: elements(length).into(), ..Amount::default() };
+        one.data_seconds = costs.data(Residence::FACILITY, length).as_secs_f64();
         if let Some(medium) = definition.offloads_to().filter(|_| length > longest_kept) {
             let residence = Residence::of(medium, 0);
             one.elements = OFFLOADED_ELEMENTS.into();
-            one.offload_seconds = costs.offloaded(residence, length).as_secs_f64();
+            one.offloaded = 1.0;
+            one.data_seconds = costs.data(residence, length).as_secs_f64();
             if medium == Offload::Smds {
                 one.data_set_bytes = data_set_bytes(length) as f64;
             }

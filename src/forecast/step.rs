@@ -288,8 +288,8 @@ impl Step {
     fn work_of(&self, start: Start, class: usize) -> [f64; 2] {
         let seconds = start.workload.service(class).seconds();
         let held = start.backlogs[class].total();
-        let arriving = self.classes[class].arrived() * (seconds + start.workload.each(class).offload_seconds);
-        [held.messages * seconds + held.offload_seconds, arriving]
+        let arriving = self.classes[class].arrived() * (seconds + start.workload.each(class).data_seconds);
+        [held.messages * seconds + held.data_seconds, arriving]
     }
 
     /// Of the classes that a server must put to before it can finish with a message, the one that refuses most, with
@@ -481,7 +481,7 @@ impl<'a> Waiting<'a> {
 
     fn work_before(&self, time: f64) -> f64 {
         let alive = self.prospect.before(time.max(self.expired_before)) - self.expired;
-        alive.messages * self.seconds + alive.offload_seconds
+        alive.messages * self.seconds + alive.data_seconds
     }
 }
 

@@ -22,6 +22,11 @@ pub(crate) struct Tally {
     pub failed_attempts: f64,
     /// The puts, gets and commits that were made while the clock ran.
     pub calls: [f64; 3],
+    /// The units that its producers and its servers committed. Persistent work outside syncpoint is a unit too.
+    pub put_units: f64,
+    pub get_units: f64,
+    /// Gets that found no message, so that their servers waited.
+    pub empty_gets: f64,
     pub completions: f64,
     /// By reason code.
     pub rejected: BTreeMap<u16, f64>,

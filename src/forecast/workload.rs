@@ -138,10 +138,9 @@ impl Workload {
             let class = &classes.all()[index];
             let rate = timetables.rate(index, now);
             let retries = flow.when_rejected == WhenRejected::Retry && now < plan.run.duration.as_secs_f64();
-            let is_duplexed = conditions.structures[class.structure].is_duplexed;
             let producers = &mut self.producers[index];
             producers.set_load(if in_engine[classes.component_of(index)] { 0.0 } else { rate }, retries);
-            producers.price(flow, is_duplexed, self.each[index].offload_seconds, costs);
+            producers.price(flow, class.structure, self.each[index].data_seconds, conditions, costs);
             producers.connect(flow, class.structure, class.refusal, &self.members, conditions);
             for pool in producers.pools().filter(|_| rate > 0.0) {
                 self.users[class.structure].insert(pool.member);
@@ -220,8 +219,8 @@ impl Workload {
         }
         for (place, class) in classes.all().iter().enumerate() {
             let left = step.class(place).left;
-            let offload_seconds = if left.messages > 0.0 { left.offload_seconds / left.messages } else { 0.0 };
-            let change = self.services[place].retime(offload_seconds, &self.logs, costs);
+            let data_seconds = if left.messages > 0.0 { left.data_seconds / left.messages } else { 0.0 };
+            let change = self.services[place].retime(data_seconds, &self.logs, costs);
             let queue = step.queue(class.queue);
             if queue.is_behind || queue.load > NEARLY_FLAT_OUT {
                 moved = moved.max(change);

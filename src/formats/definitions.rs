@@ -38,6 +38,8 @@ pub(crate) struct Definitions {
     /// The policy's file, once one has been read.
     pub policy: Option<Origin>,
     pub statements: Statements,
+    /// Of each file that was read.
+    pub checksums: Vec<u32>,
     unreadable: usize,
 }
 
@@ -75,6 +77,7 @@ impl Definitions {
     pub fn read_text(&mut self, path: &Path, encoding: Encoding) -> Result<String, InputError> {
         let text = file::read_text(path, file::open_text(path, encoding)?.1, MAX_TEXT_BYTES)?;
         self.check_encoding(&path.display().to_string(), &text);
+        self.checksums.push(crc32fast::hash(text.as_bytes()));
         Ok(text)
     }
 

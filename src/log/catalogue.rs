@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     amendment::{self, Amendment, changes_between},
     cipher::Cipher,
+    document::Document,
     error::StorageError,
     recovery_point::RecoveryPoint,
 };
@@ -38,6 +39,14 @@ pub(crate) struct Catalogue {
     /// The layout that its user last stated for it. Commands may have changed `layout` since.
     #[serde(default)]
     pub stated: Option<Arc<Layout>>,
+}
+
+impl Document for Catalogue {
+    type Amendment = Amendment;
+
+    fn amend(&mut self, amendment: &Amendment) {
+        Catalogue::amend(self, amendment);
+    }
 }
 
 impl Catalogue {

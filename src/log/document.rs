@@ -1,16 +1,37 @@
-//! Small files that are replaced whole: a header line, then JSON. Each is kept twice, so that losing one loses nothing.
+//! Small files of a header line and JSON, then a line for each amendment since the file was written whole.
+//! Each is kept twice, so that losing one loses nothing.
 
-use std::io;
+use std::{io, path::Path};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::error::{At, StorageError};
-use crate::{model::units::MIB, platform::disk::Disk};
+use crate::{
+    model::units::{KIB, MIB},
+    platform::disk::Disk,
+};
 
 /// The version of everything in a directory.
 pub(super) const FORMAT_VERSION: u32 = 2;
 /// Several times a catalogue with every limit reached.
 const MAX_BYTES: u64 = 256 * MIB;
+
+/// Amendments may grow to the length of the rest, or to this, before the document is written whole again.
+const LEAST_AMENDMENT_BYTES: u64 = 64 * KIB;
+
+pub(super) trait Document: DeserializeOwned {
+    type Amendment: DeserializeOwned;
+
+    fn amend(&mut self, amendment: &Self::Amendment);
+}
+
+/// Of both copies, as this process last wrote them.
+#[derive(Clone, Copy)]
+pub(super) struct Lengths {
+    /// Without the amendments.
+    whole: u64,
+    all: u64,
+}
 
 /// The later of a document's intact copies.
 pub(super) struct Found<T> {
@@ -20,6 +41,7 @@ pub(super) struct Found<T> {
     pub version: u32,
     /// The other copy, if that is damaged, missing or older.
     pub bad_copy: Option<String>,
+    pub is_amended: bool,
 }
 
 pub(crate) enum WriteFailure {
@@ -32,8 +54,16 @@ pub(crate) enum WriteFailure {
 struct Intact {
     name: String,
     version: u32,
+    /// Of the last amendment, if there is one.
     generation: u64,
     json: Vec<u8>,
+    amendments: Vec<Vec<u8>>,
+}
+
+impl Lengths {
+    pub fn has_room_to_amend(self) -> bool {
+        self.all - self.whole < self.whole.max(LEAST_AMENDMENT_BYTES)
+    }
 }
 
 impl<T> Found<T> {
@@ -56,7 +86,7 @@ pub(super) fn copies(name: &str) -> [String; 2] {
     [name.to_owned(), format!("{name}.copy")]
 }
 
-pub(super) fn read<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
+pub(super) fn read<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
     let [first_name, second_name] = copies(name);
     let (chosen, bad_copy) = match (read_copy(disk, &first_name), read_copy(disk, &second_name)) {
         (Err(error @ StorageError::NewerFormat { .. }), _) | (_, Err(error @ StorageError::NewerFormat { .. })) => {
@@ -64,7 +94,7 @@ pub(super) fn read<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<F
         }
         (Ok(first), Ok(second)) if first.generation > second.generation => (first, Some(second_name)),
         (Ok(first), Ok(second)) if first.generation < second.generation => (second, Some(first_name)),
-        (Ok(first), Ok(second)) if first.json == second.json => (first, None),
+        (Ok(first), Ok(second)) if first.json == second.json && first.amendments == second.amendments => (first, None),
         (Ok(_), Ok(_)) => return Err(StorageError::damaged(&disk.path(name), 0_u64, "its two copies disagree")),
         (Ok(first), Err(StorageError::Missing { .. })) if first.version == 1 => (first, None),
         (Ok(first), Err(_)) => (first, Some(second_name)),
@@ -77,7 +107,7 @@ pub(super) fn read<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<F
 }
 
 /// For a salvage: the latest copy that can be used, whatever is wrong with the other.
-pub(super) fn read_any<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
+pub(super) fn read_any<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
     read(disk, name).or_else(|error| {
         let intact = copies(name).into_iter().find_map(|copy| read_copy(disk, &copy).ok());
         parse(disk, intact.ok_or(error)?, None)
@@ -85,7 +115,12 @@ pub(super) fn read_any<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Resu
 }
 
 /// Both copies are durable under temporary names before either is renamed.
-pub(super) fn write(disk: &dyn Disk, name: &str, generation: u64, value: &impl Serialize) -> Result<(), WriteFailure> {
+pub(super) fn write(
+    disk: &dyn Disk,
+    name: &str,
+    generation: u64,
+    value: &impl Serialize,
+) -> Result<Lengths, WriteFailure> {
     let json = serde_json::to_vec(value).map_err(io::Error::from).at(&disk.path(name));
     let json = json.map_err(WriteFailure::Unchanged)?;
     let bytes = [header_for(FORMAT_VERSION, generation, &json).as_bytes(), &json].concat();
@@ -96,7 +131,50 @@ pub(super) fn write(disk: &dyn Disk, name: &str, generation: u64, value: &impl S
     for copy in copies(name) {
         disk.rename(&temporary_name(&copy), &copy).at(&disk.path(&copy)).map_err(WriteFailure::Unknown)?;
     }
-    disk.sync_directory().at(&disk.path(name)).map_err(WriteFailure::Unknown)
+    disk.sync_directory().at(&disk.path(name)).map_err(WriteFailure::Unknown)?;
+    Ok(Lengths { whole: bytes.len() as u64, all: bytes.len() as u64 })
+}
+
+/// Whether both copies are still as they were written.
+pub(super) fn has_lengths(disk: &dyn Disk, name: &str, lengths: Lengths) -> bool {
+    let length_of = |copy: &String| disk.open_to_read(copy)?.length();
+    copies(name).iter().all(|copy| length_of(copy).is_ok_and(|length| length == lengths.all))
+}
+
+/// One copy is durable before the other is touched, so a power loss tears at most one.
+pub(super) fn append(
+    disk: &dyn Disk,
+    name: &str,
+    lengths: Lengths,
+    generation: u64,
+    amendment: &impl Serialize,
+) -> Result<Lengths, WriteFailure> {
+    let json = serde_json::to_vec(amendment).map_err(io::Error::from).at(&disk.path(name));
+    let json = json.map_err(WriteFailure::Unchanged)?;
+    let header = header_for(FORMAT_VERSION, generation, &json);
+    let bytes = [b"\n", header.as_bytes(), &json].concat();
+    let copies = copies(name);
+    for (place, copy) in copies.iter().enumerate() {
+        let Err(error) = append_to(disk, copy, &bytes, lengths.all).at(&disk.path(copy)) else {
+            continue;
+        };
+        // The copy that may be torn is mended first, while the other is sound.
+        let undone = copies[..=place].iter().rev().try_for_each(|copy| cut_back(disk, copy, lengths.all));
+        return Err(if undone.is_ok() { WriteFailure::Unchanged(error) } else { WriteFailure::Unknown(error) });
+    }
+    Ok(Lengths { all: lengths.all + bytes.len() as u64, ..lengths })
+}
+
+fn append_to(disk: &dyn Disk, name: &str, bytes: &[u8], end: u64) -> io::Result<()> {
+    let file = disk.open_to_write(name)?;
+    file.write_all_at(bytes, end)?;
+    file.sync()
+}
+
+fn cut_back(disk: &dyn Disk, name: &str, length: u64) -> io::Result<()> {
+    let file = disk.open_to_write(name)?;
+    file.set_length(length)?;
+    file.sync()
 }
 
 fn stage(disk: &dyn Disk, name: &str, bytes: &[u8]) -> io::Result<()> {
@@ -113,40 +191,60 @@ fn read_copy(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
     if length > MAX_BYTES {
         return Err(damaged("it is far too long"));
     }
-    let mut header = vec![0; length as usize];
-    file.read_exact_at(&mut header, 0).at(&path)?;
-    let json = header.split_off(memchr::memchr(b'\n', &header).map_or(0, |end| end + 1));
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(&mut bytes, 0).at(&path)?;
 
-    let words: Vec<_> = str::from_utf8(&header).unwrap_or_default().split_ascii_whitespace().collect();
+    let mut lines = bytes.split(|&byte| byte == b'\n');
+    let mut intact = read_part(&path, lines.next().unwrap_or_default(), lines.next().unwrap_or_default())?;
+    while let Some(header) = lines.next() {
+        let amendment = read_part(&path, header, lines.next().unwrap_or_default());
+        let amendment = amendment.map_err(|_| damaged("an amendment's checksum does not match"))?;
+        if amendment.generation <= intact.generation {
+            return Err(damaged("its amendments are out of order"));
+        }
+        intact.generation = amendment.generation;
+        intact.amendments.push(amendment.json);
+    }
+    Ok(Intact { name: name.to_owned(), ..intact })
+}
+
+/// A header line, and the JSON that it vouches for.
+fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageError> {
+    let damaged = |fault| StorageError::damaged(path, 0_u64, fault);
+    let words: Vec<_> = str::from_utf8(header).unwrap_or_default().split_ascii_whitespace().collect();
     let version = match words[..] {
         ["plexq", version, ..] => version.parse().ok(),
         _ => None,
     };
     let version = version.ok_or_else(|| damaged("it does not start with plexq's header"))?;
     if version > FORMAT_VERSION {
-        return Err(StorageError::NewerFormat { path, found: version, supported: FORMAT_VERSION });
+        return Err(StorageError::NewerFormat { path: path.to_owned(), found: version, supported: FORMAT_VERSION });
     }
     let generation = words.get(3).and_then(|word| word.parse().ok()).unwrap_or(0);
-    if header != header_for(version, generation, &json).as_bytes() {
+    if header != header_for(version, generation, json).trim_end().as_bytes() {
         return Err(damaged("its checksum does not match"));
     }
-    Ok(Intact { name: name.to_owned(), version, generation, json })
+    Ok(Intact { name: String::new(), version, generation, json: json.to_vec(), amendments: Vec::new() })
+}
+
+fn parse<T: Document>(disk: &dyn Disk, copy: Intact, bad_copy: Option<String>) -> Result<Found<T>, StorageError> {
+    let path = disk.path(&copy.name);
+    let mut value: T = parse_json(&path, &copy.json)?;
+    for amendment in &copy.amendments {
+        value.amend(&parse_json(&path, amendment)?);
+    }
+    let is_amended = !copy.amendments.is_empty();
+    Ok(Found { value, generation: copy.generation, version: copy.version, bad_copy, is_amended })
 }
 
 /// A field that is absent takes its default. One that is unknown is refused, since the next write would drop it.
-fn parse<T: DeserializeOwned>(
-    disk: &dyn Disk,
-    copy: Intact,
-    bad_copy: Option<String>,
-) -> Result<Found<T>, StorageError> {
-    let path = disk.path(&copy.name);
+fn parse_json<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T, StorageError> {
     let mut unknown = None;
-    let mut json = serde_json::Deserializer::from_slice(&copy.json);
+    let mut json = serde_json::Deserializer::from_slice(json);
     let value = serde_ignored::deserialize(&mut json, |field| unknown = Some(field.to_string()));
-    match (value, unknown) {
-        (_, Some(field)) => Err(StorageError::UnknownField { path, field }),
-        (Err(_), None) => Err(StorageError::damaged(&path, 0_u64, "its contents are not what its name says")),
-        (Ok(value), None) => Ok(Found { value, generation: copy.generation, version: copy.version, bad_copy }),
+    match unknown {
+        Some(field) => Err(StorageError::UnknownField { path: path.to_owned(), field }),
+        None => value.map_err(|_| StorageError::damaged(path, 0_u64, "its contents are not what its name says")),
     }
 }
 
@@ -171,7 +269,7 @@ mod tests {
     use super::*;
     use crate::{
         log::catalogue::Catalogue,
-        model::{definition::StructureDefinition, layout::Layout, name::MemberName},
+        model::{definition::StructureDefinition, id::Lrsn, layout::Layout, name::MemberName},
         platform::sim::SimulatedDisk,
     };
 
@@ -198,6 +296,41 @@ mod tests {
         assert_eq!(layout.queues["Q"].retry.as_ref().unwrap().attempts, 3);
         assert_eq!(layout.structures["APP1"].offld1th, 70);
         assert_eq!(layout.qmgr.maxumsgs, 10_000);
+    }
+
+    /// A catalogue at generation 1, then amendments that raise its floor.
+    fn amended_twice() -> (SimulatedDisk, [Lengths; 2]) {
+        let catalogue = Catalogue::new(Default::default(), MemberName::numbered(1), Layout::default(), 7);
+        let disk = SimulatedDisk::new(1);
+        let mut lengths = write(&disk, "catalogue", 1, &catalogue).ok().unwrap();
+        let lengths = [2, 3].map(|generation| {
+            let mut amendment = catalogue.amendment_to(&catalogue);
+            amendment.floor = Lrsn::first_of(generation);
+            lengths = append(&disk, "catalogue", lengths, generation.into(), &amendment).ok().unwrap();
+            lengths
+        });
+        (disk, lengths)
+    }
+
+    #[test]
+    fn an_amendment_cut_anywhere_in_one_copy_loses_nothing() {
+        let (disk, [_, last]) = amended_twice();
+        for length in (0..last.all).rev() {
+            cut_back(&disk, "catalogue", length).unwrap();
+            let found = read::<Catalogue>(&disk, "catalogue").unwrap();
+            assert_eq!((found.generation, found.value.floor), (3, Lrsn::first_of(3)));
+            assert_eq!(found.bad_copy.as_deref(), Some("catalogue"));
+        }
+    }
+
+    #[test]
+    fn a_torn_amendment_is_left_out_and_two_are_damage() {
+        let (disk, [first, last]) = amended_twice();
+        cut_back(&disk, "catalogue", last.all - 1).unwrap();
+        cut_back(&disk, "catalogue.copy", first.all).unwrap();
+        assert_eq!(read::<Catalogue>(&disk, "catalogue").unwrap().value.floor, Lrsn::first_of(2));
+        cut_back(&disk, "catalogue.copy", first.all - 1).unwrap();
+        assert!(matches!(read::<Catalogue>(&disk, "catalogue"), Err(StorageError::Damaged { .. })));
     }
 
     #[test]

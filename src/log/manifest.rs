@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::document::Document;
 use crate::model::id::Lrsn;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,5 +36,17 @@ impl Manifest {
             manifest.sealed.push(Sealed { number: self.segments_made, length, last_lrsn });
         }
         manifest
+    }
+}
+
+/// A manifest is always written whole.
+#[derive(Deserialize)]
+pub(super) enum NoAmendment {}
+
+impl Document for Manifest {
+    type Amendment = NoAmendment;
+
+    fn amend(&mut self, amendment: &NoAmendment) {
+        match *amendment {}
     }
 }

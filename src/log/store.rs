@@ -8,7 +8,7 @@ use super::{
     amendment::Amendment,
     catalogue::Catalogue,
     cipher::Cipher,
-    document::{self, FORMAT_VERSION, Found, WriteFailure},
+    document::{self, FORMAT_VERSION, Found, Lengths, WriteFailure},
     error::{At, StorageError},
     member_log::MemberLog,
     names::{self, CATALOGUE},
@@ -28,6 +28,8 @@ struct Access {
     directory_lock: Option<Box<dyn Send>>,
     /// The latest that a write has been given, whether or not it succeeded.
     generation: u64,
+    /// `None` if the catalogue must next be written whole.
+    lengths: Option<Lengths>,
 }
 
 pub(crate) struct Opened {
@@ -66,7 +68,7 @@ impl Unopened {
         let has_segments = names.iter().any(|name| names::as_segment(name).is_some());
         let (found, is_new) = match (document::read::<Catalogue>(&*disk, CATALOGUE), seed) {
             (Err(StorageError::Missing { .. }), Some(value)) if !has_segments => {
-                (Found { value, generation: 0, version: FORMAT_VERSION, bad_copy: None }, true)
+                (Found { value, generation: 0, version: FORMAT_VERSION, bad_copy: None, is_amended: false }, true)
             }
             (found, _) => (found?, false),
         };
@@ -83,7 +85,7 @@ impl Unopened {
     /// Every log is read before any is trimmed.
     pub fn open(self, options: &StoreOptions) -> Result<Opened, StorageError> {
         let Self { disk, directory_lock, names, found, is_new } = self;
-        let Found { value: mut catalogue, generation, version, bad_copy } = found;
+        let Found { value: mut catalogue, generation, version, bad_copy, is_amended } = found;
         let directory = disk.path("");
         // What a crashed process renamed may not be durable yet.
         disk.sync_directory().at(&directory)?;
@@ -107,6 +109,10 @@ impl Unopened {
             let loaded = log.load(&names, catalogue.openings)?;
             bad_copies.extend(loaded.bad_copy);
             tails.push(loaded.tail);
+        }
+        if is_amended {
+            // What a crashed process appended may not be durable yet.
+            store.write_catalogue(&mut catalogue)?;
         }
         let mut torn_bytes = Vec::new();
         for (log, tail) in store.logs.iter().zip(tails) {
@@ -139,7 +145,7 @@ impl Store {
                 least_generation,
             ));
         }
-        let access = Mutex::new(Access { directory_lock: Some(directory_lock), generation });
+        let access = Mutex::new(Access { directory_lock: Some(directory_lock), generation, lengths: None });
         Self { segment_files, logs, access }
     }
 
@@ -191,13 +197,25 @@ impl Store {
         let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
         catalogue.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
         access.generation += 1;
-        document::write(&*self.segment_files.disk, CATALOGUE, access.generation, catalogue)?;
+        access.lengths = None;
+        access.lengths = Some(document::write(&*self.segment_files.disk, CATALOGUE, access.generation, catalogue)?);
         self.segment_files.set_catalogue_generation(access.generation);
         Ok(())
     }
 
     /// Makes an amendment of `current` durable.
     pub fn amend_catalogue(&self, current: &Catalogue, amendment: &mut Amendment) -> Result<(), WriteFailure> {
+        let disk = &*self.segment_files.disk;
+        let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
+        let lengths = access.lengths.take().filter(|lengths| lengths.has_room_to_amend());
+        if let Some(lengths) = lengths.filter(|&lengths| document::has_lengths(disk, CATALOGUE, lengths)) {
+            amendment.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
+            access.generation += 1;
+            access.lengths = Some(document::append(disk, CATALOGUE, lengths, access.generation, amendment)?);
+            self.segment_files.set_catalogue_generation(access.generation);
+            return Ok(());
+        }
+        drop(access);
         let mut amended = current.clone();
         amended.amend(amendment);
         self.write_catalogue(&mut amended)?;

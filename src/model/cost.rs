@@ -3,8 +3,10 @@
 use std::{ops::AddAssign, time::Duration};
 
 use super::{
-    log_buffer::LogLimits,
+    log_buffer::{LOG_PAGE_BYTES, LogLimits, LogWrite},
     space::{ControlStorage, Residence},
+    time::nanos,
+    work::{Io, Work},
 };
 
 /// A commit shares its force with at most one piece of a backup, so a piece is small.
@@ -22,6 +24,10 @@ impl Transfer {
     pub fn of(self, bytes: u64) -> Duration {
         self.fixed.saturating_add(Duration::from_nanos((self.nanos_per_byte * bytes as f64) as u64))
     }
+
+    fn nanos_of(self, io: Io) -> f64 {
+        nanos(self.fixed) as f64 * f64::from(io.count) + self.nanos_per_byte * f64::from(io.bytes)
+    }
 }
 
 /// The prices that the simulator charges. By default everything is free.
@@ -31,14 +37,19 @@ pub(crate) struct Costs {
     pub request: Duration,
     /// One update of a duplexed structure.
     pub duplexed_request: Duration,
-    /// Looking at one more entry in a get that no index serves.
+    /// One more entry that a request looks at or changes.
     pub scanned_entry: Duration,
+    /// A byte of a message, between the application and the queue manager.
+    pub copy_nanos_per_byte: f64,
+    /// A byte of a message, between the queue manager and a facility.
+    pub facility_nanos_per_byte: f64,
     /// The queue manager's own time in a commit that logs, beside the force and the facility's requests.
     pub logged_commit: Duration,
-    /// One write to a log, by z/OS bytes.
+    /// One write to a log, by the bytes of its pages.
     pub log_write: Transfer,
-    /// The most that one write takes; a longer force needs several. Zero for no limit.
-    pub log_write_bytes: u64,
+    /// A write takes up to this much more, in proportion to its further pages, until those come to `log_ramp_bytes`.
+    pub log_ramp: Duration,
+    pub log_ramp_bytes: u64,
     pub log_limits: LogLimits,
     /// Reading a log in a recovery, by z/OS bytes.
     pub log_read: Transfer,
@@ -46,7 +57,7 @@ pub(crate) struct Costs {
     pub restore: Transfer,
     /// Writing or reading one message's data in a shared message data set.
     pub data_set: Transfer,
-    /// Writing or reading one message's data in Db2.
+    /// Writing or reading one piece of a message's data in Db2.
     pub db2: Transfer,
     /// Copying a structure to another facility, by bytes in use.
     pub rebuild: Transfer,
@@ -69,28 +80,90 @@ pub(crate) struct Replay {
 }
 
 impl Costs {
-    pub fn nanos_of(&self, _work: &super::work::Work) -> u64 {
-        0
-    } // STAGE1
+    /// The price of what a call has metered.
+    #[inline]
+    pub fn nanos_of(&self, work: &Work) -> u64 {
+        let each = |price: Duration, count: u32| nanos(price).saturating_mul(count.into());
+        let mut total = work.waited_nanos.saturating_add(each(self.request, work.requests));
+        let mut transfers = self.copy_nanos_per_byte * f64::from(work.copied_bytes);
+        transfers += self.facility_nanos_per_byte * f64::from(work.facility_bytes);
+        if work.duplexed_requests | work.further_entries | work.logged_commits != 0 {
+            total = total.saturating_add(each(self.duplexed_request, work.duplexed_requests));
+            total = total.saturating_add(each(self.scanned_entry, work.further_entries));
+            total = total.saturating_add(each(self.logged_commit, work.logged_commits));
+        }
+        if work.data_set.count | work.db2.count != 0 {
+            transfers += self.data_set.nanos_of(work.data_set) + self.db2.nanos_of(work.db2);
+        }
+        total = total.saturating_add(transfers as i64 as u64);
+        if work.log_backlog_bytes != 0 {
+            // The log is being written all the while that the put is under way.
+            total = total.max((self.log_nanos_per_byte() * f64::from(work.log_backlog_bytes)) as u64);
+        }
+        total
+    }
 
-    /// A put, a get, or a message's part in a syncpoint.
+    #[inline]
+    pub fn nanos_of_a_request(&self) -> u64 {
+        nanos(self.request)
+    }
+
+    #[inline]
+    pub fn nanos_of_log_write(&self, write: LogWrite) -> u64 {
+        let mut total = 0.0;
+        if write.rewrites_page {
+            total += self.nanos_of_pages(1.0);
+        }
+        if write.pages > 0 {
+            total += self.nanos_of_pages(write.pages as f64);
+        }
+        total as u64
+    }
+
+    /// Of one write to a log.
+    #[inline]
+    fn nanos_of_pages(&self, pages: f64) -> f64 {
+        let bytes = pages * LOG_PAGE_BYTES as f64;
+        let ramp_share = (bytes - LOG_PAGE_BYTES as f64) / self.log_ramp_bytes.max(1) as f64;
+        let ramp = nanos(self.log_ramp) as f64 * ramp_share.min(1.0);
+        nanos(self.log_write.fixed) as f64 + self.log_write.nanos_per_byte * bytes + ramp
+    }
+
+    /// Of a log that writes as much at a time as it can.
+    pub fn log_nanos_per_byte(&self) -> f64 {
+        let pages = (self.log_limits.write_bytes / LOG_PAGE_BYTES).max(1) as f64;
+        self.nanos_of_pages(pages) / (pages * LOG_PAGE_BYTES as f64)
+    }
+
+    /// The request of a put or a get, without its data.
     pub fn update(&self, is_duplexed: bool) -> Duration {
         if is_duplexed { self.duplexed_request } else { self.request }
     }
 
-    /// One write to the admin structure, then a move for each put and a delete for each get, and any logging.
-    pub fn syncpoint(&self, operations: usize, is_duplexed: bool, logs: bool) -> Duration {
-        let logging = if logs { self.logged_commit } else { Duration::ZERO };
-        self.request + logging + self.update(is_duplexed).saturating_mul(operations as u32)
+    /// Writing or reading a message's data where it lies.
+    pub fn data(&self, residence: Residence, length: u32) -> Duration {
+        Duration::from_nanos(self.nanos_of(&Work::of_data(residence, length)))
     }
 
-    /// Writing or reading a message's data where it lies.
-    pub fn offloaded(&self, residence: Residence, length: u32) -> Duration {
-        match residence {
-            Residence::FACILITY => Duration::ZERO,
-            Residence::DB2 => self.db2.of(length.into()),
-            _ => self.data_set.of(length.into()),
+    /// A syncpoint of one message on a structure that is not duplexed, without its force.
+    pub fn simple_syncpoint(&self, logs: bool) -> Duration {
+        let work = Work { requests: 2, logged_commits: logs.into(), ..Work::default() };
+        Duration::from_nanos(self.nanos_of(&work))
+    }
+
+    /// The mean time in which an idle log forces `bytes`, which may start anywhere in a page.
+    pub fn log_force(&self, bytes: u64) -> Duration {
+        let limits = &self.log_limits;
+        let further_pages = bytes as f64 / LOG_PAGE_BYTES as f64;
+        if limits.rewrites_pages && bytes < limits.threshold_bytes.min(limits.write_bytes) {
+            let further_write = further_pages.min(1.0) * self.nanos_of_pages(further_pages.max(1.0));
+            return Duration::from_nanos((self.nanos_of_pages(1.0) + further_write) as u64);
         }
+        let pages = further_pages + 1.0;
+        let most_pages = (limits.write_bytes / LOG_PAGE_BYTES).max(1) as f64;
+        let full_writes = ((pages - 0.5) / most_pages).floor();
+        let last_write = self.nanos_of_pages((pages - full_writes * most_pages).max(1.0));
+        Duration::from_nanos((full_writes * self.nanos_of_pages(most_pages) + last_write) as u64)
     }
 
     pub fn read_in_turn(&self, replay: &Replay) -> Duration {
@@ -104,12 +177,6 @@ impl Costs {
     pub fn restoring(&self, replay: &Replay) -> Duration {
         let requests = self.request.saturating_mul(replay.messages.try_into().unwrap_or(u32::MAX));
         self.restore.of(replay.backup_bytes) + requests
-    }
-
-    pub fn log_force(&self, bytes: u64) -> Duration {
-        let further_writes = bytes.saturating_sub(1).checked_div(self.log_write_bytes).unwrap_or(0);
-        let further = self.log_write.fixed.saturating_mul(further_writes.try_into().unwrap_or(u32::MAX));
-        self.log_write.of(bytes).saturating_add(further)
     }
 }
 

@@ -5,7 +5,7 @@ pub(crate) const LOG_PAGE_BYTES: u64 = 4096;
 /// How modelled hardware divides the log into writes. By default a force is one write, however long.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LogLimits {
-    /// A page that was written before it was full is written again by itself, so that a torn write cannot harm the
+    /// A page that was written before it was full is written again by itself before a short write, so that a torn write cannot harm the
     /// commits that it holds.
     pub rewrites_pages: bool,
     /// The most in one write.
@@ -23,9 +23,11 @@ pub(crate) struct LogBuffer {
     written: u64,
 }
 
+/// One write, after the rewriting of a page if that is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LogWrite {
     pub end: u64,
+    pub rewrites_page: bool,
     pub pages: u64,
 }
 
@@ -68,13 +70,17 @@ impl LogBuffer {
         if !is_forced && !is_long {
             return None;
         }
-        let start = self.written - self.written % LOG_PAGE_BYTES;
         let wanted = if is_forced { self.end } else { self.end - self.end % LOG_PAGE_BYTES };
-        let is_rewrite = limits.rewrites_pages && start < self.written && !is_long;
-        let most_pages = if is_rewrite { 1 } else { (limits.write_bytes / LOG_PAGE_BYTES).max(1) };
+        let mut start = self.written - self.written % LOG_PAGE_BYTES;
+        let is_across_pages = start < self.written && wanted > start + LOG_PAGE_BYTES;
+        let rewrites_page = limits.rewrites_pages && is_across_pages && !is_long;
+        if rewrites_page {
+            start += LOG_PAGE_BYTES;
+        }
+        let most_pages = (limits.write_bytes / LOG_PAGE_BYTES).max(1);
         let end = wanted.min(start.saturating_add(most_pages * LOG_PAGE_BYTES));
         let pages = if end > self.written { (end - start).div_ceil(LOG_PAGE_BYTES) } else { 0 };
-        Some(LogWrite { end, pages })
+        Some(LogWrite { end, rewrites_page, pages })
     }
 
     #[inline]
@@ -96,6 +102,7 @@ mod tests {
         let mut pages = Vec::new();
         while let Some(write) = buffer.next_write(is_forced && buffer.written < end, &LIMITS) {
             buffer.note_written(write);
+            pages.extend(write.rewrites_page.then_some(1));
             pages.push(write.pages);
         }
         pages

@@ -4,6 +4,9 @@ use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+/// No application structure can have this name.
+pub(crate) const ADMIN_STRUCTURE: &str = "CSQ_ADMIN";
+
 /// A name that MQ would not accept.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{name:?} is not a {kind} name: use {rule}")]

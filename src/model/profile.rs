@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
-use super::cost::{Costs, Transfer};
-use super::{space::ControlStorage, units::MIB};
+use super::{
+    cost::{Costs, Transfer},
+    log_buffer::LogLimits,
+    space::ControlStorage,
+    units::MIB,
+};
 
 /// The hardware that a simulation models.
 ///
@@ -51,7 +55,7 @@ pub(crate) enum Unit {
 
 /// Work that has a price. A result rests only on the figures of the work that its run did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Work {
+pub(crate) enum WorkKind {
     Recovery,
     Reallocation,
     PeerRecovery,
@@ -85,8 +89,8 @@ macro_rules! parameters {
                 match self { $(Self::$parameter => Unit::$unit,)* }
             }
 
-            fn work(self) -> Work {
-                match self { $(Self::$parameter => Work::$work,)* }
+            fn work(self) -> WorkKind {
+                match self { $(Self::$parameter => WorkKind::$work,)* }
             }
         }
     };
@@ -104,10 +108,16 @@ parameters! {
     Request = "request", Time, Request;
     DuplexedRequest = "duplexed_request", Time, Duplexing;
     ScannedEntry = "scanned_entry", Time, Scan;
+    CopyRate = "copy_rate", Rate, Request;
+    FacilityRate = "facility_rate", Rate, Request;
     LoggedCommit = "logged_commit", Time, Logging;
     LogWrite = "log_write", Time, Logging;
+    LogRamp = "log_ramp", Time, Logging;
+    LogRampSize = "log_ramp_size", Size, Logging;
     LogWriteRate = "log_write_rate", Rate, Logging;
     LogWriteSize = "log_write_size", Size, Logging;
+    LogWriteThreshold = "log_write_threshold", Size, Logging;
+    LogBuffers = "log_buffers", Size, Logging;
     MetroMirror = "metro_mirror", Time, Logging;
     MetroMirrorPerMib = "metro_mirror_per_mib", Time, Logging;
     ZHyperWrite = "zhyperwrite", Time, Logging;
@@ -117,6 +127,23 @@ parameters! {
     Db2 = "db2", Time, Db2;
     Db2Rate = "db2_rate", Rate, Db2;
     ControlStorage = "control_storage", Size, Space;
+}
+
+impl Figure {
+    /// For a parameter that a profile may leave out, which then costs nothing.
+    pub fn if_unstated(parameter: Parameter) -> Option<Self> {
+        let (amount, written) = match parameter {
+            Parameter::LogRamp => (0.0, "0s"),
+            Parameter::LogRampSize
+            | Parameter::CopyRate
+            | Parameter::FacilityRate
+            | Parameter::LogWriteThreshold
+            | Parameter::LogBuffers => (f64::INFINITY, "unlimited"),
+            _ => return None,
+        };
+        let basis = Basis::Assumed("the profile does not state it".to_owned());
+        Some(Self { amount, written: written.to_owned(), basis })
+    }
 }
 
 impl Mirroring {
@@ -137,6 +164,17 @@ impl Profile {
     /// The built-in name, or the file's path as given.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its name, and each figure as it was written.
+    pub(crate) fn as_given(&self) -> Vec<&str> {
+        let mirroring = match self.mirroring {
+            Mirroring::None => "none",
+            Mirroring::MetroMirror => "metro-mirror",
+            Mirroring::ZHyperWrite => "zhyperwrite",
+        };
+        let figures = self.figures.iter().map(|figure| figure.written.as_str());
+        [self.name.as_str(), mirroring].into_iter().chain(figures).collect()
     }
 
     pub(crate) fn figure(&self, parameter: Parameter) -> &Figure {
@@ -161,10 +199,18 @@ impl Profile {
             request: time(P::Request),
             duplexed_request: time(P::DuplexedRequest),
             scanned_entry: time(P::ScannedEntry),
+            copy_nanos_per_byte: 1e9 / amount(P::CopyRate),
+            facility_nanos_per_byte: 1e9 / amount(P::FacilityRate),
             logged_commit: time(P::LoggedCommit),
             log_write,
-            log_write_bytes: amount(P::LogWriteSize) as u64,
-            log_limits: Default::default(),
+            log_ramp: time(P::LogRamp),
+            log_ramp_bytes: amount(P::LogRampSize) as u64,
+            log_limits: LogLimits {
+                rewrites_pages: !log_write.fixed.is_zero(),
+                write_bytes: amount(P::LogWriteSize) as u64,
+                threshold_bytes: amount(P::LogWriteThreshold) as u64,
+                buffer_bytes: amount(P::LogBuffers) as u64,
+            },
             log_read: transfer(Duration::ZERO, P::LogReadRate),
             restore: transfer(Duration::ZERO, P::RestoreRate),
             data_set: transfer(time(P::DataSet), P::DataSetRate),
@@ -179,7 +225,7 @@ impl Profile {
     }
 
     /// What a result rests on that no source confirms, given the work that it involved.
-    pub(crate) fn assumptions(&self, involved: impl Fn(Work) -> bool) -> Vec<String> {
+    pub(crate) fn assumptions(&self, involved: impl Fn(WorkKind) -> bool) -> Vec<String> {
         let unused_mirrors = Mirroring::WORDS.iter().filter(|(_, other)| *other != self.mirroring);
         let unused: Vec<_> = unused_mirrors.filter_map(|(_, other)| other.parameters()).flatten().collect();
         let used = Parameter::ALL.iter().filter(|parameter| involved(parameter.work()) && !unused.contains(parameter));
@@ -191,10 +237,10 @@ impl Profile {
         });
         let formulas = [
             (
-                Work::Recovery,
+                WorkKind::Recovery,
                 "A recovery is a reallocation, a log pass and a restore; no published timing confirms this",
             ),
-            (Work::Logging, "Log records have the sizes that IBM gave for version 6, on shared queues too"),
+            (WorkKind::Logging, "Log records have the sizes that IBM gave for version 6, on shared queues too"),
         ];
         let mut assumptions: Vec<_> = figures.collect();
         assumptions.extend(formulas.into_iter().filter(|&(work, _)| involved(work)).map(|(_, text)| text.to_owned()));

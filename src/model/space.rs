@@ -49,6 +49,14 @@ impl Residence {
         }
     }
 
+    /// Where a message goes before any offload rule is in force.
+    pub fn while_there_is_room(medium: Option<Offload>, length: u32) -> Self {
+        match medium {
+            Some(medium) if length > MAX_IN_FACILITY_BYTES => Self::of(medium, 0),
+            _ => Self::FACILITY,
+        }
+    }
+
     /// The member whose data set this is.
     pub fn data_set(self) -> Option<usize> {
         Some(self.0.into()).filter(|&member| member < MAX_MEMBERS)

@@ -48,11 +48,6 @@ pub struct Requests {
 }
 
 impl Work {
-    /// One request, with nothing else.
-    pub fn of_a_request() -> Self {
-        Self { requests: 1, ..Self::default() }
-    }
-
     /// Writing a message's data to where it lies, or reading it from there.
     pub fn of_data(residence: Residence, length: u32) -> Self {
         let mut work = Self::default();

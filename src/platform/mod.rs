@@ -1,7 +1,7 @@
 //! The seam between the engine and the world: time, tasks, files, parallel work and the cost of a request.
 //!
 //! The live side is tokio, real files and real threads. The simulated side is one thread, a virtual clock and a
-//! disk in memory.
+//! disk that knows what is durable.
 
 pub(crate) mod disk;
 pub(crate) mod live;
@@ -18,9 +18,12 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use self::waking::{Alarm, Passing};
+pub(crate) use self::waking::Passing;
 use self::{live::Live, sim::Simulation, task::Task, waking::Sleep};
-use crate::model::{cost::Costs, time::Time};
+use crate::model::{
+    cost::Costs,
+    time::{Time, nanos},
+};
 
 #[derive(Clone)]
 pub(crate) enum Platform {
@@ -29,7 +32,18 @@ pub(crate) enum Platform {
 }
 
 impl Platform {
+    /// The calling task's time, which includes what it owes for its calls.
+    #[inline]
     pub fn now(&self) -> Time {
+        match self {
+            Self::Live(live) => live.now(),
+            Self::Simulated(simulation) => simulation.task_time(),
+        }
+    }
+
+    /// The time that every task has reached.
+    #[inline]
+    pub fn clock(&self) -> Time {
         match self {
             Self::Live(live) => live.now(),
             Self::Simulated(simulation) => simulation.clock(),
@@ -39,6 +53,12 @@ impl Platform {
     #[inline]
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Live(_))
+    }
+
+    /// Whether it is a simulation that explores the orders in which tasks can run.
+    #[inline]
+    pub fn varies_order(&self) -> bool {
+        matches!(self, Self::Simulated(simulation) if simulation.varies_order())
     }
 
     /// The prices of modelled hardware. Live work costs what it takes.
@@ -61,16 +81,38 @@ impl Platform {
     /// leaving the task when nothing else is due. With no time to pass, other tasks still get a turn now and then.
     #[inline]
     pub fn pass_until(&self, deadline: Time) -> Passing<'_> {
-        Passing(self.sleep_until(deadline))
+        Passing::until(self, deadline)
     }
 
-    /// Charges a modelled cost, which is worked out at once. It takes no time on the live platform.
+    /// Adds a modelled cost, in nanoseconds, to the calling task's time. Live work costs what it takes.
     #[inline]
-    pub fn spend(&self, price: impl FnOnce(&Costs) -> Duration) -> Passing<'_> {
+    pub fn owe(&self, price: impl FnOnce(&Costs) -> u64) {
+        if let Self::Simulated(simulation) = self {
+            simulation.owe(price);
+        }
+    }
+
+    /// Waits until the clock has reached the calling task's time. Now and then other tasks get a turn regardless.
+    #[inline]
+    pub fn catch_up(&self) -> Passing<'_> {
         self.pass_until(match self {
             Self::Live(_) => Time::default(),
-            Self::Simulated(simulation) => simulation.clock() + simulation.charge(price),
+            Self::Simulated(simulation) => simulation.task_time(),
         })
+    }
+
+    /// As [`catch_up`](Self::catch_up), but a task that owes nothing keeps its turn.
+    pub async fn pay_debt(&self) {
+        if !self.is_live() && self.now() > self.clock() {
+            self.catch_up().await;
+        }
+    }
+
+    /// Waits for as long as something costs on modelled hardware.
+    #[inline]
+    pub fn spend(&self, price: impl FnOnce(&Costs) -> Duration) -> Passing<'_> {
+        self.owe(|costs| nanos(price(costs)));
+        self.catch_up()
     }
 
     /// The output of `work`, or `None` if the deadline comes first.
@@ -91,7 +133,7 @@ impl Platform {
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
         match self {
             Self::Live(live) => live.spawn(work),
-            Self::Simulated(simulation) => simulation.spawn(work),
+            Self::Simulated(simulation) => Task::simulated(simulation.spawn(work)),
         }
     }
 
@@ -151,7 +193,7 @@ impl Platform {
     /// Stands for the time of a call to the disk, in which other threads would run. Only a simulation that explores
     /// the orders of tasks waits here; a profile prices the disk's work elsewhere.
     pub async fn wait_for_disk(&self) {
-        if matches!(self, Self::Simulated(simulation) if simulation.varies_order()) {
+        if self.varies_order() {
             self.spend(|costs| costs.request).await;
         }
     }

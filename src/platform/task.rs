@@ -6,15 +6,14 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use super::Simulation;
+use super::sim::JoinHandle;
 
 /// A running task. Awaiting it gives its output, or `None` if it was crashed. Dropping it lets the task run on.
 pub struct Task<T>(Handle<T>);
 
 enum Handle<T> {
     Live(tokio::task::JoinHandle<T>),
-    Simulated(async_task::FallibleTask<T, Simulation>),
-    Crashed,
+    Simulated(JoinHandle<T>),
 }
 
 impl<T> Task<T> {
@@ -22,22 +21,19 @@ impl<T> Task<T> {
         Self(Handle::Live(handle))
     }
 
-    pub(super) fn simulated(task: async_task::Task<T, Simulation>) -> Self {
-        Self(Handle::Simulated(task.fallible()))
+    pub(super) fn simulated(handle: JoinHandle<T>) -> Self {
+        Self(Handle::Simulated(handle))
     }
 
     /// Ends the task where it is waiting, as if its program had abended, and waits until it is gone.
     ///
     /// What it owned is dropped, so its connections back out. Returns its output if it had already finished.
-    pub async fn crash(mut self) -> Option<T> {
-        match std::mem::replace(&mut self.0, Handle::Crashed) {
-            Handle::Live(handle) => {
-                handle.abort();
-                Self::live(handle).await
-            }
-            Handle::Simulated(task) => task.cancel().await,
-            Handle::Crashed => None,
+    pub async fn crash(self) -> Option<T> {
+        match &self.0 {
+            Handle::Live(handle) => handle.abort(),
+            Handle::Simulated(handle) => handle.crash(),
         }
+        self.await
     }
 
     /// The output of a task that nobody crashes. If its runtime ends first, so does the caller.
@@ -59,16 +55,7 @@ impl<T> Future for Task<T> {
                 Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
                 Err(_) => None,
             }),
-            Handle::Simulated(task) => Pin::new(task).poll(context),
-            Handle::Crashed => Poll::Ready(None),
-        }
-    }
-}
-
-impl<T> Drop for Task<T> {
-    fn drop(&mut self) {
-        if let Handle::Simulated(task) = std::mem::replace(&mut self.0, Handle::Crashed) {
-            task.detach();
+            Handle::Simulated(handle) => handle.poll(context),
         }
     }
 }

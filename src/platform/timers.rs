@@ -53,6 +53,7 @@ impl Timers {
         Some(waker)
     }
 
+    #[inline]
     pub fn earliest(&self) -> Time {
         self.order.peek().map_or(Time::NEVER, |Reverse(key)| key.deadline())
     }

@@ -2,7 +2,7 @@
 
 use std::{
     pin::Pin,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
 };
 
 use super::{Platform, timers::TimerKey};
@@ -12,70 +12,45 @@ use crate::model::time::Time;
 pub(crate) struct Sleep<'a> {
     platform: &'a Platform,
     deadline: Time,
+    has_waited: bool,
     timer: Option<TimerKey>,
 }
 
-/// A sleep that the simulator may replace by moving its clock. Every call pays through one, so it is not `async`,
+/// A sleep that the simulator may replace by moving its clock. Every call goes through one, so it is not `async`,
 /// whose nested state machines cost a tenth of a simulation.
 #[must_use]
-pub(crate) struct Passing<'a>(pub(super) Sleep<'a>);
-
-/// A timer that outlives one wait, so that a task which waits again and again for one deadline sets it only once.
-///
-/// It may wake a task that is no longer waiting. Its owner must [`clear`](Self::clear) it.
-#[derive(Default)]
-pub(crate) struct Alarm(Option<(Time, Waker, TimerKey)>);
-
-impl Platform {
-    fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
-        match self {
-            Self::Live(live) => live.set_timer(existing, deadline, waker),
-            Self::Simulated(simulation) => simulation.set_timer(existing, deadline.max(simulation.clock()), waker),
-        }
-    }
-
-    fn cancel_timer(&self, timer: TimerKey) {
-        match self {
-            Self::Live(live) => live.cancel_timer(timer),
-            Self::Simulated(simulation) => simulation.cancel_timer(timer),
-        }
-    }
-}
-
-impl Alarm {
-    pub fn set(&mut self, platform: &Platform, deadline: Time, waker: &Waker) {
-        if !self.0.as_ref().is_some_and(|(set_for, sleeper, _)| *set_for == deadline && sleeper.will_wake(waker)) {
-            self.clear(platform);
-            self.0 =
-                (deadline != Time::NEVER).then(|| (deadline, waker.clone(), platform.set_timer(None, deadline, waker)));
-        }
-    }
-
-    pub fn clear(&mut self, platform: &Platform) {
-        if let Some((_, _, timer)) = self.0.take() {
-            platform.cancel_timer(timer);
-        }
-    }
-}
+pub(crate) struct Passing<'a>(Sleep<'a>);
 
 impl<'a> Sleep<'a> {
+    #[inline]
     pub(super) fn until(platform: &'a Platform, deadline: Time) -> Self {
-        Self { platform, deadline, timer: None }
+        Self { platform, deadline, has_waited: false, timer: None }
+    }
+}
+
+impl<'a> Passing<'a> {
+    #[inline]
+    pub(super) fn until(platform: &'a Platform, deadline: Time) -> Self {
+        Self(Sleep::until(platform, deadline))
     }
 }
 
 impl Future for Sleep<'_> {
     type Output = ();
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         // A simulated sleep always gives up its turn once, or a loop of empty sleeps would never let the clock move.
-        let may_end = self.timer.is_some() || matches!(self.platform, Platform::Live(_));
-        if may_end && self.platform.now() >= self.deadline {
-            self.timer = None;
+        let may_end = self.has_waited || self.platform.is_live();
+        if may_end && self.platform.clock() >= self.deadline {
             return Poll::Ready(());
         }
+        self.has_waited = true;
         if self.deadline != Time::NEVER {
-            self.timer = Some(self.platform.set_timer(self.timer, self.deadline, context.waker()));
+            self.timer = match self.platform {
+                Platform::Live(live) => Some(live.set_timer(self.timer, self.deadline, context.waker())),
+                Platform::Simulated(simulation) => simulation.set_timer(self.timer, self.deadline, context.waker()),
+            };
         }
         Poll::Pending
     }
@@ -86,9 +61,9 @@ impl Future for Passing<'_> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let Sleep { platform, deadline, timer } = self.0;
+        let Sleep { platform, deadline, has_waited, .. } = self.0;
         match platform {
-            _ if timer.is_some() => {}
+            _ if has_waited => {}
             Platform::Live(live) if deadline == Time::default() || deadline <= live.now() => {
                 return live.take_turns(context);
             }
@@ -102,8 +77,10 @@ impl Future for Passing<'_> {
 impl Drop for Sleep<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(timer) = self.timer {
-            self.platform.cancel_timer(timer);
+        match (self.timer, self.platform) {
+            (None, _) => {}
+            (Some(timer), Platform::Live(live)) => live.cancel_timer(timer),
+            (Some(timer), Platform::Simulated(simulation)) => simulation.cancel_timer(timer),
         }
     }
 }

@@ -67,6 +67,8 @@ event_kinds! {
     BackedUp = "CSQE121I",
     /// A backup stopped. A recovery would start from the one before it.
     BackupFailed,
+    /// A failed structure missed a backup, so no member's log can be reclaimed until it is recovered.
+    LogsPinned,
     /// A member ended abnormally.
     MemberFailed,
     /// A member is active again.
@@ -139,10 +141,10 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn add(&mut self, event: Event) {
-        use EventKind::{BackupFailed, LogFailed, LogTrimmed, PeerRecoveryFailed, RecoveryFailed};
+        use EventKind::{BackupFailed, LogFailed, LogTrimmed, LogsPinned, PeerRecoveryFailed, RecoveryFailed};
         let kind = event.kind;
         // Failures that were asked for are no cause for a warning.
-        if matches!(kind, BackupFailed | LogFailed | LogTrimmed | PeerRecoveryFailed | RecoveryFailed) {
+        if matches!(kind, BackupFailed | LogFailed | LogTrimmed | LogsPinned | PeerRecoveryFailed | RecoveryFailed) {
             tracing::warn!(?kind, "{}", event.text);
         } else {
             tracing::info!(?kind, "{}", event.text);

@@ -18,6 +18,10 @@ pub(crate) fn backup_started(structure: &str, member: &str) -> String {
     format!("{member} is backing up structure {structure}")
 }
 
+pub(crate) fn logs_pinned(structure: &str) -> String {
+    format!("structure {structure} is failed and cannot be backed up, so the logs grow until it is recovered or purged")
+}
+
 pub(crate) fn backed_up(structure: &str, messages: u64, bytes: u64) -> String {
     format!("structure {structure} is backed up: {messages} messages, {}", ByteSize(bytes))
 }

@@ -1,9 +1,13 @@
 //! Applications' calls: a turn at the lock for the queue manager's step, and then whatever that must wait for.
+//!
+//! A step acts once and meters its work. Its caller then owes the price, and pays when it next waits or calls. So a
+//! call that needs no log has no wait after it has acted, and cancelling it cannot leave it half done.
 
 use std::{
     future::poll_fn,
+    pin::Pin,
     sync::Arc,
-    task::{Poll, Waker},
+    task::{Poll, Waker, ready},
 };
 
 use super::{forces, lock::Runtime};
@@ -16,13 +20,15 @@ use crate::{
         time::Time,
         work::Work,
     },
-    platform::Alarm,
+    platform::Platform,
     qmgr::{
         Access, CallError, CommitError, Placed, Request, Resolution, State, Syncpoint,
         calls::{
             Caller,
             get::{self, Attempt, Claim, Delivery},
-            open, pricing, put, syncpoint,
+            open,
+            pause::{self, Needs},
+            put, syncpoint,
             two_phase::{self, Resolver, Resolving, Unresolved},
             wait,
         },
@@ -30,125 +36,115 @@ use crate::{
     },
 };
 
-async fn step<T>(runtime: &Arc<Runtime>, step: impl FnOnce(&mut State, &Waker, &mut Work) -> T) -> T {
-    let mut step = Some(step);
-    poll_fn(|context| Poll::Ready(step.take().unwrap()(&mut runtime.lock(), context.waker(), &mut Work::default())))
-        .await
-}
-
 pub(crate) async fn open(
     runtime: &Arc<Runtime>,
     session: SessionIndex,
     name: &str,
     access: Access,
 ) -> Result<HandleIndex, Reason> {
-    runtime.platform().spend(|costs| pricing::open(&runtime.lock(), costs, name)).await;
-    step(runtime, |state, _, work| open::open(state, session, name, access, work)).await
+    let mut work = Work::default();
+    let opening = turn(runtime, Needs::Queue(name), |state, _| open::open(state, session, name, access, &mut work));
+    let opened = opening.await;
+    charge(runtime, &work);
+    opened
 }
 
+#[inline]
 pub(crate) async fn put(
     runtime: &Arc<Runtime>,
     caller: Caller,
     message: Message,
     syncpoint: Syncpoint,
 ) -> Result<(Id, Placed), Reason> {
-    runtime.platform().spend(|costs| pricing::put(&runtime.lock(), costs, caller, &message)).await;
-    let made = step(runtime, |state, waker, work| put::put(state, caller, message, syncpoint, waker, work)).await?;
+    let mut work = Work::default();
+    let putting = turn(runtime, Needs::Handle(caller.handle), |state, waker| {
+        put::put(state, caller, message, syncpoint, waker, &mut work)
+    });
+    let made = putting.await.inspect_err(|_| charge(runtime, &work))?;
     if let Some(force) = &made.force {
-        own_force(runtime, force).await?;
+        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| Reason::ConnectionBroken)?;
     }
+    charge(runtime, &work);
     Ok((made.id, made.placed))
 }
 
+/// A get or a browse. It sets `waited_until` to the end of any wait for its message.
+#[inline]
 pub(crate) async fn get(
     runtime: &Arc<Runtime>,
     caller: Caller,
     request: &Request,
     waited_until: &mut Time,
-    alarm: &mut Alarm,
 ) -> Result<Received, CallError> {
     let platform = runtime.platform();
     let deadline = if request.wait.is_zero() { Time::default() } else { platform.now() + request.wait };
     let mut line = PlaceInLine { runtime, handle: caller.handle, is_held: false };
+    let mut work;
     let delivery = loop {
-        platform.spend(|costs| pricing::get(&mut runtime.lock(), costs, caller, request)).await;
-        let attempt =
-            step(runtime, |state, waker, work| get::attempt(state, caller, request, deadline, waker, work)).await;
+        work = Work::default();
+        let attempting = turn(runtime, Needs::Handle(caller.handle), |state, waker| {
+            get::attempt(state, caller, request, deadline, waker, &mut work)
+        });
+        let attempt = attempting.await;
         line.is_held = matches!(attempt, Ok(Attempt::Waiting | Attempt::Unfinished));
-        match attempt? {
+        match attempt.inspect_err(|_| charge(runtime, &work))? {
             Attempt::Delivered(delivery) => break delivery,
-            Attempt::InLog(claim) => break Box::pin(read_claimed(runtime, caller, request, &claim)).await?,
+            Attempt::InLog(claim) => break Box::pin(read_claimed(runtime, caller, request, &claim, &mut work)).await?,
             Attempt::BrowsedInLog(browsed) => {
                 Box::pin(platform.wait_for_disk()).await;
+                charge(runtime, &work);
                 return browsed.read();
             }
-            Attempt::Unfinished => continue,
-            Attempt::Waiting => {}
-        }
-        let mut slept = false;
-        poll_fn(|context| match std::mem::replace(&mut slept, true) {
-            false => {
-                alarm.set(platform, deadline, context.waker());
-                Poll::Pending
+            Attempt::Unfinished => {
+                charge(runtime, &work);
+                Box::pin(platform.yield_now()).await;
             }
-            true => Poll::Ready(()),
-        })
-        .await;
-        *waited_until = platform.now();
+            Attempt::Waiting => {
+                charge(runtime, &work);
+                woken_by(platform, deadline).await;
+                *waited_until = platform.now();
+            }
+        }
     };
-    if let Some(force) = &delivery.force {
-        own_force(runtime, force).await?;
+    if work.waited_nanos > 0 {
+        *waited_until = platform.now().after_nanos(work.waited_nanos);
     }
+    if let Some(force) = &delivery.force {
+        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| Reason::ConnectionBroken)?;
+    }
+    charge(runtime, &work);
     Ok(delivery.message)
 }
 
-async fn read_claimed(
-    runtime: &Arc<Runtime>,
-    caller: Caller,
-    request: &Request,
-    claim: &Claim,
-) -> Result<Delivery, CallError> {
-    let mut reading = Reading { runtime, claim: Some(claim) };
-    runtime.platform().wait_for_disk().await;
-    let read = claim.read();
-    reading.claim = None;
-    step(runtime, |state, waker, work| get::finish_reading(state, caller, request.action, claim, read, waker, work))
-        .await
-}
-
-async fn own_force(runtime: &Arc<Runtime>, force: &Force) -> Result<(), Reason> {
-    forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| Reason::ConnectionBroken)?;
-    runtime.platform().spend(|costs| costs.logged_commit).await;
-    Ok(())
-}
-
-pub(crate) async fn pay(runtime: &Arc<Runtime>, context: ContextIndex) {
-    runtime.platform().spend(|costs| pricing::syncpoint(&runtime.lock(), costs, context)).await;
-}
-
+#[inline]
 pub(crate) async fn commit(runtime: &Arc<Runtime>, context: ContextIndex) -> Result<(), CommitError> {
-    pay(runtime, context).await;
-    let force = step(runtime, |state, waker, work| syncpoint::commit(state, context, waker, work)).await?;
-    let Some(force) = force else { return Ok(()) };
-    forces::wait_for_own(runtime, &force).await.map_err(|MemberEnded| CommitError::OutcomeUnknown)
+    let mut work = Work::default();
+    let committing =
+        turn(runtime, Needs::Unit(context), |state, waker| syncpoint::commit(state, context, waker, &mut work));
+    let force = committing.await?;
+    end_syncpoint(runtime, force, &work).await
 }
 
 pub(crate) async fn back_out(runtime: &Arc<Runtime>, context: ContextIndex) -> Result<(), Reason> {
-    pay(runtime, context).await;
-    step(runtime, |state, _, work| syncpoint::back_out(state, context, work)).await
+    let mut work = Work::default();
+    turn(runtime, Needs::Unit(context), |state, _| syncpoint::back_out(state, context, &mut work)).await?;
+    runtime.platform().owe(|costs| costs.nanos_of(&work));
+    Ok(())
 }
 
+/// It sets `is_prepared` once the unit is, whether or not its caller then waits for the log.
 pub(crate) async fn prepare(
     runtime: &Arc<Runtime>,
     context: ContextIndex,
     xid: &str,
     is_prepared: &mut bool,
 ) -> Result<(), CommitError> {
-    pay(runtime, context).await;
-    let force = step(runtime, |state, waker, work| two_phase::prepare(state, context, xid, waker, work)).await?;
+    let mut work = Work::default();
+    let preparing =
+        turn(runtime, Needs::Unit(context), |state, waker| two_phase::prepare(state, context, xid, waker, &mut work));
+    let force = preparing.await?;
     *is_prepared = true;
-    let Some(force) = force else { return Ok(()) };
-    forces::wait_for_own(runtime, &force).await.map_err(|MemberEnded| CommitError::OutcomeUnknown)
+    end_syncpoint(runtime, force, &work).await
 }
 
 pub(crate) async fn resolve(
@@ -156,18 +152,84 @@ pub(crate) async fn resolve(
     resolver: Resolver<'_>,
     resolution: Resolution,
 ) -> Result<(), Unresolved> {
-    if let Resolver::Context(context) = resolver {
-        pay(runtime, context).await;
-    }
-    let resolving =
-        runtime.until_forced(|state| match two_phase::resolve(state, resolver, resolution, &mut Work::default()) {
-            Ok(Resolving::NotYet) => None,
-            outcome => Some(outcome),
-        });
+    runtime.platform().catch_up().await;
+    let mut work = Work::default();
+    let resolving = runtime.until_forced(|state| match two_phase::resolve(state, resolver, resolution, &mut work) {
+        Ok(Resolving::NotYet) => None,
+        outcome => Some(outcome),
+    });
     if let Resolving::Appended(force, member) = resolving.await? {
         forces::wait_for(runtime, &force).await.map_err(|MemberEnded| Unresolved::MemberEnded(member))?;
     }
+    charge(runtime, &work);
     Ok(())
+}
+
+/// Runs `step` under the lock, once the caller has paid for its earlier calls and what it needs is not paused.
+#[inline]
+fn turn<T>(
+    runtime: &Arc<Runtime>,
+    needs: Needs,
+    step: impl FnOnce(&mut State, &Waker) -> T,
+) -> impl Future<Output = T> {
+    let mut step = Some(step);
+    let mut waiting = runtime.platform().catch_up();
+    poll_fn(move |context| {
+        loop {
+            ready!(Pin::new(&mut waiting).poll(context));
+            let mut state = runtime.lock();
+            let Some(pause_ends) = pause::ends(&state, needs) else {
+                let step = step.take().expect("a future is not polled once it is ready");
+                return Poll::Ready(step(&mut state, context.waker()));
+            };
+            drop(state);
+            waiting = runtime.platform().pass_until(pause_ends);
+        }
+    })
+}
+
+/// A call that is refused before it reaches the facility takes as long as a request would.
+#[inline]
+fn charge(runtime: &Runtime, work: &Work) {
+    runtime.platform().owe(|costs| costs.nanos_of(work).max(costs.nanos_of_a_request()));
+}
+
+/// A syncpoint's own work follows its force.
+#[inline]
+async fn end_syncpoint(runtime: &Arc<Runtime>, force: Option<Force>, work: &Work) -> Result<(), CommitError> {
+    if let Some(force) = &force {
+        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
+    }
+    runtime.platform().owe(|costs| costs.nanos_of(work));
+    Ok(())
+}
+
+/// Until anything wakes the task, or the deadline. A stray wake-up only costs a get another attempt.
+#[inline]
+fn woken_by(platform: &Platform, deadline: Time) -> impl Future<Output = ()> {
+    let mut timer = platform.sleep_until(deadline);
+    let mut has_slept = false;
+    poll_fn(
+        move |context| {
+            if std::mem::replace(&mut has_slept, true) { Poll::Ready(()) } else { Pin::new(&mut timer).poll(context) }
+        },
+    )
+}
+
+async fn read_claimed(
+    runtime: &Arc<Runtime>,
+    caller: Caller,
+    request: &Request,
+    claim: &Claim,
+    work: &mut Work,
+) -> Result<Delivery, CallError> {
+    let mut reading = Reading { runtime, claim: Some(claim) };
+    runtime.platform().wait_for_disk().await;
+    let read = claim.read();
+    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+    reading.claim = None;
+    let delivery = get::finish_reading(&mut runtime.lock(), caller, request.action, claim, read, &waker, work);
+    delivery.inspect_err(|_| charge(runtime, work))
 }
 
 /// Gives up a waiting get's place if its future is dropped.

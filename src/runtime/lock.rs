@@ -101,7 +101,7 @@ impl Runtime {
     #[inline]
     pub fn lock<'a>(self: &'a Arc<Self>) -> Locked<'a> {
         let mut guard = self.guarded.lock();
-        guard.state.set_now(self.platform().now());
+        guard.state.set_now(self.platform().clock());
         Locked { runtime: self, guard: Some(guard), was_panicking: thread::panicking() }
     }
 

@@ -62,7 +62,6 @@ pub(super) fn start(
     if !state.is_running() {
         return Err(StorageError::Stopped);
     }
-    opening::touch(&mut state); // STAGE1
     for index in members.iter() {
         let member = &state.members()[index];
         if !matches!(member.state(), MemberState::Stopped) {

@@ -36,6 +36,7 @@ pub(crate) async fn request(
     names: &[&str],
     member: Option<&str>,
 ) -> Result<Recovery, AdminError> {
+    runtime.platform().pay_debt().await;
     let attempt = runtime.until(|state| recovery::request(state, names, member).transpose()).await?;
     runtime.platform().finish(recover(Arc::clone(runtime), attempt)).await
 }

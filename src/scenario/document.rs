@@ -31,6 +31,8 @@ pub(crate) struct Document {
     name: String,
     directory: PathBuf,
     root: Node,
+    /// Of its bytes.
+    checksum: u32,
 }
 
 /// What is the same for every layout, unless a layout's `set` changes it.
@@ -47,7 +49,12 @@ impl Document {
             name: name.to_owned(),
             directory: directory.to_owned(),
             root: Node::parse_document(name, bytes)?,
+            checksum: crc32fast::hash(bytes),
         }))
+    }
+
+    pub fn checksum(&self) -> u32 {
+        self.checksum
     }
 
     /// Reads in stages, so that one mistake is not reported again as its consequences.

@@ -136,6 +136,16 @@ impl Scenario {
         self.plans.iter().find(|plan| plan.name == layout)?.run.backup_every
     }
 
+    /// The checksums of its file and of those that it names, and its overrides.
+    pub(crate) fn as_given(&self) -> (Vec<u32>, &[String]) {
+        let (document, overrides) = &self.source;
+        let mut checksums = vec![document.checksum()];
+        for provenance in &self.provenance {
+            checksums.extend(&provenance.definitions.checksums);
+        }
+        (checksums, overrides)
+    }
+
     /// One for each layout, in file order. There is at least one.
     pub(crate) fn plans(&self) -> &[Plan] {
         &self.plans

@@ -12,7 +12,7 @@ use ureq::{Agent, tls::TlsConfig};
 use super::{Site, observer::shown_event};
 use crate::client::{EventKind, Events};
 
-pub(super) const ALERTS: [EventKind; 10] = [
+pub(super) const ALERTS: [EventKind; 11] = [
     EventKind::Poisoned,
     EventKind::MoveBlocked,
     EventKind::StructureNearlyFull,
@@ -20,6 +20,7 @@ pub(super) const ALERTS: [EventKind; 10] = [
     EventKind::RecoveryFailed,
     EventKind::BackupFailed,
     EventKind::BackupStale,
+    EventKind::LogsPinned,
     EventKind::DiskFull,
     EventKind::LogFailed,
     EventKind::Halted,

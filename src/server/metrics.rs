@@ -89,6 +89,15 @@ const STRUCTURE: &[Metric<Structure>] = &[
     }),
     ("plexq_structure_backup_stale", "1 if its backup is older than it should be", |s| Some(s.is_stale.into())),
     ("plexq_structure_replay_bytes", "Backup and log that a recovery would read", |s| Some(s.bytes_to_replay? as f64)),
+    ("plexq_structure_single_entry_requests_total", "Requests for one entry (QESTCSEC)", |s| {
+        Some(s.status.requests.single_entry as f64)
+    }),
+    ("plexq_structure_multiple_entry_requests_total", "Requests for several entries (QESTCMEC)", |s| {
+        Some(s.status.requests.multiple_entry as f64)
+    }),
+    ("plexq_structure_full_total", "Writes that found it full (QESTSFUL)", |s| {
+        Some(s.status.requests.structure_full as f64)
+    }),
     ("plexq_structure_failures_total", "Times that it lost its contents", |s| Some(s.history.failures as f64)),
     ("plexq_structure_recoveries_total", "Recoveries that finished", |s| Some(s.history.recoveries as f64)),
     ("plexq_structure_last_recovery_seconds", "Measured time of its last recovery", |s| {
@@ -102,6 +111,9 @@ const STRUCTURE: &[Metric<Structure>] = &[
 const GROUP: &[Metric<Arc<Site>>] = &[
     ("plexq_log_written_bytes_total", "Bytes that all members have logged", |s| {
         Some(s.group.log_bytes_written() as f64)
+    }),
+    ("plexq_admin_structure_requests_total", "Requests to CSQ_ADMIN", |s| {
+        Some(s.group.inspector().admin_details().requests.single_entry as f64)
     }),
     ("plexq_leases", "Leases and operators' locks that are out", |s| Some(s.broker.lease_count() as f64)),
     ("plexq_alerts_undelivered_total", "Alerts that the webhook never took", |s| {

@@ -76,6 +76,9 @@ pub struct RunResult {
     pub exposure: Option<Exposure>,
     /// What all members logged from the start of the clock.
     pub log_bytes_written: u64,
+    /// By structure, CSQ_ADMIN too: its requests from the start of the clock.
+    #[serde(default)]
+    pub requests: BTreeMap<String, crate::model::work::Requests>,
     /// In the scenario's order.
     pub flows: Vec<FlowResult>,
     /// The replays. Re-creating a non-recoverable structure is not one.

@@ -10,7 +10,7 @@ use crate::{
         results::{FlowResult, Series},
     },
     forecast::{OccurrenceKind, Outlook, Tally},
-    model::{cost::Costs, name::StructureName},
+    model::{cost::Costs, name::StructureName, space::Residence},
 };
 
 /// Rounding each amount can leave the books out by this many messages, and by this share of the puts.
@@ -23,8 +23,10 @@ pub(super) fn enter_in_book(stage: &Stage, outlook: &Outlook, index: usize, cost
     let flow = &stage.plan.flows[index];
     let mut book = stage.books.of(index);
     let force = if flow.persistent { costs.log_force(flow.size.mean() as u64) } else { Duration::ZERO };
-    let commit = (costs.syncpoint(1, false, flow.persistent) + force).as_secs_f64();
-    let request = costs.request.as_secs_f64();
+    let commit = (costs.simple_syncpoint(flow.persistent) + force).as_secs_f64();
+    let length = flow.size.mean() as u32;
+    let offload = stage.plan.layout.structure_of(&flow.queue).and_then(|(_, structure)| structure.offloads_to());
+    let request = (costs.request + costs.data(Residence::while_there_is_room(offload, length), length)).as_secs_f64();
     let putting = request + if flow.puts_under_syncpoint() { commit } else { force.as_secs_f64() };
     let whole_chain: f64 = stage.plan.steps(index).map(|step| outlook.tallies[step].handling_seconds).sum();
     let [puts, gets, commits] = tally.calls;

@@ -14,6 +14,7 @@ mod note;
 mod notes;
 mod overload;
 mod producer;
+mod requests;
 mod sampler;
 mod server;
 mod setup;
@@ -47,7 +48,7 @@ use crate::{
     model::{
         definition::{Duplex, Offload},
         key::Key,
-        profile::{Profile, Work},
+        profile::{Profile, WorkKind},
         reason::Reason,
     },
     platform::sim::Simulation,
@@ -77,7 +78,7 @@ pub(crate) struct Outcome {
     /// What a reader must know about this run, each worded to follow "In LAYOUT, ".
     pub notes: Vec<Note>,
     /// The kinds of priced work that it did.
-    pub work: Vec<Work>,
+    pub work: Vec<WorkKind>,
     /// As the run left them.
     pub structures: Vec<StructureStatus>,
     pub events: Vec<Event>,
@@ -143,6 +144,7 @@ pub(super) async fn run(
     waive_costs(false);
     while events.try_next().is_some() {}
     group.operator().reset_statistics();
+    let requests_before = requests::so_far(&group);
     let logged_before = group.log_bytes_written();
     let stage = Arc::new(Stage::new(group.clone(), Arc::clone(plan), books, seed));
     let _cancel = CancelOnDrop(&stage);
@@ -153,8 +155,10 @@ pub(super) async fn run(
     let mut series = sampler.output().await;
     let mut events: Vec<_> = std::iter::from_fn(|| events.try_next()).collect();
     let mut log_bytes_written = group.log_bytes_written() - logged_before;
+    let mut requests = requests::since(&requests_before, &group);
     let structures = group.structures();
     if let Some(outlook) = outlook {
+        requests::add_forecast(&mut requests, plan, outlook);
         forecasted::add_series(&mut series, &stage, outlook);
         forecasted::add_events(&mut events, &stage, outlook);
         log_bytes_written = outlook.history.logged(0.0, f64::INFINITY).round() as u64;
@@ -170,6 +174,7 @@ pub(super) async fn run(
         simulated,
         worst_at_s: plan.worst.as_ref().map(|worst| stage.worst_at().unwrap_or(worst.at).as_secs_f64()),
         log_bytes_written,
+        requests,
         flows,
         recoveries: events.iter().filter_map(|event| recovery_result(&stage, event)).collect(),
         rode_through: rode_through(&events),
@@ -240,28 +245,27 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
     Ok(())
 }
 
-fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Vec<Work> {
+fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Vec<WorkKind> {
     let (plan, reached) = (&stage.plan, |mark| stage.group.probe().has_reached(mark));
     let offloads_to = |medium| {
         let records = outlook.iter().flat_map(|outlook| &outlook.records.structures);
         let mut structures = plan.layout.structures.values().zip(records);
-        structures
-            .any(|(structure, record)| structure.offloads_to() == Some(medium) && record.peak.offload_seconds > 0.0)
+        structures.any(|(structure, record)| structure.offloads_to() == Some(medium) && record.peak.offloaded > 0.0)
     };
     let steady = [
-        (true, Work::Request),
-        (plan.flows.iter().any(|flow| flow.persistent), Work::Logging),
-        (plan.layout.structures.values().any(|structure| structure.duplex == Duplex::Enabled), Work::Duplexing),
-        (reached(Mark::OffloadedToDataSet) || offloads_to(Offload::Smds), Work::DataSet),
-        (reached(Mark::OffloadedToDb2) || offloads_to(Offload::Db2), Work::Db2),
+        (true, WorkKind::Request),
+        (plan.flows.iter().any(|flow| flow.persistent), WorkKind::Logging),
+        (plan.layout.structures.values().any(|structure| structure.duplex == Duplex::Enabled), WorkKind::Duplexing),
+        (reached(Mark::OffloadedToDataSet) || offloads_to(Offload::Smds), WorkKind::DataSet),
+        (reached(Mark::OffloadedToDb2) || offloads_to(Offload::Db2), WorkKind::Db2),
     ];
     let occasional = events.iter().filter_map(|event| match event.kind {
-        EventKind::StructureFailed => Some(Work::Reallocation),
-        EventKind::RecoveryStarted => Some(Work::Recovery),
-        EventKind::PeerRecoveryStarted => Some(Work::PeerRecovery),
-        EventKind::MemberStarted => Some(Work::MemberRestart),
-        EventKind::AdminRebuildStarted => Some(Work::AdminRebuild),
-        EventKind::StructureRebuildStarted => Some(Work::Rebuild),
+        EventKind::StructureFailed => Some(WorkKind::Reallocation),
+        EventKind::RecoveryStarted => Some(WorkKind::Recovery),
+        EventKind::PeerRecoveryStarted => Some(WorkKind::PeerRecovery),
+        EventKind::MemberStarted => Some(WorkKind::MemberRestart),
+        EventKind::AdminRebuildStarted => Some(WorkKind::AdminRebuild),
+        EventKind::StructureRebuildStarted => Some(WorkKind::Rebuild),
         _ => None,
     });
     steady.into_iter().filter_map(|(done, work)| done.then_some(work)).chain(occasional).collect()

@@ -209,6 +209,7 @@ impl Dice {
         let mut layout = Layout::default();
         let losses = [ConnectivityLoss::Tolerate, ConnectivityLoss::Tolerate, ConnectivityLoss::Terminate];
         layout.qmgr.cfconlos = self.one_of(&losses);
+        layout.admin.duplex = self.one_of(&[Duplex::Disabled, Duplex::Disabled, Duplex::Enabled]);
         layout.qmgr.maxumsgs = self.one_of(&[4, 10_000, 10_000, 10_000]);
         for number in 1..=self.one_of(&[1, 2, 2, 3]) {
             let recover = number == 1 || self.chance(0.5);

@@ -82,7 +82,7 @@ impl<'a> Verify<'a> {
 
     /// Runs every seed, then shrinks the first few violations.
     pub fn run(self) -> Campaign {
-        let fingerprint = super::fingerprint(&(&self.seeds, self.scenario.map(Scenario::plans)));
+        let fingerprint = super::fingerprint(serde_json::json!([self.seeds, self.scenario.map(Scenario::as_given)]));
         let blank = || {
             Campaign::blank(
                 self.scenario.map(|scenario| scenario.name().to_owned()),

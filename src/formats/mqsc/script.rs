@@ -144,6 +144,13 @@ impl Script<'_> {
         if let Change::Manager(manager) = &change {
             self.note_member_values(command, manager, &places);
         }
+        if exists.is_none()
+            && let Err(refusal) = change.check_structure_stays(&self.definitions.layout)
+        {
+            let problem = "the CFSTRUCT of a shared queue cannot be changed";
+            self.report(statement, &ObjectionKind::Syntax.at(0, problem, refusal.remedy));
+            return;
+        }
         if self.may_replace(&change, exists.is_some(), &first_line) {
             self.apply(change, (command.verb == Verb::Define).then_some(first_line), places);
         }

@@ -126,7 +126,8 @@ fn read(name: &str, bytes: &[u8]) -> Result<Profile, InputError> {
     faults.stop_if_any()?;
 
     let figures = Parameter::ALL.iter().zip(stated).map(|(&parameter, stated)| {
-        stated.or_else(|| Some(base.as_ref()?.figure(parameter).clone())).ok_or_else(|| {
+        let inherited = base.as_ref().map(|base| base.figure(parameter).clone());
+        stated.or(inherited).or_else(|| Figure::if_unstated(parameter)).ok_or_else(|| {
             let remedy = "start from a built-in profile, as in extends = \"z16\", or state every figure";
             root.at.fault(format!("this profile has no `{}`", parameter.key()), remedy)
         })

@@ -9,7 +9,7 @@ use super::result::{SalvageError, Unreadable};
 use crate::{
     log::{
         catalogue::Catalogue,
-        document::{self, Found},
+        document::{self, Document, Found},
         error::{At, StorageError},
         forced::ForcedMark,
         manifest::Manifest,
@@ -209,7 +209,7 @@ impl LogFiles {
 }
 
 /// `None` if no copy can be used. A later release's file is no damage, so it stops the salvage.
-fn read_document<T: serde::de::DeserializeOwned>(
+fn read_document<T: Document>(
     segment_files: &SegmentFiles,
     name: &str,
     unreadable: &mut Vec<Unreadable>,

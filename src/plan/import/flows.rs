@@ -14,10 +14,11 @@ use crate::{
     formats::smf::{ASSUMED_LENGTH, Traffic},
     model::{
         cost::{Costs, LogVolume},
-        definition::{Offload, QueueDefinition, StructureDefinition},
+        definition::{QueueDefinition, StructureDefinition},
         message::MAX_MESSAGE_BYTES,
         name::QueueName,
         space::MAX_IN_FACILITY_BYTES,
+        space::Residence,
     },
 };
 
@@ -220,15 +221,11 @@ impl QueueLoad<'_> {
 
     /// As the engine prices it. Only a persistent get is under syncpoint.
     fn cost_of_a_get(&self, flow: &Flow, costs: &Costs) -> Duration {
-        let update = if self.is_duplexed { costs.duplexed_request } else { costs.request };
-        let offloaded = match self.structure.offloads_to().filter(|_| flow.length > MAX_IN_FACILITY_BYTES) {
-            Some(Offload::Db2) => costs.db2.of(flow.length.into()),
-            Some(_) => costs.data_set.of(flow.length.into()),
-            None => Duration::ZERO,
-        };
+        let update = costs.update(self.is_duplexed);
+        let residence = Residence::while_there_is_room(self.structure.offloads_to(), flow.length);
         let force = costs.log_force(LogVolume::REMOVAL + LogVolume::SYNCPOINT);
         let commit = costs.request + costs.logged_commit + update + force;
-        update + offloaded + if flow.persistent { commit } else { Duration::ZERO }
+        update + costs.data(residence, flow.length) + if flow.persistent { commit } else { Duration::ZERO }
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     },
     model::{
         name::matches_generic,
-        profile::{Profile, Work},
+        profile::{Profile, WorkKind},
         space::{ControlStorage, STARTING_RATIO},
         text::abridged,
     },
@@ -215,7 +215,7 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
         assumptions: own
             .map(str::to_owned)
             .into_iter()
-            .chain(profile.assumptions(|work| matches!(work, Work::Space | Work::Request | Work::Logging)))
+            .chain(profile.assumptions(|work| matches!(work, WorkKind::Space | WorkKind::Request | WorkKind::Logging)))
             .collect(),
         layouts,
         notes,

@@ -1,22 +1,29 @@
-//! A disk in memory that knows which bytes are durable, and fails when told to.
+//! A disk that knows which bytes are durable, and fails when told to.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind},
     path::PathBuf,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use parking_lot::{Mutex, MutexGuard};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::{inode::Inode, spill::Spill};
 use crate::platform::disk::{Disk, File};
 
-const SECTOR: usize = 512;
-
 #[derive(Clone)]
-pub(crate) struct SimulatedDisk(Arc<Mutex<Volume>>);
+pub(crate) struct SimulatedDisk {
+    volume: Arc<Mutex<Volume>>,
+    /// It has been given a capacity or a fault. Until then, writes and syncs need not ask the volume.
+    may_fail: Arc<AtomicBool>,
+    spill: Arc<Spill>,
+}
 
 struct Volume {
     names: BTreeMap<String, Arc<Mutex<Inode>>>,
@@ -29,24 +36,6 @@ struct Volume {
     random: Xoshiro256PlusPlus,
 }
 
-#[derive(Default)]
-struct Inode {
-    /// What a read sees. Beyond it, up to `length`, is a hole.
-    cached: Vec<u8>,
-    length: usize,
-    durable_length: usize,
-    /// What the platter holds in the sectors where that differs from the cache.
-    behind: Vec<Sector>,
-}
-
-struct Sector {
-    start: usize,
-    /// Without its trailing zeros.
-    platter: Vec<u8>,
-    /// A failed sync marks its sectors clean without writing them, as Linux does.
-    dirty: bool,
-}
-
 struct Handle {
     disk: SimulatedDisk,
     inode: Arc<Mutex<Inode>>,
@@ -56,7 +45,7 @@ struct Lock(SimulatedDisk);
 
 impl SimulatedDisk {
     pub fn new(seed: u64) -> Self {
-        Self(Arc::new(Mutex::new(Volume {
+        let volume = Volume {
             names: BTreeMap::new(),
             durable_names: BTreeMap::new(),
             locked: false,
@@ -64,25 +53,31 @@ impl SimulatedDisk {
             syncs_to_fail: 0,
             changes_left: None,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
-        })))
+        };
+        Self { volume: Arc::new(Mutex::new(volume)), may_fail: Arc::default(), spill: Arc::default() }
     }
 
     pub fn fail_next_syncs(&self, count: u32) {
-        self.0.lock().syncs_to_fail = count;
+        self.volume_to_fail().syncs_to_fail = count;
     }
 
     /// Lets `changes` more calls change the disk, then fails them all until the power is lost. `None` mends it.
     pub fn stop_after(&self, changes: Option<u64>) {
-        self.0.lock().changes_left = changes;
+        self.volume_to_fail().changes_left = changes;
     }
 
     #[cfg(test)]
     pub fn set_capacity(&self, bytes: Option<u64>) {
-        self.0.lock().capacity = bytes;
+        self.volume_to_fail().capacity = bytes;
+    }
+
+    fn volume_to_fail(&self) -> MutexGuard<'_, Volume> {
+        self.may_fail.store(true, Relaxed);
+        self.volume.lock()
     }
 
     fn change(&self) -> io::Result<MutexGuard<'_, Volume>> {
-        let mut volume = self.0.lock();
+        let mut volume = self.volume.lock();
         if let Some(left) = &mut volume.changes_left {
             *left = left.checked_sub(1).ok_or_else(|| io::Error::other("the disk has stopped"))?;
         }
@@ -96,7 +91,7 @@ impl SimulatedDisk {
 
 impl Volume {
     fn free_bytes(&self) -> u64 {
-        let used = || self.names.values().map(|inode| inode.lock().cached.len() as u64).sum();
+        let used = || self.names.values().map(|inode| inode.lock().used() as u64).sum();
         self.capacity.map_or(u64::MAX, |capacity| capacity.saturating_sub(used()))
     }
 
@@ -115,12 +110,12 @@ impl Disk for SimulatedDisk {
     }
 
     fn lock(&self) -> io::Result<Option<Box<dyn Send>>> {
-        let taken = std::mem::replace(&mut self.0.lock().locked, true);
+        let taken = std::mem::replace(&mut self.volume.lock().locked, true);
         Ok(if taken { None } else { Some(Box::new(Lock(self.clone()))) })
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        Ok(self.0.lock().names.keys().cloned().collect())
+        Ok(self.volume.lock().names.keys().cloned().collect())
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn File>> {
@@ -130,7 +125,7 @@ impl Disk for SimulatedDisk {
     }
 
     fn open_to_read(&self, name: &str) -> io::Result<Box<dyn File>> {
-        let inode = self.0.lock().names.get(name).cloned().ok_or(ErrorKind::NotFound)?;
+        let inode = self.volume.lock().names.get(name).cloned().ok_or(ErrorKind::NotFound)?;
         Ok(self.handle(inode))
     }
 
@@ -162,13 +157,14 @@ impl Disk for SimulatedDisk {
     }
 
     fn free_bytes(&self) -> io::Result<u64> {
-        Ok(self.0.lock().free_bytes())
+        Ok(self.volume.lock().free_bytes())
     }
 
     /// Each unsynced name and sector survives or not by itself, in no order.
     fn lose_power(&self) {
-        let Volume { names, durable_names, random, changes_left, syncs_to_fail, .. } = &mut *self.0.lock();
-        (*changes_left, *syncs_to_fail) = (None, 0);
+        let Volume { names, durable_names, random, changes_left, syncs_to_fail, .. } = &mut *self.volume.lock();
+        *changes_left = None;
+        *syncs_to_fail = 0;
         let survival = [0.0, 0.5, 0.9, 1.0][random.random_range(0..4_u32) as usize];
         let every_name: BTreeSet<_> = names.keys().chain(durable_names.keys()).cloned().collect();
         *names = every_name
@@ -187,77 +183,31 @@ impl Disk for SimulatedDisk {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        self.0.0.lock().locked = false;
-    }
-}
-
-impl Inode {
-    fn write(&mut self, bytes: &[u8], offset: usize) {
-        let end = offset + bytes.len();
-        let known = self.behind.len();
-        for start in (offset / SECTOR * SECTOR..end).step_by(SECTOR) {
-            if let Some(sector) = self.behind[..known].iter_mut().rfind(|sector| sector.start == start) {
-                sector.dirty = true;
-            } else {
-                let platter =
-                    self.cached.get(start..self.cached.len().min(start + SECTOR)).unwrap_or_default().to_vec();
-                self.behind.push(Sector { start, platter, dirty: true });
-            }
-        }
-        self.cached.resize(self.cached.len().max(end), 0);
-        self.cached[offset..end].copy_from_slice(bytes);
-        self.length = self.length.max(end);
-    }
-
-    fn lose_power(&mut self, mut survives: impl FnMut() -> bool) {
-        for mut sector in self.behind.drain(..).filter(|sector| !(sector.dirty && survives())) {
-            let end = self.cached.len().min(sector.start + SECTOR);
-            if let Some(cached) = self.cached.get_mut(sector.start..end) {
-                sector.platter.resize(cached.len(), 0);
-                cached.copy_from_slice(&sector.platter);
-            }
-        }
-        if self.length != self.durable_length && !survives() {
-            self.length = self.durable_length;
-            self.cached.truncate(self.length);
-        }
-        self.durable_length = self.length;
+        self.0.volume.lock().locked = false;
     }
 }
 
 impl File for Handle {
     fn length(&self) -> io::Result<u64> {
-        Ok(self.inode.lock().length as u64)
+        Ok(self.inode.lock().length() as u64)
     }
 
     fn set_length(&self, length: u64) -> io::Result<()> {
         drop(self.disk.change()?);
-        let mut inode = self.inode.lock();
-        inode.length = length as usize;
-        inode.cached.truncate(length as usize);
-        inode.cached.shrink_to_fit();
-        Ok(())
+        self.inode.lock().set_length(length as usize)
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let (inode, offset) = (self.inode.lock(), offset as usize);
-        if offset + buffer.len() > inode.length {
-            return Err(ErrorKind::UnexpectedEof.into());
-        }
-        let cached = inode.cached.get(offset..inode.cached.len().min(offset + buffer.len())).unwrap_or_default();
-        let (data, hole) = buffer.split_at_mut(cached.len());
-        data.copy_from_slice(cached);
-        hole.fill(0);
-        Ok(())
+        self.inode.lock().read(buffer, offset as usize)
     }
 
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let free = self.disk.change()?.free_bytes();
+        let free = if self.disk.may_fail.load(Relaxed) { self.disk.change()?.free_bytes() } else { u64::MAX };
         let mut inode = self.inode.lock();
-        let room = (inode.cached.len() as u64).saturating_add(free).saturating_sub(offset);
+        let room = (inode.used() as u64).saturating_add(free).saturating_sub(offset);
         let fitting = &bytes[..room.min(bytes.len() as u64) as usize];
         if !fitting.is_empty() {
-            inode.write(fitting, offset as usize);
+            inode.write(fitting, offset as usize)?;
         }
         if fitting.len() < bytes.len() { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
@@ -267,21 +217,18 @@ impl File for Handle {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let outcome = self.disk.change()?.next_sync();
-        let mut inode = self.inode.lock();
-        if outcome.is_ok() {
-            inode.behind.retain(|sector| !sector.dirty);
-            inode.durable_length = inode.length;
-        } else {
-            inode.behind.iter_mut().for_each(|sector| sector.dirty = false);
+        if self.disk.may_fail.load(Relaxed) {
+            let outcome = self.disk.change()?.next_sync();
+            outcome.inspect_err(|_| self.inode.lock().fail_sync())?;
         }
-        outcome
+        self.inode.lock().sync(&self.disk.spill);
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::inode::SECTOR, *};
 
     fn durable_file(disk: &SimulatedDisk) -> Box<dyn File> {
         let file = disk.create("log").unwrap();

@@ -267,7 +267,7 @@ fn select_unexpired(
 }
 
 #[inline]
-pub(crate) fn selection<'a>(state: &State, handle: HandleIndex, request: &'a Request) -> Select<'a> {
+fn selection<'a>(state: &State, handle: HandleIndex, request: &'a Request) -> Select<'a> {
     let handle = &state.sessions[handle];
     if let Some(cursor) = handle.search_cursor() {
         return Select::Beyond(cursor, &request.wanted);

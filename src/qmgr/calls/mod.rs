@@ -6,7 +6,6 @@ pub(crate) mod get;
 pub(crate) mod log;
 pub(crate) mod open;
 pub(crate) mod pause;
-pub(crate) mod pricing;
 pub(crate) mod put;
 pub(crate) mod room;
 pub(crate) mod syncpoint;

@@ -110,6 +110,9 @@ pub(crate) fn begin(
         return Err(AdminError::Busy(name.clone()));
     }
     if status != StructureState::Active || !structure.space().failed_data_sets().is_empty() {
+        if status == StructureState::Failed && state.structures.note_missed_backup(index) {
+            state.publish(EventKind::LogsPinned, name, text::logs_pinned(name));
+        }
         return Err(AdminError::Failed(name.clone()));
     }
     let member = structure.reachable_by().iter().find(|&member| wanted.is_none_or(|wanted| wanted == member));

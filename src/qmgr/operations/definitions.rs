@@ -68,7 +68,6 @@ pub(crate) fn purge(
     failure::lose_structure(state, structure);
     state.structures.freeze(structure);
     catalogue.structures.remove(name);
-    super::reconcile::take_changed(state); // STAGE1
     let lost = state.structures[structure].lost();
     Ok((!lost.is_estimate).then_some(lost.persistent_messages))
 }
@@ -192,9 +191,6 @@ pub(crate) fn adopt(state: &mut State, amendment: &Amendment) {
             names.extend(on_it.map(|(name, _)| name.clone()));
         }
     }
-    if amendment.changes_definitions() {
-        names.extend(layout.queues.keys().cloned());
-    } // STAGE1
     adopt_with_queues(state, names);
     expiry::follow_interval(state);
 }

@@ -57,7 +57,6 @@ pub(crate) fn fail(state: &mut State, target: &Target) -> Result<(), AdminError>
         }
         Target::Admin | Target::Power => {}
     }
-    state.structures.touch(); // STAGE1
     Ok(())
 }
 
@@ -126,15 +125,9 @@ pub(super) fn fence(state: &mut State, member: MemberIndex, then: MemberState) {
     connect::break_connections(state, member);
     state.facility.disconnect_everywhere(member);
     state.members.set_state(member, then);
-    let idle = state.members[member].log().has_idle_writer(); // STAGE1
-    let mut wakers = state.members.log_mut(member).fence();
-    let writer = wakers.pop_if(|_| idle); // STAGE1
-    for waker in wakers {
-        waker.wake(); // STAGE1
+    for waker in state.members.log_mut(member).fence() {
+        state.effects.wake(waker);
     }
-    if let Some(writer) = writer {
-        state.effects.wake(writer);
-    } // STAGE1
 }
 
 // Structures.

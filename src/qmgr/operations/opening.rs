@@ -96,7 +96,3 @@ pub(crate) fn start_member(state: &mut State, member: MemberKey, is_announced: b
         state.publish(EventKind::MemberStarted, &name, format!("{name} has started"));
     }
 }
-
-pub(crate) fn touch(state: &mut State) {
-    state.structures.touch();
-} // STAGE1

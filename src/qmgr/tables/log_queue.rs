@@ -88,7 +88,6 @@ pub(crate) struct Batch {
     /// How many appends it forces. With none, it only writes modelled pages ahead of a commit.
     pub appends: usize,
     pub write: LogWrite,
-    pub zos_bytes: u64,
 }
 
 /// Since the group was opened.
@@ -107,10 +106,6 @@ impl LogQueue {
     pub fn progress(&self) -> &Arc<Progress> {
         &self.progress
     }
-
-    pub fn has_idle_writer(&self) -> bool {
-        self.idle_writer.is_some()
-    } // STAGE1
 
     pub fn totals(&self) -> LogTotals {
         self.totals
@@ -203,11 +198,8 @@ impl LogQueue {
             self.idle_writer = Some(writer.clone());
             return None;
         };
-        let mut batch = Batch { appends: 0, write, zos_bytes: 0 };
-        for append in self.unforced.iter().take_while(|append| append.end <= write.end) {
-            batch.appends += 1;
-            batch.zos_bytes += append.zos_bytes;
-        }
+        let appends = self.unforced.iter().take_while(|append| append.end <= write.end).count();
+        let batch = Batch { appends, write };
         match self.unforced.get(batch.appends) {
             None => std::mem::swap(&mut self.unwritten, records),
             Some(next) => {
@@ -222,8 +214,8 @@ impl LogQueue {
     pub fn note_write(&mut self, write: LogWrite, real_bytes: u64, nanos: u64) {
         self.buffer.note_written(write);
         self.totals.real_bytes += real_bytes;
-        self.totals.writes += u64::from(write.pages > 0);
-        self.totals.pages += write.pages;
+        self.totals.writes += u64::from(write.rewrites_page) + u64::from(write.pages > 0);
+        self.totals.pages += u64::from(write.rewrites_page) + write.pages;
         self.totals.writing_nanos += nanos;
     }
 

@@ -21,6 +21,8 @@ pub(crate) struct Structures {
     backing_up: IndexSet<StructureIndex>,
     /// A write of the catalogue that concerns them is under way.
     frozen: IndexSet<StructureIndex>,
+    /// Those that have missed a backup since their last.
+    missed_backup: IndexSet<StructureIndex>,
     has_changed: bool,
 }
 
@@ -82,6 +84,7 @@ impl Structures {
 
     pub fn remove(&mut self, index: StructureIndex) {
         self.table.remove(index);
+        self.missed_backup.remove(index);
         self.backing_up.remove(index);
     }
 
@@ -153,6 +156,14 @@ impl Structures {
 
     pub fn begin_backup(&mut self, index: StructureIndex) {
         self.backing_up.insert(index);
+        self.missed_backup.remove(index);
+    }
+
+    /// Says whether it is the first that it has missed.
+    pub fn note_missed_backup(&mut self, index: StructureIndex) -> bool {
+        let is_first = !self.missed_backup.contains(index);
+        self.missed_backup.insert(index);
+        is_first
     }
 
     pub fn end_backup(&mut self, index: StructureIndex) {
@@ -166,10 +177,6 @@ impl Structures {
     pub fn freeze(&mut self, index: StructureIndex) {
         self.frozen.insert(index);
     }
-
-    pub fn touch(&mut self) {
-        self.has_changed = true;
-    } // STAGE1
 
     pub fn thaw(&mut self) {
         self.frozen = IndexSet::default();

@@ -67,11 +67,20 @@ impl Writer {
         }
         let platform = self.runtime.platform();
         let log = self.store.log(self.member.index.get());
-        // A failure may come before the write, or between the write and the sync.
-        platform.spend(|_| Duration::ZERO).await;
-        written.real_bytes = log.write(self.member.epoch, &self.records, &mut self.copies)?;
-        platform.spend(|costs| costs.log_force(batch.zos_bytes)).await;
-        let wants_spare = log.force(self.member.epoch)?;
+        let has_records = !self.records.is_empty();
+        if has_records {
+            // A failure may come before the write, or between the write and the sync.
+            if platform.varies_order() {
+                platform.spend(|_| Duration::ZERO).await;
+            }
+            written.real_bytes = log.write(self.member.epoch, &self.records, &mut self.copies)?;
+        }
+        platform.owe(|costs| {
+            written.nanos = costs.nanos_of_log_write(batch.write);
+            written.nanos
+        });
+        platform.catch_up().await;
+        let wants_spare = has_records && log.force(self.member.epoch)?;
         self.apply(written);
         if wants_spare {
             let store = Arc::clone(&self.store);
