@@ -13,8 +13,8 @@ use support::{Outcome, Target, median, memory, note, report, seconds};
 
 /// Each hour's share of the peak's load.
 const HOURS: [f64; 24] = [
-    0.08, 0.05, 0.04, 0.04, 0.06, 0.07, 0.1, 0.15, 0.2, 0.4, 0.7, 0.9, 1.0, 0.9, 0.8, 0.8, 0.85, 0.75, 0.6, 0.45, 0.35,
-    0.25, 0.2, 0.12,
+    0.08, 0.05, 0.04, 0.04, 0.06, 0.07, 0.1, 0.15, 0.2, 0.4, 0.7, 0.9, 1.0, 0.9, 0.8, 0.8, 0.85,
+    0.75, 0.6, 0.45, 0.35, 0.25, 0.2, 0.12,
 ];
 const PEAK_RATE: f64 = 4400.0;
 const QUEUES: usize = 160;
@@ -26,42 +26,90 @@ fn main() -> Outcome {
     let (took, run) = compare(&site, &profile)?;
     let messages = run.flows.iter().map(|flow| flow.put).sum::<u64>() as f64;
     note("the day: millions of messages", messages / 1e6);
-    note("the day: millions deep", run.flows.iter().map(|flow| flow.peak_depth).max().unwrap_or(0) as f64 / 1e6);
+    note(
+        "the day: millions deep",
+        run.flows
+            .iter()
+            .map(|flow| flow.peak_depth)
+            .max()
+            .unwrap_or(0) as f64
+            / 1e6,
+    );
     report("compare: the day, s", took, Target::AtMost(10.0));
-    report("compare: its peak memory, MiB", memory("VmHWM")? / f64::from(1 << 20), Target::AtMost(500.0));
+    report(
+        "compare: its peak memory, MiB",
+        memory("VmHWM")? / f64::from(1 << 20),
+        Target::AtMost(500.0),
+    );
 
     // Its first ten hours have the night's depth and the morning's rise.
     let morning = ["run.detail=full", "run.duration=10h", "events=[]"];
-    let (in_full, morning) = compare(&Scenario::from_text("day", &day(NIGHT_DEPTH), &morning)?, &profile)?;
+    let (in_full, morning) = compare(
+        &Scenario::from_text("day", &day(NIGHT_DEPTH), &morning)?,
+        &profile,
+    )?;
     let whole = in_full * messages / morning.simulated as f64;
-    note("--detail full: the day, at the speed of its first ten hours, s", whole);
-    report("--detail full over the default", whole / took, Target::AtLeast(30.0));
+    note(
+        "--detail full: the day, at the speed of its first ten hours, s",
+        whole,
+    );
+    report(
+        "--detail full over the default",
+        whole / took,
+        Target::AtLeast(30.0),
+    );
 
     let deep = Scenario::from_text("day", &day(10.0 * NIGHT_DEPTH), &[])?;
     let ratios = (0..3).map(|_| Ok(compare(&deep, &profile)?.0 / compare(&site, &profile)?.0));
-    report("compare: ten times the depth, over the day", median(ratios.collect::<Outcome<_>>()?), Target::AtMost(2.0));
+    report(
+        "compare: ten times the depth, over the day",
+        median(ratios.collect::<Outcome<_>>()?),
+        Target::AtMost(2.0),
+    );
 
     let outage = OutageQuestion::new(Duration::from_secs(4 * 3600));
     let took = seconds(|| Ok(plan::size_for_outage(&site, &profile, &outage)?))?.0;
     report("size: an outage of 4 h, s", took, Target::AtMost(10.0));
     let backups = BackupQuestion::new(Duration::from_secs(240));
     let took = seconds(|| Ok(plan::plan_backups(&site, &profile, &backups)?))?.0;
-    report("backup-plan: a target of 4 min, s", took, Target::AtMost(10.0));
+    report(
+        "backup-plan: a target of 4 min, s",
+        took,
+        Target::AtMost(10.0),
+    );
     let mut question = AdviceQuestion::default();
     question.target = Some(Duration::from_secs(120));
     let (took, advice) = seconds(|| Ok(plan::advise(&site, &profile, &question)?))?;
-    advice.proposal.ok_or("the benchmark needs a layout that can be improved")?;
+    advice
+        .proposal
+        .ok_or("the benchmark needs a layout that can be improved")?;
     report("advise: a target of 2 min, s", took, Target::AtMost(60.0));
 
     let bank = Scenario::built_in("bank", &[])?;
     let took = seconds(|| Ok(Compare::new(&bank).model(&profile)?))?.0;
-    report("compare bank: its three layouts, s", took, Target::AtMost(10.0));
+    report(
+        "compare bank: its three layouts, s",
+        took,
+        Target::AtMost(10.0),
+    );
 
     for detail in ["run.detail=auto", "run.detail=full"] {
-        let of = |flows| Outcome::Ok(compare(&Scenario::from_text("flows", &steady(flows), &[detail])?, &profile)?.0);
+        let of = |flows| {
+            Outcome::Ok(
+                compare(
+                    &Scenario::from_text("flows", &steady(flows), &[detail])?,
+                    &profile,
+                )?
+                .0,
+            )
+        };
         let ratios = (0..3).map(|_| Ok(of(500)? / of(50)?));
         let what = format!("compare: 500 flows over 50, with {detail}");
-        report(&what, median(ratios.collect::<Outcome<_>>()?), Target::AtMost(10.0));
+        report(
+            &what,
+            median(ratios.collect::<Outcome<_>>()?),
+            Target::AtMost(10.0),
+        );
     }
     Ok(())
 }
@@ -83,7 +131,9 @@ fn day(depth: f64) -> String {
         40.0 * 5400e6 / depth,
     );
     for structure in 0..4 {
-        text += &format!("layouts.today.structures.APP{structure} = {{ recover = true, size = '4GiB' }}\n");
+        text += &format!(
+            "layouts.today.structures.APP{structure} = {{ recover = true, size = '4GiB' }}\n"
+        );
     }
     let harmonic: f64 = (1..=QUEUES).map(|rank| 1.0 / rank as f64).sum();
     for queue in 0..QUEUES {
@@ -118,6 +168,10 @@ fn steady(flows: usize) -> String {
 
 /// The first layout, on one core.
 fn compare(scenario: &Scenario, profile: &Profile) -> Outcome<(f64, RunResult)> {
-    let (took, mut comparison) = seconds(|| Ok(Compare::new(scenario).threads(NonZeroUsize::MIN).model(profile)?))?;
+    let (took, mut comparison) = seconds(|| {
+        Ok(Compare::new(scenario)
+            .threads(NonZeroUsize::MIN)
+            .model(profile)?)
+    })?;
     Ok((took, comparison.layouts.remove(0).runs.remove(0)))
 }

@@ -1,5 +1,9 @@
 //! Reading a site's files: a large dump of definitions, SMF accounting, and days of queue statistics.
-#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
+#![expect(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "benchmarks measure the real world"
+)]
 
 mod support;
 
@@ -27,9 +31,17 @@ fn main() -> Outcome {
     let mut peaks = Vec::new();
     for tasks in [20_000, 200_000] {
         let sources = Sources::new(write_accounting(directory.path(), tasks)?);
-        let bytes: u64 = sources.paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
+        let bytes: u64 = sources
+            .paths
+            .iter()
+            .filter_map(|path| Some(path.metadata().ok()?.len()))
+            .sum();
         let seconds = median_seconds(|| {
-            assert!(import(&sources, &ImportOptions::default())?.scenario.contains("APP.49-p"));
+            assert!(
+                import(&sources, &ImportOptions::default())?
+                    .scenario
+                    .contains("APP.49-p")
+            );
             Ok(())
         })?;
         report(
@@ -40,7 +52,11 @@ fn main() -> Outcome {
         peaks.push(memory("VmHWM")? / 1e6);
     }
     note("peak memory after the smaller, MB", peaks[0]);
-    report("peak memory with ten times the rows, against that", peaks[1] / peaks[0], Target::AtMost(1.25));
+    report(
+        "peak memory with ten times the rows, against that",
+        peaks[1] / peaks[0],
+        Target::AtMost(1.25),
+    );
 
     import_statistics(directory.path())?;
 
@@ -51,7 +67,11 @@ fn main() -> Outcome {
         assert_eq!(check(&sources, 3)?.queues.len(), QUEUES);
         Ok(())
     })?;
-    report(&format!("check of 50,000 queues with every attribute, {size} MB, s"), seconds, Target::AtMost(1.0));
+    report(
+        &format!("check of 50,000 queues with every attribute, {size} MB, s"),
+        seconds,
+        Target::AtMost(1.0),
+    );
     Ok(())
 }
 
@@ -62,7 +82,11 @@ fn import_statistics(directory: &Path) -> Outcome {
         let megabytes = path.metadata()?.len() as f64 / 1e6;
         let sources = Sources::new([path]);
         let seconds = median_seconds(|| {
-            assert!(import(&sources, &ImportOptions::default())?.scenario.contains("the day that needs most"));
+            assert!(
+                import(&sources, &ImportOptions::default())?
+                    .scenario
+                    .contains("the day that needs most")
+            );
             Ok(())
         })?;
         let title = format!("import of {days} days of QQST, {megabytes:.0} MB, MB/s");
@@ -70,7 +94,11 @@ fn import_statistics(directory: &Path) -> Outcome {
         peaks.push(memory("VmHWM")? / 1e6);
     }
     note("peak memory after the shorter, MB", peaks[0]);
-    report("peak memory with ten times the days, against that", peaks[1] / peaks[0], Target::AtMost(1.25));
+    report(
+        "peak memory with ten times the days, against that",
+        peaks[1] / peaks[0],
+        Target::AtMost(1.25),
+    );
     Ok(())
 }
 
@@ -86,16 +114,32 @@ fn median_seconds(work: impl Fn() -> Outcome) -> Outcome<f64> {
 fn write_dump(directory: &Path) -> Outcome<PathBuf> {
     let path = directory.join("dump.mqsc");
     let mut out = BufWriter::new(File::create(&path)?);
-    let attributes = ATTRIBUTES.split_whitespace().collect::<Vec<_>>().join(" +\n   ").replace("''", "' '");
+    let attributes = ATTRIBUTES
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" +\n   ")
+        .replace("''", "' '");
     for structure in 0..60 {
-        writeln!(out, "DEFINE CFSTRUCT(APP{structure}) CFLEVEL(5) RECOVER(YES) OFFLOAD(DB2) REPLACE")?;
+        writeln!(
+            out,
+            "DEFINE CFSTRUCT(APP{structure}) CFLEVEL(5) RECOVER(YES) OFFLOAD(DB2) REPLACE"
+        )?;
     }
     for queue in 0..QUEUES {
-        let home =
-            if queue < 30_000 { format!("SHARED) +\n   CFSTRUCT('APP{}'", queue % 60) } else { "QMGR".to_owned() };
+        let home = if queue < 30_000 {
+            format!("SHARED) +\n   CFSTRUCT('APP{}'", queue % 60)
+        } else {
+            "QMGR".to_owned()
+        };
         let persistent = ["NO", "YES"][queue / 60 % 2];
-        writeln!(out, "DEFINE QLOCAL('APP.QUEUE.{queue}') +\n*  ALTDATE(2026-01-01) +\n   QSGDISP({home}) +")?;
-        writeln!(out, "   DEFPSIST({persistent}) +\n   {attributes} +\n   REPLACE")?;
+        writeln!(
+            out,
+            "DEFINE QLOCAL('APP.QUEUE.{queue}') +\n*  ALTDATE(2026-01-01) +\n   QSGDISP({home}) +"
+        )?;
+        writeln!(
+            out,
+            "   DEFPSIST({persistent}) +\n   {attributes} +\n   REPLACE"
+        )?;
     }
     out.flush()?;
     Ok(path)
@@ -109,15 +153,25 @@ fn write_accounting(directory: &Path, tasks: usize) -> Outcome<[PathBuf; 2]> {
     let other_names = other_columns(495);
     let others = "0,0, 85 ,1,0,".repeat(99);
     let wanted = "Base_Name,Scope,CF_Structure,Total_Valid_Puts,Put_Persistent_Count,Total_Bytes_Put,Total_Valid_Gets";
-    let interval =
-        "WTAS_Interval_Start (DATE),WTAS_Interval_Start (TIME),WTAS_Interval_End (DATE),WTAS_Interval_End (TIME)";
-    writeln!(queues, "Date,Time,QMgr,QSG,Correlation,{wanted},{other_names}")?;
+    let interval = "WTAS_Interval_Start (DATE),WTAS_Interval_Start (TIME),WTAS_Interval_End (DATE),WTAS_Interval_End (TIME)";
+    writeln!(
+        queues,
+        "Date,Time,QMgr,QSG,Correlation,{wanted},{other_names}"
+    )?;
     writeln!(times, "Date,Time,QMgr,QSG,Correl,{interval},{other_names}")?;
     for task in 0..tasks {
         let second = task * 3600 / tasks;
-        let moment = format!("\"2026/05/21\",\"10:{:02}:{:02},250000\"", second / 60, second % 60);
+        let moment = format!(
+            "\"2026/05/21\",\"10:{:02}:{:02},250000\"",
+            second / 60,
+            second % 60
+        );
         let common = format!("{moment},\"MQ0{}\",\"QSG1\",=\"{task:032X}\"", task % 3 + 1);
-        writeln!(queues, "{common},\"APP.{:<44}\",\"Shared\",\"APP1        \",1,1,900,1,{others}", task % 50)?;
+        writeln!(
+            queues,
+            "{common},\"APP.{:<44}\",\"Shared\",\"APP1        \",1,1,900,1,{others}",
+            task % 50
+        )?;
         writeln!(times, "{common},{moment},{moment},{others}")?;
     }
     queues.flush().and(times.flush())?;
@@ -134,14 +188,21 @@ fn write_statistics(directory: &Path, days: usize) -> Outcome<PathBuf> {
     let others = "0,0,12,".repeat(28);
     for quarter in 0..days * 96 {
         let date = format!("\"2026/05/{:02}\"", quarter / 96 + 1);
-        let time = format!("\"{:02}:{:02}:00,000000\"", quarter % 96 / 4, quarter % 4 * 15);
+        let time = format!(
+            "\"{:02}:{:02}:00,000000\"",
+            quarter % 96 / 4,
+            quarter % 4 * 15
+        );
         for member in 1..=4 {
             for queue in 0..150 {
                 let disposition = if queue < 100 { "SHARED" } else { "PRIVATE" };
                 let subject = format!("\"APP.{queue:<44}\",\"{disposition}\",\"APP1        \"");
                 let puts = (queue + 1) * (quarter % 96 + quarter / 96);
                 let counts = format!("0,9,{puts},{puts},{0},{0},{puts},{puts}", puts * 900);
-                writeln!(out, "{date},{time},\"MQ0{member}\",\"QSG1\",900,{subject},{counts},{others}")?;
+                writeln!(
+                    out,
+                    "{date},{time},\"MQ0{member}\",\"QSG1\",900,{subject},{counts},{others}"
+                )?;
             }
         }
     }
@@ -150,5 +211,7 @@ fn write_statistics(directory: &Path, days: usize) -> Outcome<PathBuf> {
 }
 
 fn other_columns(count: usize) -> String {
-    (0..count).map(|column| format!("Other_{column},")).collect()
+    (0..count)
+        .map(|column| format!("Other_{column},"))
+        .collect()
 }

@@ -1,5 +1,8 @@
 //! A served group: its start, waiting consumers, a deep queue's first page, and a soak.
-#![expect(clippy::disallowed_methods, reason = "benchmarks measure the real world")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "benchmarks measure the real world"
+)]
 
 mod support;
 
@@ -23,17 +26,31 @@ async fn main() -> Outcome {
         waiting_consumers().await?;
         deep_queue().await?;
     }
-    if is_chosen("soak") { soak().await } else { Ok(()) }
+    if is_chosen("soak") {
+        soak().await
+    } else {
+        Ok(())
+    }
 }
 
 async fn start() -> Outcome {
     let mut times = Vec::new();
     for _ in 0..9 {
-        let (directory, began) = (scratch()?, Instant::now());
-        System::Plexq.start(directory.path(), true)?.connect().await?.put(1).await?;
+        let directory = scratch()?;
+        let began = Instant::now();
+        System::Plexq
+            .start(directory.path(), true)?
+            .connect()
+            .await?
+            .put(1)
+            .await?;
         times.push(began.elapsed().as_secs_f64() * 1e3);
     }
-    report("from the start of a new group to a durable put, ms", median(times), Target::AtMost(1000.0));
+    report(
+        "from the start of a new group to a durable put, ms",
+        median(times),
+        Target::AtMost(1000.0),
+    );
     Ok(())
 }
 
@@ -41,13 +58,18 @@ async fn start() -> Outcome {
 fn busy_seconds(server: &Running) -> Outcome<f64> {
     let nanos = fs::read_dir(format!("/proc/{}/task", server.child.id()))?.map(|thread| {
         let statistics = fs::read_to_string(thread?.path().join("schedstat"))?;
-        Ok(statistics.split(' ').next().unwrap_or_default().parse::<f64>()?)
+        Ok(statistics
+            .split(' ')
+            .next()
+            .unwrap_or_default()
+            .parse::<f64>()?)
     });
     Ok(nanos.sum::<Outcome<f64>>()? / 1e9)
 }
 
 async fn waiting_consumers() -> Outcome {
-    let (directory, mut consumers) = (scratch()?, JoinSet::new());
+    let directory = scratch()?;
+    let mut consumers = JoinSet::new();
     let server = System::Plexq.start(directory.path(), true)?;
     for _ in 0..1000 {
         let mut client = server.connect().await?;
@@ -55,15 +77,26 @@ async fn waiting_consumers() -> Outcome {
     }
     // Past the time for which the runtime keeps idle threads, whose end would take their time out of the sum.
     sleep(Duration::from_secs(11)).await;
-    let (before, began) = (busy_seconds(&server)?, Instant::now());
+    let before = busy_seconds(&server)?;
+    let began = Instant::now();
     sleep(Duration::from_secs(10)).await;
     let share = (busy_seconds(&server)? - before) / began.elapsed().as_secs_f64();
-    report("1,000 waiting consumers, percent of a core", share * 100.0, Target::AtMost(1.0));
-    note("their server's memory, MiB", memory_of(server.child.id(), "VmRSS")? / MIB);
+    report(
+        "1,000 waiting consumers, percent of a core",
+        share * 100.0,
+        Target::AtMost(1.0),
+    );
+    note(
+        "their server's memory, MiB",
+        memory_of(server.child.id(), "VmRSS")? / MIB,
+    );
 
     server.connect().await?.put(1).await?;
     let _holder = consumers.join_next().await.ok_or("no consumer")???;
-    assert!(server.http("/plexq/v1/status")?.contains("\"waiting\":999"), "a put wakes one");
+    assert!(
+        server.http("/plexq/v1/status")?.contains("\"waiting\":999"),
+        "a put wakes one"
+    );
     Ok(())
 }
 
@@ -73,10 +106,17 @@ async fn deep_queue() -> Outcome {
     server.connect().await?.fill(1_000_000).await?;
     let timed = |path: &str| {
         let began = Instant::now();
-        server.http(path).map(|_| began.elapsed().as_secs_f64() * 1e3)
+        server
+            .http(path)
+            .map(|_| began.elapsed().as_secs_f64() * 1e3)
     };
-    let page = timed("/plexq/v1/status")? + timed("/plexq/v1/queues/PAY.IN/messages?limit=100&preview=200")?;
-    report("1,000,000 deep: the status and a first page, ms", page, Target::AtMost(1000.0));
+    let page = timed("/plexq/v1/status")?
+        + timed("/plexq/v1/queues/PAY.IN/messages?limit=100&preview=200")?;
+    report(
+        "1,000,000 deep: the status and a first page, ms",
+        page,
+        Target::AtMost(1000.0),
+    );
     note(
         "1,000,000 deep: a search for an id that is absent, ms",
         timed(&format!("/plexq/v1/queues/PAY.IN/messages?id={:048}", 1))?,
@@ -88,11 +128,14 @@ async fn deep_queue() -> Outcome {
 /// Four producers at full speed and eight consumers, with the default backups.
 async fn soak() -> Outcome {
     const MINUTES: usize = 10;
-    let (directory, mut consumers) = (scratch()?, JoinSet::<Outcome>::new());
+    let directory = scratch()?;
+    let mut consumers = JoinSet::<Outcome>::new();
     let server = System::Plexq.start(directory.path(), true)?;
     for _ in 0..8 {
         let mut client = server.connect().await?;
-        client.send("SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\nack:client\n\n\0").await?;
+        client
+            .send("SUBSCRIBE\ndestination:/queue/PAY.IN\nid:1\nack:client\n\n\0")
+            .await?;
         consumers.spawn(async move {
             loop {
                 for _ in 0..100 {
@@ -107,7 +150,8 @@ async fn soak() -> Outcome {
         let mut puts = 0.0;
         for _ in 0..60 {
             puts += awaited_puts(&server, 4, Duration::from_secs(1)).await?;
-            let files = fs::read_dir(directory.path().join("data"))?.filter_map(|file| file.ok()?.metadata().ok());
+            let files = fs::read_dir(directory.path().join("data"))?
+                .filter_map(|file| file.ok()?.metadata().ok());
             *disk = disk.max(files.map(|file| file.len()).sum::<u64>() as f64 / MIB);
             *memory = memory.max(memory_of(server.child.id(), "VmRSS")? / MIB);
         }
@@ -119,9 +163,17 @@ async fn soak() -> Outcome {
     }
     assert!(consumers.try_join_next().is_none(), "a consumer has failed");
     for (place, name) in ["memory", "disk"].into_iter().enumerate() {
-        let [early, late] = [0, MINUTES / 2]
-            .map(|from| peaks[from..][..MINUTES / 2].iter().map(|peak| peak[place]).fold(0.0, f64::max));
-        report(&format!("soak: the second half's peak {name} against the first's"), late / early, Target::AtMost(1.2));
+        let [early, late] = [0, MINUTES / 2].map(|from| {
+            peaks[from..][..MINUTES / 2]
+                .iter()
+                .map(|peak| peak[place])
+                .fold(0.0, f64::max)
+        });
+        report(
+            &format!("soak: the second half's peak {name} against the first's"),
+            late / early,
+            Target::AtMost(1.2),
+        );
     }
     Ok(())
 }

@@ -12,8 +12,13 @@ use support::{Outcome, Target, median, note, report, scratch, seconds};
 
 fn main() -> Outcome {
     let profile = Profile::load("z16")?;
-    let rounds = (0..5).map(|_| Ok([sweep(&profile, 1)?, sweep(&profile, 2)?])).collect::<Outcome<Vec<_>>>()?;
-    note("sweep: 16 points on one core, s", median(rounds.iter().map(|[one, _]| *one).collect()));
+    let rounds = (0..5)
+        .map(|_| Ok([sweep(&profile, 1)?, sweep(&profile, 2)?]))
+        .collect::<Outcome<Vec<_>>>()?;
+    note(
+        "sweep: 16 points on one core, s",
+        median(rounds.iter().map(|[one, _]| *one).collect()),
+    );
     report(
         "sweep: speed on two cores over one",
         median(rounds.iter().map(|[one, two]| one / two).collect()),
@@ -23,8 +28,13 @@ fn main() -> Outcome {
 }
 
 fn sweep(profile: &Profile, threads: usize) -> Outcome<f64> {
-    let (scenario, directory) = (Scenario::built_in("bridge", &["run.duration=60s"])?, scratch()?);
-    let axes = vec!["run.seed=1,2,3,4".parse()?, "flows.*.size=500B,1KiB,2KiB,4KiB".parse()?];
-    let sweep = Sweep::new(&scenario, axes, directory.path()).threads(NonZeroUsize::try_from(threads)?);
+    let scenario = Scenario::built_in("bridge", &["run.duration=60s"])?;
+    let directory = scratch()?;
+    let axes = vec![
+        "run.seed=1,2,3,4".parse()?,
+        "flows.*.size=500B,1KiB,2KiB,4KiB".parse()?,
+    ];
+    let sweep =
+        Sweep::new(&scenario, axes, directory.path()).threads(NonZeroUsize::try_from(threads)?);
     Ok(seconds(|| Ok(sweep.model(profile)?))?.0)
 }

@@ -24,12 +24,12 @@ pub mod server;
 pub mod testing;
 
 pub use client::{
-    Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event, EventKind, Events,
-    Get, Group, GroupOptions, InDoubt, LogWrites, MemberStatus, OpenError, Queue, QueueStatus, Recovery, Resolution,
-    StructureState, StructureStatus, Syncpoint,
+    Access, AdminError, Backup, BackupRequest, Browse, CallError, CommitError, Connection, Event,
+    EventKind, Events, Get, Group, GroupOptions, InDoubt, LogWrites, MemberStatus, OpenError,
+    Queue, QueueStatus, Recovery, Resolution, StructureState, StructureStatus, Syncpoint,
 };
 pub use formats::{
-    fault::{Fault as InputFault, InputError},
+    diagnostic::{Diagnostic as InputFault, InputError},
     file::{Encoding, EncodingError},
 };
 pub use log::{
@@ -38,9 +38,9 @@ pub use log::{
 };
 pub use model::{
     definition::{
-        AdminDefinition, AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Disposition, Duplex,
-        FacilityDefinition, IndexType, InputSharing, ManagerDefinition, Offload, QueueDefinition, QueueUsage,
-        StructureDefinition,
+        AdminDefinition, AliasDefinition, AttributeError, ConnectivityLoss, Delivery, Disposition,
+        Duplex, FacilityDefinition, IndexType, InputSharing, ManagerDefinition, Offload,
+        QueueDefinition, QueueUsage, StructureDefinition,
     },
     id::{Id, IdError},
     key::Key,

@@ -18,10 +18,13 @@ pub fn bare_syncs(prewritten: bool) -> Outcome<f64> {
     let directory = scratch()?;
     let file = File::create(directory.path().join("bare"))?;
     if prewritten {
-        (0..LENGTH).step_by(64 * KIB).try_for_each(|offset| file.write_all_at(&[0; 64 * KIB], offset as u64))?;
+        (0..LENGTH)
+            .step_by(64 * KIB)
+            .try_for_each(|offset| file.write_all_at(&[0; 64 * KIB], offset as u64))?;
     }
     file.sync_all()?;
-    let (began, mut syncs) = (Instant::now(), 0);
+    let began = Instant::now();
+    let mut syncs = 0;
     while began.elapsed() < ROUND {
         file.write_all_at(&[7; KIB], (syncs * KIB % LENGTH) as u64)?;
         file.sync_data()?;
@@ -33,15 +36,22 @@ pub fn bare_syncs(prewritten: bool) -> Outcome<f64> {
 /// Commits a second, each of one persistent message of 1 KiB and each awaited.
 pub async fn commits(clients: usize) -> Outcome<f64> {
     let directory = scratch()?;
-    let group = GroupOptions::new(layout()?).members(1).open(&directory).await?;
-    let (message, began) = (Message::new(vec![7; KIB]).persistent(true), Instant::now());
+    let group = GroupOptions::new(layout()?)
+        .members(1)
+        .open(&directory)
+        .await?;
+    let message = Message::new(vec![7; KIB]).persistent(true);
+    let began = Instant::now();
     let mut tasks = Vec::new();
     for _ in 0..clients {
-        let (mut connection, message) = (group.connect()?, message.clone());
+        let mut connection = group.connect()?;
+        let message = message.clone();
         tasks.push(group.spawn(async move {
             let output = connection.open("P", Access::OUTPUT).await?;
             while began.elapsed() < ROUND {
-                connection.put(&output, message.clone(), Syncpoint::Yes).await?;
+                connection
+                    .put(&output, message.clone(), Syncpoint::Yes)
+                    .await?;
                 connection.commit().await?;
             }
             Outcome::Ok(())

@@ -1,6 +1,10 @@
 //! What the benchmarks share. Each compares plexq with a yardstick taken in the same run, since machines drift.
 #![allow(dead_code, reason = "each benchmark uses its own part")]
-#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "benchmarks measure the real world")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "benchmarks measure the real world"
+)]
 
 pub mod commits;
 #[cfg(all(feature = "cli", feature = "server"))]
@@ -39,9 +43,12 @@ pub fn scratch() -> Outcome<tempfile::TempDir> {
 
 /// `P` on the recoverable structure `KEPT`, which waits for an operator, and `N` on the non-recoverable `LOST`.
 pub fn layout() -> Outcome<Layout> {
-    let (mut kept, mut lost) = (StructureDefinition::recoverable(), StructureDefinition::non_recoverable());
+    let mut kept = StructureDefinition::recoverable();
+    let mut lost = StructureDefinition::non_recoverable();
     (kept.size, kept.recauto, lost.size) = (64 << 30, false, 64 << 30);
-    Ok(Layout::default().with_structure("KEPT", kept, &["P"])?.with_structure("LOST", lost, &["N"])?)
+    Ok(Layout::default()
+        .with_structure("KEPT", kept, &["P"])?
+        .with_structure("LOST", lost, &["N"])?)
 }
 
 /// Puts messages with CorrelIds from 1 up, a thousand to a commit, through each member in turn.
@@ -50,7 +57,13 @@ pub async fn fill(group: &Group, queue: &str, messages: u64, message: &Message) 
         let mut connection = group.connect()?;
         let output = connection.open(queue, Access::OUTPUT).await?;
         for number in first..messages.min(first + 1000) {
-            connection.put(&output, message.clone().correl_id(Id::from(number + 1)), Syncpoint::Yes).await?;
+            connection
+                .put(
+                    &output,
+                    message.clone().correl_id(Id::from(number + 1)),
+                    Syncpoint::Yes,
+                )
+                .await?;
         }
         connection.disconnect().await?;
     }
@@ -62,7 +75,8 @@ pub fn read_and_checksum(directory: &Path) -> Outcome {
     let files = Mutex::new(fs::read_dir(directory)?);
     let next = || files.lock().expect("no reader panics").next();
     let read = || -> Outcome {
-        let (mut buffer, mut crc) = (vec![0; 256 * KIB], crc32fast::Hasher::new());
+        let mut buffer = vec![0; 256 * KIB];
+        let mut crc = crc32fast::Hasher::new();
         while let Some(entry) = next() {
             let mut file = File::open(entry?.path())?;
             while let length @ 1.. = file.read(&mut buffer)? {
@@ -75,16 +89,25 @@ pub fn read_and_checksum(directory: &Path) -> Outcome {
     let cores = std::thread::available_parallelism()?.get();
     std::thread::scope(|scope| {
         let readers: Vec<_> = (0..cores).map(|_| scope.spawn(read)).collect();
-        readers.into_iter().try_for_each(|reader| reader.join().expect("no reader panics"))
+        readers
+            .into_iter()
+            .try_for_each(|reader| reader.join().expect("no reader panics"))
     })
 }
 
 /// The seconds that it took on one core, and the messages that went through.
 pub fn model(overrides: &[&str]) -> Outcome<(f64, f64)> {
-    let (scenario, profile) = (Scenario::from_text("hour", HALF_PERSISTENT, overrides)?, Profile::load("z16")?);
+    let scenario = Scenario::from_text("hour", HALF_PERSISTENT, overrides)?;
+    let profile = Profile::load("z16")?;
     let began = Instant::now();
-    let comparison = Compare::new(&scenario).threads(NonZeroUsize::MIN).model(&profile)?;
-    let consumed: u64 = comparison.layouts[0].runs[0].flows.iter().map(|flow| flow.consumed).sum();
+    let comparison = Compare::new(&scenario)
+        .threads(NonZeroUsize::MIN)
+        .model(&profile)?;
+    let consumed: u64 = comparison.layouts[0].runs[0]
+        .flows
+        .iter()
+        .map(|flow| flow.consumed)
+        .sum();
     Ok((began.elapsed().as_secs_f64(), consumed as f64))
 }
 
@@ -115,7 +138,10 @@ pub fn report(what: &str, figure: f64, target: Target) {
         Target::AtMost(limit) => (figure <= limit, "<=", limit),
         Target::AtLeast(limit) => (figure >= limit, ">=", limit),
     };
-    println!("{what:<72} {figure:>12.2}   {} {sign} {limit}", if met { "meets " } else { "MISSES" });
+    println!(
+        "{what:<72} {figure:>12.2}   {} {sign} {limit}",
+        if met { "meets " } else { "MISSES" }
+    );
 }
 
 pub fn note(what: &str, figure: f64) {
@@ -129,12 +155,21 @@ pub fn memory(field: &str) -> Outcome<f64> {
 /// A figure from a process's `status` file, in bytes.
 pub fn memory_of(process: u32, field: &str) -> Outcome<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("no such field")?;
-    Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? * 1024.0)
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .ok_or("no such field")?;
+    Ok(line
+        .trim_matches(|c: char| !c.is_ascii_digit())
+        .parse::<f64>()?
+        * 1024.0)
 }
 
 /// Whether the command line names this part, `all` or nothing.
 pub fn is_chosen(part: &str) -> bool {
-    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let named: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     named.is_empty() || named.iter().any(|name| name == part || name == "all")
 }

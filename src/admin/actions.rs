@@ -28,102 +28,171 @@ pub(super) fn is_action(command: &Command) -> bool {
     match (command.verb, command.object) {
         _ if is_definition(command) => false,
         (Verb::Display, Object::DataSet | Object::DataSetConnection) => false,
-        (Verb::Reset | Verb::Alter, Object::DataSet) | (Verb::Stop, Object::DataSetConnection) => true,
-        (Verb::Display, object) => {
-            !matches!(object, Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt)
+        (Verb::Reset | Verb::Alter, Object::DataSet) | (Verb::Stop, Object::DataSetConnection) => {
+            true
         }
+        (Verb::Display, object) => !matches!(
+            object,
+            Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt
+        ),
         (Verb::Backup | Verb::Recover | Verb::Reset, Object::Structure)
         | (Verb::Clear | Verb::Move, Object::LocalQueue) => true,
-        (Verb::Refresh | Verb::Start | Verb::Stop, Object::Manager) | (Verb::Resolve, Object::InDoubt) => true,
+        (Verb::Refresh | Verb::Start | Verb::Stop, Object::Manager)
+        | (Verb::Resolve, Object::InDoubt) => true,
         _ => false,
     }
 }
 
-pub(super) async fn operate(session: &Session, command: &Command<'_>, reply: &mut Reply) -> Outcome {
+pub(super) async fn operate(
+    session: &Session,
+    command: &Command<'_>,
+    reply: &mut Reply,
+) -> Outcome {
     match command.verb {
         Verb::Backup => back_up(session, command).await,
         Verb::Recover => recover(session, command).await,
         Verb::Reset if command.object == Object::DataSet => reset_data_sets(session, command).await,
-        Verb::Alter => match Options::of(command, &["CFSTRUCT", "DSBUFS", "DSEXPAND"])?.get("DSEXPAND") {
-            Some(_) => Err(Refusal::Failed("one member's DSEXPAND is not modelled; use ALTER CFSTRUCT".to_owned())),
-            None => Err(Refusal::PassedOver),
-        },
+        Verb::Alter => {
+            match Options::of(command, &["CFSTRUCT", "DSBUFS", "DSEXPAND"])?.get("DSEXPAND") {
+                Some(_) => Err(Refusal::Failed(
+                    "one member's DSEXPAND is not modelled; use ALTER CFSTRUCT".to_owned(),
+                )),
+                None => Err(Refusal::PassedOver),
+            }
+        }
         Verb::Reset => {
-            Options::of(command, &["ACTION"])?.required("ACTION", "FAIL")?.word(&["FAIL"])?;
+            Options::of(command, &["ACTION"])?
+                .required("ACTION", "FAIL")?
+                .word(&["FAIL"])?;
             session.scope(command)?;
-            Ok(session.group().operator().reset_structure(&command.name().text()?)?)
+            Ok(session
+                .group()
+                .operator()
+                .reset_structure(&command.name().text()?)?)
         }
         Verb::Clear => clear(session, command, reply).await,
         Verb::Resolve => resolve(session, command, reply).await,
         Verb::Refresh => refresh(session, command, reply).await,
-        Verb::Start | Verb::Stop if command.object == Object::Manager => start_or_stop(session, command).await,
-        _ => Err(Refusal::Failed(format!("{} is not modelled", command.title()))),
+        Verb::Start | Verb::Stop if command.object == Object::Manager => {
+            start_or_stop(session, command).await
+        }
+        _ => Err(Refusal::Failed(format!(
+            "{} is not modelled",
+            command.title()
+        ))),
     }
 }
 
 async fn back_up(session: &Session, command: &Command<'_>) -> Outcome {
-    let (options, pattern) = (Options::of(command, &["EXCLINT"])?, command.name().text()?);
+    let options = Options::of(command, &["EXCLINT"])?;
+    let pattern = command.name().text()?;
     let mut request = BackupRequest::of(&pattern);
     if let Some(exclint) = options.get("EXCLINT") {
-        let seconds = exclint.text()?.parse().ok().filter(|seconds| (30..=600).contains(seconds));
-        request = request.exclint(Duration::from_secs(seconds.ok_or_else(|| exclint.bad("use 30 to 600 seconds"))?));
+        let seconds = exclint
+            .text()?
+            .parse()
+            .ok()
+            .filter(|seconds| (30..=600).contains(seconds));
+        request = request.exclint(Duration::from_secs(
+            seconds.ok_or_else(|| exclint.bad("use 30 to 600 seconds"))?,
+        ));
     }
-    let backups = session.group().backup(request.on(&session.one_member(command)?)).await?;
-    if backups.is_empty() { Err(AdminError::unknown("recoverable structure", &pattern).into()) } else { Ok(()) }
+    let backups = session
+        .group()
+        .backup(request.on(&session.one_member(command)?))
+        .await?;
+    if backups.is_empty() {
+        Err(AdminError::unknown("recoverable structure", &pattern).into())
+    } else {
+        Ok(())
+    }
 }
 
 /// A generic name stands for the structures that need it.
 async fn recover(session: &Session, command: &Command<'_>) -> Outcome {
     let purge = Options::of(command, &["TYPE"])?.word("TYPE", &["NORMAL", "PURGE"])? == "PURGE";
-    let (patterns, member, mut names) = (command.name().list()?, session.one_member(command)?, Vec::new());
+    let patterns = command.name().list()?;
+    let member = session.one_member(command)?;
+    let mut names = Vec::new();
     for pattern in &patterns {
-        let failed =
-            session.group().structures().into_iter().filter(|structure| {
+        let failed = session
+            .group()
+            .structures()
+            .into_iter()
+            .filter(|structure| {
                 structure.state == StructureState::Failed || !structure.failed_data_sets.is_empty()
             });
         match pattern.ends_with('*') {
             true => names.extend(
-                failed.map(|structure| structure.name.to_string()).filter(|name| matches_generic(pattern, name)),
+                failed
+                    .map(|structure| structure.name.to_string())
+                    .filter(|name| matches_generic(pattern, name)),
             ),
             false => names.push(pattern.to_string()),
         }
     }
     if names.is_empty() {
-        return Err(Refusal::Failed("CSQE102E no structure of that name has failed".to_owned()));
+        return Err(Refusal::Failed(
+            "CSQE102E no structure of that name has failed".to_owned(),
+        ));
     }
     if purge {
         for name in &names {
             session.group().purge_structure(name).await?;
         }
     } else {
-        session.group().operator().recover_on(&member, &names.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        session
+            .group()
+            .operator()
+            .recover_on(
+                &member,
+                &names.iter().map(String::as_str).collect::<Vec<_>>(),
+            )
+            .await?;
     }
     Ok(())
 }
 
 /// A data set here is either usable or failed, and only a recovery mends it.
 async fn reset_data_sets(session: &Session, command: &Command<'_>) -> Outcome {
-    let (options, owner) = (Options::of(command, &["CFSTRUCT", "ACCESS", "STATUS"])?, command.name().text()?);
+    let options = Options::of(command, &["CFSTRUCT", "ACCESS", "STATUS"])?;
+    let owner = command.name().text()?;
     let structure: StructureName = options.required("CFSTRUCT", "NAME")?.parsed()?;
     let access = options.word("ACCESS", &["ENABLED", "DISABLED"])?;
     let status = match options.get("ACCESS") {
         Some(_) => options.get("STATUS"),
         None => Some(options.required("STATUS", "FAILED")?),
     };
-    let status = status.map(|status| status.word(&["FAILED", "RECOVERED"])).transpose()?;
+    let status = status
+        .map(|status| status.word(&["FAILED", "RECOVERED"]))
+        .transpose()?;
     session.scope(command)?;
-    let offload = session.group().with_layout(|layout| layout.structures.get(&structure).map(|own| own.offloads_to()));
+    let offload = session.group().with_layout(|layout| {
+        layout
+            .structures
+            .get(&structure)
+            .map(|own| own.offloads_to())
+    });
     let mut owners = session.group().members();
     owners.retain(|member| owner == "*" || *member.name == *owner);
     let cause = match (offload, access, status) {
         (None, ..) => return Err(AdminError::unknown("structure", &structure).into()),
         _ if owners.is_empty() => return Err(AdminError::unknown("member", &owner).into()),
-        (Some(None | Some(Offload::Db2)), ..) => format!("structure {structure} does not have OFFLOAD(SMDS)"),
-        (_, "DISABLED", _) => "ACCESS(DISABLED) is not modelled; STATUS(FAILED) takes a data set away".to_owned(),
-        (.., Some("RECOVERED")) => "STATUS(RECOVERED) is not modelled; use RECOVER CFSTRUCT".to_owned(),
+        (Some(None | Some(Offload::Db2)), ..) => {
+            format!("structure {structure} does not have OFFLOAD(SMDS)")
+        }
+        (_, "DISABLED", _) => {
+            "ACCESS(DISABLED) is not modelled; STATUS(FAILED) takes a data set away".to_owned()
+        }
+        (.., Some("RECOVERED")) => {
+            "STATUS(RECOVERED) is not modelled; use RECOVER CFSTRUCT".to_owned()
+        }
         _ => {
             for member in owners.into_iter().filter(|_| status.is_some()) {
-                session.group().fail(&Target::DataSet(structure.clone(), member.name)).await?;
+                session
+                    .group()
+                    .fail(&Target::DataSet(structure.clone(), member.name))
+                    .await?;
             }
             return Ok(());
         }
@@ -132,16 +201,25 @@ async fn reset_data_sets(session: &Session, command: &Command<'_>) -> Outcome {
 }
 
 async fn clear(session: &Session, command: &Command<'_>, reply: &mut Reply) -> Outcome {
-    let as_shared = Options::of(command, &["QSGDISP"])?.word("QSGDISP", &["PRIVATE", "SHARED"])? == "SHARED";
+    let as_shared =
+        Options::of(command, &["QSGDISP"])?.word("QSGDISP", &["PRIVATE", "SHARED"])? == "SHARED";
     let name = command.name().text()?;
     session.scope(command)?;
-    match session.group().with_layout(|layout| layout.queues.get(&*name).map(|queue| queue.structure().is_some())) {
-        Some(true) if !as_shared => {
-            Err(Refusal::Failed(format!("there is no private queue {name}; for the shared one, add QSGDISP(SHARED)")))
-        }
+    match session.group().with_layout(|layout| {
+        layout
+            .queues
+            .get(&*name)
+            .map(|queue| queue.structure().is_some())
+    }) {
+        Some(true) if !as_shared => Err(Refusal::Failed(format!(
+            "there is no private queue {name}; for the shared one, add QSGDISP(SHARED)"
+        ))),
         Some(false) if as_shared => Err(AdminError::unknown("shared queue", &name).into()),
         _ => {
-            reply.say(&format!("{} messages were removed", session.group().clear(&name).await?));
+            reply.say(&format!(
+                "{} messages were removed",
+                session.group().clear(&name).await?
+            ));
             Ok(())
         }
     }
@@ -149,20 +227,33 @@ async fn clear(session: &Session, command: &Command<'_>, reply: &mut Reply) -> O
 
 /// Connections have no names here, so with NID(*) the name is a member's, a unit's own, or generic.
 async fn resolve(session: &Session, command: &Command<'_>, reply: &mut Reply) -> Outcome {
-    let (options, name) = (Options::of(command, &["ACTION", "NID", "QMNAME"])?, command.name().text()?);
-    let commit = options.required("ACTION", "COMMIT or BACKOUT")?.word(&["COMMIT", "BACKOUT"])? == "COMMIT";
-    let (ids, owner) =
-        (options.required("NID", "*")?.list()?, options.get("QMNAME").map(|member| member.text()).transpose()?);
+    let options = Options::of(command, &["ACTION", "NID", "QMNAME"])?;
+    let name = command.name().text()?;
+    let commit = options
+        .required("ACTION", "COMMIT or BACKOUT")?
+        .word(&["COMMIT", "BACKOUT"])?
+        == "COMMIT";
+    let ids = options.required("NID", "*")?.list()?;
+    let owner = options
+        .get("QMNAME")
+        .map(|member| member.text())
+        .transpose()?;
     session.one_member(command)?;
     let mut units = session.group().in_doubt();
     units.retain(|unit| owner.as_ref().is_none_or(|owner| *unit.member == **owner));
     if ids == ["*"] {
-        units.retain(|unit| matches_generic(&name, &unit.member) || matches_generic(&name, &unit.xid));
+        units.retain(|unit| {
+            matches_generic(&name, &unit.member) || matches_generic(&name, &unit.xid)
+        });
     } else {
         units.retain(|unit| ids.iter().any(|id| *id == unit.xid));
     }
     let is_missing = |id: &&std::borrow::Cow<str>| {
-        if *id == "*" { units.is_empty() } else { !units.iter().any(|unit| unit.xid == **id) }
+        if *id == "*" {
+            units.is_empty()
+        } else {
+            !units.iter().any(|unit| unit.xid == **id)
+        }
     };
     if let Some(id) = ids.iter().find(is_missing) {
         return Err(Refusal::Failed(format!(
@@ -170,7 +261,17 @@ async fn resolve(session: &Session, command: &Command<'_>, reply: &mut Reply) ->
         )));
     }
     for unit in units {
-        session.group().resolve(&unit.xid, if commit { Resolution::Commit } else { Resolution::BackOut }).await?;
+        session
+            .group()
+            .resolve(
+                &unit.xid,
+                if commit {
+                    Resolution::Commit
+                } else {
+                    Resolution::BackOut
+                },
+            )
+            .await?;
         reply.say(&format!(
             "{} is {}, with {} puts and {} gets",
             unit.xid,
@@ -184,22 +285,45 @@ async fn resolve(session: &Session, command: &Command<'_>, reply: &mut Reply) ->
 
 async fn refresh(session: &Session, command: &Command<'_>, reply: &mut Reply) -> Outcome {
     let options = Options::of(command, &["TYPE", "NAME", "OBJECT", "INCLINT"])?;
-    if options.required("TYPE", "EXPIRY")?.word(&["EXPIRY", "CONFIGEV", "EARLY", "PROXYSUB"])? != "EXPIRY" {
+    if options
+        .required("TYPE", "EXPIRY")?
+        .word(&["EXPIRY", "CONFIGEV", "EARLY", "PROXYSUB"])?
+        != "EXPIRY"
+    {
         return Err(Refusal::PassedOver);
     }
     session.scope(command)?;
-    let pattern = options.get("NAME").map_or(Ok("*".into()), |name| name.text())?;
-    reply.say(&format!("{} expired messages were discarded", session.group().discard_expired(&pattern).await?));
+    let pattern = options
+        .get("NAME")
+        .map_or(Ok("*".into()), |name| name.text())?;
+    reply.say(&format!(
+        "{} expired messages were discarded",
+        session.group().discard_expired(&pattern).await?
+    ));
     Ok(())
 }
 
 /// Every MODE stops at once, since no application here can be asked to finish.
 async fn start_or_stop(session: &Session, command: &Command<'_>) -> Outcome {
     let is_start = command.verb == Verb::Start;
-    Options::of(command, if is_start { &["PARM", "ENVPARM", "BACKMIG"] } else { &["MODE"] })?
-        .word("MODE", &["QUIESCE", "FORCE", "RESTART"])?;
-    let own_name = command.name().value.map(|_| command.name().text()).transpose()?.map(String::from);
-    let named = own_name.or(command.named_scope()?).unwrap_or_else(|| session.home().to_string());
+    Options::of(
+        command,
+        if is_start {
+            &["PARM", "ENVPARM", "BACKMIG"]
+        } else {
+            &["MODE"]
+        },
+    )?
+    .word("MODE", &["QUIESCE", "FORCE", "RESTART"])?;
+    let own_name = command
+        .name()
+        .value
+        .map(|_| command.name().text())
+        .transpose()?
+        .map(String::from);
+    let named = own_name
+        .or(command.named_scope()?)
+        .unwrap_or_else(|| session.home().to_string());
     let mut members = session.group().members();
     members.retain(|member| named == "*" || *member.name == named);
     if members.is_empty() {
@@ -214,7 +338,12 @@ async fn start_or_stop(session: &Session, command: &Command<'_>) -> Outcome {
     }
     for member in members {
         match is_start {
-            true => session.group().restart(&Target::Member(member.name)).await?,
+            true => {
+                session
+                    .group()
+                    .restart(&Target::Member(member.name))
+                    .await?
+            }
             false => session.group().operator().stop_member(&member.name)?,
         }
     }

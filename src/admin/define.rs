@@ -19,7 +19,8 @@ use crate::{
 /// Structures and deletions renew ids, so each has a write of its own.
 pub(super) fn may_share_a_write(statement: &Statement) -> bool {
     Command::parse(statement).map_or(true, |command| {
-        let renews = is_definition(&command) && (command.object == Object::Structure || command.verb == Verb::Delete);
+        let renews = is_definition(&command)
+            && (command.object == Object::Structure || command.verb == Verb::Delete);
         !(renews || is_action(&command))
     })
 }
@@ -28,15 +29,25 @@ pub(super) fn may_share_a_write(statement: &Statement) -> bool {
 pub(super) async fn define(session: &Session, batch: &[Statement], replies: &mut Vec<Reply>) {
     let mut pending = vec![batch];
     while let Some(batch) = pending.pop() {
-        let commands = batch.iter().filter_map(|statement| Command::parse(statement).ok());
-        let names: Vec<_> = commands.flat_map(|command| define::queues_consulted(&command)).collect();
+        let commands = batch
+            .iter()
+            .filter_map(|statement| Command::parse(statement).ok());
+        let names: Vec<_> = commands
+            .flat_map(|command| define::queues_consulted(&command))
+            .collect();
         let (mut layout, revision) = session.group().operator().excerpt(&names);
         let mut changes = Vec::new();
-        let answers: Vec<_> =
-            batch.iter().map(|statement| try_on(session, &mut layout, statement, &mut changes)).collect();
+        let answers: Vec<_> = batch
+            .iter()
+            .map(|statement| try_on(session, &mut layout, statement, &mut changes))
+            .collect();
         let mut outcome = Ok(true);
         if !changes.is_empty() {
-            outcome = session.group().operator().change_from(revision, changes).await;
+            outcome = session
+                .group()
+                .operator()
+                .change_from(revision, changes)
+                .await;
         }
         match (outcome, batch) {
             (Ok(true), _) => replies.extend(answers),
@@ -55,7 +66,12 @@ pub(super) async fn define(session: &Session, batch: &[Statement], replies: &mut
 }
 
 /// Makes the statement's change to a copy of the definitions.
-fn try_on(session: &Session, layout: &mut Layout, statement: &Statement, changes: &mut Vec<Change>) -> Reply {
+fn try_on(
+    session: &Session,
+    layout: &mut Layout,
+    statement: &Statement,
+    changes: &mut Vec<Change>,
+) -> Reply {
     let mut reply = Reply::to(statement, session.speaker());
     let command = match Command::parse(statement) {
         Ok(command) => command,
@@ -68,14 +84,19 @@ fn try_on(session: &Session, layout: &mut Layout, statement: &Statement, changes
             return Err(Refusal::PassedOver);
         }
         let reading = define::read(&command, layout);
-        let is_sound = reading.objections.iter().all(|objection| is_warning(objection.kind));
+        let is_sound = reading
+            .objections
+            .iter()
+            .all(|objection| is_warning(objection.kind));
         let Some(change) = reading.change.filter(|_| is_sound) else {
             return Err(Refusal::Objections(reading.objections));
         };
         session.scope(&command)?;
         check_disposition_stays(layout, &change)?;
         change.check(layout).map_err(AdminError::from)?;
-        reading.objections.iter().for_each(|warning| reply.object(statement, warning));
+        for warning in reading.objections.iter() {
+            reply.object(statement, warning);
+        }
         change.clone().apply_to(layout);
         changes.push(change);
         Ok(())
@@ -86,10 +107,17 @@ fn try_on(session: &Session, layout: &mut Layout, statement: &Statement, changes
 
 /// z/OS would make a second queue of the same name. A group here has one, which would be replaced unawares.
 fn check_disposition_stays(layout: &Layout, change: &Change) -> Result<(), Refusal> {
-    let Change::Queue(name, new) = change else { return Ok(()) };
-    let was_shared = layout.queues.get(name).map(|old| old.qsgdisp == Disposition::Shared);
+    let Change::Queue(name, new) = change else {
+        return Ok(());
+    };
+    let was_shared = layout
+        .queues
+        .get(name)
+        .map(|old| old.qsgdisp == Disposition::Shared);
     let cause = match (was_shared, new.qsgdisp == Disposition::Shared) {
-        (Some(true), false) => "is shared, and this defines a private one; add QSGDISP(SHARED), or delete it first",
+        (Some(true), false) => {
+            "is shared, and this defines a private one; add QSGDISP(SHARED), or delete it first"
+        }
         (Some(false), true) => "is private, and this defines a shared one; delete it first",
         _ => return Ok(()),
     };

@@ -17,32 +17,56 @@ use crate::{
         attribute::Attributes,
         definition::{AliasDefinition, QueueDefinition, StructureDefinition},
         layout::Layout,
-        name::matches_generic,
+        name::{ADMIN_STRUCTURE, matches_generic, matching},
     },
 };
 
 /// Each member in the command's scope answers for itsession.
-pub(super) fn display(session: &Session, command: &Command, reply: &mut Reply) -> Result<(), Refusal> {
+pub(super) fn display(
+    session: &Session,
+    command: &Command,
+    reply: &mut Reply,
+) -> Result<(), Refusal> {
     let mut parameters = command.parameters()?;
     let mut take = |keyword| {
-        parameters.iter().position(|parameter| parameter.keyword == keyword).map(|place| parameters.remove(place))
+        parameters
+            .iter()
+            .position(|parameter| parameter.keyword == keyword)
+            .map(|place| parameters.remove(place))
     };
-    let (kind, _) = (take("TYPE"), take("CMDSCOPE"));
-    let kind_among = |words: &[&'static str]| kind.map_or(Ok(words[0]), |kind: Parameter| kind.word(words));
+    let kind = take("TYPE");
+    let _ = take("CMDSCOPE");
+    let kind_among =
+        |words: &[&'static str]| kind.map_or(Ok(words[0]), |kind: Parameter| kind.word(words));
     let disposition = take("QSGDISP").map(|stated| {
-        stated.value.map(|_| stated.word(&["LIVE", "ALL", "SHARED", "PRIVATE", "QMGR", "GROUP", "COPY"])).transpose()
+        stated
+            .value
+            .map(|_| stated.word(&["LIVE", "ALL", "SHARED", "PRIVATE", "QMGR", "GROUP", "COPY"]))
+            .transpose()
     });
     let disposition = disposition.transpose()?.flatten().unwrap_or("LIVE");
-    let pattern =
-        if matches!(command.object, Object::Manager | Object::Group) { "*".into() } else { command.name().text()? };
-    if command.object == Object::Structure && pattern == "CSQ_ADMIN" {
-        return Err(command.name().bad("use DISPLAY CFSTATUS(CSQ_ADMIN), since it has no definition").into());
+    let pattern = if matches!(command.object, Object::Manager | Object::Group) {
+        "*".into()
+    } else {
+        command.name().text()?
+    };
+    if command.object == Object::Structure && pattern == ADMIN_STRUCTURE {
+        return Err(command
+            .name()
+            .bad("use DISPLAY CFSTATUS(CSQ_ADMIN), since it has no definition")
+            .into());
     }
     // An operator must be able to see that every member is down.
-    let members = if command.object == Object::Group { vec![session.speaker()] } else { session.scope(command)? };
+    let members = if command.object == Object::Group {
+        vec![session.speaker()]
+    } else {
+        session.scope(command)?
+    };
     for member in members {
         let mut table = match command.object {
-            Object::Structure => session.group().with_layout(|layout| structures(layout, &pattern)),
+            Object::Structure => session
+                .group()
+                .with_layout(|layout| structures(layout, &pattern)),
             Object::LocalQueue => queues(session, &pattern, "QLOCAL", disposition),
             Object::Alias => queues(session, &pattern, "QALIAS", disposition),
             Object::AnyQueue => queues(
@@ -52,65 +76,96 @@ pub(super) fn display(session: &Session, command: &Command, reply: &mut Reply) -
                 disposition,
             ),
             Object::Manager => manager(session, &member),
-            Object::StructureStatus => {
-                status::structure_status(session, &pattern, kind_among(&["SUMMARY", "CONNECT", "BACKUP", "SMDS"])?)
-            }
-            Object::QueueStatus => status::queue_status(session, &pattern, &member, kind_among(&["QUEUE", "HANDLE"])?),
-            Object::Connection => {
-                status::connection_status(session, &pattern, &member, kind_among(&["CONN", "HANDLE", "ALL", "*"])?)
-            }
+            Object::StructureStatus => status::structure_status(
+                session,
+                &pattern,
+                kind_among(&["SUMMARY", "CONNECT", "BACKUP", "SMDS"])?,
+            ),
+            Object::QueueStatus => status::queue_status(
+                session,
+                &pattern,
+                &member,
+                kind_among(&["QUEUE", "HANDLE"])?,
+            ),
+            Object::Connection => status::connection_status(
+                session,
+                &pattern,
+                &member,
+                kind_among(&["CONN", "HANDLE", "ALL", "*"])?,
+            ),
             _ => status::members(session),
         };
         let is_list = pattern.ends_with('*')
-            && matches!(command.object, Object::Structure | Object::LocalQueue | Object::Alias | Object::AnyQueue);
+            && matches!(
+                command.object,
+                Object::Structure | Object::LocalQueue | Object::Alias | Object::AnyQueue
+            );
         let not_kept = table.select(&parameters, !is_list)?;
         if table.rows.is_empty() {
             let kind = command.object.word().unwrap_or_default();
             let text = format!("CSQMDRTS NO {kind} FOUND MATCHING REQUEST CRITERIA");
-            reply.messages.push(Said::Message("CSQM297I", member.clone(), text));
+            reply
+                .messages
+                .push(Said::Message("CSQM297I", member.clone(), text));
         } else if !not_kept.is_empty() {
             reply.say(&format!("plexq does not keep {}", not_kept.join(", ")));
         }
-        reply.messages.extend(table.rows.into_iter().map(|row| Said::Object(table.message_id, member.clone(), row)));
+        reply.messages.extend(
+            table
+                .rows
+                .into_iter()
+                .map(|row| Said::Object(table.message_id, member.clone(), row)),
+        );
     }
     Ok(())
 }
 
 fn queues(session: &Session, pattern: &str, kind: &str, disposition: &str) -> Table {
     let head = |name: &str, kind: &str| {
-        vec![("QUEUE".to_owned(), Shown::Text(name.to_owned())), ("TYPE".to_owned(), Shown::Word(kind.to_owned()))]
+        vec![
+            ("QUEUE".to_owned(), Shown::Text(name.to_owned())),
+            ("TYPE".to_owned(), Shown::Word(kind.to_owned())),
+        ]
     };
     let local = |name: &str, queue: &QueueDefinition| {
-        let (mut row, mut attributes) = (head(name, "QLOCAL"), write::attributes(queue));
+        let mut row = head(name, "QLOCAL");
+        let mut attributes = write::attributes(queue);
         attributes.sort_by_key(|(keyword, _)| keyword != "QSGDISP");
         row.extend(attributes);
-        row.push(("CURDEPTH".to_owned(), Shown::Number(session.group().queue(name).map_or(0, |status| status.depth))));
+        row.push((
+            "CURDEPTH".to_owned(),
+            Shown::Number(session.group().queue(name).map_or(0, |status| status.depth)),
+        ));
         row
     };
     let alias = |name: &str, alias: &AliasDefinition| {
-        [head(name, "QALIAS"), vec![("QSGDISP".to_owned(), Shown::Word("QMGR".to_owned()))], write::attributes(alias)]
-            .concat()
+        [
+            head(name, "QALIAS"),
+            vec![("QSGDISP".to_owned(), Shown::Word("QMGR".to_owned()))],
+            write::attributes(alias),
+        ]
+        .concat()
     };
     let mut rows: Vec<Attributed> = session.group().with_layout(|layout| {
-        let queues = layout
-            .queues
-            .iter()
-            .filter(|(name, _)| matches_generic(pattern, name))
-            .map(|(name, queue)| local(name, queue));
-        let aliases = layout
-            .aliases
-            .iter()
-            .filter(|(name, _)| matches_generic(pattern, name))
-            .map(|(name, own)| alias(name, own));
+        let queues = matching(&layout.queues, pattern).map(|(name, queue)| local(name, queue));
+        let aliases = matching(&layout.aliases, pattern).map(|(name, own)| alias(name, own));
         queues.chain(aliases).collect()
     });
-    let blanks =
-        [local(DEFAULT_QUEUE, &QueueDefinition::ibm_default()), alias(DEFAULT_ALIAS, &AliasDefinition::ibm_default())];
+    let blanks = [
+        local(DEFAULT_QUEUE, &QueueDefinition::ibm_default()),
+        alias(DEFAULT_ALIAS, &AliasDefinition::ibm_default()),
+    ];
     if rows.is_empty() {
-        rows.extend(blanks.iter().filter(|row| row[0].1.to_string() == pattern).cloned());
+        rows.extend(
+            blanks
+                .iter()
+                .filter(|row| row[0].1.to_string() == pattern)
+                .cloned(),
+        );
     }
     rows.retain(|row| {
-        let (own_kind, own_disposition) = (row[1].1.to_string(), row[2].1.to_string());
+        let own_kind = row[1].1.to_string();
+        let own_disposition = row[2].1.to_string();
         let is_private = matches!(&*own_disposition, "QMGR" | "COPY");
         (kind == "QUEUE" || kind == own_kind)
             && (matches!(disposition, "LIVE" | "ALL")
@@ -132,9 +187,15 @@ fn manager(session: &Session, member: &str) -> Table {
         ("QSGNAME", session.group().name().to_string()),
         ("PLATFORM", "MVS".to_owned()),
     ];
-    let mut row: Attributed =
-        names.into_iter().map(|(keyword, value)| (keyword.to_owned(), Shown::Word(value))).collect();
-    row.extend(session.group().with_layout(|layout| write::attributes(&layout.qmgr)));
+    let mut row: Attributed = names
+        .into_iter()
+        .map(|(keyword, value)| (keyword.to_owned(), Shown::Word(value)))
+        .collect();
+    row.extend(
+        session
+            .group()
+            .with_layout(|layout| write::attributes(&layout.qmgr)),
+    );
     Table {
         message_id: "CSQM409I",
         keywords: keywords(&row),
@@ -146,8 +207,11 @@ fn manager(session: &Session, member: &str) -> Table {
 
 fn structures(layout: &Layout, pattern: &str) -> Table {
     let row = |name: &str, structure| {
-        [vec![("CFSTRUCT".to_owned(), Shown::Word(name.to_owned()))], write::structure_attributes(structure, true)]
-            .concat()
+        [
+            vec![("CFSTRUCT".to_owned(), Shown::Word(name.to_owned()))],
+            write::structure_attributes(structure, true),
+        ]
+        .concat()
     };
     let rows = layout
         .structures

@@ -90,10 +90,16 @@ impl Mqsc {
 
     /// Takes whole lines, and carries out each command that they complete. Nothing is taken after `END`.
     pub async fn feed(&mut self, text: &str) -> Vec<Reply> {
-        let (mut statements, before) = (Vec::new(), self.lines_read);
-        for (number, line) in numbered_lines(text).take_while(|_| !self.ended).collect::<Vec<_>>() {
+        let mut statements = Vec::new();
+        let before = self.lines_read;
+        for (number, line) in numbered_lines(text)
+            .take_while(|_| !self.ended)
+            .collect::<Vec<_>>()
+        {
             self.lines_read = before.saturating_add(number);
-            let Some(statement) = self.joiner.push(self.lines_read, line) else { continue };
+            let Some(statement) = self.joiner.push(self.lines_read, line) else {
+                continue;
+            };
             self.ended = Command::parse(statement).is_ok_and(|command| command.verb == Verb::End);
             if self.ended {
                 break;
@@ -131,28 +137,34 @@ impl Mqsc {
 
     async fn run(&mut self, statements: &[Statement]) -> Vec<Reply> {
         let mut replies = Vec::new();
-        for batch in
-            statements.chunk_by(|first, next| define::may_share_a_write(first) && define::may_share_a_write(next))
-        {
+        for batch in statements.chunk_by(|first, next| {
+            define::may_share_a_write(first) && define::may_share_a_write(next)
+        }) {
             match Command::parse(&batch[0]) {
                 Ok(command) if command.verb == Verb::Display && is_action(&command) => {
                     replies.push(self.act(&batch[0], &command).await)
                 }
-                _ if self.read_only => replies.extend(batch.iter().map(|statement| self.forbid(statement))),
-                Ok(command) if is_action(&command) => replies.push(self.act(&batch[0], &command).await),
+                _ if self.read_only => {
+                    replies.extend(batch.iter().map(|statement| self.forbid(statement)))
+                }
+                Ok(command) if is_action(&command) => {
+                    replies.push(self.act(&batch[0], &command).await)
+                }
                 _ => define::define(&self.session, batch, &mut replies).await,
             }
         }
-        replies.iter().for_each(|reply| self.summary.count(reply.outcome()));
+        for reply in replies.iter() {
+            self.summary.count(reply.outcome());
+        }
         replies
     }
 
     async fn act(&mut self, statement: &Statement, command: &Command<'_>) -> Reply {
         let mut reply = Reply::to(statement, self.session.speaker());
         let outcome = match command.verb {
-            Verb::Display if self.may_show == 0 => {
-                Err(Refusal::Failed("this script has displayed as much as one may; send the rest apart".to_owned()))
-            }
+            Verb::Display if self.may_show == 0 => Err(Refusal::Failed(
+                "this script has displayed as much as one may; send the rest apart".to_owned(),
+            )),
             Verb::Display => display::display(&self.session, command, &mut reply),
             _ => actions::operate(&self.session, command, &mut reply).await,
         };
@@ -171,7 +183,11 @@ impl Mqsc {
             Ok(command) => (Some(command), Refusal::Forbidden),
             Err(objection) => (None, objection.into()),
         };
-        Reply::to(statement, self.session.speaker()).close(statement, command.as_ref(), Err(refusal))
+        Reply::to(statement, self.session.speaker()).close(
+            statement,
+            command.as_ref(),
+            Err(refusal),
+        )
     }
 }
 

@@ -132,13 +132,31 @@ impl Reply {
     /// What the console would have shown meanwhile.
     pub(super) fn lead_with(&mut self, events: &[Event]) {
         let own = std::mem::take(&mut self.messages);
-        events.iter().for_each(|event| self.say(&event.to_string()));
+        for event in events.iter() {
+            self.say(&event.to_string());
+        }
         self.messages.extend(own);
     }
 
-    pub(super) fn object(&mut self, statement: &Statement, Objection { kind, offset, problem, remedy }: &Objection) {
-        let grade = if is_warning(*kind) { "warning" } else { "error" };
-        self.say(&format!("{grade} on line {}: {problem}; {remedy}", statement.line_at(*offset)));
+    pub(super) fn object(
+        &mut self,
+        statement: &Statement,
+        Objection {
+            kind,
+            offset,
+            problem,
+            remedy,
+        }: &Objection,
+    ) {
+        let grade = if is_warning(*kind) {
+            "warning"
+        } else {
+            "error"
+        };
+        self.say(&format!(
+            "{grade} on line {}: {problem}; {remedy}",
+            statement.line_at(*offset)
+        ));
     }
 
     pub(super) fn close(
@@ -150,33 +168,54 @@ impl Reply {
         let title = command.map(Command::title).unwrap_or_default();
         self.cause = match &outcome {
             Err(Refusal::Absent(_)) => Some(ObjectionKind::NotFound),
-            Err(Refusal::Objections(all)) => all.iter().map(|objection| objection.kind).find(|&kind| !is_warning(kind)),
+            Err(Refusal::Objections(all)) => all
+                .iter()
+                .map(|objection| objection.kind)
+                .find(|&kind| !is_warning(kind)),
             _ => None,
         };
         self.outcome = match outcome {
             Ok(()) => Outcome::Done,
             Err(Refusal::PassedOver) => {
-                self.say(&format!("{title} is passed over: plexq has nothing that it would change"));
-                return Self { outcome: Outcome::PassedOver, ..self };
+                self.say(&format!(
+                    "{title} is passed over: plexq has nothing that it would change"
+                ));
+                return Self {
+                    outcome: Outcome::PassedOver,
+                    ..self
+                };
             }
             Err(Refusal::Forbidden) => {
                 let text = format!("'{title}' command request not authorized");
-                self.messages.push(Said::Message("CSQ9016E", self.member.clone(), text));
+                self.messages
+                    .push(Said::Message("CSQ9016E", self.member.clone(), text));
                 Outcome::Forbidden
             }
             Err(Refusal::Failed(cause) | Refusal::Absent(cause)) => {
-                self.say(&if cause.starts_with("CSQ") { cause } else { format!("error: {cause}") });
+                self.say(&if cause.starts_with("CSQ") {
+                    cause
+                } else {
+                    format!("error: {cause}")
+                });
                 Outcome::Failed
             }
             Err(Refusal::Objections(objections)) => {
-                objections.iter().for_each(|objection| self.object(statement, objection));
+                for objection in objections.iter() {
+                    self.object(statement, objection);
+                }
                 let is_syntax = |objection: &Objection| {
                     matches!(
                         objection.kind,
-                        ObjectionKind::Syntax | ObjectionKind::Placeholder | ObjectionKind::UnknownKeyword
+                        ObjectionKind::Syntax
+                            | ObjectionKind::Placeholder
+                            | ObjectionKind::UnknownKeyword
                     )
                 };
-                if objections.iter().any(is_syntax) { Outcome::SyntaxError } else { Outcome::Failed }
+                if objections.iter().any(is_syntax) {
+                    Outcome::SyntaxError
+                } else {
+                    Outcome::Failed
+                }
             }
         };
         let module = match command.map(|command| (command.verb, command.object)) {
@@ -186,9 +225,16 @@ impl Reply {
             Some((Verb::Delete, Object::LocalQueue | Object::Alias)) => "CSQMUQLC ",
             _ => "",
         };
-        let (id, ending) =
-            if self.outcome == Outcome::Done { ("CSQ9022I", "NORMAL") } else { ("CSQ9023E", "ABNORMAL") };
-        self.messages.push(Said::Message(id, self.member.clone(), format!("{module}' {title}' {ending} COMPLETION")));
+        let (id, ending) = if self.outcome == Outcome::Done {
+            ("CSQ9022I", "NORMAL")
+        } else {
+            ("CSQ9023E", "ABNORMAL")
+        };
+        self.messages.push(Said::Message(
+            id,
+            self.member.clone(),
+            format!("{module}' {title}' {ending} COMPLETION"),
+        ));
         self
     }
 }
@@ -210,9 +256,10 @@ impl Said {
         match self {
             Self::Remark(text) => text.split(' ').map(printable).collect(),
             Self::Message(id, member, text) => vec![format!("{id} +{member}"), printable(text)],
-            Self::Object(id, member, row) => {
-                [format!("{id} +{member}")].into_iter().chain(row.iter().map(written)).collect()
-            }
+            Self::Object(id, member, row) => [format!("{id} +{member}")]
+                .into_iter()
+                .chain(row.iter().map(written))
+                .collect(),
         }
     }
 }
@@ -231,7 +278,11 @@ impl fmt::Display for Reply {
                     _ if column + part.len() >= WIDTH => "\n   ",
                     _ => " ",
                 };
-                column = if gap.len() > 1 { gap.len() } else { column + gap.len() } + part.len();
+                column = if gap.len() > 1 {
+                    gap.len()
+                } else {
+                    column + gap.len()
+                } + part.len();
                 write!(f, "{gap}{part}")?;
             }
             writeln!(f)?;
@@ -279,10 +330,21 @@ impl fmt::Display for Summary {
                 "commands do not matter to plexq and were passed over.",
             ],
         )?;
-        line(self.read, ["No MQSC commands read.", "MQSC command read.", "MQSC commands read."])?;
+        line(
+            self.read,
+            [
+                "No MQSC commands read.",
+                "MQSC command read.",
+                "MQSC commands read.",
+            ],
+        )?;
         line(
             self.syntax_errors,
-            ["No commands have a syntax error.", "command has a syntax error.", "commands have a syntax error."],
+            [
+                "No commands have a syntax error.",
+                "command has a syntax error.",
+                "commands have a syntax error.",
+            ],
         )?;
         line(
             self.failed,

@@ -16,12 +16,21 @@ pub(super) struct Session {
 impl Session {
     /// On the group's first member.
     pub fn new(group: &Group) -> Self {
-        Self { group: group.clone(), home: group.members().swap_remove(0).name }
+        Self {
+            group: group.clone(),
+            home: group.members().swap_remove(0).name,
+        }
     }
 
     pub fn move_to(&mut self, member: &str) -> Result<(), AdminError> {
-        let known = self.group.members().into_iter().find(|known| *known.name == *member);
-        self.home = known.ok_or_else(|| AdminError::unknown("member", member))?.name;
+        let known = self
+            .group
+            .members()
+            .into_iter()
+            .find(|known| *known.name == *member);
+        self.home = known
+            .ok_or_else(|| AdminError::unknown("member", member))?
+            .name;
         Ok(())
     }
 
@@ -45,7 +54,9 @@ impl Session {
 
     /// The members that a command is for, by its console prefix or its CMDSCOPE. They must be active.
     pub fn scope(&self, command: &Command) -> Result<Vec<MemberName>, Refusal> {
-        let named = command.named_scope()?.unwrap_or_else(|| self.speaker().to_string());
+        let named = command
+            .named_scope()?
+            .unwrap_or_else(|| self.speaker().to_string());
         let mut members = self.group.members();
         members.retain(|member| named == "*" || *member.name == named);
         if members.is_empty() {
@@ -53,7 +64,9 @@ impl Session {
         }
         members.retain(|member| member.active);
         if members.is_empty() {
-            return Err(Refusal::Failed(format!("queue manager {named} is not active; use START QMGR")));
+            return Err(Refusal::Failed(format!(
+                "queue manager {named} is not active; use START QMGR"
+            )));
         }
         Ok(members.into_iter().map(|member| member.name).collect())
     }
@@ -61,7 +74,10 @@ impl Session {
     /// For a command that runs on only one.
     pub fn one_member(&self, command: &Command) -> Result<MemberName, Refusal> {
         if command.named_scope()?.as_deref() == Some("*") {
-            let text = format!("{} runs on one queue manager, so it takes no CMDSCOPE(*)", command.title());
+            let text = format!(
+                "{} runs on one queue manager, so it takes no CMDSCOPE(*)",
+                command.title()
+            );
             return Err(Refusal::Failed(text));
         }
         Ok(self.scope(command)?.swap_remove(0))

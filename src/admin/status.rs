@@ -8,13 +8,13 @@ use super::{
 };
 use crate::{
     client::{
-        Access, ConnectionDetails, QueueStatus, QueueUse, StructureDetails, StructureState, StructureStatus,
-        StructureUser, UnitState,
+        Access, ConnectionDetails, QueueStatus, QueueUse, StructureDetails, StructureState,
+        StructureStatus, StructureUser, UnitState,
     },
     formats::mqsc::write::Shown::{self, Number},
     model::{
         definition::Offload,
-        name::{GroupName, MemberName, QueueName, matches_generic},
+        name::{ADMIN_STRUCTURE, GroupName, MemberName, QueueName, matches_generic, matching},
         units::{KIB, MIB},
     },
 };
@@ -39,21 +39,41 @@ struct Summary {
 }
 
 pub(super) fn structure_status(session: &Session, pattern: &str, kind: &str) -> Table {
-    let statuses = session.group().structures().into_iter().filter(|status| matches_generic(pattern, &status.name));
+    let statuses = session
+        .group()
+        .structures()
+        .into_iter()
+        .filter(|status| matches_generic(pattern, &status.name));
     let structures: Vec<_> = statuses
         .filter_map(|status| {
-            let offload = session.group().with_layout(|layout| layout.structures.get(&status.name)?.offloads_to());
-            Some(Structure { details: session.group().inspector().structure_details(&status.name)?, status, offload })
+            let offload = session
+                .group()
+                .with_layout(|layout| layout.structures.get(&status.name)?.offloads_to());
+            Some(Structure {
+                details: session
+                    .group()
+                    .inspector()
+                    .structure_details(&status.name)?,
+                status,
+                offload,
+            })
         })
         .collect();
-    let users =
-        structures.iter().flat_map(|structure| structure.details.members.iter().map(move |user| (structure, user)));
+    let users = structures.iter().flat_map(|structure| {
+        structure
+            .details
+            .members
+            .iter()
+            .map(move |user| (structure, user))
+    });
     match kind {
         "CONNECT" => connections(users),
-        "SMDS" => data_sets(users.filter(|(structure, _)| structure.offload == Some(Offload::Smds))),
+        "SMDS" => {
+            data_sets(users.filter(|(structure, _)| structure.offload == Some(Offload::Smds)))
+        }
         "BACKUP" => backups(&structures),
         _ => summaries(
-            matches_generic(pattern, "CSQ_ADMIN")
+            matches_generic(pattern, ADMIN_STRUCTURE)
                 .then(|| admin_summary(session))
                 .into_iter()
                 .chain(structures.iter().map(Structure::summary)),
@@ -63,10 +83,10 @@ pub(super) fn structure_status(session: &Session, pattern: &str, kind: &str) -> 
 
 fn admin_summary(session: &Session) -> Summary {
     let admin = session.group().inspector().admin_details();
-    let (status, fullness) =
-        (if admin.usable { "ACTIVE" } else { "FAILED" }, admin.units as f64 / admin.entries as f64);
+    let status = if admin.usable { "ACTIVE" } else { "FAILED" };
+    let fullness = admin.units as f64 / admin.entries as f64;
     Summary {
-        name: "CSQ_ADMIN".to_owned(),
+        name: ADMIN_STRUCTURE.to_owned(),
         status,
         bytes: admin.bytes,
         fullness,
@@ -86,14 +106,21 @@ pub(super) fn queue_status(session: &Session, pattern: &str, member: &str, kind:
             &handle_columns("QSTATUS"),
             handles(&connections).filter(|(_, (queue, _))| matches_generic(pattern, queue)),
         );
-        table.rows.iter_mut().for_each(|row| row.swap(0, 2));
+        for row in table.rows.iter_mut() {
+            row.swap(0, 2);
+        }
         return table;
     }
-    let names: Vec<_> = session
-        .group()
-        .with_layout(|layout| layout.queues.keys().filter(|name| matches_generic(pattern, name)).cloned().collect());
+    let names: Vec<_> = session.group().with_layout(|layout| {
+        matching(&layout.queues, pattern)
+            .map(|(name, _)| name.clone())
+            .collect()
+    });
     let queues = names.iter().filter_map(|name| {
-        Some((session.group().queue(name).ok()?, session.group().inspector().queue_use(name, member)))
+        Some((
+            session.group().queue(name).ok()?,
+            session.group().inspector().queue_use(name, member),
+        ))
     });
     Table::of::<(QueueStatus, QueueUse)>(
         "CSQM441I",
@@ -118,9 +145,15 @@ pub(super) fn queue_status(session: &Session, pattern: &str, member: &str, kind:
     )
 }
 
-pub(super) fn connection_status(session: &Session, pattern: &str, member: &str, kind: &str) -> Table {
+pub(super) fn connection_status(
+    session: &Session,
+    pattern: &str,
+    member: &str,
+    kind: &str,
+) -> Table {
     let mut connections = connections_on(session, member);
-    connections.retain(|connection| matches_generic(pattern, &connection_id(connection).to_string()));
+    connections
+        .retain(|connection| matches_generic(pattern, &connection_id(connection).to_string()));
     if kind == "HANDLE" {
         return Table::of(STATUS, 3, &handle_columns("OBJNAME"), handles(&connections));
     }
@@ -136,9 +169,18 @@ pub(super) fn connection_status(session: &Session, pattern: &str, member: &str, 
                 UnitState::Unresolved => "UNRESOLVED",
             })
         }),
-        ("NID", |connection| word(connection.xid.as_deref().unwrap_or_default())),
+        ("NID", |connection| {
+            word(connection.xid.as_deref().unwrap_or_default())
+        }),
         ("OBJNAME", |connection| {
-            word(connection.queues.iter().map(|(queue, _)| &**queue).collect::<Vec<_>>().join(","))
+            word(
+                connection
+                    .queues
+                    .iter()
+                    .map(|(queue, _)| &**queue)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            )
         }),
     ];
     Table::of(STATUS, 2, &columns, connections)
@@ -147,15 +189,32 @@ pub(super) fn connection_status(session: &Session, pattern: &str, member: &str, 
 /// Any member shows a unit that has lost its connection, since its own may be down.
 fn connections_on(session: &Session, member: &str) -> Vec<ConnectionDetails> {
     let mut connections = session.group().inspector().connection_details();
-    connections.retain(|connection| *connection.member == *member || connection.unit == UnitState::Unresolved);
+    connections.retain(|connection| {
+        *connection.member == *member || connection.unit == UnitState::Unresolved
+    });
     connections
 }
 
 pub(super) fn members(session: &Session) -> Table {
-    let members = (1..).zip(session.group().members()).map(|(number, member)| {
-        let down = if session.group().inspector().was_stopped_on_request(&member.name) { "INACTIVE" } else { "FAILED" };
-        (number, if member.active { "ACTIVE" } else { down }, member.name, session.group().name())
-    });
+    let members = (1..)
+        .zip(session.group().members())
+        .map(|(number, member)| {
+            let down = if session
+                .group()
+                .inspector()
+                .was_stopped_on_request(&member.name)
+            {
+                "INACTIVE"
+            } else {
+                "FAILED"
+            };
+            (
+                number,
+                if member.active { "ACTIVE" } else { down },
+                member.name,
+                session.group().name(),
+            )
+        });
     Table::of::<(u64, &str, MemberName, GroupName)>(
         "CSQ5100I",
         2,
@@ -182,7 +241,14 @@ impl Structure {
     }
 
     fn summary(&self) -> Summary {
-        let StructureStatus { ref name, bytes, fullness, entries, entries_used, .. } = self.status;
+        let StructureStatus {
+            ref name,
+            bytes,
+            fullness,
+            entries,
+            entries_used,
+            ..
+        } = self.status;
         Summary {
             name: name.to_string(),
             status: self.state(),
@@ -199,13 +265,27 @@ fn summaries(summaries: impl Iterator<Item = Summary>) -> Table {
     let columns: [Column<Summary>; 11] = [
         ("CFSTATUS", |summary| word(&summary.name)),
         ("TYPE", |_| word("SUMMARY")),
-        ("CFTYPE", |summary| word(if summary.name == "CSQ_ADMIN" { "ADMIN" } else { "APPL" })),
+        ("CFTYPE", |summary| {
+            word(if summary.name == ADMIN_STRUCTURE {
+                "ADMIN"
+            } else {
+                "APPL"
+            })
+        }),
         ("STATUS", |summary| word(summary.status)),
         ("OFFLDUSE", |summary| {
-            word(summary.offload.map_or("NONE", |offload| if offload == Offload::Smds { "SMDS" } else { "DB2" }))
+            word(summary.offload.map_or("NONE", |offload| {
+                if offload == Offload::Smds {
+                    "SMDS"
+                } else {
+                    "DB2"
+                }
+            }))
         }),
         ("SIZEMAX", |summary| Number(summary.bytes / KIB)),
-        ("SIZEUSED", |summary| Number((summary.fullness * 100.0).ceil() as u64)),
+        ("SIZEUSED", |summary| {
+            Number((summary.fullness * 100.0).ceil() as u64)
+        }),
         ("ENTSMAX", |summary| Number(summary.entries[0])),
         ("ENTSUSED", |summary| Number(summary.entries[1])),
         ("FAILDATE", |summary| date(summary.failed_at)),
@@ -220,13 +300,20 @@ fn connections<'a>(users: impl Iterator<Item = (&'a Structure, &'a StructureUser
         ("TYPE", |_| word("CONNECT")),
         ("QMNAME", |(_, user)| word(&user.name)),
         ("STATUS", |(structure, user)| {
-            match (user.has_used, user.connected && structure.status.state == StructureState::Active) {
+            match (
+                user.has_used,
+                user.connected && structure.status.state == StructureState::Active,
+            ) {
                 (false, _) => word("NONE"),
                 (true, connected) => word(if connected { "ACTIVE" } else { "FAILED" }),
             }
         }),
-        ("FAILDATE", |(structure, user)| date(structure.details.failed_at.filter(|_| user.has_used))),
-        ("FAILTIME", |(structure, user)| time(structure.details.failed_at.filter(|_| user.has_used))),
+        ("FAILDATE", |(structure, user)| {
+            date(structure.details.failed_at.filter(|_| user.has_used))
+        }),
+        ("FAILTIME", |(structure, user)| {
+            time(structure.details.failed_at.filter(|_| user.has_used))
+        }),
     ];
     Table::of(STATUS, 3, &columns, users)
 }
@@ -239,12 +326,24 @@ fn data_sets<'a>(users: impl Iterator<Item = (&'a Structure, &'a StructureUser)>
         ("CFSTATUS", |(structure, _)| word(&structure.status.name)),
         ("TYPE", |_| word("SMDS")),
         ("SMDS", |(_, user)| word(&user.name)),
-        ("STATUS", |pair @ (structure, user)| match structure.status.state {
-            StructureState::Recovering => word("INRECOVER"),
-            _ if has_failed(pair) => word("FAILED"),
-            _ => word(if user.has_used || user.data_set_bytes > 0 { "ACTIVE" } else { "NOTFOUND" }),
+        ("STATUS", |pair @ (structure, user)| {
+            match structure.status.state {
+                StructureState::Recovering => word("INRECOVER"),
+                _ if has_failed(pair) => word("FAILED"),
+                _ => word(if user.has_used || user.data_set_bytes > 0 {
+                    "ACTIVE"
+                } else {
+                    "NOTFOUND"
+                }),
+            }
         }),
-        ("ACCESS", |pair| word(if has_failed(pair) { "SUSPENDED" } else { "ENABLED" })),
+        ("ACCESS", |pair| {
+            word(if has_failed(pair) {
+                "SUSPENDED"
+            } else {
+                "ENABLED"
+            })
+        }),
     ];
     Table::of(STATUS, 3, &columns, users)
 }
@@ -254,24 +353,68 @@ fn backups(structures: &[Structure]) -> Table {
         ("CFSTATUS", |structure| word(&structure.status.name)),
         ("TYPE", |_| word("BACKUP")),
         ("STATUS", |structure| {
-            word(if structure.status.backup.is_none() && structure.state() == "ACTIVE" {
-                "NONE"
-            } else {
-                structure.state()
-            })
+            word(
+                if structure.status.backup.is_none() && structure.state() == "ACTIVE" {
+                    "NONE"
+                } else {
+                    structure.state()
+                },
+            )
         }),
-        ("QMNAME", |structure| word(structure.status.backup.as_ref().map_or("", |backup| &backup.member))),
-        ("BKUPDATE", |structure| date(structure.status.backup.as_ref().map(|backup| backup.finished))),
-        ("BKUPTIME", |structure| time(structure.status.backup.as_ref().map(|backup| backup.finished))),
+        ("QMNAME", |structure| {
+            word(
+                structure
+                    .status
+                    .backup
+                    .as_ref()
+                    .map_or("", |backup| &backup.member),
+            )
+        }),
+        ("BKUPDATE", |structure| {
+            date(
+                structure
+                    .status
+                    .backup
+                    .as_ref()
+                    .map(|backup| backup.finished),
+            )
+        }),
+        ("BKUPTIME", |structure| {
+            time(
+                structure
+                    .status
+                    .backup
+                    .as_ref()
+                    .map(|backup| backup.finished),
+            )
+        }),
         ("BKUPSIZE", |structure| {
-            Number(structure.status.backup.as_ref().map_or(0, |backup| backup.bytes.div_ceil(MIB)))
+            Number(
+                structure
+                    .status
+                    .backup
+                    .as_ref()
+                    .map_or(0, |backup| backup.bytes.div_ceil(MIB)),
+            )
         }),
-        ("LOGS", |Structure { status, details, .. }| {
-            let holds_backup =
-                |user: &StructureUser| status.backup.as_ref().is_some_and(|backup| backup.member == user.name);
-            let needed = details.members.iter().filter(|user| user.has_used || holds_backup(user));
-            word(needed.map(|user| &*user.name).collect::<Vec<_>>().join(","))
-        }),
+        (
+            "LOGS",
+            |Structure {
+                 status, details, ..
+             }| {
+                let holds_backup = |user: &StructureUser| {
+                    status
+                        .backup
+                        .as_ref()
+                        .is_some_and(|backup| backup.member == user.name)
+                };
+                let needed = details
+                    .members
+                    .iter()
+                    .filter(|user| user.has_used || holds_backup(user));
+                word(needed.map(|user| &*user.name).collect::<Vec<_>>().join(","))
+            },
+        ),
         ("FAILDATE", |structure| date(structure.details.failed_at)),
         ("FAILTIME", |structure| time(structure.details.failed_at)),
     ];
@@ -281,7 +424,12 @@ fn backups(structures: &[Structure]) -> Table {
 type Handle<'a> = (&'a ConnectionDetails, &'a (QueueName, Access));
 
 fn handles(connections: &[ConnectionDetails]) -> impl Iterator<Item = Handle<'_>> {
-    connections.iter().flat_map(|connection| connection.queues.iter().map(move |queue| (connection, queue)))
+    connections.iter().flat_map(|connection| {
+        connection
+            .queues
+            .iter()
+            .map(move |queue| (connection, queue))
+    })
 }
 
 fn handle_columns<'a>(queue_keyword: &'static str) -> [Column<Handle<'a>>; 6] {
@@ -289,12 +437,22 @@ fn handle_columns<'a>(queue_keyword: &'static str) -> [Column<Handle<'a>>; 6] {
         ("CONN", |(connection, _)| connection_id(connection)),
         ("TYPE", |_| word("HANDLE")),
         (queue_keyword, |(_, (queue, _))| word(queue)),
-        ("INPUT", |(_, (_, access))| match access.includes(Access::INPUT) {
-            true => word(if access.includes(Access::INPUT_EXCLUSIVE) { "EXCL" } else { "SHARED" }),
-            false => word("NO"),
+        ("INPUT", |(_, (_, access))| {
+            match access.includes(Access::INPUT) {
+                true => word(if access.includes(Access::INPUT_EXCLUSIVE) {
+                    "EXCL"
+                } else {
+                    "SHARED"
+                }),
+                false => word("NO"),
+            }
         }),
-        ("OUTPUT", |(_, (_, access))| yes_or_no(access.includes(Access::OUTPUT))),
-        ("BROWSE", |(_, (_, access))| yes_or_no(access.includes(Access::BROWSE))),
+        ("OUTPUT", |(_, (_, access))| {
+            yes_or_no(access.includes(Access::OUTPUT))
+        }),
+        ("BROWSE", |(_, (_, access))| {
+            yes_or_no(access.includes(Access::BROWSE))
+        }),
     ]
 }
 
@@ -319,6 +477,7 @@ fn time(moment: Option<Duration>) -> Shown {
 }
 
 fn in_utc(moment: Option<Duration>, form: &str) -> Shown {
-    let moment = moment.and_then(|moment| jiff::Timestamp::from_second(moment.as_secs() as i64).ok());
+    let moment =
+        moment.and_then(|moment| jiff::Timestamp::from_second(moment.as_secs() as i64).ok());
     moment.map_or(word(""), |moment| word(moment.strftime(form)))
 }

@@ -2,7 +2,7 @@
 
 use super::condition::{Condition, OPERATORS};
 use crate::formats::{
-    fault::suggest,
+    diagnostic::suggest,
     mqsc::{
         Objection,
         ObjectionKind::Syntax,
@@ -34,8 +34,16 @@ impl Table {
         columns: &[Column<T>],
         objects: impl IntoIterator<Item = T>,
     ) -> Self {
-        let row = |object| columns.iter().map(|(keyword, value)| ((*keyword).to_owned(), value(&object))).collect();
-        let keywords = columns.iter().map(|(keyword, _)| (*keyword).to_owned()).collect();
+        let row = |object| {
+            columns
+                .iter()
+                .map(|(keyword, value)| ((*keyword).to_owned(), value(&object)))
+                .collect()
+        };
+        let keywords = columns
+            .iter()
+            .map(|(keyword, _)| (*keyword).to_owned())
+            .collect();
         Self {
             message_id,
             keywords,
@@ -52,7 +60,9 @@ impl Table {
         parameters: &[Parameter<'a>],
         all_by_default: bool,
     ) -> Result<Vec<&'a str>, Objection> {
-        let (mut conditions, mut wanted, mut not_kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut conditions = Vec::new();
+        let mut wanted = Vec::new();
+        let mut not_kept = Vec::new();
         for parameter in parameters {
             match (parameter.keyword, parameter.value) {
                 ("ALL", None) => {}
@@ -60,14 +70,20 @@ impl Table {
                     return Err(parameter.bad("use one WHERE in a command"));
                 }
                 ("WHERE", _) => conditions.push((true, self.condition(parameter)?)),
-                (keyword, value) if self.keywords.iter().any(|known| known == keyword) => match value {
-                    Some(_) => {
-                        let condition = Condition::new(keyword, None, &parameter.text()?, &self.rows);
-                        conditions.push((false, condition.map_err(|remedy| parameter.bad(remedy))?));
+                (keyword, value) if self.keywords.iter().any(|known| known == keyword) => {
+                    match value {
+                        Some(_) => {
+                            let condition =
+                                Condition::new(keyword, None, &parameter.text()?, &self.rows);
+                            conditions
+                                .push((false, condition.map_err(|remedy| parameter.bad(remedy))?));
+                        }
+                        None => wanted.push(keyword),
                     }
-                    None => wanted.push(keyword),
-                },
-                (keyword, _) if self.has_unknown_attributes || is_inert(keyword) => not_kept.push(keyword),
+                }
+                (keyword, _) if self.has_unknown_attributes || is_inert(keyword) => {
+                    not_kept.push(keyword)
+                }
                 (keyword, _) => {
                     return Err(Syntax.at(
                         parameter.offset,
@@ -77,16 +93,27 @@ impl Table {
                 }
             }
         }
-        self.rows.retain(|row| conditions.iter().all(|(_, condition)| condition.holds_for(row)));
-        let shows_all = parameters.iter().any(|parameter| parameter.keyword == "ALL")
+        self.rows.retain(|row| {
+            conditions
+                .iter()
+                .all(|(_, condition)| condition.holds_for(row))
+        });
+        let shows_all = parameters
+            .iter()
+            .any(|parameter| parameter.keyword == "ALL")
             || all_by_default && wanted.is_empty() && not_kept.is_empty();
         if !shows_all {
             let is_wanted = |keyword: &str| {
-                wanted.contains(&keyword) || conditions.iter().any(|(_, condition)| condition.keyword == keyword)
+                wanted.contains(&keyword)
+                    || conditions
+                        .iter()
+                        .any(|(_, condition)| condition.keyword == keyword)
             };
             for row in &mut self.rows {
                 let mut places = 0..;
-                row.retain(|(keyword, _)| places.next() < Some(self.identifying) || is_wanted(keyword));
+                row.retain(|(keyword, _)| {
+                    places.next() < Some(self.identifying) || is_wanted(keyword)
+                });
             }
         }
         Ok(not_kept)
@@ -94,16 +121,22 @@ impl Table {
 
     fn condition(&self, clause: &Parameter) -> Result<Condition, Objection> {
         let [keyword, operator, value] = &clause.list()?[..] else {
-            return Err(clause.bad("write WHERE(keyword operator value), such as WHERE(CURDEPTH GT 0)"));
+            return Err(
+                clause.bad("write WHERE(keyword operator value), such as WHERE(CURDEPTH GT 0)")
+            );
         };
         if !self.keywords.iter().any(|known| known == keyword) {
-            return Err(clause.bad(format!("plexq keeps no {keyword} for this object; {}", self.suggest(keyword))));
+            return Err(clause.bad(format!(
+                "plexq keeps no {keyword} for this object; {}",
+                self.suggest(keyword)
+            )));
         }
         let operator = OPERATORS
             .into_iter()
             .find(|known| known == operator)
             .ok_or_else(|| clause.bad(format!("use one of {}", OPERATORS.join(", "))))?;
-        Condition::new(keyword, Some(operator), value, &self.rows).map_err(|remedy| clause.bad(remedy))
+        Condition::new(keyword, Some(operator), value, &self.rows)
+            .map_err(|remedy| clause.bad(remedy))
     }
 
     fn suggest(&self, keyword: &str) -> String {

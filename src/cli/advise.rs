@@ -42,12 +42,26 @@ pub struct Arguments {
     output: Outputs,
 }
 
-pub fn run(Arguments { scenario, layout, target, out, detail, profile, output }: Arguments) -> Result<Done, Failure> {
+pub fn run(
+    Arguments {
+        scenario,
+        layout,
+        target,
+        out,
+        detail,
+        profile,
+        output,
+    }: Arguments,
+) -> Result<Done, Failure> {
     let mut question = AdviceQuestion::default();
     question.layout = layout;
     question.target = target;
     question.monitor = output::monitor("advising");
-    let advice = plan::advise(&scenario.load(detail.setting())?, &profile.load()?, &question)?;
+    let advice = plan::advise(
+        &scenario.load(detail.setting())?,
+        &profile.load()?,
+        &question,
+    )?;
     // The progress bar goes with it.
     drop(question);
     output.write(&advice)?;
@@ -62,9 +76,16 @@ pub fn run(Arguments { scenario, layout, target, out, detail, profile, output }:
 #[expect(clippy::disallowed_methods, reason = "a proposal is real files")]
 fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
     std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
-    let proposal = [("mqsc", &advice.mqsc), ("cfrm", &advice.cfrm), ("toml", &advice.layout_toml)];
-    let proposal = proposal.map(|(extension, text)| (format!("proposed.{extension}"), text.clone()));
-    let migration = (1..).zip(advice.migration()).map(|(part, text)| (format!("migration-{part}.mqsc"), text));
+    let proposal = [
+        ("mqsc", &advice.mqsc),
+        ("cfrm", &advice.cfrm),
+        ("toml", &advice.layout_toml),
+    ];
+    let proposal =
+        proposal.map(|(extension, text)| (format!("proposed.{extension}"), text.clone()));
+    let migration = (1..)
+        .zip(advice.migration())
+        .map(|(part, text)| (format!("migration-{part}.mqsc"), text));
     for (name, text) in proposal.into_iter().chain(migration) {
         let path = directory.join(name);
         std::fs::write(&path, text).map_err(output::unwritable(&path))?;

@@ -35,11 +35,24 @@ pub struct Arguments {
     output: Outputs,
 }
 
-pub fn run(Arguments { scenario, target, simulate, detail, profile, output }: Arguments) -> Result<Done, Failure> {
+pub fn run(
+    Arguments {
+        scenario,
+        target,
+        simulate,
+        detail,
+        profile,
+        output,
+    }: Arguments,
+) -> Result<Done, Failure> {
     let mut question = BackupQuestion::new(target);
     question.simulate = simulate;
     question.monitor = monitor("planning");
-    let backups = plan::plan_backups(&scenario.load(detail.setting())?, &profile.load()?, &question)?;
+    let backups = plan::plan_backups(
+        &scenario.load(detail.setting())?,
+        &profile.load()?,
+        &question,
+    )?;
     // The progress bar goes with it.
     drop(question);
     output.write(&backups)?;

@@ -68,7 +68,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let mut observed = Observations::default();
     observed.sources = Sources::new(arguments.files);
-    (observed.sources.group, observed.sources.encoding) = (arguments.group, arguments.encoding.encoding);
+    (observed.sources.group, observed.sources.encoding) =
+        (arguments.group, arguments.encoding.encoding);
     observed.date_order = arguments.date_order;
     observed.recovery = arguments.recovery;
     observed.log_bytes = arguments.log_read.unwrap_or(0);

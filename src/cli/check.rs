@@ -27,5 +27,9 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let review = plan::check(&arguments.sources.into(), arguments.members.count())?;
     arguments.output.print(&review)?;
     let is_unreadable = review.findings.iter().any(Finding::is_unreadable);
-    Ok(if is_unreadable { Done::WithBadInput } else { Done::clean_if(review.worst() != Some(Severity::Error)) })
+    Ok(if is_unreadable {
+        Done::WithBadInput
+    } else {
+        Done::clean_if(review.worst() != Some(Severity::Error))
+    })
 }

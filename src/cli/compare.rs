@@ -52,9 +52,12 @@ pub struct Comparing {
 
 impl Comparing {
     pub fn scenario(&self) -> Result<plexq::experiment::Scenario, Failure> {
-        Ok(self
-            .scenario
-            .load(self.seed.map(|seed| format!("run.seed={seed}")).into_iter().chain(self.detail.setting()))?)
+        Ok(self.scenario.load(
+            self.seed
+                .map(|seed| format!("run.seed={seed}"))
+                .into_iter()
+                .chain(self.detail.setting()),
+        )?)
     }
 
     pub fn runs(&self) -> Option<NonZeroUsize> {
@@ -67,8 +70,11 @@ impl Comparing {
 }
 
 pub fn run(Arguments { comparing, output }: Arguments) -> Result<Done, Failure> {
-    let (scenario, profile) = (comparing.scenario()?, comparing.profile.load()?);
-    let compare = Compare::new(&scenario).threads(comparing.threads.count()).monitor(monitor("comparing"));
+    let scenario = comparing.scenario()?;
+    let profile = comparing.profile.load()?;
+    let compare = Compare::new(&scenario)
+        .threads(comparing.threads.count())
+        .monitor(monitor("comparing"));
     let compare = comparing.runs().into_iter().fold(compare, Compare::runs);
     let comparison = match profile {
         Some(profile) => compare.model(&profile)?,

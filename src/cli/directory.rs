@@ -28,33 +28,57 @@ pub struct DirectoryArguments {
 
 impl DirectoryArguments {
     /// A temporary directory lasts until it is dropped, and needs no key file.
-    pub async fn open(&self, mut options: GroupOptions) -> Result<(Group, Option<TempDir>), Failure> {
+    pub async fn open(
+        &self,
+        mut options: GroupOptions,
+    ) -> Result<(Group, Option<TempDir>), Failure> {
         if self.no_recovery {
             options = options.without_recovery();
         }
         if self.cold_start {
             options = options.cold_start();
         }
-        let scratch = self.dir.is_none().then(|| tempfile::Builder::new().prefix("plexq-").tempdir());
+        let scratch = self
+            .dir
+            .is_none()
+            .then(|| tempfile::Builder::new().prefix("plexq-").tempdir());
         let scratch = scratch.transpose().map_err(Failure::while_running)?;
         options = match &self.key_file {
             Some(path) => options.key(Key::from_file(path)?),
-            None if scratch.is_some() => options.key(Key::throwaway().map_err(Failure::while_running)?),
+            None if scratch.is_some() => {
+                options.key(Key::throwaway().map_err(Failure::while_running)?)
+            }
             None => options,
         };
-        let directory = self.dir.as_deref().or(scratch.as_ref().map(TempDir::path)).unwrap_or(".".as_ref());
-        let group = options.open(directory).await.map_err(|error| explained(error, directory))?;
+        let directory = self
+            .dir
+            .as_deref()
+            .or(scratch.as_ref().map(TempDir::path))
+            .unwrap_or(".".as_ref());
+        let group = options
+            .open(directory)
+            .await
+            .map_err(|error| explained(error, directory))?;
         if self.cold_start {
             remark(
                 "a cold start has discarded every message; any segments that could not be read are kept as *.abandoned",
             );
         }
-        if self.key_file.is_some() && !group.layout().structures.values().any(|structure| structure.encrypt) {
+        if self.key_file.is_some()
+            && !group
+                .layout()
+                .structures
+                .values()
+                .any(|structure| structure.encrypt)
+        {
             remark("warning: no structure has encrypt = true, so the key encrypts nothing");
         }
         let mut events = group.events();
         while let Some(event) = events.try_next() {
-            if matches!(event.kind, EventKind::FileRestored | EventKind::LogTrimmed | EventKind::BackupFailed) {
+            if matches!(
+                event.kind,
+                EventKind::FileRestored | EventKind::LogTrimmed | EventKind::BackupFailed
+            ) {
                 remark(&event.to_string());
             }
         }

@@ -29,7 +29,11 @@ pub enum Failure {
 
 impl Done {
     pub fn clean_if(clean: bool) -> Self {
-        if clean { Self::Clean } else { Self::WithFindings }
+        if clean {
+            Self::Clean
+        } else {
+            Self::WithFindings
+        }
     }
 }
 

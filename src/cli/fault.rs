@@ -21,6 +21,8 @@ pub struct Arguments {
 
 pub fn run(route: &str, Arguments { target, remote }: Arguments) -> Result<Done, Failure> {
     let order = json!({"target": target.to_string()}).to_string();
-    remote.connect()?.ask::<Value>(Method::POST, &[route], &[], order.as_bytes())?;
+    remote
+        .connect()?
+        .ask::<Value>(Method::POST, &[route], &[], order.as_bytes())?;
     Ok(Done::Clean)
 }

@@ -48,7 +48,11 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let mut options = ImportOptions::default();
-    options.period = if arguments.average { Period::Average } else { Period::Peak };
+    options.period = if arguments.average {
+        Period::Average
+    } else {
+        Period::Peak
+    };
     options.from = arguments.from;
     options.to = arguments.to;
     options.as_shared = arguments.as_shared;

@@ -42,9 +42,12 @@ impl FromStr for Members {
         let name = |name: &str| name.parse::<plexq::MemberName>().map(|_| name.to_owned());
         let members = match text.parse() {
             Ok(count) => Self::Count(count),
-            Err(_) => {
-                Self::Named(text.split(',').map(name).collect::<Result<_, _>>().map_err(|error| error.to_string())?)
-            }
+            Err(_) => Self::Named(
+                text.split(',')
+                    .map(name)
+                    .collect::<Result<_, _>>()
+                    .map_err(|error| error.to_string())?,
+            ),
         };
         if let Self::Named(names) = &members
             && names.iter().collect::<BTreeSet<_>>().len() < names.len()

@@ -1,5 +1,8 @@
 //! Arguments and files in, one library call, output. There is a file for each command.
-#![expect(clippy::disallowed_methods, reason = "users' files are no part of a group")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "users' files are no part of a group"
+)]
 
 mod advise;
 mod backup_plan;
@@ -47,7 +50,10 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter, fmt::format::FmtSpan};
 
 /// An emulator of IBM MQ for z/OS shared queues.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done; 1 a finding, or a failure while running; 2 bad usage or input.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 done; 1 a finding, or a failure while running; 2 bad usage or input."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -132,10 +138,16 @@ fn complete(shell: clap_complete::Shell) -> Result<exit::Done, exit::Failure> {
 }
 
 fn log_to_standard_error() {
-    let mut logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+    let mut logs = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_span_events(FmtSpan::CLOSE);
     if !std::io::stderr().is_terminal() {
         logs = logs.with_ansi(false);
     }
-    logs.with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::ERROR.into()).from_env_lossy())
-        .init();
+    logs.with_env_filter(
+        EnvFilter::builder()
+            .with_default_directive(LevelFilter::ERROR.into())
+            .from_env_lossy(),
+    )
+    .init();
 }

@@ -42,20 +42,29 @@ pub struct Outputs {
 /// Checked before a long run, and never the name of an input.
 fn report_path(text: &str) -> Result<PathBuf, &'static str> {
     let path = PathBuf::from(text);
-    if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm"))
-    {
+    if !path.extension().is_some_and(|ending| {
+        ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm")
+    }) {
         return Err("a report's name ends in .html");
     }
-    let is_placed = path.parent().is_some_and(|parent| Path::new(".").join(parent).is_dir());
-    is_placed.then_some(path).ok_or("there is no such directory")
+    let is_placed = path
+        .parent()
+        .is_some_and(|parent| Path::new(".").join(parent).is_dir());
+    is_placed
+        .then_some(path)
+        .ok_or("there is no such directory")
 }
 
 impl Outputs {
     pub fn write(&self, result: &impl Document) -> Result<(), Failure> {
         self.output.print(result)?;
-        let Some(path) = &self.report else { return Ok(()) };
+        let Some(path) = &self.report else {
+            return Ok(());
+        };
         let mut page = Vec::new();
-        report::render_html(result, &mut page).and_then(|()| std::fs::write(path, page)).map_err(unwritable(path))
+        report::render_html(result, &mut page)
+            .and_then(|()| std::fs::write(path, page))
+            .map_err(unwritable(path))
     }
 
     pub fn is_text(&self) -> bool {
@@ -80,9 +89,9 @@ pub fn print(text: impl Display) -> Result<(), Failure> {
 fn written(outcome: io::Result<()>) -> Result<(), Failure> {
     match outcome {
         // A reader such as `head` has seen all that it wants.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::while_running(format_args!("cannot write the result: {error}")))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::while_running(
+            format_args!("cannot write the result: {error}"),
+        )),
         _ => Ok(()),
     }
 }
@@ -101,10 +110,20 @@ pub fn monitor(activity: &'static str) -> Monitor {
     let for_estimate = Arc::clone(&reported);
     let estimate = move |estimate: Estimate| {
         let is_long = estimate.time >= LONG_RUN;
-        for_estimate.store(if is_long && !io::stderr().is_terminal() { 0 } else { u8::MAX }, Relaxed);
+        for_estimate.store(
+            if is_long && !io::stderr().is_terminal() {
+                0
+            } else {
+                u8::MAX
+            },
+            Relaxed,
+        );
         if is_long {
             let time = humantime::format_duration(Duration::from_secs(estimate.time.as_secs()));
-            remark(&format!("This will take about {time} and {} of memory.", ByteSize(estimate.bytes)));
+            remark(&format!(
+                "This will take about {time} and {} of memory.",
+                ByteSize(estimate.bytes)
+            ));
         }
     };
     let progress = move |done: f64| {
@@ -114,15 +133,19 @@ pub fn monitor(activity: &'static str) -> Monitor {
             remark(&format!("{activity}: {}%", tenths * 10));
         }
     };
-    Monitor::default().on_estimate(estimate).on_progress(progress)
+    Monitor::default()
+        .on_estimate(estimate)
+        .on_progress(progress)
 }
 
 /// Shows a share from 0 to 1, on a terminal only, and clears itself when dropped.
 pub fn progress_bar(activity: &'static str) -> impl Fn(f64) + Send + Sync + 'static {
-    let style =
-        ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}").expect("the template is valid");
-    let bar =
-        ProgressBar::new(PROGRESS_STEPS).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear);
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(PROGRESS_STEPS)
+        .with_style(style)
+        .with_message(activity)
+        .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(250));
     move |done| bar.set_position((done * PROGRESS_STEPS as f64) as u64)
 }

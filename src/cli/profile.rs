@@ -41,7 +41,11 @@ impl PlanningProfile {
 
 impl Threads {
     pub fn count(&self) -> NonZeroUsize {
-        let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
-        asked.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+        let asked = self
+            .threads
+            .and_then(|threads| NonZeroUsize::new(threads.into()));
+        asked
+            .or_else(|| std::thread::available_parallelism().ok())
+            .unwrap_or(NonZeroUsize::MIN)
     }
 }

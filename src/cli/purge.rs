@@ -20,7 +20,10 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { queue, remote }: Arguments) -> Result<Done, Failure> {
-    let answer: Value = remote.connect()?.ask(Method::POST, &["queues", &queue, "purge"], &[], &[])?;
+    let answer: Value =
+        remote
+            .connect()?
+            .ask(Method::POST, &["queues", &queue, "purge"], &[], &[])?;
     print(format_args!("{} purged from {queue}\n", answer["purged"]))?;
     Ok(Done::Clean)
 }

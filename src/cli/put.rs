@@ -1,5 +1,8 @@
 //! `plexq put`.
-#![expect(clippy::disallowed_types, reason = "a user's file is no part of a group")]
+#![expect(
+    clippy::disallowed_types,
+    reason = "a user's file is no part of a group"
+)]
 
 use std::{
     collections::BTreeMap,
@@ -78,38 +81,59 @@ struct Put {
 
 fn property(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write NAME=VALUE")
 }
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let bodies = match &arguments.file {
         Some(path) => vec![read(File::open(path), &path.display().to_string())?],
-        None if arguments.text.is_empty() => vec![read(stdio::open(io::stdin()), "standard input")?],
+        None if arguments.text.is_empty() => {
+            vec![read(stdio::open(io::stdin()), "standard input")?]
+        }
         None => arguments.text.into_iter().map(String::into_bytes).collect(),
     };
     let mut properties = BTreeMap::new();
     for (name, value) in &arguments.property {
         if properties.insert(name, value).is_some() {
-            return Err(Failure::input(format_args!("the property {name:?} is given twice")));
+            return Err(Failure::input(format_args!(
+                "the property {name:?} is given twice"
+            )));
         }
     }
     let query = [
         ("member", arguments.member),
-        ("persistent", arguments.persistent.map(|persistent| persistent.to_string())),
-        ("priority", arguments.priority.map(|priority| priority.to_string())),
+        (
+            "persistent",
+            arguments
+                .persistent
+                .map(|persistent| persistent.to_string()),
+        ),
+        (
+            "priority",
+            arguments.priority.map(|priority| priority.to_string()),
+        ),
         ("expiry_ms", arguments.expiry.map(milliseconds)),
         ("delay_ms", arguments.delay.map(milliseconds)),
         ("correl_id", arguments.correl_id),
-        ("reply_to", arguments.reply_to.map(|queue| queue.to_string())),
+        (
+            "reply_to",
+            arguments.reply_to.map(|queue| queue.to_string()),
+        ),
         ("properties", serde_json::to_string(&properties).ok()),
     ];
     let remote = arguments.remote.connect()?;
     for body in bodies {
-        let Put { id } = remote.ask(Method::POST, &["queues", &arguments.queue, "messages"], &query, &body)?;
+        let Put { id } = remote.ask(
+            Method::POST,
+            &["queues", &arguments.queue, "messages"],
+            &query,
+            &body,
+        )?;
         print(format_args!("{id}\n")).map_err(|failure| match failure {
-            Failure::WhileRunning(cause) => {
-                Failure::while_running(format_args!("message {id} was put, and none after it: {cause}"))
-            }
+            Failure::WhileRunning(cause) => Failure::while_running(format_args!(
+                "message {id} was put, and none after it: {cause}"
+            )),
             other => other,
         })?;
     }
@@ -120,7 +144,9 @@ fn read(source: io::Result<impl Read>, name: &str) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
     match source.and_then(|source| source.take(MAX_MESSAGE_BYTES + 1).read_to_end(&mut body)) {
         Ok(length) if length as u64 <= MAX_MESSAGE_BYTES => Ok(body),
-        Ok(_) => Err(Failure::input(format_args!("{name} is over 100 MiB, the longest message that MQ takes"))),
+        Ok(_) => Err(Failure::input(format_args!(
+            "{name} is over 100 MiB, the longest message that MQ takes"
+        ))),
         Err(error) => Err(Failure::input(format_args!("cannot read {name}: {error}"))),
     }
 }

@@ -84,7 +84,11 @@ struct Held {
 
 impl Source {
     fn query<'a>(&self, more: &Query<'a>) -> Vec<(&'a str, Option<String>)> {
-        let own = [("id", self.id.clone()), ("correl_id", self.correl_id.clone()), ("member", self.member.clone())];
+        let own = [
+            ("id", self.id.clone()),
+            ("correl_id", self.correl_id.clone()),
+            ("member", self.member.clone()),
+        ];
         [&own, more].concat()
     }
 
@@ -93,21 +97,42 @@ impl Source {
     }
 }
 
-pub fn get(GetArguments { source, wait, count }: GetArguments) -> Result<Done, Failure> {
+pub fn get(
+    GetArguments {
+        source,
+        wait,
+        count,
+    }: GetArguments,
+) -> Result<Done, Failure> {
     let mut destination = Destination::open().map_err(|error| {
-        Failure::while_running(format_args!("no message is taken, since standard output cannot be written: {error}"))
+        Failure::while_running(format_args!(
+            "no message is taken, since standard output cannot be written: {error}"
+        ))
     })?;
     let is_terminal = destination.is_terminal();
-    let form = Form { is_json: source.is_json(), is_terminal, is_one_of_many: count.is_some() };
+    let form = Form {
+        is_json: source.is_json(),
+        is_terminal,
+        is_one_of_many: count.is_some(),
+    };
     let remote = source.remote.connect()?;
     let query = source.query(&[("wait_ms", wait.map(milliseconds))]);
     for taken in 0..count.unwrap_or(1) {
-        let Some((Held { hold, message }, answer)) = remote.open(&["queues", &source.queue, "holds"], &query)? else {
-            return if taken > 0 { Ok(Done::Clean) } else { Err(Failure::while_running(Reason::NoMessageAvailable)) };
+        let Some((Held { hold, message }, answer)) =
+            remote.open(&["queues", &source.queue, "holds"], &query)?
+        else {
+            return if taken > 0 {
+                Ok(Done::Clean)
+            } else {
+                Err(Failure::while_running(Reason::NoMessageAvailable))
+            };
         };
         let id = printable(message["id"].as_str().unwrap_or_default());
         let is_persistent = message["persistent"] == true;
-        if let Err(error) = form.bytes_of(&message).and_then(|bytes| destination.write(&bytes, is_persistent)) {
+        if let Err(error) = form
+            .bytes_of(&message)
+            .and_then(|bytes| destination.write(&bytes, is_persistent))
+        {
             // Closing the answer gives it back too, but perhaps only after the user's next command has looked.
             let _ = end_hold(&remote, &hold, false);
             return Err(Failure::while_running(format_args!(
@@ -115,9 +140,9 @@ pub fn get(GetArguments { source, wait, count }: GetArguments) -> Result<Done, F
             )));
         }
         end_hold(&remote, &hold, true).map_err(|failure| match failure {
-            Failure::Input(cause) | Failure::WhileRunning(cause) => {
-                Failure::while_running(format_args!("message {id} was written, but may still be queued: {cause}"))
-            }
+            Failure::Input(cause) | Failure::WhileRunning(cause) => Failure::while_running(
+                format_args!("message {id} was written, but may still be queued: {cause}"),
+            ),
             other => other,
         })?;
         answer.finish();
@@ -127,7 +152,9 @@ pub fn get(GetArguments { source, wait, count }: GetArguments) -> Result<Done, F
 
 fn end_hold(remote: &Remote, hold: &str, remove: bool) -> Result<(), Failure> {
     let query = [("remove", Some(remove.to_string()))];
-    remote.ask::<Value>(Method::DELETE, &["holds", hold], &query, &[]).map(drop)
+    remote
+        .ask::<Value>(Method::DELETE, &["holds", hold], &query, &[])
+        .map(drop)
 }
 
 /// How `get` writes a message.
@@ -139,9 +166,15 @@ struct Form {
 
 impl Form {
     fn bytes_of(&self, message: &Value) -> io::Result<Vec<u8>> {
-        let mut bytes = if self.is_json { json_of(message).into_bytes() } else { body_of(message)? };
+        let mut bytes = if self.is_json {
+            json_of(message).into_bytes()
+        } else {
+            body_of(message)?
+        };
         if self.is_terminal && !is_showable(&bytes) {
-            return Err(io::Error::other("a terminal cannot show its body; redirect the output, or use --format json"));
+            return Err(io::Error::other(
+                "a terminal cannot show its body; redirect the output, or use --format json",
+            ));
         }
         if self.is_json || self.is_one_of_many || self.is_terminal && !bytes.ends_with(b"\n") {
             bytes.push(b'\n');
@@ -160,8 +193,12 @@ fn body_of(message: &Value) -> io::Result<Vec<u8>> {
 
 /// Whether it is text with nothing in it that a terminal would obey.
 fn is_showable(bytes: &[u8]) -> bool {
-    let Ok(text) = str::from_utf8(bytes) else { return false };
-    !text.lines().any(|line| line.contains(|c: char| c.is_control() && c != '\t'))
+    let Ok(text) = str::from_utf8(bytes) else {
+        return false;
+    };
+    !text
+        .lines()
+        .any(|line| line.contains(|c: char| c.is_control() && c != '\t'))
 }
 
 /// Also escapes the control characters that JSON allows bare, which a terminal would obey.
@@ -183,14 +220,26 @@ pub fn browse(BrowseArguments { source, limit }: BrowseArguments) -> Result<Done
     let mut listed = 0;
     let mut after = None;
     loop {
-        let paging = [("limit", Some((limit - listed).to_string())), ("after", after), ("preview", preview.clone())];
+        let paging = [
+            ("limit", Some((limit - listed).to_string())),
+            ("after", after),
+            ("preview", preview.clone()),
+        ];
         let path = ["queues", &source.queue, "messages"];
-        let Page { messages, more } = remote.ask(Method::GET, &path, &source.query(&paging), &[])?;
+        let Page { messages, more } =
+            remote.ask(Method::GET, &path, &source.query(&paging), &[])?;
         for message in &messages {
-            print(if source.is_json() { format!("{}\n", json_of(message)) } else { line(message) })?;
+            print(if source.is_json() {
+                format!("{}\n", json_of(message))
+            } else {
+                line(message)
+            })?;
         }
         listed += messages.len();
-        after = messages.last().and_then(|last| last["place"].as_str()).map(str::to_owned);
+        after = messages
+            .last()
+            .and_then(|last| last["place"].as_str())
+            .map(str::to_owned);
         if !more || listed >= limit || after.is_none() {
             return Ok(Done::Clean);
         }
@@ -198,9 +247,23 @@ pub fn browse(BrowseArguments { source, limit }: BrowseArguments) -> Result<Done
 }
 
 fn line(message: &Value) -> String {
-    let (text, bytes) =
-        (|name: &str| printable(message[name].as_str().unwrap_or("(binary)")), message["bytes"].as_u64());
-    let persistence = if message["persistent"] == true { "P " } else { "NP" };
-    let cut = if message["text"].is_string() && bytes > Some(PREVIEW_BYTES as u64) { "..." } else { "" };
-    format!("{}  {}  {persistence}  {:>7} B  {}{cut}\n", text("id"), text("put_time"), bytes.unwrap_or(0), text("text"))
+    let text = |name: &str| printable(message[name].as_str().unwrap_or("(binary)"));
+    let bytes = message["bytes"].as_u64();
+    let persistence = if message["persistent"] == true {
+        "P "
+    } else {
+        "NP"
+    };
+    let cut = if message["text"].is_string() && bytes > Some(PREVIEW_BYTES as u64) {
+        "..."
+    } else {
+        ""
+    };
+    format!(
+        "{}  {}  {persistence}  {:>7} B  {}{cut}\n",
+        text("id"),
+        text("put_time"),
+        bytes.unwrap_or(0),
+        text("text")
+    )
 }

@@ -63,42 +63,75 @@ impl OpenAnswer {
 pub type Query<'a> = [(&'a str, Option<String>)];
 
 pub fn milliseconds(span: Duration) -> String {
-    span.as_nanos().div_ceil(1_000_000).min(u64::MAX.into()).to_string()
+    span.as_nanos()
+        .div_ceil(1_000_000)
+        .min(u64::MAX.into())
+        .to_string()
 }
 
 impl RemoteArguments {
     pub fn connect(&self) -> Result<Remote, Failure> {
-        let url = self.url.as_deref().unwrap_or(DEFAULT_URL).trim_end_matches('/');
-        let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        #[allow(deprecated, reason = "the other provider needs more than Rust to build")]
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring::default_provider().into());
+        let url = self
+            .url
+            .as_deref()
+            .unwrap_or(DEFAULT_URL)
+            .trim_end_matches('/');
+        let url = if url.contains("://") {
+            url.to_owned()
+        } else {
+            format!("http://{url}")
+        };
+        #[allow(
+            deprecated,
+            reason = "the other provider needs more than Rust to build"
+        )]
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(ring::default_provider().into());
         let tls = tls.root_certs(self.trusted()?).build();
         // Without a proxy or redirects, a password goes only where the user said.
-        let config = Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0).tls_config(tls);
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .max_redirects(0)
+            .tls_config(tls);
         let agent = config.timeout_connect(Some(CONNECT_LIMIT)).build().into();
-        Ok(Remote { agent, url, authorization: self.user.as_deref().map(authorization).transpose()? })
+        Ok(Remote {
+            agent,
+            url,
+            authorization: self.user.as_deref().map(authorization).transpose()?,
+        })
     }
 
     fn trusted(&self) -> Result<RootCerts, Failure> {
-        let Some(path) = &self.ca_file else { return Ok(RootCerts::WebPki) };
-        let pem = std::fs::read(path)
-            .map_err(|error| Failure::input(format_args!("cannot read {}: {error}", path.display())))?;
+        let Some(path) = &self.ca_file else {
+            return Ok(RootCerts::WebPki);
+        };
+        let pem = std::fs::read(path).map_err(|error| {
+            Failure::input(format_args!("cannot read {}: {error}", path.display()))
+        })?;
         let certificates = parse_pem(&pem).filter_map(|item| match item {
             Ok(PemItem::Certificate(certificate)) => Some(certificate),
             _ => None,
         });
         match &certificates.collect::<Vec<_>>()[..] {
-            [] => Err(Failure::input(format_args!("{} holds no certificate in PEM", path.display()))),
+            [] => Err(Failure::input(format_args!(
+                "{} holds no certificate in PEM",
+                path.display()
+            ))),
             certificates => Ok(RootCerts::new_with_certs(certificates)),
         }
     }
 }
 
 fn authorization(user: &str) -> Result<String, Failure> {
+    let password = std::env::var("PLEXQ_PASSWORD")
+        .or_else(|_| rpassword::prompt_password(format!("Password for {user}: ")));
     let password =
-        std::env::var("PLEXQ_PASSWORD").or_else(|_| rpassword::prompt_password(format!("Password for {user}: ")));
-    let password = password.map_err(|_| Failure::input("--user needs a password: set PLEXQ_PASSWORD"))?;
-    Ok(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        password.map_err(|_| Failure::input("--user needs a password: set PLEXQ_PASSWORD"))?;
+    Ok(format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{user}:{password}"))
+    ))
 }
 
 impl Remote {
@@ -116,70 +149,120 @@ impl Remote {
     }
 
     /// Posts a request whose answer is either nothing, or one line after which it stays open.
-    pub fn open<T: DeserializeOwned>(&self, path: &[&str], query: &Query) -> Result<Option<(T, OpenAnswer)>, Failure> {
+    pub fn open<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &Query,
+    ) -> Result<Option<(T, OpenAnswer)>, Failure> {
         let response = self.send(&Method::POST, path, query, &[])?;
         let status = response.status();
         if status == StatusCode::NO_CONTENT {
             return Ok(None);
         }
-        let mut reader = BufReader::new(response.into_body().into_with_config().limit(MAX_ANSWER_BYTES).reader());
+        let mut reader = BufReader::new(
+            response
+                .into_body()
+                .into_with_config()
+                .limit(MAX_ANSWER_BYTES)
+                .reader(),
+        );
         let mut line = Vec::new();
-        reader.read_until(b'\n', &mut line).map_err(|error| self.unanswered(&Method::POST, &error.into()))?;
-        let first = serde_json::from_slice(&line).map_err(|_| self.strange(&Method::POST, status))?;
+        reader
+            .read_until(b'\n', &mut line)
+            .map_err(|error| self.unanswered(&Method::POST, &error.into()))?;
+        let first =
+            serde_json::from_slice(&line).map_err(|_| self.strange(&Method::POST, status))?;
         Ok(Some((first, OpenAnswer(reader))))
     }
 
-    fn send(&self, method: &Method, path: &[&str], query: &Query, body: &[u8]) -> Result<Response<Body>, Failure> {
+    fn send(
+        &self,
+        method: &Method,
+        path: &[&str],
+        query: &Query,
+        body: &[u8],
+    ) -> Result<Response<Body>, Failure> {
         let encoded = |text: &str| utf8_percent_encode(text, ENCODED).to_string();
         let path: Vec<_> = path.iter().map(|segment| encoded(segment)).collect();
-        let query: Vec<_> =
-            query.iter().filter_map(|(name, value)| Some(format!("{name}={}", encoded(value.as_ref()?)))).collect();
+        let query: Vec<_> = query
+            .iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", encoded(value.as_ref()?))))
+            .collect();
         let request = Request::builder().method(method).uri(format!(
             "{}/plexq/v1/{}?{}",
             self.url,
             path.join("/"),
             query.join("&")
         ));
-        let request = self.authorization.iter().fold(request, |request, value| request.header("authorization", value));
+        let request = self.authorization.iter().fold(request, |request, value| {
+            request.header("authorization", value)
+        });
         let request = request.header("ibm-mq-rest-csrf-token", "plexq").body(body);
-        let request = request.map_err(|error| Failure::input(format_args!("the URL is not valid: {error}")))?;
+        let request = request
+            .map_err(|error| Failure::input(format_args!("the URL is not valid: {error}")))?;
 
-        let mut response = self.agent.run(request).map_err(|error| self.unanswered(method, &error))?;
+        let mut response = self
+            .agent
+            .run(request)
+            .map_err(|error| self.unanswered(method, &error))?;
         if response.status().is_success() {
             return Ok(response);
         }
         let bytes = self.read(method, &mut response)?;
         let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let error = &answer["error"][0];
-        let text = printable(error["explanation"].as_str().ok_or_else(|| self.strange(method, response.status()))?);
+        let text = printable(
+            error["explanation"]
+                .as_str()
+                .ok_or_else(|| self.strange(method, response.status()))?,
+        );
         Err(match response.status().as_u16() {
             401 => Failure::while_running(format_args!("{text}; log in with --user")),
             400 | 404 | 413 if error["reasonCode"] == 0 => Failure::Input(text),
-            _ if error["reasonCode"] == Reason::QueueManagerNameError.code() => Failure::Input(text),
-            _ if error["reasonCode"] == Reason::ConnectionBroken.code() => Failure::WhileRunning(text + doubt(method)),
+            _ if error["reasonCode"] == Reason::QueueManagerNameError.code() => {
+                Failure::Input(text)
+            }
+            _ if error["reasonCode"] == Reason::ConnectionBroken.code() => {
+                Failure::WhileRunning(text + doubt(method))
+            }
             _ => Failure::WhileRunning(text),
         })
     }
 
     fn read(&self, method: &Method, response: &mut Response<Body>) -> Result<Vec<u8>, Failure> {
         let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES);
-        body.read_to_vec().map_err(|error| self.unanswered(method, &error))
+        body.read_to_vec()
+            .map_err(|error| self.unanswered(method, &error))
     }
 
     fn unanswered(&self, method: &Method, error: &ureq::Error) -> Failure {
         let remark = match error.to_string() {
-            cause if cause.contains("CaUsedAsEndEntity") => "; make its certificate with basicConstraints=CA:FALSE",
-            cause if cause.contains("invalid HTTP version") => "; if it speaks TLS, start the URL with https://",
+            cause if cause.contains("CaUsedAsEndEntity") => {
+                "; make its certificate with basicConstraints=CA:FALSE"
+            }
+            cause if cause.contains("invalid HTTP version") => {
+                "; if it speaks TLS, start the URL with https://"
+            }
             _ if broke_after_connecting(error) => doubt(method),
             _ => "",
         };
-        Failure::while_running(format_args!("no answer from {}: {error}{remark}", self.address()))
+        Failure::while_running(format_args!(
+            "no answer from {}: {error}{remark}",
+            self.address()
+        ))
     }
 
     fn strange(&self, method: &Method, status: StatusCode) -> Failure {
         // A proxy gives such a status when it has lost the answer.
-        let remark = if status.is_server_error() { doubt(method) } else { "" };
-        Failure::while_running(format_args!("{} answered {status}, not as plexq does{remark}", self.address()))
+        let remark = if status.is_server_error() {
+            doubt(method)
+        } else {
+            ""
+        };
+        Failure::while_running(format_args!(
+            "{} answered {status}, not as plexq does{remark}",
+            self.address()
+        ))
     }
 
     /// Without any password that the URL holds.
@@ -189,11 +272,20 @@ impl Remote {
 }
 
 fn doubt(method: &Method) -> &'static str {
-    if method.is_safe() { "" } else { OUTCOME_UNKNOWN }
+    if method.is_safe() {
+        ""
+    } else {
+        OUTCOME_UNKNOWN
+    }
 }
 
 fn broke_after_connecting(error: &ureq::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
-    let ureq::Error::Io(error) = error else { return false };
-    matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof)
+    let ureq::Error::Io(error) = error else {
+        return false;
+    };
+    matches!(
+        error.kind(),
+        BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof
+    )
 }

@@ -29,7 +29,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let key = arguments.key_file.map(Key::from_file).transpose()?;
-    let salvage = plexq::salvage(&arguments.dir, &arguments.out, key.as_ref()).map_err(explained)?;
+    let salvage =
+        plexq::salvage(&arguments.dir, &arguments.out, key.as_ref()).map_err(explained)?;
     arguments.output.print(&salvage)?;
     Ok(Done::clean_if(salvage.is_whole()))
 }

@@ -27,19 +27,31 @@ pub struct DetailArgument {
 impl DetailArgument {
     /// As an override of the scenario.
     pub fn setting(&self) -> Option<String> {
-        self.detail.as_ref().map(|detail| format!("run.detail={detail}"))
+        self.detail
+            .as_ref()
+            .map(|detail| format!("run.detail={detail}"))
     }
 }
 
 fn scenario_help() -> String {
-    format!("A scenario file, or a built-in one: {}", Scenario::built_in_names().collect::<Vec<_>>().join(", "))
+    format!(
+        "A scenario file, or a built-in one: {}",
+        Scenario::built_in_names().collect::<Vec<_>>().join(", ")
+    )
 }
 
 impl ScenarioArguments {
     /// The words that would name and override the scenario again. None, if neither was done.
     pub fn words(&self) -> Vec<String> {
-        let overrides = self.set.iter().flat_map(|setting| ["--set".to_owned(), setting.clone()]);
-        self.scenario.iter().map(|path| path.display().to_string()).chain(overrides).collect()
+        let overrides = self
+            .set
+            .iter()
+            .flat_map(|setting| ["--set".to_owned(), setting.clone()]);
+        self.scenario
+            .iter()
+            .map(|path| path.display().to_string())
+            .chain(overrides)
+            .collect()
     }
 
     /// The scenario that was named, or else the default one. `also` overrides it last.
@@ -53,12 +65,20 @@ impl ScenarioArguments {
     }
 
     /// The same for a command that models no run. It honours the keys for which `is_used` holds, given their parts.
-    pub fn load_group(&self, command: &str, is_used: impl Fn(&[&str]) -> bool) -> Result<Scenario, Failure> {
+    pub fn load_group(
+        &self,
+        command: &str,
+        is_used: impl Fn(&[&str]) -> bool,
+    ) -> Result<Scenario, Failure> {
         let scenario = self.load(None)?;
-        match self.set.iter().find(|setting| !is_used(&key_parts(setting))) {
-            Some(setting) => {
-                Err(Failure::input(format_args!("{command} has no use for --set {setting}; leave it out")))
-            }
+        match self
+            .set
+            .iter()
+            .find(|setting| !is_used(&key_parts(setting)))
+        {
+            Some(setting) => Err(Failure::input(format_args!(
+                "{command} has no use for --set {setting}; leave it out"
+            ))),
             None => Ok(scenario),
         }
     }
@@ -66,11 +86,17 @@ impl ScenarioArguments {
     /// Whether they name a scenario, or override its members or its definitions.
     #[cfg(feature = "server")]
     pub fn state_a_group(&self) -> bool {
-        self.scenario.is_some() || self.set.iter().any(|setting| key_parts(setting)[0] != "run")
+        self.scenario.is_some()
+            || self
+                .set
+                .iter()
+                .any(|setting| key_parts(setting)[0] != "run")
     }
 }
 
 fn key_parts(setting: &str) -> Vec<&str> {
     let key = setting.split_once('=').map_or(setting, |(key, _)| key);
-    key.split('.').map(|part| part.trim().trim_matches(['"', '\''])).collect()
+    key.split('.')
+        .map(|part| part.trim().trim_matches(['"', '\'']))
+        .collect()
 }

@@ -1,6 +1,9 @@
 //! Standard input and output, where a message depends on them. `std` reads a closed descriptor as empty, and reports
 //! a write to one as done.
-#![expect(clippy::disallowed_types, reason = "a user's file is no part of a group")]
+#![expect(
+    clippy::disallowed_types,
+    reason = "a user's file is no part of a group"
+)]
 
 use std::{
     fs::File,
@@ -29,7 +32,9 @@ pub fn open(stream: impl AsFd) -> io::Result<File> {
     // Before `main`, Rust puts /dev/null in the place of a closed stream. Unlike a shell, it opens that both ways.
     let is_both_ways = fcntl_getfl(&file)? & OFlags::RWMODE == OFlags::RDWR;
     if is_both_ways && is_null_device(&file)? {
-        return Err(io::Error::other("it is closed, or is /dev/null opened for both reading and writing"));
+        return Err(io::Error::other(
+            "it is closed, or is /dev/null opened for both reading and writing",
+        ));
     }
     Ok(file)
 }

@@ -36,10 +36,24 @@ pub struct Arguments {
     output: Outputs,
 }
 
-pub fn run(Arguments { vary, out, shard, comparing, output }: Arguments) -> Result<Done, Failure> {
-    let (scenario, profile) = (comparing.scenario()?, comparing.profile.load()?);
-    let sweep = Sweep::new(&scenario, vary, out).shard(shard.unwrap_or_default()).threads(comparing.threads.count());
-    let sweep = comparing.runs().into_iter().fold(sweep.monitor(monitor("sweeping")), Sweep::runs);
+pub fn run(
+    Arguments {
+        vary,
+        out,
+        shard,
+        comparing,
+        output,
+    }: Arguments,
+) -> Result<Done, Failure> {
+    let scenario = comparing.scenario()?;
+    let profile = comparing.profile.load()?;
+    let sweep = Sweep::new(&scenario, vary, out)
+        .shard(shard.unwrap_or_default())
+        .threads(comparing.threads.count());
+    let sweep = comparing
+        .runs()
+        .into_iter()
+        .fold(sweep.monitor(monitor("sweeping")), Sweep::runs);
     let grid = match profile {
         Some(profile) => sweep.model(&profile)?,
         None => signals::until_stopped(sweep.measure(comparing.directory()))?,

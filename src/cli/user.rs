@@ -27,15 +27,27 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { name, role }: Arguments) -> Result<Done, Failure> {
-    print(password().and_then(|password| Users::entry(&name, role, &password)).map_err(Failure::input)?)?;
+    print(
+        password()
+            .and_then(|password| Users::entry(&name, role, &password))
+            .map_err(Failure::input)?,
+    )?;
     Ok(Done::Clean)
 }
 
 fn password() -> io::Result<String> {
     if !io::stdin().is_terminal() {
-        let line = Encoding::default().decode(io::stdin().take(MAX_PASSWORD_BYTES)).lines().next();
+        let line = Encoding::default()
+            .decode(io::stdin().take(MAX_PASSWORD_BYTES))
+            .lines()
+            .next();
         return line.unwrap_or(Ok(String::new()));
     }
-    let (first, second) = (rpassword::prompt_password("Password: ")?, rpassword::prompt_password("Again: ")?);
-    if first == second { Ok(first) } else { Err(io::Error::other("the two passwords differ")) }
+    let first = rpassword::prompt_password("Password: ")?;
+    let second = rpassword::prompt_password("Again: ")?;
+    if first == second {
+        Ok(first)
+    } else {
+        Err(io::Error::other("the two passwords differ"))
+    }
 }

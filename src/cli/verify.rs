@@ -49,11 +49,18 @@ fn is_used(key: &[&str]) -> bool {
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let words = arguments.scenario.words();
-    let scenario = (!words.is_empty()).then(|| arguments.scenario.load_group("verify", is_used)).transpose()?;
+    let scenario = (!words.is_empty())
+        .then(|| arguments.scenario.load_group("verify", is_used))
+        .transpose()?;
     let first = arguments.seed.unwrap_or(1);
-    let count = arguments.seeds.unwrap_or(if arguments.seed.is_some() { 1 } else { DEFAULT_SEEDS });
-    let mut verify =
-        Verify::new(first..first + count).shard(arguments.shard.unwrap_or_default()).threads(arguments.threads.count());
+    let count = arguments.seeds.unwrap_or(if arguments.seed.is_some() {
+        1
+    } else {
+        DEFAULT_SEEDS
+    });
+    let mut verify = Verify::new(first..first + count)
+        .shard(arguments.shard.unwrap_or_default())
+        .threads(arguments.threads.count());
     if let Some(scenario) = &scenario {
         verify = verify.scenario(scenario, words);
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::{
     facility::{Space, Usage},
     log::error::StorageError,
-    model::{conditions::Conditions, cost::LogVolume, index::IndexSet, message::Received, time::Time},
+    model::{
+        conditions::Conditions, cost::LogVolume, index::IndexSet, message::Received, time::Time,
+    },
     qmgr::operations::bulk::{self, Loaded, Topology},
     runtime::{ReplayForecast, Runtime},
 };
@@ -28,12 +30,20 @@ impl<'a> Bulk<'a> {
     }
 
     pub async fn conditions_differ(self, known: &Conditions) {
-        self.0.until(|state| (bulk::conditions(state) != *known).then_some(())).await;
+        self.0
+            .until(|state| (bulk::conditions(state) != *known).then_some(()))
+            .await;
     }
 
     /// Gives a structure the forecast's size, contents and connected members.
     pub fn set_bulk(self, place: usize, space: &Space, contents: Usage, users: IndexSet) {
-        bulk::set_bulk(&mut self.0.lock(), place, (space.bytes(), space.capacity()), contents, users);
+        bulk::set_bulk(
+            &mut self.0.lock(),
+            place,
+            (space.bytes(), space.capacity()),
+            contents,
+            users,
+        );
     }
 
     /// What the engine's own messages take, by structure.
@@ -45,7 +55,9 @@ impl<'a> Bulk<'a> {
     pub fn work_logged(self) -> Vec<u64> {
         let state = self.0.lock();
         let totals = state.members().values().map(|member| member.log().totals());
-        totals.map(|totals| totals.zos_bytes - totals.other_bytes).collect()
+        totals
+            .map(|totals| totals.zos_bytes - totals.other_bytes)
+            .collect()
     }
 
     /// The engine's own messages that a backup of a structure would copy, if its replay point were at `time`.

@@ -42,7 +42,11 @@ impl Connection {
         let known = &state.sessions()[session];
         let member = state.members()[known.member()].name().clone();
         let unit = UnitOfWork::new(owner, known.context(), member);
-        Ok(Self { session, unit, waited_until: Time::default() })
+        Ok(Self {
+            session,
+            unit,
+            waited_until: Time::default(),
+        })
     }
 
     /// The member that it is connected to.
@@ -65,7 +69,12 @@ impl Connection {
     /// # Errors
     /// Among others, 2048 for a persistent message on a non-recoverable structure, 2053 at MAXDEPTH, 2192 when the
     /// structure or the disk is full and 2373 when the structure has failed.
-    pub async fn put(&mut self, queue: &Queue, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
+    pub async fn put(
+        &mut self,
+        queue: &Queue,
+        message: Message,
+        syncpoint: Syncpoint,
+    ) -> Result<Id, CallError> {
         let caller = self.caller(queue, self.unit.context())?;
         let (id, _) = calls::put(self.unit.runtime(), caller, message, syncpoint).await?;
         Ok(id)
@@ -75,7 +84,12 @@ impl Connection {
     ///
     /// # Errors
     /// As for [`open`](Self::open) and [`put`](Self::put).
-    pub async fn put_one(&mut self, queue: &str, message: Message, syncpoint: Syncpoint) -> Result<Id, CallError> {
+    pub async fn put_one(
+        &mut self,
+        queue: &str,
+        message: Message,
+        syncpoint: Syncpoint,
+    ) -> Result<Id, CallError> {
         let queue = self.open(queue, Access::OUTPUT).await?;
         self.put(&queue, message, syncpoint).await
     }
@@ -107,7 +121,11 @@ impl Connection {
     /// If the connection or the handle no longer works.
     pub fn unlock(&mut self, queue: &Queue) -> Result<(), CallError> {
         let caller = self.caller(queue, self.unit.context())?;
-        Ok(open::unlock(&mut self.unit.runtime().lock(), caller.session, caller.handle)?)
+        Ok(open::unlock(
+            &mut self.unit.runtime().lock(),
+            caller.session,
+            caller.handle,
+        )?)
     }
 
     /// Commits the unit of work. If it has persistent work, this returns once that is durable.
@@ -142,7 +160,11 @@ impl Connection {
     /// # Errors
     /// As for [`commit`](Self::commit).
     pub async fn disconnect(mut self) -> Result<(), CommitError> {
-        if self.unit.is_prepared() { Ok(()) } else { self.commit().await }
+        if self.unit.is_prepared() {
+            Ok(())
+        } else {
+            self.commit().await
+        }
     }
 
     /// The unit of work that its calls go to.
@@ -187,13 +209,25 @@ impl Connection {
 
     async fn receive(&mut self, queue: &Queue, request: Request) -> Result<Received, CallError> {
         let caller = self.caller(queue, self.unit.context())?;
-        calls::get(self.unit.runtime(), caller, &request, &mut self.waited_until).await
+        calls::get(
+            self.unit.runtime(),
+            caller,
+            &request,
+            &mut self.waited_until,
+        )
+        .await
     }
 
     #[inline]
     fn caller(&self, queue: &Queue, context: ContextIndex) -> Result<Caller, Reason> {
-        let handle = queue.handle_in(self.unit.runtime()).ok_or(Reason::HandleError)?;
-        Ok(Caller { session: self.session, handle, context })
+        let handle = queue
+            .handle_in(self.unit.runtime())
+            .ok_or(Reason::HandleError)?;
+        Ok(Caller {
+            session: self.session,
+            handle,
+            context,
+        })
     }
 }
 
@@ -205,6 +239,8 @@ impl Drop for Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("member", self.member()).finish_non_exhaustive()
+        f.debug_struct("Connection")
+            .field("member", self.member())
+            .finish_non_exhaustive()
     }
 }

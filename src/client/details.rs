@@ -71,8 +71,13 @@ pub(super) fn of_structure(state: &State, name: &str) -> Option<StructureDetails
         has_used: structure.used_by().contains(index),
         data_set_bytes: structure.space().used().data_set_bytes[index.get()],
     });
-    let failed_at = state.structures()[index].failed_at().map(|at| at.since_zero());
-    Some(StructureDetails { failed_at, members: members.collect() })
+    let failed_at = state.structures()[index]
+        .failed_at()
+        .map(|at| at.since_zero());
+    Some(StructureDetails {
+        failed_at,
+        members: members.collect(),
+    })
 }
 
 pub(super) fn of_admin(state: &State) -> AdminDetails {
@@ -87,7 +92,9 @@ pub(super) fn of_admin(state: &State) -> AdminDetails {
 }
 
 pub(super) fn queue_use(state: &State, queue: &str, member: &str) -> Option<QueueUse> {
-    let list = state.facility().list_key(state.objects().resolve(queue).ok()?);
+    let list = state
+        .facility()
+        .list_key(state.objects().resolve(queue).ok()?);
     let member = state.members().named(member)?;
     let mut used = QueueUse::default();
     for handle in state.sessions().open_handles() {
@@ -98,7 +105,10 @@ pub(super) fn queue_use(state: &State, queue: &str, member: &str) -> Option<Queu
     }
     for (_, unit) in state.units().iter() {
         if unit.member() == member || unit.phase() == Phase::InDoubt {
-            used.uncommitted |= unit.operations().iter().any(|operation| operation.entry.list == list);
+            used.uncommitted |= unit
+                .operations()
+                .iter()
+                .any(|operation| operation.entry.list == list);
         }
     }
     Some(used)
@@ -114,18 +124,27 @@ pub(super) fn of_connections(state: &State) -> Vec<ConnectionDetails> {
             connections.insert(index, of_context(state, index, member));
         }
     }
-    for (_, session) in state.sessions().iter().filter(|(_, session)| !session.is_broken()) {
+    for (_, session) in state
+        .sessions()
+        .iter()
+        .filter(|(_, session)| !session.is_broken())
+    {
         let mut details = of_context(state, session.context(), session.member());
         for &handle in session.handles() {
             let handle = &state.sessions()[handle];
             let queue = state.objects().queues().get(handle.list().index);
-            details.queues.extend(queue.map(|queue| (queue.name().clone(), handle.access())));
+            details
+                .queues
+                .extend(queue.map(|queue| (queue.name().clone(), handle.access())));
         }
         connections.insert(session.context(), details);
     }
     let mut connections: Vec<_> = connections.into_values().collect();
     for (number, (unit, prepared)) in (FIRST_UNRESOLVED_NUMBER..).zip(state.units().prepared()) {
-        if !connections.iter().any(|connection| connection.xid.as_ref() == Some(&prepared.xid)) {
+        if !connections
+            .iter()
+            .any(|connection| connection.xid.as_ref() == Some(&prepared.xid))
+        {
             connections.push(ConnectionDetails {
                 number,
                 member: state.members()[state.units()[unit].member()].name().clone(),
@@ -140,8 +159,12 @@ pub(super) fn of_connections(state: &State) -> Vec<ConnectionDetails> {
 
 fn of_context(state: &State, index: ContextIndex, member: MemberIndex) -> ConnectionDetails {
     let context = &state.contexts()[index];
-    let prepared =
-        context.prepared().and_then(|serial| state.units().prepared().find(|(_, unit)| unit.serial == serial));
+    let prepared = context.prepared().and_then(|serial| {
+        state
+            .units()
+            .prepared()
+            .find(|(_, unit)| unit.serial == serial)
+    });
     ConnectionDetails {
         number: index.get() as u64 + 1,
         member: state.members()[member].name().clone(),

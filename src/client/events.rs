@@ -12,7 +12,10 @@ pub struct Events {
 
 impl Events {
     pub(super) fn starting_at(runtime: &Arc<Runtime>, next: u64) -> Self {
-        Self { runtime: Arc::clone(runtime), next }
+        Self {
+            runtime: Arc::clone(runtime),
+            next,
+        }
     }
 
     /// The number of the event that comes next.
@@ -27,16 +30,20 @@ impl Events {
 
     /// Waits for the next event. `None` once the group has stopped.
     pub async fn next(&mut self) -> Option<Event> {
-        let reading = self.runtime.until(|state| match state.journal().read(&mut self.next) {
-            None if !state.is_stopped() => None,
-            event => Some(event),
-        });
+        let reading = self
+            .runtime
+            .until(|state| match state.journal().read(&mut self.next) {
+                None if !state.is_stopped() => None,
+                event => Some(event),
+            });
         reading.await
     }
 }
 
 impl fmt::Debug for Events {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Events").field("next", &self.next).finish_non_exhaustive()
+        f.debug_struct("Events")
+            .field("next", &self.next)
+            .finish_non_exhaustive()
     }
 }

@@ -82,11 +82,16 @@ impl Group {
 
     /// The output of `work`, or `None` if it is not ready within `limit` on the group's clock.
     pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        self.platform().before(self.platform().now() + limit, work).await
+        self.platform()
+            .before(self.platform().now() + limit, work)
+            .await
     }
 
     /// Starts a task on the group's platform.
-    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
         self.platform().spawn(work)
     }
 
@@ -95,7 +100,9 @@ impl Group {
     /// # Errors
     /// If a log could not be sealed. Nothing is lost: the next opening treats it as after a crash.
     pub async fn close(&self) -> Result<(), StorageError> {
-        self.platform().finish(opening::close(Arc::clone(self.runtime()))).await
+        self.platform()
+            .finish(opening::close(Arc::clone(self.runtime())))
+            .await
     }
 }
 
@@ -111,7 +118,11 @@ impl Group {
     /// # Errors
     /// If the definition cannot stand. Lowering the level, making it non-recoverable or changing `encrypt` needs every
     /// queue on it closed and empty.
-    pub async fn define_structure(&self, name: &str, definition: StructureDefinition) -> Result<(), AdminError> {
+    pub async fn define_structure(
+        &self,
+        name: &str,
+        definition: StructureDefinition,
+    ) -> Result<(), AdminError> {
         let change = Change::Structure(name.parse()?, definition);
         self.operator().change(vec![change]).await
     }
@@ -130,7 +141,11 @@ impl Group {
     /// # Errors
     /// If the definition cannot stand. A new index needs the queue empty. As in MQ, its structure cannot be changed:
     /// delete the queue and define it again.
-    pub async fn define_queue(&self, name: &str, definition: QueueDefinition) -> Result<(), AdminError> {
+    pub async fn define_queue(
+        &self,
+        name: &str,
+        definition: QueueDefinition,
+    ) -> Result<(), AdminError> {
         let change = Change::Queue(name.parse()?, definition);
         self.operator().change(vec![change]).await
     }
@@ -139,7 +154,11 @@ impl Group {
     ///
     /// # Errors
     /// If the definition cannot stand, or it would point an open alias elsewhere.
-    pub async fn define_alias(&self, name: &str, definition: AliasDefinition) -> Result<(), AdminError> {
+    pub async fn define_alias(
+        &self,
+        name: &str,
+        definition: AliasDefinition,
+    ) -> Result<(), AdminError> {
         let change = Change::Alias(name.parse()?, definition);
         self.operator().change(vec![change]).await
     }
@@ -149,7 +168,10 @@ impl Group {
     /// # Errors
     /// If it does not exist, is open, has uncommitted work or is not empty.
     pub async fn delete_queue(&self, name: &str) -> Result<(), AdminError> {
-        let change = Change::DeleteQueue { name: name.parse()?, purge: false };
+        let change = Change::DeleteQueue {
+            name: name.parse()?,
+            purge: false,
+        };
         self.operator().change(vec![change]).await
     }
 
@@ -169,8 +191,10 @@ impl Group {
     pub async fn clear(&self, name: &str) -> Result<u64, AdminError> {
         let name: QueueName = name.parse()?;
         let names = vec![name.clone()];
-        catalogue::edit(self.runtime(), names, move |state, catalogue| definitions::clear(state, catalogue, &name))
-            .await
+        catalogue::edit(self.runtime(), names, move |state, catalogue| {
+            definitions::clear(state, catalogue, &name)
+        })
+        .await
     }
 
     /// Discards the expired messages on the queues that match `pattern`, as REFRESH QMGR TYPE(EXPIRY) does, and says
@@ -218,8 +242,13 @@ impl Group {
     ///
     /// # Errors
     /// The first refusal or failure. The other structures are still backed up, and earlier backups still count.
-    pub async fn backup(&self, request: impl Into<BackupRequest>) -> Result<Vec<Backup>, AdminError> {
-        self.platform().finish(backup::back_up(Arc::clone(self.runtime()), request.into())).await
+    pub async fn backup(
+        &self,
+        request: impl Into<BackupRequest>,
+    ) -> Result<Vec<Backup>, AdminError> {
+        self.platform()
+            .finish(backup::back_up(Arc::clone(self.runtime()), request.into()))
+            .await
     }
 
     /// Recovers failed structures in one pass over the logs. A structure with a failed data set is failed first,
@@ -228,7 +257,10 @@ impl Group {
     /// # Errors
     /// If one is not failed and recoverable, or is being recovered; or if a file is missing or damaged. Then nothing
     /// has changed, and it can be tried again.
-    pub async fn recover<'a>(&self, structures: impl IntoIterator<Item = &'a str>) -> Result<Recovery, AdminError> {
+    pub async fn recover<'a>(
+        &self,
+        structures: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Recovery, AdminError> {
         let names: Vec<_> = structures.into_iter().collect();
         recovery::request(self.runtime(), &names, None).await
     }
@@ -241,7 +273,8 @@ impl Group {
     /// If it is not a failed, recoverable structure, or is being recovered.
     pub async fn purge_structure(&self, structure: &str) -> Result<Option<u64>, AdminError> {
         let name: StructureName = structure.parse()?;
-        let purge = move |state: &mut _, catalogue: &mut _| definitions::purge(state, catalogue, &name);
+        let purge =
+            move |state: &mut _, catalogue: &mut _| definitions::purge(state, catalogue, &name);
         let lost = catalogue::edit(self.runtime(), Vec::new(), purge).await?;
         let count = lost.map_or("an unknown number of".to_owned(), |lost| lost.to_string());
         let text = format!("structure {structure} is back, purged of {count} persistent messages");
@@ -252,9 +285,9 @@ impl Group {
     /// Waits until no recovery, re-creation or rebuild is under way, a peer's included. Whatever needs an operator
     /// or a restart stays as it is.
     pub async fn recoveries_finished(&self) {
-        let finished = self
-            .runtime()
-            .until(|state| (state.is_stopped() || !operations::recovery::is_under_way(state)).then_some(()));
+        let finished = self.runtime().until(|state| {
+            (state.is_stopped() || !operations::recovery::is_under_way(state)).then_some(())
+        });
         finished.await;
     }
 
@@ -288,7 +321,10 @@ impl Group {
     pub fn structures(&self) -> Vec<StructureStatus> {
         let state = self.runtime().lock();
         let structures = state.structures().by_name();
-        structures.into_iter().map(|structure| status::of_structure(&state, structure)).collect()
+        structures
+            .into_iter()
+            .map(|structure| status::of_structure(&state, structure))
+            .collect()
     }
 
     /// The structure of that name.
@@ -306,7 +342,10 @@ impl Group {
     /// If there is none.
     pub fn queue(&self, name: &str) -> Result<QueueStatus, AdminError> {
         let state = self.runtime().lock();
-        let list = state.objects().resolve(name).map_err(|_| AdminError::unknown("queue", name))?;
+        let list = state
+            .objects()
+            .resolve(name)
+            .map_err(|_| AdminError::unknown("queue", name))?;
         Ok(status::of_queue(&state, list))
     }
 
@@ -320,7 +359,15 @@ impl Group {
         let is_live = self.platform().is_live();
         let state = self.runtime().lock();
         let totals = state.members().values().map(|member| member.log().totals());
-        totals.map(|totals| if is_live { totals.real_bytes } else { totals.zos_bytes }).sum()
+        totals
+            .map(|totals| {
+                if is_live {
+                    totals.real_bytes
+                } else {
+                    totals.zos_bytes
+                }
+            })
+            .sum()
     }
 }
 

@@ -47,12 +47,18 @@ impl<'a> Inspector<'a> {
     pub fn was_stopped_on_request(self, member: &str) -> bool {
         let state = self.0.lock();
         let members = state.members();
-        members.named(member).is_some_and(|member| members[member].ended_by() == Some(EndedBy::Operator))
+        members
+            .named(member)
+            .is_some_and(|member| members[member].ended_by() == Some(EndedBy::Operator))
     }
 
     /// Whether a member is down because it could not write its log.
     pub fn has_failed_log(self) -> bool {
-        self.0.lock().members().values().any(|member| member.ended_by() == Some(EndedBy::Log))
+        self.0
+            .lock()
+            .members()
+            .values()
+            .any(|member| member.ended_by() == Some(EndedBy::Log))
     }
 
     /// Reads only what happens from now on.
@@ -79,7 +85,9 @@ impl<'a> Inspector<'a> {
     pub fn persistent_bytes(self) -> u64 {
         let state = self.0.lock();
         let structures = state.facility().structures().values();
-        structures.map(|structure| structure.space().used().persistent_bytes).sum()
+        structures
+            .map(|structure| structure.space().used().persistent_bytes)
+            .sum()
     }
 
     /// When a queue's oldest message was put. It may read the disk.
@@ -93,7 +101,14 @@ impl<'a> Inspector<'a> {
 
     /// What a recovery of the structure would read now, its backup included. It waits for writes under way.
     pub fn bytes_to_replay(self, structure: &str) -> Result<u64, StorageError> {
-        let from = self.0.lock().objects().catalogue().structures.get(structure).map(|point| point.replay_from);
+        let from = self
+            .0
+            .lock()
+            .objects()
+            .catalogue()
+            .structures
+            .get(structure)
+            .map(|point| point.replay_from);
         from.map_or(Ok(0), |from| self.0.store().bytes_from(from))
     }
 

@@ -38,8 +38,8 @@ pub(crate) use crate::qmgr::{
 };
 pub use crate::{
     qmgr::{
-        Access, AdminError, Backup, Browse, CallError, CommitError, Event, EventKind, Get, OpenError, Recovery,
-        Resolution, StructureState, Syncpoint,
+        Access, AdminError, Backup, Browse, CallError, CommitError, Event, EventKind, Get,
+        OpenError, Recovery, Resolution, StructureState, Syncpoint,
     },
     runtime::backup::BackupRequest,
 };

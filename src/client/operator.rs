@@ -21,7 +21,10 @@ impl<'a> Operator<'a> {
     /// Makes all of the changes or none, in one write of the catalogue.
     pub async fn change(self, changes: Vec<Change>) -> Result<(), AdminError> {
         let names = names_in(&changes);
-        catalogue::edit(self.0, names, move |state, catalogue| definitions::change(state, catalogue, changes)).await
+        catalogue::edit(self.0, names, move |state, catalogue| {
+            definitions::change(state, catalogue, changes)
+        })
+        .await
     }
 
     /// The definitions with only the queues and aliases of these names, and their revision.
@@ -34,7 +37,11 @@ impl<'a> Operator<'a> {
     }
 
     /// As [`change`](Self::change), unless someone has changed the definitions since that revision. Says which.
-    pub async fn change_from(self, revision: u64, changes: Vec<Change>) -> Result<bool, AdminError> {
+    pub async fn change_from(
+        self,
+        revision: u64,
+        changes: Vec<Change>,
+    ) -> Result<bool, AdminError> {
         let editing = catalogue::edit(self.0, names_in(&changes), move |state, catalogue| {
             if state.objects().revision() != revision {
                 return Ok(false);
@@ -64,7 +71,11 @@ impl<'a> Operator<'a> {
         failure::reset_structure(&mut self.0.lock(), name)
     }
 
-    pub async fn recover_on(self, member: &str, structures: &[&str]) -> Result<Recovery, AdminError> {
+    pub async fn recover_on(
+        self,
+        member: &str,
+        structures: &[&str],
+    ) -> Result<Recovery, AdminError> {
         recovery::request(self.0, structures, Some(member)).await
     }
 
@@ -95,5 +106,9 @@ impl<'a> Operator<'a> {
 }
 
 fn names_in(changes: &[Change]) -> Vec<QueueName> {
-    changes.iter().filter_map(Change::queue_name).cloned().collect()
+    changes
+        .iter()
+        .filter_map(Change::queue_name)
+        .cloned()
+        .collect()
 }

@@ -4,7 +4,10 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use super::group::Group;
 use crate::{
-    log::{catalogue::Catalogue, cipher::Cipher, error::At, member_log::DEFAULT_SEGMENT_BYTES, store::StoreOptions},
+    log::{
+        catalogue::Catalogue, cipher::Cipher, error::At, member_log::DEFAULT_SEGMENT_BYTES,
+        store::StoreOptions,
+    },
     model::{
         id::MAX_MEMBERS,
         key::Key,
@@ -51,7 +54,11 @@ pub struct GroupOptions {
 impl GroupOptions {
     /// A group named `QSG1`, with three members and no scheduled backups.
     pub fn new(layout: Layout) -> Self {
-        let store = StoreOptions { segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false, cipher: None };
+        let store = StoreOptions {
+            segment_bytes: DEFAULT_SEGMENT_BYTES,
+            cold_start: false,
+            cipher: None,
+        };
         Self {
             name: GroupName::default().to_string(),
             members: Vec::new(),
@@ -70,16 +77,26 @@ impl GroupOptions {
 
     /// A group with a scenario's members and its layout of that name, if it has one. No backups are scheduled.
     pub fn for_scenario(scenario: &Scenario, layout: &str) -> Option<Self> {
-        let named = |scenario: &Scenario| scenario.plans().iter().find(|plan| plan.name == layout).cloned();
+        let named = |scenario: &Scenario| {
+            scenario
+                .plans()
+                .iter()
+                .find(|plan| plan.name == layout)
+                .cloned()
+        };
         let mut options = Self::for_plan(&named(scenario)?);
-        options.without_overrides =
-            scenario.without_overrides().and_then(|plain| named(&plain)).map(|plan| plan.layout);
+        options.without_overrides = scenario
+            .without_overrides()
+            .and_then(|plain| named(&plain))
+            .map(|plan| plan.layout);
         Some(options)
     }
 
     pub(crate) fn for_plan(plan: &Plan) -> Self {
         let members = plan.group.members.iter().map(|member| &**member);
-        Self::new(plan.layout.clone()).name(&plan.group.name).members_named(members)
+        Self::new(plan.layout.clone())
+            .name(&plan.group.name)
+            .members_named(members)
     }
 
     /// Refuses a directory whose group has another name, other members, or definitions that the layout contradicts.
@@ -128,7 +145,10 @@ impl GroupOptions {
 
     /// Gives a new group this EXPRYINT, unless its layout has one.
     pub fn expiry_scan_seconds(mut self, seconds: u32) -> Self {
-        for layout in [&mut self.layout].into_iter().chain(&mut self.without_overrides) {
+        for layout in [&mut self.layout]
+            .into_iter()
+            .chain(&mut self.without_overrides)
+        {
             layout.qmgr.expryint.get_or_insert(seconds);
         }
         self
@@ -170,7 +190,12 @@ impl GroupOptions {
         }
         let platform = Platform::Live(Live::new().at(directory)?);
         let seed = self.seed(&platform)?;
-        self.open_on(platform, Arc::new(RealDisk::at(directory).at(directory)?), seed).await
+        self.open_on(
+            platform,
+            Arc::new(RealDisk::at(directory).at(directory)?),
+            seed,
+        )
+        .await
     }
 
     /// Opens a group on a simulation's clock and disk. Call it inside [`Simulation::run`].
@@ -179,20 +204,34 @@ impl GroupOptions {
     /// As for [`open`](Self::open).
     pub async fn simulate(mut self, simulation: &Simulation) -> Result<Group, OpenError> {
         // Its disk keeps no secret, and one seed must write the same bytes each time.
-        self.store.cipher = Some(Arc::new(Cipher::new(&self.key.take().unwrap_or([0; 32].into()), [0; 16])));
+        self.store.cipher = Some(Arc::new(Cipher::new(
+            &self.key.take().unwrap_or([0; 32].into()),
+            [0; 16],
+        )));
         let platform = Platform::Simulated(simulation.clone());
         let seed = self.seed(&platform)?;
-        self.open_on(platform, Arc::new(simulation.disk().clone()), seed).await
+        self.open_on(platform, Arc::new(simulation.disk().clone()), seed)
+            .await
     }
 
     /// The catalogue that an empty directory would get.
     fn seed(&self, platform: &Platform) -> Result<Catalogue, OpenError> {
         self.layout.check()?;
         let name: GroupName = self.name.parse().map_err(LayoutError::from)?;
-        let members = self.members.iter().map(|name| name.parse()).collect::<Result<Vec<MemberName>, _>>();
+        let members = self
+            .members
+            .iter()
+            .map(|name| name.parse())
+            .collect::<Result<Vec<MemberName>, _>>();
         let members = members.map_err(LayoutError::from)?;
-        self.check_with(&name, &members).map_err(|fault| OpenError::Options(fault.to_owned()))?;
-        Ok(Catalogue::new(name, members, self.layout.clone(), platform.salt()))
+        self.check_with(&name, &members)
+            .map_err(|fault| OpenError::Options(fault.to_owned()))?;
+        Ok(Catalogue::new(
+            name,
+            members,
+            self.layout.clone(),
+            platform.salt(),
+        ))
     }
 
     fn check_with(&self, name: &GroupName, members: &[MemberName]) -> Result<(), &'static str> {
@@ -213,7 +252,12 @@ impl GroupOptions {
         Ok(())
     }
 
-    async fn open_on(self, platform: Platform, disk: Arc<dyn Disk>, seed: Catalogue) -> Result<Group, OpenError> {
+    async fn open_on(
+        self,
+        platform: Platform,
+        disk: Arc<dyn Disk>,
+        seed: Catalogue,
+    ) -> Result<Group, OpenError> {
         let stated = Stated::new(&seed, self.without_overrides, self.insistence);
         let settings = Settings {
             platform,
@@ -230,6 +274,9 @@ impl GroupOptions {
 
 impl fmt::Debug for GroupOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GroupOptions").field("name", &self.name).field("members", &self.members).finish_non_exhaustive()
+        f.debug_struct("GroupOptions")
+            .field("name", &self.name)
+            .field("members", &self.members)
+            .finish_non_exhaustive()
     }
 }

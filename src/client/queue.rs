@@ -27,7 +27,11 @@ pub struct Queue {
 
 impl Queue {
     pub(super) fn new(runtime: &Arc<Runtime>, session: SessionIndex, handle: HandleIndex) -> Self {
-        Self { runtime: Arc::clone(runtime), session, handle }
+        Self {
+            runtime: Arc::clone(runtime),
+            session,
+            handle,
+        }
     }
 
     /// Its handle, if it is one of this group's.
@@ -42,8 +46,16 @@ impl Queue {
     }
 
     /// A get in a unit that its connection began, which leaves the connection free for other calls meanwhile.
-    pub(crate) async fn get_in(&mut self, unit: &mut UnitOfWork, options: Get) -> Result<Received, CallError> {
-        let caller = Caller { session: self.session, handle: self.handle, context: unit.context() };
+    pub(crate) async fn get_in(
+        &mut self,
+        unit: &mut UnitOfWork,
+        options: Get,
+    ) -> Result<Received, CallError> {
+        let caller = Caller {
+            session: self.session,
+            handle: self.handle,
+            context: unit.context(),
+        };
         calls::get(&self.runtime, caller, &options.into(), &mut Time::default()).await
     }
 }

@@ -148,9 +148,20 @@ pub(super) fn of_structure(state: &State, index: StructureIndex) -> StructureSta
     let known = &state.structures()[index];
     let structure = state.facility().structure(index);
     let space = structure.space();
-    let record = state.objects().catalogue().structures.get(known.name()).and_then(|point| point.backup.as_ref());
-    let facilities = structure.placement().copies().map(|facility| state.objects().facility_name(facility));
-    let failed_data_sets = space.failed_data_sets().iter().map(|member| state.members()[member].name());
+    let record = state
+        .objects()
+        .catalogue()
+        .structures
+        .get(known.name())
+        .and_then(|point| point.backup.as_ref());
+    let facilities = structure
+        .placement()
+        .copies()
+        .map(|facility| state.objects().facility_name(facility));
+    let failed_data_sets = space
+        .failed_data_sets()
+        .iter()
+        .map(|member| state.members()[member].name());
     StructureStatus {
         name: known.name().clone(),
         state: known.state(),
@@ -197,7 +208,10 @@ pub(super) fn in_doubt(state: &State) -> Vec<InDoubt> {
             continue;
         }
         let operations = unit.operations();
-        let puts = operations.iter().filter(|operation| operation.kind == OperationKind::Put).count();
+        let puts = operations
+            .iter()
+            .filter(|operation| operation.kind == OperationKind::Put)
+            .count();
         in_doubt.push(InDoubt {
             xid: prepared.xid.clone(),
             member: state.members()[unit.member()].name().clone(),

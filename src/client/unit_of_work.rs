@@ -27,7 +27,12 @@ pub(crate) struct UnitOfWork {
 
 impl UnitOfWork {
     pub(super) fn new(owner: &Arc<Owner>, context: ContextIndex, member: MemberName) -> Self {
-        Self { owner: Arc::clone(owner), context, member, is_prepared: false }
+        Self {
+            owner: Arc::clone(owner),
+            context,
+            member,
+            is_prepared: false,
+        }
     }
 
     #[inline]
@@ -67,7 +72,8 @@ impl UnitOfWork {
     /// Moves its last call, a get, to a new unit, to be decided apart from the rest.
     pub fn split_off_get(&mut self) -> Result<Self, Reason> {
         let split = self.begin_another();
-        let outcome = syncpoint::split_last_get(&mut self.runtime().lock(), split.context, self.context);
+        let outcome =
+            syncpoint::split_last_get(&mut self.runtime().lock(), split.context, self.context);
         outcome.map(|()| split)
     }
 
@@ -92,17 +98,26 @@ impl UnitOfWork {
 
     pub async fn back_out(&mut self) -> Result<(), CallError> {
         if self.is_prepared {
-            return Box::pin(self.resolve(Resolution::BackOut)).await.map_err(|error| error.reason().into());
+            return Box::pin(self.resolve(Resolution::BackOut))
+                .await
+                .map_err(|error| error.reason().into());
         }
         Ok(calls::back_out(self.runtime(), self.context).await?)
     }
 
     pub async fn prepare(&mut self, xid: &str) -> Result<(), CommitError> {
-        calls::prepare(self.owner.runtime(), self.context, xid, &mut self.is_prepared).await
+        calls::prepare(
+            self.owner.runtime(),
+            self.context,
+            xid,
+            &mut self.is_prepared,
+        )
+        .await
     }
 
     async fn resolve(&mut self, resolution: Resolution) -> Result<(), CommitError> {
-        let outcome = calls::resolve(self.runtime(), Resolver::Context(self.context), resolution).await;
+        let outcome =
+            calls::resolve(self.runtime(), Resolver::Context(self.context), resolution).await;
         two_phase::forget_prepared(&mut self.runtime().lock(), self.context);
         self.is_prepared = false;
         // If the unit has gone, an operator decided it, and nobody here can tell which way.

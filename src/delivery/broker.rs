@@ -52,9 +52,19 @@ impl Broker {
     ///
     /// # Errors
     /// As for a put to that queue now.
-    pub async fn send(&self, queue: &str, message: Message, delay: Duration) -> Result<Id, CallError> {
+    pub async fn send(
+        &self,
+        queue: &str,
+        message: Message,
+        delay: Duration,
+    ) -> Result<Id, CallError> {
         if delay.is_zero() {
-            return self.0.group.connect()?.put_one(queue, message, Syncpoint::No).await;
+            return self
+                .0
+                .group
+                .connect()?
+                .put_one(queue, message, Syncpoint::No)
+                .await;
         }
         let (id, scheduled) = waiting::send_later(&self.0.group, queue, message, delay).await?;
         self.0.scheduler.add(scheduled);
@@ -65,8 +75,14 @@ impl Broker {
     ///
     /// # Errors
     /// As for a get, with 2033 if there is no message; and 2024 with 120,000 leases out.
-    pub async fn lease(&self, queue: &str, time: Duration, wait: Duration) -> Result<Lease, CallError> {
-        self.lease_by(queue, Get::new(Syncpoint::Yes), time, wait).await
+    pub async fn lease(
+        &self,
+        queue: &str,
+        time: Duration,
+        wait: Duration,
+    ) -> Result<Lease, CallError> {
+        self.lease_by(queue, Get::new(Syncpoint::Yes), time, wait)
+            .await
     }
 
     /// Leases the message with this MsgId. Unless the queue has INDXTYPE(MSGID), that is a scan.
@@ -77,7 +93,13 @@ impl Broker {
         if id == Id::NONE {
             return Err(Reason::NoMessageAvailable.into());
         }
-        self.lease_by(queue, Get::new(Syncpoint::Yes).id_on_any_queue(id), time, Duration::ZERO).await
+        self.lease_by(
+            queue,
+            Get::new(Syncpoint::Yes).id_on_any_queue(id),
+            time,
+            Duration::ZERO,
+        )
+        .await
     }
 
     /// Removes the message for good. For a persistent one, this returns once that is durable.
@@ -115,9 +137,22 @@ impl Broker {
     ///
     /// # Errors
     /// If the poison queue cannot be read, or a commit fails. The later messages stay where they are.
-    pub async fn send_back(&self, poison_queue: &str, only: Option<Id>) -> Result<SentBack, CallError> {
-        let depth = self.0.group.queue(poison_queue).map_or(0, |status| status.depth);
-        self.send_back_found(poison_queue, Browse::next().id_on_any_queue(only.unwrap_or_default()), depth).await
+    pub async fn send_back(
+        &self,
+        poison_queue: &str,
+        only: Option<Id>,
+    ) -> Result<SentBack, CallError> {
+        let depth = self
+            .0
+            .group
+            .queue(poison_queue)
+            .map_or(0, |status| status.depth);
+        self.send_back_found(
+            poison_queue,
+            Browse::next().id_on_any_queue(only.unwrap_or_default()),
+            depth,
+        )
+        .await
     }
 
     /// A queue's arrivals of poison make at most one event in each `interval`.
@@ -135,7 +170,14 @@ impl Broker {
         ));
         tasks.spawn(Arc::clone(&scheduler).move_due_messages());
         tasks.spawn(Arc::clone(&scheduler).find_missed_messages());
-        Self(Arc::new(Parts { group: group.clone(), tasks, tally, scheduler, retries, leases }))
+        Self(Arc::new(Parts {
+            group: group.clone(),
+            tasks,
+            tally,
+            scheduler,
+            retries,
+            leases,
+        }))
     }
 
     /// Once this returns it holds nothing and starts no more moves. One that has reached a log finishes by itself.
@@ -146,18 +188,33 @@ impl Broker {
     }
 
     /// Of the messages that `browse` finds in up to `most` calls.
-    pub(crate) async fn send_back_found(&self, name: &str, browse: Browse, most: u64) -> Result<SentBack, CallError> {
+    pub(crate) async fn send_back_found(
+        &self,
+        name: &str,
+        browse: Browse,
+        most: u64,
+    ) -> Result<SentBack, CallError> {
         send_back(&self.0.group, name, browse, most).await
     }
 
     /// Holds a message for an operator. Rejecting it or letting it lapse leaves the message exactly as it was.
     /// It is not open for input meanwhile, which could shut consumers out.
-    pub(crate) async fn lock(&self, name: &str, browse: Browse, time: Duration) -> Result<Lease, CallError> {
+    pub(crate) async fn lock(
+        &self,
+        name: &str,
+        browse: Browse,
+        time: Duration,
+    ) -> Result<Lease, CallError> {
         self.0.leases.check_room()?;
         let mut connection = self.0.group.connect()?;
         let handle = connection.open(name, Access::BROWSE).await?;
         let message = connection.browse(&handle, browse.lock()).await?;
-        let lock = Lock { connection, handle, queue: queue_name(name)?, message };
+        let lock = Lock {
+            connection,
+            handle,
+            queue: queue_name(name)?,
+            message,
+        };
         Ok(self.0.leases.grant(Holding::Lock(lock), time))
     }
 
@@ -214,15 +271,27 @@ impl Broker {
         policy::is_spent(&self.0.group, queue, message)
     }
 
-    async fn lease_by(&self, name: &str, get: Get, time: Duration, wait: Duration) -> Result<Lease, CallError> {
+    async fn lease_by(
+        &self,
+        name: &str,
+        get: Get,
+        time: Duration,
+        wait: Duration,
+    ) -> Result<Lease, CallError> {
         let platform = self.0.group.platform();
         let deadline = platform.now() + wait;
         let mut connection = self.0.group.connect()?;
         let queue = connection.open(name, Access::INPUT_SHARED).await?;
         loop {
             self.0.leases.check_room()?;
-            let message = connection.get(&queue, get.wait(deadline - platform.now())).await?;
-            let taken = Taken { unit: connection.unit().split_off_get()?, queue: queue_name(name)?, message };
+            let message = connection
+                .get(&queue, get.wait(deadline - platform.now()))
+                .await?;
+            let taken = Taken {
+                unit: connection.unit().split_off_get()?,
+                queue: queue_name(name)?,
+                message,
+            };
             if let Some(taken) = self.screen(taken).await {
                 return Ok(self.0.leases.grant(Holding::Get(taken), time));
             }
@@ -232,15 +301,26 @@ impl Broker {
 
 async fn remove_locked(mut lock: Lock) -> Result<(), CommitError> {
     let refused = |error: CallError| CommitError::BackedOut(error.reason());
-    let input = lock.connection.open(&lock.queue, Access::INPUT_SHARED).await.map_err(refused)?;
+    let input = lock
+        .connection
+        .open(&lock.queue, Access::INPUT_SHARED)
+        .await
+        .map_err(refused)?;
     let get = Get::placed(Syncpoint::Yes, Placed::from(&lock.message));
     lock.connection.get(&input, get).await.map_err(refused)?;
     lock.connection.commit().await
 }
 
-async fn fail_lapsed_leases(leases: Arc<Leases>, retries: Arc<Retries>, tally: Arc<Tally>, tasks: Arc<Tasks>) {
+async fn fail_lapsed_leases(
+    leases: Arc<Leases>,
+    retries: Arc<Retries>,
+    tally: Arc<Tally>,
+    tasks: Arc<Tasks>,
+) {
     loop {
-        let Holding::Get(taken) = leases.next_lapsed().await else { continue };
+        let Holding::Get(taken) = leases.next_lapsed().await else {
+            continue;
+        };
         tally.note_lapsed(&taken.queue);
         let retries = Arc::clone(&retries);
         tasks.spawn(async move {

@@ -30,10 +30,12 @@ impl From<CallError> for MoveError {
     fn from(error: CallError) -> Self {
         match error.reason() {
             Reason::NoMessageAvailable => Self::Gone,
-            Reason::MessageTooBigForQueue | Reason::PersistentNotAllowed | Reason::DataSetNotAvailable => {
-                Self::Unfit(error.to_string())
+            Reason::MessageTooBigForQueue
+            | Reason::PersistentNotAllowed
+            | Reason::DataSetNotAvailable => Self::Unfit(error.to_string()),
+            Reason::ConnectionBroken => {
+                Self::Ended(CommitError::BackedOut(Reason::ConnectionBroken))
             }
-            Reason::ConnectionBroken => Self::Ended(CommitError::BackedOut(Reason::ConnectionBroken)),
             _ => Self::Refused(error.to_string()),
         }
     }

@@ -90,7 +90,9 @@ struct Table {
 impl Holding {
     fn queue_and_message(&self) -> (&QueueName, &Received) {
         match self {
-            Self::Get(Taken { queue, message, .. }) | Self::Lock(Lock { queue, message, .. }) => (queue, message),
+            Self::Get(Taken { queue, message, .. }) | Self::Lock(Lock { queue, message, .. }) => {
+                (queue, message)
+            }
         }
     }
 
@@ -105,8 +107,15 @@ impl Holding {
 impl Leases {
     pub fn new(group: &Group) -> Self {
         // Counting on from the clock keeps a lease of an earlier broker from being taken for one of these.
-        let table = Table { issued: nanos(group.now()), ..Table::default() };
-        Self { group: group.clone(), table: Mutex::new(table), shortened: Notify::new() }
+        let table = Table {
+            issued: nanos(group.now()),
+            ..Table::default()
+        };
+        Self {
+            group: group.clone(),
+            table: Mutex::new(table),
+            shortened: Notify::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -114,7 +123,11 @@ impl Leases {
     }
 
     pub fn check_room(&self) -> Result<(), Reason> {
-        if self.len() < MAX_LEASES { Ok(()) } else { Err(Reason::SyncpointLimitReached) }
+        if self.len() < MAX_LEASES {
+            Ok(())
+        } else {
+            Err(Reason::SyncpointLimitReached)
+        }
     }
 
     pub fn grant(&self, holding: Holding, time: Duration) -> Lease {
@@ -127,7 +140,11 @@ impl Leases {
         if table.insert(id, holding, self.group.platform().now() + time) {
             self.shortened.notify_one();
         }
-        Lease { id, deliveries, message }
+        Lease {
+            id,
+            deliveries,
+            message,
+        }
     }
 
     pub fn extend(&self, id: LeaseId, time: Duration) -> Result<(), LeaseError> {
@@ -142,7 +159,9 @@ impl Leases {
     }
 
     pub fn end(&self, id: LeaseId) -> Result<Holding, LeaseError> {
-        self.table.lock().remove_current(id, self.group.platform().now())
+        self.table
+            .lock()
+            .remove_current(id, self.group.platform().now())
     }
 
     /// Gives every message back.
@@ -185,7 +204,9 @@ impl Leases {
 
     pub fn is_on(&self, lease: LeaseId, queue: &str, id: Option<Id>) -> bool {
         let table = self.table.lock();
-        let Some((holding, _)) = table.held.get(&lease) else { return false };
+        let Some((holding, _)) = table.held.get(&lease) else {
+            return false;
+        };
         let (own_queue, message) = holding.queue_and_message();
         **own_queue == *queue && id.is_none_or(|id| id == message.id())
     }

@@ -41,9 +41,24 @@ pub(super) async fn to_error_queue(
     delay: Duration,
 ) -> Result<Staged, MoveError> {
     let mut connection = begin(group, taken, error_queue).await?;
-    let (_, later_move) = waiting::put(group, &mut connection, error_queue, &taken.queue, message, delay).await?;
-    taken.unit.absorb(connection.unit()).map_err(CallError::from)?;
-    Ok(Staged { origin: taken.queue.clone(), poison_queue: None, later_move: Some(later_move) })
+    let (_, later_move) = waiting::put(
+        group,
+        &mut connection,
+        error_queue,
+        &taken.queue,
+        message,
+        delay,
+    )
+    .await?;
+    taken
+        .unit
+        .absorb(connection.unit())
+        .map_err(CallError::from)?;
+    Ok(Staged {
+        origin: taken.queue.clone(),
+        poison_queue: None,
+        later_move: Some(later_move),
+    })
 }
 
 pub(super) async fn to_poison_queue(
@@ -56,28 +71,56 @@ pub(super) async fn to_poison_queue(
     let mut connection = begin(group, taken, poison_queue).await?;
     let queue = connection.open(poison_queue, Access::OUTPUT).await?;
     let message = waiting::bound_for(group, &taken.queue, poison_queue, message);
-    let bare = Message { expiry: message.expiry, ..annotations::pardoned(&taken.message) };
-    let mut outcome = connection.put(&queue, message.clone(), Syncpoint::Yes).await;
+    let bare = Message {
+        expiry: message.expiry,
+        ..annotations::pardoned(&taken.message)
+    };
+    let mut outcome = connection
+        .put(&queue, message.clone(), Syncpoint::Yes)
+        .await;
     for shorter in [message, bare] {
-        if outcome.as_ref().is_err_and(|error| error.reason() == Reason::MessageTooBigForQueue) {
-            outcome = connection.put(&queue, annotations::abridged(shorter), Syncpoint::Yes).await;
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.reason() == Reason::MessageTooBigForQueue)
+        {
+            outcome = connection
+                .put(&queue, annotations::abridged(shorter), Syncpoint::Yes)
+                .await;
         }
     }
     outcome?;
 
     let mut later_move = None;
-    let notice = group.with_layout(|layout| notice(layout, &taken.queue, &taken.message, poison_queue, reason));
+    let notice = group
+        .with_layout(|layout| notice(layout, &taken.queue, &taken.message, poison_queue, reason));
     // A sender whose queue cannot take it now is told later, and holds nothing up.
     if let Some((reply_to, notice)) = notice
-        && connection.put_one(&reply_to, notice.clone(), Syncpoint::Yes).await.is_err()
+        && connection
+            .put_one(&reply_to, notice.clone(), Syncpoint::Yes)
+            .await
+            .is_err()
     {
         let delay_queue = waiting::delay_queue_beside(group, poison_queue).await?;
-        let (_, scheduled) =
-            waiting::put(group, &mut connection, &delay_queue, &reply_to, notice, Duration::ZERO).await?;
+        let (_, scheduled) = waiting::put(
+            group,
+            &mut connection,
+            &delay_queue,
+            &reply_to,
+            notice,
+            Duration::ZERO,
+        )
+        .await?;
         later_move = Some(scheduled);
     }
-    taken.unit.absorb(connection.unit()).map_err(CallError::from)?;
-    Ok(Staged { origin: taken.queue.clone(), poison_queue: Some(poison_queue.clone()), later_move })
+    taken
+        .unit
+        .absorb(connection.unit())
+        .map_err(CallError::from)?;
+    Ok(Staged {
+        origin: taken.queue.clone(),
+        poison_queue: Some(poison_queue.clone()),
+        later_move,
+    })
 }
 
 /// A connection for the puts, on the member that has the get.
@@ -85,15 +128,25 @@ async fn begin(group: &Group, taken: &mut Taken, target: &str) -> Result<Connect
     if group.with_layout(|layout| layout.would_expose(&taken.queue, target)) {
         return Err(MoveError::would_expose());
     }
-    if group.with_layout(|layout| layout.resolve(target).is_some_and(|(base, _)| *base == taken.queue)) {
-        return Err(MoveError::Refused("it is the queue that the message is on".to_owned()));
+    if group.with_layout(|layout| {
+        layout
+            .resolve(target)
+            .is_some_and(|(base, _)| *base == taken.queue)
+    }) {
+        return Err(MoveError::Refused(
+            "it is the queue that the message is on".to_owned(),
+        ));
     }
     #[cfg(test)]
     if Plant::MoveInTwoUnits.is_planted() {
         taken.unit.commit().await?;
     }
-    group.connect_to(taken.unit.member()).map_err(|error| match error.reason() {
-        Reason::QueueManagerNotAvailable => CommitError::BackedOut(Reason::ConnectionBroken).into(),
-        _ => error.into(),
-    })
+    group
+        .connect_to(taken.unit.member())
+        .map_err(|error| match error.reason() {
+            Reason::QueueManagerNotAvailable => {
+                CommitError::BackedOut(Reason::ConnectionBroken).into()
+            }
+            _ => error.into(),
+        })
 }

@@ -8,7 +8,12 @@ use crate::{
 
 /// A queue's own name, after any alias.
 pub(super) fn base_of(group: &Group, queue: &QueueName) -> QueueName {
-    group.with_layout(|layout| layout.resolve(queue).map_or(queue, |(base, _)| base).clone())
+    group.with_layout(|layout| {
+        layout
+            .resolve(queue)
+            .map_or(queue, |(base, _)| base)
+            .clone()
+    })
 }
 
 /// With the queue's own name. A poison queue that names itself has none.
@@ -16,7 +21,10 @@ pub(super) fn policy_of(group: &Group, queue: &str) -> Option<(QueueName, RetryP
     group.with_layout(|layout| {
         let (name, definition) = layout.resolve(queue)?;
         let policy = definition.retry_policy()?;
-        let poison_queue = policy.poison_queue.as_ref().and_then(|target| layout.resolve(target));
+        let poison_queue = policy
+            .poison_queue
+            .as_ref()
+            .and_then(|target| layout.resolve(target));
         if poison_queue.is_some_and(|(base, _)| base == name) {
             return None;
         }
@@ -33,11 +41,16 @@ pub(super) fn deliveries_of(group: &Group, queue: &QueueName, message: &Received
 pub(super) fn is_spent(group: &Group, queue: &QueueName, message: &Received) -> bool {
     let deliveries = deliveries_of(group, queue, message);
     deliveries > 1
-        && group.with_layout(|layout| layout.resolve(queue).is_some_and(|(_, queue)| queue.retry.is_some()))
+        && group.with_layout(|layout| {
+            layout
+                .resolve(queue)
+                .is_some_and(|(_, queue)| queue.retry.is_some())
+        })
         && policy_of(group, queue).is_some_and(|(_, policy)| deliveries > policy.attempts)
 }
 
 /// Whether moving it would put in the clear what has been encrypted.
 pub(super) fn would_expose(group: &Group, lies_on: &str, target: &str, message: &Received) -> bool {
-    !annotations::is_plain(message) && group.with_layout(|layout| layout.would_expose(lies_on, target))
+    !annotations::is_plain(message)
+        && group.with_layout(|layout| layout.would_expose(lies_on, target))
 }

@@ -39,7 +39,12 @@ enum NextStep {
 }
 
 impl Retries {
-    pub fn new(group: &Group, tasks: &Arc<Tasks>, tally: &Arc<Tally>, scheduler: &Arc<Scheduler>) -> Self {
+    pub fn new(
+        group: &Group,
+        tasks: &Arc<Tasks>,
+        tally: &Arc<Tally>,
+        scheduler: &Arc<Scheduler>,
+    ) -> Self {
         Self {
             group: group.clone(),
             tasks: Arc::clone(tasks),
@@ -67,7 +72,8 @@ impl Retries {
         for (mut taken, reason) in returned {
             match self.stage(&mut taken, &reason).await? {
                 Attempt::Staged(staged) => {
-                    unit.absorb(&mut taken.unit).map_err(CommitError::BackedOut)?;
+                    unit.absorb(&mut taken.unit)
+                        .map_err(CommitError::BackedOut)?;
                     moves.push(staged);
                 }
                 Attempt::Unmoved(next) => unmoved.push((taken, reason, next)),
@@ -96,9 +102,18 @@ impl Retries {
         None
     }
 
-    async fn take_step(self: &Arc<Self>, mut taken: Taken, reason: String, next: NextStep) -> Result<(), CommitError> {
+    async fn take_step(
+        self: &Arc<Self>,
+        mut taken: Taken,
+        reason: String,
+        next: NextStep,
+    ) -> Result<(), CommitError> {
         if let NextStep::BackOut = next {
-            return taken.unit.back_out().await.map_err(|error| CommitError::BackedOut(error.reason()));
+            return taken
+                .unit
+                .back_out()
+                .await
+                .map_err(|error| CommitError::BackedOut(error.reason()));
         }
         // Backed out at once, it would be the next delivery, and fail again and again ahead of healthy messages.
         self.tasks.spawn(Arc::clone(self).hold(taken, reason, next));
@@ -120,7 +135,11 @@ impl Retries {
     }
 
     /// `None` if it was moved.
-    async fn try_move(&self, taken: &mut Taken, reason: &str) -> Result<Option<NextStep>, CommitError> {
+    async fn try_move(
+        &self,
+        taken: &mut Taken,
+        reason: &str,
+    ) -> Result<Option<NextStep>, CommitError> {
         match self.stage(taken, reason).await? {
             Attempt::Staged(staged) => {
                 taken.unit.commit().await?;
@@ -146,15 +165,20 @@ impl Retries {
         let group = &self.group;
         taken.unit.check().map_err(CommitError::BackedOut)?;
         let lifetime = taken.message.lifetime_after(group.platform().now());
-        let policy = policy::policy_of(group, &taken.queue).filter(|_| lifetime != Some(Duration::ZERO));
-        let Some((origin, policy)) = policy else { return Ok(Attempt::Unmoved(NextStep::BackOut)) };
+        let policy =
+            policy::policy_of(group, &taken.queue).filter(|_| lifetime != Some(Duration::ZERO));
+        let Some((origin, policy)) = policy else {
+            return Ok(Attempt::Unmoved(NextStep::BackOut));
+        };
         taken.queue = origin;
         let deliveries = policy::deliveries_of(group, &taken.queue, &taken.message);
         let attempt = deliveries.min(policy.attempts);
-        let mut message = annotations::failed(&taken.message, &taken.queue, attempt, reason, group.now());
+        let mut message =
+            annotations::failed(&taken.message, &taken.queue, attempt, reason, group.now());
         message.expiry = lifetime;
         // With its history it must fit the queue again.
-        let longest = group.with_layout(|layout| layout.queues.get(&taken.queue).map(|queue| queue.maxmsgl));
+        let longest =
+            group.with_layout(|layout| layout.queues.get(&taken.queue).map(|queue| queue.maxmsgl));
         let fits = longest.is_some_and(|longest| message.length() <= longest.into());
         let (target, outcome, if_refused) = match (&policy.error_queue, &policy.poison_queue) {
             (_, Some(target)) if deliveries >= policy.attempts => {
@@ -162,7 +186,8 @@ impl Retries {
                 (target, outcome, NextStep::TryAgain)
             }
             (Some(target), _) if deliveries > policy.immediate && fits => {
-                let outcome = moves::to_error_queue(group, taken, target, message, policy.delay).await;
+                let outcome =
+                    moves::to_error_queue(group, taken, target, message, policy.delay).await;
                 (target, outcome, NextStep::BackOutAfter(policy.delay))
             }
             _ => return Ok(Attempt::Unmoved(NextStep::BackOut)),

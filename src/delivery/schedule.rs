@@ -75,7 +75,10 @@ impl Schedule {
 
     /// How many of a queue's messages it knows of.
     pub fn known_on(&self, name: &QueueName) -> usize {
-        let queues = self.queues.iter().filter(|((_, waits_on), _)| waits_on == name);
+        let queues = self
+            .queues
+            .iter()
+            .filter(|((_, waits_on), _)| waits_on == name);
         let moves: usize = queues.map(|(_, queue)| queue.moves.len()).sum();
         moves + self.others.get(name).unwrap_or(&0)
     }
@@ -93,6 +96,8 @@ impl Schedule {
     }
 
     fn queue_of(&mut self, scheduled: &ScheduledMove) -> &mut MoveQueue {
-        self.queues.entry((scheduled.target.clone(), scheduled.waits_on.clone())).or_default()
+        self.queues
+            .entry((scheduled.target.clone(), scheduled.waits_on.clone()))
+            .or_default()
     }
 }

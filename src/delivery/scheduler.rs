@@ -36,7 +36,12 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     pub fn new(group: &Group, tally: &Arc<Tally>) -> Self {
-        Self { group: group.clone(), tally: Arc::clone(tally), schedule: Mutex::default(), rescheduled: Notify::new() }
+        Self {
+            group: group.clone(),
+            tally: Arc::clone(tally),
+            schedule: Mutex::default(),
+            rescheduled: Notify::new(),
+        }
     }
 
     pub fn add(&self, scheduled: ScheduledMove) {
@@ -63,7 +68,8 @@ impl Scheduler {
             Ok(()) | Err(MoveError::Gone) => return self.schedule.lock().finish(&scheduled),
             Err(error) => error,
         };
-        self.tally.note_blocked(&scheduled.waits_on, &scheduled.target, &error);
+        self.tally
+            .note_blocked(&scheduled.waits_on, &scheduled.target, &error);
         let now = self.group.platform().now();
         match error {
             MoveError::Unfit(_) => self.schedule.lock().postpone(scheduled, now + UNFIT_PAUSE),
@@ -72,17 +78,26 @@ impl Scheduler {
     }
 
     async fn make_move(&self, scheduled: &ScheduledMove) -> Result<(), MoveError> {
-        let ScheduledMove { waits_on, placed, target, .. } = scheduled;
+        let ScheduledMove {
+            waits_on,
+            placed,
+            target,
+            ..
+        } = scheduled;
         let mut connection = self.group.connect()?;
         // A refusal by the target is no failure of the message.
         connection.unit().count_back_outs(false);
         let output = connection.open(target, Access::OUTPUT).await?;
         let input = connection.open(waits_on, Access::INPUT_SHARED).await?;
-        let message = connection.get(&input, Get::placed(Syncpoint::Yes, *placed)).await?;
+        let message = connection
+            .get(&input, Get::placed(Syncpoint::Yes, *placed))
+            .await?;
         if policy::would_expose(&self.group, waits_on, target, &message) {
             return Err(MoveError::would_expose());
         }
-        connection.put(&output, annotations::released(&message), Syncpoint::Yes).await?;
+        connection
+            .put(&output, annotations::released(&message), Syncpoint::Yes)
+            .await?;
         Ok(connection.commit().await?)
     }
 
@@ -90,7 +105,9 @@ impl Scheduler {
     pub async fn find_missed_messages(self: Arc<Self>) {
         loop {
             let began = self.group.now();
-            let queues: BTreeSet<_> = self.group.with_layout(|layout| waiting_queues(layout).cloned().collect());
+            let queues: BTreeSet<_> = self
+                .group
+                .with_layout(|layout| waiting_queues(layout).cloned().collect());
             for name in &queues {
                 if self.disagrees_with(name) {
                     // A queue that cannot be read now is tried again at the next look.
@@ -105,7 +122,9 @@ impl Scheduler {
 
     /// Too many matter as well: moves of what has gone would hide as many that were missed.
     fn disagrees_with(&self, queue: &QueueName) -> bool {
-        let Ok(status) = self.group.queue(queue) else { return false };
+        let Ok(status) = self.group.queue(queue) else {
+            return false;
+        };
         let available = status.depth - u64::from(status.uncommitted_puts + status.locked);
         let held = u64::from(status.uncommitted_gets + status.locked);
         let known = self.schedule.lock().known_on(queue) as u64;
@@ -127,9 +146,18 @@ impl Scheduler {
                 continue;
             };
             self.group.probe().mark(Mark::WaitingFound);
-            self.add(ScheduledMove { due, waits_on: name.clone(), placed: Placed::from(&message), target });
+            self.add(ScheduledMove {
+                due,
+                waits_on: name.clone(),
+                placed: Placed::from(&message),
+                target,
+            });
         };
         self.schedule.lock().set_others_on(name, others);
-        if end.reason() == Reason::NoMessageAvailable { Ok(()) } else { Err(end) }
+        if end.reason() == Reason::NoMessageAvailable {
+            Ok(())
+        } else {
+            Err(end)
+        }
     }
 }

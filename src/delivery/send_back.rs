@@ -31,7 +31,9 @@ pub(super) async fn send_back(
 ) -> Result<SentBack, CallError> {
     let mut outcome = SentBack::default();
     let mut connection = group.connect()?;
-    let queue = connection.open(poison_queue, Access::BROWSE | Access::INPUT_SHARED).await?;
+    let queue = connection
+        .open(poison_queue, Access::BROWSE | Access::INPUT_SHARED)
+        .await?;
     for _ in 0..most {
         let message = match connection.browse(&queue, browse.lock()).await {
             Err(error) if error.reason() == Reason::NoMessageAvailable => break,
@@ -44,14 +46,23 @@ pub(super) async fn send_back(
         if !annotations::is_poisoned(&message) {
             continue;
         }
-        if let Err(cause) = put_pardoned(group, &mut connection, poison_queue, &origin, &message).await {
+        if let Err(cause) =
+            put_pardoned(group, &mut connection, poison_queue, &origin, &message).await
+        {
             outcome.refused += 1;
-            outcome.cause.get_or_insert_with(|| format!("{origin}: {cause}"));
+            outcome
+                .cause
+                .get_or_insert_with(|| format!("{origin}: {cause}"));
             continue;
         }
-        match connection.get(&queue, Get::under_cursor(Syncpoint::Yes)).await {
+        match connection
+            .get(&queue, Get::under_cursor(Syncpoint::Yes))
+            .await
+        {
             // It has expired since it was browsed.
-            Err(error) if error.reason() == Reason::NoMessageUnderCursor => connection.back_out().await?,
+            Err(error) if error.reason() == Reason::NoMessageUnderCursor => {
+                connection.back_out().await?
+            }
             got => {
                 got?;
                 connection.commit().await.map_err(CommitError::reason)?;
@@ -74,9 +85,14 @@ async fn put_pardoned(
         return Err(MoveError::would_expose());
     }
     let pardoned = annotations::pardoned(message);
-    match connection.put_one(origin, pardoned.clone(), Syncpoint::Yes).await {
+    match connection
+        .put_one(origin, pardoned.clone(), Syncpoint::Yes)
+        .await
+    {
         Err(error) if error.reason() == Reason::MessageTooBigForQueue => {
-            connection.put_one(origin, annotations::abridged(pardoned), Syncpoint::Yes).await?
+            connection
+                .put_one(origin, annotations::abridged(pardoned), Syncpoint::Yes)
+                .await?
         }
         outcome => outcome?,
     };

@@ -63,7 +63,11 @@ impl Tally {
 
     pub fn note_poisoned(&self, queue: &QueueName, poison_queue: &QueueName) {
         self.count(Mark::MessagePoisoned, queue, |counts| counts.poisoned += 1);
-        self.poison.lock().entry((queue.clone(), poison_queue.clone())).or_default().messages += 1;
+        self.poison
+            .lock()
+            .entry((queue.clone(), poison_queue.clone()))
+            .or_default()
+            .messages += 1;
         self.report_due();
     }
 
@@ -73,8 +77,12 @@ impl Tally {
         let mut blockages = self.blockages.lock();
         if blockages.get(target).is_none_or(|&next| next <= now) {
             blockages.insert(target.clone(), now + self.interval * BLOCKAGE_QUIET);
-            let text = format!("messages stay on {queue}, since they cannot be moved to {target}: {cause}");
-            self.group.operator().publish(EventKind::MoveBlocked, target, text);
+            let text = format!(
+                "messages stay on {queue}, since they cannot be moved to {target}: {cause}"
+            );
+            self.group
+                .operator()
+                .publish(EventKind::MoveBlocked, target, text);
         }
     }
 
@@ -96,8 +104,13 @@ impl Tally {
                 messages => format!("{messages} messages"),
             };
             let text = format!("{what} of {queue} moved to poison queue {poison_queue}");
-            self.group.operator().publish(EventKind::Poisoned, queue, text);
-            *unreported = Unreported { messages: 0, not_before: self.group.platform().now() + self.interval };
+            self.group
+                .operator()
+                .publish(EventKind::Poisoned, queue, text);
+            *unreported = Unreported {
+                messages: 0,
+                not_before: self.group.platform().now() + self.interval,
+            };
         }
     }
 

@@ -32,7 +32,9 @@ impl Tasks {
 
     /// The work is dropped where it stands when the broker stops, which backs out whatever it holds.
     pub fn spawn(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
-        let Ok(running) = Arc::clone(&self.running).try_read_owned() else { return };
+        let Ok(running) = Arc::clone(&self.running).try_read_owned() else {
+            return;
+        };
         let tasks = Arc::clone(self);
         self.group.spawn(async move {
             let stopped = pin!(tasks.stopped.notified());

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{annotations, schedule::ScheduledMove};
 use crate::{
-    client::{Access, AdminError, CallError, CommitError, Connection, Group, StructureStatus, Syncpoint},
+    client::{
+        Access, AdminError, CallError, CommitError, Connection, Group, StructureStatus, Syncpoint,
+    },
     model::{
         definition::{QueueDefinition, expiry_cap},
         id::Id,
@@ -22,8 +24,13 @@ const DELAY_QUEUE_STEM: &str = "PLEXQ.DELAYED.";
 /// Every queue on which messages may be waiting.
 pub(crate) fn waiting_queues(layout: &Layout) -> impl Iterator<Item = &QueueName> {
     layout.queues.iter().flat_map(|(name, queue)| {
-        let error_queue = queue.retry.as_ref().and_then(|policy| policy.error_queue.as_ref());
-        error_queue.into_iter().chain(name.starts_with(DELAY_QUEUE_STEM).then_some(name))
+        let error_queue = queue
+            .retry
+            .as_ref()
+            .and_then(|policy| policy.error_queue.as_ref());
+        error_queue
+            .into_iter()
+            .chain(name.starts_with(DELAY_QUEUE_STEM).then_some(name))
     })
 }
 
@@ -42,12 +49,24 @@ pub(super) async fn send_later(
 ) -> Result<(Id, ScheduledMove), CallError> {
     let mut connection = group.connect()?;
     // A put that is backed out meets every check that the real one will.
-    connection.put_one(queue, message.clone(), Syncpoint::Yes).await?;
+    connection
+        .put_one(queue, message.clone(), Syncpoint::Yes)
+        .await?;
     connection.back_out().await?;
-    group.with_layout(|layout| settle(&mut message, queue, layout)).ok_or(Reason::UnknownObjectName)?;
+    group
+        .with_layout(|layout| settle(&mut message, queue, layout))
+        .ok_or(Reason::UnknownObjectName)?;
 
     let delay_queue = delay_queue_beside(group, queue).await?;
-    let sent = put(group, &mut connection, &delay_queue, &queue_name(queue)?, message, delay).await?;
+    let sent = put(
+        group,
+        &mut connection,
+        &delay_queue,
+        &queue_name(queue)?,
+        message,
+        delay,
+    )
+    .await?;
     connection.commit().await.map_err(CommitError::reason)?;
     Ok(sent)
 }
@@ -56,8 +75,12 @@ pub(super) async fn send_later(
 fn settle(message: &mut Message, name: &str, layout: &Layout) -> Option<()> {
     let alias = layout.aliases.get(name);
     let (_, queue) = layout.resolve(name)?;
-    message.persistent.get_or_insert(alias.map_or(queue.defpsist, |alias| alias.defpsist));
-    message.priority.get_or_insert(alias.map_or(queue.defprty, |alias| alias.defprty));
+    message
+        .persistent
+        .get_or_insert(alias.map_or(queue.defpsist, |alias| alias.defpsist));
+    message
+        .priority
+        .get_or_insert(alias.map_or(queue.defprty, |alias| alias.defprty));
     let caps = [queue.capexpry, alias.and_then(|alias| alias.capexpry)].map(expiry_cap);
     message.expiry = caps.into_iter().chain([message.expiry]).flatten().min();
     Some(())
@@ -66,7 +89,10 @@ fn settle(message: &mut Message, name: &str, layout: &Layout) -> Option<()> {
 /// Notes whether a message that is to lie on one queue may go on to the other in the clear, since the definitions can
 /// change meanwhile.
 pub(super) fn bound_for(group: &Group, target: &str, lies_on: &str, message: Message) -> Message {
-    annotations::marked_plain(message, group.with_layout(|layout| layout.would_expose(lies_on, target)))
+    annotations::marked_plain(
+        message,
+        group.with_layout(|layout| layout.would_expose(lies_on, target)),
+    )
 }
 
 /// Under syncpoint, which is to be backed out after an error. Once it is committed, the move is to be scheduled.
@@ -80,13 +106,26 @@ pub(super) async fn put(
 ) -> Result<(Id, ScheduledMove), CallError> {
     let queue = connection.open(waits_on, Access::OUTPUT).await?;
     let due = group.platform().now() + delay;
-    let message = bound_for(group, target, waits_on, annotations::waiting(message, target, due));
+    let message = bound_for(
+        group,
+        target,
+        waits_on,
+        annotations::waiting(message, target, due),
+    );
     let (id, placed) = connection.place(&queue, message, Syncpoint::Yes).await?;
     let status = structure_of(group, waits_on).and_then(|name| group.structure(&name).ok());
     if !status.as_ref().is_some_and(has_room_for_move) {
         return Err(Reason::StorageMediumFull.into());
     }
-    Ok((id, ScheduledMove { due, waits_on: waits_on.clone(), placed, target: target.clone() }))
+    Ok((
+        id,
+        ScheduledMove {
+            due,
+            waits_on: waits_on.clone(),
+            placed,
+            target: target.clone(),
+        },
+    ))
 }
 
 /// It is defined when it is first needed.
@@ -95,11 +134,18 @@ pub(super) async fn delay_queue_beside(group: &Group, queue: &str) -> Result<Que
     let name = queue_name(&format!("{DELAY_QUEUE_STEM}{structure}"))?;
     if !group.with_layout(|layout| layout.queues.contains_key(&name)) {
         let descr = "Messages that wait for their time".to_owned();
-        let definition = QueueDefinition { descr, maxmsgl: MAX_MESSAGE_BYTES, ..QueueDefinition::on(structure) };
-        group.define_queue(&name, definition).await.map_err(|error| match error {
-            AdminError::Definition(_) => Reason::StorageMediumFull,
-            _ => Reason::QueueManagerNotAvailable,
-        })?;
+        let definition = QueueDefinition {
+            descr,
+            maxmsgl: MAX_MESSAGE_BYTES,
+            ..QueueDefinition::on(structure)
+        };
+        group
+            .define_queue(&name, definition)
+            .await
+            .map_err(|error| match error {
+                AdminError::Definition(_) => Reason::StorageMediumFull,
+                _ => Reason::QueueManagerNotAvailable,
+            })?;
     }
     Ok(name)
 }

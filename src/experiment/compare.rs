@@ -53,7 +53,12 @@ struct Trial<'a> {
 impl<'a> Compare<'a> {
     /// Compares the layouts of `scenario`.
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, runs: None, threads: live::cores(), monitor: Monitor::default() }
+        Self {
+            scenario,
+            runs: None,
+            threads: live::cores(),
+            monitor: Monitor::default(),
+        }
     }
 
     /// Sets how often each layout runs: by default three times if measured, and once if modelled. Each round has the
@@ -88,27 +93,40 @@ impl<'a> Compare<'a> {
     /// If a layout would not fit in memory or on the disk, or a run fails.
     pub async fn measure(&self, parent: impl AsRef<Path>) -> Result<Comparison, RunError> {
         let parent = parent.as_ref();
-        let unusable = |cause| RunError::Directory { path: PathBuf::from(parent), cause };
+        let unusable = |cause| RunError::Directory {
+            path: PathBuf::from(parent),
+            cause,
+        };
         std::fs::create_dir_all(parent).map_err(unusable)?;
         let machine = Machine::with_directory(parent).map_err(unusable)?;
         let (plans, estimate) = self.prepare_to_measure(machine)?;
         self.monitor.estimate(estimate);
 
-        let (trials, mut comparison) = (self.trials(MEASURED_RUNS), self.blank_comparison());
+        let trials = self.trials(MEASURED_RUNS);
+        let mut comparison = self.blank_comparison();
         if machine.disk.is_none() {
             let path = parent.display();
-            comparison
-                .notes
-                .push(format!("{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."));
+            comparison.notes.push(format!(
+                "{path} is memory-backed, so a sync there means nothing: use --dir on a real disk."
+            ));
         }
         let mut outcomes = Vec::new();
         for (done, trial) in trials.iter().enumerate() {
-            let directory = tempfile::Builder::new().prefix("plexq-").tempdir_in(parent).map_err(unusable)?;
+            let directory = tempfile::Builder::new()
+                .prefix("plexq-")
+                .tempdir_in(parent)
+                .map_err(unusable)?;
             let monitor = self.monitor.clone();
             let count = trials.len() as f64;
             let progress = Arc::new(move |part| monitor.progress((done as f64 + part) / count));
             let venue = Venue::Directory(directory.path());
-            let running = run::run(plans[trial.layout].clone(), trial.seed, venue, Resolution::Full, progress);
+            let running = run::run(
+                plans[trial.layout].clone(),
+                trial.seed,
+                venue,
+                Resolution::Full,
+                progress,
+            );
             outcomes.push(running.instrument(trial.span()).await?);
         }
         comparison.enter(&trials, outcomes);
@@ -122,7 +140,8 @@ impl<'a> Compare<'a> {
     pub fn model(&self, profile: &Profile) -> Result<Comparison, RunError> {
         let (prepared, threads, estimate) = self.prepare_to_model(profile)?;
         self.monitor.estimate(estimate);
-        let (trials, steps_done) = (self.trials(1), Arc::new(AtomicU64::new(0)));
+        let trials = self.trials(1);
+        let steps_done = Arc::new(AtomicU64::new(0));
         let outcomes = live::map_on_threads(threads, trials.clone(), |trial| {
             let monitor = self.monitor.clone();
             let steps_done = Arc::clone(&steps_done);
@@ -133,15 +152,26 @@ impl<'a> Compare<'a> {
                 let more = steps.saturating_sub(own.swap(steps, Relaxed));
                 monitor.progress((steps_done.fetch_add(more, Relaxed) + more) as f64 / all_steps);
             });
-            trial.span().in_scope(|| prepared[trial.layout].run(trial.seed, progress))
+            trial
+                .span()
+                .in_scope(|| prepared[trial.layout].run(trial.seed, progress))
         });
 
-        let mut comparison =
-            Comparison { clock: Clock::Modelled, profile: Some(profile.name().to_owned()), ..self.blank_comparison() };
+        let mut comparison = Comparison {
+            clock: Clock::Modelled,
+            profile: Some(profile.name().to_owned()),
+            ..self.blank_comparison()
+        };
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let work: BTreeSet<_> = outcomes.iter().flat_map(|outcome| outcome.work.iter().copied()).collect();
+        let work: BTreeSet<_> = outcomes
+            .iter()
+            .flat_map(|outcome| outcome.work.iter().copied())
+            .collect();
         comparison.enter(&trials, outcomes);
-        for assumption in prepared.iter().flat_map(|one| one.profile().assumptions(|one| work.contains(&one))) {
+        for assumption in prepared
+            .iter()
+            .flat_map(|one| one.profile().assumptions(|one| work.contains(&one)))
+        {
             if !comparison.assumptions.contains(&assumption) {
                 comparison.assumptions.push(assumption);
             }
@@ -152,17 +182,27 @@ impl<'a> Compare<'a> {
     /// What the runs would take: modelled with a profile, or else measured with logs in memory or on a large disk.
     pub(super) fn estimate(&self, profile: Option<&Profile>) -> Result<Estimate, RunError> {
         match profile {
-            Some(profile) => self.prepare_to_model(profile).map(|(.., estimate)| estimate),
+            Some(profile) => self
+                .prepare_to_model(profile)
+                .map(|(.., estimate)| estimate),
             None => self
-                .prepare_to_measure(Machine { disk: Some(u64::MAX), ..Machine::without_disk() })
+                .prepare_to_measure(Machine {
+                    disk: Some(u64::MAX),
+                    ..Machine::without_disk()
+                })
                 .map(|(_, estimate)| estimate),
         }
     }
 
     /// Also says how many can run at once.
-    fn prepare_to_model(&self, profile: &Profile) -> Result<(Vec<Prepared>, usize, Estimate), RunError> {
+    fn prepare_to_model(
+        &self,
+        profile: &Profile,
+    ) -> Result<(Vec<Prepared>, usize, Estimate), RunError> {
         let plans = self.scenario.plans();
-        let prepared = live::map_on_threads(self.threads, plans.iter().collect(), |plan| Prepared::new(plan, profile));
+        let prepared = live::map_on_threads(self.threads, plans.iter().collect(), |plan| {
+            Prepared::new(plan, profile)
+        });
         let prepared = prepared.into_iter().collect::<Result<Vec<_>, _>>()?;
         let machine = Machine::without_disk();
         let mut largest = 1;
@@ -171,10 +211,28 @@ impl<'a> Compare<'a> {
             largest = largest.max(one.footprint().memory_on(machine));
         }
         let trials = self.trials(1);
-        let threads = self.threads.min(trials.len()).min((machine.memory / largest) as usize).max(1);
-        let times = || trials.iter().map(|trial| prepared[trial.layout].footprint().time());
-        let time = times().max().unwrap_or_default().max(times().sum::<Duration>() / threads as u32);
-        Ok((prepared, threads, Estimate { time, bytes: largest * threads as u64 }))
+        let threads = self
+            .threads
+            .min(trials.len())
+            .min((machine.memory / largest) as usize)
+            .max(1);
+        let times = || {
+            trials
+                .iter()
+                .map(|trial| prepared[trial.layout].footprint().time())
+        };
+        let time = times()
+            .max()
+            .unwrap_or_default()
+            .max(times().sum::<Duration>() / threads as u32);
+        Ok((
+            prepared,
+            threads,
+            Estimate {
+                time,
+                bytes: largest * threads as u64,
+            },
+        ))
     }
 
     /// The plans with their worst moments found. A measured recovery takes longest when it has most to read, as a
@@ -185,8 +243,13 @@ impl<'a> Compare<'a> {
         let mut estimate = Estimate::default();
         for plan in self.scenario.plans() {
             let windows = (plan.run.detail == Detail::Windows).then_some("run.detail to windows");
-            if let Some(key) = windows.or((!plan.profile.is_empty()).then_some("a key under `profile`")) {
-                return Err(RunError::NeedsProfile { layout: plan.name.clone(), key });
+            if let Some(key) =
+                windows.or((!plan.profile.is_empty()).then_some("a key under `profile`"))
+            {
+                return Err(RunError::NeedsProfile {
+                    layout: plan.name.clone(),
+                    key,
+                });
             }
             let (plan, foreseen, _) = modelling::resolve(plan, &Profile::like_a_local_disk())?;
             let footprint = Footprint::in_full(&plan, &foreseen.forecasted.outlook, true);
@@ -202,7 +265,11 @@ impl<'a> Compare<'a> {
         let rounds = 0..self.runs.map_or(default_runs, usize::from) as u64;
         let layouts = self.scenario.plans().iter().enumerate();
         let round = |round| {
-            layouts.clone().map(move |(layout, plan)| Trial { layout, plan, seed: plan.run.seed.wrapping_add(round) })
+            layouts.clone().map(move |(layout, plan)| Trial {
+                layout,
+                plan,
+                seed: plan.run.seed.wrapping_add(round),
+            })
         };
         rounds.flat_map(round).collect()
     }
@@ -215,7 +282,8 @@ impl<'a> Compare<'a> {
             inputs: plan.into(),
             runs: Vec::new(),
         });
-        let (scenario, seed) = (self.scenario.name().to_owned(), plans[0].run.seed);
+        let scenario = self.scenario.name().to_owned();
+        let seed = plans[0].run.seed;
         Comparison {
             scenario,
             seed,
@@ -246,7 +314,10 @@ impl Comparison {
             }
         }
         for (note, layouts) in noted {
-            let names: Vec<_> = layouts.into_iter().map(|layout| &*self.layouts[layout].name).collect();
+            let names: Vec<_> = layouts
+                .into_iter()
+                .map(|layout| &*self.layouts[layout].name)
+                .collect();
             let names = match names.split_last() {
                 Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
                 _ => names.concat(),

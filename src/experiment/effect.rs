@@ -52,12 +52,24 @@ struct Effect {
 impl<'a> Effects<'a> {
     /// `plan` has the failure's own events at `when`.
     pub fn new(plan: &'a Plan, when: When, failure: &'a [Action], profile: &'a Profile) -> Self {
-        let is_other =
-            |event: &&Event| event.at != when && matches!(event.action, Action::Fail(_) | Action::Restart(_));
+        let is_other = |event: &&Event| {
+            event.at != when && matches!(event.action, Action::Fail(_) | Action::Restart(_))
+        };
         let timed = |event: &'a Event| Some((plan.time_of(event.at)?.as_secs_f64(), &event.action));
-        let mut others: Vec<_> = plan.events.iter().filter(is_other).filter_map(timed).collect();
+        let mut others: Vec<_> = plan
+            .events
+            .iter()
+            .filter(is_other)
+            .filter_map(timed)
+            .collect();
         others.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Self { plan, failure, profile, others, known: None }
+        Self {
+            plan,
+            failure,
+            profile,
+            others,
+            known: None,
+        }
     }
 
     pub fn last_event(&self) -> f64 {
@@ -74,41 +86,77 @@ impl<'a> Effects<'a> {
         costs: &Costs,
     ) -> Result<(Vec<f64>, f64), RunError> {
         let next_event = self.others.partition_point(|&(time, _)| time < at);
-        let is_it =
-            |known: &Known| known.next_event == next_event && known.topology == *topology && known.sizes == sizes;
+        let is_it = |known: &Known| {
+            known.next_event == next_event && known.topology == *topology && known.sizes == sizes
+        };
         let known = match self.known.take().filter(is_it) {
             Some(known) => known,
             None => self.find_out(at, next_event, topology, sizes)?,
         };
         let known = self.known.insert(known);
         let waits = known.alone.outages.iter().copied().fold(0.0, f64::max);
-        if self.others.get(next_event).is_some_and(|&(next, _)| known.depends_on_events || at + waits > next) {
-            return Ok(self.before_events(at, next_event, topology, sizes)?.strike(at, history, costs));
+        if self
+            .others
+            .get(next_event)
+            .is_some_and(|&(next, _)| known.depends_on_events || at + waits > next)
+        {
+            return Ok(self
+                .before_events(at, next_event, topology, sizes)?
+                .strike(at, history, costs));
         }
         Ok(known.alone.strike(at, history, costs))
     }
 
-    fn find_out(&self, at: f64, next_event: usize, topology: &Topology, sizes: &[u64]) -> Result<Known, RunError> {
+    fn find_out(
+        &self,
+        at: f64,
+        next_event: usize,
+        topology: &Topology,
+        sizes: &[u64],
+    ) -> Result<Known, RunError> {
         let alone = self.run(self.failure, &[], at, topology, sizes)?;
-        let depends_on_events =
-            next_event < self.others.len() && !self.before_events(at, next_event, topology, sizes)?.is_like(&alone);
-        Ok(Known { topology: topology.clone(), sizes: sizes.to_vec(), next_event, alone, depends_on_events })
+        let depends_on_events = next_event < self.others.len()
+            && !self
+                .before_events(at, next_event, topology, sizes)?
+                .is_like(&alone);
+        Ok(Known {
+            topology: topology.clone(),
+            sizes: sizes.to_vec(),
+            next_event,
+            alone,
+            depends_on_events,
+        })
     }
 
     /// What the failure adds to the effect of the events that are still to come.
-    fn before_events(&self, at: f64, next: usize, topology: &Topology, sizes: &[u64]) -> Result<Effect, RunError> {
+    fn before_events(
+        &self,
+        at: f64,
+        next: usize,
+        topology: &Topology,
+        sizes: &[u64],
+    ) -> Result<Effect, RunError> {
         let later = &self.others[next..];
         let mut effect = self.run(self.failure, later, at, topology, sizes)?;
         let without = self.run(&[], later, at, topology, sizes)?;
-        for (outage, anyway) in effect.outages.iter_mut().zip(without.outages).filter(|(_, anyway)| anyway.is_finite())
+        for (outage, anyway) in effect
+            .outages
+            .iter_mut()
+            .zip(without.outages)
+            .filter(|(_, anyway)| anyway.is_finite())
         {
             *outage = (*outage - anyway).max(0.0);
         }
         let is_anyway = |own: &(Vec<usize>, f64)| {
-            without.passes.iter().any(|other| other.0 == own.0 && (other.1 - own.1).abs() < SAME_S)
+            without
+                .passes
+                .iter()
+                .any(|other| other.0 == own.0 && (other.1 - own.1).abs() < SAME_S)
         };
         effect.passes.retain(|pass| !is_anyway(pass));
-        effect.copied.retain(|structure| !without.copied.contains(structure));
+        effect
+            .copied
+            .retain(|structure| !without.copied.contains(structure));
         Ok(effect)
     }
 
@@ -121,10 +169,18 @@ impl<'a> Effects<'a> {
         sizes: &[u64],
     ) -> Result<Effect, RunError> {
         let mut empty = self.plan.without_load();
-        for (time, action) in failure.iter().map(|action| (at, action)).chain(later.iter().copied()) {
+        for (time, action) in failure
+            .iter()
+            .map(|action| (at, action))
+            .chain(later.iter().copied())
+        {
             let delay = Duration::from_secs_f64(time - at);
             empty.run.duration = empty.run.duration.max(delay);
-            empty.events.push(Event { at: When::After(delay), action: action.clone(), written: None });
+            empty.events.push(Event {
+                at: When::After(delay),
+                action: action.clone(),
+                written: None,
+            });
         }
         let resolution = Resolution::Standing(topology.clone(), sizes.to_vec());
         Ok(Effect::of(run::try_out(empty, self.profile, resolution)?))
@@ -132,36 +188,64 @@ impl<'a> Effects<'a> {
 }
 
 impl Effect {
-    fn of(Outcome { result, structures, events, .. }: Outcome) -> Self {
+    fn of(
+        Outcome {
+            result,
+            structures,
+            events,
+            ..
+        }: Outcome,
+    ) -> Self {
         let place = |name: &str| structures.iter().position(|status| *status.name == *name);
         let passes = result.recoveries.iter().map(|recovery| {
             let structures = recovery.structures.iter().filter_map(|name| place(name));
             (structures.collect(), recovery.at_s + recovery.phases.wait_s)
         });
-        let copies = events.iter().filter(|event| event.kind == EventKind::StructureRebuildStarted);
-        let outages = structures.iter().map(|one| if one.available { one.outage.as_secs_f64() } else { f64::INFINITY });
+        let copies = events
+            .iter()
+            .filter(|event| event.kind == EventKind::StructureRebuildStarted);
+        let outages = structures.iter().map(|one| {
+            if one.available {
+                one.outage.as_secs_f64()
+            } else {
+                f64::INFINITY
+            }
+        });
         Self {
             outages: outages.collect(),
             passes: passes.collect(),
             copied: copies.filter_map(|event| place(&event.subject)).collect(),
-            stops_members: events.iter().any(|event| event.kind == EventKind::PowerLost),
+            stops_members: events
+                .iter()
+                .any(|event| event.kind == EventKind::PowerLost),
         }
     }
 
     fn is_like(&self, other: &Self) -> bool {
         let is_same = |(own, other): (&f64, &f64)| own == other || (own - other).abs() < SAME_S;
-        self.passes.len() == other.passes.len() && self.outages.iter().zip(&other.outages).all(is_same)
+        self.passes.len() == other.passes.len()
+            && self.outages.iter().zip(&other.outages).all(is_same)
     }
 
     fn strike(&self, at: f64, history: &History, costs: &Costs) -> (Vec<f64>, f64) {
         let mut outages = self.outages.clone();
         let mut bytes_read = 0.0;
         for &structure in &self.copied {
-            outages[structure] += history.bytes_in_use(structure, at) * costs.rebuild.nanos_per_byte / 1e9;
+            outages[structure] +=
+                history.bytes_in_use(structure, at) * costs.rebuild.nanos_per_byte / 1e9;
         }
         // Until it is recovered, a structure logs nothing for a later pass to read.
-        let mut silent: Vec<_> = self.passes.iter().flat_map(|(own, _)| own).map(|&one| (one, f64::INFINITY)).collect();
-        let stopped = if self.stops_members { costs.member_restart.as_secs_f64() } else { 0.0 };
+        let mut silent: Vec<_> = self
+            .passes
+            .iter()
+            .flat_map(|(own, _)| own)
+            .map(|&one| (one, f64::INFINITY))
+            .collect();
+        let stopped = if self.stops_members {
+            costs.member_restart.as_secs_f64()
+        } else {
+            0.0
+        };
         for (structures, wait) in &self.passes {
             let wait = (wait - stopped).max(0.0);
             let replay = history.replay_after(structures, at, wait, &silent);
@@ -170,7 +254,10 @@ impl Effect {
             for &structure in structures {
                 outages[structure] += seconds;
             }
-            for (_, silence) in silent.iter_mut().filter(|(structure, _)| structures.contains(structure)) {
+            for (_, silence) in silent
+                .iter_mut()
+                .filter(|(structure, _)| structures.contains(structure))
+            {
                 *silence = wait + seconds;
             }
         }

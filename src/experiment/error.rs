@@ -72,7 +72,9 @@ pub enum RunError {
         accounted: u64,
     },
     /// The scenario has a key that only a modelled run can honour. Nothing was started.
-    #[error("layout {layout} sets {key}, which a measured run cannot honour; add --profile to model it")]
+    #[error(
+        "layout {layout} sets {key}, which a measured run cannot honour; add --profile to model it"
+    )]
     #[non_exhaustive]
     NeedsProfile {
         /// The layout's name.
@@ -97,6 +99,9 @@ pub enum RunError {
 impl RunError {
     /// Whether it was refused before any work, so that the remedy is to ask for something else.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::TooBig { .. } | Self::Directory { .. } | Self::NeedsProfile { .. })
+        matches!(
+            self,
+            Self::TooBig { .. } | Self::Directory { .. } | Self::NeedsProfile { .. }
+        )
     }
 }

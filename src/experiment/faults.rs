@@ -16,7 +16,7 @@ use crate::{
 
 /// One fault, and the repair that follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Blow {
+pub(crate) struct PlannedFault {
     pub at: Duration,
     pub kind: FaultKind,
     /// Choose the member, structure or facility, counting round those that there are.
@@ -42,8 +42,8 @@ pub(crate) enum FaultKind {
     PowerMidWrite,
 }
 
-/// A blow that has landed.
-pub(crate) struct Struck {
+/// A fault that has happened.
+pub(crate) struct InjectedFault {
     pub kind: FaultKind,
     pub target: Option<Target>,
     pub during_backup: bool,
@@ -89,7 +89,10 @@ impl FaultKind {
 /// A world whose recoveries last a few calls, so that they overlap with the work and with each other.
 pub(crate) fn brisk_world(seed: u64, jitter: Duration, step_limit: u64) -> Simulation {
     let micros = Duration::from_micros;
-    let transfer = |fixed, nanos_per_byte| Transfer { fixed: micros(fixed), nanos_per_byte };
+    let transfer = |fixed, nanos_per_byte| Transfer {
+        fixed: micros(fixed),
+        nanos_per_byte,
+    };
     let costs = Costs {
         request: micros(20),
         duplexed_request: micros(40),
@@ -110,49 +113,72 @@ pub(crate) fn brisk_world(seed: u64, jitter: Duration, step_limit: u64) -> Simul
         member_restart: micros(1000),
         ..Costs::default()
     };
-    Simulation::under(Conditions { costs, jitter, step_limit, ..Conditions::ideal(seed) })
+    Simulation::under(Conditions {
+        costs,
+        jitter,
+        step_limit,
+        ..Conditions::ideal(seed)
+    })
 }
 
-/// Deals every blow at its time from now, and returns once each has been followed by its repair.
+/// Injects every fault at its time from now, and returns once each has been followed by its repair.
 pub(crate) async fn inflict(
     group: Group,
     simulation: Simulation,
-    blows: Vec<Blow>,
-    observer: Arc<dyn Fn(Struck) + Send + Sync>,
+    planned_faults: Vec<PlannedFault>,
+    observer: Arc<dyn Fn(InjectedFault) + Send + Sync>,
 ) {
-    let deal = |blow: Blow| {
-        let (own, simulation, observer) = (group.clone(), simulation.clone(), Arc::clone(&observer));
+    let deal = |planned: PlannedFault| {
+        let own = group.clone();
+        let simulation = simulation.clone();
+        let observer = Arc::clone(&observer);
         group.spawn(async move {
-            own.sleep(blow.at).await;
-            blow.deal(&own, &simulation, &*observer).await;
+            own.sleep(planned.at).await;
+            planned.deal(&own, &simulation, &*observer).await;
         })
     };
-    for task in blows.into_iter().map(deal).collect::<Vec<_>>() {
+    for task in planned_faults.into_iter().map(deal).collect::<Vec<_>>() {
         task.await;
     }
     simulation.disk().fail_next_syncs(0);
 }
 
-impl Blow {
+impl PlannedFault {
     /// Whatever is refused or cut short here is another fault's doing, and the last repair will see to it.
-    async fn deal(self, group: &Group, simulation: &Simulation, observer: &(dyn Fn(Struck) + Send + Sync)) {
-        let (target, structures) = (self.target(group), group.structures());
-        observer(Struck {
+    async fn deal(
+        self,
+        group: &Group,
+        simulation: &Simulation,
+        observer: &(dyn Fn(InjectedFault) + Send + Sync),
+    ) {
+        let target = self.target(group);
+        let structures = group.structures();
+        observer(InjectedFault {
             kind: self.kind,
             target: target.clone(),
             during_backup: structures.iter().any(|structure| structure.backing_up),
-            during_recovery: structures.iter().any(|structure| structure.state == StructureState::Recovering),
+            during_recovery: structures
+                .iter()
+                .any(|structure| structure.state == StructureState::Recovering),
         });
         match self.kind {
             FaultKind::Backup => {
                 let exclint = Duration::from_millis([0, 0, 1, 25][usize::from(self.picks[1] % 4)]);
                 let members = group.members();
                 let member = &members[usize::from(self.picks[0]) % members.len()].name;
-                return drop(group.backup(BackupRequest::of("*").exclint(exclint).on(member)).await);
+                return drop(
+                    group
+                        .backup(BackupRequest::of("*").exclint(exclint).on(member))
+                        .await,
+                );
             }
-            FaultKind::FailedSync => simulation.disk().fail_next_syncs(1 + u32::from(self.picks[0] % 3)),
+            FaultKind::FailedSync => simulation
+                .disk()
+                .fail_next_syncs(1 + u32::from(self.picks[0] % 3)),
             FaultKind::PowerMidWrite => {
-                simulation.disk().stop_after(Some((self.picks[0] % 16).into()));
+                simulation
+                    .disk()
+                    .stop_after(Some((self.picks[0] % 16).into()));
                 group.sleep(self.mend_after).await;
             }
             _ => {}
@@ -168,10 +194,17 @@ impl Blow {
     }
 
     fn target(self, group: &Group) -> Option<Target> {
-        fn pick<'a, T: Clone + 'a>(number: u8, mut among: impl ExactSizeIterator<Item = &'a T>) -> Option<T> {
-            among.nth(usize::from(number).checked_rem(among.len())?).cloned()
+        fn pick<'a, T: Clone + 'a>(
+            number: u8,
+            mut among: impl ExactSizeIterator<Item = &'a T>,
+        ) -> Option<T> {
+            among
+                .nth(usize::from(number).checked_rem(among.len())?)
+                .cloned()
         }
-        let ([first, second], layout, members) = (self.picks, group.layout(), group.members());
+        let [first, second] = self.picks;
+        let layout = group.layout();
+        let members = group.members();
         let member = pick(first, members.iter().map(|member| &member.name))?;
         Some(match self.kind {
             FaultKind::Backup | FaultKind::FailedSync => return None,
@@ -179,9 +212,10 @@ impl Blow {
             FaultKind::Structure => Target::Structure(pick(first, layout.structures.keys())?),
             FaultKind::Structures => Target::Structures,
             FaultKind::Admin => Target::Admin,
-            FaultKind::Link => {
-                Target::Link(member, pick(second / 3, layout.facilities.keys()).filter(|_| second % 3 > 0))
-            }
+            FaultKind::Link => Target::Link(
+                member,
+                pick(second / 3, layout.facilities.keys()).filter(|_| second % 3 > 0),
+            ),
             FaultKind::Facility => Target::Facility(pick(first, layout.facilities.keys())?),
             FaultKind::DataSet => Target::DataSet(pick(second, layout.structures.keys())?, member),
             FaultKind::Power | FaultKind::PowerMidWrite => Target::Power,

@@ -56,12 +56,27 @@ pub(super) fn work_in_full(plan: &Plan) -> f64 {
     for (index, flow) in plan.flows.iter().enumerate() {
         let own = Timetable::of_rate(plan, index).total() + flow.backlog as f64;
         work += own * plan.steps(index).count() as f64 + flow.history as f64;
-        let is_served = Timetable::of_servers(plan, index).stretches().iter().all(|shift| shift.value > 0);
+        let is_served = Timetable::of_servers(plan, index)
+            .stretches()
+            .iter()
+            .all(|shift| shift.value > 0);
         if flow.persistent {
-            work += rounds * COPY_MESSAGES * if is_served { flow.backlog as f64 } else { own / 2.0 };
+            work += rounds
+                * COPY_MESSAGES
+                * if is_served {
+                    flow.backlog as f64
+                } else {
+                    own / 2.0
+                };
         }
     }
-    for rate in plan.group.other_log.iter().map(|curve| curve.highest()).filter(|&rate| rate > 0.0) {
+    for rate in plan
+        .group
+        .other_log
+        .iter()
+        .map(|curve| curve.highest())
+        .filter(|&rate| rate > 0.0)
+    {
         work += OTHER_FORCE_MESSAGES * plan.run.duration.as_secs_f64() / other_log_interval(rate);
     }
     work
@@ -72,7 +87,10 @@ impl Footprint {
     pub fn in_full(plan: &Plan, outlook: &Outlook, real_bodies: bool) -> Self {
         let history = &outlook.history;
         let structures = plan.layout.structures.values().enumerate();
-        let recoverable: Vec<_> = structures.filter(|(_, one)| one.recover).map(|(place, _)| place).collect();
+        let recoverable: Vec<_> = structures
+            .filter(|(_, one)| one.recover)
+            .map(|(place, _)| place)
+            .collect();
         let mut replayed = 0.0_f64;
         let mut logs = 0.0_f64;
         for &at in history.times().iter().filter(|_| !recoverable.is_empty()) {
@@ -81,16 +99,36 @@ impl Footprint {
             let records = (replay.puts + 2 * replay.messages) as f64;
             let whole = (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
             replayed = replayed.max((replay.puts + replay.messages) as f64);
-            logs = logs.max(if real_bodies { whole } else { records * RECORD_BYTES });
+            logs = logs.max(if real_bodies {
+                whole
+            } else {
+                records * RECORD_BYTES
+            });
         }
         let messages: f64 = outlook.tallies.iter().map(|tally| tally.put).sum();
-        let queued: f64 = outlook.records.structures.iter().map(|record| record.peak.messages).sum();
-        let replay = if outlook.records.changes.is_empty() { 0.0 } else { replayed * REPLAYED_BYTES };
-        let calls = history.calls(0.0, f64::INFINITY).max(2.0 * work_in_full(plan));
+        let queued: f64 = outlook
+            .records
+            .structures
+            .iter()
+            .map(|record| record.peak.messages)
+            .sum();
+        let replay = if outlook.records.changes.is_empty() {
+            0.0
+        } else {
+            replayed * REPLAYED_BYTES
+        };
+        let calls = history
+            .calls(0.0, f64::INFINITY)
+            .max(2.0 * work_in_full(plan));
         Self {
             memory: base_bytes(plan) + 2.0 * messages + queued * QUEUED_BYTES + replay,
             logs,
-            seconds: calls / CALLS_A_SECOND + if real_bodies { plan.run.duration.as_secs_f64() } else { 0.0 },
+            seconds: calls / CALLS_A_SECOND
+                + if real_bodies {
+                    plan.run.duration.as_secs_f64()
+                } else {
+                    0.0
+                },
             remedy: match real_bodies {
                 true => "model it with --profile, or use less history, backlog or load",
                 false => "use --detail windows, which carries backlogs in bulk",
@@ -114,7 +152,12 @@ impl Footprint {
     }
 
     pub fn memory_on(self, machine: Machine) -> u64 {
-        (self.memory + if machine.disk.is_none() { self.logs } else { 0.0 }) as u64
+        (self.memory
+            + if machine.disk.is_none() {
+                self.logs
+            } else {
+                0.0
+            }) as u64
     }
 
     pub fn check(self, layout: &str, machine: Machine) -> Result<(), RunError> {
@@ -125,42 +168,69 @@ impl Footprint {
                 disk,
                 "use less history, backlog or load, a larger --dir, or --profile to model it",
             ),
-            _ if self.memory_on(machine) > machine.memory => {
-                ("memory", self.memory_on(machine), machine.memory, self.remedy)
-            }
+            _ if self.memory_on(machine) > machine.memory => (
+                "memory",
+                self.memory_on(machine),
+                machine.memory,
+                self.remedy,
+            ),
             _ => return Ok(()),
         };
-        Err(RunError::TooBig { layout: layout.to_owned(), resource, needed, available, remedy })
+        Err(RunError::TooBig {
+            layout: layout.to_owned(),
+            resource,
+            needed,
+            available,
+            remedy,
+        })
     }
 }
 
 /// With the time series.
 fn base_bytes(plan: &Plan) -> f64 {
-    let samples = plan
-        .run
-        .samples
-        .as_ref()
-        .map_or_else(|| plan.run.duration.div_duration_f64(plan.run.sample_every), |at| at.len() as f64);
+    let samples = plan.run.samples.as_ref().map_or_else(
+        || plan.run.duration.div_duration_f64(plan.run.sample_every),
+        |at| at.len() as f64,
+    );
     BASE_BYTES + samples * 4.0 * plan.flows.len() as f64 * SAMPLE_BYTES
 }
 
 impl Machine {
     pub fn without_disk() -> Self {
-        let system =
-            System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        Self { memory: system.available_memory().min(limit), disk: None }
+        let system = System::new_with_specifics(
+            RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+        );
+        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| {
+            limits.total_memory.saturating_sub(limits.rss)
+        });
+        Self {
+            memory: system.available_memory().min(limit),
+            disk: None,
+        }
     }
 
     pub fn with_directory(directory: &Path) -> io::Result<Self> {
         /// tmpfs and ramfs, by Linux's magic numbers.
         const MEMORY_BACKED: [u32; 2] = [0x0102_1994, 0x8584_58f6];
-        let (machine, system) = (Self::without_disk(), rustix::fs::statvfs(directory)?);
+        let machine = Self::without_disk();
+        let system = rustix::fs::statvfs(directory)?;
         let free = system.f_bavail.saturating_mul(system.f_frsize);
-        Ok(if MEMORY_BACKED.contains(&(rustix::fs::statfs(directory)?.f_type as u32)) {
-            Self { memory: if system.f_blocks == 0 { machine.memory } else { machine.memory.min(free) }, disk: None }
-        } else {
-            Self { disk: Some(free), ..machine }
-        })
+        Ok(
+            if MEMORY_BACKED.contains(&(rustix::fs::statfs(directory)?.f_type as u32)) {
+                Self {
+                    memory: if system.f_blocks == 0 {
+                        machine.memory
+                    } else {
+                        machine.memory.min(free)
+                    },
+                    disk: None,
+                }
+            } else {
+                Self {
+                    disk: Some(free),
+                    ..machine
+                }
+            },
+        )
     }
 }

@@ -52,7 +52,10 @@ impl Ledger {
     pub fn issue(&mut self, head: u16) -> Serial {
         let strand = self.strands.entry(head).or_default();
         strand.push(MAYBE_PUT);
-        Serial { head, number: (strand.len() - 1) as u32 }
+        Serial {
+            head,
+            number: (strand.len() - 1) as u32,
+        }
     }
 
     pub fn put(&mut self, serial: Serial) {
@@ -107,11 +110,25 @@ impl Ledger {
     }
 
     pub fn balance(&self) -> Balance {
-        let Self { duplicated, redelivered, unissued: invented, poisoned, .. } = *self;
-        let mut balance = Balance { duplicated, redelivered, invented, poisoned, ..Balance::default() };
+        let Self {
+            duplicated,
+            redelivered,
+            unissued: invented,
+            poisoned,
+            ..
+        } = *self;
+        let mut balance = Balance {
+            duplicated,
+            redelivered,
+            invented,
+            poisoned,
+            ..Balance::default()
+        };
         for (&head, strand) in &self.strands {
             let mut census = [0_u64; 256];
-            strand.iter().for_each(|&marks| census[usize::from(marks)] += 1);
+            for &marks in strand.iter() {
+                census[usize::from(marks)] += 1;
+            }
             for (marks, count) in (0..=u8::MAX).zip(census) {
                 let any = |of: u8| marks & of != 0;
                 let counted = |holds: bool| if holds { count } else { 0 };
@@ -133,7 +150,10 @@ impl Ledger {
 
     /// Returns the marks that it had.
     fn mark(&mut self, serial: Serial, set: u8, clear: u8) -> u8 {
-        let marks = self.strands.get_mut(&serial.head).and_then(|strand| strand.get_mut(serial.number as usize));
+        let marks = self
+            .strands
+            .get_mut(&serial.head)
+            .and_then(|strand| strand.get_mut(serial.number as usize));
         let Some(marks) = marks else {
             self.unissued += 1;
             return 0;
@@ -169,7 +189,10 @@ mod tests {
     #[test]
     fn the_read_back_settles_unknown_outcomes() {
         assert_eq!(fate(|_, _| {}), [0, 0, 0, 0, 0, 0]);
-        assert_eq!(fate(|ledger, serial| ledger.remaining(serial, true)), [1, 0, 1, 0, 0, 0]);
+        assert_eq!(
+            fate(|ledger, serial| ledger.remaining(serial, true)),
+            [1, 0, 1, 0, 0, 0]
+        );
         let got_with_unknown_outcome = |ledger: &mut Ledger, serial| {
             ledger.put(serial);
             ledger.delivered(serial, false);

@@ -52,39 +52,74 @@ pub(super) struct Prepared {
 /// Events at "worst" are left out, unless the plan says when that is. `profile` is before the plan's own changes.
 pub(crate) fn foresee(plan: &Plan, profile: &Profile) -> Result<Foreseen, RunError> {
     let mut plan = plan.clone();
-    plan.run.samples.get_or_insert_with(|| vec![plan.run.duration]);
+    plan.run
+        .samples
+        .get_or_insert_with(|| vec![plan.run.duration]);
     let profile = plan.profile.apply(profile);
     let resolution = Resolution::Windows(Windows::default());
     let mut outcome = run::try_out(plan, &profile, resolution)?;
-    let forecasted = outcome.forecasted.take().expect("a run in windows has a forecast");
-    Ok(Foreseen { outcome, forecasted })
+    let forecasted = outcome
+        .forecasted
+        .take()
+        .expect("a run in windows has a forecast");
+    Ok(Foreseen {
+        outcome,
+        forecasted,
+    })
 }
 
 pub(crate) fn survey(plan: &Plan, profile: &Profile) -> Result<Survey, RunError> {
     let Some(when) = time_of_failure(plan) else {
-        return Ok(Survey { baseline: foresee(plan, profile)?, exposed: None });
+        return Ok(Survey {
+            baseline: foresee(plan, profile)?,
+            exposed: None,
+        });
     };
     let is_part = |action: &Action| matches!(action, Action::Fail(_) | Action::Restart(_));
     let at_that_time = plan.events.iter().filter(|event| event.at == when);
-    let failure: Vec<_> = at_that_time.map(|event| event.action.clone()).filter(is_part).collect();
-    let mut without = Plan { worst: None, ..plan.clone() };
+    let failure: Vec<_> = at_that_time
+        .map(|event| event.action.clone())
+        .filter(is_part)
+        .collect();
+    let mut without = Plan {
+        worst: None,
+        ..plan.clone()
+    };
     if plan.time_of(when).is_some() {
-        without.events.retain(|event| event.at != when || !is_part(&event.action));
+        without
+            .events
+            .retain(|event| event.at != when || !is_part(&event.action));
     }
     let baseline = foresee(&without, profile)?;
-    let exposed = Exposed::of(plan, when, &failure, &baseline.forecasted, &plan.profile.apply(profile))?;
-    Ok(Survey { baseline, exposed: Some(exposed) })
+    let exposed = Exposed::of(
+        plan,
+        when,
+        &failure,
+        &baseline.forecasted,
+        &plan.profile.apply(profile),
+    )?;
+    Ok(Survey {
+        baseline,
+        exposed: Some(exposed),
+    })
 }
 
 /// What the facilities have no room for when the group starts, as the engine places it.
 pub(crate) fn misfits(plan: &Plan, profile: &Profile) -> Result<Vec<String>, RunError> {
     let structures = run::try_out(plan.without_load(), profile, Resolution::Full)?.structures;
     let mut misfits = Vec::new();
-    if structures.iter().any(|status| !status.available && !status.facilities.is_empty()) {
+    if structures
+        .iter()
+        .any(|status| !status.available && !status.facilities.is_empty())
+    {
         misfits.push("CSQ_ADMIN".to_owned());
     }
-    misfits
-        .extend(structures.iter().filter(|status| status.facilities.is_empty()).map(|status| status.name.to_string()));
+    misfits.extend(
+        structures
+            .iter()
+            .filter(|status| status.facilities.is_empty())
+            .map(|status| status.name.to_string()),
+    );
     for (status, definition) in structures.iter().zip(plan.layout.structures.values()) {
         if status.facilities.len() == 1 && definition.duplex == Duplex::Enabled {
             misfits.push(format!("the second copy of {}", status.name));
@@ -94,10 +129,18 @@ pub(crate) fn misfits(plan: &Plan, profile: &Profile) -> Result<Vec<String>, Run
 }
 
 /// The plan with its worst moment found, and a forecast of it.
-pub(super) fn resolve(plan: &Plan, profile: &Profile) -> Result<(Plan, Foreseen, Option<Exposed>), RunError> {
+pub(super) fn resolve(
+    plan: &Plan,
+    profile: &Profile,
+) -> Result<(Plan, Foreseen, Option<Exposed>), RunError> {
     let Survey { baseline, exposed } = survey(plan, profile)?;
-    let Some(exposed) = exposed else { return Ok((plan.clone(), baseline, None)) };
-    let plan = Plan { worst: plan.asks_for_worst().then(|| exposed.worst(plan)), ..plan.clone() };
+    let Some(exposed) = exposed else {
+        return Ok((plan.clone(), baseline, None));
+    };
+    let plan = Plan {
+        worst: plan.asks_for_worst().then(|| exposed.worst(plan)),
+        ..plan.clone()
+    };
     let foreseen = foresee(&plan, profile)?;
     Ok((plan, foreseen, Some(exposed)))
 }
@@ -117,7 +160,9 @@ impl Prepared {
                 Some(windows) => Footprint::of_windows(&plan, &forecasted.outlook, windows),
                 None => Footprint::in_full(&plan, &forecasted.outlook, false),
             },
-            longest_outages: exposed.as_ref().map_or(Vec::new(), Exposed::longest_by_flow),
+            longest_outages: exposed
+                .as_ref()
+                .map_or(Vec::new(), Exposed::longest_by_flow),
             exposure: exposed.map(|exposed| exposed.by_application(&plan)),
             profile: plan.profile.apply(profile),
             windows,
@@ -134,19 +179,33 @@ impl Prepared {
     }
 
     pub fn run(&self, seed: u64, progress: Progress) -> Result<Outcome, RunError> {
-        let resolution = self.windows.clone().map_or(Resolution::Full, Resolution::Windows);
-        let mut outcome = run::simulate(self.plan.clone(), &self.profile, seed, resolution, progress)?;
+        let resolution = self
+            .windows
+            .clone()
+            .map_or(Resolution::Full, Resolution::Windows);
+        let mut outcome =
+            run::simulate(self.plan.clone(), &self.profile, seed, resolution, progress)?;
         outcome.result.exposure.clone_from(&self.exposure);
-        outcome.notes.extend(self.windows.as_ref().and_then(Windows::note).map(Note::other));
-        outcome.notes.extend(self.note_other_times(&outcome.result.flows));
+        outcome.notes.extend(
+            self.windows
+                .as_ref()
+                .and_then(Windows::note)
+                .map(Note::other),
+        );
+        outcome
+            .notes
+            .extend(self.note_other_times(&outcome.result.flows));
         if self.plan.asks_for_worst() {
             for (flow, &longest) in outcome.result.flows.iter_mut().zip(&self.longest_outages) {
                 let is_missed = misses_only_at_another_time(flow, longest);
-                flow.missed_at_another_time_s = (is_missed && longest.is_finite()).then_some(longest);
+                flow.missed_at_another_time_s =
+                    (is_missed && longest.is_finite()).then_some(longest);
             }
         }
         if let Some(Forecasted { opened, .. }) = outcome.forecasted.take() {
-            let opened = opened.iter().map(|window| window.each_ref().map(Duration::as_secs_f64));
+            let opened = opened
+                .iter()
+                .map(|window| window.each_ref().map(Duration::as_secs_f64));
             outcome.result.detail = results::Detail::Windows;
             outcome.result.windows_s = merged(opened.collect());
         }
@@ -163,8 +222,10 @@ impl Prepared {
         if missed.is_empty() {
             return None;
         }
-        let mut text =
-            format!("a failure at another time would MISS the outage target of {}.", abridged(missed, 5, ", "));
+        let mut text = format!(
+            "a failure at another time would MISS the outage target of {}.",
+            abridged(missed, 5, ", ")
+        );
         if !self.plan.asks_for_worst() {
             text += " Give the event at = \"worst\" to plan for that.";
         }
@@ -174,6 +235,8 @@ impl Prepared {
 
 /// A run has one moment of failure, and a flow that meets its target then may miss it at another.
 fn misses_only_at_another_time(flow: &FlowResult, longest: f64) -> bool {
-    let Some(target) = flow.outage_target_s else { return false };
+    let Some(target) = flow.outage_target_s else {
+        return false;
+    };
     flow.outage_or_infinity() <= target && longest > target * (1.0 + FORECAST_ERROR)
 }

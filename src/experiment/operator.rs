@@ -9,7 +9,8 @@ use crate::{
 pub(crate) fn needy_structures(group: &Group) -> Vec<StructureName> {
     let definitions = group.layout().structures;
     let needy = group.structures().into_iter().filter(|status| {
-        let stuck = status.state == StructureState::Failed && !definitions[&status.name].recovers_automatically();
+        let stuck = status.state == StructureState::Failed
+            && !definitions[&status.name].recovers_automatically();
         stuck || !status.failed_data_sets.is_empty()
     });
     needy.map(|status| status.name).collect()
@@ -17,17 +18,29 @@ pub(crate) fn needy_structures(group: &Group) -> Vec<StructureName> {
 
 /// The structures that are failed or have a failed data set, now.
 pub(crate) fn broken_structures(group: &Group) -> Vec<StructureName> {
-    let is_broken =
-        |status: &StructureStatus| status.state == StructureState::Failed || !status.failed_data_sets.is_empty();
-    group.structures().into_iter().filter(is_broken).map(|status| status.name).collect()
+    let is_broken = |status: &StructureStatus| {
+        status.state == StructureState::Failed || !status.failed_data_sets.is_empty()
+    };
+    group
+        .structures()
+        .into_iter()
+        .filter(is_broken)
+        .map(|status| status.name)
+        .collect()
 }
 
 /// Recovers the recoverable structures in one pass. For the others, a failed data set is mended by failing them.
 pub(crate) async fn mend(group: &Group, structures: &[StructureName]) -> Result<(), AdminError> {
-    let (definitions, names) = (group.layout().structures, structures.iter().map(|name| &**name));
-    let (recoverable, others): (Vec<_>, Vec<_>) =
-        names.partition(|&name| definitions.get(name).is_some_and(|definition| definition.recover));
-    others.into_iter().try_for_each(|name| group.operator().reset_structure(name))?;
+    let definitions = group.layout().structures;
+    let names = structures.iter().map(|name| &**name);
+    let (recoverable, others): (Vec<_>, Vec<_>) = names.partition(|&name| {
+        definitions
+            .get(name)
+            .is_some_and(|definition| definition.recover)
+    });
+    others
+        .into_iter()
+        .try_for_each(|name| group.operator().reset_structure(name))?;
     if !recoverable.is_empty() {
         group.recover(recoverable).await?;
     }
@@ -46,9 +59,21 @@ pub(crate) async fn mend_everything(group: &Group) -> Result<(), AdminError> {
 }
 
 /// Lifts a queue's inhibit, so that what remains on it can be read back.
-pub(crate) async fn allow_gets(group: &Group, name: &str, definition: &QueueDefinition) -> Result<(), AdminError> {
+pub(crate) async fn allow_gets(
+    group: &Group,
+    name: &str,
+    definition: &QueueDefinition,
+) -> Result<(), AdminError> {
     if !definition.get {
-        group.define_queue(name, QueueDefinition { get: true, ..definition.clone() }).await?;
+        group
+            .define_queue(
+                name,
+                QueueDefinition {
+                    get: true,
+                    ..definition.clone()
+                },
+            )
+            .await?;
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use super::{
     results::{Axis, Comparison, Grid, Point, SCHEMA, Shard},
 };
 use crate::{
-    formats::{fault::InputError, file},
+    formats::{diagnostic::InputError, file},
     model::{profile::Profile, units::GIB},
     platform::live,
 };
@@ -120,13 +120,24 @@ impl<'a> Sweep<'a> {
     /// # Errors
     /// If any point is faulty or too large, which is found before any runs; or if one fails.
     pub fn model(&self, profile: &Profile) -> Result<Grid, SweepError> {
-        let Work { mut blank, done, to_do, room } = self.prepare(Some(profile))?;
-        let (threads, finished) = (self.threads.min(room), AtomicUsize::new(0));
+        let Work {
+            mut blank,
+            done,
+            to_do,
+            room,
+        } = self.prepare(Some(profile))?;
+        let threads = self.threads.min(room);
+        let finished = AtomicUsize::new(0);
         let each = NonZeroUsize::new(threads / to_do.len().max(1)).unwrap_or(NonZeroUsize::MIN);
         let parts = live::fold_on_threads(threads, to_do.iter(), Vec::new, |parts, &index| {
             let scenario = self.scenario_at(&blank, index)?;
-            parts.push(self.save(&blank, index, self.compare(&scenario).threads(each).model(profile)?)?);
-            self.monitor.progress((finished.fetch_add(1, Relaxed) + 1) as f64 / to_do.len() as f64);
+            parts.push(self.save(
+                &blank,
+                index,
+                self.compare(&scenario).threads(each).model(profile)?,
+            )?);
+            self.monitor
+                .progress((finished.fetch_add(1, Relaxed) + 1) as f64 / to_do.len() as f64);
             Ok::<_, SweepError>(())
         })?;
         blank.absorb(parts.into_iter().flatten().chain(done));
@@ -138,48 +149,86 @@ impl<'a> Sweep<'a> {
     /// # Errors
     /// As for [`model`](Self::model).
     pub async fn measure(&self, parent: impl AsRef<Path>) -> Result<Grid, SweepError> {
-        let Work { mut blank, mut done, to_do, .. } = self.prepare(None)?;
+        let Work {
+            mut blank,
+            mut done,
+            to_do,
+            ..
+        } = self.prepare(None)?;
         for (finished, &index) in (1..).zip(&to_do) {
-            let comparison = self.compare(&self.scenario_at(&blank, index)?).measure(&parent).await?;
+            let comparison = self
+                .compare(&self.scenario_at(&blank, index)?)
+                .measure(&parent)
+                .await?;
             done.push(self.save(&blank, index, comparison)?);
-            self.monitor.progress(f64::from(finished) / to_do.len() as f64);
+            self.monitor
+                .progress(f64::from(finished) / to_do.len() as f64);
         }
         blank.absorb(done);
         Ok(blank)
     }
 
     fn compare<'s>(&self, scenario: &'s Scenario) -> Compare<'s> {
-        self.runs.into_iter().fold(Compare::new(scenario), Compare::runs)
+        self.runs
+            .into_iter()
+            .fold(Compare::new(scenario), Compare::runs)
     }
 
     fn scenario_at(&self, grid: &Grid, index: usize) -> Result<Scenario, InputError> {
-        let overrides =
-            grid.vary.iter().zip(grid.values_at(index)).map(|(axis, value)| format!("{}={value}", axis.key));
+        let overrides = grid
+            .vary
+            .iter()
+            .zip(grid.values_at(index))
+            .map(|(axis, value)| format!("{}={value}", axis.key));
         self.scenario.overridden(&overrides.collect::<Vec<_>>())
     }
 
     fn prepare(&self, profile: Option<&Profile>) -> Result<Work, SweepError> {
         let hardware = profile.map(Profile::as_given);
-        let fingerprint = super::fingerprint(json!([self.scenario.as_given(), self.axes, hardware, self.runs]));
-        let (scenario, shards) = (self.scenario.name().to_owned(), Some(self.shard.count).filter(|&count| count > 1));
-        let blank = Grid { schema: SCHEMA, scenario, fingerprint, vary: self.axes.clone(), points: Vec::new(), shards };
-        if let Some(twice) =
-            (1..self.axes.len()).find(|&place| self.axes[..place].iter().any(|axis| axis.key == self.axes[place].key))
-        {
+        let fingerprint = super::fingerprint(json!([
+            self.scenario.as_given(),
+            self.axes,
+            hardware,
+            self.runs
+        ]));
+        let scenario = self.scenario.name().to_owned();
+        let shards = Some(self.shard.count).filter(|&count| count > 1);
+        let blank = Grid {
+            schema: SCHEMA,
+            scenario,
+            fingerprint,
+            vary: self.axes.clone(),
+            points: Vec::new(),
+            shards,
+        };
+        if let Some(twice) = (1..self.axes.len()).find(|&place| {
+            self.axes[..place]
+                .iter()
+                .any(|axis| axis.key == self.axes[place].key)
+        }) {
             return Err(SweepError::Refused(format!(
                 "{} is varied twice; give all its values together",
                 self.axes[twice].key
             )));
         }
         if blank.size() > MAX_POINTS {
-            let sides: Vec<_> = self.axes.iter().map(|axis| axis.values.len().to_string()).collect();
+            let sides: Vec<_> = self
+                .axes
+                .iter()
+                .map(|axis| axis.values.len().to_string())
+                .collect();
             return Err(SweepError::Refused(format!(
                 "the grid has {} points ({}), and a sweep takes at most {MAX_POINTS}",
                 blank.size(),
                 sides.join(" x ")
             )));
         }
-        let mut work = Work { blank, done: Vec::new(), to_do: Vec::new(), room: usize::MAX };
+        let mut work = Work {
+            blank,
+            done: Vec::new(),
+            to_do: Vec::new(),
+            room: usize::MAX,
+        };
         let machine = Machine::without_disk();
         let mut seconds = 0.0;
         let mut largest = 0;
@@ -189,22 +238,42 @@ impl<'a> Sweep<'a> {
                 work.done.push(saved);
                 continue;
             }
-            let estimate = self.compare(&scenario).threads(NonZeroUsize::MIN).estimate(profile)?;
-            seconds += estimate.time.as_secs_f64() / if profile.is_some() { self.threads as f64 } else { 1.0 };
-            work.room = work.room.min((machine.memory / estimate.bytes.max(1)).max(1) as usize);
+            let estimate = self
+                .compare(&scenario)
+                .threads(NonZeroUsize::MIN)
+                .estimate(profile)?;
+            seconds += estimate.time.as_secs_f64()
+                / if profile.is_some() {
+                    self.threads as f64
+                } else {
+                    1.0
+                };
+            work.room = work
+                .room
+                .min((machine.memory / estimate.bytes.max(1)).max(1) as usize);
             largest = estimate.bytes.max(largest);
             work.to_do.push(index);
         }
         if seconds > MAX_TIME.as_secs_f64() {
-            let (points, days) = (work.to_do.len(), seconds / 86_400.0);
+            let points = work.to_do.len();
+            let days = seconds / 86_400.0;
             return Err(SweepError::Refused(format!(
                 "these {points} points would take about {days:.0} days, and the limit is 7; use fewer or shorter ones, or more shards"
             )));
         }
-        let at_once = if profile.is_some() { self.threads.min(work.room) } else { 1 };
-        self.monitor.estimate(Estimate { time: Duration::from_secs_f64(seconds), bytes: largest * at_once as u64 });
-        std::fs::create_dir_all(&self.directory)
-            .map_err(|cause| RunError::Directory { path: self.directory.clone(), cause })?;
+        let at_once = if profile.is_some() {
+            self.threads.min(work.room)
+        } else {
+            1
+        };
+        self.monitor.estimate(Estimate {
+            time: Duration::from_secs_f64(seconds),
+            bytes: largest * at_once as u64,
+        });
+        std::fs::create_dir_all(&self.directory).map_err(|cause| RunError::Directory {
+            path: self.directory.clone(),
+            cause,
+        })?;
         Ok(work)
     }
 
@@ -218,8 +287,12 @@ impl<'a> Sweep<'a> {
             return Ok(None);
         }
         let saved = serde_json::from_slice::<Grid>(&file::read(&path, GIB)?).ok();
-        let refusal =
-            || format!("{} is from another sweep, or is damaged; remove it, or use another directory", path.display());
+        let refusal = || {
+            format!(
+                "{} is from another sweep, or is damaged; remove it, or use another directory",
+                path.display()
+            )
+        };
         saved
             .filter(|saved| saved.fingerprint == blank.fingerprint)
             .map(Some)
@@ -228,11 +301,23 @@ impl<'a> Sweep<'a> {
 
     /// A file appears whole or not at all.
     fn save(&self, blank: &Grid, index: usize, comparison: Comparison) -> Result<Grid, SweepError> {
-        let part = Grid { points: vec![Point { index, values: blank.values_at(index), comparison }], ..blank.clone() };
+        let part = Grid {
+            points: vec![Point {
+                index,
+                values: blank.values_at(index),
+                comparison,
+            }],
+            ..blank.clone()
+        };
         file::replace(&self.path_of(index), |out| {
-            serde_json::to_writer(&mut *out, &part).map_err(io::Error::from).and_then(|()| writeln!(out))
+            serde_json::to_writer(&mut *out, &part)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(out))
         })
-        .map_err(|cause| SweepError::Unwritable { path: self.directory.clone(), cause })?;
+        .map_err(|cause| SweepError::Unwritable {
+            path: self.directory.clone(),
+            cause,
+        })?;
         Ok(part)
     }
 }

@@ -47,10 +47,20 @@ impl Windows {
     /// `outlook` is of the plan with no windows.
     pub fn of(plan: &Plan, outlook: &Outlook) -> Self {
         let chooser = Chooser::new(plan, outlook);
-        let mut windows = Self { duration: chooser.duration, peak: chooser.peak(), ..Self::default() };
+        let mut windows = Self {
+            duration: chooser.duration,
+            peak: chooser.peak(),
+            ..Self::default()
+        };
         let mut for_all = chooser.around_failures();
         let mut budget = PACE_CALLS;
-        for episode in merged(outlook.doubts.iter().map(|doubt| chooser.widened([doubt.from, doubt.until])).collect()) {
+        for episode in merged(
+            outlook
+                .doubts
+                .iter()
+                .map(|doubt| chooser.widened([doubt.from, doubt.until]))
+                .collect(),
+        ) {
             let calls = chooser.calls(&[episode]);
             if calls <= budget {
                 budget -= calls;
@@ -66,9 +76,17 @@ impl Windows {
 
     /// In order, with none overlapping.
     pub fn on(&self, component: usize) -> Vec<[Duration; 2]> {
-        let own = self.for_one.iter().filter(|(own, _)| *own == component).map(|(_, span)| span);
+        let own = self
+            .for_one
+            .iter()
+            .filter(|(own, _)| *own == component)
+            .map(|(_, span)| span);
         let spans = merged(own.chain(&self.for_all).copied().collect());
-        spans.into_iter().map(|span| self.as_durations(span)).filter(|[from, until]| from < until).collect()
+        spans
+            .into_iter()
+            .map(|span| self.as_durations(span))
+            .filter(|[from, until]| from < until)
+            .collect()
     }
 
     pub fn peak(&self) -> Option<[Duration; 2]> {
@@ -96,22 +114,37 @@ impl Windows {
     }
 
     fn widen_for_chance(&mut self, chooser: &Chooser) {
-        let Outlook { classes, doubts, .. } = chooser.outlook;
+        let Outlook {
+            classes, doubts, ..
+        } = chooser.outlook;
         let mut budget = CHANCE_CALLS;
         for component in 0..classes.components() {
             let is_own = |queue: usize| classes.queues()[queue].component == component;
-            let own: Vec<_> = doubts.iter().filter(|doubt| doubt.cause != Cause::Pace && is_own(doubt.queue)).collect();
-            let mut spans = merged(own.iter().map(|doubt| chooser.widened([doubt.from, doubt.until])).collect());
+            let own: Vec<_> = doubts
+                .iter()
+                .filter(|doubt| doubt.cause != Cause::Pace && is_own(doubt.queue))
+                .collect();
+            let mut spans = merged(
+                own.iter()
+                    .map(|doubt| chooser.widened([doubt.from, doubt.until]))
+                    .collect(),
+            );
             // What chance leaves on a queue outlasts the doubt, so a window that costs little goes on to the end.
             let to_the_end = spans.first().map(|&[from, _]| [from, chooser.duration]);
-            if let Some(span) = to_the_end.filter(|&span| chooser.calls_of(component, span) <= PACE_CALLS.min(budget)) {
+            if let Some(span) = to_the_end
+                .filter(|&span| chooser.calls_of(component, span) <= PACE_CALLS.min(budget))
+            {
                 spans = vec![span];
             }
             if own.iter().any(|doubt| doubt.cause == Cause::Retries) {
                 spans = vec![[0.0, chooser.duration]];
             }
             for span in spans {
-                if self.for_all.iter().any(|open| open[0] <= span[0] && span[1] <= open[1]) {
+                if self
+                    .for_all
+                    .iter()
+                    .any(|open| open[0] <= span[0] && span[1] <= open[1])
+                {
                     continue;
                 }
                 let calls = chooser.calls_of(component, span);
@@ -140,32 +173,51 @@ struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     fn new(plan: &'a Plan, outlook: &'a Outlook) -> Self {
-        let service = plan.flows.iter().map(|flow| flow.service.mean()).max().unwrap_or_default();
+        let service = plan
+            .flows
+            .iter()
+            .map(|flow| flow.service.mean())
+            .max()
+            .unwrap_or_default();
         let duration = plan.run.duration.as_secs_f64();
         Self {
             plan,
             outlook,
             duration,
             lead: LEAD_S.min(duration / 20.0) + LEAD_SERVICES * service.as_secs_f64(),
-            rates: (0..plan.flows.len()).map(|flow| Timetable::of_rate(plan, flow)).collect(),
-            applications: plan.flows.iter().map(|flow| f64::from(flow.producers + flow.servers.highest())).sum(),
+            rates: (0..plan.flows.len())
+                .map(|flow| Timetable::of_rate(plan, flow))
+                .collect(),
+            applications: plan
+                .flows
+                .iter()
+                .map(|flow| f64::from(flow.producers + flow.servers.highest()))
+                .sum(),
         }
     }
 
     fn widened(&self, [from, until]: Span) -> Span {
-        [(from - self.lead).max(0.0), (until + self.lead + MARGIN * (until - from)).min(self.duration)]
+        [
+            (from - self.lead).max(0.0),
+            (until + self.lead + MARGIN * (until - from)).min(self.duration),
+        ]
     }
 
     fn calls(&self, spans: &[Span]) -> f64 {
-        let calls = |span: &Span| self.outlook.history.calls(span[0], span[1]) + CALLS_TO_OPEN * self.applications;
+        let calls = |span: &Span| {
+            self.outlook.history.calls(span[0], span[1]) + CALLS_TO_OPEN * self.applications
+        };
         spans.iter().map(calls).sum()
     }
 
     fn calls_of(&self, component: usize, span: Span) -> f64 {
         let [from, until] = span.map(Duration::from_secs_f64);
         let mut calls = 0.0;
-        for flow in (0..self.rates.len()).filter(|&flow| self.outlook.classes.component_of(flow) == component) {
-            calls += 2.0 * self.rates[flow].between(from, until) * self.plan.steps(flow).count() as f64;
+        for flow in (0..self.rates.len())
+            .filter(|&flow| self.outlook.classes.component_of(flow) == component)
+        {
+            calls +=
+                2.0 * self.rates[flow].between(from, until) * self.plan.steps(flow).count() as f64;
             if self.plan.flows[flow].persistent {
                 // Its commits must meet the logs' other work.
                 calls += (span[1] - span[0]) * 50.0 * self.plan.group.members.len() as f64;
@@ -178,27 +230,46 @@ impl<'a> Chooser<'a> {
     /// in the conditions: the forecast then carries the middle of a long outage and the end of a long drain.
     fn around_failures(&self) -> Vec<Span> {
         let records = &self.outlook.records;
-        let is_failure =
-            |action: &Action| matches!(action, Action::Fail(_) | Action::Restart(_) | Action::CrashServers(_));
-        let events = self.plan.events.iter().filter(|event| is_failure(&event.action));
-        let mut changes: Vec<_> =
-            events.filter_map(|event| self.plan.time_of(event.at)).map(|at| at.as_secs_f64()).collect();
+        let is_failure = |action: &Action| {
+            matches!(
+                action,
+                Action::Fail(_) | Action::Restart(_) | Action::CrashServers(_)
+            )
+        };
+        let events = self
+            .plan
+            .events
+            .iter()
+            .filter(|event| is_failure(&event.action));
+        let mut changes: Vec<_> = events
+            .filter_map(|event| self.plan.time_of(event.at))
+            .map(|at| at.as_secs_f64())
+            .collect();
         changes.extend(&records.changes);
         changes.retain(|&at| at < self.duration + self.lead);
         let whole = |at: f64| {
-            let unsettled = records.unsettled.iter().find(|[from, until]| (*from..=*until).contains(&at));
+            let unsettled = records
+                .unsettled
+                .iter()
+                .find(|[from, until]| (*from..=*until).contains(&at));
             self.widened([at, unsettled.map_or(at, |[_, until]| *until)])
         };
         let wholes: Vec<_> = changes.iter().map(|&at| whole(at)).collect();
         let cut_to = |seconds: f64| {
-            let cut = |(&at, [from, until]): (&f64, &Span)| [from.max(at - seconds), until.min(at + seconds)];
+            let cut = |(&at, [from, until]): (&f64, &Span)| {
+                [from.max(at - seconds), until.min(at + seconds)]
+            };
             merged(changes.iter().zip(&wholes).map(cut).collect())
         };
         let mut enough = 0.0;
         let mut too_long = 2.0 * self.duration;
         for _ in 0..BISECTIONS {
             let middle = f64::midpoint(enough, too_long);
-            *(if self.calls(&cut_to(middle)) <= FAILURE_CALLS { &mut enough } else { &mut too_long }) = middle;
+            *(if self.calls(&cut_to(middle)) <= FAILURE_CALLS {
+                &mut enough
+            } else {
+                &mut too_long
+            }) = middle;
         }
         cut_to(enough)
     }
@@ -207,31 +278,60 @@ impl<'a> Chooser<'a> {
     /// may be without a member or a second copy afterwards.
     fn peak(&self) -> Option<Span> {
         let unsettled = &self.outlook.records.unsettled;
-        let starts = self.rates.iter().flat_map(Timetable::stretches).map(|stretch| stretch.from.as_secs_f64());
-        let mut edges: Vec<_> = starts.chain(unsettled.iter().flatten().copied()).chain([self.duration]).collect();
+        let starts = self
+            .rates
+            .iter()
+            .flat_map(Timetable::stretches)
+            .map(|stretch| stretch.from.as_secs_f64());
+        let mut edges: Vec<_> = starts
+            .chain(unsettled.iter().flatten().copied())
+            .chain([self.duration])
+            .collect();
         edges.retain(|&edge| edge <= self.duration);
         edges.sort_by(f64::total_cmp);
         edges.dedup();
         let mut best: Option<((f64, bool, f64), f64)> = None;
-        let first_failure = self.outlook.records.changes.first().copied().unwrap_or(f64::INFINITY);
-        let enough =
-            (PEAK_CALLS / 4.0).min(MOST_OF_A_RUN_AT_PEAK * self.outlook.history.calls(0.0, self.duration) / 2.0);
+        let first_failure = self
+            .outlook
+            .records
+            .changes
+            .first()
+            .copied()
+            .unwrap_or(f64::INFINITY);
+        let enough = (PEAK_CALLS / 4.0)
+            .min(MOST_OF_A_RUN_AT_PEAK * self.outlook.history.calls(0.0, self.duration) / 2.0);
         for (&from, &until) in edges.iter().zip(edges.get(1..)?) {
             let middle = from.midpoint(until);
-            let rate: f64 = self.rates.iter().map(|rates| rates.at(Duration::from_secs_f64(middle))).sum();
-            let is_upset = unsettled.iter().any(|[from, until]| (*from..*until).contains(&middle));
-            let is_before = until <= first_failure && self.outlook.history.calls(from, until) >= enough;
+            let rate: f64 = self
+                .rates
+                .iter()
+                .map(|rates| rates.at(Duration::from_secs_f64(middle)))
+                .sum();
+            let is_upset = unsettled
+                .iter()
+                .any(|[from, until]| (*from..*until).contains(&middle));
+            let is_before =
+                until <= first_failure && self.outlook.history.calls(from, until) >= enough;
             let merit = (rate, is_before, until - from);
             if rate > 0.0 && !is_upset && best.is_none_or(|(most, _)| merit > most) {
                 best = Some((merit, middle));
             }
         }
         let ((.., length), middle) = best?;
-        let calls_a_second = self.outlook.history.calls(middle - length / 2.0, middle + length / 2.0) / length;
+        let calls_a_second = self
+            .outlook
+            .history
+            .calls(middle - length / 2.0, middle + length / 2.0)
+            / length;
         let half = (PEAK_CALLS / calls_a_second).min(MOST_OF_A_RUN_AT_PEAK * self.duration) / 2.0;
         let bounds = unsettled.iter().flatten().copied();
-        let earliest = bounds.clone().filter(|&edge| edge < middle).fold(0.0, f64::max);
-        let latest = bounds.filter(|&edge| edge > middle).fold(self.duration, f64::min);
+        let earliest = bounds
+            .clone()
+            .filter(|&edge| edge < middle)
+            .fold(0.0, f64::max);
+        let latest = bounds
+            .filter(|&edge| edge > middle)
+            .fold(self.duration, f64::min);
         Some([(middle - half).max(earliest), (middle + half).min(latest)])
     }
 }

@@ -89,7 +89,10 @@ impl<C: Content> Facility<C> {
     pub fn connect(&mut self, member: MemberIndex, list: ListIndex, work: &mut Work) -> Port {
         let list = self.list_key(list);
         let structure = &mut self.structures[list.structure];
-        assert!(structure.reachable_by().contains(member), "a member connects over a link");
+        assert!(
+            structure.reachable_by().contains(member),
+            "a member connects over a link"
+        );
         structure.connect(member);
         structure.count_read(work);
         Port { member, list }
@@ -110,7 +113,13 @@ impl<C: Content> Facility<C> {
 
     /// Decides where a new entry's data goes, and whether there is room for it on a list of at most `limit`.
     #[inline]
-    pub fn admit(&mut self, port: Port, length: u32, limit: u32, work: &mut Work) -> Result<Residence, FacilityError> {
+    pub fn admit(
+        &mut self,
+        port: Port,
+        length: u32,
+        limit: u32,
+        work: &mut Work,
+    ) -> Result<Residence, FacilityError> {
         let structure = &mut self.structures[port.list.structure];
         let admitted = if self.lists[port.list.index].list().depth() >= limit.into() {
             Err(FacilityError::ListFull)
@@ -147,7 +156,9 @@ impl<C: Content> Facility<C> {
         let found = match select {
             Select::First(wanted) => entries.find(wanted, &mut search),
             Select::Beyond(cursor, wanted) => entries.find_beyond(cursor, wanted, &mut search),
-            Select::Under(cursor) => entries.if_available(cursor.and_then(|cursor| entries.under_cursor(cursor))),
+            Select::Under(cursor) => {
+                entries.if_available(cursor.and_then(|cursor| entries.under_cursor(cursor)))
+            }
             Select::At { slot, key } => entries.if_available(entries.get(slot, key).map(|_| slot)),
         };
         work.further_entries += search.passed_over();
@@ -162,9 +173,13 @@ impl<C: Content> Facility<C> {
     /// Whether an entry's data can be had.
     #[inline]
     pub fn check_data(&self, entry: EntryRef) -> Result<(), FacilityError> {
-        let failed = self.structures[entry.list.structure].space().failed_data_sets();
+        let failed = self.structures[entry.list.structure]
+            .space()
+            .failed_data_sets();
         match self.entry(entry).residence.data_set() {
-            Some(owner) if failed.contains(MemberIndex::new(owner)) => Err(FacilityError::DataSetFailed),
+            Some(owner) if failed.contains(MemberIndex::new(owner)) => {
+                Err(FacilityError::DataSetFailed)
+            }
             _ => Ok(()),
         }
     }
@@ -213,7 +228,9 @@ impl<C: Content> Facility<C> {
     #[inline]
     pub fn delete(&mut self, entry: EntryRef) -> Entry<C> {
         let deleted = self.lists[entry.list.index].remove(entry.slot);
-        self.structures[entry.list.structure].used_mut().subtract(&deleted);
+        self.structures[entry.list.structure]
+            .used_mut()
+            .subtract(&deleted);
         deleted
     }
 
@@ -232,7 +249,11 @@ impl<C: Content> Facility<C> {
 
     pub fn allocate_list(&mut self, structure: StructureIndex, index_type: IndexType) -> ListIndex {
         let epoch = self.next_epoch();
-        let list = self.lists.insert(ListHeader::new(structure, epoch, List::new(index_type, self.stem)));
+        let list = self.lists.insert(ListHeader::new(
+            structure,
+            epoch,
+            List::new(index_type, self.stem),
+        ));
         self.structures[structure].add_list(list);
         list
     }
@@ -254,13 +275,19 @@ impl<C: Content> Facility<C> {
 
     pub fn list_key(&self, index: ListIndex) -> ListKey {
         let header = &self.lists[index];
-        ListKey { structure: header.structure(), index, epoch: header.epoch() }
+        ListKey {
+            structure: header.structure(),
+            index,
+            epoch: header.epoch(),
+        }
     }
 
     /// False once the list has been lost or replaced.
     #[inline]
     pub fn is_current(&self, list: ListKey) -> bool {
-        self.lists.get(list.index).is_some_and(|header| header.epoch() == list.epoch)
+        self.lists
+            .get(list.index)
+            .is_some_and(|header| header.epoch() == list.epoch)
     }
 
     #[inline]
@@ -284,13 +311,17 @@ impl<C: Content> Facility<C> {
     pub fn allocate(&mut self, policy: StructureDefinition) -> StructureIndex {
         let epoch = self.next_epoch();
         self.has_changed = true;
-        self.structures.insert(Structure::new(policy, self.control_storage, epoch))
+        self.structures
+            .insert(Structure::new(policy, self.control_storage, epoch))
     }
 
     pub fn deallocate(&mut self, structure: StructureIndex) {
         self.has_changed = true;
         let removed = self.structures.remove(structure);
-        assert!(removed.lists().is_empty(), "a structure's lists go before it");
+        assert!(
+            removed.lists().is_empty(),
+            "a structure's lists go before it"
+        );
     }
 
     /// Takes away a structure's contents, in a time that does not grow with their number. Gives them, for the caller
@@ -317,7 +348,10 @@ impl<C: Content> Facility<C> {
     }
 
     pub fn stop_all_monitors(&mut self) -> Vec<Notice> {
-        self.lists.values_mut().flat_map(ListHeader::stop_all_monitors).collect()
+        self.lists
+            .values_mut()
+            .flat_map(ListHeader::stop_all_monitors)
+            .collect()
     }
 
     pub fn disconnect_everywhere(&mut self, member: MemberIndex) {
@@ -327,7 +361,13 @@ impl<C: Content> Facility<C> {
     }
 
     /// Gives a structure the size, the contents and the connected members that a forecast has for it.
-    pub fn set_bulk(&mut self, index: StructureIndex, size: (u64, Room), bulk: Usage, users: IndexSet<MemberIndex>) {
+    pub fn set_bulk(
+        &mut self,
+        index: StructureIndex,
+        size: (u64, Room),
+        bulk: Usage,
+        users: IndexSet<MemberIndex>,
+    ) {
         let (bytes, capacity) = size;
         let structure = &mut self.structures[index];
         structure.set_bulk(bytes, capacity, bulk);
@@ -335,12 +375,17 @@ impl<C: Content> Facility<C> {
     }
 
     pub fn structure_key(&self, index: StructureIndex) -> StructureKey {
-        StructureKey { index, epoch: self.structures[index].epoch() }
+        StructureKey {
+            index,
+            epoch: self.structures[index].epoch(),
+        }
     }
 
     /// The structure, unless it has failed or gone since the key was made.
     pub fn current_structure(&self, key: StructureKey) -> Option<&Structure> {
-        self.structures.get(key.index).filter(|structure| structure.epoch() == key.epoch)
+        self.structures
+            .get(key.index)
+            .filter(|structure| structure.epoch() == key.epoch)
     }
 
     #[inline]

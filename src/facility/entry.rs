@@ -59,7 +59,10 @@ pub(super) struct Links {
 }
 
 impl Links {
-    pub const NONE: Self = Self { previous: NO_SLOT, next: NO_SLOT };
+    pub const NONE: Self = Self {
+        previous: NO_SLOT,
+        next: NO_SLOT,
+    };
 }
 
 impl<C: Content> Entry<C> {

@@ -27,7 +27,11 @@ struct Chain {
 }
 
 impl Chain {
-    const VACANT: Self = Self { hash: Hash(0), head: NO_SLOT, tail: NO_SLOT };
+    const VACANT: Self = Self {
+        hash: Hash(0),
+        head: NO_SLOT,
+        tail: NO_SLOT,
+    };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,8 +46,16 @@ impl Hash {
 
 impl Index {
     pub fn with_capacity(chains: usize) -> Self {
-        let length = if chains == 0 { 0 } else { (2 * chains).next_power_of_two() };
-        Self { table: vec![Chain::VACANT; length], chains: 0, links: Vec::new() }
+        let length = if chains == 0 {
+            0
+        } else {
+            (2 * chains).next_power_of_two()
+        };
+        Self {
+            table: vec![Chain::VACANT; length],
+            chains: 0,
+            links: Vec::new(),
+        }
     }
 
     pub fn append(&mut self, hash: Hash, slot: Slot) {
@@ -53,12 +65,19 @@ impl Index {
         let place = self.place_of(hash);
         let chain = &mut self.table[place];
         if chain.head == NO_SLOT {
-            *chain = Chain { hash, head: slot, tail: slot };
+            *chain = Chain {
+                hash,
+                head: slot,
+                tail: slot,
+            };
             self.chains += 1;
             return;
         }
         let last = std::mem::replace(&mut chain.tail, slot);
-        self.links.resize(self.links.len().max(slot.max(last) as usize + 1), Links::NONE);
+        self.links.resize(
+            self.links.len().max(slot.max(last) as usize + 1),
+            Links::NONE,
+        );
         self.links[last as usize].next = slot;
         self.links[slot as usize].previous = last;
     }
@@ -80,9 +99,15 @@ impl Index {
     }
 
     pub fn chain(&self, hash: Hash) -> impl Iterator<Item = Slot> {
-        let chain = if self.table.is_empty() { Chain::VACANT } else { self.table[self.place_of(hash)] };
+        let chain = if self.table.is_empty() {
+            Chain::VACANT
+        } else {
+            self.table[self.place_of(hash)]
+        };
         let head = (chain.head != NO_SLOT).then_some(chain.head);
-        std::iter::successors(head, move |&slot| (slot != chain.tail).then(|| self.links[slot as usize].next))
+        std::iter::successors(head, move |&slot| {
+            (slot != chain.tail).then(|| self.links[slot as usize].next)
+        })
     }
 
     /// Where the hash's chain is, or would go.
@@ -113,7 +138,10 @@ impl Index {
 
     fn grow(&mut self) {
         let larger = vec![Chain::VACANT; (2 * self.table.len()).max(8)];
-        for chain in std::mem::replace(&mut self.table, larger).into_iter().filter(|chain| chain.head != NO_SLOT) {
+        for chain in std::mem::replace(&mut self.table, larger)
+            .into_iter()
+            .filter(|chain| chain.head != NO_SLOT)
+        {
             let place = self.place_of(chain.hash);
             self.table[place] = chain;
         }
@@ -131,8 +159,9 @@ mod tests {
     fn crowded_hashes_stay_findable_through_growth_and_removal() {
         // Few low bits, near the end of the table, so that probes collide and wrap.
         let hash_of = |slot: Slot| Hash((u32::MAX - slot % 5) ^ (slot % 40) << 16);
-        let (mut index, mut present, mut random) =
-            (Index::with_capacity(0), Vec::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        let mut index = Index::with_capacity(0);
+        let mut present = Vec::new();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
         for _ in 0..3000 {
             let slot = random.random_range(0..100);
             if present.contains(&slot) {
@@ -143,7 +172,12 @@ mod tests {
                 index.append(hash_of(slot), slot);
             }
             let sought = hash_of(random.random_range(0..100));
-            assert!(index.chain(sought).eq(present.iter().copied().filter(|&slot| hash_of(slot) == sought)));
+            assert!(
+                index.chain(sought).eq(present
+                    .iter()
+                    .copied()
+                    .filter(|&slot| hash_of(slot) == sought))
+            );
         }
     }
 }

@@ -73,7 +73,10 @@ pub(super) struct Search {
 
 impl Search {
     pub fn within(budget: u32) -> Self {
-        Self { passed_over: 0, budget }
+        Self {
+            passed_over: 0,
+            budget,
+        }
     }
 
     pub fn passed_over(&self) -> u32 {
@@ -86,7 +89,12 @@ impl<C: Content> List<C> {
         Self {
             entries: Slab::new(),
             links: Vec::new(),
-            levels: [Level { head: NO_SLOT, tail: NO_SLOT, search_from: NO_SLOT, available: 0 }; LEVELS],
+            levels: [Level {
+                head: NO_SLOT,
+                tail: NO_SLOT,
+                search_from: NO_SLOT,
+                available: 0,
+            }; LEVELS],
             stocked: 0,
             held: [0; 4],
             index_type,
@@ -104,9 +112,18 @@ impl<C: Content> List<C> {
         mut admit: impl FnMut(Slot, &mut Entry<C>) -> bool,
     ) -> Self {
         let (entries, mut merge) = unsorted.into_merge();
-        let index = Index::with_capacity(if index_type == IndexType::None { 0 } else { entries.len() });
+        let index = Index::with_capacity(if index_type == IndexType::None {
+            0
+        } else {
+            entries.len()
+        });
         let links = vec![Links::NONE; entries.len()];
-        let mut list = Self { entries, links, index, ..Self::new(index_type, stem) };
+        let mut list = Self {
+            entries,
+            links,
+            index,
+            ..Self::new(index_type, stem)
+        };
         let mut previous_key = None;
         while let Some(slot) = merge.next(|slot| list[slot].key) {
             let entry = &mut list[slot];
@@ -145,7 +162,9 @@ impl<C: Content> List<C> {
 
     /// Every entry, in no order.
     pub fn entries(&self) -> impl Iterator<Item = (Slot, &Entry<C>)> {
-        self.entries.iter().map(|(slot, entry)| (slot as Slot, entry))
+        self.entries
+            .iter()
+            .map(|(slot, entry)| (slot as Slot, entry))
     }
 
     /// Every slot in use is below this.
@@ -193,7 +212,11 @@ impl<C: Content> List<C> {
         if level.search_from == slot {
             level.search_from = next;
         }
-        for (_, cursor) in self.cursors.iter_mut().filter(|(_, cursor)| cursor.after == slot) {
+        for (_, cursor) in self
+            .cursors
+            .iter_mut()
+            .filter(|(_, cursor)| cursor.after == slot)
+        {
             cursor.after = previous;
             cursor.on_entry = false;
         }
@@ -232,7 +255,11 @@ impl<C: Content> List<C> {
                 self.search(self.onwards_from(first), wanted, search)
             } else {
                 let chain = self.index.chain(Hash::of(indexed, level as u8));
-                self.search(chain.filter(|&slot| u32::from(self[slot].level) == level), wanted, search)
+                self.search(
+                    chain.filter(|&slot| u32::from(self[slot].level) == level),
+                    wanted,
+                    search,
+                )
             };
             if found != Found::Nothing {
                 return found;
@@ -250,12 +277,19 @@ impl<C: Content> List<C> {
 
     /// The entry that was put first, held or not.
     pub fn oldest(&self) -> Option<&Entry<C>> {
-        self.levels.iter().filter_map(|level| self.at(level.head)).min_by_key(|entry| entry.key)
+        self.levels
+            .iter()
+            .filter_map(|level| self.at(level.head))
+            .min_by_key(|entry| entry.key)
     }
 
     /// Opens a cursor before the first entry.
     pub fn open_cursor(&mut self) -> CursorKey {
-        CursorKey(self.cursors.insert(Cursor { level: MAX_PRIORITY, after: NO_SLOT, on_entry: false }))
+        CursorKey(self.cursors.insert(Cursor {
+            level: MAX_PRIORITY,
+            after: NO_SLOT,
+            on_entry: false,
+        }))
     }
 
     pub fn close_cursor(&mut self, cursor: CursorKey) {
@@ -263,7 +297,11 @@ impl<C: Content> List<C> {
     }
 
     pub fn move_cursor(&mut self, cursor: CursorKey, slot: Slot) {
-        self.cursors[cursor.0] = Cursor { level: self[slot].level, after: slot, on_entry: true };
+        self.cursors[cursor.0] = Cursor {
+            level: self[slot].level,
+            after: slot,
+            on_entry: true,
+        };
     }
 
     pub fn under_cursor(&self, cursor: CursorKey) -> Option<Slot> {
@@ -273,20 +311,35 @@ impl<C: Content> List<C> {
 
     /// The entries beyond a cursor, held or not, in order of delivery, leaving out those put at or after `key_limit`.
     pub fn beyond(&self, cursor: CursorKey, key_limit: Lrsn) -> impl Iterator<Item = Slot> {
-        let Cursor { level: start, after, .. } = self.cursors[cursor.0];
+        let Cursor {
+            level: start,
+            after,
+            ..
+        } = self.cursors[cursor.0];
         (0..=start).rev().flat_map(move |level| {
             let resumed = self.links.get(after as usize).filter(|_| level == start);
             let first = resumed.map_or(self.levels[usize::from(level)].head, |links| links.next);
-            self.onwards_from(first).take_while(move |&slot| self[slot].key < key_limit)
+            self.onwards_from(first)
+                .take_while(move |&slot| self[slot].key < key_limit)
         })
     }
 
     /// The first available entry beyond a cursor that has the ids in `wanted`.
-    pub(super) fn find_beyond(&self, cursor: CursorKey, wanted: &Ids, search: &mut Search) -> Found {
+    pub(super) fn find_beyond(
+        &self,
+        cursor: CursorKey,
+        wanted: &Ids,
+        search: &mut Search,
+    ) -> Found {
         self.search(self.beyond(cursor, Lrsn::MAX), wanted, search)
     }
 
-    fn search(&self, slots: impl Iterator<Item = Slot>, wanted: &Ids, search: &mut Search) -> Found {
+    fn search(
+        &self,
+        slots: impl Iterator<Item = Slot>,
+        wanted: &Ids,
+        search: &mut Search,
+    ) -> Found {
         for slot in slots {
             let entry = &self[slot];
             if entry.hold != Hold::Available {
@@ -305,11 +358,15 @@ impl<C: Content> List<C> {
 
     fn onwards_from(&self, first: Slot) -> impl Iterator<Item = Slot> {
         let real = |slot: Slot| (slot != NO_SLOT).then_some(slot);
-        std::iter::successors(real(first), move |&slot| real(self.links[slot as usize].next))
+        std::iter::successors(real(first), move |&slot| {
+            real(self.links[slot as usize].next)
+        })
     }
 
     fn first_available(&mut self, level: usize) -> Slot {
-        let first = self.onwards_from(self.levels[level].search_from).find(|&slot| self[slot].hold == Hold::Available);
+        let first = self
+            .onwards_from(self.levels[level].search_from)
+            .find(|&slot| self[slot].hold == Hold::Available);
         self.levels[level].search_from = first.unwrap_or(NO_SLOT);
         self.levels[level].search_from
     }
@@ -321,7 +378,10 @@ impl<C: Content> List<C> {
             Some(before) => before.next = slot,
             None => level.head = slot,
         }
-        self.links[slot as usize] = Links { previous, next: NO_SLOT };
+        self.links[slot as usize] = Links {
+            previous,
+            next: NO_SLOT,
+        };
         self.count_in(slot);
         if let Some(hash) = self.hash_of(&self[slot]) {
             self.index.append(hash, slot);
@@ -329,7 +389,12 @@ impl<C: Content> List<C> {
     }
 
     fn count_in(&mut self, slot: Slot) {
-        let Entry { key, level: number, hold, .. } = self[slot];
+        let Entry {
+            key,
+            level: number,
+            hold,
+            ..
+        } = self[slot];
         self.held[hold as usize] += 1;
         if hold == Hold::Available {
             let level = &mut self.levels[usize::from(number)];
@@ -393,9 +458,24 @@ mod tests {
     }
 
     fn entry(key: u64, level: u8, correl: u64, hold: Hold) -> Entry<Ids> {
-        let (key, content) = (Lrsn(key), Ids { message: Id::NONE, correl: correl.into() });
-        let (deadline, residence) = (Time::NEVER, Residence::FACILITY);
-        Entry { key, logged: key, deadline, length: 0, level, backouts: 0, residence, hold, content }
+        let key = Lrsn(key);
+        let content = Ids {
+            message: Id::NONE,
+            correl: correl.into(),
+        };
+        let deadline = Time::NEVER;
+        let residence = Residence::FACILITY;
+        Entry {
+            key,
+            logged: key,
+            deadline,
+            length: 0,
+            level,
+            backouts: 0,
+            residence,
+            hold,
+            content,
+        }
     }
 
     fn stem() -> IdStem {
@@ -403,52 +483,54 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
-        #[test]
-        fn finding_agrees_with_a_search_of_everything(
-            index_type in sample::select(&[IndexType::None, IndexType::CorrelId][..]),
-            steps in collection::vec((0..5_u8, 0..3_u8, 0..4_u64, any::<sample::Index>()), 1..150),
-        ) {
-            let mut list = List::new(index_type, stem());
-            let cursor = list.open_cursor();
-            let mut cursor_at = (Reverse(MAX_PRIORITY), Lrsn(0));
-            let place = |entry: &Entry<Ids>| (Reverse(entry.level), entry.key);
-            for (key, (action, level, correl, pick)) in (1..).zip(steps) {
-                let hold = [Hold::Available, Hold::UncommittedGet][pick.index(2)];
-                let picked = list.entries().nth(pick.index(list.len().max(1))).map(|(slot, _)| slot);
-                match (action, picked) {
-                    (0, Some(slot)) => drop(list.remove(slot)),
-                    (1, Some(slot)) => list.set_hold(slot, hold),
-                    (2, Some(slot)) => {
-                        list.move_cursor(cursor, slot);
-                        cursor_at = place(&list[slot]);
+            #[test]
+            fn finding_agrees_with_a_search_of_everything(
+                index_type in sample::select(&[IndexType::None, IndexType::CorrelId][..]),
+                steps in collection::vec((0..5_u8, 0..3_u8, 0..4_u64, any::<sample::Index>()), 1..150),
+            ) {
+                let mut list = List::new(index_type, stem());
+                let cursor = list.open_cursor();
+                let mut cursor_at = (Reverse(MAX_PRIORITY), Lrsn(0));
+                let place = |entry: &Entry<Ids>| (Reverse(entry.level), entry.key);
+                for (key, (action, level, correl, pick)) in (1..).zip(steps) {
+                    let hold = [Hold::Available, Hold::UncommittedGet][pick.index(2)];
+                    let picked = list.entries().nth(pick.index(list.len().max(1))).map(|(slot, _)| slot);
+                    match (action, picked) {
+                        (0, Some(slot)) => drop(list.remove(slot)),
+                        (1, Some(slot)) => list.set_hold(slot, hold),
+                        (2, Some(slot)) => {
+                            list.move_cursor(cursor, slot);
+                            cursor_at = place(&list[slot]);
+                        }
+                        _ => drop(list.push(entry(key, level, correl, hold))),
                     }
-                    _ => drop(list.push(entry(key, level, correl, hold))),
+                    let wanted = Ids { message: Id::NONE, correl: correl.into() };
+                    let first_after = |list: &List<Ids>, start| {
+                        let eligible = list.entries().filter(|(_, entry)| {
+                            entry.hold == Hold::Available && entry.matches(&wanted, stem()) && place(entry) > start
+                        });
+                        eligible.min_by_key(|(_, entry)| place(entry)).map_or(Found::Nothing, |(slot, _)| Found::Entry(slot))
+                    };
+                    prop_assert_eq!(list.find(&wanted, &mut Search::within(u32::MAX)), first_after(&list, (Reverse(MAX_PRIORITY), Lrsn(0))));
+                    prop_assert_eq!(list.find_beyond(cursor, &wanted, &mut Search::within(u32::MAX)), first_after(&list, cursor_at));
                 }
-                let wanted = Ids { message: Id::NONE, correl: correl.into() };
-                let first_after = |list: &List<Ids>, start| {
-                    let eligible = list.entries().filter(|(_, entry)| {
-                        entry.hold == Hold::Available && entry.matches(&wanted, stem()) && place(entry) > start
-                    });
-                    eligible.min_by_key(|(_, entry)| place(entry)).map_or(Found::Nothing, |(slot, _)| Found::Entry(slot))
-                };
-                prop_assert_eq!(list.find(&wanted, &mut Search::within(u32::MAX)), first_after(&list, (Reverse(MAX_PRIORITY), Lrsn(0))));
-                prop_assert_eq!(list.find_beyond(cursor, &wanted, &mut Search::within(u32::MAX)), first_after(&list, cursor_at));
+            }
+
+            #[test]
+            fn entries_in_any_order_and_repeated_link_once_in_order_of_key(mut keys in collection::vec(1..80_u64, 0..100)) {
+                let mut unsorted = UnsortedEntries::new();
+                for &key in keys.iter() {
+    unsorted.push(entry(key, 0, 0, Hold::Available));
+    }
+                let mut list = List::from_unsorted(unsorted, IndexType::None, stem(), |_, entry| entry.key.0 % 7 != 0);
+                keys.sort_unstable();
+                keys.dedup();
+                keys.retain(|key| key % 7 != 0);
+                let cursor = list.open_cursor();
+                prop_assert_eq!(list.len(), keys.len());
+                prop_assert_eq!(list.beyond(cursor, Lrsn::MAX).map(|slot| list[slot].key.0).collect::<Vec<_>>(), keys);
             }
         }
-
-        #[test]
-        fn entries_in_any_order_and_repeated_link_once_in_order_of_key(mut keys in collection::vec(1..80_u64, 0..100)) {
-            let mut unsorted = UnsortedEntries::new();
-            keys.iter().for_each(|&key| unsorted.push(entry(key, 0, 0, Hold::Available)));
-            let mut list = List::from_unsorted(unsorted, IndexType::None, stem(), |_, entry| entry.key.0 % 7 != 0);
-            keys.sort_unstable();
-            keys.dedup();
-            keys.retain(|key| key % 7 != 0);
-            let cursor = list.open_cursor();
-            prop_assert_eq!(list.len(), keys.len());
-            prop_assert_eq!(list.beyond(cursor, Lrsn::MAX).map(|slot| list[slot].key.0).collect::<Vec<_>>(), keys);
-        }
-    }
 }

@@ -25,7 +25,13 @@ pub(crate) struct ListHeader<C> {
 
 impl<C: Content> ListHeader<C> {
     pub(super) fn new(structure: StructureIndex, epoch: u64, list: List<C>) -> Self {
-        Self { structure, epoch, list, used: Usage::default(), monitors: Monitors::default() }
+        Self {
+            structure,
+            epoch,
+            list,
+            used: Usage::default(),
+            monitors: Monitors::default(),
+        }
     }
 
     pub fn structure(&self) -> StructureIndex {
@@ -78,7 +84,8 @@ impl<C: Content> ListHeader<C> {
     /// Takes out of line, and shows `tell`, those who should hear that an entry is available.
     #[inline]
     pub fn announce(&mut self, slot: Slot, tell: impl FnMut(Notice)) {
-        self.monitors.announce(&self.list[slot], self.list.stem(), tell);
+        self.monitors
+            .announce(&self.list[slot], self.list.stem(), tell);
     }
 
     pub fn stop_all_monitors(&mut self) -> Vec<Notice> {
@@ -109,7 +116,11 @@ impl<C: Content> ListHeader<C> {
 
     /// Begins a new epoch with no entries, and gives the old ones. Nobody may be waiting.
     pub(super) fn empty(&mut self, epoch: u64) -> List<C> {
-        assert_eq!(self.monitors.len(), 0, "waiters are told before their list goes");
+        assert_eq!(
+            self.monitors.len(),
+            0,
+            "waiters are told before their list goes"
+        );
         self.epoch = epoch;
         self.used = Usage::default();
         let empty = List::new(self.list.index_type(), self.list.stem());

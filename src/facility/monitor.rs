@@ -56,7 +56,12 @@ impl Monitors {
     pub fn start(&mut self, index: HandleIndex, interest: &Interest, waker: &Waker) {
         self.arrivals += 1;
         self.waiting += 1;
-        let waiter = Waiter { index, arrival: self.arrivals, wanted: interest.wanted, waker: waker.clone() };
+        let waiter = Waiter {
+            index,
+            arrival: self.arrivals,
+            wanted: interest.wanted,
+            waker: waker.clone(),
+        };
         self.line_for(interest).push_back(waiter);
     }
 
@@ -71,8 +76,15 @@ impl Monitors {
 
     /// Tells one taker, a selective one first; failing that, every reader that wants the entry.
     #[inline]
-    pub fn announce(&mut self, entry: &Entry<impl Content>, stem: IdStem, mut tell: impl FnMut(Notice)) {
-        let taker = self.remove_selective_taker(entry, stem).or_else(|| self.takers_of_any.pop_front());
+    pub fn announce(
+        &mut self,
+        entry: &Entry<impl Content>,
+        stem: IdStem,
+        mut tell: impl FnMut(Notice),
+    ) {
+        let taker = self
+            .remove_selective_taker(entry, stem)
+            .or_else(|| self.takers_of_any.pop_front());
         if let Some(taker) = taker {
             self.waiting -= 1;
             tell(taker.into_notice(true));
@@ -96,7 +108,10 @@ impl Monitors {
         waiters.sort_by_key(|waiter| waiter.arrival);
         waiters.extend(monitors.takers_of_any);
         waiters.extend(monitors.readers);
-        waiters.into_iter().map(|waiter| waiter.into_notice(false)).collect()
+        waiters
+            .into_iter()
+            .map(|waiter| waiter.into_notice(false))
+            .collect()
     }
 
     #[inline]
@@ -104,7 +119,9 @@ impl Monitors {
         if !interest.takes {
             &mut self.readers
         } else if interest.wanted.correl != Id::NONE {
-            self.takers_by_correl_id.entry(interest.wanted.correl).or_default()
+            self.takers_by_correl_id
+                .entry(interest.wanted.correl)
+                .or_default()
         } else if interest.wanted.message != Id::NONE {
             &mut self.takers_by_message_id
         } else {
@@ -114,14 +131,24 @@ impl Monitors {
 
     /// The one that has waited longest among those that want this entry in particular.
     #[inline]
-    fn remove_selective_taker(&mut self, entry: &Entry<impl Content>, stem: IdStem) -> Option<Waiter> {
+    fn remove_selective_taker(
+        &mut self,
+        entry: &Entry<impl Content>,
+        stem: IdStem,
+    ) -> Option<Waiter> {
         if self.takers_by_correl_id.is_empty() && self.takers_by_message_id.is_empty() {
             return None;
         }
         let correl_id = entry.correl_id();
-        let lines = self.takers_by_correl_id.get_mut(&correl_id).into_iter().chain([&mut self.takers_by_message_id]);
+        let lines = self
+            .takers_by_correl_id
+            .get_mut(&correl_id)
+            .into_iter()
+            .chain([&mut self.takers_by_message_id]);
         let firsts = lines.filter_map(|line| {
-            let place = line.iter().position(|waiter| entry.matches(&waiter.wanted, stem))?;
+            let place = line
+                .iter()
+                .position(|waiter| entry.matches(&waiter.wanted, stem))?;
             Some((line, place))
         });
         let (line, place) = firsts.min_by_key(|(line, place)| line[*place].arrival)?;
@@ -131,7 +158,11 @@ impl Monitors {
     }
 
     fn forget_if_empty(&mut self, correl_id: Id) {
-        if self.takers_by_correl_id.get(&correl_id).is_some_and(VecDeque::is_empty) {
+        if self
+            .takers_by_correl_id
+            .get(&correl_id)
+            .is_some_and(VecDeque::is_empty)
+        {
             self.takers_by_correl_id.remove(&correl_id);
         }
     }
@@ -139,6 +170,10 @@ impl Monitors {
 
 impl Waiter {
     fn into_notice(self, is_exclusive: bool) -> Notice {
-        Notice { waiter: self.index, waker: self.waker, is_exclusive }
+        Notice {
+            waiter: self.index,
+            waker: self.waker,
+            is_exclusive,
+        }
     }
 }

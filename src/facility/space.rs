@@ -13,7 +13,10 @@ use crate::model::{
     definition::{Offload, StructureDefinition},
     id::MAX_MEMBERS,
     index::{Index, IndexSet, MemberIndex},
-    space::{self, ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room, STARTING_RATIO},
+    space::{
+        self, ControlStorage, MAX_IN_FACILITY_BYTES, OFFLOADED_ELEMENTS, Residence, Room,
+        STARTING_RATIO,
+    },
 };
 
 /// What one automatic alteration adds to a structure's size.
@@ -52,7 +55,10 @@ impl Usage {
 
     fn change(&mut self, entry: &Entry<impl Content>, by: impl Fn(&mut u64, u64)) {
         by(&mut self.room.entries, 1);
-        by(&mut self.room.elements, elements(entry.length, entry.residence));
+        by(
+            &mut self.room.elements,
+            elements(entry.length, entry.residence),
+        );
         if entry.content.is_in_memory() {
             by(&mut self.bytes_in_memory, entry.length.into());
         }
@@ -61,7 +67,10 @@ impl Usage {
             by(&mut self.persistent_bytes, entry.length.into());
         }
         if let Some(member) = entry.residence.data_set() {
-            by(&mut self.data_set_bytes[member], space::data_set_bytes(entry.length));
+            by(
+                &mut self.data_set_bytes[member],
+                space::data_set_bytes(entry.length),
+            );
         }
     }
 }
@@ -93,13 +102,24 @@ impl SubAssign<&Self> for Usage {
 }
 
 fn elements(length: u32, residence: Residence) -> u64 {
-    if residence == Residence::FACILITY { space::elements(length) } else { OFFLOADED_ELEMENTS }.into()
+    if residence == Residence::FACILITY {
+        space::elements(length)
+    } else {
+        OFFLOADED_ELEMENTS
+    }
+    .into()
 }
 
 impl Space {
     pub fn new(bytes: u64, control_storage: ControlStorage) -> Self {
         let capacity = control_storage.room(bytes, STARTING_RATIO);
-        Self { bytes, control_storage, capacity, used: Usage::default(), failed_data_sets: IndexSet::default() }
+        Self {
+            bytes,
+            control_storage,
+            capacity,
+            used: Usage::default(),
+            failed_data_sets: IndexSet::default(),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -139,12 +159,14 @@ impl Space {
     /// The share in use of entries or of elements, whichever is greater.
     pub fn fullness(&self) -> f64 {
         let share = |used: u64, capacity: u64| used as f64 / capacity.max(1) as f64;
-        share(self.used.room.entries, self.capacity.entries).max(share(self.used.room.elements, self.capacity.elements))
+        share(self.used.room.entries, self.capacity.entries)
+            .max(share(self.used.room.elements, self.capacity.elements))
     }
 
     pub fn is_over(&self, percent: u8) -> bool {
         let over = |used: u64, capacity: u64| used * 100 >= capacity * u64::from(percent);
-        over(self.used.room.entries, self.capacity.entries) || over(self.used.room.elements, self.capacity.elements)
+        over(self.used.room.entries, self.capacity.entries)
+            || over(self.used.room.elements, self.capacity.elements)
     }
 
     #[inline]
@@ -155,12 +177,19 @@ impl Space {
     /// The longest message that the offload rules now leave in the structure.
     #[inline]
     pub fn longest_kept(&self, definition: &StructureDefinition) -> u32 {
-        let first_threshold = definition.offld1th.min(definition.offld2th).min(definition.offld3th);
+        let first_threshold = definition
+            .offld1th
+            .min(definition.offld2th)
+            .min(definition.offld3th);
         if !self.is_over(first_threshold) {
             return MAX_IN_FACILITY_BYTES;
         }
-        let in_force = definition.offload_rules().filter(|&(percent, _)| self.is_over(percent));
-        in_force.map(|(_, size)| size.max(space::NEVER_OFFLOADED_BYTES)).fold(MAX_IN_FACILITY_BYTES, u32::min)
+        let in_force = definition
+            .offload_rules()
+            .filter(|&(percent, _)| self.is_over(percent));
+        in_force
+            .map(|(_, size)| size.max(space::NEVER_OFFLOADED_BYTES))
+            .fold(MAX_IN_FACILITY_BYTES, u32::min)
     }
 
     /// Decides where the data of a message put by `member` goes, and whether there is room for it.
@@ -173,8 +202,13 @@ impl Space {
     ) -> Result<Residence, FacilityError> {
         let residence = self.residence_for(definition, length, member)?;
         let has_entry = self.used.room.entries < self.capacity.entries;
-        let has_elements = self.used.room.elements + elements(length, residence) <= self.capacity.elements;
-        if has_entry && has_elements { Ok(residence) } else { Err(FacilityError::Full) }
+        let has_elements =
+            self.used.room.elements + elements(length, residence) <= self.capacity.elements;
+        if has_entry && has_elements {
+            Ok(residence)
+        } else {
+            Err(FacilityError::Full)
+        }
     }
 
     #[inline]
@@ -227,16 +261,30 @@ impl Space {
 
     /// Makes room for what a recovery restored, which an altered structure once held.
     pub fn fit_contents(&mut self) {
-        if self.used.room.entries > self.capacity.entries || self.used.room.elements > self.capacity.elements {
-            self.resize(self.bytes.max(self.control_storage.adjust(self.used.room.structure_bytes())));
+        if self.used.room.entries > self.capacity.entries
+            || self.used.room.elements > self.capacity.elements
+        {
+            self.resize(
+                self.bytes.max(
+                    self.control_storage
+                        .adjust(self.used.room.structure_bytes()),
+                ),
+            );
         }
     }
 
     fn resize(&mut self, bytes: u64) {
         let used = self.used.room;
-        let ratio = if used.entries == 0 { STARTING_RATIO } else { used.elements as f64 / used.entries as f64 };
+        let ratio = if used.entries == 0 {
+            STARTING_RATIO
+        } else {
+            used.elements as f64 / used.entries as f64
+        };
         let room = self.control_storage.room(bytes, ratio);
         self.bytes = bytes;
-        self.capacity = Room { entries: room.entries.max(used.entries), elements: room.elements.max(used.elements) };
+        self.capacity = Room {
+            entries: room.entries.max(used.entries),
+            elements: room.elements.max(used.elements),
+        };
     }
 }

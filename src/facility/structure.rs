@@ -33,7 +33,11 @@ pub(crate) struct Structure {
 }
 
 impl Structure {
-    pub(super) fn new(policy: StructureDefinition, control_storage: ControlStorage, epoch: u64) -> Self {
+    pub(super) fn new(
+        policy: StructureDefinition,
+        control_storage: ControlStorage,
+        epoch: u64,
+    ) -> Self {
         Self {
             space: Space::new(policy.starting_size(), control_storage),
             policy,
@@ -130,7 +134,10 @@ impl Structure {
     }
 
     pub(super) fn alter(&mut self, spare_bytes: u64) -> bool {
-        let most_bytes = self.policy.size.min(self.space.bytes().saturating_add(spare_bytes));
+        let most_bytes = self
+            .policy
+            .size
+            .min(self.space.bytes().saturating_add(spare_bytes));
         self.policy.allowautoalt && self.space.alter(self.policy.fullthreshold, most_bytes)
     }
 
@@ -163,7 +170,11 @@ impl Structure {
     }
 
     #[inline]
-    pub(super) fn admit(&mut self, length: u32, member: MemberIndex) -> Result<Residence, FacilityError> {
+    pub(super) fn admit(
+        &mut self,
+        length: u32,
+        member: MemberIndex,
+    ) -> Result<Residence, FacilityError> {
         let admitted = self.space.admit(&self.policy, length, member);
         if admitted == Err(FacilityError::Full) {
             self.requests.structure_full += 1;

@@ -19,8 +19,15 @@ struct Machine {
 impl Sysplex {
     /// Facilities with this much memory each, all up and linked.
     pub fn new(memories: impl Iterator<Item = u64>) -> Self {
-        let machine = |memory| Machine { memory, is_up: true, cut_off: IndexSet::default() };
-        Self { facilities: memories.map(machine).collect(), has_changed: false }
+        let machine = |memory| Machine {
+            memory,
+            is_up: true,
+            cut_off: IndexSet::default(),
+        };
+        Self {
+            facilities: memories.map(machine).collect(),
+            has_changed: false,
+        }
     }
 
     pub fn facilities(&self) -> IndexSet<FacilityIndex> {
@@ -57,11 +64,18 @@ impl Sysplex {
     }
 
     pub fn links_lost_by(&self, member: MemberIndex) -> usize {
-        self.facilities.values().filter(|machine| machine.cut_off.contains(member)).count()
+        self.facilities
+            .values()
+            .filter(|machine| machine.cut_off.contains(member))
+            .count()
     }
 
     /// Those of `members` that have a link to the facility, if it is up.
-    pub fn reach(&self, facility: Option<FacilityIndex>, members: IndexSet<MemberIndex>) -> IndexSet<MemberIndex> {
+    pub fn reach(
+        &self,
+        facility: Option<FacilityIndex>,
+        members: IndexSet<MemberIndex>,
+    ) -> IndexSet<MemberIndex> {
         match facility.map(|facility| &self.facilities[facility]) {
             Some(machine) if machine.is_up => members.without(machine.cut_off),
             _ => IndexSet::default(),
@@ -93,12 +107,24 @@ impl Sysplex {
         members: IndexSet<MemberIndex>,
     ) -> Option<FacilityIndex> {
         let reached = self.reach(Some(primary), members);
-        candidates.iter().copied().find(|&candidate| self.reach(Some(candidate), members) == reached)
+        candidates
+            .iter()
+            .copied()
+            .find(|&candidate| self.reach(Some(candidate), members) == reached)
     }
 
     /// Which copy of a duplexed structure to keep, if one has become worse than the other.
-    pub fn better_copy(&self, copies: [FacilityIndex; 2], members: IndexSet<MemberIndex>) -> Option<FacilityIndex> {
-        let worth = |facility: &FacilityIndex| (self.is_up(*facility), self.reach(Some(*facility), members).len());
+    pub fn better_copy(
+        &self,
+        copies: [FacilityIndex; 2],
+        members: IndexSet<MemberIndex>,
+    ) -> Option<FacilityIndex> {
+        let worth = |facility: &FacilityIndex| {
+            (
+                self.is_up(*facility),
+                self.reach(Some(*facility), members).len(),
+            )
+        };
         if worth(&copies[0]) == worth(&copies[1]) {
             return None;
         }

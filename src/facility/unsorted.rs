@@ -36,7 +36,11 @@ pub(super) struct Merge {
 
 impl<C> UnsortedEntries<C> {
     pub fn new() -> Self {
-        Self { entries: Slab::new(), runs: Vec::new(), last_key: Lrsn::default() }
+        Self {
+            entries: Slab::new(),
+            runs: Vec::new(),
+            last_key: Lrsn::default(),
+        }
     }
 
     #[inline]
@@ -45,7 +49,11 @@ impl<C> UnsortedEntries<C> {
         let start = self.entries.insert(entry) as Slot;
         match self.runs.last_mut() {
             Some(run) if key > self.last_key => run.end += 1,
-            _ => self.runs.push(Run { key, start, end: start + 1 }),
+            _ => self.runs.push(Run {
+                key,
+                start,
+                end: start + 1,
+            }),
         }
         self.last_key = key;
     }
@@ -53,7 +61,12 @@ impl<C> UnsortedEntries<C> {
     /// The entries where they lie, and their order.
     pub(super) fn into_merge(mut self) -> (Slab<Entry<C>>, Merge) {
         self.runs.sort_unstable_by_key(|&run| Reverse(run));
-        let merge = Merge { current: None, limit: Lrsn::MAX, begun: BinaryHeap::new(), waiting: self.runs };
+        let merge = Merge {
+            current: None,
+            limit: Lrsn::MAX,
+            begun: BinaryHeap::new(),
+            waiting: self.runs,
+        };
         (self.entries, merge)
     }
 }
@@ -62,20 +75,37 @@ impl Merge {
     /// `key_at` is asked only about slots that have not been given yet.
     #[inline]
     pub fn next(&mut self, key_at: impl Fn(Slot) -> Lrsn) -> Option<Slot> {
-        let rest = self.current.filter(|run| run.start < run.end).map(|run| Run { key: key_at(run.start), ..run });
+        let rest = self
+            .current
+            .filter(|run| run.start < run.end)
+            .map(|run| Run {
+                key: key_at(run.start),
+                ..run
+            });
         let run = match rest {
             Some(run) if run.key <= self.limit => run,
             overtaken => self.take_lowest(overtaken)?,
         };
-        self.current = Some(Run { start: run.start + 1, ..run });
+        self.current = Some(Run {
+            start: run.start + 1,
+            ..run
+        });
         Some(run.start)
     }
 
     fn take_lowest(&mut self, overtaken: Option<Run>) -> Option<Run> {
         self.begun.extend(overtaken.map(Reverse));
-        let is_lowest = |run: &mut Run| self.begun.peek().is_none_or(|Reverse(begun)| *run < *begun);
-        let lowest = self.waiting.pop_if(is_lowest).or_else(|| self.begun.pop().map(|Reverse(run)| run));
-        let others = self.waiting.last().into_iter().chain(self.begun.peek().map(|Reverse(run)| run));
+        let is_lowest =
+            |run: &mut Run| self.begun.peek().is_none_or(|Reverse(begun)| *run < *begun);
+        let lowest = self
+            .waiting
+            .pop_if(is_lowest)
+            .or_else(|| self.begun.pop().map(|Reverse(run)| run));
+        let others = self
+            .waiting
+            .last()
+            .into_iter()
+            .chain(self.begun.peek().map(|Reverse(run)| run));
         self.limit = others.map(|run| run.key).min().unwrap_or(Lrsn::MAX);
         lowest
     }

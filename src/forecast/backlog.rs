@@ -99,7 +99,12 @@ impl Sub for Amount {
 impl Stamp {
     /// Of a message that is put just when it is due.
     pub fn at(time: f64) -> Self {
-        Self { put: time, born: time, due: time, chain_due: time }
+        Self {
+            put: time,
+            born: time,
+            due: time,
+            chain_due: time,
+        }
     }
 
     /// That share of the way to `other`.
@@ -130,11 +135,16 @@ impl Backlog {
     }
 
     pub fn with(&self, incoming: Option<Cohort>) -> Prospect<'_> {
-        Prospect { backlog: self, incoming }
+        Prospect {
+            backlog: self,
+            incoming,
+        }
     }
 
     pub fn add(&mut self, cohort: Cohort) {
-        let place = self.cohorts.partition_point(|other| other.first.put <= cohort.first.put);
+        let place = self
+            .cohorts
+            .partition_point(|other| other.first.put <= cohort.first.put);
         self.cohorts.insert(place, cohort);
         self.total += cohort.each * cohort.messages;
     }
@@ -143,7 +153,9 @@ impl Backlog {
     pub fn remove(&mut self, mut messages: f64, mut visit: impl FnMut(&Cohort)) {
         while let Some(oldest) = self.cohorts.front_mut().filter(|_| messages > 0.0) {
             let mut gone = *oldest;
-            let boundary = oldest.first.towards(oldest.last, messages / oldest.messages);
+            let boundary = oldest
+                .first
+                .towards(oldest.last, messages / oldest.messages);
             if messages < oldest.messages - TRACE && boundary.put < oldest.last.put {
                 gone.messages = messages;
                 gone.last = boundary;
@@ -199,7 +211,10 @@ impl Prospect<'_> {
 
     /// The time of put before which messages of this `lifetime` have expired by `now`.
     pub fn expired_by(&self, now: f64, lifetime: f64) -> f64 {
-        let moved_after = self.cohorts().next().map_or(0.0, |cohort| cohort.first.put - cohort.first.born);
+        let moved_after = self
+            .cohorts()
+            .next()
+            .map_or(0.0, |cohort| cohort.first.put - cohort.first.born);
         now - lifetime + moved_after
     }
 
@@ -215,7 +230,10 @@ impl Prospect<'_> {
             let whole = cohort.messages * (seconds + cohort.each.data_seconds);
             let skipped = cohort.share_before(start);
             if whole * (1.0 - skipped) > budget {
-                return cohort.first.towards(cohort.last, skipped + budget / whole).put;
+                return cohort
+                    .first
+                    .towards(cohort.last, skipped + budget / whole)
+                    .put;
             }
             budget -= whole * (1.0 - skipped);
         }
@@ -228,8 +246,19 @@ mod tests {
     use super::*;
 
     fn cohort(messages: f64, from: f64, until: f64) -> Cohort {
-        let each = Amount { messages: 1.0, elements: 4.0, ..Amount::default() };
-        Cohort { messages, each, longest_kept: 0, first: Stamp::at(from), last: Stamp::at(until), is_restored: false }
+        let each = Amount {
+            messages: 1.0,
+            elements: 4.0,
+            ..Amount::default()
+        };
+        Cohort {
+            messages,
+            each,
+            longest_kept: 0,
+            first: Stamp::at(from),
+            last: Stamp::at(until),
+            is_restored: false,
+        }
     }
 
     #[test]
@@ -241,7 +270,9 @@ mod tests {
         assert_eq!(backlog.with(None).reach(5.0, 100.0, 0.5), 15.0);
 
         let mut gone = Vec::new();
-        backlog.remove(250.0, |cohort| gone.push((cohort.messages, cohort.last.put)));
+        backlog.remove(250.0, |cohort| {
+            gone.push((cohort.messages, cohort.last.put))
+        });
         assert_eq!(gone, [(100.0, 10.0), (150.0, 15.0)]);
         assert_eq!(backlog.total().elements, 600.0);
         assert_eq!(backlog.with(None).first_from(0.0), 15.0);

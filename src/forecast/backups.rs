@@ -81,11 +81,24 @@ impl Backups {
         let structures = &plan.layout.structures;
         let held = plan.worst.as_ref().and_then(|worst| {
             let (round, name) = worst.backup.as_ref()?;
-            Some((round.as_secs_f64(), structures.keys().position(|other| other == name)?, worst.at.as_secs_f64()))
+            Some((
+                round.as_secs_f64(),
+                structures.keys().position(|other| other == name)?,
+                worst.at.as_secs_f64(),
+            ))
         });
         Self {
-            rounds: plan.backup_times().iter().map(|at| at.as_secs_f64()).collect(),
-            recoverable: structures.values().enumerate().filter(|(_, one)| one.recover).map(|(at, _)| at).collect(),
+            rounds: plan
+                .backup_times()
+                .iter()
+                .map(|at| at.as_secs_f64())
+                .collect(),
+            recoverable: structures
+                .values()
+                .enumerate()
+                .filter(|(_, one)| one.recover)
+                .map(|(at, _)| at)
+                .collect(),
             member: plan.run.backup_member.unwrap_or(0),
             held,
             requests: Vec::new(),
@@ -93,8 +106,16 @@ impl Backups {
     }
 
     pub fn request(&mut self, structures: Vec<usize>, round: Option<f64>, conditions: &Conditions) {
-        let member = conditions.linked.contains(self.member).then_some(self.member);
-        self.requests.push(Request { round, member, remaining: structures.into(), copying: None });
+        let member = conditions
+            .linked
+            .contains(self.member)
+            .then_some(self.member);
+        self.requests.push(Request {
+            round,
+            member,
+            remaining: structures.into(),
+            copying: None,
+        });
     }
 
     pub fn is_busy(&self) -> bool {
@@ -102,13 +123,20 @@ impl Backups {
     }
 
     pub fn writing(&self, now: f64) -> Vec<Writing> {
-        self.copying().filter(|copying| copying.written_at > now).map(|copying| copying.writing).collect()
+        self.copying()
+            .filter(|copying| copying.written_at > now)
+            .map(|copying| copying.writing)
+            .collect()
     }
 
     /// When one next starts, has been written or counts.
     pub fn next_edge(&self, now: f64) -> f64 {
-        let ends = self.copying().flat_map(|copying| [copying.written_at, copying.backup.at]);
-        ends.chain(self.rounds.front().copied()).filter(|&at| at > now).fold(f64::INFINITY, f64::min)
+        let ends = self
+            .copying()
+            .flat_map(|copying| [copying.written_at, copying.backup.at]);
+        ends.chain(self.rounds.front().copied())
+            .filter(|&at| at > now)
+            .fold(f64::INFINITY, f64::min)
     }
 
     /// Makes the next change that is due by `now`. `contents` is given a structure and a member.
@@ -124,8 +152,17 @@ impl Backups {
         }
         for request in &mut self.requests {
             if let Some(copying) = request.copying.take_if(|copying| copying.backup.at <= now) {
-                let Copying { writing, messages, backup, .. } = copying;
-                return Some(Change::Counted { structure: writing.structure, messages, backup });
+                let Copying {
+                    writing,
+                    messages,
+                    backup,
+                    ..
+                } = copying;
+                return Some(Change::Counted {
+                    structure: writing.structure,
+                    messages,
+                    backup,
+                });
             }
         }
         while let Some(&round) = self.rounds.front().filter(|&&round| round <= now) {
@@ -133,15 +170,36 @@ impl Backups {
             self.request(self.recoverable.clone(), Some(round), conditions);
         }
         loop {
-            self.requests.retain(|request| request.copying.is_some() || !request.remaining.is_empty());
-            let place = self.requests.iter().position(|request| request.copying.is_none())?;
+            self.requests
+                .retain(|request| request.copying.is_some() || !request.remaining.is_empty());
+            let place = self
+                .requests
+                .iter()
+                .position(|request| request.copying.is_none())?;
             let structure = self.requests[place].remaining.pop_front()?;
             if let Some(member) = self.member_for(&self.requests[place], structure, conditions) {
-                let copying = self.start(now, place, structure, member, contents(structure, member), costs);
-                let at_once = if copying.written_at > now { 0.0 } else { copying.backup.bytes };
-                self.requests[place].copying =
-                    Some(Copying { epoch: conditions.structures[structure].epoch, ..copying });
-                return Some(Change::Started { structure, member, at_once });
+                let copying = self.start(
+                    now,
+                    place,
+                    structure,
+                    member,
+                    contents(structure, member),
+                    costs,
+                );
+                let at_once = if copying.written_at > now {
+                    0.0
+                } else {
+                    copying.backup.bytes
+                };
+                self.requests[place].copying = Some(Copying {
+                    epoch: conditions.structures[structure].epoch,
+                    ..copying
+                });
+                return Some(Change::Started {
+                    structure,
+                    member,
+                    at_once,
+                });
             }
         }
     }
@@ -150,24 +208,43 @@ impl Backups {
     pub fn interrupt(&mut self, conditions: &Conditions) -> Option<Change> {
         let is_lost = |copying: &mut Copying| {
             let structure = &conditions.structures[copying.writing.structure];
-            structure.epoch != copying.epoch || !structure.reachable_by.contains(copying.writing.member)
+            structure.epoch != copying.epoch
+                || !structure.reachable_by.contains(copying.writing.member)
         };
-        let copying = self.requests.iter_mut().find_map(|request| request.copying.take_if(is_lost))?;
-        Some(Change::Interrupted { structure: copying.writing.structure, member: copying.writing.member })
+        let copying = self
+            .requests
+            .iter_mut()
+            .find_map(|request| request.copying.take_if(is_lost))?;
+        Some(Change::Interrupted {
+            structure: copying.writing.structure,
+            member: copying.writing.member,
+        })
     }
 
     fn copying(&self) -> impl Iterator<Item = &Copying> {
-        self.requests.iter().filter_map(|request| request.copying.as_ref())
+        self.requests
+            .iter()
+            .filter_map(|request| request.copying.as_ref())
     }
 
     /// `None` if the backup is refused.
-    fn member_for(&self, request: &Request, structure: usize, conditions: &Conditions) -> Option<usize> {
+    fn member_for(
+        &self,
+        request: &Request,
+        structure: usize,
+        conditions: &Conditions,
+    ) -> Option<usize> {
         let condition = &conditions.structures[structure];
-        let is_busy = self.copying().any(|copying| copying.writing.structure == structure);
+        let is_busy = self
+            .copying()
+            .any(|copying| copying.writing.structure == structure);
         if is_busy || condition.is_failed || !condition.failed_data_sets.is_empty() {
             return None;
         }
-        condition.reachable_by.iter().find(|&member| request.member.is_none_or(|wanted| wanted == member))
+        condition
+            .reachable_by
+            .iter()
+            .find(|&member| request.member.is_none_or(|wanted| wanted == member))
     }
 
     fn start(
@@ -179,24 +256,47 @@ impl Backups {
         found: Contents,
         costs: &Costs,
     ) -> Copying {
-        let Contents { messages, bytes, logs_from, puts_from, traffic } = found;
+        let Contents {
+            messages,
+            bytes,
+            logs_from,
+            puts_from,
+            traffic,
+        } = found;
         let length = bytes / messages.max(f64::MIN_POSITIVE) - LogVolume::PUT as f64;
-        let in_a_piece = (BACKUP_PIECE_BYTES as f64 / length.max(1.0)).ceil().min(BACKUP_PIECE_ENTRIES as f64);
+        let in_a_piece = (BACKUP_PIECE_BYTES as f64 / length.max(1.0))
+            .ceil()
+            .min(BACKUP_PIECE_ENTRIES as f64);
         let pieces = (messages / in_a_piece).ceil();
         let piece_bytes = bytes / pieces.max(1.0);
         let alone = (costs.request + costs.log_force(piece_bytes as u64)).as_secs_f64();
         // What was committed during one piece's force is forced before the next piece.
-        let between = (1.0 - (-traffic.0 * alone).exp()) * costs.log_force((traffic.1 * alone) as u64).as_secs_f64();
+        let between = (1.0 - (-traffic.0 * alone).exp())
+            * costs.log_force((traffic.1 * alone) as u64).as_secs_f64();
         let written_at = now + pieces * (alone + between);
         let round = self.requests[request].round;
-        let held = self.held.filter(|&(held_round, held, _)| Some(held_round) == round && held == structure);
+        let held = self
+            .held
+            .filter(|&(held_round, held, _)| Some(held_round) == round && held == structure);
         let at = held.map_or(written_at, |(.., until)| written_at.max(until));
         Copying {
-            writing: Writing { structure, member, bytes_a_second: bytes / (written_at - now), piece_bytes },
+            writing: Writing {
+                structure,
+                member,
+                bytes_a_second: bytes / (written_at - now),
+                piece_bytes,
+            },
             epoch: 0,
             written_at,
             messages,
-            backup: Counted { at, round, member, bytes, logs_from, puts_from },
+            backup: Counted {
+                at,
+                round,
+                member,
+                bytes,
+                logs_from,
+                puts_from,
+            },
         }
     }
 }

@@ -105,7 +105,9 @@ impl Stage {
 
 impl Class {
     pub fn targets(&self) -> impl Iterator<Item = usize> + use<> {
-        [self.next, self.failed[0], self.failed[1]].into_iter().flatten()
+        [self.next, self.failed[0], self.failed[1]]
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -125,16 +127,32 @@ impl Classes {
             let queue = classes.add_queue(plan, plan.queue_of(flow));
             classes.queue_of.push(queue);
             classes.queues[queue].flows.push(index);
-            if plan.layout.aliases.get(&flow.queue).is_some_and(|alias| !alias.get) {
+            if plan
+                .layout
+                .aliases
+                .get(&flow.queue)
+                .is_some_and(|alias| !alias.get)
+            {
                 classes.queues[queue].flows.pop();
             }
         }
         // A flow's own messages are the class with its number.
         for flow in 0..plan.flows.len() {
-            classes.add_class(plan, ClassKey { flow, head: flow, stage: Stage::Fresh });
+            classes.add_class(
+                plan,
+                ClassKey {
+                    flow,
+                    head: flow,
+                    stage: Stage::Fresh,
+                },
+            );
         }
-        let has_own = |flow: usize| plan.flows[flow].backlog > 0 || Timetable::of_rate(plan, flow).most() > 0.0;
-        let may_fail: Vec<_> = (0..plan.flows.len()).map(|flow| plan.may_fail(flow)).collect();
+        let has_own = |flow: usize| {
+            plan.flows[flow].backlog > 0 || Timetable::of_rate(plan, flow).most() > 0.0
+        };
+        let may_fail: Vec<_> = (0..plan.flows.len())
+            .map(|flow| plan.may_fail(flow))
+            .collect();
         let mut place = 0;
         while let Some(class) = classes.classes.get(place) {
             let key = class.key;
@@ -199,7 +217,8 @@ impl Classes {
             },
             component: 0,
         });
-        self.queue_places.insert(name.clone(), self.queues.len() - 1);
+        self.queue_places
+            .insert(name.clone(), self.queues.len() - 1);
         self.queues.len() - 1
     }
 
@@ -210,7 +229,9 @@ impl Classes {
         let flow = &plan.flows[key.flow];
         let policy = plan.layout.queues[plan.queue_of(flow)].retry_policy();
         let (opened_as, deliveries) = match (key.stage, &policy) {
-            (Stage::Waiting { deliveries, .. }, Some(policy)) => (policy.error_queue.as_ref(), deliveries),
+            (Stage::Waiting { deliveries, .. }, Some(policy)) => {
+                (policy.error_queue.as_ref(), deliveries)
+            }
             (Stage::Poisoned, Some(policy)) => (policy.poison_queue.as_ref(), policy.attempts),
             (Stage::Returned { deliveries, .. }, _) => (None, deliveries),
             _ => (None, 0),
@@ -221,7 +242,10 @@ impl Classes {
             Stage::Waiting { .. } | Stage::Poisoned => MOVED_NOTES_BYTES,
         };
         let opened_as = opened_as.unwrap_or(&flow.queue);
-        let name = plan.layout.resolve(opened_as).map_or(plan.queue_of(flow), |(name, _)| name);
+        let name = plan
+            .layout
+            .resolve(opened_as)
+            .map_or(plan.queue_of(flow), |(name, _)| name);
         let queue = self.add_queue(plan, name);
         self.classes.push(Class {
             key,
@@ -247,16 +271,29 @@ impl Classes {
         let flow = &plan.flows[key.flow];
         let (earlier, kinds) = match key.stage {
             Stage::Fresh => (0, [true, flow.poison > 0.0]),
-            Stage::Returned { deliveries, is_poison } => (deliveries, [!is_poison, is_poison]),
-            Stage::Waiting { deliveries, is_poison } => {
-                let stage = Stage::Returned { deliveries, is_poison };
+            Stage::Returned {
+                deliveries,
+                is_poison,
+            } => (deliveries, [!is_poison, is_poison]),
+            Stage::Waiting {
+                deliveries,
+                is_poison,
+            } => {
+                let stage = Stage::Returned {
+                    deliveries,
+                    is_poison,
+                };
                 self.classes[place].next = Some(self.add_class(plan, ClassKey { stage, ..key }));
                 return;
             }
             Stage::Poisoned | Stage::Stuck => return,
         };
         if let Some(next) = flow.next {
-            let next = ClassKey { flow: next, head: key.head, stage: Stage::Fresh };
+            let next = ClassKey {
+                flow: next,
+                head: key.head,
+                stage: Stage::Fresh,
+            };
             self.classes[place].next = Some(self.add_class(plan, next));
         }
         if !may_fail {
@@ -266,7 +303,13 @@ impl Classes {
         let is_shared = |name: &QueueName| plan.layout.structure_of(name).is_some();
         let Some(policy) = policy.filter(|policy| policy.targets().all(is_shared)) else {
             if kinds[1] {
-                self.classes[place].failed[1] = Some(self.add_class(plan, ClassKey { stage: Stage::Stuck, ..key }));
+                self.classes[place].failed[1] = Some(self.add_class(
+                    plan,
+                    ClassKey {
+                        stage: Stage::Stuck,
+                        ..key
+                    },
+                ));
             }
             return;
         };
@@ -275,18 +318,35 @@ impl Classes {
             None => policy.attempts,
         };
         self.classes[place].deliveries = Some(last - earlier);
-        for is_poison in [false, true].into_iter().filter(|&is_poison| kinds[usize::from(is_poison)]) {
-            let stage =
-                if last < policy.attempts { Stage::Waiting { deliveries: last, is_poison } } else { Stage::Poisoned };
-            self.classes[place].failed[usize::from(is_poison)] = Some(self.add_class(plan, ClassKey { stage, ..key }));
+        for is_poison in [false, true]
+            .into_iter()
+            .filter(|&is_poison| kinds[usize::from(is_poison)])
+        {
+            let stage = if last < policy.attempts {
+                Stage::Waiting {
+                    deliveries: last,
+                    is_poison,
+                }
+            } else {
+                Stage::Poisoned
+            };
+            self.classes[place].failed[usize::from(is_poison)] =
+                Some(self.add_class(plan, ClassKey { stage, ..key }));
         }
     }
 
     fn sort_into_levels(&mut self) {
         for queue in &mut self.queues {
             let mut levels = BTreeMap::<u8, Vec<usize>>::new();
-            for &class in queue.classes.iter().filter(|&&class| self.classes[class].key.stage.is_served()) {
-                levels.entry(self.classes[class].level).or_default().push(class);
+            for &class in queue
+                .classes
+                .iter()
+                .filter(|&&class| self.classes[class].key.stage.is_served())
+            {
+                levels
+                    .entry(self.classes[class].level)
+                    .or_default()
+                    .push(class);
             }
             queue.levels = levels.into_values().rev().collect();
         }
@@ -320,11 +380,18 @@ impl Classes {
             rank[queue] = place;
         }
         let mut labels: Vec<_> = (0..feeds.len()).collect();
-        for (queue, fed) in feeds.iter().enumerate().flat_map(|(queue, fed)| fed.iter().map(move |&fed| (queue, fed))) {
+        for (queue, fed) in feeds
+            .iter()
+            .enumerate()
+            .flat_map(|(queue, fed)| fed.iter().map(move |&fed| (queue, fed)))
+        {
             self.has_cycles |= rank[fed] <= rank[queue];
             let kept = labels[queue];
             let merged = labels[fed];
-            for label in labels.iter_mut().filter(|label| kept != merged && **label == merged) {
+            for label in labels
+                .iter_mut()
+                .filter(|label| kept != merged && **label == merged)
+            {
                 *label = kept;
             }
         }
@@ -339,21 +406,43 @@ impl Classes {
 
 fn level_of(plan: &Plan, flow: &Flow) -> u8 {
     let queue = &plan.layout.queues[plan.queue_of(flow)];
-    let by_default = plan.layout.aliases.get(&flow.queue).map_or(queue.defprty, |alias| alias.defprty);
-    if queue.msgdlvsq == Delivery::Fifo { queue.defprty } else { flow.priority.unwrap_or(by_default) }
+    let by_default = plan
+        .layout
+        .aliases
+        .get(&flow.queue)
+        .map_or(queue.defprty, |alias| alias.defprty);
+    if queue.msgdlvsq == Delivery::Fifo {
+        queue.defprty
+    } else {
+        flow.priority.unwrap_or(by_default)
+    }
 }
 
 fn lifetime_of(plan: &Plan, flow: &Flow) -> f64 {
     let queue_cap = expiry_cap(plan.layout.queues[plan.queue_of(flow)].capexpry);
-    let alias_cap = expiry_cap(plan.layout.aliases.get(&flow.queue).and_then(|alias| alias.capexpry));
-    let lifetime = [flow.expiry, queue_cap, alias_cap].into_iter().flatten().min();
+    let alias_cap = expiry_cap(
+        plan.layout
+            .aliases
+            .get(&flow.queue)
+            .and_then(|alias| alias.capexpry),
+    );
+    let lifetime = [flow.expiry, queue_cap, alias_cap]
+        .into_iter()
+        .flatten()
+        .min();
     lifetime.map_or(f64::INFINITY, |lifetime| lifetime.as_secs_f64())
 }
 
 fn refusal_of(plan: &Plan, flow: &Flow, opened_as: &QueueName) -> Option<Reason> {
     let (_, queue) = plan.layout.resolve(opened_as)?;
     let (_, structure) = plan.layout.structure_of(opened_as)?;
-    if !queue.put || plan.layout.aliases.get(opened_as).is_some_and(|alias| !alias.put) {
+    if !queue.put
+        || plan
+            .layout
+            .aliases
+            .get(opened_as)
+            .is_some_and(|alias| !alias.put)
+    {
         return Some(Reason::PutInhibited);
     }
     (flow.persistent && !structure.recover).then_some(Reason::PersistentNotAllowed)

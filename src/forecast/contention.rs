@@ -36,19 +36,37 @@ pub(super) struct LogLoad {
 }
 
 impl Pool {
-    pub const EMPTY: Self = Self { count: 0.0, member: 0, access: Access::Open, rate: 0.0, seconds: LEAST_SECONDS };
+    pub const EMPTY: Self = Self {
+        count: 0.0,
+        member: 0,
+        access: Access::Open,
+        rate: 0.0,
+        seconds: LEAST_SECONDS,
+    };
 
     /// How many of them can work.
     pub fn working(&self) -> f64 {
-        if self.access == Access::Open { self.count } else { 0.0 }
+        if self.access == Access::Open {
+            self.count
+        } else {
+            0.0
+        }
     }
 
     /// Works out `seconds`, and says by what share that moved. `is_regular` is for a fixed time between commits.
-    pub fn retime(&mut self, effort: Effort, is_regular: bool, log: &LogLoad, costs: &Costs) -> f64 {
+    pub fn retime(
+        &mut self,
+        effort: Effort,
+        is_regular: bool,
+        log: &LogLoad,
+        costs: &Costs,
+    ) -> f64 {
         let mut seconds = effort.seconds;
         if effort.forces > 0.0 {
             let force = log.force(effort.bytes_a_force(), costs);
-            let wait = self.wait(effort, force, is_regular, log).max(log.wait_for_backup(effort, force));
+            let wait = self
+                .wait(effort, force, is_regular, log)
+                .max(log.wait_for_backup(effort, force));
             seconds += effort.forces * (force + wait - effort.written_ahead(costs));
         }
         let before = std::mem::replace(&mut self.seconds, seconds.max(LEAST_SECONDS));
@@ -82,7 +100,10 @@ impl Pool {
 impl LogLoad {
     /// With no forces yet, each taking as long as it does under this load.
     pub fn emptied(&self) -> Self {
-        Self { shared_bytes: self.shared_bytes, ..Self::default() }
+        Self {
+            shared_bytes: self.shared_bytes,
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, forces_a_second: f64, bytes_a_force: f64, costs: &Costs) {
@@ -115,10 +136,16 @@ impl LogLoad {
     fn wait_for_backup(&self, effort: Effort, force: f64) -> f64 {
         let away = effort.seconds / effort.forces;
         let piece = self.piece_seconds;
-        if away < piece { piece - away } else { piece * piece / (piece + force).max(LEAST_SECONDS) / 2.0 }
+        if away < piece {
+            piece - away
+        } else {
+            piece * piece / (piece + force).max(LEAST_SECONDS) / 2.0
+        }
     }
 
     fn force(&self, bytes: f64, costs: &Costs) -> f64 {
-        costs.log_force((bytes + self.shared_bytes) as u64).as_secs_f64()
+        costs
+            .log_force((bytes + self.shared_bytes) as u64)
+            .as_secs_f64()
     }
 }

@@ -1,11 +1,6 @@
 //! Where amounts are a poor guide to what single messages would do, so that the engine should run them.
 
-use super::{
-    backlog::TRACE,
-    classes::Stage,
-    service::chance_of_waiting,
-    step::{Start, Step},
-};
+use super::{backlog::TRACE, classes::Stage, service::chance_of_waiting, start::Start, step::Step};
 
 /// Around this load, chance decides how deep a queue is, until it is this deep.
 const NEAR_SATURATION: std::ops::Range<f64> = 0.9..1.05;
@@ -44,17 +39,29 @@ pub(super) struct Doubts {
 
 impl Doubts {
     pub fn new(queues: usize) -> Self {
-        Self { all: Vec::new(), latest: vec![None; queues] }
+        Self {
+            all: Vec::new(),
+            latest: vec![None; queues],
+        }
     }
 
     pub fn note(&mut self, start: Start, step: &Step, until: f64) {
         for queue in 0..self.latest.len() {
-            let Some(cause) = cause(start, step, queue) else { continue };
+            let Some(cause) = cause(start, step, queue) else {
+                continue;
+            };
             match self.latest[queue].map(|place| &mut self.all[place]) {
-                Some(doubt) if doubt.until == start.now && doubt.cause == cause => doubt.until = until,
+                Some(doubt) if doubt.until == start.now && doubt.cause == cause => {
+                    doubt.until = until
+                }
                 _ => {
                     self.latest[queue] = Some(self.all.len());
-                    self.all.push(Doubt { queue, from: start.now, until, cause });
+                    self.all.push(Doubt {
+                        queue,
+                        from: start.now,
+                        until,
+                        cause,
+                    });
                 }
             }
         }
@@ -78,7 +85,10 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
         if class.key.stage == Stage::Stuck && movement.fed > 0.0 {
             return Some(Cause::Chance);
         }
-        if class.key.stage.is_served() && movement.arrived() > 0.0 && is_left_to_chance(start, step, place) {
+        if class.key.stage.is_served()
+            && movement.arrived() > 0.0
+            && is_left_to_chance(start, step, place)
+        {
             return Some(Cause::Chance);
         }
         // A server whose put is refused pauses, and what it passes on then depends on who comes first.
@@ -92,12 +102,15 @@ fn cause(start: Start, step: &Step, index: usize) -> Option<Cause> {
         if own.servers > 0.0 && class.next.is_some_and(is_full) {
             return Some(Cause::Chance);
         }
-        let is_flat_out =
-            own.is_behind || own.emptied_after > step.seconds() / 2.0 || NEAR_SATURATION.contains(&own.load);
+        let is_flat_out = own.is_behind
+            || own.emptied_after > step.seconds() / 2.0
+            || NEAR_SATURATION.contains(&own.load);
         if movement.served > 0.0 && is_flat_out && own.held_up_by.is_none() {
-            pace_error = pace_error.max(start.workload.service(place).share_at_log() / (1.0 - own.load).abs());
+            pace_error = pace_error
+                .max(start.workload.service(place).share_at_log() / (1.0 - own.load).abs());
         }
-        if let Some(producers) = (place < start.plan.flows.len()).then(|| start.workload.producers(place))
+        if let Some(producers) =
+            (place < start.plan.flows.len()).then(|| start.workload.producers(place))
             && movement.produced > 0.0
             && movement.admitted == 1.0
             && (producers.behind() > TRACE || producers.load() > NEAR_SATURATION.start)
@@ -117,7 +130,10 @@ fn is_beyond_amounts(start: Start, step: &Step, place: usize) -> bool {
     if !is_moved || step.class(place).arrived() == 0.0 && start.backlogs[place].is_empty() {
         return false;
     }
-    let is_served = queue.flows.iter().any(|&flow| start.plan.flows[flow].servers.highest() > 0);
+    let is_served = queue
+        .flows
+        .iter()
+        .any(|&flow| start.plan.flows[flow].servers.highest() > 0);
     let is_full = start.depth(class.queue) >= NEAR_SATURATION.start * queue.maxdepth
         || start.structures[class.structure].space().fullness() > FULL;
     is_served || is_full || class.lifetime.is_finite() && class.key.stage != Stage::Poisoned
@@ -153,6 +169,7 @@ fn is_left_to_chance(start: Start, step: &Step, place: usize) -> bool {
         return room <= 0.0;
     }
     let waits = chance_of_waiting(own.load, own.servers);
-    let expires = waits * (-(1.0 - own.load) * own.servers * class.lifetime / service.seconds()).exp();
+    let expires =
+        waits * (-(1.0 - own.load) * own.servers * class.lifetime / service.seconds()).exp();
     room <= 0.0 || waits * own.load.powf(room) > NOTICEABLE || expires > NOTICEABLE
 }

@@ -40,10 +40,19 @@ impl Call {
         conditions: &Conditions,
     ) -> Self {
         let log_bytes = persistent.then_some(mean_length + LogVolume::PUT as f64);
-        Self { is_put: true, log_bytes, ..Self::get(persistent, structure, in_syncpoint, conditions) }
+        Self {
+            is_put: true,
+            log_bytes,
+            ..Self::get(persistent, structure, in_syncpoint, conditions)
+        }
     }
 
-    pub fn get(persistent: bool, structure: usize, in_syncpoint: bool, conditions: &Conditions) -> Self {
+    pub fn get(
+        persistent: bool,
+        structure: usize,
+        in_syncpoint: bool,
+        conditions: &Conditions,
+    ) -> Self {
         Self {
             structure,
             is_duplexed: conditions.structures[structure].is_duplexed,
@@ -79,13 +88,24 @@ impl Effort {
     }
 
     /// One message's share of the commit of a unit that has these calls `batch` times.
-    fn of_commit<'a>(unit: impl Iterator<Item = &'a Call> + Clone, batch: f64, costs: &Costs) -> Self {
-        let mut whole = Self { units: 1.0, ..Self::default() };
+    fn of_commit<'a>(
+        unit: impl Iterator<Item = &'a Call> + Clone,
+        batch: f64,
+        costs: &Costs,
+    ) -> Self {
+        let mut whole = Self {
+            units: 1.0,
+            ..Self::default()
+        };
         let is_admin_duplexed = unit.clone().any(|call| call.is_admin_duplexed);
         whole.seconds += costs.update(is_admin_duplexed).as_secs_f64();
         for (place, call) in unit.clone().enumerate() {
             let mut further_entries = batch;
-            if !unit.clone().take(place).any(|earlier| earlier.shares_request_with(call)) {
+            if !unit
+                .clone()
+                .take(place)
+                .any(|earlier| earlier.shares_request_with(call))
+            {
                 whole.seconds += costs.update(call.is_duplexed).as_secs_f64();
                 further_entries -= 1.0;
             }
@@ -100,7 +120,10 @@ impl Effort {
     }
 
     pub fn pause(seconds: f64) -> Self {
-        Self { seconds, ..Self::default() }
+        Self {
+            seconds,
+            ..Self::default()
+        }
     }
 
     pub fn times(self, count: f64) -> Self {
@@ -125,7 +148,9 @@ impl Effort {
             return 0.0;
         }
         let while_putting = self.seconds / self.forces * (1.0 - threshold as f64 / bytes);
-        let all_but_the_end = costs.log_force(bytes as u64).saturating_sub(costs.log_force(threshold / 2));
+        let all_but_the_end = costs
+            .log_force(bytes as u64)
+            .saturating_sub(costs.log_force(threshold / 2));
         while_putting.min(all_but_the_end.as_secs_f64())
     }
 }

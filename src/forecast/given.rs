@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{classes::Classes, space::data_set_shares, timetables::Timetables};
+use super::{classes::Classes, space::Occupancy, space::data_set_shares, timetables::Timetables};
 use crate::{
     model::{conditions::Conditions, cost::Costs},
     scenario::plan::Plan,
@@ -26,16 +26,64 @@ impl Given {
         for (place, class) in classes.all().iter().enumerate() {
             classes_on[class.structure].push(place);
         }
-        let flows_on =
-            |classes: &[usize]| classes.iter().copied().filter(|&class| class < plan.flows.len()).collect::<Vec<_>>();
-        let data_set_shares = classes_on.iter().map(|classes| data_set_shares(&plan, &flows_on(classes))).collect();
+        let flows_on = |classes: &[usize]| {
+            classes
+                .iter()
+                .copied()
+                .filter(|&class| class < plan.flows.len())
+                .collect::<Vec<_>>()
+        };
+        let data_set_shares = classes_on
+            .iter()
+            .map(|classes| data_set_shares(&plan, &flows_on(classes)))
+            .collect();
         let timetables = Timetables::of(&plan);
-        Self { plan, classes, timetables, conditions, costs: costs.clone(), classes_on, data_set_shares }
+        Self {
+            plan,
+            classes,
+            timetables,
+            conditions,
+            costs: costs.clone(),
+            classes_on,
+            data_set_shares,
+        }
+    }
+
+    pub fn empty_structures(&self) -> Vec<Occupancy> {
+        let mut structures = Vec::new();
+        for (definition, shares) in self
+            .plan
+            .layout
+            .structures
+            .values()
+            .zip(&self.data_set_shares)
+        {
+            let largest_share = shares.iter().copied().fold(0.0, f64::max);
+            structures.push(Occupancy::new(
+                definition,
+                self.costs.control_storage,
+                largest_share,
+            ));
+        }
+        structures
     }
 
     pub fn inputs(&self) -> Inputs<'_> {
-        let Self { plan, classes, timetables, conditions, costs, .. } = self;
-        Inputs { plan, classes, timetables, conditions, costs }
+        let Self {
+            plan,
+            classes,
+            timetables,
+            conditions,
+            costs,
+            ..
+        } = self;
+        Inputs {
+            plan,
+            classes,
+            timetables,
+            conditions,
+            costs,
+        }
     }
 
     pub fn is_persistent(&self, class: usize) -> bool {
@@ -48,7 +96,10 @@ impl Given {
     }
 
     pub fn persistent_on(&self, structure: usize) -> impl Iterator<Item = usize> {
-        self.classes_on[structure].iter().copied().filter(|&class| self.is_persistent(class))
+        self.classes_on[structure]
+            .iter()
+            .copied()
+            .filter(|&class| self.is_persistent(class))
     }
 }
 

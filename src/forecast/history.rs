@@ -49,6 +49,16 @@ pub(crate) struct History {
     used_since: Vec<Vec<f64>>,
 }
 
+impl Totals {
+    pub(super) fn new(members: usize, structures: usize) -> Self {
+        Self {
+            logs: vec![0.0; members],
+            calls: 0.0,
+            structures: vec![StructureTotals::default(); structures],
+        }
+    }
+}
+
 impl History {
     pub(super) fn new(members: usize, structures: usize) -> Self {
         Self {
@@ -93,10 +103,17 @@ impl History {
 
     /// The bytes of each scheduled round of backups that counted, in order.
     pub fn rounds(&self) -> Vec<f64> {
-        let mut backups: Vec<_> =
-            self.backups.iter().flatten().filter_map(|one| Some((one.round?, one.bytes))).collect();
+        let mut backups: Vec<_> = self
+            .backups
+            .iter()
+            .flatten()
+            .filter_map(|one| Some((one.round?, one.bytes)))
+            .collect();
         backups.sort_by(|a, b| a.0.total_cmp(&b.0));
-        backups.chunk_by(|a, b| a.0 == b.0).map(|round| round.iter().map(|(_, bytes)| bytes).sum()).collect()
+        backups
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|round| round.iter().map(|(_, bytes)| bytes).sum())
+            .collect()
     }
 
     /// The most log that the members must keep between them, which is just before some backup counts.
@@ -106,8 +123,16 @@ impl History {
         };
         let mut most = 0.0_f64;
         for backups in &self.backups {
-            let ends = backups.iter().skip(1).map(|next| next.at).chain([f64::INFINITY]);
-            most = backups.iter().zip(ends).map(|(backup, until)| retained(backup, until)).fold(most, f64::max);
+            let ends = backups
+                .iter()
+                .skip(1)
+                .map(|next| next.at)
+                .chain([f64::INFINITY]);
+            most = backups
+                .iter()
+                .zip(ends)
+                .map(|(backup, until)| retained(backup, until))
+                .fold(most, f64::max);
         }
         most
     }
@@ -136,7 +161,10 @@ impl History {
         }
         let members = 0..self.used_since[structure].len();
         let logs = members.map(|member| self.at(time, |totals| totals.logs[member]));
-        (logs.collect(), self.at(time, |totals| totals.structures[structure].persistent_puts))
+        (
+            logs.collect(),
+            self.at(time, |totals| totals.structures[structure].persistent_puts),
+        )
     }
 
     /// What one pass for these structures reads at `time`. A backup that counts just then does not count yet.
@@ -146,35 +174,67 @@ impl History {
 
     /// The same if they fail at `time` and the pass starts after `wait`. Meanwhile the logs go on as they did in this
     /// history, except that each of the `silent` structures logs nothing for its number of seconds.
-    pub fn replay_after(&self, structures: &[usize], time: f64, wait: f64, silent: &[(usize, f64)]) -> Replay {
+    pub fn replay_after(
+        &self,
+        structures: &[usize],
+        time: f64,
+        wait: f64,
+        silent: &[(usize, f64)],
+    ) -> Replay {
         let mut unlogged = 0.0;
         for &(structure, seconds) in silent {
             let logged = |totals: &Totals| totals.structures[structure].logged;
             // A round that starts before the structure is back goes on without it.
-            let is_missed = |backup: &&Counted| backup.round.is_some_and(|round| round <= time + seconds + CLOSE_S);
-            let later = &self.backups[structure][self.backups[structure].partition_point(|backup| backup.at < time)..];
-            let seconds = later.iter().take_while(is_missed).map(|backup| backup.at - time).fold(seconds, f64::max);
+            let is_missed = |backup: &&Counted| {
+                backup
+                    .round
+                    .is_some_and(|round| round <= time + seconds + CLOSE_S)
+            };
+            let later = &self.backups[structure]
+                [self.backups[structure].partition_point(|backup| backup.at < time)..];
+            let seconds = later
+                .iter()
+                .take_while(is_missed)
+                .map(|backup| backup.at - time)
+                .fold(seconds, f64::max);
             unlogged += self.at(time + seconds.min(wait), logged) - self.at(time, logged);
         }
-        let going_on = if unlogged > 0.0 { (1.0 - unlogged / self.logged(time, time + wait)).max(0.0) } else { 1.0 };
+        let going_on = if unlogged > 0.0 {
+            (1.0 - unlogged / self.logged(time, time + wait)).max(0.0)
+        } else {
+            1.0
+        };
 
         let last = |structure: usize| self.last_backup(structure, time);
         let mut replay = Replay::default();
         for &structure in structures {
             let puts = self.at(time, |totals| totals.structures[structure].persistent_puts);
-            replay.backup_bytes += last(structure).map_or(0.0, |backup| backup.bytes).round() as u64;
-            replay.puts += (puts - last(structure).map_or(0.0, |backup| backup.puts_from)).round() as u64;
-            replay.messages += self.at(time, |totals| totals.structures[structure].held).round() as u64;
+            replay.backup_bytes +=
+                last(structure).map_or(0.0, |backup| backup.bytes).round() as u64;
+            replay.puts +=
+                (puts - last(structure).map_or(0.0, |backup| backup.puts_from)).round() as u64;
+            replay.messages += self
+                .at(time, |totals| totals.structures[structure].held)
+                .round() as u64;
         }
         for member in 0..self.totals.first().map_or(0, |totals| totals.logs.len()) {
-            if structures.iter().all(|&structure| self.used_since[structure][member] > time) {
+            if structures
+                .iter()
+                .all(|&structure| self.used_since[structure][member] > time)
+            {
                 continue;
             }
             let backups = || structures.iter().map(|&structure| last(structure));
-            let start = backups().map(|backup| backup.map_or(0.0, |backup| backup.logs_from[member]));
-            let copies: f64 = backups().flatten().filter(|backup| backup.member == member).map(|one| one.bytes).sum();
+            let start =
+                backups().map(|backup| backup.map_or(0.0, |backup| backup.logs_from[member]));
+            let copies: f64 = backups()
+                .flatten()
+                .filter(|backup| backup.member == member)
+                .map(|one| one.bytes)
+                .sum();
             let at_failure = self.at(time, |totals| totals.logs[member]);
-            let since = (self.at(time + wait, |totals| totals.logs[member]) - at_failure) * going_on;
+            let since =
+                (self.at(time + wait, |totals| totals.logs[member]) - at_failure) * going_on;
             let bytes = at_failure + since - start.fold(f64::INFINITY, f64::min) - copies;
             replay.log_bytes.push(bytes.round() as u64);
         }
@@ -189,8 +249,12 @@ impl History {
     /// Before any jump at that time. Outside the history, the nearest value holds.
     fn at(&self, time: f64, value: impl Fn(&Totals) -> f64) -> f64 {
         let later = self.times.partition_point(|&at| at < time);
-        let Some(after) = self.totals.get(later) else { return self.totals.last().map_or(0.0, value) };
-        let Some(earlier) = later.checked_sub(1) else { return value(after) };
+        let Some(after) = self.totals.get(later) else {
+            return self.totals.last().map_or(0.0, value);
+        };
+        let Some(earlier) = later.checked_sub(1) else {
+            return value(after);
+        };
         let share = (time - self.times[earlier]) / (self.times[later] - self.times[earlier]);
         let before = value(&self.totals[earlier]);
         before + (value(after) - before) * share

@@ -23,6 +23,9 @@ impl Members {
     }
 
     pub fn any_has_moved(&self) -> bool {
-        self.0.iter().enumerate().any(|(home, member)| member.is_some_and(|member| member != home))
+        self.0
+            .iter()
+            .enumerate()
+            .any(|(home, member)| member.is_some_and(|member| member != home))
     }
 }

@@ -67,7 +67,12 @@ impl Messages {
             while singles.len() as f64 + 0.5 < passed + cohort.messages {
                 let share = (singles.len() as f64 + 0.5 - passed) / cohort.messages;
                 let stamp = cohort.first.towards(cohort.last, share);
-                singles.push(Single { key, stamp, longest_kept: cohort.longest_kept, is_restored: cohort.is_restored });
+                singles.push(Single {
+                    key,
+                    stamp,
+                    longest_kept: cohort.longest_kept,
+                    is_restored: cohort.is_restored,
+                });
             }
             passed += cohort.messages;
         });
@@ -91,14 +96,25 @@ impl Messages {
             let expired = held.before(held.expired_by(now, class.lifetime)).messages;
             let tally = &mut self.tallies[class.key.flow];
             tally.expired += expired;
-            let left = if class.key.stage == Stage::Poisoned { &mut tally.poisoned } else { &mut tally.remaining };
+            let left = if class.key.stage == Stage::Poisoned {
+                &mut tally.poisoned
+            } else {
+                &mut tally.remaining
+            };
             *left += held.total().messages - expired;
         }
         self.tallies
     }
 
     /// Makes the moves of a step that starts at `now`.
-    pub fn apply(&mut self, step: &Step, now: f64, inputs: Inputs, workload: &mut Workload, totals: &mut Totals) {
+    pub fn apply(
+        &mut self,
+        step: &Step,
+        now: f64,
+        inputs: Inputs,
+        workload: &mut Workload,
+        totals: &mut Totals,
+    ) {
         for &queue in inputs.classes.upstream_first() {
             for &place in &inputs.classes.queues()[queue].classes {
                 let stamps = match place < inputs.plan.flows.len() {
@@ -127,8 +143,17 @@ impl Messages {
         let tally = &mut self.tallies[flow];
         let producers = workload.producers_mut(flow);
         let stamp = |put: f64, behind: f64| {
-            let due = if behind > 0.0 { inputs.timetables.due_of(flow, behind, put) } else { put };
-            Stamp { put, born: put, due, chain_due: due }
+            let due = if behind > 0.0 {
+                inputs.timetables.due_of(flow, behind, put)
+            } else {
+                put
+            };
+            Stamp {
+                put,
+                born: put,
+                due,
+                chain_due: due,
+            }
         };
         let first = stamp(now, producers.behind());
         let effort = producers.effort();
@@ -138,7 +163,11 @@ impl Messages {
             totals.calls += puts.refused;
             tally.calls[2] += puts.made * effort.commits;
             tally.put_units += puts.made * effort.units;
-            tally.reject(puts.reason.unwrap_or(step.lack_of_room(class.queue, flow)), puts.refused, now);
+            tally.reject(
+                puts.reason.unwrap_or(step.lack_of_room(class.queue, flow)),
+                puts.refused,
+                now,
+            );
         });
         let last = stamp(end, producers.behind());
         if producers.behind() > 0.0 {
@@ -154,7 +183,12 @@ impl Messages {
         // Round a cycle of queues they are from the step before, and only the waits in them still hold.
         let moved = |stamp: Stamp, put: f64| {
             let later = put - stamp.put;
-            Stamp { put, born: stamp.born + later, due: stamp.due + later, chain_due: stamp.chain_due + later }
+            Stamp {
+                put,
+                born: stamp.born + later,
+                due: stamp.due + later,
+                chain_due: stamp.chain_due + later,
+            }
         };
         [moved(*first, now), moved(*last, end)]
     }
@@ -175,7 +209,14 @@ impl Messages {
         }
         let longest_kept = workload.longest_kept(class.structure);
         let each = workload.each(place);
-        self.backlogs[place].add(Cohort { messages, each, longest_kept, first, last, is_restored: false });
+        self.backlogs[place].add(Cohort {
+            messages,
+            each,
+            longest_kept,
+            first,
+            last,
+            is_restored: false,
+        });
         totals.calls += messages;
         if inputs.plan.flows[class.key.flow].persistent && class.key.stage != Stage::Stuck {
             totals.structures[class.structure].persistent_puts += messages;
@@ -217,7 +258,8 @@ impl Messages {
         let mut logged = movement.served * service.current().log_bytes;
         if inputs.plan.flows[class.key.flow].persistent {
             // A get logs together all that it has passed over.
-            logged += expired * LogVolume::REMOVAL as f64 + expired.min(movement.served) * LogVolume::SYNCPOINT as f64;
+            logged += expired * LogVolume::REMOVAL as f64
+                + expired.min(movement.served) * LogVolume::SYNCPOINT as f64;
         }
         totals.structures[class.structure].logged += logged;
         totals.calls += movement.served * service.outcome().deliveries;
@@ -242,11 +284,19 @@ impl Messages {
 
     /// `ends` has the first and the last message that were served, each with when that was.
     fn feed(&mut self, class: &Class, amounts: [f64; 3], ends: [(Stamp, f64); 2], inputs: Inputs) {
-        for (target, amount) in [class.next, class.failed[0], class.failed[1]].into_iter().zip(amounts) {
-            let Some(target) = target.filter(|&target| amount > self.feeding[target].0) else { continue };
+        for (target, amount) in [class.next, class.failed[0], class.failed[1]]
+            .into_iter()
+            .zip(amounts)
+        {
+            let Some(target) = target.filter(|&target| amount > self.feeding[target].0) else {
+                continue;
+            };
             let is_new = inputs.classes.all()[target].key.stage == Stage::Fresh;
             let stamps = ends.map(|(stamp, put)| match is_new {
-                true => Stamp { chain_due: stamp.chain_due, ..Stamp::at(put) },
+                true => Stamp {
+                    chain_due: stamp.chain_due,
+                    ..Stamp::at(put)
+                },
                 false => Stamp { put, ..stamp },
             });
             self.feeding[target] = (amount, stamps);
@@ -267,7 +317,11 @@ impl Messages {
         let service = workload.service(place);
         let outcome = service.outcome();
         let consumed = movement.served * outcome.succeeds;
-        let dropped = if class.next.is_some() && service.drops() { consumed - movement.passed_on[0] } else { 0.0 };
+        let dropped = if class.next.is_some() && service.drops() {
+            consumed - movement.passed_on[0]
+        } else {
+            0.0
+        };
         // It was served alive, however long the step was.
         let ends = ends.map(|(stamp, served)| (stamp, served.min(stamp.born + class.lifetime)));
 
@@ -279,11 +333,16 @@ impl Messages {
         tally.get_units += movement.served * service.current().units;
         tally.empty_gets += movement.served * service.goes_idle();
         tally.failed_attempts += movement.served * (outcome.deliveries - outcome.succeeds);
-        tally.redelivered += movement.served * (outcome.deliveries - f64::from(stage == Stage::Fresh));
+        tally.redelivered +=
+            movement.served * (outcome.deliveries - f64::from(stage == Stage::Fresh));
         tally.handling_seconds = service.seconds();
-        tally.latency.add(consumed - dropped, ends, |stamp, served| served - stamp.due);
+        tally
+            .latency
+            .add(consumed - dropped, ends, |stamp, served| served - stamp.due);
         if head != flow && class.next.is_none() {
-            self.tallies[head].end_to_end.add(consumed, ends, |stamp, served| served - stamp.chain_due);
+            self.tallies[head]
+                .end_to_end
+                .add(consumed, ends, |stamp, served| served - stamp.chain_due);
         }
         if let Some(next) = class.next.filter(|_| dropped > 0.0) {
             self.tallies[head].unanswered += dropped;
@@ -292,16 +351,30 @@ impl Messages {
     }
 
     /// Servers that cannot get past a message go on trying, with a pause each time.
-    fn count_vain_attempts(&mut self, index: usize, step: &Step, now: f64, inputs: Inputs, workload: &Workload) {
+    fn count_vain_attempts(
+        &mut self,
+        index: usize,
+        step: &Step,
+        now: f64,
+        inputs: Inputs,
+        workload: &Workload,
+    ) {
         let classes = inputs.classes.all();
         let queue = step.queue(index);
         let attempts = |servers: f64, flow: usize| {
-            let attempt = inputs.plan.flows[flow].service.mean() + RETRY_EVERY + 4 * inputs.costs.request;
+            let attempt =
+                inputs.plan.flows[flow].service.mean() + RETRY_EVERY + 4 * inputs.costs.request;
             servers * step.seconds() / attempt.as_secs_f64()
         };
         let mut own = inputs.classes.queues()[index].classes.iter().copied();
-        let is_stuck = |&place: &usize| classes[place].key.stage == Stage::Stuck && !self.backlogs[place].is_empty();
-        if let Some(flow) = own.clone().find(is_stuck).map(|place| classes[place].key.flow) {
+        let is_stuck = |&place: &usize| {
+            classes[place].key.stage == Stage::Stuck && !self.backlogs[place].is_empty()
+        };
+        if let Some(flow) = own
+            .clone()
+            .find(is_stuck)
+            .map(|place| classes[place].key.flow)
+        {
             let failed = attempts(workload.working_servers(index) - queue.servers, flow);
             self.tallies[flow].failed_attempts += failed;
             self.tallies[flow].redelivered += failed;
@@ -316,12 +389,21 @@ impl Messages {
         }
     }
 
-    fn reject_passing_on(&mut self, target: usize, attempts: f64, at: f64, step: &Step, inputs: Inputs) {
+    fn reject_passing_on(
+        &mut self,
+        target: usize,
+        attempts: f64,
+        at: f64,
+        step: &Step,
+        inputs: Inputs,
+    ) {
         let class = &inputs.classes.all()[target];
         let reason: Reason = match inputs.conditions.best_access(class.structure) {
             Access::Paused => return,
             Access::Refused(reason) => reason,
-            Access::Open => class.refusal.unwrap_or(step.lack_of_room(class.queue, target)),
+            Access::Open => class
+                .refusal
+                .unwrap_or(step.lack_of_room(class.queue, target)),
         };
         self.tallies[class.key.flow].reject(reason, attempts, at);
     }

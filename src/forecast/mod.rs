@@ -10,11 +10,15 @@ mod classes;
 mod contention;
 mod doubts;
 mod effort;
+mod exchange;
 mod given;
 mod history;
+mod holdings;
 mod members;
 mod messages;
+mod movement;
 mod outlook;
+mod pace;
 mod producers;
 mod progress;
 mod run;
@@ -22,6 +26,7 @@ mod samples;
 mod scene;
 mod service;
 mod space;
+mod start;
 mod step;
 mod tally;
 mod timetables;
@@ -32,10 +37,11 @@ pub(crate) use self::{
     backlog::{Amount, Stamp},
     classes::{ClassKey, Stage},
     doubts::Cause,
+    exchange::Engine,
     history::History,
     messages::Single,
     outlook::{OccurrenceKind, Outlook},
-    run::{Engine, Forecast},
+    run::Forecast,
     space::{Limit, filled},
     tally::{Tally, Waits},
 };

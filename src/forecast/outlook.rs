@@ -48,7 +48,10 @@ pub(crate) struct QueueRecord {
 impl QueueRecord {
     /// When its servers first found it empty from `time` on.
     pub fn caught_up_after(&self, time: f64) -> Option<f64> {
-        self.idle.iter().find(|[_, until]| *until > time).map(|[from, _]| from.max(time))
+        self.idle
+            .iter()
+            .find(|[_, until]| *until > time)
+            .map(|[from, _]| from.max(time))
     }
 
     pub(super) fn note_idle(&mut self, from: f64, until: f64) {
@@ -102,7 +105,8 @@ impl Records {
         for (record, held) in self.queues.iter_mut().zip(held) {
             record.peak_depth = record.peak_depth.max(held.messages);
         }
-        for (StructureRecord { peak, .. }, structure) in self.structures.iter_mut().zip(structures) {
+        for (StructureRecord { peak, .. }, structure) in self.structures.iter_mut().zip(structures)
+        {
             peak.messages = peak.messages.max(structure.used().messages);
             peak.elements = peak.elements.max(structure.used().elements);
             peak.data_set_bytes = peak.data_set_bytes.max(structure.busiest_data_set_bytes());
@@ -120,17 +124,32 @@ impl Records {
         structures: &[Occupancy],
     ) {
         // What had room at the start was full once it had taken the puts that it admitted.
-        let when = |room: f64, admitted: f64| if room < LEAST_ROOM { now } else { now + admitted * step.seconds() };
+        let when = |room: f64, admitted: f64| {
+            if room < LEAST_ROOM {
+                now
+            } else {
+                now + admitted * step.seconds()
+            }
+        };
         for (queue, record) in self.queues.iter_mut().enumerate() {
             if step.is_at_maxdepth(queue) {
                 let room = classes.queues()[queue].maxdepth - before[queue].messages;
-                record.first_at_maxdepth.get_or_insert(when(room, step.admitted_to_queue(queue)));
+                record
+                    .first_at_maxdepth
+                    .get_or_insert(when(room, step.admitted_to_queue(queue)));
             }
         }
         for (structure, record) in self.structures.iter_mut().enumerate() {
-            if let Some(limit) = step.shortage(structure).filter(|_| record.first_full.is_none()) {
-                let at = when(structures[structure].free(limit), step.admitted_to_structure(structure, limit));
-                let own = (0..held.len()).filter(|&queue| classes.queues()[queue].structure == structure);
+            if let Some(limit) = step
+                .shortage(structure)
+                .filter(|_| record.first_full.is_none())
+            {
+                let at = when(
+                    structures[structure].free(limit),
+                    step.admitted_to_structure(structure, limit),
+                );
+                let own =
+                    (0..held.len()).filter(|&queue| classes.queues()[queue].structure == structure);
                 let queue = own.max_by(|&a, &b| limit.of(held[a]).total_cmp(&limit.of(held[b])));
                 record.first_full = queue.map(|queue| Full { at, limit, queue });
             }

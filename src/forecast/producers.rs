@@ -66,8 +66,21 @@ impl Producers {
     }
 
     /// `data_seconds` is what the data adds to a put.
-    pub fn price(&mut self, flow: &Flow, structure: usize, data_seconds: f64, conditions: &Conditions, costs: &Costs) {
-        let put = Call::put(flow.size.mean(), flow.persistent, structure, flow.puts_under_syncpoint(), conditions);
+    pub fn price(
+        &mut self,
+        flow: &Flow,
+        structure: usize,
+        data_seconds: f64,
+        conditions: &Conditions,
+        costs: &Costs,
+    ) {
+        let put = Call::put(
+            flow.size.mean(),
+            flow.persistent,
+            structure,
+            flow.puts_under_syncpoint(),
+            conditions,
+        );
         self.effort = Effort::of(&[put], flow.batch.into(), costs);
         self.effort.seconds += data_seconds;
         self.refusal_seconds = costs.request.as_secs_f64();
@@ -82,10 +95,17 @@ impl Producers {
         members: &Members,
         conditions: &Conditions,
     ) {
-        let needs_data_set = flow.size.0.iter().all(|&(length, _)| length > MAX_IN_FACILITY_BYTES);
+        let needs_data_set = flow
+            .size
+            .0
+            .iter()
+            .all(|&(length, _)| length > MAX_IN_FACILITY_BYTES);
         for (home, pool) in self.pools.iter_mut().enumerate() {
             members.connect(pool, home, structure, conditions);
-            let is_without = needs_data_set && conditions.structures[structure].failed_data_sets.contains(pool.member);
+            let is_without = needs_data_set
+                && conditions.structures[structure]
+                    .failed_data_sets
+                    .contains(pool.member);
             if let Some(reason) = refusal.or(is_without.then_some(Reason::DataSetNotAvailable))
                 && pool.access == Access::Open
             {
@@ -112,7 +132,9 @@ impl Producers {
     }
 
     pub fn longest_lag(&self) -> f64 {
-        (0..self.pools.len()).map(|home| self.lag_of(home)).fold(0.0, f64::max)
+        (0..self.pools.len())
+            .map(|home| self.lag_of(home))
+            .fold(0.0, f64::max)
     }
 
     pub fn add_behind(&mut self, home: usize, messages: f64) {
@@ -125,23 +147,34 @@ impl Producers {
 
     /// The share of their time that the busiest need, to put what is due.
     pub fn load(&self) -> f64 {
-        self.pools().map(|pool| self.rate / self.count * pool.seconds).fold(0.0, f64::max)
+        self.pools()
+            .map(|pool| self.rate / self.count * pool.seconds)
+            .fold(0.0, f64::max)
     }
 
     /// The share of their time that the slowest spend at the log.
     pub fn share_at_log(&self) -> f64 {
-        self.pools().map(|pool| 1.0 - self.effort.seconds / pool.seconds).fold(0.0, f64::max)
+        self.pools()
+            .map(|pool| 1.0 - self.effort.seconds / pool.seconds)
+            .fold(0.0, f64::max)
     }
 
     /// The puts that they would try in `seconds`.
     pub fn offered(&self, seconds: f64) -> f64 {
-        (0..self.pools.len()).map(|home| self.offered_by(home, seconds)).sum()
+        (0..self.pools.len())
+            .map(|home| self.offered_by(home, seconds))
+            .sum()
     }
 
     /// How long until a pool that is behind has caught up, if `admitted` is the share of its puts that succeed.
     pub fn time_to_catch_up(&self, admitted: f64) -> f64 {
         let mut soonest = f64::INFINITY;
-        for (pool, behind) in self.pools.iter().zip(&self.behind).filter(|(_, behind)| **behind > TRACE) {
+        for (pool, behind) in self
+            .pools
+            .iter()
+            .zip(&self.behind)
+            .filter(|(_, behind)| **behind > TRACE)
+        {
             let cleared = pool.working() / pool.seconds * if self.retries { admitted } else { 1.0 };
             let gain = cleared - self.rate * pool.count / self.count;
             if gain > 0.0 {
@@ -182,7 +215,10 @@ impl Producers {
             let (reason, mut refused) = match pool.access {
                 Access::Open => (None, offered - made),
                 Access::Paused => (None, 0.0),
-                Access::Refused(reason) => (Some(reason), waiting.min(pool.count * seconds / self.refusal_seconds)),
+                Access::Refused(reason) => (
+                    Some(reason),
+                    waiting.min(pool.count * seconds / self.refusal_seconds),
+                ),
             };
             let after = waiting - made - if self.retries { 0.0 } else { refused };
             if self.retries && refused > 0.0 {
@@ -190,7 +226,12 @@ impl Producers {
                 refused = attempts * self.held_up(pool.count, before, after);
             }
             self.behind[home] = if after > TRACE { after } else { 0.0 };
-            visit(Puts { member: pool.member, made, refused, reason });
+            visit(Puts {
+                member: pool.member,
+                made,
+                refused,
+                reason,
+            });
         }
     }
 
@@ -206,7 +247,9 @@ impl Producers {
         let high = (before.max(after) / count).max(low + 1e-6);
         let idle = match self.arrivals {
             Arrivals::Poisson => (-low).exp() - (-high).exp(),
-            Arrivals::Steady => ((1.0 - low).max(0.0).powi(2) - (1.0 - high).max(0.0).powi(2)) / 2.0,
+            Arrivals::Steady => {
+                ((1.0 - low).max(0.0).powi(2) - (1.0 - high).max(0.0).powi(2)) / 2.0
+            }
         };
         count * (1.0 - idle / (high - low))
     }

@@ -1,6 +1,6 @@
 //! Which queues are keeping up, and which have yet to catch up after a change in the conditions.
 
-use super::step::{Start, Step};
+use super::{start::Start, step::Step};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
@@ -25,25 +25,45 @@ impl Progress {
     }
 
     pub fn upset_all(&mut self) {
-        for standing in self.0.iter_mut().filter(|standing| !matches!(standing, Standing::Upset { .. })) {
-            *standing = Standing::Upset { was_behind: *standing == Standing::Behind };
+        for standing in self
+            .0
+            .iter_mut()
+            .filter(|standing| !matches!(standing, Standing::Upset { .. }))
+        {
+            *standing = Standing::Upset {
+                was_behind: *standing == Standing::Behind,
+            };
         }
     }
 
     /// Tells `found_empty` of each queue whose servers have caught up in a step, and when. Gives the time until which
     /// some queue was still upset, if one was.
-    pub fn follow(&mut self, start: Start, step: &Step, mut found_empty: impl FnMut(usize, f64)) -> Option<f64> {
+    pub fn follow(
+        &mut self,
+        start: Start,
+        step: &Step,
+        mut found_empty: impl FnMut(usize, f64),
+    ) -> Option<f64> {
         let mut upset_for = None;
         // By queue: how long the steps before it took to catch up.
         let mut fed_for = vec![0.0_f64; self.0.len()];
         for &index in start.classes.upstream_first() {
             let queue = &start.classes.queues()[index];
             let own = step.queue(index);
-            let mut behind_for = if own.is_behind { f64::INFINITY } else { own.emptied_after };
-            for &flow in queue.classes.iter().filter(|&&class| class < start.plan.flows.len()) {
+            let mut behind_for = if own.is_behind {
+                f64::INFINITY
+            } else {
+                own.emptied_after
+            };
+            for &flow in queue
+                .classes
+                .iter()
+                .filter(|&&class| class < start.plan.flows.len())
+            {
                 let producers = start.workload.producers(flow);
                 if producers.behind() > 0.0 {
-                    behind_for = behind_for.max(producers.time_to_catch_up(step.class(flow).admitted));
+                    behind_for =
+                        behind_for.max(producers.time_to_catch_up(step.class(flow).admitted));
                 } else if producers.load() > 1.0 {
                     behind_for = f64::INFINITY;
                 }
@@ -52,7 +72,11 @@ impl Progress {
             if has_caught_up && own.servers > 0.0 {
                 let after = behind_for.max(fed_for[index]);
                 found_empty(index, start.now + after);
-                for target in queue.classes.iter().flat_map(|&class| start.classes.all()[class].next) {
+                for target in queue
+                    .classes
+                    .iter()
+                    .flat_map(|&class| start.classes.all()[class].next)
+                {
                     let fed = start.classes.all()[target].queue;
                     fed_for[fed] = fed_for[fed].max(after);
                 }
@@ -71,7 +95,11 @@ impl Progress {
                     continue;
                 }
             }
-            self.0[index] = if has_caught_up { Standing::KeepingUp } else { Standing::Behind };
+            self.0[index] = if has_caught_up {
+                Standing::KeepingUp
+            } else {
+                Standing::Behind
+            };
         }
         upset_for.map(|seconds| start.now + seconds)
     }

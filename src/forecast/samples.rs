@@ -19,11 +19,16 @@ pub(super) struct Samples {
 
 impl Samples {
     pub fn at(times: Vec<f64>) -> Self {
-        Self { times, taken: Vec::new() }
+        Self {
+            times,
+            taken: Vec::new(),
+        }
     }
 
     pub fn is_due_by(&self, time: f64) -> bool {
-        self.times.get(self.taken.len()).is_some_and(|&next| next <= time)
+        self.times
+            .get(self.taken.len())
+            .is_some_and(|&next| next <= time)
     }
 
     /// Takes those that fall in a step, from the states at its ends.
@@ -31,7 +36,11 @@ impl Samples {
         while self.is_due_by(until) {
             let share = ((self.times[self.taken.len()] - from) / (until - from)).clamp(0.0, 1.0);
             let between = |before: &[f64], after: &[f64]| {
-                before.iter().zip(after).map(|(before, after)| before + (after - before) * share).collect()
+                before
+                    .iter()
+                    .zip(after)
+                    .map(|(before, after)| before + (after - before) * share)
+                    .collect()
             };
             self.taken.push(Sample {
                 completions: between(&before.completions, &after.completions),

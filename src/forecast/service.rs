@@ -60,14 +60,31 @@ impl Service {
         for (own, pool) in self.pools.iter_mut().zip(servers) {
             // Servers that have just begun have no time of their own yet, and none is faster than on an idle log.
             let seconds = own.seconds.max(self.alone);
-            *own = Pool { rate: own.rate.min(pool.count / seconds), seconds, ..*pool };
+            *own = Pool {
+                rate: own.rate.min(pool.count / seconds),
+                seconds,
+                ..*pool
+            };
         }
         self.seconds = self.seconds.max(self.alone);
     }
 
     /// `fails` is the share of its flow's attempts that fail now. `each` is what a message of each class now takes.
-    pub fn price(&mut self, class: &Class, fails: f64, is_watched: bool, inputs: Inputs, each: &[Amount]) {
-        let Inputs { plan, classes, conditions, costs, .. } = inputs;
+    pub fn price(
+        &mut self,
+        class: &Class,
+        fails: f64,
+        is_watched: bool,
+        inputs: Inputs,
+        each: &[Amount],
+    ) {
+        let Inputs {
+            plan,
+            classes,
+            conditions,
+            costs,
+            ..
+        } = inputs;
         let flow = &plan.flows[class.key.flow];
         let put_of = |target: usize, in_syncpoint: bool| {
             let target = &classes.all()[target];
@@ -85,20 +102,42 @@ impl Service {
         let in_syncpoint = is_moved || flow.syncpoint.unwrap_or(flow.persistent || is_watched);
         let get = Call::get(flow.persistent, class.structure, in_syncpoint, conditions);
         self.outcome = outcome(class, if is_moved { 0.0 } else { fails }, flow.poison);
-        self.calls = [get].into_iter().chain(class.next.map(|next| put_of(next, in_syncpoint))).collect();
+        self.calls = [get]
+            .into_iter()
+            .chain(class.next.map(|next| put_of(next, in_syncpoint)))
+            .collect();
         self.batch = if is_moved { 1.0 } else { flow.batch.into() };
-        self.burst = if flow.puts_under_syncpoint() && class.key.head == class.key.flow { self.batch } else { 1.0 };
+        self.burst = if flow.puts_under_syncpoint() && class.key.head == class.key.flow {
+            self.batch
+        } else {
+            1.0
+        };
         self.is_regular = matches!(flow.service, plan::Service::Fixed(_));
         self.is_random = !self.is_regular || flow.arrivals == Arrivals::Poisson || fails > 0.0;
-        self.drops =
-            !in_syncpoint && flow.next.is_some_and(|next| plan.flows[next].when_rejected == WhenRejected::Drop);
+        self.drops = !in_syncpoint
+            && flow
+                .next
+                .is_some_and(|next| plan.flows[next].when_rejected == WhenRejected::Drop);
 
-        let Outcome { deliveries, succeeds, fails } = self.outcome;
-        let service = if is_moved { 0.0 } else { flow.service.mean().as_secs_f64() };
+        let Outcome {
+            deliveries,
+            succeeds,
+            fails,
+        } = self.outcome;
+        let service = if is_moved {
+            0.0
+        } else {
+            flow.service.mean().as_secs_f64()
+        };
         let next_data = class.next.map_or(0.0, |next| each[next].data_seconds);
         self.beside = Effort::pause(deliveries * service + succeeds * next_data);
         let mut backed_out = deliveries - succeeds;
-        for (target, share) in class.failed.into_iter().zip(fails).filter(|_| class.deliveries.is_some()) {
+        for (target, share) in class
+            .failed
+            .into_iter()
+            .zip(fails)
+            .filter(|_| class.deliveries.is_some())
+        {
             let Some(target) = target else { continue };
             let mut moving = Effort::of(&[get, put_of(target, true)], 1.0, costs);
             moving.seconds += costs.request.as_secs_f64() + each[target].data_seconds;
@@ -107,18 +146,26 @@ impl Service {
             self.beside += moving.times(share);
             backed_out -= share;
         }
-        let pause = if class.deliveries.is_some() { 0.0 } else { RETRY_EVERY.as_secs_f64() };
-        self.beside += Effort::pause(Effort::of(&[get], 1.0, costs).seconds + pause).times(backed_out.max(0.0));
+        let pause = if class.deliveries.is_some() {
+            0.0
+        } else {
+            RETRY_EVERY.as_secs_f64()
+        };
+        self.beside += Effort::pause(Effort::of(&[get], 1.0, costs).seconds + pause)
+            .times(backed_out.max(0.0));
         self.busy = self.effort(self.batch, costs);
         self.current = self.busy;
         self.alone = self.busy.seconds;
         if self.busy.forces > 0.0 {
-            let force = costs.log_force(self.busy.bytes_a_force() as u64).as_secs_f64();
+            let force = costs
+                .log_force(self.busy.bytes_a_force() as u64)
+                .as_secs_f64();
             self.alone += self.busy.forces * (force - self.busy.written_ahead(costs));
         }
         if is_moved {
             // The broker opens both queues for each message, and moves one at a time.
-            let force = costs.log_force(self.busy.log_bytes as u64).as_secs_f64() * self.busy.forces;
+            let force =
+                costs.log_force(self.busy.log_bytes as u64).as_secs_f64() * self.busy.forces;
             self.seconds = self.busy.seconds + force + 2.0 * costs.request.as_secs_f64();
         }
     }
@@ -155,7 +202,8 @@ impl Service {
     /// Each member that its servers are on, with the share of the messages that they take.
     pub fn shares(&self) -> impl Iterator<Item = (usize, f64)> {
         let capacity = self.capacity();
-        self.pools().map(move |pool| (pool.member, pool.count / pool.seconds / capacity))
+        self.pools()
+            .map(move |pool| (pool.member, pool.count / pool.seconds / capacity))
     }
 
     /// The share of its servers' time that they spend at the log.
@@ -166,8 +214,16 @@ impl Service {
     /// Works out how full the batches are, when the queue's arrivals keep its servers this busy.
     pub fn fill_batches(&mut self, load: f64, is_behind: bool, costs: &Costs) {
         let servers: f64 = self.pools().map(|pool| pool.count).sum();
-        let finds_more = if self.is_random { chance_of_waiting(load.min(BUSIEST), servers) } else { 0.0 };
-        self.goes_idle = if is_behind { 0.0 } else { (1.0 - finds_more) / (self.burst / servers).max(1.0) };
+        let finds_more = if self.is_random {
+            chance_of_waiting(load.min(BUSIEST), servers)
+        } else {
+            0.0
+        };
+        self.goes_idle = if is_behind {
+            0.0
+        } else {
+            (1.0 - finds_more) / (self.burst / servers).max(1.0)
+        };
         if self.batch == 1.0 {
             return;
         }
@@ -176,9 +232,20 @@ impl Service {
         let at_log = self.seconds - self.busy.seconds;
         let load = load * (unbatched.seconds + at_log.max(unbatched.forces * force)) / self.seconds;
         // A batch ends when its server finds the queue empty.
-        let goes_on = if self.is_random || load >= 1.0 { chance_of_waiting(load.min(BUSIEST), servers) } else { 0.0 };
+        let goes_on = if self.is_random || load >= 1.0 {
+            chance_of_waiting(load.min(BUSIEST), servers)
+        } else {
+            0.0
+        };
         let mean = (self.burst / servers).max(1.0) / (1.0 - goes_on);
-        self.current = self.effort(if is_behind { self.batch } else { mean.min(self.batch) }, costs);
+        self.current = self.effort(
+            if is_behind {
+                self.batch
+            } else {
+                mean.min(self.batch)
+            },
+            costs,
+        );
     }
 
     /// Moves its servers' rates by `weight` towards serving `rate` messages a second between them.

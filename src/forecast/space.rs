@@ -54,7 +54,11 @@ pub(super) fn amount_of(
 ) -> Amount {
     let mut mean = Amount::default();
     for (length, share) in mixture {
-        let mut one = Amount { messages: 1.0, elements: elements(length).into(), ..Amount::default() };
+        let mut one = Amount {
+            messages: 1.0,
+            elements: elements(length).into(),
+            ..Amount::default()
+        };
         one.data_seconds = costs.data(Residence::FACILITY, length).as_secs_f64();
         if let Some(medium) = definition.offloads_to().filter(|_| length > longest_kept) {
             let residence = Residence::of(medium, 0);
@@ -82,18 +86,40 @@ pub(super) fn data_set_shares(plan: &Plan, flows: &[usize]) -> Vec<f64> {
     }
     let total: f64 = shares.iter().sum();
     let even = |member: usize| f64::from(plan.works(member)) / plan.working_members() as f64;
-    (0..shares.len()).map(|member| if total > 0.0 { shares[member] / total } else { even(member) }).collect()
+    (0..shares.len())
+        .map(|member| {
+            if total > 0.0 {
+                shares[member] / total
+            } else {
+                even(member)
+            }
+        })
+        .collect()
 }
 
 /// What a structure holds when messages of a mixture of lengths have filled it, slowly enough for it to alter itself.
-pub(crate) fn filled(definition: &StructureDefinition, control: ControlStorage, mixture: &[(u32, f64)]) -> Amount {
+pub(crate) fn filled(
+    definition: &StructureDefinition,
+    control: ControlStorage,
+    mixture: &[(u32, f64)],
+) -> Amount {
     let mut occupancy = Occupancy::new(definition, control, 1.0);
     let costs = Costs::default();
     loop {
-        let each = amount_of(mixture.iter().copied(), occupancy.longest_kept(), definition, &costs);
-        let fitting = Limit::ALL.into_iter().map(|limit| occupancy.free(limit) / limit.of(each));
+        let each = amount_of(
+            mixture.iter().copied(),
+            occupancy.longest_kept(),
+            definition,
+            &costs,
+        );
+        let fitting = Limit::ALL
+            .into_iter()
+            .map(|limit| occupancy.free(limit) / limit.of(each));
         let fitting = fitting.fold(f64::INFINITY, f64::min).max(0.0);
-        let messages = occupancy.time_to_turn(each).min(occupancy.altering_time(each)).max(1.0);
+        let messages = occupancy
+            .time_to_turn(each)
+            .min(occupancy.altering_time(each))
+            .max(1.0);
         let mut used = occupancy.used;
         used += each * messages.min(fitting);
         occupancy.set_used(used);
@@ -101,15 +127,27 @@ pub(crate) fn filled(definition: &StructureDefinition, control: ControlStorage, 
             return used;
         }
         if definition.allowautoalt && occupancy.is_past_threshold() {
-            occupancy.space.alter(definition.fullthreshold, definition.size);
+            occupancy
+                .space
+                .alter(definition.fullthreshold, definition.size);
         }
     }
 }
 
 impl Occupancy {
-    pub fn new(definition: &StructureDefinition, control: ControlStorage, busiest_share: f64) -> Self {
+    pub fn new(
+        definition: &StructureDefinition,
+        control: ControlStorage,
+        busiest_share: f64,
+    ) -> Self {
         let space = Space::new(definition.starting_size(), control);
-        Self { definition: definition.clone(), space, used: Amount::default(), busiest_share, next_sample: None }
+        Self {
+            definition: definition.clone(),
+            space,
+            used: Amount::default(),
+            busiest_share,
+            next_sample: None,
+        }
     }
 
     pub fn definition(&self) -> &StructureDefinition {
@@ -134,14 +172,18 @@ impl Occupancy {
 
     pub fn set_used(&mut self, used: Amount) {
         self.used = used;
-        self.space
-            .set_used_room(Room { entries: used.messages.round() as u64, elements: used.elements.round() as u64 });
+        self.space.set_used_room(Room {
+            entries: used.messages.round() as u64,
+            elements: used.elements.round() as u64,
+        });
     }
 
     /// A backlog is loaded slowly enough for the structure to alter itself.
     pub fn alter_if_full(&mut self) {
-        if self.definition.allowautoalt && self.is_past_threshold() && self.space.fullness() > 0.999 {
-            self.space.alter(self.definition.fullthreshold, self.definition.size);
+        if self.definition.allowautoalt && self.is_past_threshold() && self.space.fullness() > 0.999
+        {
+            self.space
+                .alter(self.definition.fullthreshold, self.definition.size);
         }
     }
 
@@ -167,7 +209,10 @@ impl Occupancy {
     pub fn time_to_turn(&self, growth: Amount) -> f64 {
         let thresholds = self.definition.offload_rules().map(|(percent, _)| percent);
         let mut soonest = f64::INFINITY;
-        for percent in thresholds.chain([self.definition.fullthreshold]).filter(|percent| (1..100).contains(percent)) {
+        for percent in thresholds
+            .chain([self.definition.fullthreshold])
+            .filter(|percent| (1..100).contains(percent))
+        {
             for limit in [Limit::Entries, Limit::Elements] {
                 let mark = self.capacity(limit) * f64::from(percent) / 100.0;
                 let rate = limit.of(growth);
@@ -178,7 +223,10 @@ impl Occupancy {
                 }
             }
         }
-        for limit in Limit::ALL.into_iter().filter(|&limit| limit.of(growth) > 0.0 && self.free(limit) > 0.5) {
+        for limit in Limit::ALL
+            .into_iter()
+            .filter(|&limit| limit.of(growth) > 0.0 && self.free(limit) > 0.5)
+        {
             soonest = soonest.min(self.free(limit) / limit.of(growth));
         }
         soonest
@@ -210,14 +258,21 @@ impl Occupancy {
             self.next_sample = None;
             return false;
         }
-        let most_bytes = self.definition.size.min(self.space.bytes().saturating_add(spare));
+        let most_bytes = self
+            .definition
+            .size
+            .min(self.space.bytes().saturating_add(spare));
         let is_spent = self.space.bytes() >= most_bytes && self.next_sample == Some(f64::INFINITY);
         let due = *self.next_sample.get_or_insert(now + period);
         if now < due && !(is_spent && (now / period).floor() > ((now - elapsed) / period).floor()) {
             return false;
         }
         let is_altered = self.space.alter(self.definition.fullthreshold, most_bytes);
-        self.next_sample = Some(if self.space.bytes() < most_bytes { now + period } else { f64::INFINITY });
+        self.next_sample = Some(if self.space.bytes() < most_bytes {
+            now + period
+        } else {
+            f64::INFINITY
+        });
         is_altered
     }
 }

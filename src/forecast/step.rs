@@ -1,53 +1,17 @@
 //! What would move in a stretch of time in which rates are constant. Working it out changes nothing.
 
 use super::{
-    backlog::{Amount, Backlog, Cohort, Prospect, Stamp, TRACE},
-    classes::{Classes, Stage},
-    space::{Limit, Occupancy},
-    workload::Workload,
+    backlog::{Amount, Cohort, Prospect, Stamp, TRACE},
+    movement::{Movement, TOLERANCE, admitting_less},
+    space::Limit,
+    start::Start,
 };
-use crate::{
-    model::{conditions::Conditions, reason::Reason},
-    scenario::plan::{Plan, RETRY_EVERY},
-};
+use crate::model::reason::Reason;
 
 /// Of passes over the queues, until what they admit and what they pass back agree with what they hold.
 const MAX_PASSES: usize = 40;
 const MUCH_LESS: f64 = 0.99;
 const BISECTIONS: usize = 60;
-/// A queue or a structure may end a step over its limit by this share of what it took in.
-const TOLERANCE: f64 = 1e-6;
-
-/// The state that a step starts from.
-#[derive(Clone, Copy)]
-pub(super) struct Start<'a> {
-    pub now: f64,
-    pub plan: &'a Plan,
-    pub classes: &'a Classes,
-    pub workload: &'a Workload,
-    pub conditions: &'a Conditions,
-    /// By class.
-    pub backlogs: &'a [Backlog],
-    pub structures: &'a [Occupancy],
-}
-
-/// One class's messages. They leave in the order of the last three counts.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Movement {
-    /// The share of its puts that succeed.
-    pub admitted: f64,
-    offered: f64,
-    /// From producers, and from other classes.
-    pub produced: f64,
-    pub fed: f64,
-    pub expired_first: f64,
-    pub served: f64,
-    pub expired_last: f64,
-    /// All that leave.
-    pub left: Amount,
-    /// What serving them passed to `next`, and to each of `failed`.
-    pub passed_on: [f64; 3],
-}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct QueueStep {
@@ -83,30 +47,25 @@ pub(super) struct Step {
     structures: Vec<StructureStep>,
 }
 
-impl Start<'_> {
-    pub fn depth(&self, queue: usize) -> f64 {
-        self.held(&self.classes.queues()[queue].classes)
-    }
-
-    /// The messages that these classes hold between them.
-    pub fn held(&self, classes: &[usize]) -> f64 {
-        classes.iter().map(|&class| self.backlogs[class].total().messages).sum()
-    }
-}
-
-impl Movement {
-    pub fn arrived(&self) -> f64 {
-        self.produced + self.fed
-    }
-}
-
 impl Step {
     pub fn of(start: Start, seconds: f64) -> Self {
         let mut step = Self {
             seconds,
             classes: vec![Movement::default(); start.classes.all().len()],
-            queues: vec![QueueStep { admitted: 1.0, ..QueueStep::default() }; start.classes.queues().len()],
-            structures: vec![StructureStep { admitted: [1.0; 3], growth: Amount::default() }; start.structures.len()],
+            queues: vec![
+                QueueStep {
+                    admitted: 1.0,
+                    ..QueueStep::default()
+                };
+                start.classes.queues().len()
+            ],
+            structures: vec![
+                StructureStep {
+                    admitted: [1.0; 3],
+                    growth: Amount::default()
+                };
+                start.structures.len()
+            ],
         };
         for flow in 0..start.plan.flows.len() {
             step.classes[flow].offered = start.workload.producers(flow).offered(seconds);
@@ -141,7 +100,9 @@ impl Step {
     /// What the structure has run out of, if it refuses puts.
     pub fn shortage(&self, structure: usize) -> Option<Limit> {
         let admitted = self.structures[structure].admitted;
-        let short = Limit::ALL.into_iter().filter(|&limit| admitted[limit as usize] < 1.0);
+        let short = Limit::ALL
+            .into_iter()
+            .filter(|&limit| admitted[limit as usize] < 1.0);
         short.min_by(|&a, &b| admitted[a as usize].total_cmp(&admitted[b as usize]))
     }
 
@@ -166,19 +127,39 @@ impl Step {
 
     /// Why the puts of a class that find their structure usable are refused.
     pub fn lack_of_room(&self, queue: usize, class: usize) -> Reason {
-        let is_too_deep = self.is_at_maxdepth(queue) && self.queues[queue].admitted <= self.classes[class].admitted;
-        if is_too_deep { Reason::QueueFull } else { Reason::StorageMediumFull }
+        let is_too_deep = self.is_at_maxdepth(queue)
+            && self.queues[queue].admitted <= self.classes[class].admitted;
+        if is_too_deep {
+            Reason::QueueFull
+        } else {
+            Reason::StorageMediumFull
+        }
     }
 
     /// A message that only passes through needs room too, so what is full and has no message leaving admits none.
     fn close_what_is_full(&mut self, start: Start) {
         let mut is_draining = vec![false; start.structures.len()];
         for (index, queue) in start.classes.queues().iter().enumerate() {
-            let holds_any = || queue.levels.iter().flatten().any(|&class| !start.backlogs[class].is_empty());
-            is_draining[queue.structure] |= start.workload.working_servers(index) > 0.0 && holds_any();
+            let holds_any = || {
+                queue
+                    .levels
+                    .iter()
+                    .flatten()
+                    .any(|&class| !start.backlogs[class].is_empty())
+            };
+            is_draining[queue.structure] |=
+                start.workload.working_servers(index) > 0.0 && holds_any();
         }
-        for (index, structure) in start.structures.iter().enumerate().filter(|&(index, _)| !is_draining[index]) {
-            for limit in [Limit::Entries, Limit::Elements].into_iter().filter(|&limit| structure.free(limit) < 0.5) {
+        for (index, structure) in start
+            .structures
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| !is_draining[index])
+        {
+            for limit in [Limit::Entries, Limit::Elements]
+                .into_iter()
+                .filter(|&limit| structure.free(limit) < 0.5)
+            {
                 self.structures[index].admitted[limit as usize] = 0.0;
             }
         }
@@ -189,9 +170,17 @@ impl Step {
         let classes = start.classes.all();
         for (place, class) in classes.iter().enumerate() {
             let [entries, elements, data_set] = self.structures[class.structure].admitted;
-            let data_set = if start.workload.each(place).data_set_bytes > 0.0 { data_set } else { 1.0 };
+            let data_set = if start.workload.each(place).data_set_bytes > 0.0 {
+                data_set
+            } else {
+                1.0
+            };
             let is_open = class.refusal.is_none() && start.conditions.is_open(class.structure);
-            let admitted = self.queues[class.queue].admitted.min(entries).min(elements).min(data_set);
+            let admitted = self.queues[class.queue]
+                .admitted
+                .min(entries)
+                .min(elements)
+                .min(data_set);
             let movement = &mut self.classes[place];
             movement.admitted = if is_open { admitted } else { 0.0 };
             movement.produced = movement.offered * movement.admitted;
@@ -214,7 +203,8 @@ impl Step {
             queue.growth = 0.0;
         }
         for (place, class) in classes.iter().enumerate() {
-            let growth = start.workload.each(place) * self.classes[place].arrived() - self.classes[place].left;
+            let growth = start.workload.each(place) * self.classes[place].arrived()
+                - self.classes[place].left;
             self.queues[class.queue].growth += growth.messages;
             self.structures[class.structure].growth += growth;
         }
@@ -237,7 +227,7 @@ impl Step {
     /// The servers take the oldest message of the highest priority, for as long as their time lasts.
     fn serve(&mut self, start: Start, index: usize) {
         let queue = &start.classes.queues()[index];
-        let servers = able_servers(start, index);
+        let servers = start.able_servers(index);
         let mut held_work = 0.0;
         let mut arriving_work = 0.0;
         let mut may_expire = false;
@@ -247,11 +237,16 @@ impl Step {
             held_work += held;
             arriving_work += arriving;
             may_expire |= held > 0.0 && start.classes.all()[class].lifetime.is_finite();
-            is_held_up |= self.hindrance(start, class).is_some();
+            is_held_up |= self.refused_put(start, class).is_some();
         }
         let whole = servers * self.seconds;
-        let takes_all = servers > 0.0 && held_work + arriving_work <= whole && !is_held_up && !may_expire;
-        let mut worked = if takes_all { held_work + arriving_work } else { 0.0 };
+        let takes_all =
+            servers > 0.0 && held_work + arriving_work <= whole && !is_held_up && !may_expire;
+        let mut worked = if takes_all {
+            held_work + arriving_work
+        } else {
+            0.0
+        };
         let mut held_up_by = None;
         let mut is_behind = false;
         for level in &queue.levels {
@@ -262,9 +257,17 @@ impl Step {
             } else {
                 let mut budget = whole - worked;
                 // A message that cannot be passed on goes back to the head, and holds up all that are behind it.
-                let hindrances = level.iter().filter_map(|&class| self.hindrance(start, class));
+                let hindrances = level
+                    .iter()
+                    .filter_map(|&class| self.refused_put(start, class));
                 if let Some((target, admitted)) = hindrances.min_by(|a, b| a.1.total_cmp(&b.1)) {
-                    budget = admitted * budget.min(level.iter().flat_map(|&class| self.work_of(start, class)).sum());
+                    budget = admitted
+                        * budget.min(
+                            level
+                                .iter()
+                                .flat_map(|&class| self.work_of(start, class))
+                                .sum(),
+                        );
                     held_up_by = Some(target);
                 }
                 let (spent, is_emptied) = self.take_oldest(start, level, budget);
@@ -273,12 +276,19 @@ impl Step {
             }
         }
         let step = &mut self.queues[index];
-        *step = QueueStep { admitted: step.admitted, servers, is_behind, held_up_by, ..QueueStep::default() };
+        *step = QueueStep {
+            admitted: step.admitted,
+            servers,
+            is_behind,
+            held_up_by,
+            ..QueueStep::default()
+        };
         if servers > 0.0 {
             step.load = arriving_work / whole;
             step.busy = worked / whole;
             step.emptied_after = match step.load < 1.0 {
-                true => ((worked - arriving_work) / (servers * (1.0 - step.load))).clamp(0.0, self.seconds),
+                true => ((worked - arriving_work) / (servers * (1.0 - step.load)))
+                    .clamp(0.0, self.seconds),
                 false => 0.0,
             };
         }
@@ -288,25 +298,40 @@ impl Step {
     fn work_of(&self, start: Start, class: usize) -> [f64; 2] {
         let seconds = start.workload.service(class).seconds();
         let held = start.backlogs[class].total();
-        let arriving = self.classes[class].arrived() * (seconds + start.workload.each(class).data_seconds);
+        let arriving =
+            self.classes[class].arrived() * (seconds + start.workload.each(class).data_seconds);
         [held.messages * seconds + held.data_seconds, arriving]
     }
 
     /// Of the classes that a server must put to before it can finish with a message, the one that refuses most, with
     /// the share that it admits.
-    fn hindrance(&self, start: Start, class: usize) -> Option<(usize, f64)> {
+    fn refused_put(&self, start: Start, class: usize) -> Option<(usize, f64)> {
         let has_targets = start.classes.all()[class].targets().next().is_some();
-        if !has_targets || start.backlogs[class].is_empty() && self.classes[class].arrived() == 0.0 {
+        if !has_targets || start.backlogs[class].is_empty() && self.classes[class].arrived() == 0.0
+        {
             return None;
         }
         let service = start.workload.service(class);
         let outcome = service.outcome();
         let class = &start.classes.all()[class];
-        let next = class.next.filter(|_| !service.drops() && outcome.succeeds > 0.0);
-        let failed = class.failed.into_iter().zip(outcome.fails).filter(|&(_, share)| share > 0.0);
-        let moves = failed.filter_map(|(target, _)| target).filter(|_| class.deliveries.is_some());
-        let targets = next.into_iter().chain(moves).map(|target| (target, self.classes[target].admitted));
-        targets.filter(|&(_, admitted)| admitted < 1.0).min_by(|a, b| a.1.total_cmp(&b.1))
+        let next = class
+            .next
+            .filter(|_| !service.drops() && outcome.succeeds > 0.0);
+        let failed = class
+            .failed
+            .into_iter()
+            .zip(outcome.fails)
+            .filter(|&(_, share)| share > 0.0);
+        let moves = failed
+            .filter_map(|(target, _)| target)
+            .filter(|_| class.deliveries.is_some());
+        let targets = next
+            .into_iter()
+            .chain(moves)
+            .map(|target| (target, self.classes[target].admitted));
+        targets
+            .filter(|&(_, admitted)| admitted < 1.0)
+            .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     fn take_all(&mut self, start: Start, level: &[usize]) {
@@ -326,31 +351,51 @@ impl Step {
     /// Spends `budget` seconds on one priority's classes, in the order of their puts. A get passes over what has
     /// expired at no cost. Says how many it spent, and whether that empties them.
     fn take_oldest(&mut self, start: Start, level: &[usize], budget: f64) -> (f64, bool) {
-        let waiting: Vec<_> =
-            level.iter().map(|&class| Waiting::new(start, class, self.prospect(start, class))).collect();
+        let waiting: Vec<_> = level
+            .iter()
+            .map(|&class| Waiting::new(start, class, self.prospect(start, class)))
+            .collect();
         let work_before = |time: f64| waiting.iter().map(|one| one.work_before(time)).sum::<f64>();
         let all_work = work_before(f64::INFINITY);
         let is_emptied = all_work <= budget;
         let mut reached = f64::INFINITY;
         if !is_emptied {
-            let alone = waiting.iter().map(|one| one.prospect.reach(one.expired_before, budget, one.seconds));
+            let alone = waiting
+                .iter()
+                .map(|one| one.prospect.reach(one.expired_before, budget, one.seconds));
             reached = alone.fold(start.now + self.seconds, f64::min);
             // That is as far as they get with any one class to themselves.
             if work_before(reached) > budget * (1.0 + TOLERANCE) {
-                let mut low = waiting.iter().map(|one| one.prospect.first_from(f64::MIN)).fold(reached, f64::min);
+                let mut low = waiting
+                    .iter()
+                    .map(|one| one.prospect.first_from(f64::MIN))
+                    .fold(reached, f64::min);
                 for _ in 0..BISECTIONS {
                     let middle = low.midpoint(reached);
-                    *(if work_before(middle) > budget { &mut reached } else { &mut low }) = middle;
+                    *(if work_before(middle) > budget {
+                        &mut reached
+                    } else {
+                        &mut low
+                    }) = middle;
                 }
             }
         }
         let end = start.now + self.seconds;
-        let alive_from =
-            |one: &Waiting| one.prospect.first_from(reached.max(one.prospect.expired_by(end, one.lifetime)));
-        let first_alive = waiting.iter().map(alive_from).fold(f64::INFINITY, f64::min).max(reached);
+        let alive_from = |one: &Waiting| {
+            one.prospect
+                .first_from(reached.max(one.prospect.expired_by(end, one.lifetime)))
+        };
+        let first_alive = waiting
+            .iter()
+            .map(alive_from)
+            .fold(f64::INFINITY, f64::min)
+            .max(reached);
         for (&class, one) in level.iter().zip(&waiting) {
             let taken = one.prospect.before(reached);
-            let expired = one.prospect.before(one.expired_before.min(reached)).messages;
+            let expired = one
+                .prospect
+                .before(one.expired_before.min(reached))
+                .messages;
             let left = if first_alive > reached && one.lifetime.is_finite() {
                 one.prospect.before(first_alive)
             } else {
@@ -365,8 +410,13 @@ impl Step {
     fn release(&mut self, start: Start, place: usize) {
         let class = &start.classes.all()[place];
         let mut left = Amount::default();
-        if let Some(next) = class.next.filter(|_| start.conditions.is_open(class.structure)) {
-            let due = self.prospect(start, place).before(start.now + self.seconds - class.delay);
+        if let Some(next) = class
+            .next
+            .filter(|_| start.conditions.is_open(class.structure))
+        {
+            let due = self
+                .prospect(start, place)
+                .before(start.now + self.seconds - class.delay);
             let most = self.seconds / start.workload.service(place).seconds();
             if due.messages > 0.0 && start.now < start.plan.run.duration.as_secs_f64() {
                 left = due * (self.classes[next].admitted * (most / due.messages).min(1.0));
@@ -378,12 +428,19 @@ impl Step {
     /// With EXPRYINT, what has expired goes at each scan, wherever it lies.
     fn scan_for_expired(&mut self, start: Start, place: usize) {
         let class = &start.classes.all()[place];
-        let Some(interval) = start.plan.layout.qmgr.expryint.map(f64::from) else { return };
+        let Some(interval) = start.plan.layout.qmgr.expryint.map(f64::from) else {
+            return;
+        };
         if class.lifetime.is_finite() && start.conditions.is_open(class.structure) {
             let last_scan = (((start.now + self.seconds) / interval).ceil() - 1.0) * interval;
             let prospect = self.prospect(start, place);
             let expired = prospect.before(prospect.expired_by(last_scan, class.lifetime));
-            let Movement { expired_first, served, left, .. } = self.classes[place];
+            let Movement {
+                expired_first,
+                served,
+                left,
+                ..
+            } = self.classes[place];
             if expired.messages > left.messages {
                 self.set_departures(place, expired_first, served, expired);
             }
@@ -403,10 +460,16 @@ impl Step {
         let class = &start.classes.all()[place];
         let service = start.workload.service(place);
         let outcome = service.outcome();
-        let kept = class.next.filter(|_| service.drops()).map_or(1.0, |next| self.classes[next].admitted);
+        let kept = class
+            .next
+            .filter(|_| service.drops())
+            .map_or(1.0, |next| self.classes[next].admitted);
         let shares = [outcome.succeeds * kept, outcome.fails[0], outcome.fails[1]];
         let mut changed = 0.0_f64;
-        for (slot, target) in [class.next, class.failed[0], class.failed[1]].into_iter().enumerate() {
+        for (slot, target) in [class.next, class.failed[0], class.failed[1]]
+            .into_iter()
+            .enumerate()
+        {
             let Some(target) = target else { continue };
             let passed = self.classes[place].served * shares[slot];
             let before = std::mem::replace(&mut self.classes[place].passed_on[slot], passed);
@@ -427,7 +490,10 @@ impl Step {
                 continue;
             }
             let excess = growth - (queue.maxdepth - start.depth(index)).max(0.0);
-            let weighted = queue.classes.iter().map(|&class| (&self.classes[class], 1.0));
+            let weighted = queue
+                .classes
+                .iter()
+                .map(|&class| (&self.classes[class], 1.0));
             if let Some(admitted) = admitting_less(weighted, excess) {
                 if admitted < MUCH_LESS * self.queues[index].admitted {
                     are_outdated.push(queue.structure);
@@ -436,21 +502,29 @@ impl Step {
                 has_tightened = true;
             }
         }
-        for (index, structure) in start.structures.iter().enumerate().filter(|(index, _)| !are_outdated.contains(index))
+        for (index, structure) in start
+            .structures
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !are_outdated.contains(index))
         {
             for limit in Limit::ALL {
-                let excess = limit.of(self.structures[index].growth) - structure.free(limit).max(0.0);
+                let excess =
+                    limit.of(self.structures[index].growth) - structure.free(limit).max(0.0);
                 if excess <= 0.0 {
                     continue;
                 }
                 // Admitting less of what only passes through would free nothing.
                 let stays = |place: usize| {
                     let left = self.classes[place].left.messages;
-                    start.backlogs[place].total().messages + self.classes[place].arrived() - left > TRACE
+                    start.backlogs[place].total().messages + self.classes[place].arrived() - left
+                        > TRACE
                 };
                 let classes = start.classes.all().iter().enumerate();
-                let staying = classes.filter(|&(place, class)| class.structure == index && stays(place));
-                let weighted = staying.map(|(place, _)| (&self.classes[place], limit.of(start.workload.each(place))));
+                let staying =
+                    classes.filter(|&(place, class)| class.structure == index && stays(place));
+                let weighted = staying
+                    .map(|(place, _)| (&self.classes[place], limit.of(start.workload.each(place))));
                 if let Some(admitted) = admitting_less(weighted, excess) {
                     self.structures[index].admitted[limit as usize] = admitted;
                     has_tightened = true;
@@ -476,42 +550,17 @@ impl<'a> Waiting<'a> {
         let lifetime = start.classes.all()[class].lifetime;
         let expired_before = prospect.expired_by(start.now, lifetime);
         let seconds = start.workload.service(class).seconds();
-        Self { prospect, seconds, lifetime, expired_before, expired: prospect.before(expired_before) }
+        Self {
+            prospect,
+            seconds,
+            lifetime,
+            expired_before,
+            expired: prospect.before(expired_before),
+        }
     }
 
     fn work_before(&self, time: f64) -> f64 {
         let alive = self.prospect.before(time.max(self.expired_before)) - self.expired;
         alive.messages * self.seconds + alive.data_seconds
     }
-}
-
-/// The share to admit, so that these movements bring `excess` less when each message counts by its weight.
-fn admitting_less<'a>(movements: impl Iterator<Item = (&'a Movement, f64)>, excess: f64) -> Option<f64> {
-    let mut brought = 0.0;
-    let mut admitted = 0.0_f64;
-    for (movement, weight) in movements.filter(|(movement, weight)| movement.arrived() * weight > 0.0) {
-        brought += movement.arrived() * weight;
-        admitted = admitted.max(movement.admitted);
-    }
-    (brought > 0.0 && excess > brought * TOLERANCE).then(|| admitted * (1.0 - excess / brought).max(0.0))
-}
-
-/// The servers that neither a failed data set nor poison at the head of the queue keeps from its other messages.
-fn able_servers(start: Start, index: usize) -> f64 {
-    let queue = &start.classes.queues()[index];
-    let mut servers = start.workload.working_servers(index);
-    let has_failed_data_set = !start.conditions.structures[queue.structure].failed_data_sets.is_empty();
-    for &place in &queue.classes {
-        let key = start.classes.all()[place].key;
-        let held = start.backlogs[place].total();
-        if has_failed_data_set && held.data_set_bytes > 0.0 {
-            return 0.0;
-        }
-        if key.stage == Stage::Stuck && held.messages >= 0.5 {
-            // While one server pauses after it, the next takes it.
-            let service = start.plan.flows[key.flow].service.mean().as_secs_f64();
-            servers -= held.messages.round() * (1.0 + RETRY_EVERY.as_secs_f64() / service);
-        }
-    }
-    servers.max(0.0)
 }

@@ -70,7 +70,12 @@ impl Tally {
 
 impl Waits {
     /// `waited` gives a wait from a message's times and from when it was served.
-    pub(super) fn add(&mut self, messages: f64, ends: [(Stamp, f64); 2], waited: impl Fn(Stamp, f64) -> f64) {
+    pub(super) fn add(
+        &mut self,
+        messages: f64,
+        ends: [(Stamp, f64); 2],
+        waited: impl Fn(Stamp, f64) -> f64,
+    ) {
         let [first, last] = ends.map(|(stamp, served)| waited(stamp, served));
         // Messages that set the scene were never due.
         if first.is_nan() || last.is_nan() {
@@ -79,7 +84,11 @@ impl Waits {
         if first.max(last) < NO_WAIT_S {
             self.none += messages;
         } else {
-            self.spreads.push(Spread { messages, first: first.max(0.0), last: last.max(0.0) });
+            self.spreads.push(Spread {
+                messages,
+                first: first.max(0.0),
+                last: last.max(0.0),
+            });
         }
     }
 }

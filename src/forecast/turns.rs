@@ -1,10 +1,6 @@
 //! How long the rates of the moment hold, which is how long a step may be.
 
-use super::{
-    backlog::TRACE,
-    classes::Stage,
-    step::{Start, Step},
-};
+use super::{backlog::TRACE, classes::Stage, start::Start, step::Step};
 
 /// A message's lifetime, or its wait on an error queue, is followed in this many steps.
 const STEPS_IN_A_WAIT: f64 = 8.0;
@@ -35,11 +31,19 @@ pub(super) fn next_turns(start: Start, instant: &Step) -> Turns {
         let growth = own.growth * per_second;
         if growth > TRACE {
             let room = queue.maxdepth - start.depth(index);
-            limit = limit.min(if room > 0.5 { room / growth } else { f64::INFINITY });
+            limit = limit.min(if room > 0.5 {
+                room / growth
+            } else {
+                f64::INFINITY
+            });
         }
         if own.is_behind {
             let served: f64 = queue.levels.iter().map(|level| start.held(level)).sum();
-            other = other.min(gradual).min(if growth < 0.0 { served / -growth } else { f64::INFINITY });
+            other = other.min(gradual).min(if growth < 0.0 {
+                served / -growth
+            } else {
+                f64::INFINITY
+            });
         }
     }
     for (place, class) in start.classes.all().iter().enumerate() {
@@ -49,19 +53,27 @@ pub(super) fn next_turns(start: Start, instant: &Step) -> Turns {
         }
         if class.lifetime.is_finite() {
             let scan = start.plan.layout.qmgr.expryint.map(f64::from);
-            other = other.min(scan.map_or(f64::INFINITY, |interval| interval - start.now % interval));
+            other =
+                other.min(scan.map_or(f64::INFINITY, |interval| interval - start.now % interval));
             if instant.queue(class.queue).is_behind {
                 other = other.min(class.lifetime / STEPS_IN_A_WAIT);
             }
         }
         match class.key.stage {
             Stage::Waiting { .. } => other = other.min(gradual).min(class.delay / STEPS_IN_A_WAIT),
-            Stage::Stuck if movement.fed > 0.0 => other = other.min(0.25 / (movement.fed * per_second)),
+            Stage::Stuck if movement.fed > 0.0 => {
+                other = other.min(0.25 / (movement.fed * per_second))
+            }
             _ => {}
         }
     }
     for flow in 0..start.plan.flows.len() {
-        other = other.min(start.workload.producers(flow).time_to_catch_up(instant.class(flow).admitted));
+        other = other.min(
+            start
+                .workload
+                .producers(flow)
+                .time_to_catch_up(instant.class(flow).admitted),
+        );
     }
     Turns { limit, other }
 }

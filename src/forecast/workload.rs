@@ -47,11 +47,14 @@ impl Workload {
     pub fn new(plan: &Plan, classes: &Classes) -> Self {
         let members = plan.group.members.len();
         let is_watched = classes.queues().iter().map(|queue| {
-            plan.layout.queues[&queue.name].retry.is_some() || queue.flows.iter().any(|&flow| plan.may_fail(flow))
+            plan.layout.queues[&queue.name].retry.is_some()
+                || queue.flows.iter().any(|&flow| plan.may_fail(flow))
         });
         Self {
             members: Members::at_home(members),
-            producers: (0..plan.flows.len()).map(|flow| Producers::new(plan, flow)).collect(),
+            producers: (0..plan.flows.len())
+                .map(|flow| Producers::new(plan, flow))
+                .collect(),
             services: vec![Service::default(); classes.all().len()],
             each: vec![Amount::default(); classes.all().len()],
             longest_kept: Vec::new(),
@@ -88,7 +91,11 @@ impl Workload {
     /// open their queues, and other work's forces.
     pub fn idle_calls(&self) -> f64 {
         let shut_out = self.running.iter().sum::<f64>() - self.working.iter().sum::<f64>();
-        let forces = self.other_log.iter().filter(|&&rate| rate > 0.0).map(|&rate| 1.0 / other_log_interval(rate));
+        let forces = self
+            .other_log
+            .iter()
+            .filter(|&&rate| rate > 0.0)
+            .map(|&rate| 1.0 / other_log_interval(rate));
         CALLS_IN_AN_OPEN * shut_out / RETRY_EVERY.as_secs_f64() + forces.sum::<f64>()
     }
 
@@ -111,37 +118,82 @@ impl Workload {
 
     /// Whether an offload rule has come into force or gone out of it since the last update.
     pub fn is_outdated_by(&self, structures: &[Occupancy]) -> bool {
-        !structures.iter().map(Occupancy::longest_kept).eq(self.longest_kept.iter().copied())
+        !structures
+            .iter()
+            .map(Occupancy::longest_kept)
+            .eq(self.longest_kept.iter().copied())
     }
 
     pub fn move_applications(&mut self, inputs: Inputs) {
-        self.members.follow(inputs.conditions, inputs.plan.run.backup_member);
+        self.members
+            .follow(inputs.conditions, inputs.plan.run.backup_member);
     }
 
     /// `in_engine` is by component. The engine's own producers put the messages of those.
-    pub fn update(&mut self, now: f64, inputs: Inputs, structures: &[Occupancy], in_engine: &[bool]) {
-        let Inputs { plan, classes, timetables, conditions, costs } = inputs;
+    pub fn update(
+        &mut self,
+        now: f64,
+        inputs: Inputs,
+        structures: &[Occupancy],
+        in_engine: &[bool],
+    ) {
+        let Inputs {
+            plan,
+            classes,
+            timetables,
+            conditions,
+            costs,
+        } = inputs;
         if self.is_outdated_by(structures) {
             self.longest_kept = structures.iter().map(Occupancy::longest_kept).collect();
             for (each, class) in self.each.iter_mut().zip(classes.all()) {
                 let mixture = plan.flows[class.key.flow].size.0.iter();
                 let mixture = mixture.map(|&(length, share)| (length + class.extra_bytes, share));
                 let definition = structures[class.structure].definition();
-                *each = amount_of(mixture, self.longest_kept[class.structure], definition, costs);
+                *each = amount_of(
+                    mixture,
+                    self.longest_kept[class.structure],
+                    definition,
+                    costs,
+                );
             }
         }
         for (member, rate) in self.other_log.iter_mut().enumerate() {
-            *rate = if conditions.active.contains(member) { timetables.other_log(member, now) } else { 0.0 };
+            *rate = if conditions.active.contains(member) {
+                timetables.other_log(member, now)
+            } else {
+                0.0
+            };
         }
         self.users.fill(IndexSet::default());
         for (index, flow) in plan.flows.iter().enumerate() {
             let class = &classes.all()[index];
             let rate = timetables.rate(index, now);
-            let retries = flow.when_rejected == WhenRejected::Retry && now < plan.run.duration.as_secs_f64();
+            let retries =
+                flow.when_rejected == WhenRejected::Retry && now < plan.run.duration.as_secs_f64();
             let producers = &mut self.producers[index];
-            producers.set_load(if in_engine[classes.component_of(index)] { 0.0 } else { rate }, retries);
-            producers.price(flow, class.structure, self.each[index].data_seconds, conditions, costs);
-            producers.connect(flow, class.structure, class.refusal, &self.members, conditions);
+            producers.set_load(
+                if in_engine[classes.component_of(index)] {
+                    0.0
+                } else {
+                    rate
+                },
+                retries,
+            );
+            producers.price(
+                flow,
+                class.structure,
+                self.each[index].data_seconds,
+                conditions,
+                costs,
+            );
+            producers.connect(
+                flow,
+                class.structure,
+                class.refusal,
+                &self.members,
+                conditions,
+            );
             for pool in producers.pools().filter(|_| rate > 0.0) {
                 self.users[class.structure].insert(pool.member);
             }
@@ -152,21 +204,39 @@ impl Workload {
         if self.members.any_has_moved() {
             // Applications that have lost their member spread over all the others.
             for users in self.users.iter_mut().filter(|users| !users.is_empty()) {
-                *users = users.iter().chain(conditions.linked.iter().filter(|&member| plan.works(member))).collect();
+                *users = users
+                    .iter()
+                    .chain(
+                        conditions
+                            .linked
+                            .iter()
+                            .filter(|&member| plan.works(member)),
+                    )
+                    .collect();
             }
         }
     }
 
     fn update_servers(&mut self, index: usize, now: f64, inputs: Inputs) {
-        let Inputs { plan, classes, timetables, conditions, .. } = inputs;
+        let Inputs {
+            plan,
+            classes,
+            timetables,
+            conditions,
+            ..
+        } = inputs;
         let queue = &classes.queues()[index];
         let mut pools = vec![Pool::EMPTY; plan.group.members.len()];
-        let servers = queue.flows.iter().flat_map(|&flow| flow..flow + timetables.servers(flow, now) as usize);
+        let servers = queue
+            .flows
+            .iter()
+            .flat_map(|&flow| flow..flow + timetables.servers(flow, now) as usize);
         for application in servers.take(queue.most_servers as usize) {
             pools[plan.home_of(application)].count += 1.0;
         }
         for (home, pool) in pools.iter_mut().enumerate() {
-            self.members.connect(pool, home, queue.structure, conditions);
+            self.members
+                .connect(pool, home, queue.structure, conditions);
         }
         self.running[index] = pools.iter().map(|pool| pool.count).sum();
         self.working[index] = pools.iter().map(Pool::working).sum();
@@ -177,7 +247,13 @@ impl Workload {
                 continue;
             }
             let service = &mut self.services[place];
-            service.price(class, timetables.failures(class.key.flow, now), self.is_watched[index], inputs, &self.each);
+            service.price(
+                class,
+                timetables.failures(class.key.flow, now),
+                self.is_watched[index],
+                inputs,
+                &self.each,
+            );
             if class.key.stage.is_served() {
                 service.set_servers(&pools);
             }
@@ -191,7 +267,14 @@ impl Workload {
 
     /// Works out everyone's times for the rates of `step`, going by `weight` of the way there. Says by what share the
     /// times of those who are working flat out moved, at most.
-    pub fn retime(&mut self, step: &Step, weight: f64, backups: &[Writing], classes: &Classes, costs: &Costs) -> f64 {
+    pub fn retime(
+        &mut self,
+        step: &Step,
+        weight: f64,
+        backups: &[Writing],
+        classes: &Classes,
+        costs: &Costs,
+    ) -> f64 {
         for (flow, producers) in self.producers.iter_mut().enumerate() {
             producers.approach(step.seconds(), step.class(flow).admitted, weight);
         }
@@ -219,7 +302,11 @@ impl Workload {
         }
         for (place, class) in classes.all().iter().enumerate() {
             let left = step.class(place).left;
-            let data_seconds = if left.messages > 0.0 { left.data_seconds / left.messages } else { 0.0 };
+            let data_seconds = if left.messages > 0.0 {
+                left.data_seconds / left.messages
+            } else {
+                0.0
+            };
             let change = self.services[place].retime(data_seconds, &self.logs, costs);
             let queue = step.queue(class.queue);
             if queue.is_behind || queue.load > NEARLY_FLAT_OUT {
@@ -231,20 +318,41 @@ impl Workload {
 
     /// Shows `visit` each source of forces: its member, its forces a second, and the bytes of one.
     fn visit_forces(&self, mut visit: impl FnMut(usize, f64, f64)) {
-        for (member, &rate) in self.other_log.iter().enumerate().filter(|(_, rate)| **rate > 0.0) {
+        for (member, &rate) in self
+            .other_log
+            .iter()
+            .enumerate()
+            .filter(|(_, rate)| **rate > 0.0)
+        {
             let interval = other_log_interval(rate);
             visit(member, 1.0 / interval, rate * interval);
         }
-        for producers in self.producers.iter().filter(|producers| producers.effort().forces > 0.0) {
+        for producers in self
+            .producers
+            .iter()
+            .filter(|producers| producers.effort().forces > 0.0)
+        {
             let effort = producers.effort();
             for pool in producers.pools() {
-                visit(pool.member, pool.rate * effort.forces, effort.bytes_a_force());
+                visit(
+                    pool.member,
+                    pool.rate * effort.forces,
+                    effort.bytes_a_force(),
+                );
             }
         }
-        for service in self.services.iter().filter(|service| service.current().forces > 0.0) {
+        for service in self
+            .services
+            .iter()
+            .filter(|service| service.current().forces > 0.0)
+        {
             let effort = service.current();
             for pool in service.pools() {
-                visit(pool.member, pool.rate * effort.forces, effort.bytes_a_force());
+                visit(
+                    pool.member,
+                    pool.rate * effort.forces,
+                    effort.bytes_a_force(),
+                );
             }
         }
     }

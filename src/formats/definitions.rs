@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{
     cfrm::Statements,
-    fault::{InputError, MAX_FAULTS, Origin},
+    diagnostic::{InputError, MAX_FAULTS, Origin},
     file::{self, Encoding},
     finding::{Code, Finding},
     jcl,
@@ -46,7 +46,13 @@ pub(crate) struct Definitions {
 impl Definitions {
     /// With nothing defined, and IBM's defaults for the queue manager.
     pub fn for_mqsc() -> Self {
-        Self { layout: Layout { qmgr: ManagerDefinition::ibm_default(), ..Layout::default() }, ..Self::default() }
+        Self {
+            layout: Layout {
+                qmgr: ManagerDefinition::ibm_default(),
+                ..Layout::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Keeps a finding, unless so much was unreadable that more would not help.
@@ -63,15 +69,28 @@ impl Definitions {
 
     /// The structures that a policy was read for, and that nothing has sized.
     pub fn without_policy(&self) -> impl Iterator<Item = &StructureName> {
-        let is_unsized = |name: &&StructureName| self.places.stated("structure", name, "size").is_none();
-        self.layout.structures.keys().filter(|_| self.policy.is_some()).filter(is_unsized)
+        let is_unsized =
+            |name: &&StructureName| self.places.stated("structure", name, "size").is_none();
+        self.layout
+            .structures
+            .keys()
+            .filter(|_| self.policy.is_some())
+            .filter(is_unsized)
     }
 
     /// Every fault, if some of the input could not be read.
     pub fn check_readable(&self) -> Result<(), InputError> {
-        let faults: Vec<_> =
-            self.findings.iter().filter(|finding| finding.is_unreadable()).map(Finding::to_fault).collect();
-        if faults.is_empty() { Ok(()) } else { Err(InputError::Invalid(faults)) }
+        let faults: Vec<_> = self
+            .findings
+            .iter()
+            .filter(|finding| finding.is_unreadable())
+            .map(Finding::to_fault)
+            .collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(InputError::Invalid(faults))
+        }
     }
 
     pub fn read_text(&mut self, path: &Path, encoding: Encoding) -> Result<String, InputError> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fault::{Fault, Origin, printable};
+use super::diagnostic::{Diagnostic, Origin, printable};
 
 /// One finding of a review.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,18 +114,27 @@ impl Code {
 impl Finding {
     /// Whether it means that part of a file could not be read.
     pub fn is_unreadable(&self) -> bool {
-        [Code::Syntax, Code::Placeholder, Code::BadInput].iter().any(|code| code.name() == self.code)
+        [Code::Syntax, Code::Placeholder, Code::BadInput]
+            .iter()
+            .any(|code| code.name() == self.code)
     }
 
-    pub(crate) fn to_fault(&self) -> Fault {
-        Origin::file(&self.file).on_line(self.line as u32).fault(&self.message, &self.remedy)
+    pub(crate) fn to_fault(&self) -> Diagnostic {
+        Origin::file(&self.file)
+            .on_line(self.line as u32)
+            .fault(&self.message, &self.remedy)
     }
 }
 
-impl From<&Fault> for Finding {
-    fn from(fault: &Fault) -> Self {
+impl From<&Diagnostic> for Finding {
+    fn from(fault: &Diagnostic) -> Self {
         let at = Origin::file(fault.file()).on_line(fault.line() as u32);
-        Code::BadInput.at(&at, fault.problem(), "the file cannot be used as it is", fault.remedy())
+        Code::BadInput.at(
+            &at,
+            fault.problem(),
+            "the file cannot be used as it is",
+            fault.remedy(),
+        )
     }
 }
 
@@ -136,7 +145,11 @@ mod tests {
     #[test]
     fn the_manual_gives_every_code_with_its_severity() {
         for code in Code::ALL {
-            let row = format!("| `{}` | {} |", code.name(), format!("{:?}", code.severity()).to_lowercase());
+            let row = format!(
+                "| `{}` | {} |",
+                code.name(),
+                format!("{:?}", code.severity()).to_lowercase()
+            );
             assert!(include_str!("../../docs/check.md").contains(&row), "{row}");
         }
     }

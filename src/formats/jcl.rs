@@ -3,7 +3,9 @@
 const CARD_COLUMNS: usize = 80;
 const SEQUENCE_COLUMNS: usize = 8;
 /// The programs whose input may pass for MQSC or a policy and is never anyone else's, by how their names begin.
-const KNOWN_PROGRAMS: [&str; 7] = ["CSQUTIL", "IXCMIAPU", "IDCAMS", "IXCL1DSU", "CSQJ", "CSQ5", "IKJEFT"];
+const KNOWN_PROGRAMS: [&str; 7] = [
+    "CSQUTIL", "IXCMIAPU", "IDCAMS", "IXCL1DSU", "CSQJ", "CSQ5", "IKJEFT",
+];
 
 /// Follows the steps of a job, to pick out one program's input.
 #[derive(Debug)]
@@ -29,7 +31,13 @@ enum Step {
 
 impl Job {
     pub fn for_program(program: &'static str, opens_input: fn(&str) -> bool) -> Self {
-        Self { program, opens_input, has_begun: false, step: Step::Own, delimiter: None }
+        Self {
+            program,
+            opens_input,
+            has_begun: false,
+            step: Step::Own,
+            delimiter: None,
+        }
     }
 
     /// The line without its sequence number or trailing blanks, or `None` if it is not the program's input.
@@ -42,7 +50,12 @@ impl Job {
             }
             return None;
         }
-        if self.delimiter.take_if(|delimiter| line.starts_with(&**delimiter)).is_some() || self.is_card(line) {
+        if self
+            .delimiter
+            .take_if(|delimiter| line.starts_with(&**delimiter))
+            .is_some()
+            || self.is_card(line)
+        {
             return None;
         }
         if let Step::Unknown { holds_input } = &mut self.step {
@@ -53,7 +66,9 @@ impl Job {
 
     /// In a job, `/*` in column 1 ends the data or starts a JES2 statement, unless DLM has replaced it.
     fn is_card(&self, line: &str) -> bool {
-        let Some(rest) = line.strip_prefix("/*").filter(|_| self.delimiter.is_none()) else { return false };
+        let Some(rest) = line.strip_prefix("/*").filter(|_| self.delimiter.is_none()) else {
+            return false;
+        };
         rest.is_empty() || rest.starts_with("PRIORITY ") || self.has_begun && !rest.contains("*/")
     }
 
@@ -65,7 +80,9 @@ impl Job {
             Some("EXEC") if runs(self.program) || !runs("") => self.step = Step::Own,
             Some("EXEC") if KNOWN_PROGRAMS.into_iter().any(runs) => self.step = Step::Another,
             Some("EXEC") => self.step = Step::Unknown { holds_input: false },
-            Some("DD") if matches!(self.step, Step::Unknown { .. }) => self.step = Step::Unknown { holds_input: false },
+            Some("DD") if matches!(self.step, Step::Unknown { .. }) => {
+                self.step = Step::Unknown { holds_input: false }
+            }
             _ => {}
         }
         if let Some(value) = statement.find("DLM=").map(|at| &line[at + "DLM=".len()..]) {
@@ -73,7 +90,9 @@ impl Job {
                 Some(quoted) => quoted.split('\'').next(),
                 None => value.split([',', ' ']).next(),
             };
-            self.delimiter = delimiter.filter(|delimiter| !delimiter.is_empty()).map(str::to_owned);
+            self.delimiter = delimiter
+                .filter(|delimiter| !delimiter.is_empty())
+                .map(str::to_owned);
         }
     }
 }
@@ -85,12 +104,19 @@ fn is_blank(c: char) -> bool {
 
 /// Workstation files run past column 72, so only a full card that ends in a number is cut.
 fn without_sequence_number(line: &str) -> &str {
-    let numbered = line.as_bytes().last_chunk::<SEQUENCE_COLUMNS>().is_some_and(|field| {
-        field[3..].iter().all(u8::is_ascii_digit)
-            && field.iter().all(u8::is_ascii_alphanumeric)
-            && line.chars().count() == CARD_COLUMNS
-    });
-    if numbered { line[..line.len() - SEQUENCE_COLUMNS].trim_end() } else { line }
+    let numbered = line
+        .as_bytes()
+        .last_chunk::<SEQUENCE_COLUMNS>()
+        .is_some_and(|field| {
+            field[3..].iter().all(u8::is_ascii_digit)
+                && field.iter().all(u8::is_ascii_alphanumeric)
+                && line.chars().count() == CARD_COLUMNS
+        });
+    if numbered {
+        line[..line.len() - SEQUENCE_COLUMNS].trim_end()
+    } else {
+        line
+    }
 }
 
 /// The lines of a text, numbered from 1, whether they end in LF, CR LF or CR.

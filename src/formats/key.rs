@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    fault::{InputError, Origin},
+    diagnostic::{InputError, Origin},
     file::{self, Encoding},
 };
 use crate::model::key::Key;
@@ -18,9 +18,14 @@ impl Key {
     /// If the file cannot be read, or holds anything else.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, InputError> {
         let path = path.as_ref();
-        let text = std::io::read_to_string(Encoding::default().decode(&file::read(path, MAX_BYTES)?[..]));
+        let text =
+            std::io::read_to_string(Encoding::default().decode(&file::read(path, MAX_BYTES)?[..]));
         let key = hex::FromHex::from_hex(text.map_err(file::unreadable(path))?.trim()).map(Self);
         let remedy = "a key is 64 hexadecimal digits; make one with `openssl rand -hex 32`";
-        key.map_err(|_| Origin::file(&path.display().to_string()).fault("this is not a key", remedy).into())
+        key.map_err(|_| {
+            Origin::file(&path.display().to_string())
+                .fault("this is not a key", remedy)
+                .into()
+        })
     }
 }

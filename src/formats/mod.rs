@@ -2,7 +2,7 @@
 
 pub(crate) mod cfrm;
 pub(crate) mod definitions;
-pub(crate) mod fault;
+pub(crate) mod diagnostic;
 pub(crate) mod file;
 pub(crate) mod finding;
 mod jcl;

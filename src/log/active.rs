@@ -26,10 +26,22 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(file: Box<dyn File>, last_lrsn: Lrsn, prewritten: u32) -> Self {
-        Self { file, written: (0, last_lrsn), prewritten, last_was_long: false, short_bytes: Some(0) }
+        Self {
+            file,
+            written: (0, last_lrsn),
+            prewritten,
+            last_was_long: false,
+            short_bytes: Some(0),
+        }
     }
 
-    pub fn append(&mut self, bytes: &[u8], last_lrsn: Lrsn, capacity: u32, is_backup: bool) -> io::Result<()> {
+    pub fn append(
+        &mut self,
+        bytes: &[u8],
+        last_lrsn: Lrsn,
+        capacity: u32,
+        is_backup: bool,
+    ) -> io::Result<()> {
         let end = self.written.0 + bytes.len() as u32;
         self.file.write_all_at(bytes, self.written.0.into())?;
         self.written = (end, last_lrsn);
@@ -43,7 +55,8 @@ impl Writer {
             // Where long and short writes take turns, zeros would double the bytes written to speed up one sync.
             if end > self.prewritten && !follows_long {
                 self.prewritten = capacity.min(end + PREWRITE_BYTES);
-                self.file.prewrite(end.into(), (self.prewritten - end) as usize)?;
+                self.file
+                    .prewrite(end.into(), (self.prewritten - end) as usize)?;
             }
         }
         Ok(())
@@ -51,7 +64,9 @@ impl Writer {
 
     /// True once, when short writes have taken an eighth of a segment.
     pub fn wants_spare(&mut self, segment_bytes: u32) -> bool {
-        self.short_bytes.take_if(|bytes| *bytes >= segment_bytes / 8).is_some()
+        self.short_bytes
+            .take_if(|bytes| *bytes >= segment_bytes / 8)
+            .is_some()
     }
 }
 
@@ -70,15 +85,18 @@ pub(super) fn encode_fitting(
     segment.framing.push_stamp(buffer, base);
     let mut taken = 0;
     for unit in records.split_inclusive(|record| record.last) {
-        let (unit_start, copies_before) = (buffer.len(), copies.len());
+        let unit_start = buffer.len();
+        let copies_before = copies.len();
         for record in unit {
             let start = buffer.len();
-            segment
-                .framing
-                .push_record(buffer, base, |buffer| record.encode(buffer, segment.segment_files.cipher.as_deref()));
+            segment.framing.push_record(buffer, base, |buffer| {
+                record.encode(buffer, segment.segment_files.cipher.as_deref())
+            });
             if record.is_copy() {
-                copies
-                    .push(segment.locate(Span { offset: base + start as u32, length: (buffer.len() - start) as u32 }));
+                copies.push(segment.locate(Span {
+                    offset: base + start as u32,
+                    length: (buffer.len() - start) as u32,
+                }));
             }
         }
         if base as usize + buffer.len() > capacity as usize {
@@ -133,13 +151,19 @@ mod tests {
     fn zeros_for(lengths: &[usize]) -> usize {
         let zeros = Arc::default();
         let mut writer = Writer::new(Box::new(ZeroCounter(Arc::clone(&zeros))), Lrsn(0), 0);
-        lengths.iter().for_each(|&length| writer.append(&vec![1; length], Lrsn(1), CAPACITY, false).unwrap());
+        for &length in lengths.iter() {
+            writer
+                .append(&vec![1; length], Lrsn(1), CAPACITY, false)
+                .unwrap();
+        }
         *zeros.lock()
     }
 
     #[test]
     fn zeros_go_ahead_of_a_run_of_short_writes_but_not_between_long_ones() {
-        let (long, short, step) = (1 << 20, 30 << 10, PREWRITE_BYTES as usize);
+        let long = 1 << 20;
+        let short = 30 << 10;
+        let step = PREWRITE_BYTES as usize;
         assert_eq!(zeros_for(&[short; 50]), 2 * step);
         assert_eq!(zeros_for(&[long, short].repeat(10)), 0);
         assert_eq!(zeros_for(&[&[long], &[short; 10][..]].concat()), step);

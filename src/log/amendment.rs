@@ -30,18 +30,26 @@ pub(super) type Changes<N, V> = BTreeMap<N, Option<V>>;
 
 impl Amendment {
     pub fn changes_definitions(&self) -> bool {
-        !(self.structures.is_empty() && self.queues.is_empty() && self.aliases.is_empty() && self.qmgr.is_none())
+        !(self.structures.is_empty()
+            && self.queues.is_empty()
+            && self.aliases.is_empty()
+            && self.qmgr.is_none())
     }
 }
 
-pub(super) fn changes_between<N, V>(before: &BTreeMap<N, V>, after: &BTreeMap<N, V>) -> Changes<N, V>
+pub(super) fn changes_between<N, V>(
+    before: &BTreeMap<N, V>,
+    after: &BTreeMap<N, V>,
+) -> Changes<N, V>
 where
     N: Ord + Clone,
     V: PartialEq + Clone,
 {
     let names = before.keys().chain(after.keys());
     let changed = names.filter(|name| before.get(name) != after.get(name));
-    changed.map(|name| (name.clone(), after.get(name).cloned())).collect()
+    changed
+        .map(|name| (name.clone(), after.get(name).cloned()))
+        .collect()
 }
 
 pub(super) fn apply<N: Ord + Clone, V: Clone>(table: &mut BTreeMap<N, V>, changes: &Changes<N, V>) {

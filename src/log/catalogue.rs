@@ -51,7 +51,9 @@ impl Document for Catalogue {
 
 impl Catalogue {
     pub fn new(group: GroupName, members: Vec<MemberName>, layout: Layout, salt: u64) -> Self {
-        let (structures, queues, floor) = (BTreeMap::new(), BTreeMap::new(), Lrsn::default());
+        let structures = BTreeMap::new();
+        let queues = BTreeMap::new();
+        let floor = Lrsn::default();
         let mut catalogue = Self {
             group,
             members,
@@ -72,7 +74,9 @@ impl Catalogue {
 
     /// A copy that has, of the queues and aliases, only those of these names. It can be edited like the whole.
     pub fn excerpt(&self, names: &[QueueName]) -> Self {
-        let ids = names.iter().filter_map(|name| Some((name.clone(), *self.queues.get(name)?)));
+        let ids = names
+            .iter()
+            .filter_map(|name| Some((name.clone(), *self.queues.get(name)?)));
         Self {
             group: self.group.clone(),
             members: self.members.clone(),
@@ -115,7 +119,8 @@ impl Catalogue {
         self.floor = amendment.floor;
         self.ids_issued = amendment.ids_issued;
         self.key_proof.clone_from(&amendment.key_proof);
-        self.manifest_generations.clone_from(&amendment.manifest_generations);
+        self.manifest_generations
+            .clone_from(&amendment.manifest_generations);
     }
 
     pub(super) fn salt_of_log(&self, member: usize) -> u64 {
@@ -132,12 +137,18 @@ impl Catalogue {
     }
 
     /// Checks the key if the layout needs one, and binds it if the layout has just come to.
-    pub(super) fn match_key(&mut self, cipher: Option<&Cipher>, directory: &Path) -> Result<(), StorageError> {
+    pub(super) fn match_key(
+        &mut self,
+        cipher: Option<&Cipher>,
+        directory: &Path,
+    ) -> Result<(), StorageError> {
         let path = directory.to_owned();
         self.key_proof = match (cipher, self.key_proof.take()) {
             _ if !self.layout.needs_key() => None,
             (None, _) => return Err(StorageError::MissingKey { path }),
-            (Some(cipher), Some(proof)) if !cipher.accepts(&proof) => return Err(StorageError::WrongKey { path }),
+            (Some(cipher), Some(proof)) if !cipher.accepts(&proof) => {
+                return Err(StorageError::WrongKey { path });
+            }
             (Some(cipher), proof) => proof.or_else(|| Some(cipher.proof())),
         };
         Ok(())
@@ -147,7 +158,13 @@ impl Catalogue {
     ///
     /// So taking a name out of `structures` or `queues` beforehand renews its id.
     pub fn match_layout(&mut self, now: Lrsn) {
-        let Self { layout, structures, queues, ids_issued, .. } = self;
+        let Self {
+            layout,
+            structures,
+            queues,
+            ids_issued,
+            ..
+        } = self;
         let mut issue = || {
             *ids_issued += 1;
             *ids_issued
@@ -155,18 +172,29 @@ impl Catalogue {
         structures.retain(|name, _| layout.structures.contains_key(name));
         queues.retain(|name, _| layout.queues.contains_key(name));
         for name in layout.structures.keys() {
-            let fresh = || RecoveryPoint { id: StructureId(issue()), replay_from: now, backup: None };
+            let fresh = || RecoveryPoint {
+                id: StructureId(issue()),
+                replay_from: now,
+                backup: None,
+            };
             structures.entry(name.clone()).or_insert_with(fresh);
         }
         for name in layout.queues.keys() {
-            queues.entry(name.clone()).or_insert_with(|| QueueId(issue()));
+            queues
+                .entry(name.clone())
+                .or_insert_with(|| QueueId(issue()));
         }
     }
 
     /// Raises the floor as far as the recoverable structures and the oldest unit not yet applied allow.
     pub fn raise_floor(&mut self, oldest_unapplied: Lrsn) {
-        let recoverable = self.structures.iter().filter(|(name, _)| self.layout.structures[*name].recover);
-        let needed = recoverable.map(|(_, point)| point.replay_from).fold(oldest_unapplied, Lrsn::min);
+        let recoverable = self
+            .structures
+            .iter()
+            .filter(|(name, _)| self.layout.structures[*name].recover);
+        let needed = recoverable
+            .map(|(_, point)| point.replay_from)
+            .fold(oldest_unapplied, Lrsn::min);
         self.floor = self.floor.max(needed);
     }
 }

@@ -23,12 +23,17 @@ pub(crate) struct Cipher {
 
 impl Cipher {
     pub fn new(key: &Key, random_stem: [u8; 16]) -> Self {
-        Self { aead: XChaCha20Poly1305::new(&key.0.into()), stem: random_stem, sealed: AtomicU64::new(0) }
+        Self {
+            aead: XChaCha20Poly1305::new(&key.0.into()),
+            stem: random_stem,
+            sealed: AtomicU64::new(0),
+        }
     }
 
     pub fn with_random_stem(key: &Key) -> io::Result<Self> {
         let mut stem = [0; 16];
-        getrandom::fill(&mut stem).map_err(|error| io::Error::other(format!("there is no randomness: {error}")))?;
+        getrandom::fill(&mut stem)
+            .map_err(|error| io::Error::other(format!("there is no randomness: {error}")))?;
         Ok(Self::new(key, stem))
     }
 
@@ -38,7 +43,9 @@ impl Cipher {
         nonce[..16].copy_from_slice(&self.stem);
         nonce[16..].copy_from_slice(&self.sealed.fetch_add(1, Relaxed).to_le_bytes());
         let (clear, secret) = bytes[start..].split_at_mut(secret - start);
-        let tag = self.aead.encrypt_inout_detached(&nonce.into(), clear, secret.into());
+        let tag = self
+            .aead
+            .encrypt_inout_detached(&nonce.into(), clear, secret.into());
         bytes.extend(nonce);
         bytes.extend_from_slice(&tag.expect("a record is far shorter than the cipher's limit"));
     }
@@ -48,7 +55,9 @@ impl Cipher {
         let (rest, &mut tag) = bytes.split_last_chunk_mut::<TAG_BYTES>()?;
         let (whole, &mut nonce) = rest.split_last_chunk_mut::<NONCE_BYTES>()?;
         let (clear, secret) = whole.split_at_mut_checked(secret)?;
-        self.aead.decrypt_inout_detached(&nonce.into(), clear, secret.into(), &tag.into()).ok()?;
+        self.aead
+            .decrypt_inout_detached(&nonce.into(), clear, secret.into(), &tag.into())
+            .ok()?;
         Some(whole.len())
     }
 

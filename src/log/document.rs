@@ -89,17 +89,33 @@ pub(super) fn copies(name: &str) -> [String; 2] {
 pub(super) fn read<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
     let [first_name, second_name] = copies(name);
     let (chosen, bad_copy) = match (read_copy(disk, &first_name), read_copy(disk, &second_name)) {
-        (Err(error @ StorageError::NewerFormat { .. }), _) | (_, Err(error @ StorageError::NewerFormat { .. })) => {
+        (Err(error @ StorageError::NewerFormat { .. }), _)
+        | (_, Err(error @ StorageError::NewerFormat { .. })) => {
             return Err(error);
         }
-        (Ok(first), Ok(second)) if first.generation > second.generation => (first, Some(second_name)),
-        (Ok(first), Ok(second)) if first.generation < second.generation => (second, Some(first_name)),
-        (Ok(first), Ok(second)) if first.json == second.json && first.amendments == second.amendments => (first, None),
-        (Ok(_), Ok(_)) => return Err(StorageError::damaged(&disk.path(name), 0_u64, "its two copies disagree")),
+        (Ok(first), Ok(second)) if first.generation > second.generation => {
+            (first, Some(second_name))
+        }
+        (Ok(first), Ok(second)) if first.generation < second.generation => {
+            (second, Some(first_name))
+        }
+        (Ok(first), Ok(second))
+            if first.json == second.json && first.amendments == second.amendments =>
+        {
+            (first, None)
+        }
+        (Ok(_), Ok(_)) => {
+            return Err(StorageError::damaged(
+                &disk.path(name),
+                0_u64,
+                "its two copies disagree",
+            ));
+        }
         (Ok(first), Err(StorageError::Missing { .. })) if first.version == 1 => (first, None),
         (Ok(first), Err(_)) => (first, Some(second_name)),
         (Err(_), Ok(second)) => (second, Some(first_name)),
-        (Err(StorageError::Missing { .. }), Err(error @ StorageError::Damaged { .. })) | (Err(error), Err(_)) => {
+        (Err(StorageError::Missing { .. }), Err(error @ StorageError::Damaged { .. }))
+        | (Err(error), Err(_)) => {
             return Err(error);
         }
     };
@@ -109,7 +125,9 @@ pub(super) fn read<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>,
 /// For a salvage: the latest copy that can be used, whatever is wrong with the other.
 pub(super) fn read_any<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
     read(disk, name).or_else(|error| {
-        let intact = copies(name).into_iter().find_map(|copy| read_copy(disk, &copy).ok());
+        let intact = copies(name)
+            .into_iter()
+            .find_map(|copy| read_copy(disk, &copy).ok());
         parse(disk, intact.ok_or(error)?, None)
     })
 }
@@ -121,24 +139,41 @@ pub(super) fn write(
     generation: u64,
     value: &impl Serialize,
 ) -> Result<Lengths, WriteFailure> {
-    let json = serde_json::to_vec(value).map_err(io::Error::from).at(&disk.path(name));
+    let json = serde_json::to_vec(value)
+        .map_err(io::Error::from)
+        .at(&disk.path(name));
     let json = json.map_err(WriteFailure::Unchanged)?;
-    let bytes = [header_for(FORMAT_VERSION, generation, &json).as_bytes(), &json].concat();
+    let bytes = [
+        header_for(FORMAT_VERSION, generation, &json).as_bytes(),
+        &json,
+    ]
+    .concat();
     for copy in copies(name) {
         let temporary = temporary_name(&copy);
-        stage(disk, &temporary, &bytes).at(&disk.path(&temporary)).map_err(WriteFailure::Unchanged)?;
+        stage(disk, &temporary, &bytes)
+            .at(&disk.path(&temporary))
+            .map_err(WriteFailure::Unchanged)?;
     }
     for copy in copies(name) {
-        disk.rename(&temporary_name(&copy), &copy).at(&disk.path(&copy)).map_err(WriteFailure::Unknown)?;
+        disk.rename(&temporary_name(&copy), &copy)
+            .at(&disk.path(&copy))
+            .map_err(WriteFailure::Unknown)?;
     }
-    disk.sync_directory().at(&disk.path(name)).map_err(WriteFailure::Unknown)?;
-    Ok(Lengths { whole: bytes.len() as u64, all: bytes.len() as u64 })
+    disk.sync_directory()
+        .at(&disk.path(name))
+        .map_err(WriteFailure::Unknown)?;
+    Ok(Lengths {
+        whole: bytes.len() as u64,
+        all: bytes.len() as u64,
+    })
 }
 
 /// Whether both copies are still as they were written.
 pub(super) fn has_lengths(disk: &dyn Disk, name: &str, lengths: Lengths) -> bool {
     let length_of = |copy: &String| disk.open_to_read(copy)?.length();
-    copies(name).iter().all(|copy| length_of(copy).is_ok_and(|length| length == lengths.all))
+    copies(name)
+        .iter()
+        .all(|copy| length_of(copy).is_ok_and(|length| length == lengths.all))
 }
 
 /// One copy is durable before the other is touched, so a power loss tears at most one.
@@ -149,7 +184,9 @@ pub(super) fn append(
     generation: u64,
     amendment: &impl Serialize,
 ) -> Result<Lengths, WriteFailure> {
-    let json = serde_json::to_vec(amendment).map_err(io::Error::from).at(&disk.path(name));
+    let json = serde_json::to_vec(amendment)
+        .map_err(io::Error::from)
+        .at(&disk.path(name));
     let json = json.map_err(WriteFailure::Unchanged)?;
     let header = header_for(FORMAT_VERSION, generation, &json);
     let bytes = [b"\n", header.as_bytes(), &json].concat();
@@ -159,10 +196,20 @@ pub(super) fn append(
             continue;
         };
         // The copy that may be torn is mended first, while the other is sound.
-        let undone = copies[..=place].iter().rev().try_for_each(|copy| cut_back(disk, copy, lengths.all));
-        return Err(if undone.is_ok() { WriteFailure::Unchanged(error) } else { WriteFailure::Unknown(error) });
+        let undone = copies[..=place]
+            .iter()
+            .rev()
+            .try_for_each(|copy| cut_back(disk, copy, lengths.all));
+        return Err(if undone.is_ok() {
+            WriteFailure::Unchanged(error)
+        } else {
+            WriteFailure::Unknown(error)
+        });
     }
-    Ok(Lengths { all: lengths.all + bytes.len() as u64, ..lengths })
+    Ok(Lengths {
+        all: lengths.all + bytes.len() as u64,
+        ..lengths
+    })
 }
 
 fn append_to(disk: &dyn Disk, name: &str, bytes: &[u8], end: u64) -> io::Result<()> {
@@ -195,7 +242,11 @@ fn read_copy(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
     file.read_exact_at(&mut bytes, 0).at(&path)?;
 
     let mut lines = bytes.split(|&byte| byte == b'\n');
-    let mut intact = read_part(&path, lines.next().unwrap_or_default(), lines.next().unwrap_or_default())?;
+    let mut intact = read_part(
+        &path,
+        lines.next().unwrap_or_default(),
+        lines.next().unwrap_or_default(),
+    )?;
     while let Some(header) = lines.next() {
         let amendment = read_part(&path, header, lines.next().unwrap_or_default());
         let amendment = amendment.map_err(|_| damaged("an amendment's checksum does not match"))?;
@@ -205,36 +256,62 @@ fn read_copy(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
         intact.generation = amendment.generation;
         intact.amendments.push(amendment.json);
     }
-    Ok(Intact { name: name.to_owned(), ..intact })
+    Ok(Intact {
+        name: name.to_owned(),
+        ..intact
+    })
 }
 
 /// A header line, and the JSON that it vouches for.
 fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageError> {
     let damaged = |fault| StorageError::damaged(path, 0_u64, fault);
-    let words: Vec<_> = str::from_utf8(header).unwrap_or_default().split_ascii_whitespace().collect();
+    let words: Vec<_> = str::from_utf8(header)
+        .unwrap_or_default()
+        .split_ascii_whitespace()
+        .collect();
     let version = match words[..] {
         ["plexq", version, ..] => version.parse().ok(),
         _ => None,
     };
     let version = version.ok_or_else(|| damaged("it does not start with plexq's header"))?;
     if version > FORMAT_VERSION {
-        return Err(StorageError::NewerFormat { path: path.to_owned(), found: version, supported: FORMAT_VERSION });
+        return Err(StorageError::NewerFormat {
+            path: path.to_owned(),
+            found: version,
+            supported: FORMAT_VERSION,
+        });
     }
     let generation = words.get(3).and_then(|word| word.parse().ok()).unwrap_or(0);
     if header != header_for(version, generation, json).trim_end().as_bytes() {
         return Err(damaged("its checksum does not match"));
     }
-    Ok(Intact { name: String::new(), version, generation, json: json.to_vec(), amendments: Vec::new() })
+    Ok(Intact {
+        name: String::new(),
+        version,
+        generation,
+        json: json.to_vec(),
+        amendments: Vec::new(),
+    })
 }
 
-fn parse<T: Document>(disk: &dyn Disk, copy: Intact, bad_copy: Option<String>) -> Result<Found<T>, StorageError> {
+fn parse<T: Document>(
+    disk: &dyn Disk,
+    copy: Intact,
+    bad_copy: Option<String>,
+) -> Result<Found<T>, StorageError> {
     let path = disk.path(&copy.name);
     let mut value: T = parse_json(&path, &copy.json)?;
     for amendment in &copy.amendments {
         value.amend(&parse_json(&path, amendment)?);
     }
     let is_amended = !copy.amendments.is_empty();
-    Ok(Found { value, generation: copy.generation, version: copy.version, bad_copy, is_amended })
+    Ok(Found {
+        value,
+        generation: copy.generation,
+        version: copy.version,
+        bad_copy,
+        is_amended,
+    })
 }
 
 /// A field that is absent takes its default. One that is unknown is refused, since the next write would drop it.
@@ -243,8 +320,13 @@ fn parse_json<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T, Storag
     let mut json = serde_json::Deserializer::from_slice(json);
     let value = serde_ignored::deserialize(&mut json, |field| unknown = Some(field.to_string()));
     match unknown {
-        Some(field) => Err(StorageError::UnknownField { path: path.to_owned(), field }),
-        None => value.map_err(|_| StorageError::damaged(path, 0_u64, "its contents are not what its name says")),
+        Some(field) => Err(StorageError::UnknownField {
+            path: path.to_owned(),
+            field,
+        }),
+        None => value.map_err(|_| {
+            StorageError::damaged(path, 0_u64, "its contents are not what its name says")
+        }),
     }
 }
 
@@ -274,12 +356,16 @@ mod tests {
     };
 
     fn read_back(change: impl FnOnce(&mut Value)) -> Result<Layout, StorageError> {
-        let layout = Layout::default().with_structure("APP1", StructureDefinition::recoverable(), &["Q"]).unwrap();
+        let layout = Layout::default()
+            .with_structure("APP1", StructureDefinition::recoverable(), &["Q"])
+            .unwrap();
         let catalogue = Catalogue::new(Default::default(), MemberName::numbered(1), layout, 7);
         let mut stored = serde_json::to_value(catalogue).unwrap();
         change(&mut stored["layout"]);
         let disk = SimulatedDisk::new(1);
-        write(&disk, "catalogue", 1, &stored).map_err(StorageError::from).unwrap();
+        write(&disk, "catalogue", 1, &stored)
+            .map_err(StorageError::from)
+            .unwrap();
         read::<Catalogue>(&disk, "catalogue").map(|found| found.value.layout)
     }
 
@@ -300,13 +386,20 @@ mod tests {
 
     /// A catalogue at generation 1, then amendments that raise its floor.
     fn amended_twice() -> (SimulatedDisk, [Lengths; 2]) {
-        let catalogue = Catalogue::new(Default::default(), MemberName::numbered(1), Layout::default(), 7);
+        let catalogue = Catalogue::new(
+            Default::default(),
+            MemberName::numbered(1),
+            Layout::default(),
+            7,
+        );
         let disk = SimulatedDisk::new(1);
         let mut lengths = write(&disk, "catalogue", 1, &catalogue).ok().unwrap();
         let lengths = [2, 3].map(|generation| {
             let mut amendment = catalogue.amendment_to(&catalogue);
             amendment.floor = Lrsn::first_of(generation);
-            lengths = append(&disk, "catalogue", lengths, generation.into(), &amendment).ok().unwrap();
+            lengths = append(&disk, "catalogue", lengths, generation.into(), &amendment)
+                .ok()
+                .unwrap();
             lengths
         });
         (disk, lengths)
@@ -318,7 +411,10 @@ mod tests {
         for length in (0..last.all).rev() {
             cut_back(&disk, "catalogue", length).unwrap();
             let found = read::<Catalogue>(&disk, "catalogue").unwrap();
-            assert_eq!((found.generation, found.value.floor), (3, Lrsn::first_of(3)));
+            assert_eq!(
+                (found.generation, found.value.floor),
+                (3, Lrsn::first_of(3))
+            );
             assert_eq!(found.bad_copy.as_deref(), Some("catalogue"));
         }
     }
@@ -328,14 +424,23 @@ mod tests {
         let (disk, [first, last]) = amended_twice();
         cut_back(&disk, "catalogue", last.all - 1).unwrap();
         cut_back(&disk, "catalogue.copy", first.all).unwrap();
-        assert_eq!(read::<Catalogue>(&disk, "catalogue").unwrap().value.floor, Lrsn::first_of(2));
+        assert_eq!(
+            read::<Catalogue>(&disk, "catalogue").unwrap().value.floor,
+            Lrsn::first_of(2)
+        );
         cut_back(&disk, "catalogue.copy", first.all - 1).unwrap();
-        assert!(matches!(read::<Catalogue>(&disk, "catalogue"), Err(StorageError::Damaged { .. })));
+        assert!(matches!(
+            read::<Catalogue>(&disk, "catalogue"),
+            Err(StorageError::Damaged { .. })
+        ));
     }
 
     #[test]
     fn an_attribute_of_a_later_release_is_refused_by_name() {
         let error = read_back(|layout| layout["queues"]["Q"]["colour"] = json!("red")).unwrap_err();
-        assert!(error.to_string().contains("layout.queues.Q.colour"), "{error}");
+        assert!(
+            error.to_string().contains("layout.queues.Q.colour"),
+            "{error}"
+        );
     }
 }

@@ -104,13 +104,22 @@ pub enum StorageError {
 impl StorageError {
     pub(crate) fn io(path: &Path, error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::NotFound => Self::Missing { path: path.to_owned() },
-            _ => Self::Io { path: path.to_owned(), error: Arc::new(error) },
+            io::ErrorKind::NotFound => Self::Missing {
+                path: path.to_owned(),
+            },
+            _ => Self::Io {
+                path: path.to_owned(),
+                error: Arc::new(error),
+            },
         }
     }
 
     pub(crate) fn damaged(path: &Path, offset: impl Into<u64>, fault: &'static str) -> Self {
-        Self::Damaged { path: path.to_owned(), offset: offset.into(), fault }
+        Self::Damaged {
+            path: path.to_owned(),
+            offset: offset.into(),
+            fault,
+        }
     }
 }
 

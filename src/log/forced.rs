@@ -23,13 +23,23 @@ impl ForcedMark {
     /// One that is missing or damaged says that nothing is known.
     pub fn read(disk: &dyn Disk, member: &str, salt: u64) -> Self {
         let mut bytes = [0; MARK_BYTES];
-        let read = disk.open_to_read(&names::forced_mark(member)).and_then(|file| file.read_exact_at(&mut bytes, 0));
+        let read = disk
+            .open_to_read(&names::forced_mark(member))
+            .and_then(|file| file.read_exact_at(&mut bytes, 0));
         let mut fields = &bytes[..];
         let segment = fields.get_u64_le();
         let length = fields.get_u32_le();
         let catalogue_generation = fields.get_u64_le();
-        let mark = Self { segment, length, catalogue_generation };
-        if read.is_ok() && mark.encode(salt) == bytes { mark } else { Self::default() }
+        let mark = Self {
+            segment,
+            length,
+            catalogue_generation,
+        };
+        if read.is_ok() && mark.encode(salt) == bytes {
+            mark
+        } else {
+            Self::default()
+        }
     }
 
     pub fn write(self, file: &dyn File, salt: u64) {
@@ -40,7 +50,11 @@ impl ForcedMark {
 
     /// How much of that segment is known to have been forced.
     pub fn length_of(self, segment: u64) -> u32 {
-        if segment == self.segment { self.length } else { 0 }
+        if segment == self.segment {
+            self.length
+        } else {
+            0
+        }
     }
 
     fn encode(self, salt: u64) -> [u8; MARK_BYTES] {

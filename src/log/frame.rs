@@ -43,7 +43,10 @@ impl Framing {
         encode(buffer);
         let (header, payload) = buffer[start..].split_at_mut(HEADER_BYTES);
         let length = payload.len() as u32;
-        assert!((1..=MAX_PAYLOAD_BYTES).contains(&length), "a record of {length} bytes could not be read back");
+        assert!(
+            (1..=MAX_PAYLOAD_BYTES).contains(&length),
+            "a record of {length} bytes could not be read back"
+        );
         let check = crc32fast::hash(payload) ^ self.mask(base as usize + start, length);
         header[..4].copy_from_slice(&check.to_le_bytes());
         header[4..].copy_from_slice(&length.to_le_bytes());
@@ -51,11 +54,16 @@ impl Framing {
 
     /// Reads the header at the start of `bytes`, which lie at `offset`.
     pub fn header(self, bytes: &[u8], offset: usize) -> Header {
-        let Some(&[c0, c1, c2, c3, l0, l1, l2, l3]) = bytes.first_chunk() else { return Header::Invalid };
+        let Some(&[c0, c1, c2, c3, l0, l1, l2, l3]) = bytes.first_chunk() else {
+            return Header::Invalid;
+        };
         let length = u32::from_le_bytes([l0, l1, l2, l3]);
         let crc = u32::from_le_bytes([c0, c1, c2, c3]) ^ self.mask(offset, length);
         match length {
-            1..=MAX_PAYLOAD_BYTES => Header::Record { length: length as usize, crc },
+            1..=MAX_PAYLOAD_BYTES => Header::Record {
+                length: length as usize,
+                crc,
+            },
             _ if [l0, l1, l2, l3] == STAMP && crc == 0 => Header::Stamp,
             _ => Header::Invalid,
         }
@@ -63,8 +71,12 @@ impl Framing {
 
     /// The payload of the record frame at the start of `bytes`, if it is whole and intact.
     pub fn payload(self, bytes: &[u8], offset: usize) -> Option<&[u8]> {
-        let Header::Record { length, crc } = self.header(bytes, offset) else { return None };
-        bytes.get(HEADER_BYTES..HEADER_BYTES + length).filter(|payload| crc32fast::hash(payload) == crc)
+        let Header::Record { length, crc } = self.header(bytes, offset) else {
+            return None;
+        };
+        bytes
+            .get(HEADER_BYTES..HEADER_BYTES + length)
+            .filter(|payload| crc32fast::hash(payload) == crc)
     }
 
     fn mask(self, offset: usize, length: u32) -> u32 {
@@ -89,7 +101,8 @@ pub(super) fn first_damaged<'a>(buffer: &mut [u8], records: &'a [Payload]) -> Op
     const RESTART: [u8; 4] = [0x62, 0xf5, 0x26, 0x92];
     let (first, last) = records.first().zip(records.last())?;
     for (before, after) in records.iter().zip(&records[1..]) {
-        let (end, start) = (before.place.end, after.place.start);
+        let end = before.place.end;
+        let start = after.place.start;
         if start - end > HEADER_BYTES {
             buffer[end..start].fill(0);
         }
@@ -99,7 +112,10 @@ pub(super) fn first_damaged<'a>(buffer: &mut [u8], records: &'a [Payload]) -> Op
     if crc32fast::hash(&buffer[first.place.start..last.place.end]) == last.crc {
         return None;
     }
-    records.iter().find(|record| crc32fast::hash(&buffer[record.place.clone()]) != record.crc).or(Some(first))
+    records
+        .iter()
+        .find(|record| crc32fast::hash(&buffer[record.place.clone()]) != record.crc)
+        .or(Some(first))
 }
 
 /// The SplitMix64 finaliser: every input bit reaches every output bit.
@@ -115,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_frame_validates_only_unchanged_and_in_its_own_place() {
-        let (framing, mut frame) = (Framing::new(7, 3), Vec::new());
+        let framing = Framing::new(7, 3);
+        let mut frame = Vec::new();
         framing.push_record(&mut frame, 100, |buffer| buffer.extend(b"payload"));
         assert_eq!(framing.payload(&frame, 100), Some(&b"payload"[..]));
 
@@ -132,19 +149,26 @@ mod tests {
 
     #[test]
     fn checking_records_together_names_the_one_with_a_flipped_bit() {
-        let (mut intact, mut records) = (Vec::new(), Vec::new());
+        let mut intact = Vec::new();
+        let mut records = Vec::new();
         for (stamps, length) in [(1, 1), (0, 70), (2, 3), (0, 9)] {
             intact.resize(intact.len() + (1 + stamps) * HEADER_BYTES, 0xaa);
             let place = intact.len()..intact.len() + length;
             intact.extend(place.clone().map(|at| at as u8));
-            records.push(Payload { crc: crc32fast::hash(&intact[place.clone()]), place });
+            records.push(Payload {
+                crc: crc32fast::hash(&intact[place.clone()]),
+                place,
+            });
         }
         assert!(first_damaged(&mut intact.clone(), &records).is_none());
         for Payload { place, .. } in &records {
             for bit in place.start * 8..place.end * 8 {
                 let mut flipped = intact.clone();
                 flipped[bit / 8] ^= 1 << (bit % 8);
-                assert_eq!(first_damaged(&mut flipped, &records).map(|found| &found.place), Some(place));
+                assert_eq!(
+                    first_damaged(&mut flipped, &records).map(|found| &found.place),
+                    Some(place)
+                );
             }
         }
     }

@@ -42,7 +42,10 @@ pub(super) fn decode(bytes: &mut &[u8]) -> Option<Headers> {
 
 /// Format 1 has the reply-to queue and then the properties, with no tags.
 pub(super) fn decode_format_1(bytes: &mut &[u8]) -> Option<Headers> {
-    let mut headers = Headers { reply_to: take_text(bytes)?.parse().ok(), ..Headers::default() };
+    let mut headers = Headers {
+        reply_to: take_text(bytes)?.parse().ok(),
+        ..Headers::default()
+    };
     decode_properties(bytes, &mut headers)?;
     Some(headers)
 }

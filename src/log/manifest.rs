@@ -33,7 +33,11 @@ impl Manifest {
     pub fn sealed_at(&self, (length, last_lrsn): (u32, Lrsn)) -> Self {
         let mut manifest = self.clone();
         if manifest.active_capacity.take().is_some() && length > 0 {
-            manifest.sealed.push(Sealed { number: self.segments_made, length, last_lrsn });
+            manifest.sealed.push(Sealed {
+                number: self.segments_made,
+                length,
+                last_lrsn,
+            });
         }
         manifest
     }

@@ -102,15 +102,27 @@ impl MemberLog {
     /// Starts an empty log. Segments that were there are renamed, not removed.
     pub(super) fn start_empty(&self, names: &[String]) -> Result<(), StorageError> {
         let disk = &self.segment_files.disk;
-        let found = || names.iter().filter_map(|name| Some((name, self.segment_number(name)?)));
+        let found = || {
+            names
+                .iter()
+                .filter_map(|name| Some((name, self.segment_number(name)?)))
+        };
         for (name, _) in found() {
-            disk.rename(name, &format!("{name}.abandoned")).at(&disk.path(name))?;
+            disk.rename(name, &format!("{name}.abandoned"))
+                .at(&disk.path(name))?;
         }
         let segments_made = found().map(|(_, number)| number).max().unwrap_or(0);
         self.remove_forced_mark();
         let mut files = self.files.lock();
         *files = Files::default();
-        self.record(&mut files, Manifest { salt: self.salt, segments_made, ..Manifest::default() })
+        self.record(
+            &mut files,
+            Manifest {
+                salt: self.salt,
+                segments_made,
+                ..Manifest::default()
+            },
+        )
     }
 
     /// Reads the manifest and the tail, and changes nothing. `openings` is the catalogue's count.
@@ -127,16 +139,37 @@ impl MemberLog {
         let mut files = self.files.lock();
         files.needs_mending = found.needs_writing();
         let manifest = found.value;
-        let numbers = manifest.sealed.iter().map(|sealed| sealed.number).chain(manifest.active());
+        let numbers = manifest
+            .sealed
+            .iter()
+            .map(|sealed| sealed.number)
+            .chain(manifest.active());
         files.segments = numbers.map(|number| self.segment(number)).collect();
-        files.forced = (0, manifest.sealed.last().map(|sealed| sealed.last_lrsn).unwrap_or_default());
+        files.forced = (
+            0,
+            manifest
+                .sealed
+                .last()
+                .map(|sealed| sealed.last_lrsn)
+                .unwrap_or_default(),
+        );
         files.manifest = manifest;
         let tail = self.inspect_tail(&files, mark.length_of(files.manifest.segments_made))?;
-        let last_lrsn = tail.as_ref().and_then(|tail| tail.last_lrsn).unwrap_or(files.forced.1);
-        if let Some(segment) = files.segments.last().filter(|_| last_lrsn.opening() > openings) {
+        let last_lrsn = tail
+            .as_ref()
+            .and_then(|tail| tail.last_lrsn)
+            .unwrap_or(files.forced.1);
+        if let Some(segment) = files
+            .segments
+            .last()
+            .filter(|_| last_lrsn.opening() > openings)
+        {
             return Err(segment.newer_than_catalogue());
         }
-        Ok(Loaded { tail, bad_copy: found.bad_copy })
+        Ok(Loaded {
+            tail,
+            bad_copy: found.bad_copy,
+        })
     }
 
     /// Each file says how new the others were when it was written.
@@ -160,12 +193,20 @@ impl MemberLog {
             return Err(self.segment_files.different_ages(CATALOGUE, &mark_name));
         }
         if mark.segment > manifest.segments_made {
-            return Err(self.segment_files.different_ages(&manifest_name, &mark_name));
+            return Err(self
+                .segment_files
+                .different_ages(&manifest_name, &mark_name));
         }
         // A crash can leave a segment that the manifest does not list yet, but never one with records in it.
-        for later in names.iter().filter(|name| self.segment_number(name) > Some(manifest.segments_made)) {
+        for later in names
+            .iter()
+            .filter(|name| self.segment_number(name) > Some(manifest.segments_made))
+        {
             let mut start = [0; HEADER_BYTES];
-            let read = disk.open_to_read(later).at(&disk.path(later))?.read_exact_at(&mut start, 0);
+            let read = disk
+                .open_to_read(later)
+                .at(&disk.path(later))?
+                .read_exact_at(&mut start, 0);
             if read.is_ok() && start != [0; HEADER_BYTES] {
                 return Err(self.segment_files.different_ages(&manifest_name, later));
             }
@@ -185,15 +226,31 @@ impl MemberLog {
     /// A sealed log needs none. One that stays is still true.
     pub(super) fn remove_forced_mark(&self) {
         self.files.lock().forced_mark = None;
-        let _ = self.segment_files.disk.remove(&names::forced_mark(&self.member));
+        let _ = self
+            .segment_files
+            .disk
+            .remove(&names::forced_mark(&self.member));
     }
 
     /// Finishes [`load`](Self::load): trims the tail, and removes what an interrupted reclamation left.
-    pub(super) fn settle(&self, tail: Option<Tail>, names: &[String]) -> Result<Ending, StorageError> {
+    pub(super) fn settle(
+        &self,
+        tail: Option<Tail>,
+        names: &[String],
+    ) -> Result<Ending, StorageError> {
         let mut files = self.files.lock();
         let ending = self.seal_at(&mut files, tail)?;
-        let listed = |number| files.manifest.sealed.binary_search_by_key(&number, |sealed| sealed.number).is_ok();
-        for name in names.iter().filter(|name| self.segment_number(name).is_some_and(|number| !listed(number))) {
+        let listed = |number| {
+            files
+                .manifest
+                .sealed
+                .binary_search_by_key(&number, |sealed| sealed.number)
+                .is_ok()
+        };
+        for name in names.iter().filter(|name| {
+            self.segment_number(name)
+                .is_some_and(|number| !listed(number))
+        }) {
             self.discard(name);
         }
         self.spare.remove_if_among(&*self.segment_files.disk, names);
@@ -226,16 +283,23 @@ impl MemberLog {
         files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
         if let Some(file) = &files.forced_mark {
             let catalogue_generation = self.segment_files.catalogue_generation();
-            let mark =
-                ForcedMark { segment: files.manifest.segments_made, length: files.forced.0, catalogue_generation };
+            let mark = ForcedMark {
+                segment: files.manifest.segments_made,
+                length: files.forced.0,
+                catalogue_generation,
+            };
             mark.write(&**file, self.salt);
         }
-        Ok(files.writer.as_mut().is_some_and(|writer| writer.wants_spare(self.segment_bytes)))
+        Ok(files
+            .writer
+            .as_mut()
+            .is_some_and(|writer| writer.wants_spare(self.segment_bytes)))
     }
 
     /// Blocks, but holds up no write.
     pub fn make_spare(&self) {
-        self.spare.make(&*self.segment_files.disk, self.segment_bytes);
+        self.spare
+            .make(&*self.segment_files.disk, self.segment_bytes);
     }
 
     /// Shuts out the writer of `epoch`, then trims and syncs what it left. Anyone may do so, any number of times.
@@ -253,10 +317,18 @@ impl MemberLog {
     /// Everything forced that may hold records from `from` on. The extents pin their segments.
     pub fn extents_from(&self, from: Lrsn) -> Result<Vec<Extent>, StorageError> {
         let files = self.open_files()?;
-        let sealed = files.manifest.sealed.iter().map(|sealed| (sealed.length, sealed.last_lrsn));
+        let sealed = files
+            .manifest
+            .sealed
+            .iter()
+            .map(|sealed| (sealed.length, sealed.last_lrsn));
         Ok((files.segments.iter().zip(sealed.chain([files.forced])))
             .filter(|&(_, (length, last_lrsn))| length > 0 && last_lrsn >= from)
-            .map(|(segment, (length, last_lrsn))| Extent { segment: Arc::clone(segment), length, last_lrsn })
+            .map(|(segment, (length, last_lrsn))| Extent {
+                segment: Arc::clone(segment),
+                length,
+                last_lrsn,
+            })
             .collect())
     }
 
@@ -272,16 +344,26 @@ impl MemberLog {
             return Ok(());
         }
         let mut manifest = files.manifest.clone();
-        manifest.sealed.retain(|sealed| spent.binary_search(&sealed.number).is_err());
+        manifest
+            .sealed
+            .retain(|sealed| spent.binary_search(&sealed.number).is_err());
         self.record(&mut files, manifest)?;
-        files.segments.retain(|segment| !names.contains(&segment.name));
+        files
+            .segments
+            .retain(|segment| !names.contains(&segment.name));
         drop(files);
-        names.iter().for_each(|name| self.discard(name));
+        for name in names.iter() {
+            self.discard(name);
+        }
         Ok(())
     }
 
     pub fn manifest_fault(&self, fault: &'static str) -> StorageError {
-        StorageError::damaged(&self.segment_files.disk.path(&self.manifest_name()), 0_u64, fault)
+        StorageError::damaged(
+            &self.segment_files.disk.path(&self.manifest_name()),
+            0_u64,
+            fault,
+        )
     }
 
     /// Waits for a step in progress, and refuses every later one.
@@ -294,7 +376,9 @@ impl MemberLog {
     }
 
     fn open_files(&self) -> Result<MutexGuard<'_, Files>, StorageError> {
-        Some(self.files.lock()).filter(|files| !files.closed).ok_or(StorageError::Stopped)
+        Some(self.files.lock())
+            .filter(|files| !files.closed)
+            .ok_or(StorageError::Stopped)
     }
 
     fn files_for(&self, epoch: u64) -> Result<MutexGuard<'_, Files>, StorageError> {
@@ -316,12 +400,15 @@ impl MemberLog {
         let mut total = 0;
         loop {
             let mut needed = 0;
-            if let (Some(writer), Some(segment), Some(capacity)) =
-                (&mut files.writer, files.segments.last(), files.manifest.active_capacity)
-            {
+            if let (Some(writer), Some(segment), Some(capacity)) = (
+                &mut files.writer,
+                files.segments.last(),
+                files.manifest.active_capacity,
+            ) {
                 let copies_before = copies.len();
                 let taken;
-                (taken, needed) = encode_fitting(segment, writer.written.0, capacity, records, buffer, copies);
+                (taken, needed) =
+                    encode_fitting(segment, writer.written.0, capacity, records, buffer, copies);
                 if let Some(last) = records[..taken].last() {
                     writer
                         .append(buffer, last.lrsn, capacity, copies.len() > copies_before)
@@ -343,7 +430,8 @@ impl MemberLog {
         let mut manifest = files.manifest.sealed_at(files.forced);
         manifest.segments_made += 1;
         manifest.active_capacity = Some(capacity);
-        let (disk, segment) = (&self.segment_files.disk, self.segment(manifest.segments_made));
+        let disk = &self.segment_files.disk;
+        let segment = self.segment(manifest.segments_made);
         if files.forced_mark.is_none() {
             // A log does without a mark that cannot be made.
             files.forced_mark = disk.create(&names::forced_mark(&self.member)).ok();
@@ -358,7 +446,9 @@ impl MemberLog {
             file.set_length(capacity.into())?;
             file.sync().map(|()| (file, 0))
         };
-        let (file, prewritten) = create().and_then(|made| disk.sync_directory().map(|()| made)).at(&segment.path())?;
+        let (file, prewritten) = create()
+            .and_then(|made| disk.sync_directory().map(|()| made))
+            .at(&segment.path())?;
         self.replace_active(files, manifest)?;
         files.segments.push(segment);
         files.writer = Some(Writer::new(file, files.forced.1, prewritten));
@@ -366,10 +456,15 @@ impl MemberLog {
     }
 
     fn inspect_tail(&self, files: &Files, forced: u32) -> Result<Option<Tail>, StorageError> {
-        let Some((capacity, segment)) = files.manifest.active_capacity.zip(files.segments.last()) else {
+        let Some((capacity, segment)) = files.manifest.active_capacity.zip(files.segments.last())
+        else {
             return Ok(None);
         };
-        let file = self.segment_files.disk.open_to_read(&segment.name).at(&segment.path())?;
+        let file = self
+            .segment_files
+            .disk
+            .open_to_read(&segment.name)
+            .at(&segment.path())?;
         tail::inspect(segment, &*file, files.forced.0..capacity, forced).map(Some)
     }
 
@@ -379,7 +474,10 @@ impl MemberLog {
             // After a failed sync the cache shows pages that the disk never got, and only writing them again helps.
             let rewrite = || {
                 let file = self.segment_files.disk.open_to_write(&segment.name)?;
-                file.write_all_at(&tail.unproven, u64::from(tail.end) - tail.unproven.len() as u64)?;
+                file.write_all_at(
+                    &tail.unproven,
+                    u64::from(tail.end) - tail.unproven.len() as u64,
+                )?;
                 file.sync()
             };
             rewrite().at(&segment.path())?;
@@ -388,12 +486,18 @@ impl MemberLog {
             let manifest = files.manifest.sealed_at(files.forced);
             self.replace_active(files, manifest)?;
         }
-        Ok(Ending { last_lrsn: files.forced.1, torn_bytes })
+        Ok(Ending {
+            last_lrsn: files.forced.1,
+            torn_bytes,
+        })
     }
 
     /// Records a manifest in which the active segment is sealed, then gives back the space that it did not use.
     fn replace_active(&self, files: &mut Files, manifest: Manifest) -> Result<(), StorageError> {
-        let was_active = files.manifest.active_capacity.and(files.segments.last().cloned());
+        let was_active = files
+            .manifest
+            .active_capacity
+            .and(files.segments.last().cloned());
         self.record(files, manifest)?;
         match (was_active, std::mem::take(&mut files.forced.0)) {
             (None, _) => {}
@@ -402,8 +506,11 @@ impl MemberLog {
                 self.discard(&empty.name);
             }
             (Some(sealed), length) => {
-                let cut =
-                    self.segment_files.disk.open_to_write(&sealed.name).and_then(|file| file.set_length(length.into()));
+                let cut = self
+                    .segment_files
+                    .disk
+                    .open_to_write(&sealed.name)
+                    .and_then(|file| file.set_length(length.into()));
                 if let Err(error) = cut {
                     tracing::debug!(%error, segment = sealed.name, "a sealed segment keeps its unused end");
                 }
@@ -415,7 +522,12 @@ impl MemberLog {
     fn record(&self, files: &mut Files, mut manifest: Manifest) -> Result<(), StorageError> {
         manifest.catalogue_generation = self.segment_files.catalogue_generation();
         files.last_attempt = files.last_attempt.max(self.generation()) + 1;
-        document::write(&*self.segment_files.disk, &self.manifest_name(), files.last_attempt, &manifest)?;
+        document::write(
+            &*self.segment_files.disk,
+            &self.manifest_name(),
+            files.last_attempt,
+            &manifest,
+        )?;
         self.generation.store(files.last_attempt, Relaxed);
         files.needs_mending = false;
         files.manifest = manifest;
@@ -438,7 +550,9 @@ impl MemberLog {
     }
 
     fn segment_number(&self, name: &str) -> Option<u64> {
-        names::as_segment(name).filter(|(member, _)| *member == self.member).map(|(_, number)| number)
+        names::as_segment(name)
+            .filter(|(member, _)| *member == self.member)
+            .map(|(_, number)| number)
     }
 }
 
@@ -447,7 +561,10 @@ impl Files {
         if let Some((writer, segment)) = self.writer.as_ref().zip(self.segments.last())
             && writer.written != self.forced
         {
-            writer.file.sync().map_err(|error| StorageError::io(&segment.path(), error))?;
+            writer
+                .file
+                .sync()
+                .map_err(|error| StorageError::io(&segment.path(), error))?;
             self.forced = writer.written;
         }
         Ok(())

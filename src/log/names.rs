@@ -29,12 +29,19 @@ pub(super) fn as_segment(name: &str) -> Option<(MemberName, u64)> {
 
 /// The member, if the file is named as either copy of a manifest is.
 pub(super) fn as_manifest(name: &str) -> Option<MemberName> {
-    name.strip_suffix(".copy").unwrap_or(name).strip_suffix(".manifest")?.parse().ok()
+    name.strip_suffix(".copy")
+        .unwrap_or(name)
+        .strip_suffix(".manifest")?
+        .parse()
+        .ok()
 }
 
 /// Whether plexq gives files such a name.
 pub(super) fn is_own(name: &str) -> bool {
-    let name = name.strip_suffix(".new").or(name.strip_suffix(".abandoned")).unwrap_or(name);
+    let name = name
+        .strip_suffix(".new")
+        .or(name.strip_suffix(".abandoned"))
+        .unwrap_or(name);
     let other = name.strip_suffix(".forced").or(name.strip_suffix(".spare"));
     name.strip_suffix(".copy").unwrap_or(name) == CATALOGUE
         || as_manifest(name).is_some()

@@ -107,7 +107,16 @@ mod has {
 
 impl<M> Logged<M> {
     pub fn is_copy(&self) -> bool {
-        matches!(self.record, Record::Put(Put { backup: Some(_), .. }, _))
+        matches!(
+            self.record,
+            Record::Put(
+                Put {
+                    backup: Some(_),
+                    ..
+                },
+                _
+            )
+        )
     }
 
     /// Counts this record as z/OS would have logged it.
@@ -137,7 +146,9 @@ impl PendingRecord {
         out.extend(self.lrsn.0.to_le_bytes());
         match &self.record {
             Record::Put(put, envelope) => {
-                let cipher = put.sealed.then(|| cipher.expect("no catalogue has an encrypted structure without a key"));
+                let cipher = put.sealed.then(|| {
+                    cipher.expect("no catalogue has an encrypted structure without a key")
+                });
                 encode_put(put, envelope, cipher, start, out);
             }
             Record::Removal(address) => encode_address(*address, out),
@@ -165,7 +176,13 @@ fn encode_address(address: Address, out: &mut Vec<u8>) {
 }
 
 /// The record begins at `start` in `out`.
-fn encode_put(put: &Put, envelope: &Envelope, cipher: Option<&Cipher>, start: usize, out: &mut Vec<u8>) {
+fn encode_put(
+    put: &Put,
+    envelope: &Envelope,
+    cipher: Option<&Cipher>,
+    start: usize,
+    out: &mut Vec<u8>,
+) {
     let fields = flag(put.backup.is_some(), has::BACKUP)
         | flag(put.deadline != Time::NEVER, has::DEADLINE)
         | flag(envelope.ids.message != Id::NONE, has::MESSAGE_ID)
@@ -181,7 +198,11 @@ fn encode_put(put: &Put, envelope: &Envelope, cipher: Option<&Cipher>, start: us
             out.extend_from_slice(bytes);
         }
     };
-    optional(has::BACKUP, &put.backup.unwrap_or_default().0.to_le_bytes(), out);
+    optional(
+        has::BACKUP,
+        &put.backup.unwrap_or_default().0.to_le_bytes(),
+        out,
+    );
     optional(has::DEADLINE, &put.deadline.0.to_le_bytes(), out);
     let ids_start = out.len();
     optional(has::MESSAGE_ID, &envelope.ids.message.0, out);
@@ -217,21 +238,39 @@ pub(super) fn decode(mut bytes: &[u8], cipher: Option<&Cipher>) -> Option<Logged
             Record::Put(put, ids)
         }
         tag::REMOVAL => Record::Removal(decode_address(bytes)?),
-        tag::PREPARE => Record::Prepare { xid: str::from_utf8(bytes).ok()?.to_owned() },
-        tag::RESOLUTION => Record::Resolution { unit: Lrsn(take_u64(bytes)?), committed: take(bytes)? == [1] },
-        tag::OTHER => Record::Other { bytes: take_u64(bytes)?, filled: !bytes.is_empty() },
+        tag::PREPARE => Record::Prepare {
+            xid: str::from_utf8(bytes).ok()?.to_owned(),
+        },
+        tag::RESOLUTION => Record::Resolution {
+            unit: Lrsn(take_u64(bytes)?),
+            committed: take(bytes)? == [1],
+        },
+        tag::OTHER => Record::Other {
+            bytes: take_u64(bytes)?,
+            filled: !bytes.is_empty(),
+        },
         _ => return None,
     };
-    Some(Logged { lrsn, prepared: tag & tag::PREPARED != 0, last: tag & tag::LAST != 0, record })
+    Some(Logged {
+        lrsn,
+        prepared: tag & tag::PREPARED != 0,
+        last: tag & tag::LAST != 0,
+        record,
+    })
 }
 
 /// Reads the message out of a put's whole payload.
 pub(super) fn decode_envelope(mut payload: BytesMut, cipher: Option<&Cipher>) -> Option<Envelope> {
     let bytes = &mut &payload[..];
     let [tag, ..] = take::<9>(bytes)?;
-    let kind = Some(tag & tag::KIND).filter(|&kind| kind == tag::PUT || kind == tag::FORMAT_1_PUT)?;
+    let kind =
+        Some(tag & tag::KIND).filter(|&kind| kind == tag::PUT || kind == tag::FORMAT_1_PUT)?;
     let (put, ids, fields) = decode_put(bytes, kind, cipher)?;
-    let padding = if fields & has::PADDING == 0 { 0 } else { take_u32(bytes)? };
+    let padding = if fields & has::PADDING == 0 {
+        0
+    } else {
+        take_u32(bytes)?
+    };
     let [priority] = take(bytes)?;
     let put_at = Time(take_u64(bytes)?);
     let content = payload.len() - bytes.len();
@@ -246,13 +285,25 @@ pub(super) fn decode_envelope(mut payload: BytesMut, cipher: Option<&Cipher>) ->
         _ => Some(Box::new(headers::decode(bytes)?)),
     };
     payload.advance(payload.len() - bytes.len());
-    Some(Envelope { body: payload.freeze(), padding, priority, put_at, ids, headers })
+    Some(Envelope {
+        body: payload.freeze(),
+        padding,
+        priority,
+        put_at,
+        ids,
+        headers,
+    })
 }
 
 #[inline]
 fn decode_address(bytes: &mut &[u8]) -> Option<Address> {
-    let (structure, queue) = (StructureId(take_u32(bytes)?), QueueId(take_u32(bytes)?));
-    Some(Address { structure, queue, key: Lrsn(take_u64(bytes)?) })
+    let structure = StructureId(take_u32(bytes)?);
+    let queue = QueueId(take_u32(bytes)?);
+    Some(Address {
+        structure,
+        queue,
+        key: Lrsn(take_u64(bytes)?),
+    })
 }
 
 #[inline]
@@ -260,18 +311,47 @@ fn decode_put(bytes: &mut &[u8], kind: u8, cipher: Option<&Cipher>) -> Option<(P
     let address = decode_address(bytes)?;
     let length = take_u32(bytes)?;
     let [level, backouts, residence, fields] = take(bytes)?;
-    let backup = if fields & has::BACKUP == 0 { None } else { Some(Lrsn(take_u64(bytes)?)) };
-    let deadline = if fields & has::DEADLINE == 0 { Time::NEVER } else { Time(take_u64(bytes)?) };
+    let backup = if fields & has::BACKUP == 0 {
+        None
+    } else {
+        Some(Lrsn(take_u64(bytes)?))
+    };
+    let deadline = if fields & has::DEADLINE == 0 {
+        Time::NEVER
+    } else {
+        Time(take_u64(bytes)?)
+    };
     let sealed = fields & has::SEAL != 0;
-    let ids = if sealed && kind == tag::PUT { open_ids(bytes, fields, cipher)? } else { decode_ids(bytes, fields)? };
-    let put = Put { address, length, level, backouts, residence: Residence(residence), deadline, backup, sealed };
+    let ids = if sealed && kind == tag::PUT {
+        open_ids(bytes, fields, cipher)?
+    } else {
+        decode_ids(bytes, fields)?
+    };
+    let put = Put {
+        address,
+        length,
+        level,
+        backouts,
+        residence: Residence(residence),
+        deadline,
+        backup,
+        sealed,
+    };
     (level <= MAX_PRIORITY).then_some((put, ids, fields))
 }
 
 #[inline]
 fn decode_ids(bytes: &mut &[u8], fields: u8) -> Option<Ids> {
-    let message = if fields & has::MESSAGE_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
-    let correl = if fields & has::CORREL_ID == 0 { Id::NONE } else { Id(take(bytes)?) };
+    let message = if fields & has::MESSAGE_ID == 0 {
+        Id::NONE
+    } else {
+        Id(take(bytes)?)
+    };
+    let correl = if fields & has::CORREL_ID == 0 {
+        Id::NONE
+    } else {
+        Id(take(bytes)?)
+    };
     Some(Ids { message, correl })
 }
 
@@ -333,10 +413,12 @@ mod tests {
             (deadline, backup, prepared, last, sealed) in any::<(Option<u64>, Option<u64>, bool, bool, bool)>(),
         ) {
             let address = Address { structure: StructureId(1), queue: QueueId(2), key: Lrsn(3) };
-            let (deadline, backup) = (deadline.map_or(Time::NEVER, Time), backup.map(Lrsn));
+            let deadline = deadline.map_or(Time::NEVER, Time);
+            let backup = backup.map(Lrsn);
             let put = Put { address, length: 9, level: 4, backouts: 5, residence: Residence::DB2, deadline, backup, sealed };
             let [cipher, other] = [1, 2].map(|byte| Cipher::new(&[byte; 32].into(), [0; 16]));
-            let (envelope, mut bytes) = (Arc::new(envelope), Vec::new());
+            let envelope = Arc::new(envelope);
+            let mut bytes = Vec::new();
             PendingRecord { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
 
             let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)], Some(&cipher));

@@ -82,13 +82,21 @@ pub(crate) struct ScanBuffer {
 
 impl Span {
     pub(super) fn of(offset: usize, payload_bytes: usize) -> Self {
-        Self { offset: offset as u32, length: (HEADER_BYTES + payload_bytes) as u32 }
+        Self {
+            offset: offset as u32,
+            length: (HEADER_BYTES + payload_bytes) as u32,
+        }
     }
 }
 
 impl SegmentFiles {
     pub fn new(disk: Arc<dyn Disk>, cipher: Option<Arc<Cipher>>) -> Self {
-        Self { disk, cipher, catalogue_generation: AtomicU64::new(0), open: Mutex::default() }
+        Self {
+            disk,
+            cipher,
+            catalogue_generation: AtomicU64::new(0),
+            open: Mutex::default(),
+        }
     }
 
     pub fn catalogue_generation(&self) -> u64 {
@@ -100,12 +108,19 @@ impl SegmentFiles {
     }
 
     pub fn different_ages(&self, older: &str, newer: &str) -> StorageError {
-        StorageError::DifferentAges { older: self.disk.path(older), newer: self.disk.path(newer) }
+        StorageError::DifferentAges {
+            older: self.disk.path(older),
+            newer: self.disk.path(newer),
+        }
     }
 
     pub fn segment(self: &Arc<Self>, member: &str, salt: u64, number: u64) -> Arc<Segment> {
         let name = names::segment(member, number);
-        Arc::new(Segment { segment_files: Arc::clone(self), name, framing: Framing::new(salt, number) })
+        Arc::new(Segment {
+            segment_files: Arc::clone(self),
+            name,
+            framing: Framing::new(salt, number),
+        })
     }
 
     pub fn remove(&self, name: &str) -> Result<(), StorageError> {
@@ -139,20 +154,32 @@ impl Segment {
         StorageError::damaged(&self.path(), offset as u64, fault)
     }
 
-    pub(super) fn read(&self, file: &dyn File, buffer: &mut [u8], offset: usize) -> Result<(), StorageError> {
-        file.read_exact_at(buffer, offset as u64).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => self.damaged(file.length().map_or(offset, |end| end as usize), CUT_SHORT),
-            _ => StorageError::io(&self.path(), error),
-        })
+    pub(super) fn read(
+        &self,
+        file: &dyn File,
+        buffer: &mut [u8],
+        offset: usize,
+    ) -> Result<(), StorageError> {
+        file.read_exact_at(buffer, offset as u64)
+            .map_err(|error| match error.kind() {
+                ErrorKind::UnexpectedEof => {
+                    self.damaged(file.length().map_or(offset, |end| end as usize), CUT_SHORT)
+                }
+                _ => StorageError::io(&self.path(), error),
+            })
     }
 
     /// The error for a record here that only a later catalogue can have allowed.
     pub fn newer_than_catalogue(&self) -> StorageError {
-        self.segment_files.different_ages(names::CATALOGUE, &self.name)
+        self.segment_files
+            .different_ages(names::CATALOGUE, &self.name)
     }
 
     pub fn locate(self: &Arc<Self>, span: Span) -> Location {
-        Location { segment: Arc::clone(self), span }
+        Location {
+            segment: Arc::clone(self),
+            span,
+        }
     }
 }
 
@@ -163,13 +190,19 @@ impl Location {
 
     /// Reads the message and checks it again.
     pub fn read(&self) -> Result<Envelope, StorageError> {
-        let (segment, offset) = (&*self.segment, self.span.offset as usize);
+        let segment = &*self.segment;
+        let offset = self.span.offset as usize;
         let read = || {
-            let file =
-                segment.segment_files.file(&segment.name).map_err(|error| StorageError::io(&segment.path(), error))?;
+            let file = segment
+                .segment_files
+                .file(&segment.name)
+                .map_err(|error| StorageError::io(&segment.path(), error))?;
             let mut frame = BytesMut::zeroed(self.span.length as usize);
             segment.read(&*file, &mut frame, offset)?;
-            segment.framing.payload(&frame, offset).ok_or_else(|| segment.damaged(offset, BAD_CHECKSUM))?;
+            segment
+                .framing
+                .payload(&frame, offset)
+                .ok_or_else(|| segment.damaged(offset, BAD_CHECKSUM))?;
             frame.advance(HEADER_BYTES);
             record::decode_envelope(frame, segment.segment_files.cipher.as_deref())
                 .ok_or_else(|| segment.damaged(offset, BAD_RECORD))
@@ -180,17 +213,30 @@ impl Location {
 
 impl Extent {
     /// Checks every byte and shows `visit` each record. Any fault is damage, since all of it was once forced.
-    pub fn scan(&self, buffer: &mut ScanBuffer, mut visit: impl FnMut(Logged<Ids>, Span)) -> Result<(), StorageError> {
-        let (segment, end) = (&*self.segment, self.length as usize);
-        let file = segment.segment_files.disk.open_to_read(&segment.name).at(&segment.path())?;
+    pub fn scan(
+        &self,
+        buffer: &mut ScanBuffer,
+        mut visit: impl FnMut(Logged<Ids>, Span),
+    ) -> Result<(), StorageError> {
+        let segment = &*self.segment;
+        let end = self.length as usize;
+        let file = segment
+            .segment_files
+            .disk
+            .open_to_read(&segment.name)
+            .at(&segment.path())?;
         let cipher = segment.segment_files.cipher.as_deref();
-        let ScanBuffer { bytes: buffer, records } = buffer;
+        let ScanBuffer {
+            bytes: buffer,
+            records,
+        } = buffer;
         buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
 
         let mut offset = 0;
         while offset < end {
             // Each read starts at a frame. Reading a cut frame's first part again costs less than moving it.
-            let (start, filled) = (offset, buffer.len().min(end - offset));
+            let start = offset;
+            let filled = buffer.len().min(end - offset);
             segment.read(&*file, &mut buffer[..filled], start)?;
             records.clear();
             while offset < start + filled {
@@ -200,14 +246,19 @@ impl Extent {
                         offset += HEADER_BYTES;
                         continue;
                     }
-                    Header::Record { length, crc } if offset + HEADER_BYTES + length <= end => (length, crc),
+                    Header::Record { length, crc } if offset + HEADER_BYTES + length <= end => {
+                        (length, crc)
+                    }
                     // The records before it are checked first, so that the earliest damage is the one reported.
                     _ if offset > start => break,
                     _ => return Err(segment.damaged(offset, BAD_CHECKSUM)),
                 };
                 if HEADER_BYTES + length <= rest.len() {
                     let first = offset - start + HEADER_BYTES;
-                    records.push(Payload { place: first..first + length, crc });
+                    records.push(Payload {
+                        place: first..first + length,
+                        crc,
+                    });
                 } else if offset > start {
                     break;
                 } else {
@@ -215,7 +266,10 @@ impl Extent {
                     if found != crc {
                         return Err(segment.damaged(offset, BAD_CHECKSUM));
                     }
-                    visit(logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?, Span::of(offset, length));
+                    visit(
+                        logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?,
+                        Span::of(offset, length),
+                    );
                 }
                 offset += HEADER_BYTES + length;
             }
@@ -225,7 +279,8 @@ impl Extent {
             }
             for payload in &*records {
                 let logged = record::decode(&buffer[payload.place.clone()], cipher);
-                let logged = logged.ok_or_else(|| segment.damaged(frame_of(payload), BAD_RECORD))?;
+                let logged =
+                    logged.ok_or_else(|| segment.damaged(frame_of(payload), BAD_RECORD))?;
                 visit(logged, Span::of(frame_of(payload), payload.place.len()));
             }
         }
@@ -245,7 +300,9 @@ impl Extent {
             &buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES],
             self.segment.segment_files.cipher.as_deref(),
         );
-        let (mut crc, end, step) = (crc32fast::Hasher::new(), offset + HEADER_BYTES + length, buffer.len());
+        let mut crc = crc32fast::Hasher::new();
+        let end = offset + HEADER_BYTES + length;
+        let step = buffer.len();
         crc.update(&buffer[HEADER_BYTES..]);
         for start in (offset + step..end).step_by(step) {
             let piece = &mut buffer[..step.min(end - start)];

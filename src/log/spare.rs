@@ -25,13 +25,25 @@ enum State {
 
 impl Spare {
     pub fn named(name: String) -> Self {
-        Self { name, state: Mutex::new(State::Absent) }
+        Self {
+            name,
+            state: Mutex::new(State::Absent),
+        }
     }
 
     /// A log does without one that cannot be made.
     pub fn make(&self, disk: &dyn Disk, length: u32) {
-        let Some(mut state) = self.state.try_lock().filter(|state| matches!(**state, State::Absent)) else { return };
-        if !disk.free_bytes().is_ok_and(|free| free >= ROOM_FOR * u64::from(length)) {
+        let Some(mut state) = self
+            .state
+            .try_lock()
+            .filter(|state| matches!(**state, State::Absent))
+        else {
+            return;
+        };
+        if !disk
+            .free_bytes()
+            .is_ok_and(|free| free >= ROOM_FOR * u64::from(length))
+        {
             return;
         }
         let fill = |file: Box<dyn File>| {
@@ -50,7 +62,9 @@ impl Spare {
 
     /// Renames it, if it is ready. The new name is not durable yet.
     pub fn take_as(&self, disk: &dyn Disk, name: &str) -> io::Result<Option<Box<dyn File>>> {
-        let Some(mut state) = self.state.try_lock() else { return Ok(None) };
+        let Some(mut state) = self.state.try_lock() else {
+            return Ok(None);
+        };
         match std::mem::replace(&mut *state, State::Absent) {
             State::Ready(file) => disk.rename(&self.name, name).map(|()| Some(file)),
             other => {

@@ -67,15 +67,28 @@ impl Unopened {
         let names = disk.list().at(&directory)?;
         let has_segments = names.iter().any(|name| names::as_segment(name).is_some());
         let (found, is_new) = match (document::read::<Catalogue>(&*disk, CATALOGUE), seed) {
-            (Err(StorageError::Missing { .. }), Some(value)) if !has_segments => {
-                (Found { value, generation: 0, version: FORMAT_VERSION, bad_copy: None, is_amended: false }, true)
-            }
+            (Err(StorageError::Missing { .. }), Some(value)) if !has_segments => (
+                Found {
+                    value,
+                    generation: 0,
+                    version: FORMAT_VERSION,
+                    bad_copy: None,
+                    is_amended: false,
+                },
+                true,
+            ),
             (found, _) => (found?, false),
         };
         if found.value.openings >= Lrsn::MAX_OPENINGS {
             return Err(StorageError::Exhausted { path: directory });
         }
-        Ok(Self { disk, directory_lock, names, found, is_new })
+        Ok(Self {
+            disk,
+            directory_lock,
+            names,
+            found,
+            is_new,
+        })
     }
 
     pub fn catalogue(&self) -> &Catalogue {
@@ -84,8 +97,20 @@ impl Unopened {
 
     /// Every log is read before any is trimmed.
     pub fn open(self, options: &StoreOptions) -> Result<Opened, StorageError> {
-        let Self { disk, directory_lock, names, found, is_new } = self;
-        let Found { value: mut catalogue, generation, version, bad_copy, is_amended } = found;
+        let Self {
+            disk,
+            directory_lock,
+            names,
+            found,
+            is_new,
+        } = self;
+        let Found {
+            value: mut catalogue,
+            generation,
+            version,
+            bad_copy,
+            is_amended,
+        } = found;
         let directory = disk.path("");
         // What a crashed process renamed may not be durable yet.
         disk.sync_directory().at(&directory)?;
@@ -97,7 +122,10 @@ impl Unopened {
         }
         store.match_key(&mut catalogue)?;
         if is_new {
-            store.logs.iter().try_for_each(|log| log.start_empty(&names))?;
+            store
+                .logs
+                .iter()
+                .try_for_each(|log| log.start_empty(&names))?;
             store.write_catalogue(&mut catalogue)?;
         } else if options.cold_start {
             store.start_cold(&mut catalogue, &names)?;
@@ -118,7 +146,13 @@ impl Unopened {
         for (log, tail) in store.logs.iter().zip(tails) {
             torn_bytes.push(log.settle(tail, &names)?.torn_bytes);
         }
-        Ok(Opened { store, catalogue, torn_bytes, bad_copies, is_older_format: version < FORMAT_VERSION })
+        Ok(Opened {
+            store,
+            catalogue,
+            torn_bytes,
+            bad_copies,
+            is_older_format: version < FORMAT_VERSION,
+        })
     }
 }
 
@@ -145,8 +179,16 @@ impl Store {
                 least_generation,
             ));
         }
-        let access = Mutex::new(Access { directory_lock: Some(directory_lock), generation, lengths: None });
-        Self { segment_files, logs, access }
+        let access = Mutex::new(Access {
+            directory_lock: Some(directory_lock),
+            generation,
+            lengths: None,
+        });
+        Self {
+            segment_files,
+            logs,
+            access,
+        }
     }
 
     pub(super) fn logs(&self) -> &[MemberLog] {
@@ -169,18 +211,27 @@ impl Store {
     }
 
     fn start_cold(&self, catalogue: &mut Catalogue, names: &[String]) -> Result<(), StorageError> {
-        let unreadable: Vec<_> = self.logs.iter().filter(|log| log.load(names, catalogue.openings).is_err()).collect();
+        let unreadable: Vec<_> = self
+            .logs
+            .iter()
+            .filter(|log| log.load(names, catalogue.openings).is_err())
+            .collect();
         let next = Lrsn::first_of(catalogue.openings + 1);
         catalogue.structures.clear();
         catalogue.match_layout(next);
         catalogue.raise_floor(next);
         self.write_catalogue(catalogue)?;
-        unreadable.into_iter().try_for_each(|log| log.start_empty(names))
+        unreadable
+            .into_iter()
+            .try_for_each(|log| log.start_empty(names))
     }
 
     /// Checks the key against a catalogue that needs one, and binds it to one that has just come to.
     pub fn match_key(&self, catalogue: &mut Catalogue) -> Result<(), StorageError> {
-        catalogue.match_key(self.segment_files.cipher.as_deref(), &self.segment_files.disk.path(""))
+        catalogue.match_key(
+            self.segment_files.cipher.as_deref(),
+            &self.segment_files.disk.path(""),
+        )
     }
 
     /// Counts this opening, which must be durable before anything is appended. It also brings every document to the
@@ -198,21 +249,43 @@ impl Store {
         catalogue.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
         access.generation += 1;
         access.lengths = None;
-        access.lengths = Some(document::write(&*self.segment_files.disk, CATALOGUE, access.generation, catalogue)?);
-        self.segment_files.set_catalogue_generation(access.generation);
+        access.lengths = Some(document::write(
+            &*self.segment_files.disk,
+            CATALOGUE,
+            access.generation,
+            catalogue,
+        )?);
+        self.segment_files
+            .set_catalogue_generation(access.generation);
         Ok(())
     }
 
     /// Makes an amendment of `current` durable.
-    pub fn amend_catalogue(&self, current: &Catalogue, amendment: &mut Amendment) -> Result<(), WriteFailure> {
+    pub fn amend_catalogue(
+        &self,
+        current: &Catalogue,
+        amendment: &mut Amendment,
+    ) -> Result<(), WriteFailure> {
         let disk = &*self.segment_files.disk;
         let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
-        let lengths = access.lengths.take().filter(|lengths| lengths.has_room_to_amend());
-        if let Some(lengths) = lengths.filter(|&lengths| document::has_lengths(disk, CATALOGUE, lengths)) {
+        let lengths = access
+            .lengths
+            .take()
+            .filter(|lengths| lengths.has_room_to_amend());
+        if let Some(lengths) =
+            lengths.filter(|&lengths| document::has_lengths(disk, CATALOGUE, lengths))
+        {
             amendment.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
             access.generation += 1;
-            access.lengths = Some(document::append(disk, CATALOGUE, lengths, access.generation, amendment)?);
-            self.segment_files.set_catalogue_generation(access.generation);
+            access.lengths = Some(document::append(
+                disk,
+                CATALOGUE,
+                lengths,
+                access.generation,
+                amendment,
+            )?);
+            self.segment_files
+                .set_catalogue_generation(access.generation);
             return Ok(());
         }
         drop(access);
@@ -240,7 +313,12 @@ impl Store {
             outcome = outcome.and(log.fence_and_seal(u64::MAX).map(drop));
         }
         outcome?;
-        if !self.logs.iter().map(MemberLog::generation).eq(catalogue.manifest_generations.iter().copied()) {
+        if !self
+            .logs
+            .iter()
+            .map(MemberLog::generation)
+            .eq(catalogue.manifest_generations.iter().copied())
+        {
             self.write_catalogue(catalogue)?;
         }
         self.logs.iter().for_each(MemberLog::remove_forced_mark);
@@ -255,14 +333,19 @@ impl Store {
     }
 
     fn open_access(&self) -> Result<MutexGuard<'_, Access>, StorageError> {
-        Some(self.access.lock()).filter(|access| access.directory_lock.is_some()).ok_or(StorageError::Stopped)
+        Some(self.access.lock())
+            .filter(|access| access.directory_lock.is_some())
+            .ok_or(StorageError::Stopped)
     }
 
     /// A directory that also holds others' files, such as a home directory, keeps its permissions.
     pub(super) fn make_private(&self) -> Result<(), StorageError> {
         let disk = &*self.segment_files.disk;
-        let (mut own, others): (Vec<_>, Vec<_>) =
-            disk.list().at(&disk.path(""))?.into_iter().partition(|name| names::is_own(name));
+        let (mut own, others): (Vec<_>, Vec<_>) = disk
+            .list()
+            .at(&disk.path(""))?
+            .into_iter()
+            .partition(|name| names::is_own(name));
         if others.is_empty() {
             own.push(String::new());
         }

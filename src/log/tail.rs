@@ -28,17 +28,22 @@ pub(super) fn inspect(
     range: Range<u32>,
     forced: u32,
 ) -> Result<Tail, StorageError> {
-    let (base, framing) = (range.start as usize, segment.framing);
+    let base = range.start as usize;
+    let framing = segment.framing;
     let mut bytes = vec![0; range.len()];
     segment.read(file, &mut bytes, base)?;
 
-    let (mut at, mut proven, mut end, mut last_lrsn) = (0, 0, 0, None);
+    let mut at = 0;
+    let mut proven = 0;
+    let mut end = 0;
+    let mut last_lrsn = None;
     loop {
         if framing.header(&bytes[at..], base + at) == Header::Stamp {
             proven = at;
             at += HEADER_BYTES;
         } else if let Some(payload) = framing.payload(&bytes[at..], base + at) {
-            let logged = record::decode(payload, None).ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
+            let logged = record::decode(payload, None)
+                .ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
             at += HEADER_BYTES + payload.len();
             if logged.last {
                 (end, last_lrsn) = (at, Some(logged.lrsn));
@@ -51,17 +56,27 @@ pub(super) fn inspect(
     // The sectors of one write land in any order, so a later valid record proves nothing. A later stamp does: it was
     // written only after the broken frame had been forced.
     let check_bytes = HEADER_BYTES - STAMP.len();
-    let mut stamps = memchr::memmem::find_iter(&bytes[at..], &STAMP).filter_map(|found| found.checked_sub(check_bytes));
-    if stamps.any(|start| framing.header(&bytes[at + start..], base + at + start) == Header::Stamp) {
+    let mut stamps = memchr::memmem::find_iter(&bytes[at..], &STAMP)
+        .filter_map(|found| found.checked_sub(check_bytes));
+    if stamps.any(|start| framing.header(&bytes[at + start..], base + at + start) == Header::Stamp)
+    {
         return Err(segment.damaged(base + at, BAD_CHECKSUM));
     }
     let torn_bytes = without_trailing_zeros(&bytes[end..]) as u64;
     if base + end < forced as usize {
-        let fault =
-            if torn_bytes == 0 { "it ends before its last commit, as an older copy would" } else { BAD_CHECKSUM };
+        let fault = if torn_bytes == 0 {
+            "it ends before its last commit, as an older copy would"
+        } else {
+            BAD_CHECKSUM
+        };
         return Err(segment.damaged(base + at, fault));
     }
-    Ok(Tail { end: (base + end) as u32, last_lrsn, torn_bytes, unproven: bytes[proven.min(end)..end].to_vec() })
+    Ok(Tail {
+        end: (base + end) as u32,
+        last_lrsn,
+        torn_bytes,
+        unproven: bytes[proven.min(end)..end].to_vec(),
+    })
 }
 
 pub(super) fn without_trailing_zeros(mut bytes: &[u8]) -> usize {
@@ -69,5 +84,8 @@ pub(super) fn without_trailing_zeros(mut bytes: &[u8]) -> usize {
     while let Some(rest) = bytes.strip_suffix(&[0; 4096]) {
         bytes = rest;
     }
-    bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)
+    bytes
+        .iter()
+        .rposition(|&byte| byte != 0)
+        .map_or(0, |last| last + 1)
 }

@@ -54,29 +54,51 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub const YES_NO: Self = Self::Switch { on: "YES", off: "NO" };
-    pub const ENABLED: Self = Self::Switch { on: "ENABLED", off: "DISABLED" };
-    pub const PERCENT: Self = Self::Number { least: 0, most: 100 };
+    pub const YES_NO: Self = Self::Switch {
+        on: "YES",
+        off: "NO",
+    };
+    pub const ENABLED: Self = Self::Switch {
+        on: "ENABLED",
+        off: "DISABLED",
+    };
+    pub const PERCENT: Self = Self::Number {
+        least: 0,
+        most: 100,
+    };
 
     /// Turns what a person wrote into the value that it means. The error is a remedy.
     fn interpret(self, written: Value) -> Result<Value, String> {
         Ok(match (self, written) {
-            (Self::Switch { on, .. }, Value::Text(word)) if word.eq_ignore_ascii_case(on) => Value::Switch(true),
-            (Self::Switch { off, .. }, Value::Text(word)) if word.eq_ignore_ascii_case(off) => Value::Switch(false),
-            (Self::NumberOr { unset, .. }, Value::Text(word)) if word.eq_ignore_ascii_case(unset) => Value::Unset,
+            (Self::Switch { on, .. }, Value::Text(word)) if word.eq_ignore_ascii_case(on) => {
+                Value::Switch(true)
+            }
+            (Self::Switch { off, .. }, Value::Text(word)) if word.eq_ignore_ascii_case(off) => {
+                Value::Switch(false)
+            }
+            (Self::NumberOr { unset, .. }, Value::Text(word))
+                if word.eq_ignore_ascii_case(unset) =>
+            {
+                Value::Unset
+            }
             (Self::Size { .. }, Value::Text(size)) => Value::Number(parse_size(&size)?),
             (Self::Size { .. }, Value::Number(number)) => {
-                return Err(format!("{number} needs a unit, such as \"{number}KiB\" or \"{number}MiB\""));
+                return Err(format!(
+                    "{number} needs a unit, such as \"{number}KiB\" or \"{number}MiB\""
+                ));
             }
             // Lengths that MQSC gives in bytes may carry a unit too.
-            (Self::Number { .. }, Value::Text(text)) => parse_size(&text).map_or(Value::Text(text), Value::Number),
+            (Self::Number { .. }, Value::Text(text)) => {
+                parse_size(&text).map_or(Value::Text(text), Value::Number)
+            }
             (_, value) => value,
         })
     }
 
     /// Checks the type and the range. The error is a remedy.
     pub fn check(self, value: &Value) -> Result<(), String> {
-        let within = |least, most| matches!(value, Value::Number(number) if (least..=most).contains(number));
+        let within =
+            |least, most| matches!(value, Value::Number(number) if (least..=most).contains(number));
         match self {
             Self::Switch { on, off } if !matches!(value, Value::Switch(_)) => {
                 Err(format!("use true or false (or \"{on}\" or \"{off}\")"))
@@ -84,11 +106,19 @@ impl Kind {
             Self::Number { least, most } if !within(least, most) => {
                 Err(format!("use a whole number from {least} to {most}"))
             }
-            Self::NumberOr { least, most, unset } if *value != Value::Unset && !within(least, most) => {
-                Err(format!("use a whole number from {least} to {most}, or \"{unset}\""))
+            Self::NumberOr { least, most, unset }
+                if *value != Value::Unset && !within(least, most) =>
+            {
+                Err(format!(
+                    "use a whole number from {least} to {most}, or \"{unset}\""
+                ))
             }
             Self::Size { least, most } if *value != Value::Unset && !within(least, most) => {
-                Err(format!("use a size from {} to {}", bytesize::ByteSize(least), bytesize::ByteSize(most)))
+                Err(format!(
+                    "use a size from {} to {}",
+                    bytesize::ByteSize(least),
+                    bytesize::ByteSize(most)
+                ))
             }
             Self::Text { longest } if !matches!(value, Value::Text(text) if text.chars().count() <= longest) => {
                 Err(format!("use text of at most {longest} characters"))
@@ -145,13 +175,18 @@ pub(crate) trait Attributes: Sized + 'static {
     fn ibm_default() -> Self;
 
     fn attribute(name: &str) -> Option<&'static Attribute<Self>> {
-        Self::ATTRIBUTES.iter().find(|attribute| attribute.name.eq_ignore_ascii_case(name))
+        Self::ATTRIBUTES
+            .iter()
+            .find(|attribute| attribute.name.eq_ignore_ascii_case(name))
     }
 
     /// The first attribute that is out of range, with the remedy.
     fn check_ranges(&self) -> Result<(), (&'static str, String)> {
         Self::ATTRIBUTES.iter().try_for_each(|attribute| {
-            attribute.kind.check(&(attribute.get)(self)).map_err(|remedy| (attribute.name, remedy))
+            attribute
+                .kind
+                .check(&(attribute.get)(self))
+                .map_err(|remedy| (attribute.name, remedy))
         })
     }
 }
@@ -223,7 +258,9 @@ impl Field for Duration {
     }
 
     fn from_value(value: Value) -> Result<Self, String> {
-        parse_duration(&String::from_value(value).map_err(|_| "use a time with a unit, such as \"30s\"")?)
+        parse_duration(
+            &String::from_value(value).map_err(|_| "use a time with a unit, such as \"30s\"")?,
+        )
     }
 }
 
@@ -234,7 +271,10 @@ impl Field for Vec<FacilityName> {
 
     fn from_value(value: Value) -> Result<Self, String> {
         match value {
-            Value::List(names) => names.into_iter().map(|name| FacilityName::from_value(Value::Text(name))).collect(),
+            Value::List(names) => names
+                .into_iter()
+                .map(|name| FacilityName::from_value(Value::Text(name)))
+                .collect(),
             one => Ok(vec![FacilityName::from_value(one)?]),
         }
     }

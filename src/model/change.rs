@@ -1,7 +1,9 @@
 //! One change to a layout, as a DEFINE, ALTER or DELETE makes it.
 
 use super::{
-    definition::{AliasDefinition, AttributeError, ManagerDefinition, QueueDefinition, StructureDefinition},
+    definition::{
+        AliasDefinition, AttributeError, ManagerDefinition, QueueDefinition, StructureDefinition,
+    },
     layout::{Layout, LayoutError, blame},
     name::{QueueName, StructureName},
 };
@@ -24,7 +26,9 @@ impl Change {
     /// The queue or alias that it concerns.
     pub fn queue_name(&self) -> Option<&QueueName> {
         match self {
-            Self::Queue(name, _) | Self::Alias(name, _) | Self::DeleteQueue { name, .. } => Some(name),
+            Self::Queue(name, _) | Self::Alias(name, _) | Self::DeleteQueue { name, .. } => {
+                Some(name)
+            }
             Self::Structure(..) | Self::Manager(_) | Self::DeleteStructure(_) => None,
         }
     }
@@ -35,7 +39,8 @@ impl Change {
             Self::Structure(name, structure) => layout.check_structure(name, structure),
             Self::Queue(name, queue) => {
                 layout.check_queue(name, queue)?;
-                self.check_structure_stays(layout).map_err(blame("queue", name))
+                self.check_structure_stays(layout)
+                    .map_err(blame("queue", name))
             }
             Self::Alias(name, alias) => layout.check_alias(name, alias),
             Self::Manager(manager) => manager.check().map_err(blame("qmgr", "attributes")),
@@ -45,12 +50,16 @@ impl Change {
 
     /// IBM's MQSC reference forbids changing a shared queue's CFSTRUCT, even while the queue is empty.
     pub fn check_structure_stays(&self, layout: &Layout) -> Result<(), AttributeError> {
-        let Self::Queue(name, new) = self else { return Ok(()) };
+        let Self::Queue(name, new) = self else {
+            return Ok(());
+        };
         let old = layout.queues.get(name).and_then(QueueDefinition::structure);
         match (old, new.structure()) {
             (Some(old), Some(new)) if old != new => Err(AttributeError::new(
                 "cfstruct",
-                format!("it cannot be changed from {old}; delete the queue, and define it again on {new}"),
+                format!(
+                    "it cannot be changed from {old}; delete the queue, and define it again on {new}"
+                ),
             )),
             _ => Ok(()),
         }

@@ -38,10 +38,26 @@ pub(crate) enum Access {
 impl Conditions {
     /// An application stays on its member while that runs, and then goes home or to the next that can work. It takes
     /// `avoided` only if there is no other.
-    pub fn member_for(&self, home: usize, current: Option<usize>, avoided: Option<usize>) -> Option<usize> {
-        let kept = current.into_iter().chain([home]).find(|&member| self.active.contains(member));
-        let choices = if self.linked.is_empty() { self.active } else { self.linked };
-        kept.or_else(|| choices.iter().min_by_key(|&member| (Some(member) == avoided, member <= home)))
+    pub fn member_for(
+        &self,
+        home: usize,
+        current: Option<usize>,
+        avoided: Option<usize>,
+    ) -> Option<usize> {
+        let kept = current
+            .into_iter()
+            .chain([home])
+            .find(|&member| self.active.contains(member));
+        let choices = if self.linked.is_empty() {
+            self.active
+        } else {
+            self.linked
+        };
+        kept.or_else(|| {
+            choices
+                .iter()
+                .min_by_key(|&member| (Some(member) == avoided, member <= home))
+        })
     }
 
     pub fn access(&self, member: Option<usize>, structure: usize) -> Access {
@@ -49,7 +65,9 @@ impl Conditions {
         match member {
             None => Access::Refused(Reason::QueueManagerNotAvailable),
             Some(_) if structure.is_paused => Access::Paused,
-            Some(member) if !structure.reachable_by.contains(member) => Access::Refused(Reason::FacilityNotAvailable),
+            Some(member) if !structure.reachable_by.contains(member) => {
+                Access::Refused(Reason::FacilityNotAvailable)
+            }
             Some(_) if structure.is_failed => Access::Refused(Reason::StructureFailed),
             Some(_) => Access::Open,
         }

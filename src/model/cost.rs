@@ -22,7 +22,9 @@ pub(crate) struct Transfer {
 
 impl Transfer {
     pub fn of(self, bytes: u64) -> Duration {
-        self.fixed.saturating_add(Duration::from_nanos((self.nanos_per_byte * bytes as f64) as u64))
+        self.fixed.saturating_add(Duration::from_nanos(
+            (self.nanos_per_byte * bytes as f64) as u64,
+        ))
     }
 
     fn nanos_of(self, io: Io) -> f64 {
@@ -84,7 +86,9 @@ impl Costs {
     #[inline]
     pub fn nanos_of(&self, work: &Work) -> u64 {
         let each = |price: Duration, count: u32| nanos(price).saturating_mul(count.into());
-        let mut total = work.waited_nanos.saturating_add(each(self.request, work.requests));
+        let mut total = work
+            .waited_nanos
+            .saturating_add(each(self.request, work.requests));
         let mut transfers = self.copy_nanos_per_byte * f64::from(work.copied_bytes);
         transfers += self.facility_nanos_per_byte * f64::from(work.facility_bytes);
         if work.duplexed_requests | work.further_entries | work.logged_commits != 0 {
@@ -98,7 +102,8 @@ impl Costs {
         total = total.saturating_add(transfers as i64 as u64);
         if work.log_backlog_bytes != 0 {
             // The log is being written all the while that the put is under way.
-            total = total.max((self.log_nanos_per_byte() * f64::from(work.log_backlog_bytes)) as u64);
+            total =
+                total.max((self.log_nanos_per_byte() * f64::from(work.log_backlog_bytes)) as u64);
         }
         total
     }
@@ -137,7 +142,11 @@ impl Costs {
 
     /// The request of a put or a get, without its data.
     pub fn update(&self, is_duplexed: bool) -> Duration {
-        if is_duplexed { self.duplexed_request } else { self.request }
+        if is_duplexed {
+            self.duplexed_request
+        } else {
+            self.request
+        }
     }
 
     /// Writing or reading a message's data where it lies.
@@ -147,7 +156,11 @@ impl Costs {
 
     /// A syncpoint of one message on a structure that is not duplexed, without its force.
     pub fn simple_syncpoint(&self, logs: bool) -> Duration {
-        let work = Work { requests: 2, logged_commits: logs.into(), ..Work::default() };
+        let work = Work {
+            requests: 2,
+            logged_commits: logs.into(),
+            ..Work::default()
+        };
         Duration::from_nanos(self.nanos_of(&work))
     }
 
@@ -156,7 +169,8 @@ impl Costs {
         let limits = &self.log_limits;
         let further_pages = bytes as f64 / LOG_PAGE_BYTES as f64;
         if limits.rewrites_pages && bytes < limits.threshold_bytes.min(limits.write_bytes) {
-            let further_write = further_pages.min(1.0) * self.nanos_of_pages(further_pages.max(1.0));
+            let further_write =
+                further_pages.min(1.0) * self.nanos_of_pages(further_pages.max(1.0));
             return Duration::from_nanos((self.nanos_of_pages(1.0) + further_write) as u64);
         }
         let pages = further_pages + 1.0;
@@ -167,15 +181,26 @@ impl Costs {
     }
 
     pub fn read_in_turn(&self, replay: &Replay) -> Duration {
-        replay.log_bytes.iter().map(|&bytes| self.log_read.of(bytes)).sum()
+        replay
+            .log_bytes
+            .iter()
+            .map(|&bytes| self.log_read.of(bytes))
+            .sum()
     }
 
     pub fn read_in_parallel(&self, replay: &Replay) -> Duration {
-        replay.log_bytes.iter().map(|&bytes| self.log_read.of(bytes)).max().unwrap_or_default()
+        replay
+            .log_bytes
+            .iter()
+            .map(|&bytes| self.log_read.of(bytes))
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn restoring(&self, replay: &Replay) -> Duration {
-        let requests = self.request.saturating_mul(replay.messages.try_into().unwrap_or(u32::MAX));
+        let requests = self
+            .request
+            .saturating_mul(replay.messages.try_into().unwrap_or(u32::MAX));
         self.restore.of(replay.backup_bytes) + requests
     }
 }
@@ -206,7 +231,9 @@ impl LogVolume {
 
     /// The z/OS bytes of a persistent message's put and get, with its share of their commits.
     pub fn of_a_message(length: f64, batch: u32) -> f64 {
-        length + (Self::PUT + Self::REMOVAL) as f64 + 2.0 * Self::SYNCPOINT as f64 / f64::from(batch)
+        length
+            + (Self::PUT + Self::REMOVAL) as f64
+            + 2.0 * Self::SYNCPOINT as f64 / f64::from(batch)
     }
 
     pub fn zos_bytes_of_puts(self) -> u64 {
@@ -215,7 +242,10 @@ impl LogVolume {
 
     /// What z/OS would have written.
     pub fn zos_bytes(self) -> u64 {
-        self.zos_bytes_of_puts() + self.removals * Self::REMOVAL + self.syncpoints * Self::SYNCPOINT + self.other_bytes
+        self.zos_bytes_of_puts()
+            + self.removals * Self::REMOVAL
+            + self.syncpoints * Self::SYNCPOINT
+            + self.other_bytes
     }
 }
 

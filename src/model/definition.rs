@@ -15,11 +15,24 @@ use super::{
 
 const NINE_NINES: u64 = 999_999_999;
 pub(crate) const LEAST_STRUCTURE_BYTES: u64 = FIXED_BYTES + MIB;
-const STRUCTURE_SIZE: Kind = Kind::Size { least: LEAST_STRUCTURE_BYTES, most: 1024 * GIB };
-const OFFLOAD_SIZE: Kind = Kind::Size { least: 0, most: 64 * KIB };
+const STRUCTURE_SIZE: Kind = Kind::Size {
+    least: LEAST_STRUCTURE_BYTES,
+    most: 1024 * GIB,
+};
+const OFFLOAD_SIZE: Kind = Kind::Size {
+    least: 0,
+    most: 64 * KIB,
+};
 const OFFLOAD_RULE_OFF: u32 = 64 * KIB as u32;
-const PRIORITY: Kind = Kind::Number { least: 0, most: MAX_PRIORITY as u64 };
-const EXPIRY_CAP: Kind = Kind::NumberOr { least: 1, most: NINE_NINES, unset: "NOLIMIT" };
+const PRIORITY: Kind = Kind::Number {
+    least: 0,
+    most: MAX_PRIORITY as u64,
+};
+const EXPIRY_CAP: Kind = Kind::NumberOr {
+    least: 1,
+    most: NINE_NINES,
+    unset: "NOLIMIT",
+};
 const DESCRIPTION: Kind = Kind::Text { longest: 64 };
 pub(crate) const MAX_PREFLIST: usize = 8;
 
@@ -285,34 +298,66 @@ pub struct AttributeError {
 
 impl AttributeError {
     pub(crate) fn new(attribute: &'static str, remedy: impl Into<String>) -> Self {
-        Self { attribute, remedy: remedy.into() }
+        Self {
+            attribute,
+            remedy: remedy.into(),
+        }
     }
 }
 
 pub(super) fn check_ranges(definition: &impl Attributes) -> Result<(), AttributeError> {
-    definition.check_ranges().map_err(|(attribute, remedy)| AttributeError::new(attribute, remedy))
+    definition
+        .check_ranges()
+        .map_err(|(attribute, remedy)| AttributeError::new(attribute, remedy))
 }
 
-pub(super) fn require(holds: bool, attribute: &'static str, remedy: &str) -> Result<(), AttributeError> {
-    if holds { Ok(()) } else { Err(AttributeError::new(attribute, remedy)) }
+pub(super) fn require(
+    holds: bool,
+    attribute: &'static str,
+    remedy: &str,
+) -> Result<(), AttributeError> {
+    if holds {
+        Ok(())
+    } else {
+        Err(AttributeError::new(attribute, remedy))
+    }
 }
 
 impl StructureDefinition {
     /// A 1 GiB structure at level 5 that refuses persistent messages and comes back from a failure at once, empty.
     pub fn non_recoverable() -> Self {
-        Self { cflevel: 5, cfconlos: ConnectivityLoss::Tolerate, ..Self::ibm_default() }
+        Self {
+            cflevel: 5,
+            cfconlos: ConnectivityLoss::Tolerate,
+            ..Self::ibm_default()
+        }
     }
 
     /// A 1 GiB structure at level 5 whose persistent messages are recovered automatically after a failure.
     pub fn recoverable() -> Self {
-        Self { recover: true, ..Self::non_recoverable() }
+        Self {
+            recover: true,
+            ..Self::non_recoverable()
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)?;
-        require(!self.recover || self.cflevel >= 3, "recover", "a recoverable structure needs cflevel 3 or more")?;
-        require(self.starting_size() <= self.size, "initsize", "make it no larger than size")?;
-        require(self.preflist.len() <= MAX_PREFLIST, "preflist", "name at most 8 facilities")
+        require(
+            !self.recover || self.cflevel >= 3,
+            "recover",
+            "a recoverable structure needs cflevel 3 or more",
+        )?;
+        require(
+            self.starting_size() <= self.size,
+            "initsize",
+            "make it no larger than size",
+        )?;
+        require(
+            self.preflist.len() <= MAX_PREFLIST,
+            "preflist",
+            "name at most 8 facilities",
+        )
     }
 
     pub(crate) fn starting_size(&self) -> u64 {
@@ -342,45 +387,78 @@ impl StructureDefinition {
 
     /// The rules in force, each as the percentage full and the size that must both be exceeded.
     pub(crate) fn offload_rules(&self) -> impl Iterator<Item = (u8, u32)> {
-        let rules = [self.offld1th, self.offld2th, self.offld3th].into_iter().zip(self.offload_sizes());
+        let rules = [self.offld1th, self.offld2th, self.offld3th]
+            .into_iter()
+            .zip(self.offload_sizes());
         rules.filter(|&(_, size)| self.cflevel == 5 && size < OFFLOAD_RULE_OFF)
     }
 
     pub(crate) fn offload_sizes(&self) -> [u32; 3] {
-        let by_default = |size: u64| if self.offload == Offload::Smds { size as u32 } else { OFFLOAD_RULE_OFF };
-        [(self.offld1sz, 32 * KIB), (self.offld2sz, 4 * KIB), (self.offld3sz, 0)]
-            .map(|(size, default)| size.unwrap_or(by_default(default)))
+        let by_default = |size: u64| {
+            if self.offload == Offload::Smds {
+                size as u32
+            } else {
+                OFFLOAD_RULE_OFF
+            }
+        };
+        [
+            (self.offld1sz, 32 * KIB),
+            (self.offld2sz, 4 * KIB),
+            (self.offld3sz, 0),
+        ]
+        .map(|(size, default)| size.unwrap_or(by_default(default)))
     }
 }
 
 impl QueueDefinition {
     /// A queue on `structure` that any number of applications may have open for input.
     pub fn on(structure: StructureName) -> Self {
-        Self { cfstruct: Some(structure), ..Self::shareable() }
+        Self {
+            cfstruct: Some(structure),
+            ..Self::shareable()
+        }
     }
 
     pub(crate) fn shareable() -> Self {
-        Self { qsgdisp: Disposition::Shared, share: true, defsopt: InputSharing::Shared, ..Self::ibm_default() }
+        Self {
+            qsgdisp: Disposition::Shared,
+            share: true,
+            defsopt: InputSharing::Shared,
+            ..Self::ibm_default()
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)?;
         self.retry.iter().try_for_each(RetryPolicy::check)?;
         let shared = self.qsgdisp == Disposition::Shared;
-        require(!shared || self.cfstruct.is_some(), "cfstruct", "name the structure that holds the queue")?;
-        require(!shared || self.indxtype != IndexType::MessageToken, "indxtype", "a shared queue cannot use MSGTOKEN")
+        require(
+            !shared || self.cfstruct.is_some(),
+            "cfstruct",
+            "name the structure that holds the queue",
+        )?;
+        require(
+            !shared || self.indxtype != IndexType::MessageToken,
+            "indxtype",
+            "a shared queue cannot use MSGTOKEN",
+        )
     }
 
     /// Its structure, if it is shared. A private queue may name one, to no effect.
     pub(crate) fn structure(&self) -> Option<&StructureName> {
-        self.cfstruct.as_ref().filter(|_| self.qsgdisp == Disposition::Shared)
+        self.cfstruct
+            .as_ref()
+            .filter(|_| self.qsgdisp == Disposition::Shared)
     }
 }
 
 impl AliasDefinition {
     /// An alias of `target`.
     pub fn of(target: QueueName) -> Self {
-        Self { target: Some(target), ..Self::ibm_default() }
+        Self {
+            target: Some(target),
+            ..Self::ibm_default()
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
@@ -391,14 +469,21 @@ impl AliasDefinition {
 impl Default for ManagerDefinition {
     /// IBM's defaults, except that loss of connectivity is tolerated.
     fn default() -> Self {
-        Self { cfconlos: ConnectivityLoss::Tolerate, ..Self::ibm_default() }
+        Self {
+            cfconlos: ConnectivityLoss::Tolerate,
+            ..Self::ibm_default()
+        }
     }
 }
 
 impl ManagerDefinition {
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)?;
-        require(self.cfconlos != ConnectivityLoss::AsQueueManager, "cfconlos", "use TERMINATE or TOLERATE")
+        require(
+            self.cfconlos != ConnectivityLoss::AsQueueManager,
+            "cfconlos",
+            "use TERMINATE or TOLERATE",
+        )
     }
 
     pub(crate) fn tolerates_loss(&self) -> bool {
@@ -435,15 +520,20 @@ mod tests {
     use crate::model::attribute::Value;
 
     fn set<D: Attributes>(definition: &mut D, name: &str, text: &str) -> Result<(), String> {
-        D::attribute(name).unwrap().set(definition, Value::Text(text.to_owned()))
+        D::attribute(name)
+            .unwrap()
+            .set(definition, Value::Text(text.to_owned()))
     }
 
     #[test]
     fn attributes_take_mqsc_spellings_in_any_case() {
         let mut queue = QueueDefinition::shareable();
-        for (name, text) in
-            [("PUT", "disabled"), ("indxtype", "CorrelId"), ("maxmsgl", "1KiB"), ("capexpry", "nolimit")]
-        {
+        for (name, text) in [
+            ("PUT", "disabled"),
+            ("indxtype", "CorrelId"),
+            ("maxmsgl", "1KiB"),
+            ("capexpry", "nolimit"),
+        ] {
             set(&mut queue, name, text).unwrap();
         }
         assert_eq!(
@@ -455,9 +545,19 @@ mod tests {
     #[test]
     fn a_bad_value_gets_its_remedy_and_changes_nothing() {
         let mut structure = StructureDefinition::recoverable();
-        assert_eq!(set(&mut structure, "offload", "tape").unwrap_err(), "use one of SMDS, DB2");
-        assert_eq!(set(&mut structure, "cflevel", "high").unwrap_err(), "use a whole number from 1 to 5");
-        assert!(set(&mut structure, "size", "1MiB").unwrap_err().starts_with("use a size from 23"));
+        assert_eq!(
+            set(&mut structure, "offload", "tape").unwrap_err(),
+            "use one of SMDS, DB2"
+        );
+        assert_eq!(
+            set(&mut structure, "cflevel", "high").unwrap_err(),
+            "use a whole number from 1 to 5"
+        );
+        assert!(
+            set(&mut structure, "size", "1MiB")
+                .unwrap_err()
+                .starts_with("use a size from 23")
+        );
         assert_eq!(structure, StructureDefinition::recoverable());
     }
 

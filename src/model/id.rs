@@ -44,7 +44,9 @@ impl FromStr for Id {
     type Err = IdError;
 
     fn from_str(digits: &str) -> Result<Self, IdError> {
-        hex::FromHex::from_hex(digits).map(Self).map_err(|_| IdError)
+        hex::FromHex::from_hex(digits)
+            .map(Self)
+            .map_err(|_| IdError)
     }
 }
 
@@ -82,7 +84,9 @@ impl IdStem {
 /// A number from the group-wide sequence. It orders units across logs, and messages within a queue.
 ///
 /// The top 20 bits count the openings of the directory, so none repeats after a power loss.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Lrsn(pub u64);
 
 impl Lrsn {
@@ -110,7 +114,9 @@ impl KeySet {
 
     #[inline]
     pub fn contains(&self, key: Lrsn) -> bool {
-        self.0.get(&(key.0 / 64)).is_some_and(|bits| bits >> (key.0 % 64) & 1 == 1)
+        self.0
+            .get(&(key.0 / 64))
+            .is_some_and(|bits| bits >> (key.0 % 64) & 1 == 1)
     }
 }
 

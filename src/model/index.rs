@@ -79,7 +79,9 @@ impl<I: Index, T> Table<I, T> {
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (I, &mut T)> {
-        self.0.iter_mut().map(|(place, value)| (I::new(place), value))
+        self.0
+            .iter_mut()
+            .map(|(place, value)| (I::new(place), value))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> + Clone {

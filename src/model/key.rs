@@ -13,7 +13,9 @@ impl Key {
     /// If the system has no such source.
     pub fn throwaway() -> io::Result<Self> {
         let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes).map(|()| Self(bytes)).map_err(|error| io::Error::other(error.to_string()))
+        getrandom::fill(&mut bytes)
+            .map(|()| Self(bytes))
+            .map_err(|error| io::Error::other(error.to_string()))
     }
 }
 

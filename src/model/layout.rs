@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     definition::{
-        AdminDefinition, AliasDefinition, AttributeError, Duplex, FacilityDefinition, ManagerDefinition,
-        QueueDefinition, StructureDefinition,
+        AdminDefinition, AliasDefinition, AttributeError, Duplex, FacilityDefinition,
+        ManagerDefinition, QueueDefinition, StructureDefinition,
     },
     name::{FacilityName, NameError, QueueName, StructureName},
 };
@@ -66,7 +66,9 @@ impl Default for Layout {
             structures: BTreeMap::new(),
             queues: BTreeMap::new(),
             aliases: BTreeMap::new(),
-            facilities: FacilityName::default_pair().map(|name| (name, FacilityDefinition::default())).into(),
+            facilities: FacilityName::default_pair()
+                .map(|name| (name, FacilityDefinition::default()))
+                .into(),
             qmgr: ManagerDefinition::default(),
             admin: AdminDefinition::default(),
         }
@@ -86,7 +88,8 @@ impl Layout {
     ) -> Result<Self, LayoutError> {
         let name: StructureName = name.parse()?;
         for queue in queues {
-            self.queues.insert(queue.parse()?, QueueDefinition::on(name.clone()));
+            self.queues
+                .insert(queue.parse()?, QueueDefinition::on(name.clone()));
         }
         self.structures.insert(name, definition);
         Ok(self)
@@ -101,47 +104,85 @@ impl Layout {
     }
 
     /// The structure that holds the queue that `name` opens.
-    pub(crate) fn structure_of(&self, name: &str) -> Option<(&StructureName, &StructureDefinition)> {
-        self.structures.get_key_value(self.resolve(name)?.1.structure()?)
+    pub(crate) fn structure_of(
+        &self,
+        name: &str,
+    ) -> Option<(&StructureName, &StructureDefinition)> {
+        self.structures
+            .get_key_value(self.resolve(name)?.1.structure()?)
     }
 
     /// Checks everything, and stops at the first fault.
     pub(crate) fn check(&self) -> Result<(), LayoutError> {
         self.check_limits()?;
         self.qmgr.check().map_err(blame("qmgr", "attributes"))?;
-        self.check_preflist(&self.admin.preflist).map_err(blame("admin", "structure"))?;
-        self.facilities.iter().try_for_each(|(name, facility)| facility.check().map_err(blame("facility", name)))?;
-        self.structures.iter().try_for_each(|(name, structure)| self.check_structure(name, structure))?;
-        self.queues.iter().try_for_each(|(name, queue)| self.check_queue(name, queue))?;
-        self.queues.iter().try_for_each(|(name, queue)| self.check_retry(name, queue).map_err(blame("queue", name)))?;
-        self.aliases.iter().try_for_each(|(name, alias)| self.check_alias(name, alias))
+        self.check_preflist(&self.admin.preflist)
+            .map_err(blame("admin", "structure"))?;
+        self.facilities
+            .iter()
+            .try_for_each(|(name, facility)| facility.check().map_err(blame("facility", name)))?;
+        self.structures
+            .iter()
+            .try_for_each(|(name, structure)| self.check_structure(name, structure))?;
+        self.queues
+            .iter()
+            .try_for_each(|(name, queue)| self.check_queue(name, queue))?;
+        self.queues.iter().try_for_each(|(name, queue)| {
+            self.check_retry(name, queue).map_err(blame("queue", name))
+        })?;
+        self.aliases
+            .iter()
+            .try_for_each(|(name, alias)| self.check_alias(name, alias))
     }
 
-    pub(crate) fn check_structure(&self, name: &str, structure: &StructureDefinition) -> Result<(), LayoutError> {
+    pub(crate) fn check_structure(
+        &self,
+        name: &str,
+        structure: &StructureDefinition,
+    ) -> Result<(), LayoutError> {
         structure.check().map_err(blame("structure", name))?;
-        self.check_preflist(&structure.preflist).map_err(blame("structure", name))
+        self.check_preflist(&structure.preflist)
+            .map_err(blame("structure", name))
     }
 
     fn check_preflist(&self, preflist: &[FacilityName]) -> Result<(), AttributeError> {
-        match preflist.iter().find(|facility| !self.facilities.contains_key(*facility)) {
-            Some(unknown) => {
-                Err(AttributeError::new("preflist", format!("define the facility {unknown}, or leave it out")))
-            }
+        match preflist
+            .iter()
+            .find(|facility| !self.facilities.contains_key(*facility))
+        {
+            Some(unknown) => Err(AttributeError::new(
+                "preflist",
+                format!("define the facility {unknown}, or leave it out"),
+            )),
             None => Ok(()),
         }
     }
 
-    pub(crate) fn check_queue(&self, name: &str, queue: &QueueDefinition) -> Result<(), LayoutError> {
+    pub(crate) fn check_queue(
+        &self,
+        name: &str,
+        queue: &QueueDefinition,
+    ) -> Result<(), LayoutError> {
         queue.check().map_err(blame("queue", name))?;
         let remedy = match queue.structure() {
-            _ if self.aliases.contains_key(name) => "an alias has this name already: choose another".to_owned(),
-            Some(unknown) if !self.structures.contains_key(unknown) => format!("define the structure {unknown} first"),
+            _ if self.aliases.contains_key(name) => {
+                "an alias has this name already: choose another".to_owned()
+            }
+            Some(unknown) if !self.structures.contains_key(unknown) => {
+                format!("define the structure {unknown} first")
+            }
             _ => return Ok(()),
         };
-        Err(blame("queue", name)(AttributeError::new("cfstruct", remedy)))
+        Err(blame("queue", name)(AttributeError::new(
+            "cfstruct", remedy,
+        )))
     }
 
-    pub(crate) fn check_alias(&self, name: &str, alias: &AliasDefinition) -> Result<(), LayoutError> {
+    pub(crate) fn check_alias(
+        &self,
+        name: &str,
+        alias: &AliasDefinition,
+    ) -> Result<(), LayoutError> {
         alias.check().map_err(blame("alias", name))?;
         if self.queues.contains_key(name) {
             return Err(blame("alias", name)(AttributeError::new(
@@ -174,8 +215,14 @@ impl Layout {
 
     /// A copy that has, of the queues and aliases, only those of these names.
     pub(crate) fn excerpt(&self, names: &[QueueName]) -> Self {
-        fn named<D: Clone>(table: &BTreeMap<QueueName, D>, names: &[QueueName]) -> BTreeMap<QueueName, D> {
-            names.iter().filter_map(|name| Some((name.clone(), table.get(name)?.clone()))).collect()
+        fn named<D: Clone>(
+            table: &BTreeMap<QueueName, D>,
+            names: &[QueueName],
+        ) -> BTreeMap<QueueName, D> {
+            names
+                .iter()
+                .filter_map(|name| Some((name.clone(), table.get(name)?.clone())))
+                .collect()
         }
         Self {
             structures: self.structures.clone(),
@@ -193,7 +240,10 @@ impl Layout {
 
     /// What the application structures take at their greatest, second copies included.
     pub(crate) fn facility_bytes(&self) -> u64 {
-        self.structures.values().map(|one| one.size << u8::from(one.duplex == Duplex::Enabled)).sum()
+        self.structures
+            .values()
+            .map(|one| one.size << u8::from(one.duplex == Duplex::Enabled))
+            .sum()
     }
 }
 
@@ -208,11 +258,16 @@ pub(crate) struct Counts {
 
 impl Counts {
     pub fn check(&self) -> Result<(), LayoutError> {
-        let crowded = self.queues_on.iter().find(|&(_, &queues)| queues > MAX_QUEUES_PER_STRUCTURE);
+        let crowded = self
+            .queues_on
+            .iter()
+            .find(|&(_, &queues)| queues > MAX_QUEUES_PER_STRUCTURE);
         let limit = if self.structures > MAX_STRUCTURES {
             format!("a group has at most {MAX_STRUCTURES} application structures")
         } else if let Some((structure, _)) = crowded {
-            format!("a structure holds at most {MAX_QUEUES_PER_STRUCTURE} queues: move some off {structure}")
+            format!(
+                "a structure holds at most {MAX_QUEUES_PER_STRUCTURE} queues: move some off {structure}"
+            )
         } else if !(1..=MAX_FACILITIES).contains(&self.facilities) {
             format!("a group has 1 to {MAX_FACILITIES} facilities")
         } else if self.aliases > MAX_ALIASES {
@@ -227,5 +282,9 @@ impl Counts {
 }
 
 pub(crate) fn blame(kind: &'static str, name: &str) -> impl FnOnce(AttributeError) -> LayoutError {
-    move |error| LayoutError::Attribute { kind, name: name.to_owned(), error }
+    move |error| LayoutError::Attribute {
+        kind,
+        name: name.to_owned(),
+        error,
+    }
 }

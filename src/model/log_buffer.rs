@@ -33,7 +33,12 @@ pub(crate) struct LogWrite {
 
 impl Default for LogLimits {
     fn default() -> Self {
-        Self { rewrites_pages: false, write_bytes: u64::MAX, threshold_bytes: u64::MAX, buffer_bytes: u64::MAX }
+        Self {
+            rewrites_pages: false,
+            write_bytes: u64::MAX,
+            threshold_bytes: u64::MAX,
+            buffer_bytes: u64::MAX,
+        }
     }
 }
 
@@ -70,7 +75,11 @@ impl LogBuffer {
         if !is_forced && !is_long {
             return None;
         }
-        let wanted = if is_forced { self.end } else { self.end - self.end % LOG_PAGE_BYTES };
+        let wanted = if is_forced {
+            self.end
+        } else {
+            self.end - self.end % LOG_PAGE_BYTES
+        };
         let mut start = self.written - self.written % LOG_PAGE_BYTES;
         let is_across_pages = start < self.written && wanted > start + LOG_PAGE_BYTES;
         let rewrites_page = limits.rewrites_pages && is_across_pages && !is_long;
@@ -79,8 +88,16 @@ impl LogBuffer {
         }
         let most_pages = (limits.write_bytes / LOG_PAGE_BYTES).max(1);
         let end = wanted.min(start.saturating_add(most_pages * LOG_PAGE_BYTES));
-        let pages = if end > self.written { (end - start).div_ceil(LOG_PAGE_BYTES) } else { 0 };
-        Some(LogWrite { end, rewrites_page, pages })
+        let pages = if end > self.written {
+            (end - start).div_ceil(LOG_PAGE_BYTES)
+        } else {
+            0
+        };
+        Some(LogWrite {
+            end,
+            rewrites_page,
+            pages,
+        })
     }
 
     #[inline]
@@ -93,8 +110,12 @@ impl LogBuffer {
 mod tests {
     use super::*;
 
-    const LIMITS: LogLimits =
-        LogLimits { rewrites_pages: true, write_bytes: 40_960, threshold_bytes: 20_480, buffer_bytes: 81_920 };
+    const LIMITS: LogLimits = LogLimits {
+        rewrites_pages: true,
+        write_bytes: 40_960,
+        threshold_bytes: 20_480,
+        buffer_bytes: 81_920,
+    };
 
     /// The pages of each write that follows an addition.
     fn writes(buffer: &mut LogBuffer, bytes: u64, is_forced: bool) -> Vec<u64> {

@@ -47,12 +47,18 @@ pub(crate) struct Headers {
 impl Message {
     /// A message with this body.
     pub fn new(body: impl Into<Bytes>) -> Self {
-        Self { body: body.into(), ..Self::default() }
+        Self {
+            body: body.into(),
+            ..Self::default()
+        }
     }
 
     /// A message whose body is only a length.
     pub(crate) fn of_length(length: u32) -> Self {
-        Self { padding: length, ..Self::default() }
+        Self {
+            padding: length,
+            ..Self::default()
+        }
     }
 
     /// Sets persistence, overriding the queue's DEFPSIST.
@@ -100,7 +106,10 @@ impl Message {
     /// Sets a property. Properties count towards the message's length.
     #[must_use]
     pub fn property(mut self, name: impl Into<String>, value: impl Into<Property>) -> Self {
-        self.headers.get_or_insert_default().properties.insert(name.into(), value.into());
+        self.headers
+            .get_or_insert_default()
+            .properties
+            .insert(name.into(), value.into());
         self
     }
 
@@ -114,13 +123,22 @@ impl Message {
     /// With what its put has settled.
     #[inline]
     pub(crate) fn into_envelope(self, priority: u8, put_at: Time) -> Envelope {
-        Envelope { body: self.body, padding: self.padding, priority, put_at, ids: self.ids, headers: self.headers }
+        Envelope {
+            body: self.body,
+            padding: self.padding,
+            priority,
+            put_at,
+            ids: self.ids,
+            headers: self.headers,
+        }
     }
 
     /// The length that MAXMSGL and the space model see: everything but the descriptor.
     pub(crate) fn length(&self) -> u64 {
         let properties = self.headers.iter().flat_map(|headers| &headers.properties);
-        let described: usize = properties.map(|(name, value)| Property::OVERHEAD + name.len() + value.length()).sum();
+        let described: usize = properties
+            .map(|(name, value)| Property::OVERHEAD + name.len() + value.length())
+            .sum();
         (self.body.len() + described) as u64 + u64::from(self.padding)
     }
 }
@@ -279,7 +297,11 @@ impl Received {
 
     /// Every property, in order of name.
     pub fn properties(&self) -> impl Iterator<Item = (&str, &Property)> {
-        let properties = self.envelope.headers.iter().flat_map(|headers| &headers.properties);
+        let properties = self
+            .envelope
+            .headers
+            .iter()
+            .flat_map(|headers| &headers.properties);
         properties.map(|(name, value)| (name.as_str(), value))
     }
 
@@ -291,7 +313,10 @@ impl Received {
             persistent: Some(self.persistent),
             priority: Some(self.envelope.priority),
             expiry: self.expiry(),
-            ids: Ids { message: self.id, correl: self.correl_id() },
+            ids: Ids {
+                message: self.id,
+                correl: self.correl_id(),
+            },
             headers: self.envelope.headers.clone(),
         }
     }

@@ -1,6 +1,8 @@
 //! Object names, checked against MQ's rules when they are made.
 
-use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
+use std::{
+    borrow::Borrow, collections::BTreeMap, fmt, ops::Bound, ops::Deref, str::FromStr, sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -108,7 +110,9 @@ impl Default for GroupName {
 impl MemberName {
     /// `MQ01`, `MQ02` and so on, up to `count` or `MQ99`.
     pub(crate) fn numbered(count: usize) -> Vec<Self> {
-        (1..=count.min(99)).map(|number| Self(format!("MQ{number:02}").into())).collect()
+        (1..=count.min(99))
+            .map(|number| Self(format!("MQ{number:02}").into()))
+            .collect()
     }
 }
 
@@ -121,7 +125,19 @@ impl FacilityName {
 
 /// Whether `name` matches `pattern`, in which a trailing `*` stands for any ending.
 pub(crate) fn matches_generic(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == name, |stem| name.starts_with(stem))
+}
+
+/// The entries whose names match `pattern`, without looking at the others.
+pub(crate) fn matching<'a, N: Borrow<str> + Ord, V>(
+    table: &'a BTreeMap<N, V>,
+    pattern: &'a str,
+) -> impl Iterator<Item = (&'a N, &'a V)> {
+    let first = pattern.strip_suffix('*').unwrap_or(pattern);
+    let from_first = table.range::<str, _>((Bound::Included(first), Bound::Unbounded));
+    from_first.take_while(move |&(name, _)| matches_generic(pattern, name.borrow()))
 }
 
 fn is_zos_letter(c: char) -> bool {

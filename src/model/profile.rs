@@ -142,13 +142,20 @@ impl Figure {
             _ => return None,
         };
         let basis = Basis::Assumed("the profile does not state it".to_owned());
-        Some(Self { amount, written: written.to_owned(), basis })
+        Some(Self {
+            amount,
+            written: written.to_owned(),
+            basis,
+        })
     }
 }
 
 impl Mirroring {
-    pub const WORDS: [(&str, Self); 3] =
-        [("none", Self::None), ("metro-mirror", Self::MetroMirror), ("zhyperwrite", Self::ZHyperWrite)];
+    pub const WORDS: [(&str, Self); 3] = [
+        ("none", Self::None),
+        ("metro-mirror", Self::MetroMirror),
+        ("zhyperwrite", Self::ZHyperWrite),
+    ];
 
     /// What it adds to each write, and to each MiB.
     fn parameters(self) -> Option<[Parameter; 2]> {
@@ -174,7 +181,10 @@ impl Profile {
             Mirroring::ZHyperWrite => "zhyperwrite",
         };
         let figures = self.figures.iter().map(|figure| figure.written.as_str());
-        [self.name.as_str(), mirroring].into_iter().chain(figures).collect()
+        [self.name.as_str(), mirroring]
+            .into_iter()
+            .chain(figures)
+            .collect()
     }
 
     pub(crate) fn figure(&self, parameter: Parameter) -> &Figure {
@@ -189,7 +199,10 @@ impl Profile {
         use Parameter as P;
         let amount = |parameter| self.figure(parameter).amount;
         let time = |parameter| Duration::from_secs_f64(amount(parameter));
-        let transfer = |fixed, rate| Transfer { fixed, nanos_per_byte: 1e9 / amount(rate) };
+        let transfer = |fixed, rate| Transfer {
+            fixed,
+            nanos_per_byte: 1e9 / amount(rate),
+        };
         let mut log_write = transfer(time(P::LogWrite), P::LogWriteRate);
         if let Some([each_write, each_mib]) = self.mirroring.parameters() {
             log_write.fixed += time(each_write);
@@ -226,24 +239,44 @@ impl Profile {
 
     /// What a result rests on that no source confirms, given the work that it involved.
     pub(crate) fn assumptions(&self, involved: impl Fn(WorkKind) -> bool) -> Vec<String> {
-        let unused_mirrors = Mirroring::WORDS.iter().filter(|(_, other)| *other != self.mirroring);
-        let unused: Vec<_> = unused_mirrors.filter_map(|(_, other)| other.parameters()).flatten().collect();
-        let used = Parameter::ALL.iter().filter(|parameter| involved(parameter.work()) && !unused.contains(parameter));
+        let unused_mirrors = Mirroring::WORDS
+            .iter()
+            .filter(|(_, other)| *other != self.mirroring);
+        let unused: Vec<_> = unused_mirrors
+            .filter_map(|(_, other)| other.parameters())
+            .flatten()
+            .collect();
+        let used = Parameter::ALL
+            .iter()
+            .filter(|parameter| involved(parameter.work()) && !unused.contains(parameter));
         let figures = used.filter_map(|&parameter| match self.figure(parameter) {
-            Figure { written, basis: Basis::Assumed(why), .. } => {
-                Some(format!("{} is {written}: {why}", parameter.key()))
-            }
-            Figure { basis: Basis::Source(_), .. } => None,
+            Figure {
+                written,
+                basis: Basis::Assumed(why),
+                ..
+            } => Some(format!("{} is {written}: {why}", parameter.key())),
+            Figure {
+                basis: Basis::Source(_),
+                ..
+            } => None,
         });
         let formulas = [
             (
                 WorkKind::Recovery,
                 "A recovery is a reallocation, a log pass and a restore; no published timing confirms this",
             ),
-            (WorkKind::Logging, "Log records have the sizes that IBM gave for version 6, on shared queues too"),
+            (
+                WorkKind::Logging,
+                "Log records have the sizes that IBM gave for version 6, on shared queues too",
+            ),
         ];
         let mut assumptions: Vec<_> = figures.collect();
-        assumptions.extend(formulas.into_iter().filter(|&(work, _)| involved(work)).map(|(_, text)| text.to_owned()));
+        assumptions.extend(
+            formulas
+                .into_iter()
+                .filter(|&(work, _)| involved(work))
+                .map(|(_, text)| text.to_owned()),
+        );
         assumptions
     }
 }

@@ -40,17 +40,31 @@ impl Default for RetryPolicy {
 impl Field for RetryPolicy {
     fn to_value(&self) -> Value {
         Value::Table(
-            Self::ATTRIBUTES.iter().map(|attribute| (attribute.name.to_owned(), (attribute.get)(self))).collect(),
+            Self::ATTRIBUTES
+                .iter()
+                .map(|attribute| (attribute.name.to_owned(), (attribute.get)(self)))
+                .collect(),
         )
     }
 
     fn from_value(value: Value) -> Result<Self, String> {
-        let keys = || Self::ATTRIBUTES.iter().map(|attribute| attribute.name).collect::<Vec<_>>().join(", ");
-        let Value::Table(entries) = value else { return Err(format!("use a table with some of {}", keys())) };
+        let keys = || {
+            Self::ATTRIBUTES
+                .iter()
+                .map(|attribute| attribute.name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let Value::Table(entries) = value else {
+            return Err(format!("use a table with some of {}", keys()));
+        };
         let mut policy = Self::default();
         for (key, value) in entries {
-            let attribute = Self::attribute(&key).ok_or_else(|| format!("it has no `{key}`; use {}", keys()))?;
-            attribute.set(&mut policy, value).map_err(|remedy| format!("for `{key}`, {remedy}"))?;
+            let attribute = Self::attribute(&key)
+                .ok_or_else(|| format!("it has no `{key}`; use {}", keys()))?;
+            attribute
+                .set(&mut policy, value)
+                .map_err(|remedy| format!("for `{key}`, {remedy}"))?;
         }
         Ok(policy)
     }
@@ -64,8 +78,16 @@ impl RetryPolicy {
 
     pub(super) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self).map_err(|error| AttributeError::new("retry", error.to_string()))?;
-        require(self.delay <= LONGEST_DELAY, "retry", "use a delay of at most 30 days; M stands for months")?;
-        require(self.delay.is_zero() || self.error_queue.is_some(), "retry", "a delay needs an error_queue to wait on")
+        require(
+            self.delay <= LONGEST_DELAY,
+            "retry",
+            "use a delay of at most 30 days; M stands for months",
+        )?;
+        require(
+            self.delay.is_zero() || self.error_queue.is_some(),
+            "retry",
+            "a delay needs an error_queue to wait on",
+        )
     }
 }
 
@@ -77,35 +99,58 @@ impl QueueDefinition {
             Some(own) if own.poison_queue.is_some() => return Some(Cow::Borrowed(own)),
             Some(own) => own.clone(),
             None if self.bothresh == 0 => return None,
-            None => RetryPolicy { attempts: self.bothresh.min(MOST_ATTEMPTS), ..RetryPolicy::default() },
+            None => RetryPolicy {
+                attempts: self.bothresh.min(MOST_ATTEMPTS),
+                ..RetryPolicy::default()
+            },
         };
-        Some(Cow::Owned(RetryPolicy { poison_queue: Some(self.boqname.clone()?), ..own }))
+        Some(Cow::Owned(RetryPolicy {
+            poison_queue: Some(self.boqname.clone()?),
+            ..own
+        }))
     }
 }
 
 impl Layout {
     /// Whether moving a message from one queue to the other would write an encrypted one in the clear.
     pub(crate) fn would_expose(&self, from: &str, to: &str) -> bool {
-        let is_encrypted = |queue| self.structure_of(queue).map(|(_, structure)| structure.encrypt);
+        let is_encrypted = |queue| {
+            self.structure_of(queue)
+                .map(|(_, structure)| structure.encrypt)
+        };
         (is_encrypted(from), is_encrypted(to)) == (Some(true), Some(false))
     }
 
     /// Only a whole layout is held to this. An operator may delete a target later, and moves to it then wait.
-    pub(crate) fn check_retry(&self, name: &QueueName, queue: &QueueDefinition) -> Result<(), AttributeError> {
+    pub(crate) fn check_retry(
+        &self,
+        name: &QueueName,
+        queue: &QueueDefinition,
+    ) -> Result<(), AttributeError> {
         if queue.retry.is_none() {
             return Ok(());
         }
         let refuse = |remedy: String| Err(AttributeError::new("retry", remedy));
-        let Some(policy) = queue.retry_policy() else { return refuse("give it a poison_queue".to_owned()) };
+        let Some(policy) = queue.retry_policy() else {
+            return refuse("give it a poison_queue".to_owned());
+        };
         let mut taken = vec![name];
         for target in policy.targets() {
-            match self.resolve(target).filter(|(_, definition)| definition.structure().is_some()) {
+            match self
+                .resolve(target)
+                .filter(|(_, definition)| definition.structure().is_some())
+            {
                 None => return refuse(format!("define {target} as a shared queue")),
                 Some((base, _)) if taken.contains(&base) => {
-                    return refuse("the queue, its error_queue and its poison_queue must all differ".to_owned());
+                    return refuse(
+                        "the queue, its error_queue and its poison_queue must all differ"
+                            .to_owned(),
+                    );
                 }
                 Some(_) if self.would_expose(name, target) => {
-                    return refuse(format!("{name} is encrypted, so put {target} on an encrypted structure too"));
+                    return refuse(format!(
+                        "{name} is encrypted, so put {target} on an encrypted structure too"
+                    ));
                 }
                 Some((base, _)) => taken.push(base),
             }

@@ -76,7 +76,11 @@ impl Default for ControlStorage {
 impl ControlStorage {
     /// CFCC 25 added 8 MiB. Earlier levels are taken to be like 24.
     pub fn at_level(cfcc: u8) -> Self {
-        Self(if cfcc >= 25 { FIXED_BYTES } else { FIXED_BYTES - 8 * MIB })
+        Self(if cfcc >= 25 {
+            FIXED_BYTES
+        } else {
+            FIXED_BYTES - 8 * MIB
+        })
     }
 
     pub fn room(self, bytes: u64, ratio: f64) -> Room {
@@ -99,13 +103,19 @@ pub(crate) struct Room {
 impl Room {
     /// What a structure of `bytes` holds with `ratio` elements for each entry.
     pub fn of_structure(bytes: u64, ratio: f64) -> Self {
-        let entries = (bytes.saturating_sub(FIXED_BYTES) as f64 / (ENTRY_COST + ELEMENT_COST * ratio)).floor();
-        Self { entries: entries as u64, elements: (entries * ratio) as u64 }
+        let entries = (bytes.saturating_sub(FIXED_BYTES) as f64
+            / (ENTRY_COST + ELEMENT_COST * ratio))
+            .floor();
+        Self {
+            entries: entries as u64,
+            elements: (entries * ratio) as u64,
+        }
     }
 
     /// The size of the smallest structure that holds this much.
     pub fn structure_bytes(self) -> u64 {
-        FIXED_BYTES + (self.entries as f64 * ENTRY_COST + self.elements as f64 * ELEMENT_COST) as u64
+        FIXED_BYTES
+            + (self.entries as f64 * ENTRY_COST + self.elements as f64 * ELEMENT_COST) as u64
     }
 }
 
@@ -116,23 +126,42 @@ pub(crate) fn elements(length: u32) -> u32 {
 
 /// How many messages of `mix` the structure holds, offloading as it fills. One that alters itself is taken at its best.
 pub(crate) fn capacity(structure: &StructureDefinition, mix: &[(u32, f64)]) -> f64 {
-    let mut rules: Vec<_> = structure.offload_rules().filter(|&(percent, _)| percent < 100).collect();
+    let mut rules: Vec<_> = structure
+        .offload_rules()
+        .filter(|&(percent, _)| percent < 100)
+        .collect();
     rules.sort_unstable();
     let mean_elements = |in_force: &[(u8, u32)]| -> f64 {
-        let longest_kept = in_force.iter().map(|&(_, size)| size).fold(MAX_IN_FACILITY_BYTES, u32::min);
-        let taken = |length| if length > longest_kept { OFFLOADED_ELEMENTS } else { elements(length) };
-        mix.iter().map(|&(length, share)| f64::from(taken(length)) * share).sum()
+        let longest_kept = in_force
+            .iter()
+            .map(|&(_, size)| size)
+            .fold(MAX_IN_FACILITY_BYTES, u32::min);
+        let taken = |length| {
+            if length > longest_kept {
+                OFFLOADED_ELEMENTS
+            } else {
+                elements(length)
+            }
+        };
+        mix.iter()
+            .map(|&(length, share)| f64::from(taken(length)) * share)
+            .sum()
     };
     if structure.allowautoalt && structure.fullthreshold > 0 {
         return Room::of_structure(structure.size, mean_elements(&rules)).entries as f64;
     }
     let room = Room::of_structure(structure.starting_size(), STARTING_RATIO);
-    let (mut messages, mut used_elements) = (0.0, 0.0);
+    let mut messages = 0.0;
+    let mut used_elements = 0.0;
     for stage in 0..=rules.len() {
-        let until = rules.get(stage).map_or(1.0, |&(percent, _)| f64::from(percent) / 100.0);
+        let until = rules
+            .get(stage)
+            .map_or(1.0, |&(percent, _)| f64::from(percent) / 100.0);
         let each = mean_elements(&rules[..stage]);
         let by_elements = (room.elements as f64 * until - used_elements) / each;
-        let more = by_elements.min(room.entries as f64 * until - messages).max(0.0);
+        let more = by_elements
+            .min(room.entries as f64 * until - messages)
+            .max(0.0);
         messages += more;
         used_elements += more * each;
     }
@@ -167,8 +196,13 @@ mod tests {
             (64_512, 45_000),
         ];
         for (length, messages) in published {
-            let held = room.entries.min(room.elements / u64::from(elements(length)));
-            assert!(held.abs_diff(messages) * 100 < messages * 3, "{length} bytes: {held}");
+            let held = room
+                .entries
+                .min(room.elements / u64::from(elements(length)));
+            assert!(
+                held.abs_diff(messages) * 100 < messages * 3,
+                "{length} bytes: {held}"
+            );
         }
     }
 

@@ -45,18 +45,20 @@ impl FromStr for Target {
     type Err = TargetError;
 
     fn from_str(text: &str) -> Result<Self, TargetError> {
-        Ok(match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
-            ["structures"] => Self::Structures,
-            ["structure", name] => Self::Structure(name.parse()?),
-            ["member", name] => Self::Member(name.parse()?),
-            ["admin"] => Self::Admin,
-            ["link", member] => Self::Link(member.parse()?, None),
-            ["link", member, facility] => Self::Link(member.parse()?, Some(facility.parse()?)),
-            ["smds", structure, member] => Self::DataSet(structure.parse()?, member.parse()?),
-            ["facility", name] => Self::Facility(name.parse()?),
-            ["power"] => Self::Power,
-            _ => return Err(TargetError::Form(text.to_owned())),
-        })
+        Ok(
+            match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+                ["structures"] => Self::Structures,
+                ["structure", name] => Self::Structure(name.parse()?),
+                ["member", name] => Self::Member(name.parse()?),
+                ["admin"] => Self::Admin,
+                ["link", member] => Self::Link(member.parse()?, None),
+                ["link", member, facility] => Self::Link(member.parse()?, Some(facility.parse()?)),
+                ["smds", structure, member] => Self::DataSet(structure.parse()?, member.parse()?),
+                ["facility", name] => Self::Facility(name.parse()?),
+                ["power"] => Self::Power,
+                _ => return Err(TargetError::Form(text.to_owned())),
+            },
+        )
     }
 }
 
@@ -82,12 +84,17 @@ mod tests {
 
     #[test]
     fn every_form_reads_back() {
-        let forms =
-            "structures structure:APP1 member:MQ01 admin link:MQ01 link:MQ01:CF2 smds:APP1:MQ02 facility:CF1 power";
+        let forms = "structures structure:APP1 member:MQ01 admin link:MQ01 link:MQ01:CF2 smds:APP1:MQ02 facility:CF1 power";
         for form in forms.split(' ') {
             assert_eq!(form.parse::<Target>().unwrap().to_string(), form);
         }
-        assert!(matches!("member".parse::<Target>(), Err(TargetError::Form(_))));
-        assert!(matches!("member:mq01".parse::<Target>(), Err(TargetError::Name(_))));
+        assert!(matches!(
+            "member".parse::<Target>(),
+            Err(TargetError::Form(_))
+        ));
+        assert!(matches!(
+            "member:mq01".parse::<Target>(),
+            Err(TargetError::Name(_))
+        ));
     }
 }

@@ -32,7 +32,9 @@ impl Time {
 
 /// `span` in nanoseconds, or the most that there can be.
 pub(crate) fn nanos(span: Duration) -> u64 {
-    span.as_secs().saturating_mul(1_000_000_000).saturating_add(span.subsec_nanos().into())
+    span.as_secs()
+        .saturating_mul(1_000_000_000)
+        .saturating_add(span.subsec_nanos().into())
 }
 
 impl Add<Duration> for Time {

@@ -29,7 +29,9 @@ pub(crate) fn exact_size(bytes: u64) -> String {
     let whole = [(GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")]
         .into_iter()
         .find(|&(unit, _)| bytes > 0 && bytes.is_multiple_of(unit));
-    whole.map_or(format!("{bytes}B"), |(unit, name)| format!("{}{name}", bytes / unit))
+    whole.map_or(format!("{bytes}B"), |(unit, name)| {
+        format!("{}{name}", bytes / unit)
+    })
 }
 
 /// Reads `200us`, `1.5s` or `1h 30m`. The error is a remedy, ready to show.

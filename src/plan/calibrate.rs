@@ -49,8 +49,11 @@ pub struct Observations {
 /// # Errors
 /// If there is no such built-in profile, nothing usable was observed, or the observations cannot be right.
 pub fn calibrate(base: &str, observations: &Observations) -> Result<String, PlanError> {
-    let mut text =
-        format!("{}extends = {}\n", comment("Calibrated by plexq from a site's own observations."), string(base));
+    let mut text = format!(
+        "{}extends = {}\n",
+        comment("Calibrated by plexq from a site's own observations."),
+        string(base)
+    );
     let untouched = text.len();
     let start = Profile::from_text("--profile", &text)?;
     text += &from_statistics(&start, observations)?;
@@ -66,7 +69,12 @@ pub fn calibrate(base: &str, observations: &Observations) -> Result<String, Plan
 }
 
 fn figure(parameter: Parameter, value: &str, source: &str) -> String {
-    format!("{} = {{ value = {}, source = {} }}\n", parameter.key(), string(value), string(source))
+    format!(
+        "{} = {{ value = {}, source = {} }}\n",
+        parameter.key(),
+        string(value),
+        string(source)
+    )
 }
 
 fn nanoseconds(seconds: f64) -> String {
@@ -75,34 +83,58 @@ fn nanoseconds(seconds: f64) -> String {
 
 fn from_statistics(
     base: &Profile,
-    Observations { sources, date_order, .. }: &Observations,
+    Observations {
+        sources,
+        date_order,
+        ..
+    }: &Observations,
 ) -> Result<String, PlanError> {
     let mut sorted = sources.sort()?;
-    let statistics = sorted.read_statistics(Statistics::new(false, *date_order), sources.encoding)?;
+    let statistics =
+        sorted.read_statistics(Statistics::new(false, *date_order), sources.encoding)?;
     sorted.definitions.check_readable()?;
     PlanError::unless(
         !sorted.has_mqsc && sorted.policies.len() + sorted.scenarios.len() == 0,
         "the files must be mq-smf-csv's QEST and QJST output",
     )?;
-    let wanted = sources.group.as_ref().map(|name| Membership::Group(name.to_string()));
+    let wanted = sources
+        .group
+        .as_ref()
+        .map(|name| Membership::Group(name.to_string()));
     let members: Vec<_> = statistics
         .members
         .iter()
-        .filter(|member| wanted.as_ref().is_none_or(|group| member.membership == *group))
+        .filter(|member| {
+            wanted
+                .as_ref()
+                .is_none_or(|group| member.membership == *group)
+        })
         .collect();
     let mean = |of: fn(&Member) -> Timed| {
-        let active: Vec<_> =
-            members.iter().filter(|member| of(member).count > 0.0 && of(member).seconds > 0.0).collect();
-        let (count, seconds) = active
+        let active: Vec<_> = members
             .iter()
-            .fold((0.0, 0.0), |(count, seconds), member| (count + of(member).count, seconds + of(member).seconds));
+            .filter(|member| of(member).count > 0.0 && of(member).seconds > 0.0)
+            .collect();
+        let (count, seconds) = active.iter().fold((0.0, 0.0), |(count, seconds), member| {
+            (count + of(member).count, seconds + of(member).seconds)
+        });
         let names: Vec<_> = active.iter().map(|member| member.name.as_str()).collect();
-        (count > 0.0).then(|| (seconds / count, format!("the mean of {count:.0} on {}", names.join(", "))))
+        (count > 0.0).then(|| {
+            (
+                seconds / count,
+                format!("the mean of {count:.0} on {}", names.join(", ")),
+            )
+        })
     };
     let mut text = String::new();
     if let Some((seconds, sample)) = mean(|member| member.requests) {
-        let duplexing = base.figure(Parameter::DuplexedRequest).amount / base.figure(Parameter::Request).amount;
-        text += &figure(Parameter::Request, &nanoseconds(seconds), &format!("QEST: {sample}"));
+        let duplexing =
+            base.figure(Parameter::DuplexedRequest).amount / base.figure(Parameter::Request).amount;
+        text += &figure(
+            Parameter::Request,
+            &nanoseconds(seconds),
+            &format!("QEST: {sample}"),
+        );
         if duplexing.is_normal() {
             text += &format!(
                 "duplexed_request = {{ value = {}, assumed = \"as many times a request as in the base profile\" }}\n",
@@ -111,17 +143,26 @@ fn from_statistics(
         }
     }
     if let Some((seconds, sample)) = mean(|member| member.page_writes) {
-        let fixed = (seconds - LOG_PAGE_BYTES / base.figure(Parameter::LogWriteRate).amount).max(0.0);
-        text += &figure(Parameter::LogWrite, &nanoseconds(fixed), &format!("QJST, writes of one page: {sample}"));
+        let fixed =
+            (seconds - LOG_PAGE_BYTES / base.figure(Parameter::LogWriteRate).amount).max(0.0);
+        text += &figure(
+            Parameter::LogWrite,
+            &nanoseconds(fixed),
+            &format!("QJST, writes of one page: {sample}"),
+        );
         text += "mirroring = \"none\" # the observed writes include any mirroring\n";
     }
     Ok(text)
 }
 
 fn from_recovery(profile: &Profile, observed: &Observations) -> Result<String, PlanError> {
-    let Some(elapsed) = observed.recovery else { return Ok(String::new()) };
-    let (costs, bytes) = (profile.costs(), observed.log_bytes as f64 + observed.backup_bytes as f64);
-    let fixed = costs.reallocation.as_secs_f64() + costs.request.as_secs_f64() * observed.messages as f64;
+    let Some(elapsed) = observed.recovery else {
+        return Ok(String::new());
+    };
+    let costs = profile.costs();
+    let bytes = observed.log_bytes as f64 + observed.backup_bytes as f64;
+    let fixed =
+        costs.reallocation.as_secs_f64() + costs.request.as_secs_f64() * observed.messages as f64;
     let reading = elapsed.as_secs_f64() - fixed;
     PlanError::unless(
         reading > 0.0,
@@ -145,29 +186,48 @@ fn from_recovery(profile: &Profile, observed: &Observations) -> Result<String, P
 }
 
 fn from_structure(
-    &Observations { structure_bytes, entries, elements, .. }: &Observations,
+    &Observations {
+        structure_bytes,
+        entries,
+        elements,
+        ..
+    }: &Observations,
 ) -> Result<String, PlanError> {
-    let Some(bytes) = structure_bytes else { return Ok(String::new()) };
+    let Some(bytes) = structure_bytes else {
+        return Ok(String::new());
+    };
     PlanError::unless(
         (1..1 << 40).contains(&entries) && elements < Some(1 << 40),
         "give the structure's entries, from 1 up",
     )?;
-    let held = Room { entries, elements: elements.unwrap_or((entries as f64 * STARTING_RATIO) as u64) }
-        .structure_bytes()
+    let held = Room {
+        entries,
+        elements: elements.unwrap_or((entries as f64 * STARTING_RATIO) as u64),
+    }
+    .structure_bytes()
         - FIXED_BYTES;
     let remedy = match elements {
         None => "if the structure has altered its ratio, give its elements too",
         Some(_) => "check that the size, the entries and the elements are of one moment",
     };
     let control = bytes.saturating_sub(held);
-    PlanError::unless(control >= KIB, &format!("so many entries need over {}; {remedy}", ByteSize(held)))?;
+    PlanError::unless(
+        control >= KIB,
+        &format!("so many entries need over {}; {remedy}", ByteSize(held)),
+    )?;
     PlanError::unless(
         control <= MOST_CONTROL_BYTES + bytes / 20,
-        &format!("so few entries leave {} of the structure unexplained; {remedy}", ByteSize(control)),
+        &format!(
+            "so few entries leave {} of the structure unexplained; {remedy}",
+            ByteSize(control)
+        ),
     )?;
     Ok(figure(
         Parameter::ControlStorage,
         &format!("{}KiB", control / KIB),
-        &format!("a structure of {} that has {entries} entries", ByteSize(bytes)),
+        &format!(
+            "a structure of {} that has {entries} entries",
+            ByteSize(bytes)
+        ),
     ))
 }

@@ -1,6 +1,6 @@
 //! Why a question of planning has no answer.
 
-use crate::{experiment::RunError, formats::fault::InputError};
+use crate::{experiment::RunError, formats::diagnostic::InputError};
 
 /// A question that cannot be answered as it was put, or a simulation that failed.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +24,10 @@ impl PlanError {
     }
 
     pub(super) fn unless(holds: bool, remedy: &str) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self::Question(remedy.to_owned())) }
+        if holds {
+            Ok(())
+        } else {
+            Err(Self::Question(remedy.to_owned()))
+        }
     }
 }

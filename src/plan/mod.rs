@@ -20,8 +20,8 @@ pub use self::{
     error::PlanError,
     import::{ClockTime, ClockTimeError, ImportError, ImportOptions, Imported, Period, import},
     size::{
-        LayoutSizing, Messages, OutageQuestion, QueueSizing, Refusal, Sizing, StructureSizing, size_admin,
-        size_for_outage,
+        LayoutSizing, Messages, OutageQuestion, QueueSizing, Refusal, Sizing, StructureSizing,
+        size_admin, size_for_outage,
     },
     sources::Sources,
 };

@@ -7,7 +7,7 @@ use crate::{
     formats::{
         cfrm,
         definitions::{Definitions, MAX_TEXT_BYTES},
-        fault::{InputError, Origin},
+        diagnostic::{InputError, Origin},
         file::{self, Encoding},
         finding::Finding,
         smf::{Header, Statistics},
@@ -42,19 +42,30 @@ pub(super) struct Sorted<'a> {
 impl Sources {
     /// These files, in UTF-8.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self {
+            paths: paths.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn sort(&self) -> Result<Sorted<'_>, InputError> {
         let (policies, scenarios, sheets) = Default::default();
-        let mut sorted = Sorted { definitions: Definitions::for_mqsc(), has_mqsc: false, policies, scenarios, sheets };
+        let mut sorted = Sorted {
+            definitions: Definitions::for_mqsc(),
+            has_mqsc: false,
+            policies,
+            scenarios,
+            sheets,
+        };
         let mut seen = Vec::new();
         for path in &self.paths {
             // Read twice, a file's traffic would count twice.
             let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
             if !seen.contains(&identity) {
                 seen.push(identity);
-                sorted.take(path, self.encoding).or_else(|error| sorted.report(error))?;
+                sorted
+                    .take(path, self.encoding)
+                    .or_else(|error| sorted.report(error))?;
             }
         }
         Ok(sorted)
@@ -64,8 +75,13 @@ impl Sources {
 impl<'a> Sorted<'a> {
     fn take(&mut self, path: &'a Path, encoding: Encoding) -> Result<(), InputError> {
         let name = path.display().to_string();
-        let is_named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-        if is_named("toml") || !path.is_file() && Scenario::built_in_names().any(|built_in| built_in == name) {
+        let is_named = |extension: &str| {
+            path.extension()
+                .is_some_and(|own| own.eq_ignore_ascii_case(extension))
+        };
+        if is_named("toml")
+            || !path.is_file() && Scenario::built_in_names().any(|built_in| built_in == name)
+        {
             self.scenarios.push(path);
             return Ok(());
         }
@@ -74,13 +90,19 @@ impl<'a> Sorted<'a> {
             self.sheets.push((header?, path));
         } else if is_named("csv") {
             let remedy = "give mq-smf-csv's output, whose header names Date, Time and QMgr";
-            return Err(Origin::file(&name).fault("this CSV file has no header of SMF columns", remedy).into());
+            return Err(Origin::file(&name)
+                .fault("this CSV file has no header of SMF columns", remedy)
+                .into());
         } else if start.lines().any(|line| line.starts_with("[layouts")) {
             self.scenarios.push(path);
         } else {
             let text = file::read_text(path, reader, MAX_TEXT_BYTES)?;
             self.definitions.check_encoding(&name, &text);
-            let is_policy = cfrm::is_policy(if text.len() <= MAX_POLICY_BYTES { &text } else { &start });
+            let is_policy = cfrm::is_policy(if text.len() <= MAX_POLICY_BYTES {
+                &text
+            } else {
+                &start
+            });
             if !is_policy || text.contains("PGM=CSQUTIL") {
                 self.definitions.read_mqsc(&name, &text);
                 self.has_mqsc = true;
@@ -92,8 +114,12 @@ impl<'a> Sorted<'a> {
 
     /// Keeps a file's faults and goes on to the next. A file that cannot be opened ends the work.
     pub fn report(&mut self, error: InputError) -> Result<(), InputError> {
-        let InputError::Invalid(faults) = error else { return Err(error) };
-        faults.iter().for_each(|fault| self.definitions.report(Finding::from(fault)));
+        let InputError::Invalid(faults) = error else {
+            return Err(error);
+        };
+        for fault in faults.iter() {
+            self.definitions.report(Finding::from(fault));
+        }
         Ok(())
     }
 
@@ -109,7 +135,9 @@ impl<'a> Sorted<'a> {
                     .fault("SMF data cannot come through a pipe", "save it as a file")
                     .into());
             }
-            statistics.read(header, file::open_text(path, encoding)?.1).map_err(file::unreadable(path))?;
+            statistics
+                .read(header, file::open_text(path, encoding)?.1)
+                .map_err(file::unreadable(path))?;
         }
         self.report(InputError::Invalid(std::mem::take(&mut statistics.faults)))?;
         Ok(statistics)
@@ -118,7 +146,8 @@ impl<'a> Sorted<'a> {
     /// Returns the group that the policy is for.
     pub fn read_policy(&mut self, group: Option<&GroupName>) -> Option<GroupName> {
         for (name, _) in self.policies.iter().skip(1) {
-            let fault = Origin::file(name).fault("this is a second CFRM policy", "give only the active one");
+            let fault = Origin::file(name)
+                .fault("this is a second CFRM policy", "give only the active one");
             self.definitions.report(Finding::from(&fault));
         }
         let (name, text) = self.policies.first()?;

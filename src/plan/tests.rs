@@ -12,16 +12,27 @@ use crate::{
 
 /// Slow to read, so that a short run has a long recovery.
 fn profile() -> Profile {
-    Profile::from_text("test", "extends = 'z16'\nlog_read_rate = '1MB/s'\nrestore_rate = '2MB/s'").unwrap()
+    Profile::from_text(
+        "test",
+        "extends = 'z16'\nlog_read_rate = '1MB/s'\nrestore_rate = '2MB/s'",
+    )
+    .unwrap()
 }
 
 fn simulate(scenario: &Scenario) -> RunResult {
-    Compare::new(scenario).model(&profile()).unwrap().layouts.remove(0).runs.remove(0)
+    Compare::new(scenario)
+        .model(&profile())
+        .unwrap()
+        .layouts
+        .remove(0)
+        .runs
+        .remove(0)
 }
 
 /// With every flow's servers stopped for the first seconds.
 fn stopped(scenario: &Scenario, seconds: u32) -> RunResult {
-    let event = format!("events=[{{ at = '0s', set = {{ 'flows.*.servers' = 0 }}, for = '{seconds}s' }}]");
+    let event =
+        format!("events=[{{ at = '0s', set = {{ 'flows.*.servers' = 0 }}, for = '{seconds}s' }}]");
     simulate(&scenario.overridden(&[event]).unwrap())
 }
 
@@ -42,22 +53,37 @@ fn sizes_are_within_three_percent_of_ibms_table_both_ways() {
     ];
     for (length, published) in table {
         let messages: Messages = format!("{length}B").parse().unwrap();
-        let (held, needed) = (messages.held_in(4 * GIB).unwrap().messages, messages.needing(published).unwrap());
+        let held = messages.held_in(4 * GIB).unwrap().messages;
+        let needed = messages.needing(published).unwrap();
         assert!(
             (held as f64 / published as f64 - 1.0).abs() < 0.03
                 && (needed.structure_bytes as f64 / (4 * GIB) as f64 - 1.0).abs() < 0.03
         );
         assert!(
             needed.messages >= published
-                && messages.held_in(needed.structure_bytes - (1 << 20)).unwrap().messages < published
+                && messages
+                    .held_in(needed.structure_bytes - (1 << 20))
+                    .unwrap()
+                    .messages
+                    < published
         );
     }
-    assert_eq!([24, 25].map(|cfcc| size_admin(4, cfcc).unwrap().structure_bytes >> 20), [16, 24]);
+    assert_eq!(
+        [24, 25].map(|cfcc| size_admin(4, cfcc).unwrap().structure_bytes >> 20),
+        [16, 24]
+    );
 }
 
 #[test]
 fn a_mixture_fills_a_structure_otherwise_than_its_mean() {
-    let held = |sizes: &str| sizes.parse::<Messages>().unwrap().held_in(GIB).unwrap().messages;
+    let held = |sizes: &str| {
+        sizes
+            .parse::<Messages>()
+            .unwrap()
+            .held_in(GIB)
+            .unwrap()
+            .messages
+    };
     assert!(held("1KiB:9,91KiB:1") > 5 * held("10KiB"));
 }
 
@@ -78,10 +104,12 @@ proptest! {
              [layouts.only]\nstructures.APP1 = {{ size = '32MiB', {structure} }}\n\
              queues.A = {{ cfstruct = 'APP1', maxdepth = {maxdepth} }}\nqueues.B = {{ cfstruct = 'APP1' }}"
         );
-        let (scenario, outage) = (Scenario::from_text("test", &text, &[]).unwrap(), Duration::from_secs(400));
+        let scenario = Scenario::from_text("test", &text, &[]).unwrap();
+        let outage = Duration::from_secs(400);
         let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(outage)).unwrap();
         let structure = &sizing.layouts[0].structures[0];
-        let (foretold, start) = (&structure.refusals[0], structure.outage_starts_s);
+        let foretold = &structure.refusals[0];
+        let start = structure.outage_starts_s;
         let run = simulate(&scenario.overridden(&[format!("run.duration={}s", (start + foretold.after_s * 1.1).ceil())]).unwrap());
         let first = run.flows.iter().filter_map(|flow| Some((flow.first_rejected_s?, flow))).min_by(|a, b| a.0.total_cmp(&b.0));
         let (at, flow) = first.ok_or_else(|| TestCaseError::fail(format!("nothing was refused by {foretold:?}")))?;
@@ -111,7 +139,8 @@ proptest! {
         );
         let target = 25.0;
         let plan = plan_backups(&Scenario::from_text("test", &text, &[extra]).unwrap(), &profile(), &BackupQuestion::new(Duration::from_secs_f64(target))).unwrap();
-        let (layout, interval) = (&plan.layouts[0], plan.layouts[0].backup_every_s.unwrap());
+        let layout = &plan.layouts[0];
+        let interval = plan.layouts[0].backup_every_s.unwrap();
         let settings = [format!("run.backup_every={interval}s"), format!("run.duration={}s", layout.duration_s)];
         let text = format!("events = [{{ at = 'worst', fail = 'structures' }}]\n{text}");
         let outage = simulate(&Scenario::from_text("test", &text, &[extra, &settings[0], &settings[1]]).unwrap()).flows[0].outage_s.unwrap();
@@ -130,7 +159,10 @@ fn a_queue_drains_when_foretold() {
         size_for_outage(
             &scenario,
             &profile(),
-            &OutageQuestion { growth, ..OutageQuestion::new(Duration::from_secs(30)) },
+            &OutageQuestion {
+                growth,
+                ..OutageQuestion::new(Duration::from_secs(30))
+            },
         )
         .unwrap()
     };
@@ -140,7 +172,14 @@ fn a_queue_drains_when_foretold() {
     ));
     let overloaded = size(3.0);
     assert_eq!(overloaded.layouts[0].queues[0].drain_s, None);
-    assert!(overloaded.notes.iter().any(|note| note.contains("A is overloaded")), "{:?}", overloaded.notes);
+    assert!(
+        overloaded
+            .notes
+            .iter()
+            .any(|note| note.contains("A is overloaded")),
+        "{:?}",
+        overloaded.notes
+    );
 }
 
 #[test]
@@ -150,21 +189,41 @@ fn a_drain_allows_for_shared_forces_offloading_and_duplexing() {
     let cases: [&[&str]; 9] = [
         &[],
         &["flows.a.servers=1"],
-        &["flows.a.servers=16", "flows.a.service=500us", "group.members=1"],
+        &[
+            "flows.a.servers=16",
+            "flows.a.service=500us",
+            "group.members=1",
+        ],
         &["flows.a.batch=20"],
         &["flows.a.syncpoint=false"],
         &["flows.a.size=100KiB"],
         &["flows.a.size=100KiB", "flows.a.persistent=false"],
-        &["flows.a.persistent=false", "layouts.only.structures.APP1.duplex=true"],
-        &["flows.a.size=4KiB", "layouts.only.structures.APP1.size=36MiB"],
+        &[
+            "flows.a.persistent=false",
+            "layouts.only.structures.APP1.duplex=true",
+        ],
+        &[
+            "flows.a.size=4KiB",
+            "layouts.only.structures.APP1.size=36MiB",
+        ],
     ];
     for settings in cases {
         let scenario = Scenario::from_text("test", text, settings).unwrap();
-        let sizing = size_for_outage(&scenario, &profile(), &OutageQuestion::new(Duration::from_secs(3))).unwrap();
-        let (foretold, run) = (sizing.layouts[0].queues[0].drain_s.unwrap(), stopped(&scenario, 3));
+        let sizing = size_for_outage(
+            &scenario,
+            &profile(),
+            &OutageQuestion::new(Duration::from_secs(3)),
+        )
+        .unwrap();
+        let foretold = sizing.layouts[0].queues[0].drain_s.unwrap();
+        let run = stopped(&scenario, 3);
         // The same count of messages, whatever chance brought.
-        let took = (run.flows[0].caught_up_s.unwrap() - 3.0) * 3000.0 / run.flows[0].peak_depth as f64;
-        assert!(is_near(foretold, took) && sizing.notes.is_empty(), "{settings:?}: {foretold} against {took}");
+        let took =
+            (run.flows[0].caught_up_s.unwrap() - 3.0) * 3000.0 / run.flows[0].peak_depth as f64;
+        assert!(
+            is_near(foretold, took) && sizing.notes.is_empty(),
+            "{settings:?}: {foretold} against {took}"
+        );
     }
 }
 
@@ -175,24 +234,46 @@ fn a_queue_fed_by_next_is_sized_and_drained_for_the_surge() {
                 [layouts.only]\nstructures = { SA.recover = false, SB.recover = false }\n\
                 queues = { A.cfstruct = 'SA', B.cfstruct = 'SB' }";
     let both = |settings: &str| {
-        let scenario = Scenario::from_text("test", text, &settings.split(' ').collect::<Vec<_>>()).unwrap();
-        let question = OutageQuestion { simulate: true, ..OutageQuestion::new(Duration::from_secs(10)) };
+        let scenario =
+            Scenario::from_text("test", text, &settings.split(' ').collect::<Vec<_>>()).unwrap();
+        let question = OutageQuestion {
+            simulate: true,
+            ..OutageQuestion::new(Duration::from_secs(10))
+        };
         (
-            size_for_outage(&scenario, &profile(), &question).unwrap().layouts.remove(0),
+            size_for_outage(&scenario, &profile(), &question)
+                .unwrap()
+                .layouts
+                .remove(0),
             stopped(&scenario, 10).flows.remove(1),
         )
     };
     let (sizing, fed) = both("run.seed=1");
     assert!(sizing.survives && sizing.simulated_refusals == Some(0));
-    assert!(is_near(sizing.queues[1].peak_depth as f64, fed.peak_depth as f64));
-    assert!(is_near(sizing.queues[1].drain_s.unwrap(), fed.caught_up_s.unwrap() - 10.0));
-    for slowed_by_offloading in ["flows.b.service=200us", "flows.b.service=100us flows.b.size=50KiB"] {
+    assert!(is_near(
+        sizing.queues[1].peak_depth as f64,
+        fed.peak_depth as f64
+    ));
+    assert!(is_near(
+        sizing.queues[1].drain_s.unwrap(),
+        fed.caught_up_s.unwrap() - 10.0
+    ));
+    for slowed_by_offloading in [
+        "flows.b.service=200us",
+        "flows.b.service=100us flows.b.size=50KiB",
+    ] {
         assert_eq!(both(slowed_by_offloading).0.simulated_refusals, Some(0));
     }
-    for tight in ["layouts.only.structures.SB.size=24MiB", "layouts.only.queues.B.maxdepth=1000"] {
+    for tight in [
+        "layouts.only.structures.SB.size=24MiB",
+        "layouts.only.queues.B.maxdepth=1000",
+    ] {
         let (sizing, fed) = both(tight);
         let refusal = sizing.structures[1].drain_refusal.as_ref().unwrap();
-        assert!(!sizing.survives && is_near(refusal.after_s, fed.first_rejected_s.unwrap()), "{refusal:?}");
+        assert!(
+            !sizing.survives && is_near(refusal.after_s, fed.first_rejected_s.unwrap()),
+            "{refusal:?}"
+        );
         assert_eq!(sizing.simulated_refusals, Some(0));
     }
 }
@@ -204,14 +285,34 @@ fn a_backup_plan_counts_the_growth_of_a_queue_that_has_no_servers() {
                 [layouts.only]\nstructures.APP1.recover = true\nqueues.A.cfstruct = 'APP1'";
     let plan = |setting: &str| {
         let scenario = Scenario::from_text("test", text, &[setting]).unwrap();
-        plan_backups(&scenario, &profile(), &BackupQuestion::new(Duration::from_secs(30))).unwrap()
+        plan_backups(
+            &scenario,
+            &profile(),
+            &BackupQuestion::new(Duration::from_secs(30)),
+        )
+        .unwrap()
     };
     let growing = plan("run.seed=1");
     let last_round = (growing.layouts[0].duration_s / growing.layouts[0].figures_for_s).floor();
     let depth = 20.0 * (last_round * growing.layouts[0].figures_for_s - 5.0);
-    assert!(is_near(growing.layouts[0].backup_bytes as f64, depth * (8192.0 + 500.0)), "{:?}", growing.layouts[0]);
-    assert!(growing.notes.iter().any(|note| note.contains("grows without limit")));
-    assert!(is_near(plan("layouts.only.queues.A.maxdepth=100").layouts[0].backup_bytes as f64, 100.0 * 8692.0));
+    assert!(
+        is_near(
+            growing.layouts[0].backup_bytes as f64,
+            depth * (8192.0 + 500.0)
+        ),
+        "{:?}",
+        growing.layouts[0]
+    );
+    assert!(
+        growing
+            .notes
+            .iter()
+            .any(|note| note.contains("grows without limit"))
+    );
+    assert!(is_near(
+        plan("layouts.only.queues.A.maxdepth=100").layouts[0].backup_bytes as f64,
+        100.0 * 8692.0
+    ));
 }
 
 #[test]
@@ -223,11 +324,26 @@ fn a_calibrated_profile_gives_back_what_was_observed() {
         entries: 4671,
         ..Observations::default()
     };
-    let costs = Profile::from_text("own", &calibrate("z15", &observations).unwrap()).unwrap().costs();
-    assert_eq!((costs.reallocation + costs.log_read.of(12_000_000_000)).as_secs_f64().round(), 142.0);
+    let costs = Profile::from_text("own", &calibrate("z15", &observations).unwrap())
+        .unwrap()
+        .costs();
+    assert_eq!(
+        (costs.reallocation + costs.log_read.of(12_000_000_000))
+            .as_secs_f64()
+            .round(),
+        142.0
+    );
     assert_eq!(costs.control_storage.room(20_480 << 10, 6.0).entries, 4671);
     for (structure_bytes, entries) in [(Some(20_480 << 10), 99_999), (Some(2 * GIB), 342_684)] {
-        let refusal = calibrate("z15", &Observations { structure_bytes, entries, ..observations.clone() }).unwrap_err();
+        let refusal = calibrate(
+            "z15",
+            &Observations {
+                structure_bytes,
+                entries,
+                ..observations.clone()
+            },
+        )
+        .unwrap_err();
         assert!(refusal.to_string().contains("give its elements"));
     }
 }

@@ -70,11 +70,18 @@ mod tests {
         disk.lose_power();
 
         assert_eq!(disk.list().unwrap(), ["b"]);
-        assert_eq!(disk.open_to_read("a").err().unwrap().kind(), io::ErrorKind::NotFound);
-        let (file, mut read) = (disk.open_to_write("b").unwrap(), [1; 10]);
+        assert_eq!(
+            disk.open_to_read("a").err().unwrap().kind(),
+            io::ErrorKind::NotFound
+        );
+        let file = disk.open_to_write("b").unwrap();
+        let mut read = [1; 10];
         file.read_exact_at(&mut read, 0).unwrap();
         assert_eq!(&read, b"\0\0abc\0\0\0\0\0");
-        assert_eq!(file.read_exact_at(&mut read, 1).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        assert_eq!(
+            file.read_exact_at(&mut read, 1).unwrap_err().kind(),
+            io::ErrorKind::UnexpectedEof
+        );
 
         file.set_length(3).unwrap();
         disk.remove("b").unwrap();

@@ -108,16 +108,19 @@ impl Platform {
         }
     }
 
-    /// Waits for as long as something costs on modelled hardware.
+    /// Waits for as long as something costs on modelled hardware. Unlike a debt, that can be cut short.
     #[inline]
     pub fn spend(&self, price: impl FnOnce(&Costs) -> Duration) -> Passing<'_> {
-        self.owe(|costs| nanos(price(costs)));
-        self.catch_up()
+        self.pass_until(match self {
+            Self::Live(_) => Time::default(),
+            Self::Simulated(simulation) => simulation.time_after(|costs| nanos(price(costs))),
+        })
     }
 
     /// The output of `work`, or `None` if the deadline comes first.
     pub async fn before<T>(&self, deadline: Time, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut timer) = (pin!(work), self.sleep_until(deadline));
+        let mut work = pin!(work);
+        let mut timer = self.sleep_until(deadline);
         poll_fn(|context| {
             // The timer goes first so that the simulator knows of it before `work` moves the clock.
             let late = Pin::new(&mut timer).poll(context).is_ready();
@@ -130,7 +133,10 @@ impl Platform {
         .await
     }
 
-    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
         match self {
             Self::Live(live) => live.spawn(work),
             Self::Simulated(simulation) => Task::simulated(simulation.spawn(work)),
@@ -143,12 +149,19 @@ impl Platform {
     }
 
     /// Runs `work` to its end even if the caller stops waiting.
-    pub async fn finish<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
+    pub async fn finish<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> T {
         self.spawn(work).output().await
     }
 
     /// Starts a long-lived task that may call the disk directly.
-    pub fn start_for_disk(&self, name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    pub fn start_for_disk(
+        &self,
+        name: String,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> io::Result<()> {
         match self {
             Self::Live(_) => live::spawn_thread(name, work)?,
             Self::Simulated(simulation) => drop(simulation.spawn(work)),
@@ -165,7 +178,10 @@ impl Platform {
     }
 
     /// Runs `work`, which may call the disk or compute for long, to its end even if the caller stops waiting.
-    pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
         match self {
             Self::Live(live) => live.spawn_blocking(work).output().await,
             Self::Simulated(simulation) if !simulation.varies_order() => work(),
@@ -219,7 +235,11 @@ impl Platform {
     }
 
     /// Maps `items` on all the cores, and keeps their order. It blocks.
-    pub fn map_in_parallel<I: Send, T: Send>(&self, items: Vec<I>, map: impl Fn(I) -> T + Sync) -> Vec<T> {
+    pub fn map_in_parallel<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        map: impl Fn(I) -> T + Sync,
+    ) -> Vec<T> {
         live::map_on_threads(self.threads(), items, map)
     }
 

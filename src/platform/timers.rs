@@ -33,8 +33,12 @@ impl Timers {
         }
         self.serial += 1;
         let slot = self.wakers.vacant_key() as u64;
-        assert!(slot < 1 << SLOT_BITS, "there are more timers than tasks can have");
-        let key = TimerKey(u128::from(deadline.0) << 64 | u128::from(self.serial << SLOT_BITS | slot));
+        assert!(
+            slot < 1 << SLOT_BITS,
+            "there are more timers than tasks can have"
+        );
+        let key =
+            TimerKey(u128::from(deadline.0) << 64 | u128::from(self.serial << SLOT_BITS | slot));
         self.wakers.insert((key, waker.clone()));
         self.order.push(Reverse(key));
         key
@@ -43,11 +47,17 @@ impl Timers {
     /// The caller drops the waker outside its lock, since the last waker of a task may schedule it.
     #[must_use]
     pub fn cancel(&mut self, key: TimerKey) -> Option<Waker> {
-        let (_, waker) = key.is_in(&self.wakers).then(|| self.wakers.remove(key.slot()))?;
+        let (_, waker) = key
+            .is_in(&self.wakers)
+            .then(|| self.wakers.remove(key.slot()))?;
         if self.order.len() > 2 * self.wakers.len() + SPARE_CANCELLED {
             self.order.retain(|Reverse(key)| key.is_in(&self.wakers));
         }
-        while self.order.peek().is_some_and(|Reverse(top)| !top.is_in(&self.wakers)) {
+        while self
+            .order
+            .peek()
+            .is_some_and(|Reverse(top)| !top.is_in(&self.wakers))
+        {
             self.order.pop();
         }
         Some(waker)
@@ -55,11 +65,16 @@ impl Timers {
 
     #[inline]
     pub fn earliest(&self) -> Time {
-        self.order.peek().map_or(Time::NEVER, |Reverse(key)| key.deadline())
+        self.order
+            .peek()
+            .map_or(Time::NEVER, |Reverse(key)| key.deadline())
     }
 
     pub fn pop_due(&mut self, by: Time) -> Option<(Time, Waker)> {
-        let &Reverse(key) = self.order.peek().filter(|Reverse(key)| key.deadline() <= by)?;
+        let &Reverse(key) = self
+            .order
+            .peek()
+            .filter(|Reverse(key)| key.deadline() <= by)?;
         Some((key.deadline(), self.cancel(key)?))
     }
 }

@@ -24,7 +24,12 @@ pub(crate) struct Passing<'a>(Sleep<'a>);
 impl<'a> Sleep<'a> {
     #[inline]
     pub(super) fn until(platform: &'a Platform, deadline: Time) -> Self {
-        Self { platform, deadline, has_waited: false, timer: None }
+        Self {
+            platform,
+            deadline,
+            has_waited: false,
+            timer: None,
+        }
     }
 }
 
@@ -48,8 +53,12 @@ impl Future for Sleep<'_> {
         self.has_waited = true;
         if self.deadline != Time::NEVER {
             self.timer = match self.platform {
-                Platform::Live(live) => Some(live.set_timer(self.timer, self.deadline, context.waker())),
-                Platform::Simulated(simulation) => simulation.set_timer(self.timer, self.deadline, context.waker()),
+                Platform::Live(live) => {
+                    Some(live.set_timer(self.timer, self.deadline, context.waker()))
+                }
+                Platform::Simulated(simulation) => {
+                    simulation.set_timer(self.timer, self.deadline, context.waker())
+                }
             };
         }
         Poll::Pending
@@ -61,13 +70,20 @@ impl Future for Passing<'_> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let Sleep { platform, deadline, has_waited, .. } = self.0;
+        let Sleep {
+            platform,
+            deadline,
+            has_waited,
+            ..
+        } = self.0;
         match platform {
             _ if has_waited => {}
             Platform::Live(live) if deadline == Time::default() || deadline <= live.now() => {
                 return live.take_turns(context);
             }
-            Platform::Simulated(simulation) if simulation.skip_to(deadline) => return Poll::Ready(()),
+            Platform::Simulated(simulation) if simulation.skip_to(deadline) => {
+                return Poll::Ready(());
+            }
             _ => {}
         }
         Pin::new(&mut self.0).poll(context)

@@ -62,12 +62,17 @@ impl Effects {
 
     #[inline]
     pub fn take(&mut self) -> (Vec<Job>, Wakers) {
-        (std::mem::take(&mut self.jobs), std::mem::take(&mut self.wakers))
+        (
+            std::mem::take(&mut self.jobs),
+            std::mem::take(&mut self.wakers),
+        )
     }
 
     /// The structure of a reallocation that is the first job.
     pub fn take_reallocation(&mut self) -> Option<StructureKey> {
-        let Job::Reallocate(structure) = *self.jobs.first()? else { return None };
+        let Job::Reallocate(structure) = *self.jobs.first()? else {
+            return None;
+        };
         self.jobs.remove(0);
         Some(structure)
     }

@@ -24,7 +24,10 @@ pub struct CallError {
 
 impl CallError {
     pub(crate) fn unreadable(damage: StorageError) -> Self {
-        Self { reason: Reason::DataSetNotAvailable, damage: Some(Box::new(damage)) }
+        Self {
+            reason: Reason::DataSetNotAvailable,
+            damage: Some(Box::new(damage)),
+        }
     }
 
     /// MQ's reason.
@@ -35,7 +38,10 @@ impl CallError {
 
 impl From<Reason> for CallError {
     fn from(reason: Reason) -> Self {
-        Self { reason, damage: None }
+        Self {
+            reason,
+            damage: None,
+        }
     }
 }
 
@@ -71,7 +77,10 @@ pub enum CommitError {
     #[error("{0}")]
     BackedOut(Reason),
     /// The member ended before it could answer. Its log decides: all of the work was done, or none.
-    #[error("{}, so the outcome of the unit of work is unknown", Reason::ConnectionBroken)]
+    #[error(
+        "{}, so the outcome of the unit of work is unknown",
+        Reason::ConnectionBroken
+    )]
     OutcomeUnknown,
     /// The call was refused, and the unit of work is as it was.
     #[error("{0}")]
@@ -171,7 +180,10 @@ pub enum AdminError {
 
 impl AdminError {
     pub(crate) fn unknown(kind: &'static str, name: &str) -> Self {
-        Self::Unknown { kind, name: name.to_owned() }
+        Self::Unknown {
+            kind,
+            name: name.to_owned(),
+        }
     }
 }
 

@@ -141,10 +141,20 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn add(&mut self, event: Event) {
-        use EventKind::{BackupFailed, LogFailed, LogTrimmed, LogsPinned, PeerRecoveryFailed, RecoveryFailed};
+        use EventKind::{
+            BackupFailed, LogFailed, LogTrimmed, LogsPinned, PeerRecoveryFailed, RecoveryFailed,
+        };
         let kind = event.kind;
         // Failures that were asked for are no cause for a warning.
-        if matches!(kind, BackupFailed | LogFailed | LogTrimmed | LogsPinned | PeerRecoveryFailed | RecoveryFailed) {
+        if matches!(
+            kind,
+            BackupFailed
+                | LogFailed
+                | LogTrimmed
+                | LogsPinned
+                | PeerRecoveryFailed
+                | RecoveryFailed
+        ) {
             tracing::warn!(?kind, "{}", event.text);
         } else {
             tracing::info!(?kind, "{}", event.text);

@@ -108,17 +108,30 @@ pub(crate) struct Placed {
 
 impl From<&Received> for Placed {
     fn from(message: &Received) -> Self {
-        Self { key: message.key, slot: message.slot }
+        Self {
+            key: message.key,
+            slot: message.slot,
+        }
     }
 }
 
 impl Request {
     fn new(action: Action, position: Position) -> Self {
-        Self { action, position, wanted: Ids::default(), wait: Duration::ZERO, scans: false, refuses_persistent: false }
+        Self {
+            action,
+            position,
+            wanted: Ids::default(),
+            wait: Duration::ZERO,
+            scans: false,
+            refuses_persistent: false,
+        }
     }
 
     pub(super) fn interest(&self) -> Interest {
-        Interest { wanted: self.wanted, takes: matches!(self.action, Action::Get(_)) }
+        Interest {
+            wanted: self.wanted,
+            takes: matches!(self.action, Action::Get(_)),
+        }
     }
 }
 
@@ -165,7 +178,10 @@ impl From<Syncpoint> for Get {
 impl Browse {
     /// Moves the handle's cursor to the first available message.
     pub fn first() -> Self {
-        Self(Request::new(Action::Browse { lock: false }, Position::First))
+        Self(Request::new(
+            Action::Browse { lock: false },
+            Position::First,
+        ))
     }
 
     /// Moves the cursor to the next available message. It misses any that arrived ahead of the cursor.
@@ -175,11 +191,17 @@ impl Browse {
 
     /// Reads the message under the cursor again.
     pub fn under_cursor() -> Self {
-        Self(Request::new(Action::Browse { lock: false }, Position::UnderCursor))
+        Self(Request::new(
+            Action::Browse { lock: false },
+            Position::UnderCursor,
+        ))
     }
 
     pub(crate) fn placed(placed: Placed) -> Self {
-        Self(Request::new(Action::Browse { lock: false }, Position::At(placed)))
+        Self(Request::new(
+            Action::Browse { lock: false },
+            Position::At(placed),
+        ))
     }
 
     /// Hides the message from everyone else until this handle browses again, gets it, unlocks it or closes.

@@ -7,8 +7,9 @@ use super::{
     marks::{Mark, Marks},
     stored::Stored,
     tables::{
-        admin::AdminStructure, contexts::Contexts, disk_room::DiskRoom, members::Members, objects::Objects,
-        sequence::Sequence, sessions::Sessions, statistics::CommitTimes, structures::Structures, units::Units,
+        admin::AdminStructure, contexts::Contexts, disk_room::DiskRoom, members::Members,
+        objects::Objects, sequence::Sequence, sessions::Sessions, statistics::CommitTimes,
+        structures::Structures, units::Units,
     },
 };
 use crate::{
@@ -72,7 +73,11 @@ impl State {
     /// A group whose members have not started, and which has not taken on its definitions yet.
     pub fn new(catalogue: Catalogue, costs: Costs, memory_limit: Option<u64>) -> Self {
         let stem = IdStem::of(&catalogue.group);
-        let memories = catalogue.layout.facilities.values().map(|facility| facility.memory.unwrap_or(u64::MAX));
+        let memories = catalogue
+            .layout
+            .facilities
+            .values()
+            .map(|facility| facility.memory.unwrap_or(u64::MAX));
         Self {
             now: Time::default(),
             life: GroupState::Running,
@@ -186,7 +191,13 @@ impl State {
     }
 
     pub(super) fn event(&self, kind: EventKind, subject: &str, text: String) -> Event {
-        Event { at: self.now.since_zero(), kind, subject: subject.to_owned(), text, recovery: None }
+        Event {
+            at: self.now.since_zero(),
+            kind,
+            subject: subject.to_owned(),
+            text,
+            recovery: None,
+        }
     }
 
     pub(super) fn publish_event(&mut self, event: Event) {
@@ -206,20 +217,31 @@ impl State {
 
     /// When a structure's own move and the admin structure's rebuild are both over.
     pub fn paused_until(&self, structure: StructureIndex) -> Time {
-        self.facility.structure(structure).paused_until().max(self.admin.paused_until())
+        self.facility
+            .structure(structure)
+            .paused_until()
+            .max(self.admin.paused_until())
     }
 
     pub fn known_structure(&self, name: &str) -> Result<StructureIndex, AdminError> {
-        self.structures.named(name).ok_or_else(|| AdminError::unknown("structure", name))
+        self.structures
+            .named(name)
+            .ok_or_else(|| AdminError::unknown("structure", name))
     }
 
     pub fn known_member(&self, name: &str) -> Result<MemberIndex, AdminError> {
-        self.members.named(name).ok_or_else(|| AdminError::unknown("member", name))
+        self.members
+            .named(name)
+            .ok_or_else(|| AdminError::unknown("member", name))
     }
 
     /// How log records name the entry with this key.
     #[inline]
     pub(super) fn address(&self, list: ListKey, key: Lrsn) -> Address {
-        Address { structure: self.structures[list.structure].id(), queue: self.objects[list.index].id(), key }
+        Address {
+            structure: self.structures[list.structure].id(),
+            queue: self.objects[list.index].id(),
+            key,
+        }
     }
 }

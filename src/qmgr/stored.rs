@@ -42,7 +42,10 @@ impl Content for Stored {
 
 impl Stored {
     pub fn in_memory(envelope: Arc<Envelope>) -> Self {
-        Self::InMemory { envelope, written_at: Time::default() }
+        Self::InMemory {
+            envelope,
+            written_at: Time::default(),
+        }
     }
 
     /// May read the disk, so it is never called under the lock.

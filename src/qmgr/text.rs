@@ -11,7 +11,10 @@ pub(crate) fn nearly_full(structure: &str, fullness: f64) -> String {
 
 pub(crate) fn altered(structure: &str, bytes: u64, room: Room) -> String {
     let size = ByteSize(bytes);
-    format!("structure {structure} is now {size}, with {} entries and {} elements", room.entries, room.elements)
+    format!(
+        "structure {structure} is now {size}, with {} entries and {} elements",
+        room.entries, room.elements
+    )
 }
 
 pub(crate) fn backup_started(structure: &str, member: &str) -> String {
@@ -19,11 +22,16 @@ pub(crate) fn backup_started(structure: &str, member: &str) -> String {
 }
 
 pub(crate) fn logs_pinned(structure: &str) -> String {
-    format!("structure {structure} is failed and cannot be backed up, so the logs grow until it is recovered or purged")
+    format!(
+        "structure {structure} is failed and cannot be backed up, so the logs grow until it is recovered or purged"
+    )
 }
 
 pub(crate) fn backed_up(structure: &str, messages: u64, bytes: u64) -> String {
-    format!("structure {structure} is backed up: {messages} messages, {}", ByteSize(bytes))
+    format!(
+        "structure {structure} is backed up: {messages} messages, {}",
+        ByteSize(bytes)
+    )
 }
 
 pub(crate) fn backup_failed(structure: &str, error: &AdminError) -> String {

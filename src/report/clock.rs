@@ -10,8 +10,19 @@ use crate::experiment::results::Inputs;
 
 const DAY_S: f64 = 86_400.0;
 /// The spacings that an axis of times of day may have.
-const TICK_STEPS_S: [f64; 11] =
-    [60.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0, DAY_S, 2.0 * DAY_S, 7.0 * DAY_S];
+const TICK_STEPS_S: [f64; 11] = [
+    60.0,
+    300.0,
+    900.0,
+    1800.0,
+    3600.0,
+    7200.0,
+    10_800.0,
+    21_600.0,
+    DAY_S,
+    2.0 * DAY_S,
+    7.0 * DAY_S,
+];
 const MAX_TICKS: f64 = 8.0;
 
 #[derive(Clone, Copy)]
@@ -22,7 +33,13 @@ pub(super) struct RunClock {
 
 impl RunClock {
     pub fn of(inputs: &Inputs) -> Self {
-        Self { starts: inputs.starts.as_deref().and_then(|starts| starts.parse().ok()), duration: inputs.duration_s }
+        Self {
+            starts: inputs
+                .starts
+                .as_deref()
+                .and_then(|starts| starts.parse().ok()),
+            duration: inputs.duration_s,
+        }
     }
 
     pub fn tells_the_time(self) -> bool {
@@ -31,12 +48,14 @@ impl RunClock {
 
     /// `12:30`, or `30.0 min`.
     pub fn short(self, seconds: f64) -> String {
-        self.written(seconds, self.duration < 600.0).unwrap_or_else(|| figures::time(seconds))
+        self.written(seconds, self.duration < 600.0)
+            .unwrap_or_else(|| figures::time(seconds))
     }
 
     /// `12:30:04`, or `1804.000 s`.
     pub fn exact(self, seconds: f64) -> String {
-        self.written(seconds, true).unwrap_or_else(|| format!("{seconds:.3} s"))
+        self.written(seconds, true)
+            .unwrap_or_else(|| format!("{seconds:.3} s"))
     }
 
     /// `at 12:30:04`, or `30.1 min into the run`.
@@ -52,13 +71,21 @@ impl RunClock {
     pub fn axis(self, title: &str, from: f64, until: f64) -> Axis {
         let from = from.max(0.0);
         let until = until.min(self.duration);
-        let step = TICK_STEPS_S.into_iter().find(|step| (until - from) / step <= MAX_TICKS);
-        let Some((starts, step)) = self.starts.zip(step).filter(|_| until - from >= 2.0 * TICK_STEPS_S[0]) else {
+        let step = TICK_STEPS_S
+            .into_iter()
+            .find(|step| (until - from) / step <= MAX_TICKS);
+        let Some((starts, step)) = self
+            .starts
+            .zip(step)
+            .filter(|_| until - from >= 2.0 * TICK_STEPS_S[0])
+        else {
             return Axis::new(title, Unit::Seconds).zoomed();
         };
         let since_midnight = starts.duration_since(starts.start_of_day()).as_secs_f64();
         let first = ((from + since_midnight) / step).ceil() * step - since_midnight;
-        let times = (0..).map(|tick| first + f64::from(tick) * step).take_while(|&at| at <= until);
+        let times = (0..)
+            .map(|tick| first + f64::from(tick) * step)
+            .take_while(|&at| at <= until);
         let format = match () {
             () if step >= DAY_S => "%-d %b",
             () if until - from > DAY_S => "%a %H:%M",
@@ -69,13 +96,19 @@ impl RunClock {
     }
 
     fn at(self, seconds: f64) -> Option<DateTime> {
-        self.starts?.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok()
+        self.starts?
+            .checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?)
+            .ok()
     }
 
     fn written(self, seconds: f64, with_seconds: bool) -> Option<String> {
         let date = if self.duration > DAY_S { "%-d %b " } else { "" };
         let time = if with_seconds { "%H:%M:%S" } else { "%H:%M" };
-        Some(self.at(seconds)?.strftime(&format!("{date}{time}")).to_string())
+        Some(
+            self.at(seconds)?
+                .strftime(&format!("{date}{time}"))
+                .to_string(),
+        )
     }
 }
 
@@ -86,10 +119,20 @@ mod tests {
     #[test]
     fn a_moment_has_its_date_only_in_a_run_of_over_a_day() {
         let clock = |starts: Option<&str>, duration_s| {
-            RunClock::of(&Inputs { starts: starts.map(str::to_owned), duration_s, ..Inputs::default() })
+            RunClock::of(&Inputs {
+                starts: starts.map(str::to_owned),
+                duration_s,
+                ..Inputs::default()
+            })
         };
-        assert_eq!(clock(Some("2026-10-30T22:00:00"), DAY_S).phrase(9004.5), "at 00:30:04");
-        assert_eq!(clock(Some("2026-10-30T22:00:00"), 3.0 * DAY_S).short(9004.5), "31 Oct 00:30");
+        assert_eq!(
+            clock(Some("2026-10-30T22:00:00"), DAY_S).phrase(9004.5),
+            "at 00:30:04"
+        );
+        assert_eq!(
+            clock(Some("2026-10-30T22:00:00"), 3.0 * DAY_S).short(9004.5),
+            "31 Oct 00:30"
+        );
         assert_eq!(clock(None, DAY_S).phrase(1800.0), "30.0 min into the run");
     }
 }

@@ -19,8 +19,13 @@ impl Spread {
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<_> = values.into_iter().collect();
         values.sort_by(f64::total_cmp);
-        let (least, most) = (*values.first()?, *values.last()?);
-        Some(Self { median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), least, most })
+        let least = *values.first()?;
+        let most = *values.last()?;
+        Some(Self {
+            median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]),
+            least,
+            most,
+        })
     }
 
     pub fn overlaps(self, other: Self) -> bool {
@@ -35,7 +40,8 @@ impl Spread {
 
 /// `2–3 ms`, or `900 ms–1.20 s`.
 pub(super) fn range(least: f64, most: f64, show: Show) -> String {
-    let (least, most) = (show(least), show(most));
+    let least = show(least);
+    let most = show(most);
     match (least.split_once(' '), most.split_once(' ')) {
         _ if least == most => most,
         (Some((number, unit)), Some((_, same))) if unit == same => format!("{number}–{most}"),
@@ -45,9 +51,16 @@ pub(super) fn range(least: f64, most: f64, show: Show) -> String {
 
 /// The unit that suits, and its length.
 pub(super) fn time_unit(seconds: f64) -> (&'static str, f64) {
-    const UNITS: [(&str, f64, f64); 5] =
-        [("ns", 1e-9, 999.5), ("µs", 1e-6, 999.5), ("ms", 1e-3, 999.5), ("s", 1.0, 119.5), ("min", 60.0, 119.5)];
-    let suited = UNITS.into_iter().find(|(_, length, limit)| seconds / length < *limit);
+    const UNITS: [(&str, f64, f64); 5] = [
+        ("ns", 1e-9, 999.5),
+        ("µs", 1e-6, 999.5),
+        ("ms", 1e-3, 999.5),
+        ("s", 1.0, 119.5),
+        ("min", 60.0, 119.5),
+    ];
+    let suited = UNITS
+        .into_iter()
+        .find(|(_, length, limit)| seconds / length < *limit);
     suited.map_or(("h", 3600.0), |(unit, length, _)| (unit, length))
 }
 
@@ -108,7 +121,10 @@ mod tests {
     #[test]
     fn figures_round_into_the_next_unit() {
         let times = [0.000_021_34, 0.999_96, 0.099_96, 119.0, 150.0, 9000.0].map(time);
-        assert_eq!(times, ["21.3 µs", "1.00 s", "100 ms", "119 s", "2.50 min", "2.50 h"]);
+        assert_eq!(
+            times,
+            ["21.3 µs", "1.00 s", "100 ms", "119 s", "2.50 min", "2.50 h"]
+        );
         assert_eq!(
             [0.0, 999.0, 1000.0, 123_456.0, 1_234_567.0].map(count),
             ["0", "999", "1,000", "123,456", "1,234,567"]
@@ -118,11 +134,18 @@ mod tests {
 
     #[test]
     fn a_spread_shows_its_range_only_when_there_is_one() {
-        let shown =
-            |values: &[f64]| Spread::of(values.iter().copied()).map(|spread| (spread.median, spread.range(time)));
+        let shown = |values: &[f64]| {
+            Spread::of(values.iter().copied()).map(|spread| (spread.median, spread.range(time)))
+        };
         assert_eq!(shown(&[]), None);
         assert_eq!(shown(&[2.0, 2.0]), Some((2.0, None)));
-        assert_eq!(shown(&[3.0, 1.0]), Some((2.0, Some("1.00–3.00 s".to_owned()))));
-        assert_eq!(shown(&[f64::INFINITY, 0.5, 2.0]), Some((2.0, Some("500 ms–endless".to_owned()))));
+        assert_eq!(
+            shown(&[3.0, 1.0]),
+            Some((2.0, Some("1.00–3.00 s".to_owned())))
+        );
+        assert_eq!(
+            shown(&[f64::INFINITY, 0.5, 2.0]),
+            Some((2.0, Some("500 ms–endless".to_owned())))
+        );
     }
 }

@@ -109,8 +109,9 @@ impl FromStr for Format {
     type Err = FormatError;
 
     fn from_str(name: &str) -> Result<Self, FormatError> {
-        let found =
-            [Self::Text, Self::Json, Self::Csv].into_iter().find(|format| format.name().eq_ignore_ascii_case(name));
+        let found = [Self::Text, Self::Json, Self::Csv]
+            .into_iter()
+            .find(|format| format.name().eq_ignore_ascii_case(name));
         found.ok_or_else(|| FormatError(name.to_owned()))
     }
 }

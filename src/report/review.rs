@@ -28,8 +28,9 @@ impl Views for Review {
                 write_finding(&mut page, finding);
             }
         }
-        for (&(severity, code), count) in
-            counts.iter().filter(|&(&(severity, _), &count)| severity != Severity::Error && count > MAX_ALIKE)
+        for (&(severity, code), count) in counts
+            .iter()
+            .filter(|&(&(severity, _), &count)| severity != Severity::Error && count > MAX_ALIKE)
         {
             page.line(&format!(
                 "{} more of {}[{code}] are in the JSON and the CSV.",
@@ -37,7 +38,11 @@ impl Views for Review {
                 name(severity)
             ));
         }
-        let shared = self.queues.iter().filter(|queue| queue.definition.qsgdisp == Disposition::Shared).count();
+        let shared = self
+            .queues
+            .iter()
+            .filter(|queue| queue.definition.qsgdisp == Disposition::Shared)
+            .count();
         let read = [
             (self.structures.len(), "structure"),
             (shared, "shared queue"),
@@ -48,15 +53,31 @@ impl Views for Review {
         if !self.passed_over.is_empty() {
             let mut kinds: Vec<_> = self.passed_over.iter().collect();
             kinds.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-            let kinds = kinds.into_iter().map(|(kind, &count)| format!("{} {kind}", figures::count(count as f64)));
-            page.paragraph("Passed over: ", &format!("{}.", abridged(kinds.collect(), 12, ", ")));
+            let kinds = kinds
+                .into_iter()
+                .map(|(kind, &count)| format!("{} {kind}", figures::count(count as f64)));
+            page.paragraph(
+                "Passed over: ",
+                &format!("{}.", abridged(kinds.collect(), 12, ", ")),
+            );
         }
         let of = |severity| {
-            counted((self.findings.iter().filter(|finding| finding.severity == severity).count(), name(severity)))
+            counted((
+                self.findings
+                    .iter()
+                    .filter(|finding| finding.severity == severity)
+                    .count(),
+                name(severity),
+            ))
         };
         page.paragraph(
             "Found: ",
-            &format!("{}.", [Severity::Error, Severity::Warning, Severity::Note].map(of).join(", ")),
+            &format!(
+                "{}.",
+                [Severity::Error, Severity::Warning, Severity::Note]
+                    .map(of)
+                    .join(", ")
+            ),
         );
         page.into_text()
     }
@@ -67,7 +88,9 @@ impl Views for Review {
             ("line", |finding| Cell::value(finding.line)),
             ("severity", |finding| Cell::text(name(finding.severity))),
             ("code", |finding| Cell::text(&finding.code)),
-            ("layout", |finding| Cell::text(finding.layout.as_deref().unwrap_or_default())),
+            ("layout", |finding| {
+                Cell::text(finding.layout.as_deref().unwrap_or_default())
+            }),
             ("message", |finding| Cell::text(&finding.message)),
             ("consequence", |finding| Cell::text(&finding.consequence)),
             ("remedy", |finding| Cell::text(&finding.remedy)),
@@ -78,10 +101,25 @@ impl Views for Review {
 
 fn write_finding(
     page: &mut Page,
-    Finding { file, line, severity, code, message, consequence, remedy, layout }: &Finding,
+    Finding {
+        file,
+        line,
+        severity,
+        code,
+        message,
+        consequence,
+        remedy,
+        layout,
+    }: &Finding,
 ) {
-    let within = layout.as_ref().map(|layout| format!("in layout `{layout}`, ")).unwrap_or_default();
-    page.line(&format!("{file}:{line}: {}[{code}]: {within}{message}", name(*severity)));
+    let within = layout
+        .as_ref()
+        .map(|layout| format!("in layout `{layout}`, "))
+        .unwrap_or_default();
+    page.line(&format!(
+        "{file}:{line}: {}[{code}]: {within}{message}",
+        name(*severity)
+    ));
     page.paragraph("  Consequence: ", consequence);
     page.paragraph("  Remedy:      ", remedy);
     page.gap();

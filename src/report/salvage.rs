@@ -22,8 +22,16 @@ impl Views for Salvage {
     fn text(&self) -> String {
         let mut page = Page::default();
         let total = self.queues.values().sum();
-        let copied = format!("Copied the definitions and {} to {}.", messages(total), self.out.display());
-        let verdict = if self.is_whole() { "No message is missing, and none has come back." } else { "" };
+        let copied = format!(
+            "Copied the definitions and {} to {}.",
+            messages(total),
+            self.out.display()
+        );
+        let verdict = if self.is_whole() {
+            "No message is missing, and none has come back."
+        } else {
+            ""
+        };
         page.paragraph("", format!("{copied} {verdict}").trim_end());
         for missing in self.may_be_missing.iter().take(SHOWN) {
             page.paragraph("MAY BE MISSING: ", &describe(missing));
@@ -31,21 +39,31 @@ impl Views for Salvage {
         say_more(&mut page, self.may_be_missing.len());
         if !self.may_have_come_back.is_empty() {
             let count = messages(self.may_have_come_back.len() as u64);
-            page.paragraph("MAY HAVE COME BACK: ", &format!("{count}, whose gets may be in what could not be read."));
+            page.paragraph(
+                "MAY HAVE COME BACK: ",
+                &format!("{count}, whose gets may be in what could not be read."),
+            );
             for message in self.may_have_come_back.iter().take(SHOWN) {
                 page.line(&format!("  {}", name(message)));
             }
             say_more(&mut page, self.may_have_come_back.len());
         }
         page.gap();
-        page.table(&["queue", "messages", "may have come back"], 1, &queue_rows(self));
+        page.table(
+            &["queue", "messages", "may have come back"],
+            1,
+            &queue_rows(self),
+        );
         page.gap();
         for (_, place, _, fault) in unreadable_rows(self).take(SHOWN) {
             page.paragraph("Unreadable: ", &format!("{place}: {fault}."));
         }
         say_more(&mut page, self.unreadable.len());
         if !self.in_doubt.is_empty() {
-            page.paragraph("Still in doubt: ", &self.in_doubt.join(", ").replace(char::is_control, " "));
+            page.paragraph(
+                "Still in doubt: ",
+                &self.in_doubt.join(", ").replace(char::is_control, " "),
+            );
         }
         page.caveats(&self.notes, &[]);
         page.into_text()
@@ -54,11 +72,24 @@ impl Views for Salvage {
     fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
         let mut rows: Vec<Row> = unreadable_rows(self).collect();
         for missing in &self.may_be_missing {
-            let at_most = missing.at_most.map(|most| most.to_string()).unwrap_or_default();
-            rows.push(("may_be_missing", missing.member.clone(), at_most, describe(missing)));
+            let at_most = missing
+                .at_most
+                .map(|most| most.to_string())
+                .unwrap_or_default();
+            rows.push((
+                "may_be_missing",
+                missing.member.clone(),
+                at_most,
+                describe(missing),
+            ));
         }
         for message in &self.may_have_come_back {
-            rows.push(("may_have_come_back", message.queue.clone(), message.id.clone(), put_time(message)));
+            rows.push((
+                "may_have_come_back",
+                message.queue.clone(),
+                message.id.clone(),
+                put_time(message),
+            ));
         }
         for xid in &self.in_doubt {
             rows.push(("in_doubt", String::new(), xid.clone(), String::new()));
@@ -83,8 +114,14 @@ fn queue_rows(salvage: &Salvage) -> Vec<Vec<String>> {
     }
     let mut rows = Vec::new();
     for (queue, &count) in &salvage.queues {
-        let doubtful = doubtful.get(queue.as_str()).map(|&count| figures::count(count as f64));
-        rows.push(vec![queue.clone(), figures::count(count as f64), doubtful.unwrap_or_default()]);
+        let doubtful = doubtful
+            .get(queue.as_str())
+            .map(|&count| figures::count(count as f64));
+        rows.push(vec![
+            queue.clone(),
+            figures::count(count as f64),
+            doubtful.unwrap_or_default(),
+        ]);
     }
     rows
 }
@@ -97,13 +134,20 @@ fn unreadable_rows(salvage: &Salvage) -> impl Iterator<Item = Row> {
             (Some(offset), None) => format!("{file} from offset {offset} on"),
             (None, _) => file.clone(),
         };
-        let bytes = unreadable.bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
+        let bytes = unreadable
+            .bytes
+            .map(|bytes| bytes.to_string())
+            .unwrap_or_default();
         ("unreadable", place, bytes, unreadable.fault.clone())
     })
 }
 
 fn describe(missing: &MissingMessages) -> String {
-    let count = missing.at_most.map_or("any number of messages".to_owned(), |most| format!("up to {}", messages(most)));
+    let count = missing
+        .at_most
+        .map_or("any number of messages".to_owned(), |most| {
+            format!("up to {}", messages(most))
+        });
     if let Some(structure) = &missing.backup_of {
         return format!("{count} from the backup of structure {structure}.");
     }
@@ -118,7 +162,12 @@ fn describe(missing: &MissingMessages) -> String {
 }
 
 fn name(message: &SalvagedMessage) -> String {
-    format!("{} on {} (put {})", message.id, message.queue, put_time(message))
+    format!(
+        "{} on {} (put {})",
+        message.id,
+        message.queue,
+        put_time(message)
+    )
 }
 
 fn put_time(message: &SalvagedMessage) -> String {
@@ -127,12 +176,18 @@ fn put_time(message: &SalvagedMessage) -> String {
 }
 
 fn messages(count: u64) -> String {
-    format!("{} message{}", figures::count(count as f64), if count == 1 { "" } else { "s" })
+    format!(
+        "{} message{}",
+        figures::count(count as f64),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 fn say_more(page: &mut Page, count: usize) {
     if count > SHOWN {
         let more = figures::count((count - SHOWN) as f64);
-        page.line(&format!("  and {more} more, which --format csv and --format json list"));
+        page.line(&format!(
+            "  and {more} more, which --format csv and --format json list"
+        ));
     }
 }

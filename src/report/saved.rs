@@ -18,7 +18,7 @@ use crate::{
         results::{Campaign, Comparison, Grid, SCHEMA},
     },
     formats::{
-        fault::{Fault, InputError, Origin},
+        diagnostic::{Diagnostic, InputError, Origin},
         file::{self, Encoding},
     },
     model::units::GIB,
@@ -61,11 +61,17 @@ impl Saved {
     pub fn load(paths: &[PathBuf]) -> Result<Self, InputError> {
         let mut files = Vec::new();
         for path in paths {
-            files.extend(if path.is_dir() { results_in(path)? } else { vec![path.clone()] });
+            files.extend(if path.is_dir() {
+                results_in(path)?
+            } else {
+                vec![path.clone()]
+            });
         }
-        let (first, rest) =
-            files.split_first().ok_or_else(|| fault(Path::new("."), "no result was given", NOT_A_RESULT))?;
-        let (mut whole, mut points) = (Self::read(first)?, Vec::new());
+        let (first, rest) = files
+            .split_first()
+            .ok_or_else(|| fault(Path::new("."), "no result was given", NOT_A_RESULT))?;
+        let mut whole = Self::read(first)?;
+        let mut points = Vec::new();
         for path in rest {
             match (&mut whole, Self::read(path)?) {
                 (Self::Sweep(grid), Self::Sweep(part))
@@ -73,12 +79,17 @@ impl Saved {
                 {
                     points.push(part);
                 }
-                (Self::Campaign(campaign), Self::Campaign(part)) if campaign.fingerprint == part.fingerprint => {
+                (Self::Campaign(campaign), Self::Campaign(part))
+                    if campaign.fingerprint == part.fingerprint =>
+                {
                     merge_shards(campaign, part)
                         .map_err(|problem| fault(path, problem, "give each shard of one split"))?;
                 }
                 _ => {
-                    let problem = format!("this is not part of the same sweep or campaign as {}", first.display());
+                    let problem = format!(
+                        "this is not part of the same sweep or campaign as {}",
+                        first.display()
+                    );
                     return Err(fault(path, &problem, "report on each separately").into());
                 }
             }
@@ -104,25 +115,38 @@ impl Saved {
     fn read(path: &Path) -> Result<Self, InputError> {
         let text = file::read_text(path, file::open_text(path, Encoding::default())?.1, GIB)?;
         let damaged = |error: serde_json::Error| {
-            let remedy = if error.is_eof() { "it was cut short; run its command again" } else { NOT_A_RESULT };
+            let remedy = if error.is_eof() {
+                "it was cut short; run its command again"
+            } else {
+                NOT_A_RESULT
+            };
             let at = Origin::file(&path.display().to_string()).on_line(error.line().max(1) as u32);
             at.fault(format!("this is not a saved result: {error}"), remedy)
         };
         let Label { kind, schema } = serde_json::from_str(&text).map_err(damaged)?;
         let saved = match kind.as_str() {
-            _ if schema > SCHEMA => return Err(fault(path, "a newer plexq wrote this", "upgrade plexq").into()),
+            _ if schema > SCHEMA => {
+                return Err(fault(path, "a newer plexq wrote this", "upgrade plexq").into());
+            }
             "comparison" => serde_json::from_str(&text).map(Self::Comparison),
             "sweep" => serde_json::from_str(&text).map(Self::Sweep),
             "campaign" => serde_json::from_str(&text).map(Self::Campaign),
             "sizing" => serde_json::from_str(&text).map(Self::Sizing),
             "backup-plan" => serde_json::from_str(&text).map(Self::BackupPlan),
             "advice" => serde_json::from_str(&text).map(Self::Advice),
-            _ => return Err(fault(path, "this is of no kind that plexq saves", NOT_A_RESULT).into()),
+            _ => {
+                return Err(
+                    fault(path, "this is of no kind that plexq saves", NOT_A_RESULT).into(),
+                );
+            }
         };
         match saved.map_err(damaged)? {
-            Self::Sweep(grid) if !is_sound(&grid) => {
-                Err(fault(path, "this sweep's points do not fit its axes", "run the sweep again").into())
-            }
+            Self::Sweep(grid) if !is_sound(&grid) => Err(fault(
+                path,
+                "this sweep's points do not fit its axes",
+                "run the sweep again",
+            )
+            .into()),
             saved => Ok(saved),
         }
     }
@@ -139,24 +163,36 @@ impl Saved {
     }
 }
 
-fn fault(path: &Path, problem: &str, remedy: &str) -> Fault {
+fn fault(path: &Path, problem: &str, remedy: &str) -> Diagnostic {
     Origin::file(&path.display().to_string()).fault(problem, remedy)
 }
 
 fn results_in(directory: &Path) -> Result<Vec<PathBuf>, InputError> {
-    let entries = std::fs::read_dir(directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries = std::fs::read_dir(directory)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(file::unreadable(directory))?;
-    files.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    files.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    });
     files.sort();
     if files.is_empty() {
-        return Err(fault(directory, "this directory holds no .json file", NOT_A_RESULT).into());
+        return Err(fault(
+            directory,
+            "this directory holds no .json file",
+            NOT_A_RESULT,
+        )
+        .into());
     }
     Ok(files)
 }
 
 fn is_sound(grid: &Grid) -> bool {
     (1..=MAX_POINTS).contains(&grid.size())
-        && grid.points.iter().all(|point| point.index < grid.size() && point.values == grid.values_at(point.index))
+        && grid
+            .points
+            .iter()
+            .all(|point| point.index < grid.size() && point.values == grid.values_at(point.index))
 }
 
 /// Totals cannot be taken apart, so a part must be wholly new or wholly known.
@@ -169,7 +205,9 @@ fn merge_shards(whole: &mut Campaign, part: Campaign) -> Result<(), &'static str
             return Err("this is from a split into another number of shards");
         }
         _ if part.shards.iter().all(is_known) => {}
-        _ if part.shards.iter().any(is_known) => return Err("this holds some shards that were given already"),
+        _ if part.shards.iter().any(is_known) => {
+            return Err("this holds some shards that were given already");
+        }
         _ => whole.absorb(part),
     }
     Ok(())

@@ -24,11 +24,20 @@ pub(super) fn write_keyed<'a, R>(
     rows: impl Iterator<Item = (&'a [String], R)>,
 ) -> io::Result<()> {
     let mut sheet = csv::Writer::from_writer(out);
-    let headings = keys.iter().chain(columns.iter().map(|(heading, _)| heading));
-    sheet.write_record(headings.map(|heading| Cell::text(heading).0)).map_err(keep_kind)?;
+    let headings = keys
+        .iter()
+        .chain(columns.iter().map(|(heading, _)| heading));
+    sheet
+        .write_record(headings.map(|heading| Cell::text(heading).0))
+        .map_err(keep_kind)?;
     for (values, row) in rows {
-        let cells = values.iter().map(|value| Cell::text(value)).chain(columns.iter().map(|(_, cell)| cell(&row)));
-        sheet.write_record(cells.map(|cell| cell.0)).map_err(keep_kind)?;
+        let cells = values
+            .iter()
+            .map(|value| Cell::text(value))
+            .chain(columns.iter().map(|(_, cell)| cell(&row)));
+        sheet
+            .write_record(cells.map(|cell| cell.0))
+            .map_err(keep_kind)?;
     }
     sheet.flush()
 }
@@ -46,11 +55,16 @@ impl Cell {
     pub fn text(text: &str) -> Self {
         // Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
         let defused = |part: &str| {
-            let is_formula =
-                part.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(['=', '+', '-', '@']);
+            let is_formula = part
+                .trim_start_matches(|c: char| c.is_whitespace() || c == '"')
+                .starts_with(['=', '+', '-', '@']);
             format!("{}{part}", if is_formula { "'" } else { "" })
         };
-        Self(text.split_inclusive([';', '\t', '\r', '\n']).map(defused).collect())
+        Self(
+            text.split_inclusive([';', '\t', '\r', '\n'])
+                .map(defused)
+                .collect(),
+        )
     }
 
     /// A number or a switch.

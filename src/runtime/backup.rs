@@ -56,7 +56,12 @@ struct Copied {
 impl BackupRequest {
     /// The structure of that name or, with a trailing `*`, every recoverable one that matches.
     pub fn of(pattern: &str) -> Self {
-        Self { pattern: pattern.to_owned(), exclint: DEFAULT_EXCLINT, member: None, gate: None }
+        Self {
+            pattern: pattern.to_owned(),
+            exclint: DEFAULT_EXCLINT,
+            member: None,
+            gate: None,
+        }
     }
 
     /// Leaves the messages logged this recently, up to 600 s, to the log instead of copying them. The default is 30 s.
@@ -78,7 +83,11 @@ impl BackupRequest {
         arrived: oneshot::Sender<()>,
         released: oneshot::Receiver<()>,
     ) -> Self {
-        self.gate = Some(Gate { structure, arrived, released });
+        self.gate = Some(Gate {
+            structure,
+            arrived,
+            released,
+        });
         self
     }
 }
@@ -99,14 +108,21 @@ pub(super) async fn back_up_every(runtime: Arc<Runtime>, interval: Duration) {
 }
 
 /// It must not be cancelled.
-pub(crate) async fn back_up(runtime: Arc<Runtime>, mut request: BackupRequest) -> Result<Vec<Backup>, AdminError> {
+pub(crate) async fn back_up(
+    runtime: Arc<Runtime>,
+    mut request: BackupRequest,
+) -> Result<Vec<Backup>, AdminError> {
     let _guard = runtime.halt_on_panic();
     let names = backup::structures_matching(&runtime.lock(), &request.pattern)?;
     let mut outcomes = Vec::new();
     for name in names {
         let gate = request.gate.take_if(|gate| gate.structure == name);
         let span = tracing::info_span!("backup", structure = %name);
-        outcomes.push(back_up_one(&runtime, &name, &request, gate).instrument(span).await);
+        outcomes.push(
+            back_up_one(&runtime, &name, &request, gate)
+                .instrument(span)
+                .await,
+        );
     }
     outcomes.into_iter().collect()
 }
@@ -117,7 +133,12 @@ async fn back_up_one(
     request: &BackupRequest,
     gate: Option<Gate>,
 ) -> Result<Backup, AdminError> {
-    let mut attempt = backup::begin(&mut runtime.lock(), name, request.member.as_deref(), request.exclint)?;
+    let mut attempt = backup::begin(
+        &mut runtime.lock(),
+        name,
+        request.member.as_deref(),
+        request.exclint,
+    )?;
     let copied = copy(runtime, &mut attempt).await;
     if let Some(gate) = gate {
         let _ = gate.arrived.send(());
@@ -140,7 +161,15 @@ async fn copy(runtime: &Arc<Runtime>, attempt: &mut BackupAttempt) -> Result<Cop
             let mut state = runtime.lock();
             let commits_before = std::mem::replace(&mut commits, state.commit_times().count());
             let makes_way = platform.is_live() && commits > commits_before;
-            backup::next_piece(&mut state, attempt, if makes_way { BUSY_PIECE_BYTES } else { BACKUP_PIECE_BYTES })?
+            backup::next_piece(
+                &mut state,
+                attempt,
+                if makes_way {
+                    BUSY_PIECE_BYTES
+                } else {
+                    BACKUP_PIECE_BYTES
+                },
+            )?
         };
         if !piece.is_empty() {
             write_piece(runtime, attempt, piece, &mut copied).await?;
@@ -157,18 +186,29 @@ async fn write_piece(
 ) -> Result<(), AdminError> {
     let reads_disk = piece.iter().any(|copy| !copy.content.is_in_memory());
     let load = move || {
-        let records = piece.iter().map(EntryCopy::load).collect::<Result<Vec<_>, StorageError>>()?;
+        let records = piece
+            .iter()
+            .map(EntryCopy::load)
+            .collect::<Result<Vec<_>, StorageError>>()?;
         Ok::<_, StorageError>((records, piece))
     };
-    let (records, piece) = if reads_disk { runtime.platform().blocking(load).await? } else { load()? };
+    let (records, piece) = if reads_disk {
+        runtime.platform().blocking(load).await?
+    } else {
+        load()?
+    };
     let force = backup::append_piece(&mut runtime.lock(), attempt, records)?;
-    forces::wait_for(runtime, &force).await.map_err(|_| attempt.interrupted())?;
+    forces::wait_for(runtime, &force)
+        .await
+        .map_err(|_| attempt.interrupted())?;
     let locations = backup::take_copies(&mut runtime.lock(), &force);
     for (copy, location) in piece.into_iter().zip(locations) {
         copied.volume.add_put(copy.put.length);
         copied.real_bytes += location.frame_bytes();
         if !copy.content.is_in_memory() {
-            copied.moved.push((copy.entry, copy.put.address.key, location));
+            copied
+                .moved
+                .push((copy.entry, copy.put.address.key, location));
         }
     }
     Ok(())
@@ -185,15 +225,23 @@ async fn commit_backup(
         id: attempt.id(),
         member: attempt.member().get(),
         messages: copied.volume.puts,
-        bytes: if platform.is_live() { copied.real_bytes } else { copied.volume.zos_bytes() },
+        bytes: if platform.is_live() {
+            copied.real_bytes
+        } else {
+            copied.volume.zos_bytes()
+        },
         finished: platform.now(),
     };
     let own_attempt = attempt.clone();
     let own_record = record.clone();
-    let edit = move |state: &mut _, catalogue: &mut _| backup::commit(state, catalogue, &own_attempt, own_record);
+    let edit = move |state: &mut _, catalogue: &mut _| {
+        backup::commit(state, catalogue, &own_attempt, own_record)
+    };
     catalogue::edit_in_task(runtime, Vec::new(), edit).await?;
     let own = Arc::clone(runtime);
-    platform.blocking(move || reclaim_log(&own, &copied.moved)).await;
+    platform
+        .blocking(move || reclaim_log(&own, &copied.moved))
+        .await;
     Ok(record)
 }
 

@@ -43,7 +43,9 @@ pub(crate) async fn open(
     access: Access,
 ) -> Result<HandleIndex, Reason> {
     let mut work = Work::default();
-    let opening = turn(runtime, Needs::Queue(name), |state, _| open::open(state, session, name, access, &mut work));
+    let opening = turn(runtime, Needs::Queue(name), |state, _| {
+        open::open(state, session, name, access, &mut work)
+    });
     let opened = opening.await;
     charge(runtime, &work);
     opened
@@ -62,7 +64,9 @@ pub(crate) async fn put(
     });
     let made = putting.await.inspect_err(|_| charge(runtime, &work))?;
     if let Some(force) = &made.force {
-        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| Reason::ConnectionBroken)?;
+        forces::wait_for_own(runtime, force)
+            .await
+            .map_err(|MemberEnded| Reason::ConnectionBroken)?;
     }
     charge(runtime, &work);
     Ok((made.id, made.placed))
@@ -77,8 +81,16 @@ pub(crate) async fn get(
     waited_until: &mut Time,
 ) -> Result<Received, CallError> {
     let platform = runtime.platform();
-    let deadline = if request.wait.is_zero() { Time::default() } else { platform.now() + request.wait };
-    let mut line = PlaceInLine { runtime, handle: caller.handle, is_held: false };
+    let deadline = if request.wait.is_zero() {
+        Time::default()
+    } else {
+        platform.now() + request.wait
+    };
+    let mut line = PlaceInLine {
+        runtime,
+        handle: caller.handle,
+        is_held: false,
+    };
     let mut work;
     let delivery = loop {
         work = Work::default();
@@ -89,7 +101,9 @@ pub(crate) async fn get(
         line.is_held = matches!(attempt, Ok(Attempt::Waiting | Attempt::Unfinished));
         match attempt.inspect_err(|_| charge(runtime, &work))? {
             Attempt::Delivered(delivery) => break delivery,
-            Attempt::InLog(claim) => break Box::pin(read_claimed(runtime, caller, request, &claim, &mut work)).await?,
+            Attempt::InLog(claim) => {
+                break Box::pin(read_claimed(runtime, caller, request, &claim, &mut work)).await?;
+            }
             Attempt::BrowsedInLog(browsed) => {
                 Box::pin(platform.wait_for_disk()).await;
                 charge(runtime, &work);
@@ -110,24 +124,33 @@ pub(crate) async fn get(
         *waited_until = platform.now().after_nanos(work.waited_nanos);
     }
     if let Some(force) = &delivery.force {
-        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| Reason::ConnectionBroken)?;
+        forces::wait_for_own(runtime, force)
+            .await
+            .map_err(|MemberEnded| Reason::ConnectionBroken)?;
     }
     charge(runtime, &work);
     Ok(delivery.message)
 }
 
 #[inline]
-pub(crate) async fn commit(runtime: &Arc<Runtime>, context: ContextIndex) -> Result<(), CommitError> {
+pub(crate) async fn commit(
+    runtime: &Arc<Runtime>,
+    context: ContextIndex,
+) -> Result<(), CommitError> {
     let mut work = Work::default();
-    let committing =
-        turn(runtime, Needs::Unit(context), |state, waker| syncpoint::commit(state, context, waker, &mut work));
+    let committing = turn(runtime, Needs::Unit(context), |state, waker| {
+        syncpoint::commit(state, context, waker, &mut work)
+    });
     let force = committing.await?;
     end_syncpoint(runtime, force, &work).await
 }
 
 pub(crate) async fn back_out(runtime: &Arc<Runtime>, context: ContextIndex) -> Result<(), Reason> {
     let mut work = Work::default();
-    turn(runtime, Needs::Unit(context), |state, _| syncpoint::back_out(state, context, &mut work)).await?;
+    turn(runtime, Needs::Unit(context), |state, _| {
+        syncpoint::back_out(state, context, &mut work)
+    })
+    .await?;
     runtime.platform().owe(|costs| costs.nanos_of(&work));
     Ok(())
 }
@@ -140,8 +163,9 @@ pub(crate) async fn prepare(
     is_prepared: &mut bool,
 ) -> Result<(), CommitError> {
     let mut work = Work::default();
-    let preparing =
-        turn(runtime, Needs::Unit(context), |state, waker| two_phase::prepare(state, context, xid, waker, &mut work));
+    let preparing = turn(runtime, Needs::Unit(context), |state, waker| {
+        two_phase::prepare(state, context, xid, waker, &mut work)
+    });
     let force = preparing.await?;
     *is_prepared = true;
     end_syncpoint(runtime, force, &work).await
@@ -154,12 +178,16 @@ pub(crate) async fn resolve(
 ) -> Result<(), Unresolved> {
     runtime.platform().catch_up().await;
     let mut work = Work::default();
-    let resolving = runtime.until_forced(|state| match two_phase::resolve(state, resolver, resolution, &mut work) {
-        Ok(Resolving::NotYet) => None,
-        outcome => Some(outcome),
+    let resolving = runtime.until_forced(|state| {
+        match two_phase::resolve(state, resolver, resolution, &mut work) {
+            Ok(Resolving::NotYet) => None,
+            outcome => Some(outcome),
+        }
     });
     if let Resolving::Appended(force, member) = resolving.await? {
-        forces::wait_for(runtime, &force).await.map_err(|MemberEnded| Unresolved::MemberEnded(member))?;
+        forces::wait_for(runtime, &force)
+            .await
+            .map_err(|MemberEnded| Unresolved::MemberEnded(member))?;
     }
     charge(runtime, &work);
     Ok(())
@@ -179,7 +207,9 @@ fn turn<T>(
             ready!(Pin::new(&mut waiting).poll(context));
             let mut state = runtime.lock();
             let Some(pause_ends) = pause::ends(&state, needs) else {
-                let step = step.take().expect("a future is not polled once it is ready");
+                let step = step
+                    .take()
+                    .expect("a future is not polled once it is ready");
                 return Poll::Ready(step(&mut state, context.waker()));
             };
             drop(state);
@@ -191,14 +221,22 @@ fn turn<T>(
 /// A call that is refused before it reaches the facility takes as long as a request would.
 #[inline]
 fn charge(runtime: &Runtime, work: &Work) {
-    runtime.platform().owe(|costs| costs.nanos_of(work).max(costs.nanos_of_a_request()));
+    runtime
+        .platform()
+        .owe(|costs| costs.nanos_of(work).max(costs.nanos_of_a_request()));
 }
 
 /// A syncpoint's own work follows its force.
 #[inline]
-async fn end_syncpoint(runtime: &Arc<Runtime>, force: Option<Force>, work: &Work) -> Result<(), CommitError> {
+async fn end_syncpoint(
+    runtime: &Arc<Runtime>,
+    force: Option<Force>,
+    work: &Work,
+) -> Result<(), CommitError> {
     if let Some(force) = &force {
-        forces::wait_for_own(runtime, force).await.map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
+        forces::wait_for_own(runtime, force)
+            .await
+            .map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
     }
     runtime.platform().owe(|costs| costs.nanos_of(work));
     Ok(())
@@ -209,11 +247,13 @@ async fn end_syncpoint(runtime: &Arc<Runtime>, force: Option<Force>, work: &Work
 fn woken_by(platform: &Platform, deadline: Time) -> impl Future<Output = ()> {
     let mut timer = platform.sleep_until(deadline);
     let mut has_slept = false;
-    poll_fn(
-        move |context| {
-            if std::mem::replace(&mut has_slept, true) { Poll::Ready(()) } else { Pin::new(&mut timer).poll(context) }
-        },
-    )
+    poll_fn(move |context| {
+        if std::mem::replace(&mut has_slept, true) {
+            Poll::Ready(())
+        } else {
+            Pin::new(&mut timer).poll(context)
+        }
+    })
 }
 
 async fn read_claimed(
@@ -223,12 +263,23 @@ async fn read_claimed(
     claim: &Claim,
     work: &mut Work,
 ) -> Result<Delivery, CallError> {
-    let mut reading = Reading { runtime, claim: Some(claim) };
+    let mut reading = Reading {
+        runtime,
+        claim: Some(claim),
+    };
     runtime.platform().wait_for_disk().await;
     let read = claim.read();
     let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
     reading.claim = None;
-    let delivery = get::finish_reading(&mut runtime.lock(), caller, request.action, claim, read, &waker, work);
+    let delivery = get::finish_reading(
+        &mut runtime.lock(),
+        caller,
+        request.action,
+        claim,
+        read,
+        &waker,
+        work,
+    );
     delivery.inspect_err(|_| charge(runtime, work))
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::lock::Runtime;
 use crate::{
-    log::{amendment::Amendment, catalogue::Catalogue, document::WriteFailure, error::StorageError},
+    log::{
+        amendment::Amendment, catalogue::Catalogue, document::WriteFailure, error::StorageError,
+    },
     model::name::QueueName,
     qmgr::{AdminError, State, operations::definitions},
 };
@@ -17,7 +19,10 @@ pub(crate) async fn edit<T: Send + 'static>(
     edit: impl FnOnce(&mut State, &mut Catalogue) -> Result<T, AdminError> + Send + 'static,
 ) -> Result<T, AdminError> {
     let own = Arc::clone(runtime);
-    runtime.platform().finish(async move { edit_in_task(&own, names, edit).await }).await
+    runtime
+        .platform()
+        .finish(async move { edit_in_task(&own, names, edit).await })
+        .await
 }
 
 /// As [`edit`], for a task that nobody cancels.
@@ -29,7 +34,10 @@ pub(super) async fn edit_in_task<T: Send + 'static>(
     let _turn = runtime.catalogue_turn().await;
     let _guard = runtime.halt_on_panic();
     let own = Arc::clone(runtime);
-    let written = runtime.platform().blocking(move || write_amendment(&own, &names, edit)).await;
+    let written = runtime
+        .platform()
+        .blocking(move || write_amendment(&own, &names, edit))
+        .await;
 
     let mut state = runtime.lock();
     definitions::thaw(&mut state);

@@ -27,7 +27,11 @@ pub(super) async fn scan_every(runtime: Arc<Runtime>, seconds: u32) {
     let platform = runtime.platform();
     let is_over = |state: &mut State| (expiry::interval(state) != Some(seconds)).then_some(());
     let interval = Duration::from_secs(seconds.into());
-    while platform.before(platform.now() + interval, runtime.until(is_over)).await.is_none() {
+    while platform
+        .before(platform.now() + interval, runtime.until(is_over))
+        .await
+        .is_none()
+    {
         let now = platform.now();
         scan(&runtime, |queue| queue.soonest_expiry() <= now).await;
     }
@@ -40,17 +44,29 @@ async fn scan(runtime: &Arc<Runtime>, is_chosen: impl Fn(&Queue) -> bool) -> u64
     for (list, slots) in lists {
         for start in (0..slots).step_by(SCAN_PIECE as usize) {
             runtime.platform().spend(|costs| costs.request).await;
-            discarded += expiry::scan(&mut runtime.lock(), list, start..slots.min(start + SCAN_PIECE));
+            discarded += expiry::scan(
+                &mut runtime.lock(),
+                list,
+                start..slots.min(start + SCAN_PIECE),
+            );
         }
     }
     discarded
 }
 
 pub(super) fn report(runtime: &Runtime, entries: &[Entry<Stored>], stem: IdStem) {
-    let Some(observer) = &runtime.surroundings().on_expiry else { return };
+    let Some(observer) = &runtime.surroundings().on_expiry else {
+        return;
+    };
     for entry in entries {
         match entry.content.load() {
-            Ok(envelope) => observer(&received(entry, Slot::MAX, envelope, stem, runtime.platform().now())),
+            Ok(envelope) => observer(&received(
+                entry,
+                Slot::MAX,
+                envelope,
+                stem,
+                runtime.platform().now(),
+            )),
             Err(error) => tracing::warn!(%error, "an expired message cannot be reported"),
         }
     }

@@ -14,7 +14,10 @@ use crate::{
 };
 
 /// Until an append has been forced and applied.
-pub(super) fn wait_for(runtime: &Arc<Runtime>, force: &Force) -> impl Future<Output = Result<(), MemberEnded>> {
+pub(super) fn wait_for(
+    runtime: &Arc<Runtime>,
+    force: &Force,
+) -> impl Future<Output = Result<(), MemberEnded>> {
     wait(runtime, force, false)
 }
 
@@ -23,14 +26,19 @@ pub(super) fn wait_for(runtime: &Arc<Runtime>, force: &Force) -> impl Future<Out
 pub(super) async fn wait_for_own(runtime: &Arc<Runtime>, force: &Force) -> Result<(), MemberEnded> {
     let lone_caller = runtime.lone_caller();
     if lone_caller.is_present() {
-        Box::pin(lone_caller.stay_awake_until(runtime.platform(), || force.outcome().is_some())).await;
+        Box::pin(lone_caller.stay_awake_until(runtime.platform(), || force.outcome().is_some()))
+            .await;
         return wait(runtime, force, false).await;
     }
     wait(runtime, force, true).await
 }
 
 #[inline]
-fn wait(runtime: &Arc<Runtime>, force: &Force, mut has_waker: bool) -> impl Future<Output = Result<(), MemberEnded>> {
+fn wait(
+    runtime: &Arc<Runtime>,
+    force: &Force,
+    mut has_waker: bool,
+) -> impl Future<Output = Result<(), MemberEnded>> {
     poll_fn(move |context| {
         // A later poll may come from another task.
         if force.outcome().is_none() && !std::mem::take(&mut has_waker) {
@@ -42,17 +50,26 @@ fn wait(runtime: &Arc<Runtime>, force: &Force, mut has_waker: bool) -> impl Futu
 
 /// Waits for the commits whose callers have gone.
 pub(crate) async fn commits_finished(runtime: &Arc<Runtime>) {
-    runtime.until_forced(|state| (!forcing::is_committing(state)).then_some(())).await;
+    runtime
+        .until_forced(|state| (!forcing::is_committing(state)).then_some(()))
+        .await;
 }
 
 /// Has a member log `bytes` for work that is not emulated. A live group really writes them.
-pub(crate) async fn log_other_work(runtime: &Arc<Runtime>, member: &str, mut bytes: u64) -> Result<(), AdminError> {
+pub(crate) async fn log_other_work(
+    runtime: &Arc<Runtime>,
+    member: &str,
+    mut bytes: u64,
+) -> Result<(), AdminError> {
     let is_live = runtime.platform().is_live();
     while bytes > 0 {
         let piece = if is_live { bytes.min(MIB) } else { bytes };
         bytes -= piece;
-        let (force, name) = forcing::append_other_work(&mut runtime.lock(), member, piece, is_live)?;
-        wait_for(runtime, &force).await.map_err(|MemberEnded| AdminError::Interrupted(name))?;
+        let (force, name) =
+            forcing::append_other_work(&mut runtime.lock(), member, piece, is_live)?;
+        wait_for(runtime, &force)
+            .await
+            .map_err(|MemberEnded| AdminError::Interrupted(name))?;
     }
     Ok(())
 }

@@ -45,7 +45,10 @@ pub(super) fn start(runtime: &Arc<Runtime>, job: Job) {
 /// z/OS looks only every few seconds, so a burst can outrun it.
 async fn sample_fullness(runtime: Arc<Runtime>, structure: StructureKey) {
     let mut is_first = true;
-    while runtime.sleep_while_running(runtime.platform().now() + SAMPLE_EVERY).await {
+    while runtime
+        .sleep_while_running(runtime.platform().now() + SAMPLE_EVERY)
+        .await
+    {
         if !fullness::sample(&mut runtime.lock(), structure, is_first) {
             return;
         }

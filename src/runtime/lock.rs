@@ -69,7 +69,11 @@ impl Runtime {
     pub(super) fn new(surroundings: Surroundings, state: State, store: Store) -> Arc<Self> {
         Arc::new(Self {
             surroundings,
-            guarded: Mutex::new(Guarded { state, store: Arc::new(store), self_check: None }),
+            guarded: Mutex::new(Guarded {
+                state,
+                store: Arc::new(store),
+                self_check: None,
+            }),
             catalogue_turn: tokio::sync::Mutex::default(),
             forecast: OnceLock::new(),
             lone_caller: LoneCaller::default(),
@@ -94,7 +98,10 @@ impl Runtime {
     }
 
     pub fn attach_forecast(&self, forecast: ReplayForecast) {
-        assert!(self.forecast.set(forecast).is_ok(), "a run has one forecast");
+        assert!(
+            self.forecast.set(forecast).is_ok(),
+            "a run has one forecast"
+        );
     }
 
     /// Locks the state and tells it the time.
@@ -102,7 +109,11 @@ impl Runtime {
     pub fn lock<'a>(self: &'a Arc<Self>) -> Locked<'a> {
         let mut guard = self.guarded.lock();
         guard.state.set_now(self.platform().clock());
-        Locked { runtime: self, guard: Some(guard), was_panicking: thread::panicking() }
+        Locked {
+            runtime: self,
+            guard: Some(guard),
+            was_panicking: thread::panicking(),
+        }
     }
 
     pub(super) async fn catalogue_turn(&self) -> tokio::sync::MutexGuard<'_, ()> {
@@ -127,7 +138,10 @@ impl Runtime {
     }
 
     /// As [`until`](Self::until), and `check` also runs after each force of a log.
-    pub async fn until_forced<T>(self: &Arc<Self>, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
+    pub async fn until_forced<T>(
+        self: &Arc<Self>,
+        mut check: impl FnMut(&mut State) -> Option<T>,
+    ) -> T {
         self.until(|state| {
             let outcome = check(state);
             if outcome.is_none() {
@@ -170,7 +184,11 @@ impl Locked<'_> {
 
     /// The first thing that the check found wrong.
     pub fn self_check_fault(&self) -> Option<String> {
-        self.guarded().self_check.as_ref()?.first_fault().map(str::to_owned)
+        self.guarded()
+            .self_check
+            .as_ref()?
+            .first_fault()
+            .map(str::to_owned)
     }
 
     #[inline]
@@ -227,7 +245,9 @@ impl Drop for Locked<'_> {
         if !self.was_panicking && thread::panicking() {
             failure::halt_after_panic(self);
         }
-        let Guarded { state, self_check, .. } = self.guarded_mut();
+        let Guarded {
+            state, self_check, ..
+        } = self.guarded_mut();
         reconcile_if_changed(state);
         if let Some(check) = self_check {
             check.run(state);

@@ -39,7 +39,10 @@ pub(super) async fn recover_peer(runtime: Arc<Runtime>, member: MemberKey) {
 }
 
 /// Starts those of `members` that are down. Each first finishes whatever its peers have not.
-pub(super) async fn restart(runtime: &Arc<Runtime>, members: IndexSet<MemberIndex>) -> Result<(), StorageError> {
+pub(super) async fn restart(
+    runtime: &Arc<Runtime>,
+    members: IndexSet<MemberIndex>,
+) -> Result<(), StorageError> {
     let mut outcome = Ok(());
     for index in members.iter() {
         let member = runtime.lock().members().key(index);
@@ -84,5 +87,8 @@ async fn seal_log(runtime: &Arc<Runtime>, member: MemberKey) -> Result<Ending, S
         return Ok(Ending::default());
     }
     let store = runtime.store();
-    runtime.platform().blocking(move || store.log(member.index.get()).fence_and_seal(member.epoch)).await
+    runtime
+        .platform()
+        .blocking(move || store.log(member.index.get()).fence_and_seal(member.epoch))
+        .await
 }

@@ -54,25 +54,63 @@ impl Drop for Owner {
 }
 
 /// `seed` is the catalogue that an empty directory gets.
-pub(crate) async fn open(settings: Settings, seed: Catalogue, stated: Stated) -> Result<Owner, OpenError> {
-    let Settings { platform, disk, store: store_options, on_expiry, memory_limit, recovers, backup_every } = settings;
+pub(crate) async fn open(
+    settings: Settings,
+    seed: Catalogue,
+    stated: Stated,
+) -> Result<Owner, OpenError> {
+    let Settings {
+        platform,
+        disk,
+        store: store_options,
+        on_expiry,
+        memory_limit,
+        recovers,
+        backup_every,
+    } = settings;
     let own_disk = Arc::clone(&disk);
     let own_options = store_options.clone();
-    let opened = platform.blocking(move || open_store(own_disk, &own_options, seed, stated)).await?;
-    let Opened { store, catalogue, torn_bytes, bad_copies, is_older_format } = opened;
+    let opened = platform
+        .blocking(move || open_store(own_disk, &own_options, seed, stated))
+        .await?;
+    let Opened {
+        store,
+        catalogue,
+        torn_bytes,
+        bad_copies,
+        is_older_format,
+    } = opened;
     let is_cold = store_options.cold_start;
     let segment_bytes = store_options.segment_bytes;
-    let history = if catalogue.openings == 0 || is_cold { History::None } else { History::FromAnEarlierRun };
+    let history = if catalogue.openings == 0 || is_cold {
+        History::None
+    } else {
+        History::FromAnEarlierRun
+    };
     let shows_secret_ids = is_older_format && catalogue.layout.needs_key();
     let group = catalogue.group.clone();
 
-    let state = State::new(catalogue, platform.costs().cloned().unwrap_or_default(), memory_limit);
-    let surroundings = Surroundings { platform, disk, store_options, on_expiry, start_job: jobs::start };
+    let state = State::new(
+        catalogue,
+        platform.costs().cloned().unwrap_or_default(),
+        memory_limit,
+    );
+    let surroundings = Surroundings {
+        platform,
+        disk,
+        store_options,
+        on_expiry,
+        start_job: jobs::start,
+    };
     let owner = Owner(Runtime::new(surroundings, state, store));
     let runtime = owner.runtime();
     let failed = opening::load_store(&mut runtime.lock(), &torn_bytes, segment_bytes, history);
     if is_cold {
-        runtime.lock().publish(EventKind::Purged, &group, "a cold start has discarded every message".to_owned());
+        runtime.lock().publish(
+            EventKind::Purged,
+            &group,
+            "a cold start has discarded every message".to_owned(),
+        );
     }
     let all_members = runtime.lock().members().all();
     members::start(runtime, all_members, false)?;
@@ -81,15 +119,23 @@ pub(crate) async fn open(settings: Settings, seed: Catalogue, stated: Stated) ->
     }
     // Nobody could put or append until now, so a failed opening has left the count alone.
     let own = Arc::clone(runtime);
-    runtime.platform().blocking(move || count_opening(&own)).await?;
+    runtime
+        .platform()
+        .blocking(move || count_opening(&own))
+        .await?;
     opening::report_restored(&mut runtime.lock(), &bad_copies);
     if shows_secret_ids && recovers {
         // Format 1 has ids in the clear, and a backup lets its segments go. A failure is published.
         let request = BackupRequest::of("*").exclint(Duration::ZERO);
-        let _ = runtime.platform().finish(backup::back_up(Arc::clone(runtime), request)).await;
+        let _ = runtime
+            .platform()
+            .finish(backup::back_up(Arc::clone(runtime), request))
+            .await;
     }
     if let Some(interval) = backup_every {
-        runtime.platform().start(backup::back_up_every(Arc::clone(runtime), interval));
+        runtime
+            .platform()
+            .start(backup::back_up_every(Arc::clone(runtime), interval));
     }
     Ok(owner)
 }
@@ -110,7 +156,10 @@ fn open_store(
     Ok(opened)
 }
 
-async fn recover_at_opening(runtime: &Arc<Runtime>, structures: &[String]) -> Result<(), OpenError> {
+async fn recover_at_opening(
+    runtime: &Arc<Runtime>,
+    structures: &[String],
+) -> Result<(), OpenError> {
     let names: Vec<_> = structures.iter().map(String::as_str).collect();
     match recovery::request(runtime, &names, None).await {
         Ok(_) => Ok(()),
@@ -144,7 +193,10 @@ pub(crate) async fn lose_power(runtime: &Arc<Runtime>) {
 }
 
 /// Starts those of `members` that are down, after a power loss too. It must not be cancelled.
-pub(crate) async fn restart(runtime: Arc<Runtime>, members: IndexSet<MemberIndex>) -> Result<(), StorageError> {
+pub(crate) async fn restart(
+    runtime: Arc<Runtime>,
+    members: IndexSet<MemberIndex>,
+) -> Result<(), StorageError> {
     if members.is_within(runtime.lock().members().active()) {
         return Ok(());
     }
@@ -173,10 +225,23 @@ async fn power_up(runtime: &Arc<Runtime>) -> Result<(), StorageError> {
 
 /// Blocks.
 fn reopen(runtime: &Arc<Runtime>) -> Result<(), StorageError> {
-    let Surroundings { disk, store_options, .. } = runtime.surroundings();
-    let options = StoreOptions { cold_start: false, ..store_options.clone() };
+    let Surroundings {
+        disk,
+        store_options,
+        ..
+    } = runtime.surroundings();
+    let options = StoreOptions {
+        cold_start: false,
+        ..store_options.clone()
+    };
     let opened = Unopened::read(Arc::clone(disk), None)?.open(&options)?;
-    let Opened { store, mut catalogue, torn_bytes, bad_copies, .. } = opened;
+    let Opened {
+        store,
+        mut catalogue,
+        torn_bytes,
+        bad_copies,
+        ..
+    } = opened;
     store.count_opening(&mut catalogue)?;
     let mut state = runtime.lock();
     if !state.is_stopped() {
@@ -210,9 +275,17 @@ pub(crate) async fn close(runtime: Arc<Runtime>) -> Result<(), StorageError> {
         let may_seal = was_running && state.is_powered();
         let has_panicked = state.has_panicked();
         move || {
-            let outcome = if may_seal { store.seal(&mut Catalogue::clone(&catalogue)) } else { Ok(()) };
+            let outcome = if may_seal {
+                store.seal(&mut Catalogue::clone(&catalogue))
+            } else {
+                Ok(())
+            };
             store.close();
-            if has_panicked { Err(StorageError::Stopped) } else { outcome }
+            if has_panicked {
+                Err(StorageError::Stopped)
+            } else {
+                outcome
+            }
         }
     };
     runtime.platform().blocking(seal).await

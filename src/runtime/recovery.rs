@@ -37,11 +37,19 @@ pub(crate) async fn request(
     member: Option<&str>,
 ) -> Result<Recovery, AdminError> {
     runtime.platform().pay_debt().await;
-    let attempt = runtime.until(|state| recovery::request(state, names, member).transpose()).await?;
-    runtime.platform().finish(recover(Arc::clone(runtime), attempt)).await
+    let attempt = runtime
+        .until(|state| recovery::request(state, names, member).transpose())
+        .await?;
+    runtime
+        .platform()
+        .finish(recover(Arc::clone(runtime), attempt))
+        .await
 }
 
-pub(super) async fn recover(runtime: Arc<Runtime>, attempt: RecoveryAttempt) -> Result<Recovery, AdminError> {
+pub(super) async fn recover(
+    runtime: Arc<Runtime>,
+    attempt: RecoveryAttempt,
+) -> Result<Recovery, AdminError> {
     let _guard = runtime.halt_on_panic();
     let span = tracing::info_span!("recovery", structures = ?attempt.names);
     let interrupted = runtime.until(|state| recovery::check(state, &attempt).err());
@@ -56,13 +64,17 @@ pub(super) async fn recover(runtime: Arc<Runtime>, attempt: RecoveryAttempt) -> 
     outcome
 }
 
-async fn replay_and_open(runtime: &Arc<Runtime>, attempt: &RecoveryAttempt) -> Result<Recovery, AdminError> {
+async fn replay_and_open(
+    runtime: &Arc<Runtime>,
+    attempt: &RecoveryAttempt,
+) -> Result<Recovery, AdminError> {
     let platform = runtime.platform();
     platform.spend(|costs| costs.reallocation).await;
-    let settling = runtime.until_forced(|state| match recovery::logs_have_settled(state, attempt) {
-        Ok(false) => None,
-        outcome => Some(outcome),
-    });
+    let settling =
+        runtime.until_forced(|state| match recovery::logs_have_settled(state, attempt) {
+            Ok(false) => None,
+            outcome => Some(outcome),
+        });
     settling.await?;
     let plan = recovery::plan_replay(&runtime.lock(), attempt)?;
     let store = runtime.store();
@@ -70,8 +82,18 @@ async fn replay_and_open(runtime: &Arc<Runtime>, attempt: &RecoveryAttempt) -> R
     let settled = platform.now();
 
     let own = Arc::clone(runtime);
-    let Replayed { rebuilt, totals, mut read_by } = platform.blocking(move || replay(&own, &store, &plan)).await?;
-    let messages = rebuilt.lists.iter().map(|rebuilt| rebuilt.list.len() as u64).sum();
+    let Replayed {
+        rebuilt,
+        totals,
+        mut read_by,
+    } = platform
+        .blocking(move || replay(&own, &store, &plan))
+        .await?;
+    let messages = rebuilt
+        .lists
+        .iter()
+        .map(|rebuilt| rebuilt.list.len() as u64)
+        .sum();
     let mut figures = measured(&totals, messages);
     let mut saving = None;
     if let Some(costs) = platform.costs() {
@@ -107,7 +129,11 @@ async fn replay_and_open(runtime: &Arc<Runtime>, attempt: &RecoveryAttempt) -> R
 }
 
 /// Blocks.
-fn replay(runtime: &Arc<Runtime>, store: &Store, plan: &ReplayPlan) -> Result<Replayed, StorageError> {
+fn replay(
+    runtime: &Arc<Runtime>,
+    store: &Store,
+    plan: &ReplayPlan,
+) -> Result<Replayed, StorageError> {
     let platform = runtime.platform();
     let mut extents = Vec::new();
     for member in 0..plan.members {
@@ -126,15 +152,22 @@ fn replay(runtime: &Arc<Runtime>, store: &Store, plan: &ReplayPlan) -> Result<Re
         return Err(segment.newer_than_catalogue());
     }
     let read_by = platform.now();
-    let (rebuilt, totals) = tracing::info_span!("restore").in_scope(|| result.rebuild(plan, platform));
+    let (rebuilt, totals) =
+        tracing::info_span!("restore").in_scope(|| result.rebuild(plan, platform));
     for (point, found) in plan.structures.iter().zip(&totals.backups) {
         if let Some(backup) = &point.backup
             && backup.messages != found.puts
         {
-            return Err(store.log(backup.member).manifest_fault("it does not list all of a backup"));
+            return Err(store
+                .log(backup.member)
+                .manifest_fault("it does not list all of a backup"));
         }
     }
-    Ok(Replayed { rebuilt, totals, read_by })
+    Ok(Replayed {
+        rebuilt,
+        totals,
+        read_by,
+    })
 }
 
 fn measured(totals: &ReplayTotals, messages: u64) -> Replay {
@@ -150,7 +183,10 @@ fn measured(totals: &ReplayTotals, messages: u64) -> Replay {
 fn modelled(totals: &ReplayTotals, connected: IndexSet<MemberIndex>, messages: u64) -> Replay {
     let users = totals.users.either(connected);
     Replay {
-        log_bytes: users.iter().map(|member| totals.logs[member.get()].zos_bytes()).collect(),
+        log_bytes: users
+            .iter()
+            .map(|member| totals.logs[member.get()].zos_bytes())
+            .collect(),
         backup_bytes: totals.backups.iter().map(|backup| backup.zos_bytes()).sum(),
         puts: totals.puts_replayed,
         messages,

@@ -86,7 +86,11 @@ struct Reader<'a> {
 
 /// The earliest record that any of the structures needs.
 pub(super) fn start_of(plan: &ReplayPlan) -> Lrsn {
-    plan.structures.iter().map(|point| point.replay_from).min().unwrap_or(Lrsn::MAX)
+    plan.structures
+        .iter()
+        .map(|point| point.replay_from)
+        .min()
+        .unwrap_or(Lrsn::MAX)
 }
 
 /// Reads and checks every byte of the extents, each given with its member.
@@ -97,18 +101,33 @@ pub(super) fn read(
 ) -> Result<ReplayResult, StorageError> {
     // Newest first, as MQ reads: a put whose removal is already known then never takes memory.
     extents.sort_by_key(|(_, extent)| Reverse(extent.last_lrsn));
-    let places: FxHashMap<_, _> = plan.queues.iter().enumerate().map(|(place, queue)| (queue.id, place)).collect();
+    let places: FxHashMap<_, _> = plan
+        .queues
+        .iter()
+        .enumerate()
+        .map(|(place, queue)| (queue.id, place))
+        .collect();
     let from = start_of(plan);
     let result = Mutex::new(ReplayResult::new(plan));
     let for_each_core = || (SegmentResult::new(plan), ScanBuffer::default());
-    platform.fold_in_parallel(extents, for_each_core, |(found, buffer), (member, extent)| {
-        let reader = Reader { plan, places: &places, from, member, extent: &extent };
-        found.totals = ReplayTotals::new(plan);
-        found.totals.real_bytes = extent.length.into();
-        extent.scan(buffer, |logged, span| reader.visit(found, logged, span))?;
-        result.lock().absorb(found, &extent.segment);
-        Ok::<_, StorageError>(())
-    })?;
+    platform.fold_in_parallel(
+        extents,
+        for_each_core,
+        |(found, buffer), (member, extent)| {
+            let reader = Reader {
+                plan,
+                places: &places,
+                from,
+                member,
+                extent: &extent,
+            };
+            found.totals = ReplayTotals::new(plan);
+            found.totals.real_bytes = extent.length.into();
+            extent.scan(buffer, |logged, span| reader.visit(found, logged, span))?;
+            result.lock().absorb(found, &extent.segment);
+            Ok::<_, StorageError>(())
+        },
+    )?;
     Ok(result.into_inner())
 }
 
@@ -120,7 +139,10 @@ impl Reader<'_> {
             return;
         }
         if let Record::Put(put, ids) = &logged.record {
-            found.highest_id = found.highest_id.max(put.address.queue.0).max(put.address.structure.0);
+            found.highest_id = found
+                .highest_id
+                .max(put.address.queue.0)
+                .max(put.address.structure.0);
             if let Some(structure) = put.backup.and_then(|backup| self.backed_up_by(backup)) {
                 return self.visit_copy(found, structure, put, ids, span);
             }
@@ -128,12 +150,18 @@ impl Reader<'_> {
         logged.add_to(&mut found.totals.logs[self.member.get()]);
         let (kind, key) = match logged.record {
             Record::Put(put @ Put { backup: None, .. }, ids) => {
-                let Some(place) = self.place_of(put.address, lrsn) else { return };
-                found.entries.push((place, self.entry(place, &put, &ids, lrsn, span)));
+                let Some(place) = self.place_of(put.address, lrsn) else {
+                    return;
+                };
+                found
+                    .entries
+                    .push((place, self.entry(place, &put, &ids, lrsn, span)));
                 found.totals.puts_replayed += 1;
                 (OperationKind::Put, put.address.key)
             }
-            Record::Removal(address) if self.place_of(address, lrsn).is_some() => (OperationKind::Get, address.key),
+            Record::Removal(address) if self.place_of(address, lrsn).is_some() => {
+                (OperationKind::Get, address.key)
+            }
             Record::Prepare { xid } => {
                 found.two_phase.entry(lrsn).or_default().origin = Some((xid, self.member));
                 return;
@@ -146,24 +174,43 @@ impl Reader<'_> {
         };
         found.totals.users.insert(self.member);
         if logged.prepared {
-            found.two_phase.entry(lrsn).or_default().operations.push((kind, key));
+            found
+                .two_phase
+                .entry(lrsn)
+                .or_default()
+                .operations
+                .push((kind, key));
         } else if kind == OperationKind::Get {
             found.removed.push(key);
         }
     }
 
     /// A record of the backup that `structure` is being restored from.
-    fn visit_copy(&self, found: &mut SegmentResult, structure: usize, put: &Put, ids: &Ids, span: Span) {
+    fn visit_copy(
+        &self,
+        found: &mut SegmentResult,
+        structure: usize,
+        put: &Put,
+        ids: &Ids,
+        span: Span,
+    ) {
         found.totals.backups[structure].add_put(put.length);
         found.totals.real_backup_bytes += u64::from(span.length);
         if let Some(place) = self.place_of(put.address, Lrsn::MAX) {
-            found.entries.push((place, self.entry(place, put, ids, LOGGED_LONG_AGO, span)));
+            found
+                .entries
+                .push((place, self.entry(place, put, ids, LOGGED_LONG_AGO, span)));
         }
     }
 
     fn backed_up_by(&self, backup: Lrsn) -> Option<usize> {
         let mut points = self.plan.structures.iter();
-        points.position(|point| point.backup.as_ref().is_some_and(|record| record.id == backup))
+        points.position(|point| {
+            point
+                .backup
+                .as_ref()
+                .is_some_and(|record| record.id == backup)
+        })
     }
 
     /// The queue that a record concerns, unless an id is dead or the backup already covers the record.
@@ -187,7 +234,10 @@ impl Reader<'_> {
             backouts: put.backouts,
             residence: put.residence,
             hold: Hold::Available,
-            content: Stored::InLog(self.extent.segment.locate(span), is_selectable.then(|| Box::new(*ids))),
+            content: Stored::InLog(
+                self.extent.segment.locate(span),
+                is_selectable.then(|| Box::new(*ids)),
+            ),
         }
     }
 }
@@ -204,29 +254,40 @@ impl ReplayResult {
     }
 
     pub fn highest_id(&self) -> Option<(u32, &Segment)> {
-        self.highest_id.as_ref().map(|(id, segment)| (*id, &**segment))
+        self.highest_id
+            .as_ref()
+            .map(|(id, segment)| (*id, &**segment))
     }
 
     /// Links the entries that survive, on all the cores.
     pub fn rebuild(mut self, plan: &ReplayPlan, platform: &Platform) -> (Rebuilt, ReplayTotals) {
         let (in_doubt, holds) = self.settle_prepared_units();
         let removed = &self.removed;
-        let lists = platform.map_in_parallel(plan.queues.iter().zip(self.entries).collect(), |(queue, entries)| {
-            let mut used = Usage::default();
-            let mut held = Vec::new();
-            let list = List::from_unsorted(entries, queue.index_type, plan.stem, |slot, entry| {
-                if removed.contains(entry.key) {
-                    return false;
+        let lists = platform.map_in_parallel(
+            plan.queues.iter().zip(self.entries).collect(),
+            |(queue, entries)| {
+                let mut used = Usage::default();
+                let mut held = Vec::new();
+                let list =
+                    List::from_unsorted(entries, queue.index_type, plan.stem, |slot, entry| {
+                        if removed.contains(entry.key) {
+                            return false;
+                        }
+                        if let Some(&hold) = holds.get(&entry.key) {
+                            entry.hold = hold;
+                            held.push((entry.key, slot));
+                        }
+                        used.add(entry);
+                        true
+                    });
+                RebuiltList {
+                    key: queue.list,
+                    list,
+                    used,
+                    held,
                 }
-                if let Some(&hold) = holds.get(&entry.key) {
-                    entry.hold = hold;
-                    held.push((entry.key, slot));
-                }
-                used.add(entry);
-                true
-            });
-            RebuiltList { key: queue.list, list, used, held }
-        });
+            },
+        );
         (Rebuilt { lists, in_doubt }, self.totals)
     }
 
@@ -237,15 +298,24 @@ impl ReplayResult {
         for (prepared_at, unit) in std::mem::take(&mut self.two_phase) {
             for &(kind, key) in &unit.operations {
                 match (kind, unit.committed) {
-                    (OperationKind::Put, Some(false)) | (OperationKind::Get, Some(true)) => self.removed.insert(key),
+                    (OperationKind::Put, Some(false)) | (OperationKind::Get, Some(true)) => {
+                        self.removed.insert(key)
+                    }
                     (_, Some(_)) => {}
                     (OperationKind::Put, None) => _ = holds.insert(key, Hold::UncommittedPut),
                     (OperationKind::Get, None) => _ = holds.insert(key, Hold::UncommittedGet),
                 }
             }
             if unit.committed.is_none() && !unit.operations.is_empty() {
-                let (xid, member) = unit.origin.expect("a unit's records lie together in one checked segment");
-                in_doubt.push(RebuiltUnit { prepared_at, xid, member, operations: unit.operations });
+                let (xid, member) = unit
+                    .origin
+                    .expect("a unit's records lie together in one checked segment");
+                in_doubt.push(RebuiltUnit {
+                    prepared_at,
+                    xid,
+                    member,
+                    operations: unit.operations,
+                });
             }
         }
         (in_doubt, holds)
@@ -256,7 +326,11 @@ impl ReplayResult {
         if Plant::ForgetARemoval.is_planted() && found.removed.len() > 3 {
             found.removed.remove(3);
         }
-        if self.highest_id.as_ref().is_none_or(|(id, _)| found.highest_id > *id) {
+        if self
+            .highest_id
+            .as_ref()
+            .is_none_or(|(id, _)| found.highest_id > *id)
+        {
             self.highest_id = Some((found.highest_id, Arc::clone(segment)));
         }
         for key in found.removed.drain(..) {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::limits::MAX_TICKS;
 use crate::formats::{
-    fault::Fault,
+    diagnostic::Diagnostic,
     tree::{Node, Value},
 };
 
@@ -19,17 +19,29 @@ pub(crate) struct Curve<T> {
 
 impl<T: Copy + PartialOrd> Curve<T> {
     pub fn constant(value: T) -> Self {
-        Self { every: Duration::MAX, values: [value].into() }
+        Self {
+            every: Duration::MAX,
+            values: [value].into(),
+        }
     }
 
     /// A table is a curve, and anything else a constant. `duration` is the run's.
-    pub(super) fn read(node: &Node, duration: Duration, read: fn(&Node) -> Result<T, Fault>) -> Result<Self, Fault> {
+    pub(super) fn read(
+        node: &Node,
+        duration: Duration,
+        read: fn(&Node) -> Result<T, Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
         match &node.value {
-            Value::Table(entries) => match entries.iter().find(|entry| !KEYS.contains(&entry.key.as_str())) {
+            Value::Table(entries) => match entries
+                .iter()
+                .find(|entry| !KEYS.contains(&entry.key.as_str()))
+            {
                 Some(unknown) => Err(unknown.unknown_key(KEYS)),
                 None => Self::read_table(node, duration, read),
             },
-            Value::List(_) => Err(node.bad("say how long each value holds: { every = \"15m\", values = [...] }")),
+            Value::List(_) => {
+                Err(node.bad("say how long each value holds: { every = \"15m\", values = [...] }"))
+            }
             _ => read(node).map(Self::constant),
         }
     }
@@ -38,16 +50,23 @@ impl<T: Copy + PartialOrd> Curve<T> {
     pub(super) fn read_table(
         table: &Node,
         duration: Duration,
-        read: fn(&Node) -> Result<T, Fault>,
-    ) -> Result<Self, Fault> {
-        let incomplete = || table.bad("give a curve both its keys: { every = \"15m\", values = [...] }");
-        let every = super::settings::interval(table.get("every").ok_or_else(incomplete)?, duration)?;
+        read: fn(&Node) -> Result<T, Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
+        let incomplete =
+            || table.bad("give a curve both its keys: { every = \"15m\", values = [...] }");
+        let every =
+            super::settings::interval(table.get("every").ok_or_else(incomplete)?, duration)?;
         let list = table.get("values").ok_or_else(incomplete)?;
         let values: Arc<[T]> = match &list.value {
             Value::List(items) if (1..=MAX_TICKS as usize).contains(&items.len()) => {
                 items.iter().map(read).collect::<Result<_, _>>()?
             }
-            _ => return Err(list.key_at.fault("bad `values`", format!("list 1 to {MAX_TICKS} values in brackets"))),
+            _ => {
+                return Err(list.key_at.fault(
+                    "bad `values`",
+                    format!("list 1 to {MAX_TICKS} values in brackets"),
+                ));
+            }
         };
         if values.iter().all(|value| *value == values[0]) {
             return Ok(Self::constant(values[0]));
@@ -61,7 +80,9 @@ impl<T: Copy + PartialOrd> Curve<T> {
     }
 
     pub fn highest(&self) -> T {
-        self.values.iter().fold(self.values[0], |highest, &value| if value > highest { value } else { highest })
+        self.values.iter().fold(self.values[0], |highest, &value| {
+            if value > highest { value } else { highest }
+        })
     }
 
     pub fn varies(&self) -> bool {
@@ -80,7 +101,10 @@ impl<T: Copy + PartialOrd> Curve<T> {
     }
 
     pub fn map(&self, change: impl Fn(T) -> T) -> Self {
-        Self { every: self.every, values: self.values.iter().map(|&value| change(value)).collect() }
+        Self {
+            every: self.every,
+            values: self.values.iter().map(|&value| change(value)).collect(),
+        }
     }
 }
 
@@ -88,7 +112,11 @@ impl Curve<u32> {
     /// As a scenario has it.
     pub fn written(&self) -> String {
         match self.varies() {
-            true => format!("{{ every = \"{}\", values = {:?} }}", humantime::format_duration(self.every), self.values),
+            true => format!(
+                "{{ every = \"{}\", values = {:?} }}",
+                humantime::format_duration(self.every),
+                self.values
+            ),
             false => self.values[0].to_string(),
         }
     }

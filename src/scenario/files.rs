@@ -5,7 +5,7 @@ use std::path::Path;
 use super::layouts::Draft;
 use crate::{
     formats::{
-        fault::{Fault, Faults, InputError},
+        diagnostic::{Diagnostic, Diagnostics, InputError},
         file::Encoding,
         finding::Finding,
         tree::{Fields, Node, Value},
@@ -33,7 +33,7 @@ impl Draft {
         fields: &Fields,
         structures: &[&Node],
         files: Files,
-        faults: &Faults,
+        faults: &Diagnostics,
     ) {
         let encoding: Encoding = fields.get("encoding", Node::parsed).unwrap_or_default();
         let known_findings = self.definitions.findings.len();
@@ -49,26 +49,53 @@ impl Draft {
                 self.definitions.read_mqsc(&name, &text);
             }
         }
-        if let Some((name, text)) = fields.get("policy", |node| self.read_file(node, files, encoding)) {
-            for (name, table) in structures.iter().filter_map(|table| Some((table.key.parse().ok()?, table))) {
-                self.definitions.layout.structures.entry(name).or_insert_with(|| {
-                    self.definitions.places.note("structure", &table.key, [("", table.key_at.clone())]);
-                    StructureDefinition::non_recoverable()
-                });
+        if let Some((name, text)) =
+            fields.get("policy", |node| self.read_file(node, files, encoding))
+        {
+            for (name, table) in structures
+                .iter()
+                .filter_map(|table| Some((table.key.parse().ok()?, table)))
+            {
+                self.definitions
+                    .layout
+                    .structures
+                    .entry(name)
+                    .or_insert_with(|| {
+                        self.definitions.places.note(
+                            "structure",
+                            &table.key,
+                            [("", table.key_at.clone())],
+                        );
+                        StructureDefinition::non_recoverable()
+                    });
             }
             self.group = self.definitions.read_policy(&name, &text, files.group);
         }
-        for unreadable in self.definitions.findings[known_findings..].iter().filter(|finding| finding.is_unreadable()) {
+        for unreadable in self.definitions.findings[known_findings..]
+            .iter()
+            .filter(|finding| finding.is_unreadable())
+        {
             faults.attempt::<()>(|| Err(Finding::to_fault(unreadable)));
         }
     }
 
-    fn read_file(&mut self, node: &Node, files: Files, encoding: Encoding) -> Result<(String, String), Fault> {
+    fn read_file(
+        &mut self,
+        node: &Node,
+        files: Files,
+        encoding: Encoding,
+    ) -> Result<(String, String), Diagnostic> {
         let path = files.directory.join(node.text()?);
-        let text = self.definitions.read_text(&path, encoding).map_err(|error| match error {
-            InputError::Invalid(mut faults) => faults.remove(0),
-            other => node.at.fault(other.to_string(), "give a path relative to the scenario's file"),
-        })?;
+        let text = self
+            .definitions
+            .read_text(&path, encoding)
+            .map_err(|error| match error {
+                InputError::Invalid(mut faults) => faults.remove(0),
+                other => node.at.fault(
+                    other.to_string(),
+                    "give a path relative to the scenario's file",
+                ),
+            })?;
         Ok((path.display().to_string(), text))
     }
 }

@@ -10,7 +10,7 @@ use super::{
     plan::{Flow, Plan, Worst},
     timetable::Timetable,
 };
-use crate::formats::fault::{Fault, Faults};
+use crate::formats::diagnostic::{Diagnostic, Diagnostics};
 use crate::formats::places::Places;
 use crate::formats::tree::Node;
 use crate::model::{
@@ -32,26 +32,52 @@ struct Placed<'a> {
 }
 
 /// `tables` are the flows' tables, and `layout_table` is the layout's.
-pub(super) fn check(plan: &Plan, tables: &[Node], layout_table: &Node, places: &Places, faults: &Faults) {
+pub(super) fn check(
+    plan: &Plan,
+    tables: &[Node],
+    layout_table: &Node,
+    places: &Places,
+    faults: &Diagnostics,
+) {
     let produced = produced(plan);
     let placed: Vec<_> = (plan.flows.iter().zip(tables).zip(&produced))
         .filter_map(|((flow, table), &produced)| {
             let (queue_name, queue) = plan.layout.resolve(&flow.queue)?;
             let (structure_name, structure) = plan.layout.structure_of(&flow.queue)?;
-            Some(Placed { flow, table, queue_name, queue, structure_name, structure, produced })
+            Some(Placed {
+                flow,
+                table,
+                queue_name,
+                queue,
+                structure_name,
+                structure,
+                produced,
+            })
         })
         .collect();
-    let passed_on = plan.flows.iter().zip(&produced).map(|(flow, produced)| flow.backlog as f64 + produced).collect();
+    let passed_on = plan
+        .flows
+        .iter()
+        .zip(&produced)
+        .map(|(flow, produced)| flow.backlog as f64 + produced)
+        .collect();
     let mut by_queue = BTreeMap::<_, Vec<_>>::new();
     let mut by_structure = BTreeMap::<_, Vec<_>>::new();
-    for (index, (one, messages)) in placed.iter().zip(with_inflow(&plan.flows, passed_on)).enumerate() {
+    for (index, (one, messages)) in placed
+        .iter()
+        .zip(with_inflow(&plan.flows, passed_on))
+        .enumerate()
+    {
         faults.attempt(|| check_volume(one, messages));
         faults.attempt(|| check_persistence(one, index, plan));
         faults.attempt(|| check_length(one, plan));
         faults.attempt(|| check_unit(one, plan));
         faults.attempt(|| check_inhibits(one, plan));
         by_queue.entry(one.queue_name).or_default().push(one);
-        by_structure.entry(one.structure_name).or_default().push(one);
+        by_structure
+            .entry(one.structure_name)
+            .or_default()
+            .push(one);
     }
     for sharing in by_queue.values() {
         faults.attempt(|| check_batches(sharing, plan));
@@ -66,45 +92,66 @@ pub(super) fn check(plan: &Plan, tables: &[Node], layout_table: &Node, places: &
 
 fn produced(plan: &Plan) -> Vec<f64> {
     // A rate that is set at the worst moment may be set from the start.
-    let plan = &Plan { worst: Some(Worst { at: Duration::ZERO, backup: None }), ..plan.clone() };
-    (0..plan.flows.len()).map(|flow| Timetable::of_rate(plan, flow).total()).collect()
+    let plan = &Plan {
+        worst: Some(Worst {
+            at: Duration::ZERO,
+            backup: None,
+        }),
+        ..plan.clone()
+    };
+    (0..plan.flows.len())
+        .map(|flow| Timetable::of_rate(plan, flow).total())
+        .collect()
 }
 
-fn check_volume(one: &Placed, messages: f64) -> Result<(), Fault> {
+fn check_volume(one: &Placed, messages: f64) -> Result<(), Diagnostic> {
     let name = &one.flow.name;
     let total = messages + one.flow.history as f64;
     if total > MAX_MESSAGES as f64 {
-        let remedy = format!("keep it to {MAX_MESSAGES}: lower the rate, duration, backlog, history or since_backup");
+        let remedy = format!(
+            "keep it to {MAX_MESSAGES}: lower the rate, duration, backlog, history or since_backup"
+        );
         let at = one.table.place_of(&["rate", "history", "backlog"]);
-        return Err(at.fault(format!("flow `{name}` would carry {total:.0} messages"), remedy));
+        return Err(at.fault(
+            format!("flow `{name}` would carry {total:.0} messages"),
+            remedy,
+        ));
     }
     if one.flow.producers == 0 && one.produced > 0.0 {
         let at = one.table.place_of(&["producers"]);
-        return Err(at.fault(format!("flow `{name}` has a rate but no producers"), "give it at least 1"));
+        return Err(at.fault(
+            format!("flow `{name}` has a rate but no producers"),
+            "give it at least 1",
+        ));
     }
     Ok(())
 }
 
 /// A message that was got outside syncpoint is gone, and cannot be tried again.
-fn check_failures(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
+fn check_failures(sharing: &[&Placed], plan: &Plan) -> Result<(), Diagnostic> {
     let may_fail = |one: &&&Placed| {
-        plan.flows.iter().position(|flow| flow.name == one.flow.name).is_some_and(|flow| plan.may_fail(flow))
+        plan.flows
+            .iter()
+            .position(|flow| flow.name == one.flow.name)
+            .is_some_and(|flow| plan.may_fail(flow))
     };
-    let Some(careless) = sharing.iter().find(|one| one.flow.syncpoint == Some(false)) else { return Ok(()) };
+    let Some(careless) = sharing.iter().find(|one| one.flow.syncpoint == Some(false)) else {
+        return Ok(());
+    };
     sharing.iter().find(may_fail).map_or(Ok(()), |failing| {
         let problem = format!(
             "messages of flow `{}` can fail, but {} is got outside syncpoint",
             failing.flow.name, careless.queue_name
         );
-        Err(careless
-            .table
-            .place_of(&["syncpoint"])
-            .fault(problem, "remove syncpoint = false, so that they can be returned"))
+        Err(careless.table.place_of(&["syncpoint"]).fault(
+            problem,
+            "remove syncpoint = false, so that they can be returned",
+        ))
     })
 }
 
 /// A flow fed only through `next` may meet 2048 while it runs: that is a trap worth studying.
-fn check_persistence(one: &Placed, index: usize, plan: &Plan) -> Result<(), Fault> {
+fn check_persistence(one: &Placed, index: usize, plan: &Plan) -> Result<(), Diagnostic> {
     let flow = one.flow;
     let only_fed = || {
         one.produced == 0.0
@@ -123,33 +170,50 @@ fn check_persistence(one: &Placed, index: usize, plan: &Plan) -> Result<(), Faul
     ))
 }
 
-fn check_length(one: &Placed, plan: &Plan) -> Result<(), Fault> {
+fn check_length(one: &Placed, plan: &Plan) -> Result<(), Diagnostic> {
     let longest = one.flow.size.largest();
     let (obstacle, remedy) = if longest > one.queue.maxmsgl {
-        (format!("the MAXMSGL of {} is {}", one.queue_name, one.queue.maxmsgl), "raise the queue's maxmsgl")
+        (
+            format!("the MAXMSGL of {} is {}", one.queue_name, one.queue.maxmsgl),
+            "raise the queue's maxmsgl",
+        )
     } else if longest > MAX_IN_FACILITY_BYTES && one.structure.offloads_to().is_none() {
-        (format!("structure {} stops at 63 KiB", one.structure_name), "raise the structure's cflevel to 4 or 5")
+        (
+            format!("structure {} stops at 63 KiB", one.structure_name),
+            "raise the structure's cflevel to 4 or 5",
+        )
     } else {
         return Ok(());
     };
-    let problem =
-        format!("flow `{}` has messages of {longest} bytes, but in layout `{}` {obstacle}", one.flow.name, plan.name);
-    Err(one.table.place_of(&["size"]).fault(problem, format!("{remedy}, or make the messages smaller")))
+    let problem = format!(
+        "flow `{}` has messages of {longest} bytes, but in layout `{}` {obstacle}",
+        one.flow.name, plan.name
+    );
+    Err(one
+        .table
+        .place_of(&["size"])
+        .fault(problem, format!("{remedy}, or make the messages smaller")))
 }
 
-fn check_unit(one: &Placed, plan: &Plan) -> Result<(), Fault> {
+fn check_unit(one: &Placed, plan: &Plan) -> Result<(), Diagnostic> {
     let calls = u64::from(one.flow.batch) * if one.flow.next.is_some() { 2 } else { 1 };
     let most = plan.layout.qmgr.maxumsgs;
     if calls <= u64::from(most) {
         return Ok(());
     }
     Err(one.table.place_of(&["batch", "next"]).fault(
-        format!("flow `{}` needs {calls} puts and gets in one unit of work, but MAXUMSGS is {most}", one.flow.name),
-        format!("use a smaller batch, or raise qmgr.maxumsgs in layout `{}`", plan.name),
+        format!(
+            "flow `{}` needs {calls} puts and gets in one unit of work, but MAXUMSGS is {most}",
+            one.flow.name
+        ),
+        format!(
+            "use a smaller batch, or raise qmgr.maxumsgs in layout `{}`",
+            plan.name
+        ),
     ))
 }
 
-fn check_inhibits(one: &Placed, plan: &Plan) -> Result<(), Fault> {
+fn check_inhibits(one: &Placed, plan: &Plan) -> Result<(), Diagnostic> {
     let alias = plan.layout.aliases.get(&one.flow.queue);
     let puts = one.queue.put && alias.is_none_or(|alias| alias.put);
     let gets = one.queue.get && alias.is_none_or(|alias| alias.get);
@@ -168,24 +232,44 @@ fn check_inhibits(one: &Placed, plan: &Plan) -> Result<(), Fault> {
     ))
 }
 
-fn check_batches(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
+fn check_batches(sharing: &[&Placed], plan: &Plan) -> Result<(), Diagnostic> {
     let first = sharing[0];
-    let Some(other) = sharing.iter().find(|other| other.flow.batch != first.flow.batch) else { return Ok(()) };
-    let stated = if other.table.get("batch").is_some() { other } else { &first };
+    let Some(other) = sharing
+        .iter()
+        .find(|other| other.flow.batch != first.flow.batch)
+    else {
+        return Ok(());
+    };
+    let stated = if other.table.get("batch").is_some() {
+        other
+    } else {
+        &first
+    };
     Err(stated.table.place_of(&["batch"]).fault(
         format!(
             "in layout `{}`, flows `{}` and `{}` share {} but have batches of {} and {}",
-            plan.name, first.flow.name, other.flow.name, first.queue_name, first.flow.batch, other.flow.batch
+            plan.name,
+            first.flow.name,
+            other.flow.name,
+            first.queue_name,
+            first.flow.batch,
+            other.flow.batch
         ),
         "give them the same `batch`, since a queue's servers take any of its messages",
     ))
 }
 
 fn deepest<'a>(sharing: &[&'a Placed<'a>]) -> &'a Placed<'a> {
-    sharing.iter().fold(sharing[0], |deepest, one| if one.flow.backlog > deepest.flow.backlog { one } else { deepest })
+    sharing.iter().fold(sharing[0], |deepest, one| {
+        if one.flow.backlog > deepest.flow.backlog {
+            one
+        } else {
+            deepest
+        }
+    })
 }
 
-fn check_depth(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
+fn check_depth(sharing: &[&Placed], plan: &Plan) -> Result<(), Diagnostic> {
     let backlog: u64 = sharing.iter().map(|one| one.flow.backlog).sum();
     // History passes through the queue while the backlog is on it.
     let needed = backlog + u64::from(sharing.iter().any(|one| one.flow.history > 0));
@@ -202,17 +286,25 @@ fn check_depth(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
     ))
 }
 
-fn check_room(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
+fn check_room(sharing: &[&Placed], plan: &Plan) -> Result<(), Diagnostic> {
     let backlog = sharing.iter().map(|one| one.flow.backlog).sum::<u64>() as f64;
     if backlog == 0.0 {
         return Ok(());
     }
     let shares = |one: &&Placed| {
         let weight = one.flow.backlog as f64 / backlog;
-        one.flow.size.0.iter().map(|&(length, share)| (length, share * weight)).collect::<Vec<_>>()
+        one.flow
+            .size
+            .0
+            .iter()
+            .map(|&(length, share)| (length, share * weight))
+            .collect::<Vec<_>>()
     };
     let one = deepest(sharing);
-    let held = capacity(one.structure, &sharing.iter().flat_map(shares).collect::<Vec<_>>());
+    let held = capacity(
+        one.structure,
+        &sharing.iter().flat_map(shares).collect::<Vec<_>>(),
+    );
     if backlog <= held {
         return Ok(());
     }
@@ -226,16 +318,27 @@ fn check_room(sharing: &[&Placed], plan: &Plan) -> Result<(), Fault> {
 }
 
 /// The admin structure is allocated first and the rest in order of name, each in the first facility of its list that has room.
-fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result<(), Fault> {
+fn check_facilities(plan: &Plan, layout_table: &Node, places: &Places) -> Result<(), Diagnostic> {
     let facilities = &plan.layout.facilities;
-    let mut free: BTreeMap<_, _> =
-        facilities.iter().map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX))).collect();
+    let mut free: BTreeMap<_, _> = facilities
+        .iter()
+        .map(|(name, facility)| (name, facility.memory.unwrap_or(u64::MAX)))
+        .collect();
     let mut allocate = |preflist: &[FacilityName], size: u64| {
         let unlisted = facilities.keys().filter(|_| preflist.is_empty());
-        let home = preflist.iter().chain(unlisted).find(|facility| free.get(facility) >= Some(&size));
-        home.and_then(|facility| free.get_mut(facility)).map(|room| *room -= size).is_some()
+        let home = preflist
+            .iter()
+            .chain(unlisted)
+            .find(|facility| free.get(facility) >= Some(&size));
+        home.and_then(|facility| free.get_mut(facility))
+            .map(|room| *room -= size)
+            .is_some()
     };
-    let admin = plan.layout.admin.size.unwrap_or(admin_bytes(plan.group.members.len()));
+    let admin = plan
+        .layout
+        .admin
+        .size
+        .unwrap_or(admin_bytes(plan.group.members.len()));
     allocate(&plan.layout.admin.preflist, admin);
     for (name, structure) in &plan.layout.structures {
         let size = structure.starting_size();

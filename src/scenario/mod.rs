@@ -22,7 +22,7 @@ use plan::Plan;
 
 use crate::formats::{
     definitions::Definitions,
-    fault::{InputError, Origin},
+    diagnostic::{InputError, Origin},
     file,
     finding::Code,
     tree::MAX_FILE_BYTES,
@@ -31,18 +31,36 @@ use crate::formats::{
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../structures/default.toml")),
     ("bridge", include_str!("../../structures/bridge.toml")),
-    ("deep-backlog", include_str!("../../structures/deep-backlog.toml")),
+    (
+        "deep-backlog",
+        include_str!("../../structures/deep-backlog.toml"),
+    ),
     ("chain", include_str!("../../structures/chain.toml")),
-    ("shared-reply", include_str!("../../structures/shared-reply.toml")),
+    (
+        "shared-reply",
+        include_str!("../../structures/shared-reply.toml"),
+    ),
     ("bank", include_str!("../../structures/bank.toml")),
     ("day", include_str!("../../structures/day.toml")),
-    ("recovery-time", include_str!("../../structures/recovery-time.toml")),
+    (
+        "recovery-time",
+        include_str!("../../structures/recovery-time.toml"),
+    ),
     ("stalls", include_str!("../../structures/stalls.toml")),
-    ("call-times", include_str!("../../structures/call-times.toml")),
-    ("time-to-full", include_str!("../../structures/time-to-full.toml")),
+    (
+        "call-times",
+        include_str!("../../structures/call-times.toml"),
+    ),
+    (
+        "time-to-full",
+        include_str!("../../structures/time-to-full.toml"),
+    ),
     ("workers", include_str!("../../structures/workers.toml")),
     ("pipeline", include_str!("../../structures/pipeline.toml")),
-    ("encryption", include_str!("../../structures/encryption.toml")),
+    (
+        "encryption",
+        include_str!("../../structures/encryption.toml"),
+    ),
 ];
 
 /// A checked scenario: one load and one list of events, on each of several layouts.
@@ -95,7 +113,8 @@ impl Scenario {
     pub fn from_file(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Self, InputError> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        let bytes = file::read(path, MAX_FILE_BYTES).map_err(|error| error.if_missing(|| not_found(&name)))?;
+        let bytes = file::read(path, MAX_FILE_BYTES)
+            .map_err(|error| error.if_missing(|| not_found(&name)))?;
         Document::parse(&name, path.parent().unwrap_or(path), &bytes)?.read(overrides)
     }
 
@@ -104,7 +123,10 @@ impl Scenario {
     /// # Errors
     /// If there is none of that name, or an override is wrong.
     pub fn built_in(name: &str, overrides: &[&str]) -> Result<Self, InputError> {
-        let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| not_found(name))?;
+        let (_, text) = BUILT_IN
+            .iter()
+            .find(|(known, _)| *known == name)
+            .ok_or_else(|| not_found(name))?;
         Self::from_text(name, text, overrides)
     }
 
@@ -133,7 +155,11 @@ impl Scenario {
 
     /// How often that layout is backed up. `None` for never, or if there is no such layout.
     pub fn backup_every(&self, layout: &str) -> Option<Duration> {
-        self.plans.iter().find(|plan| plan.name == layout)?.run.backup_every
+        self.plans
+            .iter()
+            .find(|plan| plan.name == layout)?
+            .run
+            .backup_every
     }
 
     /// The checksums of its file and of those that it names, and its overrides.
@@ -154,18 +180,33 @@ impl Scenario {
     /// The same scenario under further overrides.
     pub(crate) fn overridden(&self, more: &[String]) -> Result<Self, InputError> {
         let (document, overrides) = &self.source;
-        document.read(&overrides.iter().chain(more).map(String::as_str).collect::<Vec<_>>())
+        document.read(
+            &overrides
+                .iter()
+                .chain(more)
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// `None` if it has no overrides, or cannot be read without them.
     pub(crate) fn without_overrides(&self) -> Option<Self> {
         let (document, overrides) = &self.source;
-        if overrides.is_empty() { None } else { document.read(&[]).ok() }
+        if overrides.is_empty() {
+            None
+        } else {
+            document.read(&[]).ok()
+        }
     }
 
     /// The same scenario with other plans, which the caller has checked. There must be at least one.
     pub(crate) fn with_plans(&self, plans: Vec<Plan>) -> Self {
-        Self { name: self.name.clone(), plans, provenance: Vec::new(), source: self.source.clone() }
+        Self {
+            name: self.name.clone(),
+            plans,
+            provenance: Vec::new(),
+            source: self.source.clone(),
+        }
     }
 
     pub(crate) fn provenance(&self) -> &[Provenance] {
@@ -177,11 +218,15 @@ impl Scenario {
         const MOST: usize = 5;
         let mut caveats = Vec::new();
         for Provenance { definitions, .. } in &self.provenance {
-            let findings = definitions.findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name());
-            let said = findings.map(|finding| format!("{}:{}: {}.", finding.file, finding.line, finding.message));
-            let unsized_ones = definitions
-                .without_policy()
-                .map(|name| format!("Structure {name} is not in the policy, so it was given 1 GiB."));
+            let findings = definitions
+                .findings
+                .iter()
+                .filter(|finding| finding.code != Code::UnusedStructure.name());
+            let said = findings
+                .map(|finding| format!("{}:{}: {}.", finding.file, finding.line, finding.message));
+            let unsized_ones = definitions.without_policy().map(|name| {
+                format!("Structure {name} is not in the policy, so it was given 1 GiB.")
+            });
             for caveat in unsized_ones.chain(said) {
                 if caveats.len() <= MOST && !caveats.contains(&caveat) {
                     caveats.push(caveat);

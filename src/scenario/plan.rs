@@ -44,7 +44,12 @@ pub(crate) struct Plan {
 impl Plan {
     /// The group alone, for a moment.
     pub fn without_load(&self) -> Self {
-        let mut plan = Self { flows: Vec::new(), events: Vec::new(), worst: None, ..self.clone() };
+        let mut plan = Self {
+            flows: Vec::new(),
+            events: Vec::new(),
+            worst: None,
+            ..self.clone()
+        };
         plan.group.other_log.fill(Curve::constant(0.0));
         plan.run.duration = Duration::from_millis(1);
         plan.run.samples = Some(Vec::new());
@@ -56,7 +61,11 @@ impl Plan {
     /// time.
     pub fn for_space_alone(&self) -> Self {
         let mut plan = self.clone();
-        if plan.events.iter().all(|event| matches!(event.action, Action::Set { .. })) {
+        if plan
+            .events
+            .iter()
+            .all(|event| matches!(event.action, Action::Set { .. }))
+        {
             plan.run.backup_every = None;
         }
         plan
@@ -79,7 +88,10 @@ impl Plan {
 
     /// With as many samples as before.
     pub fn set_duration(&mut self, duration: Duration) {
-        self.run.sample_every = self.run.sample_every.mul_f64(duration.div_duration_f64(self.run.duration));
+        self.run.sample_every = self
+            .run
+            .sample_every
+            .mul_f64(duration.div_duration_f64(self.run.duration));
         self.run.duration = duration;
     }
 
@@ -88,7 +100,9 @@ impl Plan {
             flow.rate = flow.rate.map(|rate| rate * factor);
         }
         for event in &mut self.events {
-            let Action::Set { changes, .. } = &mut event.action else { continue };
+            let Action::Set { changes, .. } = &mut event.action else {
+                continue;
+            };
             for change in changes {
                 if let Change::Rate { rate, .. } = change {
                     *rate *= factor;
@@ -107,7 +121,9 @@ impl Plan {
                         event.action = Action::Fail(Target::Structure(name.clone()));
                     }
                 }
-                Some(Written::Backup(pattern)) => event.action = Action::Backup(recoverable(&self.layout, pattern)),
+                Some(Written::Backup(pattern)) => {
+                    event.action = Action::Backup(recoverable(&self.layout, pattern))
+                }
                 None => {}
             }
         }
@@ -117,11 +133,22 @@ impl Plan {
     pub(super) fn derive_history(&mut self) {
         let run = &mut self.run;
         // With backups at that interval, the last one cannot be older.
-        let oldest = run.backup_every.map_or(Duration::MAX, |every| every.max(run.exclint));
+        let oldest = run
+            .backup_every
+            .map_or(Duration::MAX, |every| every.max(run.exclint));
         run.since_backup = run.since_backup_stated.min(oldest);
-        let rates = with_inflow(&self.flows, self.flows.iter().map(|flow| flow.rate.at(Duration::ZERO)).collect());
+        let rates = with_inflow(
+            &self.flows,
+            self.flows
+                .iter()
+                .map(|flow| flow.rate.at(Duration::ZERO))
+                .collect(),
+        );
         for (flow, rate) in self.flows.iter_mut().zip(rates) {
-            let recoverable = self.layout.structure_of(&flow.queue).is_some_and(|(_, structure)| structure.recover);
+            let recoverable = self
+                .layout
+                .structure_of(&flow.queue)
+                .is_some_and(|(_, structure)| structure.recover);
             if !flow.states_history && (recoverable || !flow.persistent) {
                 flow.history = (rate * run.since_backup.as_secs_f64()).round() as u64;
             }
@@ -143,19 +170,26 @@ impl Plan {
     /// When each scheduled backup starts. One that is due as the run ends is taken only if "worst" has no other.
     pub fn backup_times(&self) -> Vec<Duration> {
         let run = &self.run;
-        let Some(every) = run.backup_every else { return Vec::new() };
+        let Some(every) = run.backup_every else {
+            return Vec::new();
+        };
         // A recovery never reads back further than one interval and EXCLINT.
         let first = every.min((every + run.exclint).saturating_sub(run.since_backup));
         if first == run.duration && self.asks_for_worst() {
             return vec![first];
         }
-        std::iter::successors(Some(first), |at| at.checked_add(every)).take_while(|&at| at < run.duration).collect()
+        std::iter::successors(Some(first), |at| at.checked_add(every))
+            .take_while(|&at| at < run.duration)
+            .collect()
     }
 
     pub fn sample_times(&self) -> Vec<Duration> {
         let run = &self.run;
-        let regular = std::iter::successors(Some(run.sample_every), |&at| Some(at + run.sample_every));
-        let regular = regular.take_while(|&at| at < run.duration).chain([run.duration]);
+        let regular =
+            std::iter::successors(Some(run.sample_every), |&at| Some(at + run.sample_every));
+        let regular = regular
+            .take_while(|&at| at < run.duration)
+            .chain([run.duration]);
         run.samples.clone().unwrap_or_else(|| regular.collect())
     }
 
@@ -182,7 +216,9 @@ impl Plan {
 
     /// The flow's queue, after any alias.
     pub fn queue_of<'a>(&'a self, flow: &'a Flow) -> &'a QueueName {
-        self.layout.resolve(&flow.queue).map_or(&flow.queue, |(base, _)| base)
+        self.layout
+            .resolve(&flow.queue)
+            .map_or(&flow.queue, |(base, _)| base)
     }
 
     /// A flow, then each step after it.
@@ -192,11 +228,13 @@ impl Plan {
 
     /// Whether a server may ever fail one of the flow's messages.
     pub fn may_fail(&self, flow: usize) -> bool {
-        let sets_it = |event: &Event| match &event.action {
+        let sets_it = |event: &Event| {
+            match &event.action {
             Action::Set { changes, .. } => changes
                 .iter()
                 .any(|change| matches!(*change, Change::Fails { flow: own, share } if own == flow && share > 0.0)),
             _ => false,
+        }
         };
         self.flows[flow].fails + self.flows[flow].poison > 0.0 || self.events.iter().any(sets_it)
     }
@@ -204,7 +242,10 @@ impl Plan {
     /// The member of the application with this number. Applications take the working members in turn.
     pub fn home_of(&self, application: usize) -> usize {
         let turn = application % self.working_members();
-        let kept = self.run.backup_member.filter(|_| self.group.members.len() > 1);
+        let kept = self
+            .run
+            .backup_member
+            .filter(|_| self.group.members.len() > 1);
         turn + usize::from(kept.is_some_and(|kept| turn >= kept))
     }
 }
@@ -359,7 +400,10 @@ impl SizeMix {
     }
 
     pub fn mean(&self) -> f64 {
-        self.0.iter().map(|&(length, share)| f64::from(length) * share).sum()
+        self.0
+            .iter()
+            .map(|&(length, share)| f64::from(length) * share)
+            .sum()
     }
 
     pub fn largest(&self) -> u32 {
@@ -384,7 +428,10 @@ pub(crate) enum Written {
 
 /// The recoverable structures that match.
 pub(super) fn recoverable(layout: &Layout, pattern: &str) -> Vec<StructureName> {
-    let chosen = layout.structures.iter().filter(|(name, one)| one.recover && matches_generic(pattern, name));
+    let chosen = layout
+        .structures
+        .iter()
+        .filter(|(name, one)| one.recover && matches_generic(pattern, name));
     chosen.map(|(name, _)| name.clone()).collect()
 }
 

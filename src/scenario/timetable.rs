@@ -27,10 +27,14 @@ impl Timetable<f64> {
     }
 
     pub fn of_failures(plan: &Plan, of: usize) -> Self {
-        Self::new(plan, &Curve::constant(plan.flows[of].fails), |change| match change {
-            Change::Fails { flow, share } if flow == of => Some(share),
-            _ => None,
-        })
+        Self::new(
+            plan,
+            &Curve::constant(plan.flows[of].fails),
+            |change| match change {
+                Change::Fails { flow, share } if flow == of => Some(share),
+                _ => None,
+            },
+        )
     }
 
     pub fn of_other_log(plan: &Plan, member: usize) -> Self {
@@ -44,9 +48,15 @@ impl Timetable<f64> {
 
     /// What a rate comes to between two times.
     pub fn between(&self, from: Duration, until: Duration) -> f64 {
-        let overlapping = self.onwards_from(from).iter().take_while(|stretch| stretch.from < until);
+        let overlapping = self
+            .onwards_from(from)
+            .iter()
+            .take_while(|stretch| stretch.from < until);
         let amount = |stretch: &Stretch<f64>| {
-            let overlap = stretch.until.min(until).saturating_sub(stretch.from.max(from));
+            let overlap = stretch
+                .until
+                .min(until)
+                .saturating_sub(stretch.from.max(from));
             stretch.value * overlap.as_secs_f64()
         };
         overlapping.map(amount).sum()
@@ -62,9 +72,17 @@ impl Timetable<u32> {
     }
 
     /// When the server with this number, counting from 0, is running between two times.
-    pub fn shifts_of(&self, server: u32, from: Duration, until: Duration) -> Vec<(Duration, Duration)> {
+    pub fn shifts_of(
+        &self,
+        server: u32,
+        from: Duration,
+        until: Duration,
+    ) -> Vec<(Duration, Duration)> {
         let mut shifts: Vec<(Duration, Duration)> = Vec::new();
-        let overlapping = self.onwards_from(from).iter().take_while(|stretch| stretch.from < until);
+        let overlapping = self
+            .onwards_from(from)
+            .iter()
+            .take_while(|stretch| stretch.from < until);
         for stretch in overlapping.filter(|stretch| stretch.value > server) {
             let end = stretch.until.min(until);
             match shifts.last_mut() {
@@ -82,15 +100,27 @@ impl<T: Copy + Default + PartialOrd> Timetable<T> {
         let end = plan.run.duration;
         let mut changes = Vec::new();
         for event in &plan.events {
-            let Action::Set { changes: asked, lasting } = &event.action else { continue };
-            let Some(from) = plan.time_of(event.at).filter(|&from| from < end) else { continue };
+            let Action::Set {
+                changes: asked,
+                lasting,
+            } = &event.action
+            else {
+                continue;
+            };
+            let Some(from) = plan.time_of(event.at).filter(|&from| from < end) else {
+                continue;
+            };
             let until = lasting.map_or(end, |lasting| from.saturating_add(lasting).min(end));
             let values = asked.iter().filter_map(|&change| pick(change));
             changes.extend(values.map(|value| Stretch { from, until, value }));
         }
         changes.sort_by_key(|change| change.from);
         let mut edges: Vec<_> = curve.steps(end).chain([end]).collect();
-        edges.extend(changes.iter().flat_map(|change| [change.from, change.until]));
+        edges.extend(
+            changes
+                .iter()
+                .flat_map(|change| [change.from, change.until]),
+        );
         edges.sort();
         edges.dedup();
 
@@ -98,9 +128,13 @@ impl<T: Copy + Default + PartialOrd> Timetable<T> {
         let mut begun = Vec::new();
         let mut stretches: Vec<Stretch<T>> = Vec::new();
         for (&from, &until) in edges.iter().zip(&edges[1..]) {
-            begun.extend(std::iter::from_fn(|| to_begin.next_if(|change| change.from <= from)));
+            begun.extend(std::iter::from_fn(|| {
+                to_begin.next_if(|change| change.from <= from)
+            }));
             while begun.pop_if(|change| change.until <= from).is_some() {}
-            let value = begun.last().map_or_else(|| curve.at(from), |change| change.value);
+            let value = begun
+                .last()
+                .map_or_else(|| curve.at(from), |change| change.value);
             match stretches.last_mut() {
                 Some(last) if last.value == value => last.until = until,
                 _ => stretches.push(Stretch { from, until, value }),
@@ -125,7 +159,13 @@ impl<T: Copy + Default + PartialOrd> Timetable<T> {
     }
 
     pub fn most(&self) -> T {
-        self.0.iter().fold(T::default(), |most, stretch| if stretch.value > most { stretch.value } else { most })
+        self.0.iter().fold(T::default(), |most, stretch| {
+            if stretch.value > most {
+                stretch.value
+            } else {
+                most
+            }
+        })
     }
 }
 
@@ -149,18 +189,30 @@ mod tests {
     #[test]
     fn a_curve_repeats_and_gives_way_to_an_event() {
         let rates = Timetable::of_rate(&plan(), 0);
-        let by_second: Vec<_> = (0..10).map(|second| rates.at(Duration::from_secs(second))).collect();
-        assert_eq!(by_second, [1.0, 1.0, 1.0, 10.0, 4.0, 10.0, 1.0, 1.0, 1.0, 10.0]);
+        let by_second: Vec<_> = (0..10)
+            .map(|second| rates.at(Duration::from_secs(second)))
+            .collect();
+        assert_eq!(
+            by_second,
+            [1.0, 1.0, 1.0, 10.0, 4.0, 10.0, 1.0, 1.0, 1.0, 10.0]
+        );
         assert_eq!(rates.total(), 40.0);
-        assert_eq!(rates.between(Duration::from_millis(2500), Duration::from_millis(4500)), 12.5);
+        assert_eq!(
+            rates.between(Duration::from_millis(2500), Duration::from_millis(4500)),
+            12.5
+        );
     }
 
     #[test]
     fn a_server_works_the_shifts_in_which_it_is_needed() {
         let servers = Timetable::of_servers(&plan(), 0);
         let shifts = |server, from| {
-            let shifts = servers.shifts_of(server, Duration::from_secs(from), Duration::from_secs(9));
-            shifts.into_iter().map(|(from, until)| (from.as_secs(), until.as_secs())).collect::<Vec<_>>()
+            let shifts =
+                servers.shifts_of(server, Duration::from_secs(from), Duration::from_secs(9));
+            shifts
+                .into_iter()
+                .map(|(from, until)| (from.as_secs(), until.as_secs()))
+                .collect::<Vec<_>>()
         };
         assert_eq!(shifts(0, 0), [(0, 9)]);
         assert_eq!(shifts(1, 1), [(1, 2), (4, 5), (8, 9)]);

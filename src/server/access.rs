@@ -36,7 +36,10 @@ impl User {
     pub fn may(&self, right: Right) -> bool {
         matches!(
             (self.role, right),
-            (Role::Admin, _) | (_, Right::Enter) | (Role::ReadOnly, Right::Watch) | (Role::Messaging, Right::Messages)
+            (Role::Admin, _)
+                | (_, Right::Enter)
+                | (Role::ReadOnly, Right::Watch)
+                | (Role::Messaging, Right::Messages)
         )
     }
 }
@@ -57,21 +60,33 @@ pub(super) struct Gate {
 impl Gate {
     pub fn new(users: Option<Users>) -> Self {
         let hashing = Arc::new(Semaphore::new(1));
-        Self { users: users.map(Arc::new), hashing, verified: Mutex::default(), tokens: Mutex::default() }
+        Self {
+            users: users.map(Arc::new),
+            hashing,
+            verified: Mutex::default(),
+            tokens: Mutex::default(),
+        }
     }
 
     /// Who a client with no credentials is.
     pub fn anyone(&self) -> Option<User> {
-        self.users.is_none().then(|| User { name: "anonymous".into(), role: Role::Admin })
+        self.users.is_none().then(|| User {
+            name: "anonymous".into(),
+            role: Role::Admin,
+        })
     }
 
     pub async fn by_password(&self, name: &str, password: &str) -> Option<User> {
-        let Some(users) = &self.users else { return self.anyone() };
+        let Some(users) = &self.users else {
+            return self.anyone();
+        };
         let offered = digest_of(password);
         let is_known = || self.verified.lock().get(name) == Some(&offered);
         if !is_known() {
             let turn = Arc::clone(&self.hashing).acquire_owned().await.ok()?;
-            let (users, own_name, password) = (Arc::clone(users), name.to_owned(), password.to_owned());
+            let users = Arc::clone(users);
+            let own_name = name.to_owned();
+            let password = password.to_owned();
             let verify = move || {
                 let _turn = turn;
                 users.verify(&own_name, &password)
@@ -81,21 +96,33 @@ impl Gate {
             }
             self.verified.lock().insert(name.to_owned(), offered);
         }
-        Some(User { name: name.into(), role: users.role_of(name)? })
+        Some(User {
+            name: name.into(),
+            role: users.role_of(name)?,
+        })
     }
 
     pub fn by_token(&self, token: &str) -> Option<User> {
         let found = self.tokens.lock().get(&digest_of(token)).cloned();
-        found.filter(|(_, issued)| issued.elapsed() < TOKEN_LIFETIME).map(|(user, _)| user)
+        found
+            .filter(|(_, issued)| issued.elapsed() < TOKEN_LIFETIME)
+            .map(|(user, _)| user)
     }
 
     pub fn issue_token(&self, user: User) -> Result<String, getrandom::Error> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret)?;
-        let (token, mut tokens) = (hex::encode(secret), self.tokens.lock());
-        let own = || tokens.values().filter(|(holder, _)| *holder == user).map(|&(_, issued)| issued);
+        let token = hex::encode(secret);
+        let mut tokens = self.tokens.lock();
+        let own = || {
+            tokens
+                .values()
+                .filter(|(holder, _)| *holder == user)
+                .map(|&(_, issued)| issued)
+        };
         let evicted = own().min().filter(|_| own().count() >= MAX_TOKENS_PER_USER);
-        tokens.retain(|_, (_, issued)| issued.elapsed() < TOKEN_LIFETIME && Some(*issued) != evicted);
+        tokens
+            .retain(|_, (_, issued)| issued.elapsed() < TOKEN_LIFETIME && Some(*issued) != evicted);
         tokens.insert(digest_of(&token), (user, Instant::now()));
         Ok(token)
     }

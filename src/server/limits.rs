@@ -40,8 +40,16 @@ impl Limits {
     /// Leaves a third of the process's files to the logs, so that a crowd of clients cannot fail a member.
     pub fn fit_open_files(&mut self) {
         let hard = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: hard, maximum: hard });
-        let files = getrlimit(Resource::Nofile).current.unwrap_or(u32::MAX.into());
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: hard,
+                maximum: hard,
+            },
+        );
+        let files = getrlimit(Resource::Nofile)
+            .current
+            .unwrap_or(u32::MAX.into());
         self.connections = self.connections.min(files as usize / 3);
     }
 }
@@ -66,20 +74,31 @@ pub(super) struct OverBudget(usize);
 
 impl Budget {
     pub fn under(limits: &Limits) -> Self {
-        Self { used: Arc::default(), limit: (4 * limits.message_bytes).max(256 << 20) }
+        Self {
+            used: Arc::default(),
+            limit: (4 * limits.message_bytes).max(256 << 20),
+        }
     }
 
     pub fn share(&self) -> Share {
-        Share { used: Arc::clone(&self.used), limit: self.limit, bytes: 0 }
+        Share {
+            used: Arc::clone(&self.used),
+            limit: self.limit,
+            bytes: 0,
+        }
     }
 }
 
 impl Share {
     pub fn resize(&mut self, held: usize) -> Result<(), OverBudget> {
-        let (before, after) = (self.bytes, held.saturating_sub(FREE_BYTES));
+        let before = self.bytes;
+        let after = held.saturating_sub(FREE_BYTES);
         if before != after {
-            let change = |used: usize| Some(used - before + after).filter(|&total| total <= self.limit);
-            self.used.fetch_update(Relaxed, Relaxed, change).map_err(|_| OverBudget(self.limit))?;
+            let change =
+                |used: usize| Some(used - before + after).filter(|&total| total <= self.limit);
+            self.used
+                .fetch_update(Relaxed, Relaxed, change)
+                .map_err(|_| OverBudget(self.limit))?;
             self.bytes = after;
         }
         Ok(())
@@ -99,7 +118,8 @@ mod tests {
     #[test]
     fn small_bodies_pass_when_large_ones_have_taken_the_budget() {
         let budget = Budget::under(&Limits::default());
-        let (mut large, mut other) = (budget.share(), budget.share());
+        let mut large = budget.share();
+        let mut other = budget.share();
         large.resize(FREE_BYTES + (256 << 20)).unwrap();
         assert!(other.resize(FREE_BYTES).is_ok());
         assert!(other.resize(FREE_BYTES + 1).is_err());

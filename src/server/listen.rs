@@ -22,7 +22,7 @@ use tokio_rustls::{
 
 use super::{ServeError, limits::Limits};
 use crate::formats::{
-    fault::{InputError, Origin},
+    diagnostic::{InputError, Origin},
     file,
 };
 
@@ -51,23 +51,58 @@ impl Tls {
     ///
     /// # Errors
     /// If either cannot be read, or they do not belong together.
-    pub fn from_files(certificate: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, InputError> {
-        let (certificate, key) = (certificate.as_ref(), key.as_ref());
-        let fault =
-            |path: &Path, problem: &str, remedy| Origin::file(&path.display().to_string()).fault(problem, remedy);
-        let read = |path| file::read_text(path, file::open_text(path, file::Encoding::default())?.1, MAX_PEM_BYTES);
-        let chain = CertificateDer::pem_slice_iter(read(certificate)?.as_bytes()).collect::<Result<Vec<_>, _>>();
-        let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| {
-            fault(certificate, "this holds no certificate", "give a PEM file with BEGIN CERTIFICATE in it")
+    pub fn from_files(
+        certificate: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+    ) -> Result<Self, InputError> {
+        let certificate = certificate.as_ref();
+        let key = key.as_ref();
+        let fault = |path: &Path, problem: &str, remedy| {
+            Origin::file(&path.display().to_string()).fault(problem, remedy)
+        };
+        let read = |path| {
+            file::read_text(
+                path,
+                file::open_text(path, file::Encoding::default())?.1,
+                MAX_PEM_BYTES,
+            )
+        };
+        let chain = CertificateDer::pem_slice_iter(read(certificate)?.as_bytes())
+            .collect::<Result<Vec<_>, _>>();
+        let chain = chain
+            .ok()
+            .filter(|chain| !chain.is_empty())
+            .ok_or_else(|| {
+                fault(
+                    certificate,
+                    "this holds no certificate",
+                    "give a PEM file with BEGIN CERTIFICATE in it",
+                )
+            })?;
+        let secret = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes()).map_err(|_| {
+            fault(
+                key,
+                "this holds no private key",
+                "give a PEM file whose key has no passphrase",
+            )
         })?;
-        let secret = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
-            .map_err(|_| fault(key, "this holds no private key", "give a PEM file whose key has no passphrase"))?;
-        #[allow(deprecated, reason = "the other provider needs more than Rust to build")]
+        #[allow(
+            deprecated,
+            reason = "the other provider needs more than Rust to build"
+        )]
         let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
             .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
+            .and_then(|builder| {
+                builder
+                    .with_no_client_auth()
+                    .with_single_cert(chain, secret)
+            })
             .map_err(|error| {
-                fault(key, &format!("this key cannot be used: {error}"), "give the certificate's own key")
+                fault(
+                    key,
+                    &format!("this key cannot be used: {error}"),
+                    "give the certificate's own key",
+                )
             })?;
         Ok(Self(Arc::new(config)))
     }
@@ -81,10 +116,17 @@ pub(super) struct Port {
 impl Port {
     pub fn bind(address: SocketAddr) -> Result<Self, ServeError> {
         let bind = || {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            let socket = if address.is_ipv4() {
+                TcpSocket::new_v4()
+            } else {
+                TcpSocket::new_v6()
+            }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            Ok(Self { address: socket.local_addr()?, listener: socket.listen(BACKLOG)? })
+            Ok(Self {
+                address: socket.local_addr()?,
+                listener: socket.listen(BACKLOG)?,
+            })
         };
         bind().map_err(|error| ServeError::Bind(address, error))
     }
@@ -97,7 +139,8 @@ impl Port {
         tasks: &mut JoinSet<()>,
         converse: impl FnOnce(Socket, Result<(), Crowded>) -> F + Clone + Send + 'static,
     ) {
-        let [places, refusals] = [limits.connections, REFUSALS].map(|count| Arc::new(Semaphore::new(count)));
+        let [places, refusals] =
+            [limits.connections, REFUSALS].map(|count| Arc::new(Semaphore::new(count)));
         loop {
             while tasks.try_join_next().is_some() {}
             let stream = match self.listener.accept().await {
@@ -109,9 +152,17 @@ impl Port {
                 }
             };
             let place = Arc::clone(&places).try_acquire_owned();
-            let admission = if place.is_ok() { Ok(()) } else { Err(Crowded(limits.connections)) };
-            let Ok(place) = place.or_else(|_| Arc::clone(&refusals).try_acquire_owned()) else { continue };
-            let (limits, tls, converse) = (*limits, tls.cloned(), converse.clone());
+            let admission = if place.is_ok() {
+                Ok(())
+            } else {
+                Err(Crowded(limits.connections))
+            };
+            let Ok(place) = place.or_else(|_| Arc::clone(&refusals).try_acquire_owned()) else {
+                continue;
+            };
+            let limits = *limits;
+            let tls = tls.cloned();
+            let converse = converse.clone();
             tasks.spawn(async move {
                 match prepare(stream, &limits, tls).await {
                     Ok(socket) => converse(socket, admission).await,
@@ -126,12 +177,15 @@ impl Port {
 async fn prepare(stream: TcpStream, limits: &Limits, tls: Option<Tls>) -> io::Result<Socket> {
     stream.set_nodelay(true)?;
     // A waiting consumer is silent, so only this finds one whose machine has gone.
-    SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
+    SockRef::from(&stream)
+        .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(limits.idle));
     let stream = Box::pin(stream);
     Ok(match tls {
-        Some(Tls(config)) => Box::pin(timeout(limits.stall, TlsAcceptor::from(config).accept(stream)).await??),
+        Some(Tls(config)) => {
+            Box::pin(timeout(limits.stall, TlsAcceptor::from(config).accept(stream)).await??)
+        }
         None => stream,
     })
 }

@@ -11,7 +11,10 @@
 //! server.serve(group, async { /* until this ends */ }).await?;
 //! # Ok(()) }
 //! ```
-#![expect(clippy::disallowed_methods, reason = "a server runs only on the live platform")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "a server runs only on the live platform"
+)]
 
 mod access;
 mod alerts;
@@ -100,9 +103,25 @@ impl Server {
     ///
     /// # Errors
     /// As for [`Group::close`].
-    pub async fn serve(self, group: Group, stop: impl Future<Output = ()>) -> Result<(), StorageError> {
-        let Self { http, stomp, options: ServerOptions { users, tls, limits, backup_every, stale_after, webhook, .. } } =
-            self;
+    pub async fn serve(
+        self,
+        group: Group,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), StorageError> {
+        let Self {
+            http,
+            stomp,
+            options:
+                ServerOptions {
+                    users,
+                    tls,
+                    limits,
+                    backup_every,
+                    stale_after,
+                    webhook,
+                    ..
+                },
+        } = self;
         let site = Arc::new(Site {
             broker: Broker::new(&group),
             gate: Gate::new(users),
@@ -120,16 +139,24 @@ impl Server {
         if let Some(interval) = backup_every {
             chores.spawn(upkeep::back_up(site.group.clone(), interval));
         }
-        let stale_after =
-            stale_after.or(backup_every.map(|every| every.saturating_mul(2))).unwrap_or(alerts::STALE_WITHOUT_SCHEDULE);
+        let stale_after = stale_after
+            .or(backup_every.map(|every| every.saturating_mul(2)))
+            .unwrap_or(alerts::STALE_WITHOUT_SCHEDULE);
         chores.spawn(alerts::watch_backups(Arc::clone(&site), stale_after));
         chores.spawn(alerts::watch_disk(Arc::clone(&site)));
         if let Some(url) = webhook {
-            chores.spawn(alerts::call_webhook(Arc::clone(&site), site.group.inspector().later_events(), url));
+            chores.spawn(alerts::call_webhook(
+                Arc::clone(&site),
+                site.group.inspector().later_events(),
+                url,
+            ));
         }
 
-        let (mut requests, mut sessions) = (JoinSet::new(), JoinSet::new());
-        let (routes, for_http, for_stomp) = (http::routes(&site), Arc::clone(&site), Arc::clone(&site));
+        let mut requests = JoinSet::new();
+        let mut sessions = JoinSet::new();
+        let routes = http::routes(&site);
+        let for_http = Arc::clone(&site);
+        let for_stomp = Arc::clone(&site);
         let converse = move |socket, admission| http::converse(for_http, routes, socket, admission);
         let session = move |socket, admission| stomp::converse(for_stomp, socket, admission);
         tokio::select! {
@@ -144,7 +171,9 @@ impl Server {
         let outcome = site.group.close().await;
         site.member_ended.notify_waiters();
         site.closed.notify_waiters();
-        let drained = async { while requests.join_next().await.is_some() || sessions.join_next().await.is_some() {} };
+        let drained = async {
+            while requests.join_next().await.is_some() || sessions.join_next().await.is_some() {}
+        };
         let _ = tokio::time::timeout(DRAIN, drained).await;
         outcome
     }
@@ -152,7 +181,10 @@ impl Server {
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("http", &self.http.address).field("stomp", &self.stomp.address).finish()
+        f.debug_struct("Server")
+            .field("http", &self.http.address)
+            .field("stomp", &self.stomp.address)
+            .finish()
     }
 }
 

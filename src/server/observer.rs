@@ -36,22 +36,39 @@ pub(super) struct History {
 
 impl Observations {
     pub fn starting(now: Duration) -> Self {
-        Self { began: now, ..Self::default() }
+        Self {
+            began: now,
+            ..Self::default()
+        }
     }
 
     pub fn start_of(&self, member: &str) -> Duration {
         self.restarts.get(member).copied().unwrap_or(self.began)
     }
 
-    fn note(&mut self, Event { at, kind, subject, recovery, .. }: Event) {
-        ALERTS.iter().zip(&mut self.alerts).for_each(|(alert, count)| *count += u64::from(*alert == kind));
+    fn note(
+        &mut self,
+        Event {
+            at,
+            kind,
+            subject,
+            recovery,
+            ..
+        }: Event,
+    ) {
+        for (alert, count) in ALERTS.iter().zip(&mut self.alerts) {
+            *count += u64::from(*alert == kind);
+        }
         match (kind, recovery) {
             (EventKind::MemberStarted, _) => drop(self.restarts.insert(subject, at)),
-            (EventKind::StructureFailed, _) => self.structures.entry(subject).or_default().failures += 1,
+            (EventKind::StructureFailed, _) => {
+                self.structures.entry(subject).or_default().failures += 1
+            }
             (_, Some(recovery)) => {
                 for structure in &recovery.structures {
                     let history = self.structures.entry(structure.to_string()).or_default();
-                    (history.recoveries, history.last_recovery) = (history.recoveries + 1, Some(recovery.elapsed));
+                    (history.recoveries, history.last_recovery) =
+                        (history.recoveries + 1, Some(recovery.elapsed));
                 }
             }
             _ => {}
@@ -61,11 +78,17 @@ impl Observations {
 
 pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
     while let Some(event) = events.next().await {
-        if matches!(event.kind, EventKind::MemberFailed | EventKind::PowerLost | EventKind::Halted) {
+        if matches!(
+            event.kind,
+            EventKind::MemberFailed | EventKind::PowerLost | EventKind::Halted
+        ) {
             site.member_ended.notify_waiters();
         }
         // Nobody asked for these, so they are shown by default.
-        if matches!(event.kind, EventKind::DiskFull | EventKind::LogFailed | EventKind::Halted) {
+        if matches!(
+            event.kind,
+            EventKind::DiskFull | EventKind::LogFailed | EventKind::Halted
+        ) {
             tracing::error!("{event}");
         }
         site.observations.lock().note(event);
@@ -73,6 +96,12 @@ pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
 }
 
 pub(super) fn shown_event(event: &Event) -> Value {
-    let Event { at, kind, subject, text, .. } = event;
+    let Event {
+        at,
+        kind,
+        subject,
+        text,
+        ..
+    } = event;
     json!({"time": timestamp(*at), "kind": format!("{kind:?}"), "id": kind.message_id(), "subject": subject, "text": text, "alert": ALERTS.contains(kind)})
 }

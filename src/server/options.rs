@@ -55,28 +55,43 @@ impl ServerOptions {
 
     /// Admits only these users, on every surface. Any address but loopback needs them.
     pub fn users(self, users: Users) -> Self {
-        Self { users: Some(users), ..self }
+        Self {
+            users: Some(users),
+            ..self
+        }
     }
 
     /// Speaks TLS on both ports.
     pub fn tls(self, tls: Tls) -> Self {
-        Self { tls: Some(tls), ..self }
+        Self {
+            tls: Some(tls),
+            ..self
+        }
     }
 
     /// Backs up at this interval, and sooner when the logs have grown well past what is queued. The default is 30
     /// minutes. With `None` the logs only grow.
     pub fn backup_every(self, backup_every: Option<Duration>) -> Self {
-        Self { backup_every, ..self }
+        Self {
+            backup_every,
+            ..self
+        }
     }
 
     /// The age at which a backup draws an alert. The default is twice the interval, or an hour without one.
     pub fn backup_stale_after(self, age: Duration) -> Self {
-        Self { stale_after: Some(age), ..self }
+        Self {
+            stale_after: Some(age),
+            ..self
+        }
     }
 
     /// Posts each alert to this URL, as JSON.
     pub fn webhook(self, url: &str) -> Self {
-        Self { webhook: Some(url.to_owned()), ..self }
+        Self {
+            webhook: Some(url.to_owned()),
+            ..self
+        }
     }
 
     /// The longest body that a client may send, up to MQ's 100 MiB. The default is 16 MiB.
@@ -109,17 +124,28 @@ impl ServerOptions {
     /// # Errors
     /// If a port cannot be bound, an address needs users, or the webhook is no URL.
     pub async fn bind(mut self) -> Result<Server, ServeError> {
-        let exposed = [self.http, self.stomp].into_iter().find(|address| !address.ip().to_canonical().is_loopback());
+        let exposed = [self.http, self.stomp]
+            .into_iter()
+            .find(|address| !address.ip().to_canonical().is_loopback());
         if let Some(address) = exposed.filter(|_| self.users.is_none()) {
             return Err(ServeError::NeedsUsers(address));
         }
         let is_web = |url: Uri| {
-            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+            matches!(url.scheme_str(), Some("http" | "https"))
+                && url.host().is_some_and(|host| !host.is_empty())
         };
-        if self.webhook.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_web)) {
+        if self
+            .webhook
+            .as_ref()
+            .is_some_and(|url| !url.parse().is_ok_and(is_web))
+        {
             return Err(ServeError::Webhook);
         }
         self.limits.fit_open_files();
-        Ok(Server { http: Port::bind(self.http)?, stomp: Port::bind(self.stomp)?, options: self })
+        Ok(Server {
+            http: Port::bind(self.http)?,
+            stomp: Port::bind(self.stomp)?,
+            options: self,
+        })
     }
 }

@@ -27,13 +27,19 @@ pub(super) async fn back_up(group: Group, interval: Duration) {
         .into_iter()
         .filter_map(|structure| Some(structure.backup?.finished))
         .fold(group.now(), Duration::min);
-    let (mut inherited, mut written, mut last) = (inherited.await, 0, oldest);
+    let mut inherited = inherited.await;
+    let mut written = 0;
+    let mut last = oldest;
     loop {
         group.sleep(LOOK_EVERY.min(interval)).await;
         let growth = inherited + group.log_bytes_written() - written;
-        if group.now() - last >= interval || growth >= LEAST_GROWTH.max(2 * group.inspector().persistent_bytes()) {
+        if group.now() - last >= interval
+            || growth >= LEAST_GROWTH.max(2 * group.inspector().persistent_bytes())
+        {
             // A failure is published, and the next round tries again.
-            let _ = group.backup(BackupRequest::of("*").exclint(Duration::ZERO)).await;
+            let _ = group
+                .backup(BackupRequest::of("*").exclint(Duration::ZERO))
+                .await;
             (inherited, written, last) = (0, group.log_bytes_written(), group.now());
         }
     }

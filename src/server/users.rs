@@ -8,14 +8,17 @@ use argon2::{
 };
 
 use crate::formats::{
-    fault::{Fault, Faults, InputError},
+    diagnostic::{Diagnostic, Diagnostics, InputError},
     file,
     tree::{Fields, MAX_FILE_BYTES, Node},
 };
 
 const MAX_USERS: usize = 10_000;
-const ROLES: [(&str, Role); 3] =
-    [("admin", Role::Admin), ("read-only", Role::ReadOnly), ("messaging", Role::Messaging)];
+const ROLES: [(&str, Role); 3] = [
+    ("admin", Role::Admin),
+    ("read-only", Role::ReadOnly),
+    ("messaging", Role::Messaging),
+];
 
 /// What a user may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,13 +42,20 @@ impl FromStr for Role {
     type Err = RoleError;
 
     fn from_str(text: &str) -> Result<Self, RoleError> {
-        ROLES.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, role)| role).ok_or(RoleError)
+        ROLES
+            .iter()
+            .find(|(word, _)| word.eq_ignore_ascii_case(text))
+            .map(|&(_, role)| role)
+            .ok_or(RoleError)
     }
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        ROLES.iter().filter(|(_, role)| role == self).try_for_each(|(word, _)| f.write_str(word))
+        ROLES
+            .iter()
+            .filter(|(_, role)| role == self)
+            .try_for_each(|(word, _)| f.write_str(word))
     }
 }
 
@@ -60,7 +70,10 @@ impl Users {
     /// If it cannot be read, is wrong, or has no users.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, InputError> {
         let path = path.as_ref();
-        Self::parse(&path.display().to_string(), &file::read(path, MAX_FILE_BYTES)?)
+        Self::parse(
+            &path.display().to_string(),
+            &file::read(path, MAX_FILE_BYTES)?,
+        )
     }
 
     /// The lines of a users file for one user, with the password hashed by Argon2id.
@@ -78,27 +91,39 @@ impl Users {
             [("role", role.to_string()), ("password", hash.to_string())]
                 .map(|(key, text)| (key.to_owned(), text.into())),
         );
-        let entry =
-            toml::to_string(&BTreeMap::from([("users", BTreeMap::from([(name, user)]))])).map_err(io::Error::other)?;
+        let entry = toml::to_string(&BTreeMap::from([("users", BTreeMap::from([(name, user)]))]))
+            .map_err(io::Error::other)?;
         let entry = format!("\n{entry}");
-        Self::parse("the entry", entry.as_bytes()).map(|_| entry).map_err(io::Error::other)
+        Self::parse("the entry", entry.as_bytes())
+            .map(|_| entry)
+            .map_err(io::Error::other)
     }
 
     fn parse(name: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let (root, faults) = (Node::parse_document(name, bytes)?, Faults::default());
-        let entries =
-            Fields::new(Some(&root), &["users"], &faults).get("users", |users| users.named_entries(MAX_USERS));
+        let root = Node::parse_document(name, bytes)?;
+        let faults = Diagnostics::default();
+        let entries = Fields::new(Some(&root), &["users"], &faults)
+            .get("users", |users| users.named_entries(MAX_USERS));
         let users = entries.unwrap_or_default().iter().filter_map(|entry| {
             let fields = Fields::new(Some(entry), &["role", "password"], &faults);
             faults.attempt(|| check_entry(entry))?;
-            Some((entry.key.clone(), (fields.get("role", |role| role.word(&ROLES))?, fields.get("password", hash)?)))
+            Some((
+                entry.key.clone(),
+                (
+                    fields.get("role", |role| role.word(&ROLES))?,
+                    fields.get("password", hash)?,
+                ),
+            ))
         });
         let users: BTreeMap<_, _> = users.collect();
         faults.stop_if_any()?;
         if users.is_empty() {
             return Err(root
                 .at
-                .fault("there are no users", "add one with `plexq user NAME --role admin >> FILE`")
+                .fault(
+                    "there are no users",
+                    "add one with `plexq user NAME --role admin >> FILE`",
+                )
                 .into());
         }
         Ok(Self(users))
@@ -110,25 +135,44 @@ impl Users {
 
     /// Slow by design, and as slow for a name that is not there.
     pub(super) fn verify(&self, name: &str, password: &str) -> bool {
-        let (_, hash) = self.0.get(name).or(self.0.values().next()).expect("there is at least one user");
-        Argon2::default().verify_password(password.as_bytes(), hash).is_ok() && self.0.contains_key(name)
+        let (_, hash) = self
+            .0
+            .get(name)
+            .or(self.0.values().next())
+            .expect("there is at least one user");
+        Argon2::default()
+            .verify_password(password.as_bytes(), hash)
+            .is_ok()
+            && self.0.contains_key(name)
     }
 }
 
-fn check_entry(entry: &Node) -> Result<(), Fault> {
+fn check_entry(entry: &Node) -> Result<(), Diagnostic> {
     if entry.key.contains(':') {
-        return Err(entry.key_at.fault("a user's name cannot hold a colon", "HTTP's Basic scheme could not carry it"));
+        return Err(entry.key_at.fault(
+            "a user's name cannot hold a colon",
+            "HTTP's Basic scheme could not carry it",
+        ));
     }
-    match ["role", "password"].into_iter().find(|key| entry.get(key).is_none()) {
-        Some(key) => Err(entry.key_at.fault(format!("this user has no `{key}`"), "`plexq user` writes a whole entry")),
+    match ["role", "password"]
+        .into_iter()
+        .find(|key| entry.get(key).is_none())
+    {
+        Some(key) => Err(entry.key_at.fault(
+            format!("this user has no `{key}`"),
+            "`plexq user` writes a whole entry",
+        )),
         None => Ok(()),
     }
 }
 
-fn hash(password: &Node) -> Result<PasswordHash, Fault> {
+fn hash(password: &Node) -> Result<PasswordHash, Diagnostic> {
     let hash = PasswordHash::new(password.text()?).ok();
-    let hash = hash.filter(|hash| hash.algorithm.as_str().starts_with("argon2") && hash.hash.is_some());
-    hash.ok_or_else(|| password.bad("use an Argon2 hash and not the password itself; `plexq user` makes one"))
+    let hash =
+        hash.filter(|hash| hash.algorithm.as_str().starts_with("argon2") && hash.hash.is_some());
+    hash.ok_or_else(|| {
+        password.bad("use an Argon2 hash and not the password itself; `plexq user` makes one")
+    })
 }
 
 impl fmt::Debug for Users {
@@ -144,7 +188,11 @@ mod tests {
     #[test]
     fn an_entry_reads_back_whatever_the_name() {
         let name = "o'b \"x\".é";
-        let users = Users::parse("users", Users::entry(name, Role::ReadOnly, "pw").unwrap().as_bytes()).unwrap();
+        let users = Users::parse(
+            "users",
+            Users::entry(name, Role::ReadOnly, "pw").unwrap().as_bytes(),
+        )
+        .unwrap();
         assert_eq!(users.role_of(name), Some(Role::ReadOnly));
         assert_eq!(
             [(name, "pw"), (name, "PW"), ("other", "pw")].map(|(name, pw)| users.verify(name, pw)),
@@ -158,10 +206,15 @@ mod tests {
         for (text, cause) in [
             ("", "there are no users"),
             ("[users.a]\nrole = 'admin'", "has no `password`"),
-            ("[users.a]\nrole = 'admin'\npassword = 'secret'", "not the password itself"),
+            (
+                "[users.a]\nrole = 'admin'\npassword = 'secret'",
+                "not the password itself",
+            ),
             ("[users.a]\nrole = 'amdin'\npassword = ''", "admin"),
         ] {
-            let error = Users::parse("users", text.as_bytes()).unwrap_err().to_string();
+            let error = Users::parse("users", text.as_bytes())
+                .unwrap_err()
+                .to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

@@ -60,16 +60,36 @@ impl Ledger {
     /// # Errors
     /// If that is not so.
     pub fn check(&self) -> Result<u64, LedgerError> {
-        let ledger::Balance { put, duplicated, invented, lost_by_head, .. } = self.0.lock().balance();
+        let ledger::Balance {
+            put,
+            duplicated,
+            invented,
+            lost_by_head,
+            ..
+        } = self.0.lock().balance();
         let lost = lost_by_head.into_values().sum();
-        if lost + duplicated + invented == 0 { Ok(put) } else { Err(LedgerError { put, lost, duplicated, invented }) }
+        if lost + duplicated + invented == 0 {
+            Ok(put)
+        } else {
+            Err(LedgerError {
+                put,
+                lost,
+                duplicated,
+                invented,
+            })
+        }
     }
 }
 
 /// An id that this ledger cannot have issued falls under another head, where it counts as invented.
 fn serial(id: Id) -> Serial {
-    let number = id.0.last_chunk().map_or(0, |&bytes| u32::from_be_bytes(bytes));
-    Serial { head: (id != Id::from(u64::from(number))).into(), number: number.wrapping_sub(1) }
+    let number =
+        id.0.last_chunk()
+            .map_or(0, |&bytes| u32::from_be_bytes(bytes));
+    Serial {
+        head: (id != Id::from(u64::from(number))).into(),
+        number: number.wrapping_sub(1),
+    }
 }
 
 impl fmt::Debug for Ledger {

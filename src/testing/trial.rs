@@ -47,7 +47,12 @@ pub enum TrialError {
 impl Trial {
     /// A trial without faults, on a group opened with `options`.
     pub fn new(seed: u64, options: GroupOptions) -> Self {
-        Self { seed, options, faults: FaultPlan::default(), step_limit: DEFAULT_STEP_LIMIT }
+        Self {
+            seed,
+            options,
+            faults: FaultPlan::default(),
+            step_limit: DEFAULT_STEP_LIMIT,
+        }
     }
 
     /// Has these faults strike, counting time from the start of the test.
@@ -66,12 +71,20 @@ impl Trial {
     ///
     /// # Errors
     /// If the group cannot be opened, or the test hangs.
-    pub fn run<T: 'static>(self, test: impl AsyncFnOnce(World) -> T + 'static) -> Result<T, TrialError> {
+    pub fn run<T: 'static>(
+        self,
+        test: impl AsyncFnOnce(World) -> T + 'static,
+    ) -> Result<T, TrialError> {
         let simulation = faults::brisk_world(self.seed, JITTER, self.step_limit);
         let own = simulation.clone();
         simulation.run(async move {
             let group = self.options.simulate(&own).await?;
-            let faults = Some(group.spawn(faults::inflict(group.clone(), own, self.faults.0, Arc::new(drop))));
+            let faults = Some(group.spawn(faults::inflict(
+                group.clone(),
+                own,
+                self.faults.0,
+                Arc::new(drop),
+            )));
             Ok(test(World { group, faults }).await)
         })?
     }
@@ -94,7 +107,8 @@ impl World {
     /// # Errors
     /// If the queue cannot be opened or read.
     pub async fn drain(&self, queue: &str) -> Result<Vec<Received>, CallError> {
-        let (mut connection, mut messages) = (self.connect()?, Vec::new());
+        let mut connection = self.connect()?;
+        let mut messages = Vec::new();
         let queue = connection.open(queue, Access::INPUT).await?;
         loop {
             match connection.get(&queue, Syncpoint::No).await {

@@ -1,6 +1,10 @@
 //! The program, as its users run it.
 #![cfg(feature = "cli")]
-#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests touch real files and processes"
+)]
 
 mod check;
 mod compare;

@@ -20,11 +20,23 @@ const COMMANDS: [&str; 5] = [
 fn every_report_has_charts_and_inputs_and_keeps_names_as_text() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
     for command in COMMANDS {
-        let sheet = desk.run(&format!("{command} --report r.html --format csv")).shows(0, &[]).out;
+        let sheet = desk
+            .run(&format!("{command} --report r.html --format csv"))
+            .shows(0, &[])
+            .out;
         assert!(!sheet.contains(&format!(",{NAME}")), "{sheet}");
         let page = desk.read("r.html");
-        assert!(!page.contains("<script") && !page.contains("</svg><b>") && !page.contains("href"), "{command}");
-        for part in ["<svg", "<h2>Inputs</h2>", "<h2>Assumptions</h2>", "z16", "=1+&lt;script&gt;&amp;amp;"] {
+        assert!(
+            !page.contains("<script") && !page.contains("</svg><b>") && !page.contains("href"),
+            "{command}"
+        );
+        for part in [
+            "<svg",
+            "<h2>Inputs</h2>",
+            "<h2>Assumptions</h2>",
+            "z16",
+            "=1+&lt;script&gt;&amp;amp;",
+        ] {
             assert!(page.contains(part), "{command} lacks {part}");
         }
     }
@@ -33,11 +45,19 @@ fn every_report_has_charts_and_inputs_and_keeps_names_as_text() {
 #[test]
 fn a_comparison_leads_with_its_outages_and_draws_no_empty_chart() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
-    desk.run("compare x.toml --profile ideal --report r.html").shows(0, &[]);
+    desk.run("compare x.toml --profile ideal --report r.html")
+        .shows(0, &[]);
     let page = desk.read("r.html");
-    let places = ["<h2>Conclusion</h2>", "Outage by flow and layout", "<h2>Flows"].map(|part| page.find(part).unwrap());
+    let places = [
+        "<h2>Conclusion</h2>",
+        "Outage by flow and layout",
+        "<h2>Flows",
+    ]
+    .map(|part| page.find(part).unwrap());
     assert!(
-        places.is_sorted() && page.contains("Throughput of quotes") && !page.contains("Depth of the queue of quotes")
+        places.is_sorted()
+            && page.contains("Throughput of quotes")
+            && !page.contains("Depth of the queue of quotes")
     );
 }
 
@@ -45,12 +65,24 @@ fn a_comparison_leads_with_its_outages_and_draws_no_empty_chart() {
 fn a_saved_result_renders_as_it_first_did() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
     for command in COMMANDS {
-        let json = desk.run(&format!("{command} --format json --report first.html")).out;
-        let as_powershell_saves =
-            format!("\u{feff}{json}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let json = desk
+            .run(&format!("{command} --format json --report first.html"))
+            .out;
+        let as_powershell_saves = format!("\u{feff}{json}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>();
         desk.write("saved.json", as_powershell_saves);
-        assert_eq!(desk.run("report saved.json --report again.html").shows(0, &[]).out, desk.run(command).out);
-        assert!(desk.read("first.html") == desk.read("again.html"), "{command}");
+        assert_eq!(
+            desk.run("report saved.json --report again.html")
+                .shows(0, &[])
+                .out,
+            desk.run(command).out
+        );
+        assert!(
+            desk.read("first.html") == desk.read("again.html"),
+            "{command}"
+        );
         desk.write("cut.json", &json[..json.len() / 2]);
         desk.run("report cut.json").shows(2, &["cut short"]);
     }
@@ -59,8 +91,10 @@ fn a_saved_result_renders_as_it_first_did() {
 #[test]
 fn a_report_never_takes_the_place_of_an_input() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
-    desk.run("compare x.toml --report x.toml").shows(2, &["ends in .html"]);
-    desk.run("compare x.toml --report nowhere/r.html").shows(2, &["no such directory"]);
+    desk.run("compare x.toml --report x.toml")
+        .shows(2, &["ends in .html"]);
+    desk.run("compare x.toml --report nowhere/r.html")
+        .shows(2, &["no such directory"]);
     desk.run("report x.toml").shows(2, &["not a saved result"]);
     assert_eq!(desk.read("x.toml"), HOSTILE);
 }

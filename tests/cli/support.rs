@@ -30,7 +30,11 @@ impl Desk {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_plexq"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.0).env_remove("RUST_LOG").stdin(Stdio::null());
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(&self.0)
+            .env_remove("RUST_LOG")
+            .stdin(Stdio::null());
         command
     }
 
@@ -39,9 +43,17 @@ impl Desk {
     }
 
     pub fn pipe(&self, line: &str, input: &str) -> Ran {
-        let output = assert_cmd::Command::from_std(self.command(line)).write_stdin(input).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
+        let output = assert_cmd::Command::from_std(self.command(line))
+            .write_stdin(input)
+            .output()
+            .unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 }
 
@@ -53,7 +65,12 @@ impl Ran {
         let printed = flat(&format!("{} {}", self.out, self.err));
         assert_eq!(self.code, code, "{}{}", self.out, self.err);
         for text in texts {
-            assert!(printed.contains(&flat(text)), "no {text:?} in:\n{}{}", self.out, self.err);
+            assert!(
+                printed.contains(&flat(text)),
+                "no {text:?} in:\n{}{}",
+                self.out,
+                self.err
+            );
         }
         self
     }

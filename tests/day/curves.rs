@@ -18,7 +18,13 @@ fn a_curve_steps_and_repeats_at_either_detail() {
         let stopped = run(CURVES, &[detail]);
         assert_near(stopped.flows[0].put as f64, 500.0, 0.01);
         assert_near(stopped.log_bytes_written as f64, 20e6, 0.01);
-        let served = run(CURVES, &[detail, "flows.pay.servers={ every = '25s', values = [0, 1] }"]);
+        let served = run(
+            CURVES,
+            &[
+                detail,
+                "flows.pay.servers={ every = '25s', values = [0, 1] }",
+            ],
+        );
         assert_near(served.flows[0].peak_depth as f64, 250.0, 0.02);
         assert_eq!(served.flows[0].remaining, 0);
     }
@@ -28,14 +34,21 @@ fn a_curve_steps_and_repeats_at_either_detail() {
 fn an_event_overrides_a_curve_and_the_curve_then_resumes() {
     let event = "events=[{ at = '5s', for = '10s', set = { 'flows.pay.rate' = 100 } }]";
     for detail in ["run.detail=full", "run.detail=windows"] {
-        assert_near(run(CURVES, &[detail, event]).flows[0].put as f64, 1450.0, 0.01);
+        assert_near(
+            run(CURVES, &[detail, event]).flows[0].put as f64,
+            1450.0,
+            0.01,
+        );
     }
 }
 
 #[test]
 fn an_application_is_the_queues_first_qualifier_unless_it_is_named() {
     assert_eq!(run(CURVES, &[]).flows[0].application, "PAY");
-    assert_eq!(run(CURVES, &["flows.pay.application=payments"]).flows[0].application, "payments");
+    assert_eq!(
+        run(CURVES, &["flows.pay.application=payments"]).flows[0].application,
+        "payments"
+    );
 }
 
 #[test]
@@ -45,7 +58,10 @@ fn a_curve_or_a_time_that_means_nothing_is_refused_by_name() {
         ("flows.pay.rate={ every = '1s', values = [] }", "values"),
         ("flows.pay.servers={ values = [1] }", "every"),
         ("flows.pay.rate={ every = '1s', values = [1, -1] }", "rate"),
-        ("flows.pay.servers={ every = '1s', values = [1.5] }", "servers"),
+        (
+            "flows.pay.servers={ every = '1s', values = [1.5] }",
+            "servers",
+        ),
         ("run.starts=noon", "starts"),
         ("run.detail=some", "detail"),
         ("profile.log_reed_rate=1MB/s", "log_reed_rate"),
@@ -63,7 +79,11 @@ fn a_layout_can_have_hardware_of_its_own() {
     );
     let comparison = compare(&text, &["profile.log_read_rate=2MB/s"]);
     let read = |layout: &str| {
-        let layout = comparison.layouts.iter().find(|one| one.name == layout).unwrap();
+        let layout = comparison
+            .layouts
+            .iter()
+            .find(|one| one.name == layout)
+            .unwrap();
         layout.runs[0].recoveries[0].phases.read_s
     };
     assert_near(read("today"), 10.0, 0.02);

@@ -42,12 +42,18 @@ events = [{ at = '0s', set = { 'flows.pay.rate' = 40 } }, { at = 'worst', fail =
 fn size(text: &str, settings: &[&str], seconds: u64, stop: &[&str]) -> LayoutSizing {
     let mut question = OutageQuestion::new(Duration::from_secs(seconds));
     question.stop = stop.iter().map(ToString::to_string).collect();
-    plan::size_for_outage(&scenario(text, settings), &z16(), &question).unwrap().layouts.remove(0)
+    plan::size_for_outage(&scenario(text, settings), &z16(), &question)
+        .unwrap()
+        .layouts
+        .remove(0)
 }
 
 fn backups(text: &str, settings: &[&str], target: f64) -> LayoutBackups {
     let question = BackupQuestion::new(Duration::from_secs_f64(target));
-    plan::plan_backups(&scenario(text, settings), &z16(), &question).unwrap().layouts.remove(0)
+    plan::plan_backups(&scenario(text, settings), &z16(), &question)
+        .unwrap()
+        .layouts
+        .remove(0)
 }
 
 fn advise(text: &str, target: f64) -> plan::Advice {
@@ -58,11 +64,18 @@ fn advise(text: &str, target: f64) -> plan::Advice {
 
 /// The settings that take a backup plan's advice.
 fn taking(plan: &LayoutBackups) -> [String; 2] {
-    [format!("run.backup_every={}s", plan.figures_for_s), format!("run.duration={}ms", (plan.duration_s * 1e3).round())]
+    [
+        format!("run.backup_every={}s", plan.figures_for_s),
+        format!("run.duration={}ms", (plan.duration_s * 1e3).round()),
+    ]
 }
 
 fn refused_for_room(run: &RunResult) -> u64 {
-    run.flows.iter().flat_map(|flow| [2053, 2192].map(|reason| flow.rejected.get(&reason))).flatten().sum()
+    run.flows
+        .iter()
+        .flat_map(|flow| [2053, 2192].map(|reason| flow.rejected.get(&reason)))
+        .flatten()
+        .sum()
 }
 
 proptest! {
@@ -116,8 +129,14 @@ proptest! {
 #[test]
 fn an_outage_of_the_servers_starts_at_each_structures_worst_hour() {
     let sizing = size(PEAKS, &[], 30, &[]);
-    let [batch, pay] = &sizing.structures[..] else { panic!("not two structures") };
-    assert!((120.0..=150.0).contains(&pay.outage_starts_s), "{}", pay.outage_starts_s);
+    let [batch, pay] = &sizing.structures[..] else {
+        panic!("not two structures")
+    };
+    assert!(
+        (120.0..=150.0).contains(&pay.outage_starts_s),
+        "{}",
+        pay.outage_starts_s
+    );
     assert_near(pay.messages as f64, 1800.0, 0.01);
     assert_near(batch.messages as f64, 1800.0, 0.01);
 }
@@ -125,7 +144,10 @@ fn an_outage_of_the_servers_starts_at_each_structures_worst_hour() {
 #[test]
 fn a_structure_is_sized_for_its_own_night_when_only_another_application_stops() {
     let sizing = size(PEAKS, &[], 10, &["PAY"]);
-    assert_eq!(sizing.structures[0].structure_bytes, size(PEAKS, &[], 1, &["STMT.OUT"]).structures[0].structure_bytes);
+    assert_eq!(
+        sizing.structures[0].structure_bytes,
+        size(PEAKS, &[], 1, &["STMT.OUT"]).structures[0].structure_bytes
+    );
     assert_near(sizing.queues[1].peak_depth as f64, 1800.0, 0.01);
     let sizing = size(PEAKS, &[], 10, &["STMT*"]);
     assert!(sizing.queues[0].peak_depth < 10, "{:?}", sizing.queues[0]);
@@ -137,9 +159,15 @@ fn a_structure_is_sized_for_its_own_night_when_only_another_application_stops() 
 
 #[test]
 fn a_peak_seen_on_another_day_bounds_the_size_from_below() {
-    for seen in ["flows.pay.peak_depth=500000", "layouts.today.peaks.PAY={ entries = 500000, elements = 3000000 }"] {
+    for seen in [
+        "flows.pay.peak_depth=500000",
+        "layouts.today.peaks.PAY={ entries = 500000, elements = 3000000 }",
+    ] {
         let pay = size(PEAKS, &[seen], 10, &[]).structures.remove(1);
-        assert!(pay.is_for_seen_peak && pay.structure_bytes > Some(500 << 20), "{seen}: {pay:?}");
+        assert!(
+            pay.is_for_seen_peak && pay.structure_bytes > Some(500 << 20),
+            "{seen}: {pay:?}"
+        );
     }
 }
 
@@ -149,8 +177,16 @@ fn every_command_follows_an_event_that_changes_the_rate() {
     let advice = advise(RAISED, compared * 0.6);
     assert_eq!(advice.today.flows[0].outage_s, Some(compared));
     assert!(advice.proposal.unwrap().flows[0].outage_s <= Some(compared * 0.6));
-    assert_near(backups(RAISED, &[], compared).backup_every_s.unwrap(), 39.0, 0.1);
-    assert_near(size(RAISED, &[], 20, &[]).queues[0].depth as f64, 800.0, 0.01);
+    assert_near(
+        backups(RAISED, &[], compared).backup_every_s.unwrap(),
+        39.0,
+        0.1,
+    );
+    assert_near(
+        size(RAISED, &[], 20, &[]).queues[0].depth as f64,
+        800.0,
+        0.01,
+    );
 }
 
 #[test]
@@ -167,23 +203,51 @@ fn the_interval_for_a_queue_that_only_grows_meets_the_target_in_a_run_that_long(
 
 #[test]
 fn a_backup_plan_names_the_structure_that_limits_it() {
-    let slow = ["layouts.today.structures.PAY.recauto=false", "run.operator_delay=20s", "flows.*.persistent=true"];
-    let settings = [&slow[..], &["profile.log_read_rate=2MB/s", "run.exclint=1s"]].concat();
-    assert_eq!(backups(PEAKS, &settings, 35.0).limited_by.as_deref(), Some("PAY"));
+    let slow = [
+        "layouts.today.structures.PAY.recauto=false",
+        "run.operator_delay=20s",
+        "flows.*.persistent=true",
+    ];
+    let settings = [
+        &slow[..],
+        &["profile.log_read_rate=2MB/s", "run.exclint=1s"],
+    ]
+    .concat();
+    assert_eq!(
+        backups(PEAKS, &settings, 35.0).limited_by.as_deref(),
+        Some("PAY")
+    );
 }
 
 #[test]
 fn a_size_holds_with_automatic_alteration_and_is_never_below_the_least() {
-    let altering = ["layouts.today.structures.*.allowautoalt=true", "run.detail=windows", "flows.pay.size=2KiB"];
+    let altering = [
+        "layouts.today.structures.*.allowautoalt=true",
+        "run.detail=windows",
+        "flows.pay.size=2KiB",
+    ];
     for seconds in [1, 4 * 3600] {
-        assert_eq!(size(PEAKS, &altering, seconds, &[]).simulated_refusals, Some(0));
+        assert_eq!(
+            size(PEAKS, &altering, seconds, &[]).simulated_refusals,
+            Some(0)
+        );
     }
 }
 
 #[test]
 fn queues_drain_after_the_longest_outage() {
-    let slow = ["flows.*.rate=0.001", "flows.*.servers=1", "run.detail=windows", "run.backup_every=never"];
-    assert!(size(PEAKS, &slow, 30 * 86_400, &[]).queues.iter().all(|queue| queue.drain_s.is_some()));
+    let slow = [
+        "flows.*.rate=0.001",
+        "flows.*.servers=1",
+        "run.detail=windows",
+        "run.backup_every=never",
+    ];
+    assert!(
+        size(PEAKS, &slow, 30 * 86_400, &[])
+            .queues
+            .iter()
+            .all(|queue| queue.drain_s.is_some())
+    );
 }
 
 #[test]
@@ -195,5 +259,9 @@ fn an_overloaded_queue_never_drains_and_its_neighbour_fills_the_structure_later(
                 queues = { BIG = { cfstruct = 'APP1', maxdepth = 500 }, SMALL.cfstruct = 'APP1' }";
     let sizing = size(text, &[], 1, &[]);
     assert_eq!(sizing.queues[0].drain_s, None);
-    assert_near(sizing.structures[0].refusals[1].after_s, 477_000.0 / 200.0, 0.02);
+    assert_near(
+        sizing.structures[0].refusals[1].after_s,
+        477_000.0 / 200.0,
+        0.02,
+    );
 }

@@ -34,10 +34,33 @@ pub fn config(cases: u32) -> ProptestConfig {
 
 /// Its one layout is `today`. The first flow is persistent and on `R1`. `failures` are the targets to choose from.
 pub fn scenarios(failures: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let group = (1..=4_u32, select(&["'0B/s'", "'40KB/s'", "{ every = '50s', values = ['10KB/s', '90KB/s'] }"][..]));
-    let run = (select(&[25, 45, 200][..]), select(&[0, 5][..]), select(&[0, 10][..]), 1..1000_u32);
-    let structure = select(&["", ", recauto = false", ", allowautoalt = true, initsize = '40MiB'"][..]);
-    let failure = (select(failures), select(&["worst", "worst", "37s", "70s"][..]));
+    let group = (
+        1..=4_u32,
+        select(
+            &[
+                "'0B/s'",
+                "'40KB/s'",
+                "{ every = '50s', values = ['10KB/s', '90KB/s'] }",
+            ][..],
+        ),
+    );
+    let run = (
+        select(&[25, 45, 200][..]),
+        select(&[0, 5][..]),
+        select(&[0, 10][..]),
+        1..1000_u32,
+    );
+    let structure = select(
+        &[
+            "",
+            ", recauto = false",
+            ", allowautoalt = true, initsize = '40MiB'",
+        ][..],
+    );
+    let failure = (
+        select(failures),
+        select(&["worst", "worst", "37s", "70s"][..]),
+    );
     (group, run, vec(flows(), 1..=3), structure, failure).prop_map(|(group, run, mut flows, structure, failure)| {
         let (members, other_log) = group;
         let (backup_every, exclint, since_backup, seed) = run;
@@ -68,40 +91,84 @@ pub fn scenarios(failures: &'static [&'static str]) -> impl Strategy<Value = Str
 }
 
 fn flows() -> impl Strategy<Value = Flow> {
-    let load =
-        (vec(select(&[0, 10, 25, 40][..]), 3), vec(select(&[0, 2, 2, 2, 4][..]), 3), select(&[0.0, 0.3, 0.6, 1.5][..]));
+    let load = (
+        vec(select(&[0, 10, 25, 40][..]), 3),
+        vec(select(&[0, 2, 2, 2, 4][..]), 3),
+        select(&[0.0, 0.3, 0.6, 1.5][..]),
+    );
     let messages = (
         any::<bool>(),
-        select(&["'200B'", "'2KiB'", "'6KiB'", "{ mix = [['1KiB', 0.8], ['5KiB', 0.2]] }"][..]),
+        select(
+            &[
+                "'200B'",
+                "'2KiB'",
+                "'6KiB'",
+                "{ mix = [['1KiB', 0.8], ['5KiB', 0.2]] }",
+            ][..],
+        ),
         select(&[0, 0, 600][..]),
     );
-    let others = ["arrivals = 'steady'", "when_rejected = 'retry'", "expiry = '20s'", "batch = 5", "fails = 0.1"];
+    let others = [
+        "arrivals = 'steady'",
+        "when_rejected = 'retry'",
+        "expiry = '20s'",
+        "batch = 5",
+        "fails = 0.1",
+    ];
     let others = proptest::sample::subsequence(others.to_vec(), 0..=2);
-    let event = option::weighted(0.4, (5..80_u32, select(&["servers' = 0", "rate' = 60"][..])));
-    let queue = (select(&["R1", "R2", "N"][..]), select(&[999_999, 999_999, 700][..]));
-    (load, messages, others, prop::bool::weighted(0.3), event, queue).prop_map(
-        |((rates, servers, load), (is_persistent, size, backlog), others, feeds_the_next, event, queue)| {
-            let (structure, maxdepth) = queue;
-            Flow {
-                is_persistent,
-                rates,
-                servers,
-                load,
-                size,
-                backlog,
+    let event = option::weighted(
+        0.4,
+        (5..80_u32, select(&["servers' = 0", "rate' = 60"][..])),
+    );
+    let queue = (
+        select(&["R1", "R2", "N"][..]),
+        select(&[999_999, 999_999, 700][..]),
+    );
+    (
+        load,
+        messages,
+        others,
+        prop::bool::weighted(0.3),
+        event,
+        queue,
+    )
+        .prop_map(
+            |(
+                (rates, servers, load),
+                (is_persistent, size, backlog),
                 others,
                 feeds_the_next,
                 event,
-                structure,
-                maxdepth,
-            }
-        },
-    )
+                queue,
+            )| {
+                let (structure, maxdepth) = queue;
+                Flow {
+                    is_persistent,
+                    rates,
+                    servers,
+                    load,
+                    size,
+                    backlog,
+                    others,
+                    feeds_the_next,
+                    event,
+                    structure,
+                    maxdepth,
+                }
+            },
+        )
 }
 
 impl Flow {
     fn table(&self, place: usize, has_a_next: bool) -> String {
-        let Self { is_persistent, rates, servers, size, backlog, .. } = self;
+        let Self {
+            is_persistent,
+            rates,
+            servers,
+            size,
+            backlog,
+            ..
+        } = self;
         let service = (self.load * 2.0 / 40.0 * 1e6) as u32;
         let mut text = format!(
             "[flows.f{place}]\nqueue = 'Q{place}'\npersistent = {is_persistent}\nsize = {size}\nbacklog = {backlog}\n\
@@ -113,7 +180,11 @@ impl Flow {
             writeln!(text, "next = 'f{}'", place + 1).unwrap();
         }
         if let Some((at, setting)) = self.event {
-            writeln!(text, "[[events]]\nat = '{at}s'\nfor = '15s'\nset = {{ 'flows.f{place}.{setting} }}").unwrap();
+            writeln!(
+                text,
+                "[[events]]\nat = '{at}s'\nfor = '15s'\nset = {{ 'flows.f{place}.{setting} }}"
+            )
+            .unwrap();
         }
         text
     }

@@ -16,7 +16,9 @@ pub fn scenario(text: &str, settings: &[&str]) -> Scenario {
 }
 
 pub fn compare(text: &str, settings: &[&str]) -> Comparison {
-    Compare::new(&scenario(text, settings)).model(&z16()).unwrap()
+    Compare::new(&scenario(text, settings))
+        .model(&z16())
+        .unwrap()
 }
 
 /// The first layout's run.
@@ -31,10 +33,15 @@ pub fn outage(text: &str, settings: &[&str]) -> f64 {
 
 /// Why the scenario is not read.
 pub fn refusal(text: &str, settings: &[&str]) -> String {
-    Scenario::from_text("test", text, settings).unwrap_err().to_string()
+    Scenario::from_text("test", text, settings)
+        .unwrap_err()
+        .to_string()
 }
 
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
-    assert!((found / expected - 1.0).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
+    assert!(
+        (found / expected - 1.0).abs() <= tolerance,
+        "{found} is not within {tolerance} of {expected}"
+    );
 }

@@ -34,13 +34,28 @@ fn the_exposure_is_what_a_failure_at_each_time_would_cause() {
     let exposure = day.exposure.unwrap();
     assert_eq!(Vec::from_iter(exposure.outage_s.keys()), ["PAY", "WEB"]);
     let outages = &exposure.outage_s["PAY"];
-    assert_near(outages.iter().flatten().copied().fold(0.0, f64::max), day.flows[0].outage_s.unwrap(), 0.01);
+    assert_near(
+        outages.iter().flatten().copied().fold(0.0, f64::max),
+        day.flows[0].outage_s.unwrap(),
+        0.01,
+    );
     for place in [1, 3, 6].map(|sevenths| outages.len() * sevenths / 7) {
         // Just before, since a backup may count at that very moment.
-        let event = format!("events=[{{ at = '{}ms', fail = 'structures' }}]", (exposure.at_s[place] * 1e3) as u64);
+        let event = format!(
+            "events=[{{ at = '{}ms', fail = 'structures' }}]",
+            (exposure.at_s[place] * 1e3) as u64
+        );
         let then = run(DAY, &[WINDOWS, &event]);
-        assert_near(outages[place].unwrap(), then.flows[0].outage_s.unwrap(), 0.02);
-        assert_near(exposure.outage_s["WEB"][place].unwrap(), then.flows[1].outage_s.unwrap(), 0.02);
+        assert_near(
+            outages[place].unwrap(),
+            then.flows[0].outage_s.unwrap(),
+            0.02,
+        );
+        assert_near(
+            exposure.outage_s["WEB"][place].unwrap(),
+            then.flows[1].outage_s.unwrap(),
+            0.02,
+        );
     }
 }
 
@@ -56,16 +71,24 @@ fn log_from_before_the_run_never_adds_to_a_whole_interval() {
     let steady = [WINDOWS, "group.other_log=6MB/s", "run.duration=70m"];
     for since_backup in ["0s", "10m", "30m", "5h"] {
         let aged = format!("run.since_backup={since_backup}");
-        let read = run(DAY, &[&steady[..], &[&aged]].concat()).recoveries[0].phases.read_s;
+        let read = run(DAY, &[&steady[..], &[&aged]].concat()).recoveries[0]
+            .phases
+            .read_s;
         assert_near(read, read_seconds(1830.0), 0.01);
     }
 }
 
 #[test]
 fn a_deep_queue_at_night_makes_the_worst_moment() {
-    let deep = ["flows.pay.backlog=400000", "flows.pay.size=50KiB", "layouts.today.structures.KEPT.size=64GiB"];
+    let deep = [
+        "flows.pay.backlog=400000",
+        "flows.pay.size=50KiB",
+        "layouts.today.structures.KEPT.size=64GiB",
+    ];
     let served = "flows.pay.servers={ every = '3h', values = [0, 2] }";
-    let at = run(DAY, &[&deep[..], &[WINDOWS, served]].concat()).worst_at_s.unwrap();
+    let at = run(DAY, &[&deep[..], &[WINDOWS, served]].concat())
+        .worst_at_s
+        .unwrap();
     assert!(at <= 3.1 * 3600.0, "{at}");
 }
 
@@ -76,7 +99,12 @@ fn a_recovery_that_waits_for_its_operator_reads_the_backups_taken_meanwhile() {
                 flows.deep = { queue = 'DEEP', persistent = true, backlog = 1000000 }\n\
                 [layouts.today]\nqueues = { AUDIT.cfstruct = 'BY', DEEP.cfstruct = 'DEEP' }\n\
                 structures = { BY = { recover = true, recauto = false }, DEEP = { recover = true, size = '8GiB' } }";
-    let failing_at = |at: &str| outage(text, &[&format!("events=[{{ at = '{at}', fail = 'structures' }}]")]);
+    let failing_at = |at: &str| {
+        outage(
+            text,
+            &[&format!("events=[{{ at = '{at}', fail = 'structures' }}]")],
+        )
+    };
     let worst = failing_at("worst");
     for at in (3300..3620).step_by(40) {
         assert!(failing_at(&format!("{at}s")) <= worst * 1.005, "at {at} s");
@@ -85,26 +113,46 @@ fn a_recovery_that_waits_for_its_operator_reads_the_backups_taken_meanwhile() {
 
 #[test]
 fn a_member_kept_for_backups_stays_unused_when_another_fails() {
-    let events = "events=[{ at = '1s', fail = 'member:MQ02' }, { at = '20s', fail = 'structures' }]";
+    let events =
+        "events=[{ at = '1s', fail = 'member:MQ02' }, { at = '20s', fail = 'structures' }]";
     let logs = "group.other_log={ '*' = '0B/s', MQ03 = '50MB/s' }";
     for detail in ["run.detail=full", WINDOWS] {
-        let group = ["group.members=3", "run.backup_member=MQ03", "flows.pay.rate=20"];
-        let run = run(DAY, &[&group[..], &[events, logs, detail, "run.duration=30s"]].concat());
-        assert!(run.recoveries[0].log_bytes_read < 5_000_000, "{detail}: {:?}", run.recoveries[0]);
+        let group = [
+            "group.members=3",
+            "run.backup_member=MQ03",
+            "flows.pay.rate=20",
+        ];
+        let run = run(
+            DAY,
+            &[&group[..], &[events, logs, detail, "run.duration=30s"]].concat(),
+        );
+        assert!(
+            run.recoveries[0].log_bytes_read < 5_000_000,
+            "{detail}: {:?}",
+            run.recoveries[0]
+        );
     }
 }
 
 #[test]
 fn the_worst_moment_allows_for_a_later_restart() {
     let failing_at = |at: &str| {
-        let events =
-            format!("events=[{{ at = '{at}', fail = 'member:MQ01' }}, {{ at = '12m', restart = 'member:MQ01' }}]");
-        run(DAY, &[WINDOWS, "group.members=1", "run.duration=20m", &events])
+        let events = format!(
+            "events=[{{ at = '{at}', fail = 'member:MQ01' }}, {{ at = '12m', restart = 'member:MQ01' }}]"
+        );
+        run(
+            DAY,
+            &[WINDOWS, "group.members=1", "run.duration=20m", &events],
+        )
     };
     let early = failing_at("5m");
     let exposure = early.exposure.unwrap();
     let then = exposure.at_s.iter().position(|&at| at == 300.0).unwrap();
-    assert_near(exposure.outage_s["PAY"][then].unwrap(), early.flows[0].outage_s.unwrap(), 0.01);
+    assert_near(
+        exposure.outage_s["PAY"][then].unwrap(),
+        early.flows[0].outage_s.unwrap(),
+        0.01,
+    );
     assert_eq!(failing_at("worst").flows[0].outage_s, None);
 }
 
@@ -120,14 +168,34 @@ fn a_target_that_another_moment_would_miss_is_named() {
                 structures = { LATE = { recover = true, recauto = false }, EARLY = { recover = true, size = '8GiB' } }";
     let comparison = compare(text, &["run.operator_delay=2s"]);
     let notes = comparison.notes.join("\n");
-    assert!(notes.contains("would MISS the outage target of early"), "{notes}");
-    assert!(comparison.findings().iter().any(|finding| finding.flow == "early"));
+    assert!(
+        notes.contains("would MISS the outage target of early"),
+        "{notes}"
+    );
+    assert!(
+        comparison
+            .findings()
+            .iter()
+            .any(|finding| finding.flow == "early")
+    );
 }
 
 #[test]
 fn nothing_is_logged_while_the_power_is_off() {
-    let run =
-        run(DAY, &[WINDOWS, "events.0.fail=power", "run.backup_every=1m", "run.duration=5m", "group.other_log=20MB/s"]);
-    let longest = run.exposure.unwrap().outage_s["PAY"].iter().flatten().copied().fold(0.0, f64::max);
+    let run = run(
+        DAY,
+        &[
+            WINDOWS,
+            "events.0.fail=power",
+            "run.backup_every=1m",
+            "run.duration=5m",
+            "group.other_log=20MB/s",
+        ],
+    );
+    let longest = run.exposure.unwrap().outage_s["PAY"]
+        .iter()
+        .flatten()
+        .copied()
+        .fold(0.0, f64::max);
     assert_near(longest, run.flows[0].outage_s.unwrap(), 0.01);
 }

@@ -2,7 +2,10 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
-use plexq::{BackupRequest, EventKind, Group, GroupOptions, OpenError, StorageError, StructureState, Syncpoint};
+use plexq::{
+    BackupRequest, EventKind, Group, GroupOptions, OpenError, StorageError, StructureState,
+    Syncpoint,
+};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -11,7 +14,11 @@ const SEGMENT: &str = "MQ01-00000001.log";
 const BODIES: [&str; 3] = ["the first body", "the second body", "the third body"];
 
 async fn open(directory: &TempDir) -> Result<Group, OpenError> {
-    GroupOptions::new(with_structure(|kept| kept.recauto = false)).members(2).segment_bytes(4096).open(directory).await
+    GroupOptions::new(with_structure(|kept| kept.recauto = false))
+        .members(2)
+        .segment_bytes(4096)
+        .open(directory)
+        .await
 }
 
 async fn loaded() -> (TempDir, Group) {
@@ -24,7 +31,10 @@ async fn loaded() -> (TempDir, Group) {
 /// Flips a bit of the first `text` in a file, which a second call undoes. Returns where it is.
 fn flip(file: &Path, text: &str) -> usize {
     let mut bytes = fs::read(file).unwrap();
-    let at = bytes.windows(text.len() - 1).position(|window| window == &text.as_bytes()[..text.len() - 1]).unwrap();
+    let at = bytes
+        .windows(text.len() - 1)
+        .position(|window| window == &text.as_bytes()[..text.len() - 1])
+        .unwrap();
     bytes[at + text.len() - 1] ^= 1;
     fs::write(file, bytes).unwrap();
     at
@@ -32,8 +42,13 @@ fn flip(file: &Path, text: &str) -> usize {
 
 async fn refusal(directory: &TempDir) -> StorageError {
     let before = snapshot(directory.path());
-    let Err(OpenError::Storage(error)) = open(directory).await else { panic!("the directory was not refused") };
-    assert!(before == snapshot(directory.path()), "a refusal changed the files: {error}");
+    let Err(OpenError::Storage(error)) = open(directory).await else {
+        panic!("the directory was not refused")
+    };
+    assert!(
+        before == snapshot(directory.path()),
+        "a refusal changed the files: {error}"
+    );
     error
 }
 
@@ -42,15 +57,25 @@ async fn a_torn_tail_is_trimmed_and_reported() {
     let (directory, group) = loaded().await;
     drop(group);
     flip(&directory.path().join(SEGMENT), BODIES[2]);
-    assert!(matches!(refusal(&directory).await, StorageError::Damaged { .. }), "that write was acknowledged");
+    assert!(
+        matches!(refusal(&directory).await, StorageError::Damaged { .. }),
+        "that write was acknowledged"
+    );
     // A write that is torn was never forced, so nothing says that it was.
     fs::remove_file(directory.path().join("MQ01.forced")).unwrap();
     let group = open(&directory).await.unwrap();
     assert_eq!(contents(&group, "P").await, BODIES[..2]);
-    assert!(events(&group, EventKind::LogTrimmed)[0].text.contains("MQ01"));
+    assert!(
+        events(&group, EventKind::LogTrimmed)[0]
+            .text
+            .contains("MQ01")
+    );
     put_all(&group, "MQ01", "P", [persistent("next")]).await;
     drop(group);
-    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, [BODIES[0], BODIES[1], "next"]);
+    assert_eq!(
+        contents(&open(&directory).await.unwrap(), "P").await,
+        [BODIES[0], BODIES[1], "next"]
+    );
 }
 
 #[tokio::test]
@@ -64,7 +89,10 @@ async fn damage_before_the_last_write_of_a_crashed_log_is_refused_with_file_and_
         "{error}"
     );
     flip(&directory.path().join(SEGMENT), BODIES[1]);
-    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    assert_eq!(
+        contents(&open(&directory).await.unwrap(), "P").await,
+        BODIES
+    );
 }
 
 #[tokio::test]
@@ -78,10 +106,16 @@ async fn after_a_clean_close_any_flipped_byte_of_a_segment_is_refused() {
         damaged[at] ^= 0x10;
         fs::write(&path, damaged).unwrap();
         let error = refusal(&directory).await.to_string();
-        assert!(error.contains(SEGMENT) && error.contains("plexq salvage"), "byte {at}: {error}");
+        assert!(
+            error.contains(SEGMENT) && error.contains("plexq salvage"),
+            "byte {at}: {error}"
+        );
     }
     fs::write(&path, bytes).unwrap();
-    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    assert_eq!(
+        contents(&open(&directory).await.unwrap(), "P").await,
+        BODIES
+    );
 }
 
 #[tokio::test]
@@ -95,11 +129,18 @@ async fn a_missing_or_shortened_segment_is_never_taken_for_an_empty_one() {
         let path = directory.path().join(SEGMENT);
         let bytes = fs::read(&path).unwrap();
         fs::remove_file(&path).unwrap();
-        assert!(matches!(refusal(&directory).await, StorageError::Missing { path: named, .. } if named == path));
+        assert!(
+            matches!(refusal(&directory).await, StorageError::Missing { path: named, .. } if named == path)
+        );
         fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
-        assert!(matches!(refusal(&directory).await, StorageError::Damaged { path: named, .. } if named == path));
+        assert!(
+            matches!(refusal(&directory).await, StorageError::Damaged { path: named, .. } if named == path)
+        );
         fs::write(&path, bytes).unwrap();
-        assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+        assert_eq!(
+            contents(&open(&directory).await.unwrap(), "P").await,
+            BODIES
+        );
     }
 }
 
@@ -107,11 +148,20 @@ async fn a_missing_or_shortened_segment_is_never_taken_for_an_empty_one() {
 async fn a_lost_copy_of_the_catalogue_or_a_manifest_is_made_again() {
     let (directory, group) = loaded().await;
     group.close().await.unwrap();
-    for name in ["catalogue", "catalogue.copy", "MQ01.manifest", "MQ01.manifest.copy"] {
+    for name in [
+        "catalogue",
+        "catalogue.copy",
+        "MQ01.manifest",
+        "MQ01.manifest.copy",
+    ] {
         fs::remove_file(directory.path().join(name)).unwrap();
         let group = open(&directory).await.unwrap();
         assert_eq!(contents(&group, "P").await, BODIES);
-        assert!(events(&group, EventKind::FileRestored)[0].text.starts_with(name));
+        assert!(
+            events(&group, EventKind::FileRestored)[0]
+                .text
+                .starts_with(name)
+        );
         assert!(directory.path().join(name).exists());
     }
 }
@@ -136,12 +186,22 @@ async fn an_older_catalogue_is_refused_so_no_id_is_given_twice() {
 async fn only_its_owner_can_read_a_directory_even_one_that_was_open_to_all() {
     let parent = tempfile::tempdir().unwrap();
     let directory = parent.path().join("group");
-    let paths = || fs::read_dir(&directory).unwrap().map(|file| file.unwrap().path()).chain([directory.clone()]);
+    let paths = || {
+        fs::read_dir(&directory)
+            .unwrap()
+            .map(|file| file.unwrap().path())
+            .chain([directory.clone()])
+    };
     for _ in 0..2 {
         let group = GroupOptions::new(layout()).open(&directory).await.unwrap();
         put_all(&group, "MQ01", "P", [persistent("private")]).await;
         for path in paths() {
-            assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+            assert_eq!(
+                fs::metadata(&path).unwrap().permissions().mode() & 0o077,
+                0,
+                "{}",
+                path.display()
+            );
         }
         drop(group);
         for path in paths() {
@@ -155,8 +215,18 @@ async fn without_a_members_log_recovery_names_it_and_a_purge_is_the_way_out() {
     let (directory, group) = loaded().await;
     fail(&group, "structure:KEPT").await;
     fs::remove_file(directory.path().join(SEGMENT)).unwrap();
-    assert!(group.recover(["KEPT"]).await.unwrap_err().to_string().contains(SEGMENT));
-    assert_eq!(group.structure("KEPT").unwrap().state, StructureState::Failed);
+    assert!(
+        group
+            .recover(["KEPT"])
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains(SEGMENT)
+    );
+    assert_eq!(
+        group.structure("KEPT").unwrap().state,
+        StructureState::Failed
+    );
     assert_eq!(group.purge_structure("KEPT").await.unwrap(), Some(3));
     assert!(contents(&group, "P").await.is_empty());
 }
@@ -165,7 +235,11 @@ async fn without_a_members_log_recovery_names_it_and_a_purge_is_the_way_out() {
 async fn a_purge_straight_after_opening_does_not_claim_to_know_what_it_lost() {
     let (directory, group) = loaded().await;
     drop(group);
-    let group = GroupOptions::new(plexq::Layout::default()).without_recovery().open(&directory).await.unwrap();
+    let group = GroupOptions::new(plexq::Layout::default())
+        .without_recovery()
+        .open(&directory)
+        .await
+        .unwrap();
     assert_eq!(group.purge_structure("KEPT").await.unwrap(), None);
     fail(&group, "structure:KEPT").await;
     assert_eq!(group.purge_structure("KEPT").await.unwrap(), Some(0));
@@ -177,9 +251,21 @@ async fn a_body_damaged_after_recovery_fails_its_get_and_its_backup_and_stays_qu
     drop(group);
     let group = open(&directory).await.unwrap();
     flip(&directory.path().join(SEGMENT), BODIES[0]);
-    let error = App::on(&group, "MQ02", "P").await.get(Syncpoint::No).await.unwrap_err();
-    assert!(error.reason().code() == 2561 && error.to_string().contains(SEGMENT), "{error}");
-    assert!(group.backup(BackupRequest::of("KEPT").exclint(Duration::ZERO)).await.is_err());
+    let error = App::on(&group, "MQ02", "P")
+        .await
+        .get(Syncpoint::No)
+        .await
+        .unwrap_err();
+    assert!(
+        error.reason().code() == 2561 && error.to_string().contains(SEGMENT),
+        "{error}"
+    );
+    assert!(
+        group
+            .backup(BackupRequest::of("KEPT").exclint(Duration::ZERO))
+            .await
+            .is_err()
+    );
     flip(&directory.path().join(SEGMENT), BODIES[0]);
     assert_eq!(contents(&group, "P").await, BODIES);
 }
@@ -191,17 +277,36 @@ async fn a_segment_from_another_directory_does_not_validate() {
         group.close().await.unwrap();
     }
     fs::copy(other.path().join(SEGMENT), directory.path().join(SEGMENT)).unwrap();
-    assert!(matches!(refusal(&directory).await, StorageError::Damaged { offset: 0, .. }));
+    assert!(matches!(
+        refusal(&directory).await,
+        StorageError::Damaged { offset: 0, .. }
+    ));
 }
 
 #[tokio::test]
 async fn a_second_opening_and_a_newer_format_are_refused() {
     let (directory, group) = loaded().await;
-    assert!(matches!(refusal(&directory).await, StorageError::InUse { .. }));
+    assert!(matches!(
+        refusal(&directory).await,
+        StorageError::InUse { .. }
+    ));
     drop(group);
     let catalogue = directory.path().join("catalogue");
-    fs::write(&catalogue, fs::read_to_string(&catalogue).unwrap().replacen("plexq 2 ", "plexq 3 ", 1)).unwrap();
-    assert!(matches!(refusal(&directory).await, StorageError::NewerFormat { found: 3, supported: 2, .. }));
+    fs::write(
+        &catalogue,
+        fs::read_to_string(&catalogue)
+            .unwrap()
+            .replacen("plexq 2 ", "plexq 3 ", 1),
+    )
+    .unwrap();
+    assert!(matches!(
+        refusal(&directory).await,
+        StorageError::NewerFormat {
+            found: 3,
+            supported: 2,
+            ..
+        }
+    ));
 }
 
 #[tokio::test]
@@ -209,10 +314,18 @@ async fn a_cold_start_keeps_the_definitions_and_sets_a_damaged_log_aside() {
     let (directory, group) = loaded().await;
     drop(group);
     flip(&directory.path().join(SEGMENT), BODIES[0]);
-    let group = GroupOptions::new(plexq::Layout::default()).cold_start().open(&directory).await.unwrap();
+    let group = GroupOptions::new(plexq::Layout::default())
+        .cold_start()
+        .open(&directory)
+        .await
+        .unwrap();
     assert!(contents(&group, "P").await.is_empty());
     assert!(snapshot(directory.path()).contains_key(&format!("{SEGMENT}.abandoned")));
-    assert!(events(&group, EventKind::Purged)[0].text.contains("cold start"));
+    assert!(
+        events(&group, EventKind::Purged)[0]
+            .text
+            .contains("cold start")
+    );
 }
 
 #[tokio::test]
@@ -227,6 +340,9 @@ async fn a_spare_segment_never_outlasts_its_group() {
     assert!(!spare.exists());
 
     fs::write(&spare, "what a crash left").unwrap();
-    assert_eq!(contents(&open(&directory).await.unwrap(), "P").await, BODIES);
+    assert_eq!(
+        contents(&open(&directory).await.unwrap(), "P").await,
+        BODIES
+    );
     assert!(!spare.exists());
 }

@@ -13,14 +13,22 @@ const KEY: [u8; 32] = [7; 32];
 /// Each was left by a crash, with a backup, later work in two members' logs, and a unit in doubt.
 fn copy_of(version: &str) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
-    for (name, bytes) in snapshot(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(version)) {
+    for (name, bytes) in snapshot(
+        &Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/formats")
+            .join(version),
+    ) {
         std::fs::write(directory.path().join(name), bytes).unwrap();
     }
     directory
 }
 
 async fn open(directory: &TempDir) -> Group {
-    GroupOptions::new(Layout::default()).key(KEY.into()).open(directory).await.unwrap()
+    GroupOptions::new(Layout::default())
+        .key(KEY.into())
+        .open(directory)
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -48,22 +56,48 @@ async fn every_version_is_salvaged_whole() {
     for version in VERSIONS {
         let out = tempfile::tempdir().unwrap();
         let salvage = plexq::salvage(copy_of(version), &out, Some(&KEY.into())).unwrap();
-        assert!(salvage.is_whole() && salvage.unreadable.is_empty(), "{salvage:?}");
+        assert!(
+            salvage.is_whole() && salvage.unreadable.is_empty(),
+            "{salvage:?}"
+        );
         assert_is_whole(&open(&out).await).await;
     }
 }
 
 async fn assert_is_whole(group: &Group) {
     let layout = group.layout();
-    let (queue, policy) = (&layout.queues["P"], layout.queues["P"].retry.as_ref().unwrap());
-    assert_eq!((&*group.name(), group.members().len(), layout.structures.len()), ("PROD", 2, 3));
-    assert_eq!((queue.maxdepth, policy.delay, layout.qmgr.expryint), (500, Duration::from_secs(30), Some(60)));
+    let (queue, policy) = (
+        &layout.queues["P"],
+        layout.queues["P"].retry.as_ref().unwrap(),
+    );
+    assert_eq!(
+        (
+            &*group.name(),
+            group.members().len(),
+            layout.structures.len()
+        ),
+        ("PROD", 2, 3)
+    );
+    assert_eq!(
+        (queue.maxdepth, policy.delay, layout.qmgr.expryint),
+        (500, Duration::from_secs(30), Some(60))
+    );
 
     assert_eq!(contents(group, "ALIAS").await, ["urgent", "in the backup"]);
     assert_eq!(contents(group, "R").await, ["encrypted"]);
     let mut app = App::on(group, "MQB", "P").await;
-    let urgent = app.get(Get::new(Syncpoint::No).correl_id(Id::from(2))).await.unwrap();
-    assert_eq!((urgent.id(), urgent.priority(), urgent.reply_to().map(|queue| &**queue)), (Id::from(1), 9, Some("N")));
+    let urgent = app
+        .get(Get::new(Syncpoint::No).correl_id(Id::from(2)))
+        .await
+        .unwrap();
+    assert_eq!(
+        (
+            urgent.id(),
+            urgent.priority(),
+            urgent.reply_to().map(|queue| &**queue)
+        ),
+        (Id::from(1), 9, Some("N"))
+    );
     let values: [Property; 9] = [
         true.into(),
         1_i8.into(),
@@ -77,7 +111,16 @@ async fn assert_is_whole(group: &Group) {
     ];
     assert!(urgent.expiry().is_some() && urgent.properties().map(|(_, value)| value).eq(&values));
 
-    assert!(App::on(group, "MQA", "Q").await.browse(Browse::first()).await.is_err());
-    group.resolve("undecided", Resolution::Commit).await.unwrap();
+    assert!(
+        App::on(group, "MQA", "Q")
+            .await
+            .browse(Browse::first())
+            .await
+            .is_err()
+    );
+    group
+        .resolve("undecided", Resolution::Commit)
+        .await
+        .unwrap();
     assert_eq!(contents(group, "Q").await, ["in doubt"]);
 }

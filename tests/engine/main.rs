@@ -1,5 +1,9 @@
 //! The engine, through its public API.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests touch real files and processes"
+)]
 
 mod calls;
 mod capacity;

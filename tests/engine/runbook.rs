@@ -12,7 +12,11 @@ async fn rehearse(group: &Group, steps: &[(&str, Outcome, &str)]) {
     let mut mqsc = Mqsc::new(group);
     for &(command, outcome, texts) in steps {
         let reply = mqsc.feed(command).await.remove(0);
-        let said = reply.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        let said = reply
+            .to_string()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         assert_eq!(reply.outcome(), outcome, "{command}: {said}");
         for text in texts.split('|') {
             assert_eq!(
@@ -28,22 +32,60 @@ async fn rehearse(group: &Group, steps: &[(&str, Outcome, &str)]) {
 fn a_recovery_runbook() {
     use Outcome::{Done, Failed, SyntaxError};
     simulate(with_structure(|kept| kept.recauto = false), async |group| {
-        put_all(&group, "MQ02", "P", [persistent("a"), persistent("b"), transient("np")]).await;
+        put_all(
+            &group,
+            "MQ02",
+            "P",
+            [persistent("a"), persistent("b"), transient("np")],
+        )
+        .await;
         let steps = [
-            ("DISPLAY CFSTATUS(KEPT) TYPE(BACKUP)", Done, "STATUS(NONE)|LOGS(MQ02)"),
+            (
+                "DISPLAY CFSTATUS(KEPT) TYPE(BACKUP)",
+                Done,
+                "STATUS(NONE)|LOGS(MQ02)",
+            ),
             ("BACKUP CFSTRUCT(KEPT) EXCLINT(5)", SyntaxError, "30 to 600"),
             ("BACKUP CFSTRUCT(LOST)", Failed, "not recoverable|CSQ9023E"),
             ("BACKUP CFSTRUCT(K*) CMDSCOPE(MQ03)", Done, "CSQE121I"),
-            ("DISPLAY CFSTATUS(*) TYPE(BACKUP) WHERE(LOGS CT MQ03) QMNAME", Done, "CFSTATUS(KEPT)|QMNAME(MQ03)|!OTHER"),
-            ("DISPLAY CFSTATUS(*) ENTSUSED", Done, "CFSTATUS(CSQ_ADMIN)|CFSTATUS(KEPT) TYPE(SUMMARY) ENTSUSED(3)"),
-            ("DISPLAY CFSTATUS(KEPT) TYPE(CONNECT)", Done, "QMNAME(MQ01) STATUS(NONE)|QMNAME(MQ02) STATUS(ACTIVE)"),
+            (
+                "DISPLAY CFSTATUS(*) TYPE(BACKUP) WHERE(LOGS CT MQ03) QMNAME",
+                Done,
+                "CFSTATUS(KEPT)|QMNAME(MQ03)|!OTHER",
+            ),
+            (
+                "DISPLAY CFSTATUS(*) ENTSUSED",
+                Done,
+                "CFSTATUS(CSQ_ADMIN)|CFSTATUS(KEPT) TYPE(SUMMARY) ENTSUSED(3)",
+            ),
+            (
+                "DISPLAY CFSTATUS(KEPT) TYPE(CONNECT)",
+                Done,
+                "QMNAME(MQ01) STATUS(NONE)|QMNAME(MQ02) STATUS(ACTIVE)",
+            ),
             ("RECOVER CFSTRUCT(KEPT)", Failed, "CSQE102E"),
             ("RESET CFSTRUCT(KEPT) ACTION(FAIL)", Done, "CSQE035E"),
-            ("DISPLAY CFSTATUS(*) WHERE(STATUS EQ FAILED)", Done, "CFSTATUS(KEPT)|FAILDATE(1970-01-01)|!LOST"),
+            (
+                "DISPLAY CFSTATUS(*) WHERE(STATUS EQ FAILED)",
+                Done,
+                "CFSTATUS(KEPT)|FAILDATE(1970-01-01)|!LOST",
+            ),
             ("STOP QMGR CMDSCOPE(MQ02)", Done, "MQ02 has ended"),
-            ("RECOVER CFSTRUCT(KEPT) CMDSCOPE(MQ02)", Failed, "not active"),
-            ("RECOVER CFSTRUCT(KEPT) CMDSCOPE(MQ03)", Done, "MQ03 is recovering|CSQE131I"),
-            ("DISPLAY GROUP", Done, "QMNAME(MQ02) NUMBER(2) CPF(+MQ02) STATUS(INACTIVE)"),
+            (
+                "RECOVER CFSTRUCT(KEPT) CMDSCOPE(MQ02)",
+                Failed,
+                "not active",
+            ),
+            (
+                "RECOVER CFSTRUCT(KEPT) CMDSCOPE(MQ03)",
+                Done,
+                "MQ03 is recovering|CSQE131I",
+            ),
+            (
+                "DISPLAY GROUP",
+                Done,
+                "QMNAME(MQ02) NUMBER(2) CPF(+MQ02) STATUS(INACTIVE)",
+            ),
             ("+MQ02 START QMGR", Done, "MQ02 has started"),
             (
                 "DISPLAY QLOCAL(*) WHERE(CURDEPTH GT 0)",
@@ -59,7 +101,11 @@ fn a_recovery_runbook() {
         rehearse(
             &group,
             &[
-                ("DIS CFSTATUS(KEPT) TYPE(SMDS) SMDS(MQ03)", Done, "STATUS(FAILED)|!SMDS(MQ01)"),
+                (
+                    "DIS CFSTATUS(KEPT) TYPE(SMDS) SMDS(MQ03)",
+                    Done,
+                    "STATUS(FAILED)|!SMDS(MQ01)",
+                ),
                 ("REC CFSTRUCT(*)", Done, "CSQE131I"),
             ],
         )
@@ -79,7 +125,11 @@ fn a_unit_in_doubt_is_found_and_resolved() {
                 Done,
                 "+MQ01 QSTATUS(P) TYPE(QUEUE) QSGDISP(SHARED) IPPROCS(0) UNCOM(NO)|IPPROCS(1) UNCOM(YES)",
             ),
-            ("DIS QSTATUS(P) TYPE(HANDLE) CMDSCOPE(MQ02)", Done, "QSTATUS(P) TYPE(HANDLE) CONN(|INPUT(SHARED)"),
+            (
+                "DIS QSTATUS(P) TYPE(HANDLE) CMDSCOPE(MQ02)",
+                Done,
+                "QSTATUS(P) TYPE(HANDLE) CONN(|INPUT(SHARED)",
+            ),
             ("DIS CONN(*) CMDSCOPE(MQ02)", Done, "UOWSTATE(ACTIVE)"),
         ];
         rehearse(&group, &steps).await;
@@ -87,10 +137,26 @@ fn a_unit_in_doubt_is_found_and_resolved() {
         fail_and_settle(&group, "member:MQ02").await;
         let steps = [
             ("DISPLAY QSTATUS(P)", Done, "CURDEPTH(1)|UNCOM(YES)"),
-            ("DISPLAY CONN(*) WHERE(UOWSTATE EQ UNRESOLVED)", Done, "QMNAME(MQ02)|NID(CICSA.1)"),
-            ("DELETE QLOCAL(P) QSGDISP(SHARED) PURGE", Failed, "uncommitted work"),
-            ("RESOLVE INDOUBT(CICSA) ACTION(COMMIT) NID(CICSA.2)", Failed, "no unit of work"),
-            ("RESOLVE INDOUBT(CICSA) ACTION(COMMIT) NID(CICSA.1) QMNAME(MQ02)", Done, "committed"),
+            (
+                "DISPLAY CONN(*) WHERE(UOWSTATE EQ UNRESOLVED)",
+                Done,
+                "QMNAME(MQ02)|NID(CICSA.1)",
+            ),
+            (
+                "DELETE QLOCAL(P) QSGDISP(SHARED) PURGE",
+                Failed,
+                "uncommitted work",
+            ),
+            (
+                "RESOLVE INDOUBT(CICSA) ACTION(COMMIT) NID(CICSA.2)",
+                Failed,
+                "no unit of work",
+            ),
+            (
+                "RESOLVE INDOUBT(CICSA) ACTION(COMMIT) NID(CICSA.1) QMNAME(MQ02)",
+                Done,
+                "committed",
+            ),
             ("DELETE QLOCAL(P) QSGDISP(SHARED)", Failed, "not empty"),
             ("CLEAR QLOCAL(P)", Failed, "add QSGDISP(SHARED)"),
             ("CLEAR QLOCAL(P) QSGDISP(SHARED)", Done, "1 messages"),
@@ -103,29 +169,71 @@ fn a_unit_in_doubt_is_found_and_resolved() {
 fn definitions_are_made_shown_changed_and_deleted() {
     use Outcome::{Done, Failed, PassedOver, SyntaxError};
     simulate(layout(), async |group| {
-        put_all(&group, "MQ01", "P", [persistent("").expiry(SECOND), persistent("")]).await;
+        put_all(
+            &group,
+            "MQ01",
+            "P",
+            [persistent("").expiry(SECOND), persistent("")],
+        )
+        .await;
         group.sleep(2 * SECOND).await;
         let steps = [
             ("REFRESH QMGR TYPE(EXPIRY) NAME(P*)", Done, "1 expired"),
-            ("DEFINE CFSTRUCT(NEW) CFLEVEL(4) CFCONLOS(TOLERATE)", Failed, "needs 5"),
-            ("DEFINE CFSTRUCT(NEW) LIKE(KEPT) OFFLD1SZ(16K)", Done, "CSQ9022I"),
-            ("DISPLAY CFSTRUCT(NEW)", Done, "RECOVER(YES)|OFFLD1SZ(16K) OFFLD2TH(80) OFFLD2SZ(4K)|!SIZE("),
+            (
+                "DEFINE CFSTRUCT(NEW) CFLEVEL(4) CFCONLOS(TOLERATE)",
+                Failed,
+                "needs 5",
+            ),
+            (
+                "DEFINE CFSTRUCT(NEW) LIKE(KEPT) OFFLD1SZ(16K)",
+                Done,
+                "CSQ9022I",
+            ),
+            (
+                "DISPLAY CFSTRUCT(NEW)",
+                Done,
+                "RECOVER(YES)|OFFLD1SZ(16K) OFFLD2TH(80) OFFLD2SZ(4K)|!SIZE(",
+            ),
             ("DISPLAY CFSTRUCT(CSQ_ADMIN)", SyntaxError, "CFSTATUS"),
             ("ALTER CFSTRUCT(KEPT) RECOVER(NO)", Failed, "not empty"),
-            ("DEFINE QLOCAL(X) QSGDISP(SHARED) CFSTRUCT(ABSENT)", Failed, "define the structure"),
-            ("DEFINE QLOCAL('Private') DESCR('mine') TRIGGER", Done, "!warning"),
+            (
+                "DEFINE QLOCAL(X) QSGDISP(SHARED) CFSTRUCT(ABSENT)",
+                Failed,
+                "define the structure",
+            ),
+            (
+                "DEFINE QLOCAL('Private') DESCR('mine') TRIGGER",
+                Done,
+                "!warning",
+            ),
             (
                 "DISPLAY QUEUE(*) QSGDISP(PRIVATE) ALL",
                 Done,
                 "QUEUE(Private) TYPE(QLOCAL) QSGDISP(QMGR) DESCR(mine)|NOSHARE|!QUEUE(P)",
             ),
             ("DEFINE QALIAS(A) TARGQ('Private')", Done, "CSQ9022I"),
-            ("DISPLAY QALIAS(*) WHERE(TARGET LK 'Pri*')", Done, "QUEUE(A)"),
+            (
+                "DISPLAY QALIAS(*) WHERE(TARGET LK 'Pri*')",
+                Done,
+                "QUEUE(A)",
+            ),
             ("ALTER QLOCAL(P) MAXDEPTH(9)", Done, "add QSGDISP(SHARED)"),
-            ("DISPLAY QLOCAL(P) MAXDEPTH CLUSTER", Done, "MAXDEPTH(9)|does not keep CLUSTER|!DEFPSIST"),
+            (
+                "DISPLAY QLOCAL(P) MAXDEPTH CLUSTER",
+                Done,
+                "MAXDEPTH(9)|does not keep CLUSTER|!DEFPSIST",
+            ),
             ("DISPLAY QLOCAL(P) MAXDEPHT", SyntaxError, "MAXDEPTH"),
-            ("ALTER QMGR MAXUMSGS(50) CHLAUTH(DISABLED)", Done, "CSQ9022I"),
-            ("DISPLAY QMGR MAXUMSGS CMDSCOPE(*)", Done, "QMNAME(MQ03) MAXUMSGS(50)"),
+            (
+                "ALTER QMGR MAXUMSGS(50) CHLAUTH(DISABLED)",
+                Done,
+                "CSQ9022I",
+            ),
+            (
+                "DISPLAY QMGR MAXUMSGS CMDSCOPE(*)",
+                Done,
+                "QMNAME(MQ03) MAXUMSGS(50)",
+            ),
             ("DISPLAY CHSTATUS(*)", PassedOver, "passed over"),
             ("STOP QLOCAL(P)", SyntaxError, "not a command"),
             ("DELETE QLOCAL(P) QSGDISP(SHARED) PURGE", Done, "CSQ9022I"),
@@ -133,8 +241,17 @@ fn definitions_are_made_shown_changed_and_deleted() {
             ("DISPLAY CFSTRUCT(N*)", Done, "CSQM297I"),
         ];
         rehearse(&group, &steps).await;
-        let refusal = group.connect().unwrap().open("A", Access::OUTPUT).await.unwrap_err();
-        assert!(refusal.to_string().contains("private queues are not modelled"));
+        let refusal = group
+            .connect()
+            .unwrap()
+            .open("A", Access::OUTPUT)
+            .await
+            .unwrap_err();
+        assert!(
+            refusal
+                .to_string()
+                .contains("private queues are not modelled")
+        );
     });
 }
 
@@ -143,8 +260,16 @@ fn one_refusal_in_a_run_of_definitions_fails_alone() {
     simulate(layout(), async |group| {
         put_all(&group, "MQ01", "P", [persistent("")]).await;
         let script = "DEF QL(A)\nDEF QL(B) LIKE(A)\nALTER QL(P) QSGDISP(SHARED) CFSTRUCT(OTHER)\nDEF QL(C) LIKE(P)";
-        let outcomes: Vec<_> = Mqsc::new(&group).feed(script).await.iter().map(|reply| reply.outcome()).collect();
-        assert_eq!(outcomes, [Outcome::Done, Outcome::Done, Outcome::Failed, Outcome::Done]);
+        let outcomes: Vec<_> = Mqsc::new(&group)
+            .feed(script)
+            .await
+            .iter()
+            .map(|reply| reply.outcome())
+            .collect();
+        assert_eq!(
+            outcomes,
+            [Outcome::Done, Outcome::Done, Outcome::Failed, Outcome::Done]
+        );
         assert_eq!(group.layout().queues["C"].cfstruct.as_deref(), Some("KEPT"));
     });
 }
@@ -154,12 +279,28 @@ fn replace_never_turns_a_shared_queue_private_or_a_private_one_shared() {
     use Outcome::{Done, Failed};
     simulate(layout(), async |group| {
         let steps = [
-            ("DEFINE QLOCAL(P) REPLACE", Failed, "P is shared|add QSGDISP(SHARED)"),
+            (
+                "DEFINE QLOCAL(P) REPLACE",
+                Failed,
+                "P is shared|add QSGDISP(SHARED)",
+            ),
             ("DISPLAY QLOCAL(P)", Done, "QSGDISP(SHARED)"),
-            ("DEFINE QLOCAL(P) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE", Done, "CSQ9022I"),
+            (
+                "DEFINE QLOCAL(P) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE",
+                Done,
+                "CSQ9022I",
+            ),
             ("DEFINE QLOCAL(OWN)", Done, "CSQ9022I"),
-            ("DEFINE QLOCAL(OWN) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE", Failed, "OWN is private"),
-            ("DEFINE QALIAS(NEWS) TARGET(P) TARGTYPE(TOPIC)", Done, "stands for a topic"),
+            (
+                "DEFINE QLOCAL(OWN) QSGDISP(SHARED) CFSTRUCT(KEPT) REPLACE",
+                Failed,
+                "OWN is private",
+            ),
+            (
+                "DEFINE QALIAS(NEWS) TARGET(P) TARGTYPE(TOPIC)",
+                Done,
+                "stands for a topic",
+            ),
         ];
         rehearse(&group, &steps).await;
     });
@@ -170,19 +311,59 @@ fn where_compares_as_the_attributes_type_does() {
     use Outcome::{Done, SyntaxError};
     simulate(layout(), async |group| {
         let steps = [
-            ("DEFINE CFSTRUCT(NEW) CFLEVEL(5) OFFLD1SZ(4K) DSBLOCK(1M)", Done, "CSQ9022I"),
-            ("DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT 4K)", Done, "CFSTRUCT(KEPT)|!CFSTRUCT(NEW)"),
-            ("DIS CFSTRUCT(*) WHERE(DSBLOCK EQ 1024K)", Done, "CFSTRUCT(NEW)|!CFSTRUCT(KEPT)"),
-            ("DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT BIG)", SyntaxError, "with a size"),
+            (
+                "DEFINE CFSTRUCT(NEW) CFLEVEL(5) OFFLD1SZ(4K) DSBLOCK(1M)",
+                Done,
+                "CSQ9022I",
+            ),
+            (
+                "DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT 4K)",
+                Done,
+                "CFSTRUCT(KEPT)|!CFSTRUCT(NEW)",
+            ),
+            (
+                "DIS CFSTRUCT(*) WHERE(DSBLOCK EQ 1024K)",
+                Done,
+                "CFSTRUCT(NEW)|!CFSTRUCT(KEPT)",
+            ),
+            (
+                "DIS CFSTRUCT(*) WHERE(OFFLD1SZ GT BIG)",
+                SyntaxError,
+                "with a size",
+            ),
             ("DEFINE QLOCAL(OWN) NOSHARE CAPEXPRY(600)", Done, "CSQ9022I"),
-            ("DIS QLOCAL(*) WHERE(SHARE EQ NO)", Done, "QUEUE(OWN)|!QUEUE(P)"),
-            ("DIS QLOCAL(*) WHERE(CAPEXPRY LT NOLIMIT)", Done, "QUEUE(OWN)|!QUEUE(P)"),
-            ("DIS QLOCAL(*) WHERE(DEFPSIST EQ MAYBE)", SyntaxError, "YES, NO"),
+            (
+                "DIS QLOCAL(*) WHERE(SHARE EQ NO)",
+                Done,
+                "QUEUE(OWN)|!QUEUE(P)",
+            ),
+            (
+                "DIS QLOCAL(*) WHERE(CAPEXPRY LT NOLIMIT)",
+                Done,
+                "QUEUE(OWN)|!QUEUE(P)",
+            ),
+            (
+                "DIS QLOCAL(*) WHERE(DEFPSIST EQ MAYBE)",
+                SyntaxError,
+                "YES, NO",
+            ),
             ("DIS QLOCAL(*) DEFPSIST(MAYBE)", SyntaxError, "YES, NO"),
             ("DIS QLOCAL(*) WHERE(DEFPSIST GT NO)", SyntaxError, "EQ, NE"),
-            ("DIS QLOCAL(*) WHERE(USAGE EQ XMIT)", SyntaxError, "NORMAL, XMITQ"),
-            ("DIS QLOCAL(*) WHERE(CURDEPTH GT DEEP)", SyntaxError, "whole number"),
-            ("DIS CFSTATUS(*) WHERE(STATUS EQ FAILD)", SyntaxError, "FAILED"),
+            (
+                "DIS QLOCAL(*) WHERE(USAGE EQ XMIT)",
+                SyntaxError,
+                "NORMAL, XMITQ",
+            ),
+            (
+                "DIS QLOCAL(*) WHERE(CURDEPTH GT DEEP)",
+                SyntaxError,
+                "whole number",
+            ),
+            (
+                "DIS CFSTATUS(*) WHERE(STATUS EQ FAILD)",
+                SyntaxError,
+                "FAILED",
+            ),
         ];
         rehearse(&group, &steps).await;
     });
@@ -195,21 +376,61 @@ fn a_data_set_is_failed_by_command_and_mended_by_recovery() {
         let failed = "DIS CFSTATUS(KEPT) TYPE(SMDS) WHERE(STATUS EQ FAILED)";
         let steps = [
             ("BACKUP CFSTRUCT(KEPT)", Done, "CSQE121I"),
-            ("RESET SMDS(MQ02) CFSTRUCT(KEPT) STATUS(FAILED)", Done, "MQ02's shared message data set"),
+            (
+                "RESET SMDS(MQ02) CFSTRUCT(KEPT) STATUS(FAILED)",
+                Done,
+                "MQ02's shared message data set",
+            ),
             (failed, Done, "SMDS(MQ02)|!SMDS(MQ01)"),
-            ("RESET SMDS(*) CFSTRUCT(KEPT) STATUS(FAILED)", Done, "MQ01's|MQ03's"),
-            ("RESET SMDS(*) CFSTRUCT(KEPT) STATUS(RECOVERED)", Failed, "not modelled"),
+            (
+                "RESET SMDS(*) CFSTRUCT(KEPT) STATUS(FAILED)",
+                Done,
+                "MQ01's|MQ03's",
+            ),
+            (
+                "RESET SMDS(*) CFSTRUCT(KEPT) STATUS(RECOVERED)",
+                Failed,
+                "not modelled",
+            ),
             ("RECOVER CFSTRUCT(KEPT)", Done, "CSQE131I"),
-            ("RESET SMDS(*) CFSTRUCT(KEPT) ACCESS(ENABLED)", Done, "CSQ9022I"),
+            (
+                "RESET SMDS(*) CFSTRUCT(KEPT) ACCESS(ENABLED)",
+                Done,
+                "CSQ9022I",
+            ),
             (failed, Done, "CSQM297I"),
-            ("RESET SMDS(MQ01) CFSTRUCT(KEPT) ACCESS(DISABLED)", Failed, "not modelled"),
+            (
+                "RESET SMDS(MQ01) CFSTRUCT(KEPT) ACCESS(DISABLED)",
+                Failed,
+                "not modelled",
+            ),
             ("STOP SMDSCONN(MQ01) CFSTRUCT(KEPT)", Failed, "not modelled"),
-            ("ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSEXPAND(NO)", Failed, "not modelled"),
-            ("ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSBUFS(200)", PassedOver, "passed over"),
-            ("RESET SMDS(MQ09) CFSTRUCT(KEPT) STATUS(FAILED)", Failed, "no member"),
-            ("RESET SMDS(MQ01) CFSTRUCT(KEPT)", SyntaxError, "needs STATUS"),
+            (
+                "ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSEXPAND(NO)",
+                Failed,
+                "not modelled",
+            ),
+            (
+                "ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSBUFS(200)",
+                PassedOver,
+                "passed over",
+            ),
+            (
+                "RESET SMDS(MQ09) CFSTRUCT(KEPT) STATUS(FAILED)",
+                Failed,
+                "no member",
+            ),
+            (
+                "RESET SMDS(MQ01) CFSTRUCT(KEPT)",
+                SyntaxError,
+                "needs STATUS",
+            ),
             ("DEFINE CFSTRUCT(OLD) CFLEVEL(4)", Done, "CSQ9022I"),
-            ("RESET SMDS(MQ01) CFSTRUCT(OLD) STATUS(FAILED)", Failed, "OFFLOAD(SMDS)"),
+            (
+                "RESET SMDS(MQ01) CFSTRUCT(OLD) STATUS(FAILED)",
+                Failed,
+                "OFFLOAD(SMDS)",
+            ),
         ];
         rehearse(&group, &steps).await;
     });

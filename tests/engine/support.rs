@@ -3,8 +3,8 @@
 use std::{fmt::Debug, path::Path, time::Duration};
 
 use plexq::{
-    Access, Browse, CallError, Connection, EventKind, Group, GroupOptions, Layout, Message, Profile, Queue,
-    QueueDefinition, Simulation, StructureDefinition, Syncpoint,
+    Access, Browse, CallError, Connection, EventKind, Group, GroupOptions, Layout, Message,
+    Profile, Queue, QueueDefinition, Simulation, StructureDefinition, Syncpoint,
 };
 
 pub const MILLISECOND: Duration = Duration::from_millis(1);
@@ -12,9 +12,15 @@ pub const SECOND: Duration = Duration::from_secs(1);
 
 /// `P` and `Q` on the recoverable `KEPT`, `R` on the recoverable `OTHER`, and `N` on the non-recoverable `LOST`.
 pub fn layout() -> Layout {
-    let layout = Layout::default().with_structure("KEPT", StructureDefinition::recoverable(), &["P", "Q"]).unwrap();
-    let layout = layout.with_structure("OTHER", StructureDefinition::recoverable(), &["R"]).unwrap();
-    layout.with_structure("LOST", StructureDefinition::non_recoverable(), &["N"]).unwrap()
+    let layout = Layout::default()
+        .with_structure("KEPT", StructureDefinition::recoverable(), &["P", "Q"])
+        .unwrap();
+    let layout = layout
+        .with_structure("OTHER", StructureDefinition::recoverable(), &["R"])
+        .unwrap();
+    layout
+        .with_structure("LOST", StructureDefinition::non_recoverable(), &["N"])
+        .unwrap()
 }
 
 pub fn with_queue(change: impl FnOnce(&mut QueueDefinition)) -> Layout {
@@ -33,7 +39,9 @@ pub fn with_structure(change: impl FnOnce(&mut StructureDefinition)) -> Layout {
 pub fn simulate<T: 'static>(layout: Layout, test: impl AsyncFnOnce(Group) -> T + 'static) -> T {
     let simulation = Simulation::of(&Profile::load("z16").unwrap(), 1);
     let own = simulation.clone();
-    simulation.run(async move { test(GroupOptions::new(layout).simulate(&own).await.unwrap()).await }).unwrap()
+    simulation
+        .run(async move { test(GroupOptions::new(layout).simulate(&own).await.unwrap()).await })
+        .unwrap()
 }
 
 pub fn persistent(body: &str) -> Message {
@@ -53,15 +61,28 @@ pub struct App {
 impl App {
     pub async fn on(group: &Group, member: &str, queue: &str) -> Self {
         let mut connection = group.connect_to(member).unwrap();
-        let queue = connection.open(queue, Access::OUTPUT | Access::INPUT_SHARED | Access::BROWSE).await.unwrap();
+        let queue = connection
+            .open(
+                queue,
+                Access::OUTPUT | Access::INPUT_SHARED | Access::BROWSE,
+            )
+            .await
+            .unwrap();
         Self { connection, queue }
     }
 
-    pub async fn put(&mut self, message: Message, syncpoint: Syncpoint) -> Result<plexq::Id, CallError> {
+    pub async fn put(
+        &mut self,
+        message: Message,
+        syncpoint: Syncpoint,
+    ) -> Result<plexq::Id, CallError> {
         self.connection.put(&self.queue, message, syncpoint).await
     }
 
-    pub async fn get(&mut self, options: impl Into<plexq::Get>) -> Result<plexq::Received, CallError> {
+    pub async fn get(
+        &mut self,
+        options: impl Into<plexq::Get>,
+    ) -> Result<plexq::Received, CallError> {
         self.connection.get(&self.queue, options).await
     }
 
@@ -70,7 +91,12 @@ impl App {
     }
 }
 
-pub async fn put_all(group: &Group, member: &str, queue: &str, messages: impl IntoIterator<Item = Message>) {
+pub async fn put_all(
+    group: &Group,
+    member: &str,
+    queue: &str,
+    messages: impl IntoIterator<Item = Message>,
+) {
     let mut app = App::on(group, member, queue).await;
     for message in messages {
         app.put(message, Syncpoint::No).await.unwrap();
@@ -110,11 +136,20 @@ pub async fn restart(group: &Group, target: &str) {
 
 pub fn events(group: &Group, kind: EventKind) -> Vec<plexq::Event> {
     let mut events = group.events();
-    std::iter::from_fn(|| events.try_next()).filter(|event| event.kind == kind).collect()
+    std::iter::from_fn(|| events.try_next())
+        .filter(|event| event.kind == kind)
+        .collect()
 }
 
 /// Every file's name and bytes.
 pub fn snapshot(directory: &Path) -> std::collections::BTreeMap<String, Vec<u8>> {
     let files = std::fs::read_dir(directory).unwrap().map(Result::unwrap);
-    files.map(|file| (file.file_name().into_string().unwrap(), std::fs::read(file.path()).unwrap())).collect()
+    files
+        .map(|file| {
+            (
+                file.file_name().into_string().unwrap(),
+                std::fs::read(file.path()).unwrap(),
+            )
+        })
+        .collect()
 }

@@ -1,6 +1,8 @@
 //! The admin structure, links, facilities and duplexing.
 
-use plexq::{Access, ConnectivityLoss, Duplex, EventKind, Group, Layout, StructureState, Syncpoint};
+use plexq::{
+    Access, ConnectivityLoss, Duplex, EventKind, Group, Layout, StructureState, Syncpoint,
+};
 
 use crate::support::*;
 
@@ -19,11 +21,15 @@ fn with_both_kinds(layout: Layout, test: impl AsyncFnOnce(Group) + 'static) {
 fn an_admin_rebuild_pauses_work_and_loses_nothing() {
     with_both_kinds(layout(), async |group| {
         let mut app = App::on(&group, "MQ01", "P").await;
-        app.put(persistent("in flight"), Syncpoint::Yes).await.unwrap();
+        app.put(persistent("in flight"), Syncpoint::Yes)
+            .await
+            .unwrap();
         fail(&group, "admin").await;
         let began = group.now();
         app.connection.commit().await.unwrap();
-        assert!(group.now() - began >= 5 * SECOND && events(&group, EventKind::AdminRebuilt).len() == 1);
+        assert!(
+            group.now() - began >= 5 * SECOND && events(&group, EventKind::AdminRebuilt).len() == 1
+        );
         assert_eq!(contents(&group, "P").await, ["p", "np", "in flight"]);
     });
 }
@@ -36,17 +42,20 @@ fn a_member_that_loses_its_links_ends_or_refuses_as_cfconlos_says() {
         (4, ConnectivityLoss::Tolerate, 2009),
     ];
     for (level, on_loss, expected) in cases {
-        with_both_kinds(with_structure(|kept| (kept.cflevel, kept.cfconlos) = (level, on_loss)), async move |group| {
-            let mut app = App::on(&group, "MQ02", "P").await;
-            fail_and_settle(&group, "link:MQ02").await;
-            assert_eq!(
-                (code(app.get(Syncpoint::No).await), active(&group)),
-                (expected, vec![true, expected == 2345, true])
-            );
-            assert_eq!(contents(&group, "P").await, ["p", "np"]);
-            restart(&group, "link:MQ02").await;
-            assert_eq!(app.get(Syncpoint::No).await.is_ok(), expected == 2345);
-        });
+        with_both_kinds(
+            with_structure(|kept| (kept.cflevel, kept.cfconlos) = (level, on_loss)),
+            async move |group| {
+                let mut app = App::on(&group, "MQ02", "P").await;
+                fail_and_settle(&group, "link:MQ02").await;
+                assert_eq!(
+                    (code(app.get(Syncpoint::No).await), active(&group)),
+                    (expected, vec![true, expected == 2345, true])
+                );
+                assert_eq!(contents(&group, "P").await, ["p", "np"]);
+                restart(&group, "link:MQ02").await;
+                assert_eq!(app.get(Syncpoint::No).await.is_ok(), expected == 2345);
+            },
+        );
     }
 }
 
@@ -55,31 +64,53 @@ fn a_partial_loss_moves_the_structure_with_its_non_persistent_messages() {
     with_both_kinds(layout(), async |group| {
         fail_and_settle(&group, "link:MQ02:CF1").await;
         assert_eq!(&*group.structure("KEPT").unwrap().facilities[0], "CF2");
-        assert_eq!(App::on(&group, "MQ02", "P").await.get(Syncpoint::No).await.unwrap().body(), "p");
+        assert_eq!(
+            App::on(&group, "MQ02", "P")
+                .await
+                .get(Syncpoint::No)
+                .await
+                .unwrap()
+                .body(),
+            "p"
+        );
         assert_eq!(contents(&group, "P").await, ["np"]);
     });
 }
 
 #[test]
 fn a_lost_facility_costs_a_recovery_unless_the_structure_is_duplexed() {
-    for (duplex, expected) in [(Duplex::Disabled, &["p"][..]), (Duplex::Enabled, &["p", "np"])] {
-        with_both_kinds(with_structure(|kept| kept.duplex = duplex), async move |group| {
-            fail_and_settle(&group, "facility:CF1").await;
-            assert_eq!(contents(&group, "P").await, expected);
-            let recovered = events(&group, EventKind::Recovered).iter().any(|event| event.subject.contains("KEPT"));
-            assert_eq!(recovered, duplex == Duplex::Disabled);
-        });
+    for (duplex, expected) in [
+        (Duplex::Disabled, &["p"][..]),
+        (Duplex::Enabled, &["p", "np"]),
+    ] {
+        with_both_kinds(
+            with_structure(|kept| kept.duplex = duplex),
+            async move |group| {
+                fail_and_settle(&group, "facility:CF1").await;
+                assert_eq!(contents(&group, "P").await, expected);
+                let recovered = events(&group, EventKind::Recovered)
+                    .iter()
+                    .any(|event| event.subject.contains("KEPT"));
+                assert_eq!(recovered, duplex == Duplex::Disabled);
+            },
+        );
     }
 }
 
 #[test]
 fn with_nowhere_to_go_a_structure_waits_for_its_facility() {
-    with_both_kinds(with_structure(|kept| kept.preflist = vec!["CF1".parse().unwrap()]), async |group| {
-        fail_and_settle(&group, "facility:CF1").await;
-        assert_eq!(code(group.connect().unwrap().open("P", Access::INPUT).await), 2345);
-        restart(&group, "facility:CF1").await;
-        assert_eq!(contents(&group, "P").await, ["p"]);
-    });
+    with_both_kinds(
+        with_structure(|kept| kept.preflist = vec!["CF1".parse().unwrap()]),
+        async |group| {
+            fail_and_settle(&group, "facility:CF1").await;
+            assert_eq!(
+                code(group.connect().unwrap().open("P", Access::INPUT).await),
+                2345
+            );
+            restart(&group, "facility:CF1").await;
+            assert_eq!(contents(&group, "P").await, ["p"]);
+        },
+    );
 }
 
 #[test]
@@ -98,13 +129,19 @@ fn under_terminate_a_lost_facility_stops_the_whole_group() {
 fn only_level_5_recovers_by_itself_and_below_3_a_failure_ends_its_users() {
     with_both_kinds(with_structure(|kept| kept.cflevel = 4), async |group| {
         fail_and_settle(&group, "structure:KEPT").await;
-        assert_eq!(group.structure("KEPT").unwrap().state, StructureState::Failed);
+        assert_eq!(
+            group.structure("KEPT").unwrap().state,
+            StructureState::Failed
+        );
     });
-    simulate(with_structure(|kept| (kept.cflevel, kept.recover) = (2, false)), async |group| {
-        put_all(&group, "MQ02", "P", [transient("np")]).await;
-        fail_and_settle(&group, "structure:KEPT").await;
-        assert_eq!(active(&group), [true, false, true]);
-    });
+    simulate(
+        with_structure(|kept| (kept.cflevel, kept.recover) = (2, false)),
+        async |group| {
+            put_all(&group, "MQ02", "P", [transient("np")]).await;
+            fail_and_settle(&group, "structure:KEPT").await;
+            assert_eq!(active(&group), [true, false, true]);
+        },
+    );
 }
 
 #[test]
@@ -116,18 +153,26 @@ fn a_recovery_follows_the_admin_rebuild_however_the_two_began() {
         (true, &["structure:KEPT", "admin"]),
     ];
     for (recauto, targets) in cases {
-        with_both_kinds(with_structure(|kept| kept.recauto = recauto), async move |group| {
-            for target in targets {
-                fail(&group, target).await;
-            }
-            if !recauto {
-                group.recover(["KEPT"]).await.unwrap();
-            }
-            group.recoveries_finished().await;
-            let kept = group.structure("KEPT").unwrap();
-            // 5 s for the admin structure, 1 s to allocate, and next to nothing to read.
-            assert!(kept.available && kept.fastest_outage > 6 * SECOND && kept.outage < 6100 * MILLISECOND, "{kept:?}");
-        });
+        with_both_kinds(
+            with_structure(|kept| kept.recauto = recauto),
+            async move |group| {
+                for target in targets {
+                    fail(&group, target).await;
+                }
+                if !recauto {
+                    group.recover(["KEPT"]).await.unwrap();
+                }
+                group.recoveries_finished().await;
+                let kept = group.structure("KEPT").unwrap();
+                // 5 s for the admin structure, 1 s to allocate, and next to nothing to read.
+                assert!(
+                    kept.available
+                        && kept.fastest_outage > 6 * SECOND
+                        && kept.outage < 6100 * MILLISECOND,
+                    "{kept:?}"
+                );
+            },
+        );
     }
 }
 
@@ -139,7 +184,12 @@ fn a_structure_is_back_only_when_a_member_can_use_it() {
         simulate(layout.clone(), async move |group| {
             fail_and_settle(&group, target).await;
             let unplaced = events(&group, EventKind::StructureUnplaced);
-            assert!(unplaced.len() == reasons && unplaced.iter().all(|event| event.text.ends_with("CF1 is down")));
+            assert!(
+                unplaced.len() == reasons
+                    && unplaced
+                        .iter()
+                        .all(|event| event.text.ends_with("CF1 is down"))
+            );
             assert!(events(&group, EventKind::StructureRecreated).is_empty());
             restart(&group, target).await;
             assert_eq!(events(&group, EventKind::StructureRecreated).len(), 1);
@@ -165,7 +215,32 @@ fn a_copy_needs_both_facilities_until_it_is_done() {
             group.recoveries_finished().await;
             assert_eq!(&*group.structure("KEPT").unwrap().facilities[0], home);
             restart(&group, "link:MQ01").await;
-            assert_eq!(contents(&group, "P").await, expected, "{targets:?} after {seconds} s");
+            assert_eq!(
+                contents(&group, "P").await,
+                expected,
+                "{targets:?} after {seconds} s"
+            );
+        });
+    }
+}
+
+#[test]
+fn a_duplexed_admin_structure_rides_through_the_loss_of_a_facility() {
+    for duplex in [Duplex::Enabled, Duplex::Disabled] {
+        let mut layout = layout();
+        layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
+        layout.admin.duplex = duplex;
+        for structure in layout.structures.values_mut() {
+            structure.duplex = Duplex::Enabled;
+        }
+        with_both_kinds(layout, async move |group| {
+            fail_and_settle(&group, "facility:CF1").await;
+            let survives = duplex == Duplex::Enabled;
+            assert_eq!(active(&group), [survives; 2]);
+            if survives {
+                assert!(events(&group, EventKind::AdminRebuildStarted).is_empty());
+                assert_eq!(contents(&group, "P").await, ["p", "np"]);
+            }
         });
     }
 }

@@ -23,7 +23,8 @@ impl Table {
             self.text += &format!(" {modelled:.0} ({published}) |");
             let ratio = modelled / f64::from(published);
             if (ratio - 1.0).abs() > TOLERANCE {
-                self.misses.push(format!("{label}: {ratio:.3} times {published}"));
+                self.misses
+                    .push(format!("{label}: {ratio:.3} times {published}"));
             }
         }
         self.text += "\n";
@@ -31,7 +32,11 @@ impl Table {
 
     fn check(self) {
         assert!(self.misses.is_empty(), "{:#?}\n{}", self.misses, self.text);
-        assert!(MANUAL.contains(&self.text), "docs/profiles.md should have:\n{}", self.text);
+        assert!(
+            MANUAL.contains(&self.text),
+            "docs/profiles.md should have:\n{}",
+            self.text
+        );
     }
 }
 
@@ -68,7 +73,10 @@ fn one_putter_on_a_z14() {
             Some(Offload::Db2) => "Db2",
             Some(_) => "SMDS",
         };
-        table.add_row(&format!("{place} | {size}"), &[(workloads::put_in_batches(offload, size), rate)]);
+        table.add_row(
+            &format!("{place} | {size}"),
+            &[(workloads::put_in_batches(offload, size), rate)],
+        );
     }
     table.check();
 }

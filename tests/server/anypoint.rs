@@ -13,18 +13,38 @@ fn put(server: &Served, path: &str, message: &Value) -> Answer {
 #[test]
 fn a_put_is_persistent_wherever_the_structure_is_recoverable() {
     let server = Served::new("");
-    server.pipe("mqsc", "DEFINE QALIAS(ANSWERS) TARGET(REPLY) DEFPSIST(NO)").shows(0, &[]);
+    server
+        .pipe("mqsc", "DEFINE QALIAS(ANSWERS) TARGET(REPLY) DEFPSIST(NO)")
+        .shows(0, &[]);
     put(&server, "REPLY/messages/a", &json!({"body": "alone"})).is(201);
-    put(&server, "ANSWERS/messages/b", &json!({"body": "by an alias"})).is(201);
-    put(&server, "REPLY/messages", &json!([{"headers": {"messageId": "c"}, "body": "in a batch"}])).is(200);
-    put(&server, "REPLY/messages/d", &json!({"headers": {"deliveryDelay": 600_000}, "body": "delayed"})).is(201);
+    put(
+        &server,
+        "ANSWERS/messages/b",
+        &json!({"body": "by an alias"}),
+    )
+    .is(201);
+    put(
+        &server,
+        "REPLY/messages",
+        &json!([{"headers": {"messageId": "c"}, "body": "in a batch"}]),
+    )
+    .is(200);
+    put(
+        &server,
+        "REPLY/messages/d",
+        &json!({"headers": {"deliveryDelay": 600_000}, "body": "delayed"}),
+    )
+    .is(201);
     put(&server, "QUOTE/messages/e", &json!({"body": "a price"})).is(201);
     assert_eq!(server.messages("QUOTE")[0]["persistent"], false);
 
     let desk = server.desk.clone();
     drop(server);
     let server = Served::on(&desk, "");
-    assert_eq!(server.bodies("REPLY"), ["alone", "by an alias", "in a batch"]);
+    assert_eq!(
+        server.bodies("REPLY"),
+        ["alone", "by an alias", "in a batch"]
+    );
     assert_eq!(server.bodies("PLEXQ.DELAYED.KEPT"), ["delayed"]);
 }
 
@@ -34,14 +54,38 @@ fn a_put_is_refused_for_whatever_would_not_be_kept() {
     let cases = [
         (json!({"body": "", "propertes": {"n": 1}}), "propertes"),
         (json!({"body": "", "headers": {"priority": 9}}), "priority"),
-        (json!({"body": "", "headers": {"messageId": "another"}}), "differs"),
-        (json!({"body": "", "headers": {"messageGroupId": ["g"]}}), "text or a number"),
-        (json!({"body": "", "headers": {"replyTo": "REPLY@QM7"}}), "REPLY@QM7"),
-        (json!({"body": "", "headers": {"bodyEncoding": "hex"}}), "base64"),
-        (json!({"body": "", "properties": {"address": {"town": "Bath"}}}), "address"),
-        (json!({"body": "", "properties": {"nothing": null}}), "nothing"),
-        (json!({"body": "", "properties": {"large": u64::MAX}}), "large"),
-        (json!({"body": "", "properties": {"JMSCorrelationID": "c"}}), "correlation id"),
+        (
+            json!({"body": "", "headers": {"messageId": "another"}}),
+            "differs",
+        ),
+        (
+            json!({"body": "", "headers": {"messageGroupId": ["g"]}}),
+            "text or a number",
+        ),
+        (
+            json!({"body": "", "headers": {"replyTo": "REPLY@QM7"}}),
+            "REPLY@QM7",
+        ),
+        (
+            json!({"body": "", "headers": {"bodyEncoding": "hex"}}),
+            "base64",
+        ),
+        (
+            json!({"body": "", "properties": {"address": {"town": "Bath"}}}),
+            "address",
+        ),
+        (
+            json!({"body": "", "properties": {"nothing": null}}),
+            "nothing",
+        ),
+        (
+            json!({"body": "", "properties": {"large": u64::MAX}}),
+            "large",
+        ),
+        (
+            json!({"body": "", "properties": {"JMSCorrelationID": "c"}}),
+            "correlation id",
+        ),
     ];
     for (message, cause) in cases {
         let answer = put(&server, "PAY/messages/one", &message).is(400);
@@ -56,8 +100,14 @@ fn a_message_can_be_passed_on_as_it_came() {
     server
         .ask("POST /plexq/v1/queues/PAY/messages?properties=%7B%22gr%C3%B6%C3%9Fe%22:%22a%5Cnb%22%7D", b"\xfe\0")
         .is(201);
-    let leased = server.bare(&format!("GET {DESTINATIONS}/PAY/messages"), "").is(200).json();
-    assert_eq!(put(&server, "REPLY/messages", &leased).is(200).json()[0]["status"], "successful");
+    let leased = server
+        .bare(&format!("GET {DESTINATIONS}/PAY/messages"), "")
+        .is(200)
+        .json();
+    assert_eq!(
+        put(&server, "REPLY/messages", &leased).is(200).json()[0]["status"],
+        "successful"
+    );
     let passed_on = &server.messages("REPLY")[0];
     assert_eq!(passed_on["base64"], "/gA=");
     assert_eq!(passed_on["properties"]["größe"], "a\nb");
@@ -67,9 +117,20 @@ fn a_message_can_be_passed_on_as_it_came() {
 fn a_request_that_cannot_be_honoured_leases_nothing() {
     let server = Served::new("");
     put(&server, "PAY/messages/one", &json!({"body": ""})).is(201);
-    server.bare(&format!("HEAD {DESTINATIONS}/PAY/messages"), "").is(405);
-    server.bare(&format!("HEAD {DESTINATIONS}/PAY/messages/one"), "").is(405);
-    server.bare(&format!("GET {DESTINATIONS}/PAY/messages?lockTTL=5"), "").is(400);
-    server.bare(&format!("GET {DESTINATIONS}/PAY/messages/one?batchSize=2"), "").is(400);
+    server
+        .bare(&format!("HEAD {DESTINATIONS}/PAY/messages"), "")
+        .is(405);
+    server
+        .bare(&format!("HEAD {DESTINATIONS}/PAY/messages/one"), "")
+        .is(405);
+    server
+        .bare(&format!("GET {DESTINATIONS}/PAY/messages?lockTTL=5"), "")
+        .is(400);
+    server
+        .bare(
+            &format!("GET {DESTINATIONS}/PAY/messages/one?batchSize=2"),
+            "",
+        )
+        .is(400);
     assert_eq!(server.messages("PAY")[0]["backout_count"], 0);
 }

@@ -1,6 +1,10 @@
 //! `plexq serve`, from its clients' side.
 #![cfg(all(feature = "cli", feature = "server"))]
-#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "tests touch real files and processes")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests touch real files and processes"
+)]
 
 mod access;
 mod admin;

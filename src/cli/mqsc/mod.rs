@@ -26,7 +26,9 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 
 /// Run MQSC from standard input: on a running server, a directory's group or a scratch one
 #[derive(clap::Args)]
-#[command(after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run.")]
+#[command(
+    after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run."
+)]
 #[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "no_recovery", "cold_start", "key_file", "members", "group"]))))]
 #[cfg_attr(feature = "server", command(mut_arg("user", |user| user.requires("url")), mut_arg("ca_file", |file| file.requires("url"))))]
 pub struct Arguments {
@@ -78,8 +80,11 @@ impl Session for LocalSession<'_> {
         if is_last {
             replies.extend(self.0.block_on(self.1.finish()));
         }
-        let answer =
-            |reply: Reply| Answer { line: reply.line(), command: reply.command().to_owned(), text: reply.to_string() };
+        let answer = |reply: Reply| Answer {
+            line: reply.line(),
+            command: reply.command().to_owned(),
+            text: reply.to_string(),
+        };
         Ok(replies.into_iter().map(answer).collect())
     }
 
@@ -109,7 +114,9 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
             .and_then(|session| operate(session, "the server's group", encoding))
             .map_err(Failure::without_session);
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread().build().map_err(no_session)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .build()
+        .map_err(no_session)?;
     let mut layout = Layout::default();
     layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
     let mut options = GroupOptions::new(layout);
@@ -119,18 +126,41 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     if let Some(members) = &arguments.members {
         options = members.give_to(options);
     }
-    let (group, _scratch) = runtime.block_on(arguments.directory.open(options)).map_err(Failure::without_session)?;
+    let (group, _scratch) = runtime
+        .block_on(arguments.directory.open(options))
+        .map_err(Failure::without_session)?;
     check_is_as_stated(&group, &arguments)?;
-    let mqsc = arguments.member.as_deref().into_iter().try_fold(Mqsc::new(&group), Mqsc::on).map_err(no_session)?;
-    let done = operate(LocalSession(&runtime, mqsc), &format!("group {}", group.name()), encoding)?;
+    let mqsc = arguments
+        .member
+        .as_deref()
+        .into_iter()
+        .try_fold(Mqsc::new(&group), Mqsc::on)
+        .map_err(no_session)?;
+    let done = operate(
+        LocalSession(&runtime, mqsc),
+        &format!("group {}", group.name()),
+        encoding,
+    )?;
     runtime.block_on(group.close()).map_err(no_session)?;
     Ok(done)
 }
 
 fn check_is_as_stated(group: &plexq::Group, arguments: &Arguments) -> Result<(), Failure> {
-    let members: Vec<_> = group.members().into_iter().map(|member| member.name.to_string()).collect();
-    let is_other_group = arguments.group.as_ref().is_some_and(|name| *name != *group.name());
-    if is_other_group || arguments.members.as_ref().is_some_and(|stated| !stated.describes(&members)) {
+    let members: Vec<_> = group
+        .members()
+        .into_iter()
+        .map(|member| member.name.to_string())
+        .collect();
+    let is_other_group = arguments
+        .group
+        .as_ref()
+        .is_some_and(|name| *name != *group.name());
+    if is_other_group
+        || arguments
+            .members
+            .as_ref()
+            .is_some_and(|stated| !stated.describes(&members))
+    {
         return Err(no_session(format_args!(
             "the directory has group {} already, with members {}; leave out --group and --members",
             group.name(),
@@ -147,11 +177,20 @@ fn operate(mut session: impl Session, group: &str, encoding: Encoding) -> Result
     } else {
         read_input(encoding)?
     };
-    for Answer { line, command, text } in session.feed(&script, true)? {
+    for Answer {
+        line,
+        command,
+        text,
+    } in session.feed(&script, true)?
+    {
         print(format_args!("{line:>6} : {command}\n{text}"))?;
     }
     print(session.summary())?;
-    Ok(if session.summary().is_clean() { Done::Clean } else { Done::WithCommandErrors })
+    Ok(if session.summary().is_clean() {
+        Done::Clean
+    } else {
+        Done::WithCommandErrors
+    })
 }
 
 fn no_session(error: impl Display) -> Failure {
@@ -159,7 +198,8 @@ fn no_session(error: impl Display) -> Failure {
 }
 
 fn read_input(encoding: Encoding) -> Result<String, Failure> {
-    let text = io::read_to_string(encoding.decode(io::stdin().take(MAX_INPUT_BYTES + 1))).map_err(no_session)?;
+    let text = io::read_to_string(encoding.decode(io::stdin().take(MAX_INPUT_BYTES + 1)))
+        .map_err(no_session)?;
     if text.contains('\0') {
         return Err(no_session(
             "the input is binary; if it is UTF-16 with no byte-order mark, use --encoding utf-16le",
@@ -180,8 +220,15 @@ fn converse(session: &mut impl Session) -> Result<(), Failure> {
     let config = rustyline::Config::builder().auto_add_history(true).build();
     let mut editor = DefaultEditor::with_config(config).map_err(no_session)?;
     while !session.has_ended() {
-        match editor.readline(if session.is_continued() { "   +> " } else { "mqsc> " }) {
-            Ok(line) => session.feed(&line, false)?.iter().try_for_each(|answer| print(&answer.text))?,
+        match editor.readline(if session.is_continued() {
+            "   +> "
+        } else {
+            "mqsc> "
+        }) {
+            Ok(line) => session
+                .feed(&line, false)?
+                .iter()
+                .try_for_each(|answer| print(&answer.text))?,
             Err(ReadlineError::Interrupted) => session.abandon_command(),
             Err(ReadlineError::Eof) => break,
             Err(error) => return Err(no_session(error)),

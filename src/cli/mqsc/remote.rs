@@ -30,8 +30,15 @@ struct Response {
 
 impl RemoteSession {
     pub fn open(arguments: &RemoteArguments, member: Option<String>) -> Result<Self, Failure> {
-        let (pending, summary) = (String::new(), Summary::default());
-        let mut session = Self { remote: arguments.connect()?, member, pending, summary, ended: false };
+        let pending = String::new();
+        let summary = Summary::default();
+        let mut session = Self {
+            remote: arguments.connect()?,
+            member,
+            pending,
+            summary,
+            ended: false,
+        };
         session.feed("", true).map(|_| session)
     }
 }
@@ -40,7 +47,9 @@ impl Session for RemoteSession {
     fn feed(&mut self, text: &str, is_last: bool) -> Result<Vec<Answer>, Failure> {
         let text = std::mem::take(&mut self.pending) + text;
         let script = json!({"text": text, "member": self.member, "partial": !is_last}).to_string();
-        let response: Response = self.remote.ask(Method::POST, &["mqsc"], &[], script.as_bytes())?;
+        let response: Response =
+            self.remote
+                .ask(Method::POST, &["mqsc"], &[], script.as_bytes())?;
         if response.continued {
             self.pending = text + "\n";
         }

@@ -57,7 +57,9 @@ pub struct Violation {
 
 impl Campaign {
     pub(crate) fn blank(scenario: Option<String>, first_seed: u64, fingerprint: String) -> Self {
-        let (faults, rare_paths, examples) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let faults = BTreeMap::new();
+        let rare_paths = BTreeMap::new();
+        let examples = Vec::new();
         Self {
             schema: SCHEMA,
             scenario,
@@ -86,14 +88,23 @@ impl Campaign {
     pub(crate) fn absorb(&mut self, other: Self) {
         self.shards.extend(other.shards);
         self.shards.sort();
-        if self.shards.first().is_some_and(|shard| shard.count as usize == self.shards.len()) {
+        if self
+            .shards
+            .first()
+            .is_some_and(|shard| shard.count as usize == self.shards.len())
+        {
             self.shards.clear();
         }
         self.seeds += other.seeds;
         self.operations += other.operations;
         self.violations += other.violations;
-        for (totals, counts) in [(&mut self.faults, other.faults), (&mut self.rare_paths, other.rare_paths)] {
-            counts.into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count);
+        for (totals, counts) in [
+            (&mut self.faults, other.faults),
+            (&mut self.rare_paths, other.rare_paths),
+        ] {
+            for (name, count) in counts {
+                *totals.entry(name).or_default() += count;
+            }
         }
         self.examples.extend(other.examples);
         self.examples.sort_by_key(|example| example.seed);

@@ -331,7 +331,11 @@ impl Comparison {
         let mut findings = Vec::new();
         for layout in &self.layouts {
             for runs in layout.by_flow() {
-                let finding = |kind| Finding { layout: layout.name.clone(), flow: runs[0].name.clone(), kind };
+                let finding = |kind| Finding {
+                    layout: layout.name.clone(),
+                    flow: runs[0].name.clone(),
+                    kind,
+                };
                 findings.extend(finding_kinds(&runs).map(finding));
             }
         }
@@ -358,7 +362,9 @@ impl LayoutResult {
 impl FlowResult {
     /// Refused put attempts, whatever the reason.
     pub(crate) fn rejected_total(&self) -> u64 {
-        self.rejected.values().fold(0, |total, count| total.saturating_add(*count))
+        self.rejected
+            .values()
+            .fold(0, |total, count| total.saturating_add(*count))
     }
 
     /// The outage, as infinity if it never ended.
@@ -370,8 +376,17 @@ impl FlowResult {
 impl Series {
     /// The flow's messages finished a second, in each sample.
     pub(crate) fn throughput(&self, flow: &str) -> impl Iterator<Item = f64> {
-        let steps = self.at_s.iter().zip([&0.0].into_iter().chain(&self.at_s)).map(|(at, before)| at - before);
-        self.completions.get(flow).into_iter().flatten().zip(steps).map(|(&finished, step)| finished as f64 / step)
+        let steps = self
+            .at_s
+            .iter()
+            .zip([&0.0].into_iter().chain(&self.at_s))
+            .map(|(at, before)| at - before);
+        self.completions
+            .get(flow)
+            .into_iter()
+            .flatten()
+            .zip(steps)
+            .map(|(&finished, step)| finished as f64 / step)
     }
 }
 
@@ -383,16 +398,34 @@ impl Latency {
 }
 
 fn finding_kinds(runs: &[&FlowResult]) -> impl Iterator<Item = FindingKind> + use<> {
-    let lost = runs.iter().filter(|flow| flow.persistent).map(|flow| flow.lost).max();
+    let lost = runs
+        .iter()
+        .filter(|flow| flow.persistent)
+        .map(|flow| flow.lost)
+        .max();
     let duplicated = runs.iter().map(|flow| flow.duplicated).max();
-    let longest = runs.iter().max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()));
+    let longest = runs
+        .iter()
+        .max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()));
     let missed = longest.and_then(|flow| {
         let outage_s = flow.missed_at_another_time_s.or(flow.outage_s);
-        let target_s = flow.outage_target_s.filter(|&target| outage_s.is_none_or(|outage| outage > target))?;
+        let target_s = flow
+            .outage_target_s
+            .filter(|&target| outage_s.is_none_or(|outage| outage > target))?;
         Some(FindingKind::OutageTargetMissed { outage_s, target_s })
     });
-    let lost = lost.filter(|&count| count > 0).map(FindingKind::PersistentLost);
-    [lost, duplicated.filter(|&count| count > 0).map(FindingKind::Duplicated), missed].into_iter().flatten()
+    let lost = lost
+        .filter(|&count| count > 0)
+        .map(FindingKind::PersistentLost);
+    [
+        lost,
+        duplicated
+            .filter(|&count| count > 0)
+            .map(FindingKind::Duplicated),
+        missed,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 impl fmt::Display for Finding {
@@ -400,13 +433,29 @@ impl fmt::Display for Finding {
         let plural = |count: u64| if count == 1 { "" } else { "s" };
         write!(f, "In {}, {} ", self.layout, self.flow)?;
         match self.kind {
-            FindingKind::PersistentLost(count) => write!(f, "lost {count} persistent message{}.", plural(count)),
-            FindingKind::Duplicated(count) => write!(f, "had {count} message{} consumed twice.", plural(count)),
-            FindingKind::OutageTargetMissed { outage_s: Some(outage), target_s } => {
-                write!(f, "was out for {outage:.6} s, over its target of {target_s} s.")
+            FindingKind::PersistentLost(count) => {
+                write!(f, "lost {count} persistent message{}.", plural(count))
             }
-            FindingKind::OutageTargetMissed { outage_s: None, target_s } => {
-                write!(f, "never came back, so it missed its target of {target_s} s.")
+            FindingKind::Duplicated(count) => {
+                write!(f, "had {count} message{} consumed twice.", plural(count))
+            }
+            FindingKind::OutageTargetMissed {
+                outage_s: Some(outage),
+                target_s,
+            } => {
+                write!(
+                    f,
+                    "was out for {outage:.6} s, over its target of {target_s} s."
+                )
+            }
+            FindingKind::OutageTargetMissed {
+                outage_s: None,
+                target_s,
+            } => {
+                write!(
+                    f,
+                    "never came back, so it missed its target of {target_s} s."
+                )
             }
         }
     }
@@ -417,35 +466,78 @@ mod tests {
     use super::*;
 
     fn comparison(runs: Vec<FlowResult>) -> Comparison {
-        let runs = runs.into_iter().map(|flow| RunResult { flows: vec![flow], ..RunResult::default() }).collect();
-        Comparison { layouts: vec![LayoutResult { runs, ..LayoutResult::default() }], ..Comparison::default() }
+        let runs = runs
+            .into_iter()
+            .map(|flow| RunResult {
+                flows: vec![flow],
+                ..RunResult::default()
+            })
+            .collect();
+        Comparison {
+            layouts: vec![LayoutResult {
+                runs,
+                ..LayoutResult::default()
+            }],
+            ..Comparison::default()
+        }
     }
 
     fn kinds(runs: Vec<FlowResult>) -> Vec<FindingKind> {
-        comparison(runs).findings().into_iter().map(|finding| finding.kind).collect()
+        comparison(runs)
+            .findings()
+            .into_iter()
+            .map(|finding| finding.kind)
+            .collect()
     }
 
     #[test]
     fn one_bad_run_is_a_finding_but_non_persistent_loss_is_not() {
-        let fine = FlowResult { outage_s: Some(1.0), outage_target_s: Some(1.0), lost: 9, ..FlowResult::default() };
+        let fine = FlowResult {
+            outage_s: Some(1.0),
+            outage_target_s: Some(1.0),
+            lost: 9,
+            ..FlowResult::default()
+        };
         assert_eq!(kinds(vec![fine.clone()]), []);
-        let bad = FlowResult { persistent: true, lost: 2, duplicated: 1, outage_s: None, ..fine.clone() };
-        let missed = FindingKind::OutageTargetMissed { outage_s: None, target_s: 1.0 };
+        let bad = FlowResult {
+            persistent: true,
+            lost: 2,
+            duplicated: 1,
+            outage_s: None,
+            ..fine.clone()
+        };
+        let missed = FindingKind::OutageTargetMissed {
+            outage_s: None,
+            target_s: 1.0,
+        };
         assert_eq!(
             kinds(vec![fine.clone(), bad, fine]),
-            [FindingKind::PersistentLost(2), FindingKind::Duplicated(1), missed]
+            [
+                FindingKind::PersistentLost(2),
+                FindingKind::Duplicated(1),
+                missed
+            ]
         );
     }
 
     #[test]
     fn json_has_the_promised_shape_and_reads_back() {
-        let original = comparison(vec![FlowResult { rejected: [(2373, 4)].into(), ..FlowResult::default() }]);
+        let original = comparison(vec![FlowResult {
+            rejected: [(2373, 4)].into(),
+            ..FlowResult::default()
+        }]);
         let json = serde_json::to_value(&original).unwrap();
-        assert_eq!((&json["schema"], &json["clock"]), (&1.into(), &"measured".into()));
+        assert_eq!(
+            (&json["schema"], &json["clock"]),
+            (&1.into(), &"measured".into())
+        );
         let flow = &json["layouts"][0]["runs"][0]["flows"][0];
         assert_eq!(flow["rejected"]["2373"], 4);
         assert!(flow.get("outage_s").unwrap().is_null());
         assert!(flow.get("unanswered").is_none());
-        assert_eq!(serde_json::from_value::<Comparison>(json).unwrap(), original);
+        assert_eq!(
+            serde_json::from_value::<Comparison>(json).unwrap(),
+            original
+        );
     }
 }

@@ -78,16 +78,24 @@ pub struct FlowInput {
 
 impl From<&Plan> for Inputs {
     fn from(plan: &Plan) -> Self {
-        let structures = plan.layout.structures.iter().map(|(name, structure)| StructureInput {
-            name: name.to_string(),
-            recover: structure.recover,
-            duplex: structure.duplex == Duplex::Enabled,
-            bytes: structure.size,
-        });
+        let structures = plan
+            .layout
+            .structures
+            .iter()
+            .map(|(name, structure)| StructureInput {
+                name: name.to_string(),
+                recover: structure.recover,
+                duplex: structure.duplex == Duplex::Enabled,
+                bytes: structure.size,
+            });
         let flows = plan.flows.iter().map(|flow| FlowInput {
             name: flow.name.clone(),
             queue: flow.queue.to_string(),
-            structure: plan.layout.structure_of(&flow.queue).map(|(name, _)| name.to_string()).unwrap_or_default(),
+            structure: plan
+                .layout
+                .structure_of(&flow.queue)
+                .map(|(name, _)| name.to_string())
+                .unwrap_or_default(),
             persistent: flow.persistent,
             rate: flow.rate.mean(),
             peak_rate: flow.rate.varies().then(|| flow.rate.highest()),

@@ -22,7 +22,10 @@ pub struct ShardError(String);
 impl Shard {
     /// Items take turns, so that the shards of a grid get like shares of its slow points.
     pub(crate) fn of_item(item: u64, count: u32) -> Self {
-        Self { number: (item % u64::from(count)) as u32 + 1, count }
+        Self {
+            number: (item % u64::from(count)) as u32 + 1,
+            count,
+        }
     }
 
     /// Its items among `all`.
@@ -33,7 +36,10 @@ impl Shard {
 
 impl Default for Shard {
     fn default() -> Self {
-        Self { number: 1, count: 1 }
+        Self {
+            number: 1,
+            count: 1,
+        }
     }
 }
 
@@ -41,9 +47,12 @@ impl FromStr for Shard {
     type Err = ShardError;
 
     fn from_str(text: &str) -> Result<Self, ShardError> {
-        let shard = text
-            .split_once('/')
-            .and_then(|(number, count)| Some(Self { number: number.parse().ok()?, count: count.parse().ok()? }));
+        let shard = text.split_once('/').and_then(|(number, count)| {
+            Some(Self {
+                number: number.parse().ok()?,
+                count: count.parse().ok()?,
+            })
+        });
         shard
             .filter(|shard| (1..=shard.count).contains(&shard.number) && shard.count <= MAX_SHARDS)
             .ok_or_else(|| ShardError(text.to_owned()))

@@ -38,7 +38,9 @@ pub struct Axis {
 
 /// Text that gives no [`Axis`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} does not vary a key: write KEY=A,B,C with different values, such as run.backup_every=5m,15m,30m")]
+#[error(
+    "{0:?} does not vary a key: write KEY=A,B,C with different values, such as run.backup_every=5m,15m,30m"
+)]
 pub struct AxisError(String);
 
 /// One place in the grid.
@@ -56,24 +58,33 @@ pub struct Point {
 impl Grid {
     /// How many points the whole grid has.
     pub fn size(&self) -> usize {
-        self.vary.iter().fold(1, |size, axis| size.saturating_mul(axis.values.len()))
+        self.vary
+            .iter()
+            .fold(1, |size, axis| size.saturating_mul(axis.values.len()))
     }
 
     /// The points that it lacks.
     pub fn missing(&self) -> Vec<usize> {
         let present: BTreeSet<_> = self.points.iter().map(|point| point.index).collect();
-        (0..self.size()).filter(|index| !present.contains(index)).collect()
+        (0..self.size())
+            .filter(|index| !present.contains(index))
+            .collect()
     }
 
     /// Whether any point has a [finding](Comparison::findings).
     pub fn has_findings(&self) -> bool {
-        self.points.iter().any(|point| !point.comparison.findings().is_empty())
+        self.points
+            .iter()
+            .any(|point| !point.comparison.findings().is_empty())
     }
 
     /// The shards that hold the points which it lacks, if it was split.
     pub fn missing_shards(&self) -> Vec<Shard> {
         let count = self.shards.filter(|&count| count > 1);
-        let shards = self.missing().into_iter().filter_map(|index| Some(Shard::of_item(index as u64, count?)));
+        let shards = self
+            .missing()
+            .into_iter()
+            .filter_map(|index| Some(Shard::of_item(index as u64, count?)));
         shards.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -105,16 +116,28 @@ impl FromStr for Axis {
 
     /// A comma inside brackets or quotes belongs to its value.
     fn from_str(text: &str) -> Result<Self, AxisError> {
-        let (key, values) = text.split_once('=').ok_or_else(|| AxisError(text.to_owned()))?;
-        let (mut depth, mut in_quotes) = (0_i32, false);
+        let (key, values) = text
+            .split_once('=')
+            .ok_or_else(|| AxisError(text.to_owned()))?;
+        let mut depth = 0_i32;
+        let mut in_quotes = false;
         let values = values.split(|c| {
             in_quotes ^= matches!(c, '"' | '\'');
-            depth += if in_quotes { 0 } else { i32::from(matches!(c, '[' | '{')) - i32::from(matches!(c, ']' | '}')) };
+            depth += if in_quotes {
+                0
+            } else {
+                i32::from(matches!(c, '[' | '{')) - i32::from(matches!(c, ']' | '}'))
+            };
             c == ',' && depth == 0 && !in_quotes
         });
         let values: Vec<_> = values.map(|value| value.trim().to_owned()).collect();
-        let is_sound =
-            !values.iter().any(String::is_empty) && values.iter().collect::<BTreeSet<_>>().len() == values.len();
-        is_sound.then(|| Self { key: key.trim().to_owned(), values }).ok_or_else(|| AxisError(text.to_owned()))
+        let is_sound = !values.iter().any(String::is_empty)
+            && values.iter().collect::<BTreeSet<_>>().len() == values.len();
+        is_sound
+            .then(|| Self {
+                key: key.trim().to_owned(),
+                values,
+            })
+            .ok_or_else(|| AxisError(text.to_owned()))
     }
 }

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-use super::{arrivals::Schedule, producer::produce, server::serve, stage::Stage};
+use super::{arrivals::Schedule, consumer::serve, context::RunContext, producer::produce};
 use crate::{platform::task::Task, scenario::timetable::Timetable};
 
 pub(super) struct Applications {
-    stage: Arc<Stage>,
+    context: Arc<RunContext>,
     producers: Mutex<Vec<Task<()>>>,
     /// By flow.
     servers: Mutex<Vec<Servers>>,
@@ -22,44 +22,70 @@ struct Servers {
 }
 
 impl Applications {
-    pub fn new(stage: &Arc<Stage>) -> Self {
-        let servers = stage.plan.flows.iter().map(|_| Servers::default()).collect();
-        Self { stage: Arc::clone(stage), producers: Mutex::default(), servers: Mutex::new(servers) }
+    pub fn new(context: &Arc<RunContext>) -> Self {
+        let servers = context
+            .plan
+            .flows
+            .iter()
+            .map(|_| Servers::default())
+            .collect();
+        Self {
+            context: Arc::clone(context),
+            producers: Mutex::default(),
+            servers: Mutex::new(servers),
+        }
     }
 
     pub fn start_all(&self) {
-        let plan = &self.stage.plan;
+        let plan = &self.context.plan;
         for flow in 0..plan.flows.len() {
             self.start_servers(flow, Duration::ZERO, plan.run.duration);
         }
         for flow in 0..plan.flows.len() {
-            self.start_producers(flow, Duration::ZERO, plan.run.duration, &vec![0.0; plan.group.members.len()]);
+            self.start_producers(
+                flow,
+                Duration::ZERO,
+                plan.run.duration,
+                &vec![0.0; plan.group.members.len()],
+            );
         }
     }
 
     pub fn start_servers(&self, flow: usize, from: Duration, until: Duration) {
-        let timetable = Timetable::of_servers(&self.stage.plan, flow);
+        let timetable = Timetable::of_servers(&self.context.plan, flow);
         let mut servers = self.servers.lock();
         servers[flow].until = until;
         for number in 0..timetable.most() {
             let shifts = timetable.shifts_of(number, from, until);
-            servers[flow].tasks.push(self.stage.group.spawn(serve(Arc::clone(&self.stage), flow, number, shifts)));
+            servers[flow].tasks.push(self.context.group.spawn(serve(
+                Arc::clone(&self.context),
+                flow,
+                number,
+                shifts,
+            )));
         }
     }
 
     /// `lags` is by member: how many of the flow's messages the producers there are behind by.
     pub fn start_producers(&self, flow: usize, from: Duration, until: Duration, lags: &[f64]) {
-        let stage = &self.stage;
-        let settings = &stage.plan.flows[flow];
-        let rates = Timetable::of_rate(&stage.plan, flow);
+        let context = &self.context;
+        let settings = &context.plan.flows[flow];
+        let rates = Timetable::of_rate(&context.plan, flow);
         if rates.most() == 0.0 {
             return;
         }
         let due = rates.between(Duration::ZERO, from);
         for number in 0..settings.producers {
-            let skipped = (due - lags[stage.plan.home_of(number as usize + flow)]).max(0.0);
-            let schedule = Schedule::new(settings, flow, number, rates.clone(), stage.seed, skipped);
-            self.producers.lock().push(stage.group.spawn(produce(Arc::clone(stage), flow, number, schedule, until)));
+            let skipped = (due - lags[context.plan.home_of(number as usize + flow)]).max(0.0);
+            let schedule =
+                Schedule::new(settings, flow, number, rates.clone(), context.seed, skipped);
+            self.producers.lock().push(context.group.spawn(produce(
+                Arc::clone(context),
+                flow,
+                number,
+                schedule,
+                until,
+            )));
         }
     }
 
@@ -69,8 +95,8 @@ impl Applications {
         for server in tasks {
             server.crash().await;
         }
-        self.stage.stations.disturb(self.stage.station(flow));
-        let now = self.stage.now() - self.stage.start;
+        self.context.queues.disturb(self.context.progress(flow));
+        let now = self.context.now() - self.context.start;
         if now < until {
             self.start_servers(flow, now, until);
         }

@@ -10,7 +10,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::stage::random_stream;
+use super::context::random_stream;
 use crate::scenario::{
     plan::{Arrivals, Flow},
     timetable::Timetable,
@@ -46,7 +46,14 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// `index` is the flow's place. The first `skipped` of the flow's expected messages are left out.
-    pub fn new(flow: &Flow, index: usize, producer: u32, rates: Timetable<f64>, seed: u64, skipped: f64) -> Self {
+    pub fn new(
+        flow: &Flow,
+        index: usize,
+        producer: u32,
+        rates: Timetable<f64>,
+        seed: u64,
+        skipped: f64,
+    ) -> Self {
         let unused = random_stream(seed, [0; 3]);
         let mut schedule = Self {
             rates,
@@ -118,12 +125,16 @@ impl Iterator for Schedule {
     fn next(&mut self) -> Option<Arrival> {
         loop {
             let stretch = *self.rates.stretches().get(self.stretch)?;
-            let end = self.before_stretch + stretch.value * (stretch.until - stretch.from).as_secs_f64();
+            let end =
+                self.before_stretch + stretch.value * (stretch.until - stretch.from).as_secs_f64();
             // Rounding must not let in a steady arrival that is due at the very end.
             if self.position < end * (1.0 - 1e-14) {
                 let seconds = (self.position - self.before_stretch).max(0.0) / stretch.value;
                 let due = stretch.from + Duration::from_nanos((seconds * 1e9) as u64);
-                return Some(Arrival { due, size_draw: self.advance() });
+                return Some(Arrival {
+                    due,
+                    size_draw: self.advance(),
+                });
             }
             self.before_stretch = end;
             self.stretch += 1;
@@ -147,13 +158,22 @@ mod tests {
             ]"#;
         let scenario = Scenario::from_text("test", text, settings).unwrap();
         let plan = &scenario.plans()[0];
-        Schedule::new(&plan.flows[0], 0, producer, Timetable::of_rate(plan, 0), 1, skipped)
+        Schedule::new(
+            &plan.flows[0],
+            0,
+            producer,
+            Timetable::of_rate(plan, 0),
+            1,
+            skipped,
+        )
     }
 
     #[test]
     fn steady_arrivals_follow_nested_changes_of_rate() {
         let millis = |producer| -> Vec<_> {
-            schedule(&["flows.a.arrivals=steady"], producer, 0.0).map(|arrival| arrival.due.as_millis()).collect()
+            schedule(&["flows.a.arrivals=steady"], producer, 0.0)
+                .map(|arrival| arrival.due.as_millis())
+                .collect()
         };
         assert_eq!(millis(0), [0, 1000, 4000, 4500, 8000, 9000]);
         assert_eq!(millis(1), [500, 1500, 4250, 4750, 8500, 9500]);
@@ -163,7 +183,9 @@ mod tests {
     fn a_schedule_that_begins_late_has_the_same_messages_from_there_on() {
         let settings = ["events=[]", "flows.a.rate=1000"];
         let whole = schedule(&settings, 1, 0.0);
-        let expected: Vec<_> = whole.filter(|arrival| arrival.due >= Duration::from_secs(5)).collect();
+        let expected: Vec<_> = whole
+            .filter(|arrival| arrival.due >= Duration::from_secs(5))
+            .collect();
         assert_eq!(schedule(&settings, 1, 5000.0).collect::<Vec<_>>(), expected);
         assert!(expected.len().abs_diff(2500) < 150, "{}", expected.len());
     }

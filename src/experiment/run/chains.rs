@@ -16,7 +16,8 @@ pub(super) fn downstream(plan: &Plan, queue_of: &[usize], count: usize) -> Vec<B
         next[queue].extend(flow.next.map(|step| queue_of[step]));
     }
     let from = |queue| {
-        let (mut reached, mut ahead) = (BTreeSet::new(), vec![queue]);
+        let mut reached = BTreeSet::new();
+        let mut ahead = vec![queue];
         while let Some(queue) = ahead.pop() {
             if reached.insert(queue) {
                 ahead.extend(&next[queue]);

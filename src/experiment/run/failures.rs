@@ -4,9 +4,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use rand::{Rng, RngExt};
 
-use super::{stage::random_stream, tag::Tag};
+use super::{context::random_stream, tag::Tag};
 use crate::{
-    client::Group, delivery::Broker, model::name::QueueName, scenario::plan::Plan, scenario::timetable::Timetable,
+    client::Group, delivery::Broker, model::name::QueueName, scenario::plan::Plan,
+    scenario::timetable::Timetable,
 };
 
 /// A queue's arrivals of poison take about this many lines of a run's timeline, at most.
@@ -23,12 +24,20 @@ pub(super) struct Failures {
 impl Failures {
     /// `None` if no message can fail and no queue has `retry`. BOTHRESH alone moves nothing, as with an MQI program.
     pub fn of(group: &Group, plan: &Plan) -> Option<Self> {
-        let flows = plan.flows.iter().enumerate().map(|(index, flow)| (index, plan.queue_of(flow)));
-        let queues = flows.filter(|(index, queue)| plan.may_fail(*index) || plan.layout.queues[*queue].retry.is_some());
+        let flows = plan
+            .flows
+            .iter()
+            .enumerate()
+            .map(|(index, flow)| (index, plan.queue_of(flow)));
+        let queues = flows.filter(|(index, queue)| {
+            plan.may_fail(*index) || plan.layout.queues[*queue].retry.is_some()
+        });
         let queues: BTreeSet<_> = queues.map(|(_, queue)| queue.clone()).collect();
         (!queues.is_empty()).then(|| Self {
             broker: Broker::reporting_every(group, plan.run.duration / REPORTS),
-            shares: (0..plan.flows.len()).map(|flow| Timetable::of_failures(plan, flow)).collect(),
+            shares: (0..plan.flows.len())
+                .map(|flow| Timetable::of_failures(plan, flow))
+                .collect(),
             queues,
         })
     }
@@ -55,16 +64,31 @@ impl Failures {
         if self.is_poison(plan, seed, tag) {
             return Some("it is poison");
         }
-        random.random_bool(self.shares[tag.flow].at(elapsed)).then_some("the attempt failed")
+        random
+            .random_bool(self.shares[tag.flow].at(elapsed))
+            .then_some("the attempt failed")
     }
 
     /// The error and poison queues, after any alias, each with whether it is a poison queue.
     pub fn side_queues<'a>(&self, plan: &'a Plan) -> BTreeSet<(&'a QueueName, bool)> {
-        let policies = self.queues.iter().filter_map(|queue| plan.layout.queues[queue].retry_policy());
-        let named =
-            policies.flat_map(|policy| [(policy.error_queue.clone(), false), (policy.poison_queue.clone(), true)]);
-        let shared =
-            |name: QueueName| plan.layout.structure_of(&name).and(plan.layout.resolve(&name)).map(|(base, _)| base);
-        named.filter_map(|(name, is_poison)| Some((shared(name?)?, is_poison))).collect()
+        let policies = self
+            .queues
+            .iter()
+            .filter_map(|queue| plan.layout.queues[queue].retry_policy());
+        let named = policies.flat_map(|policy| {
+            [
+                (policy.error_queue.clone(), false),
+                (policy.poison_queue.clone(), true),
+            ]
+        });
+        let shared = |name: QueueName| {
+            plan.layout
+                .structure_of(&name)
+                .and(plan.layout.resolve(&name))
+                .map(|(base, _)| base)
+        };
+        named
+            .filter_map(|(name, is_poison)| Some((shared(name?)?, is_poison)))
+            .collect()
     }
 }

@@ -3,9 +3,10 @@
 mod application;
 mod applications;
 mod arrivals;
-mod books;
 mod chains;
-mod director;
+mod consumer;
+mod context;
+mod event_runner;
 mod failures;
 mod forecasted;
 mod forecaster;
@@ -14,12 +15,11 @@ mod note;
 mod notes;
 mod overload;
 mod producer;
+mod queue_progress;
 mod requests;
 mod sampler;
-mod server;
 mod setup;
-mod stage;
-mod station;
+mod stats;
 mod tag;
 mod timings;
 
@@ -34,7 +34,9 @@ use tracing::{Dispatch, Instrument, subscriber::NoSubscriber};
 
 pub(crate) use self::forecaster::Forecasted;
 pub(crate) use self::note::{Note, NoteKind};
-use self::{applications::Applications, books::Books, forecaster::Forecaster, stage::Stage};
+use self::{
+    applications::Applications, context::RunContext, forecaster::Forecaster, stats::RunStats,
+};
 use super::{
     error::RunError,
     operator,
@@ -42,7 +44,10 @@ use super::{
     windows::Windows,
 };
 use crate::{
-    client::{Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError, StructureStatus, Topology},
+    client::{
+        Access, Browse, Event, EventKind, Group, GroupOptions, Mark, OpenError, StructureStatus,
+        Topology,
+    },
     delivery::is_poisoned,
     forecast::Outlook,
     model::{
@@ -86,10 +91,16 @@ pub(crate) struct Outcome {
 }
 
 /// A run that only prepares for another, so that its events are not logged.
-pub(super) fn try_out(plan: Plan, profile: &Profile, resolution: Resolution) -> Result<Outcome, RunError> {
+pub(super) fn try_out(
+    plan: Plan,
+    profile: &Profile,
+    resolution: Resolution,
+) -> Result<Outcome, RunError> {
     // `Dispatch::none` is not registered, so an event first met under it would stay off for every other subscriber.
     static SILENT: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(NoSubscriber::new()));
-    tracing::dispatcher::with_default(&SILENT, || simulate(plan, profile, 0, resolution, Arc::new(|_| {})))
+    tracing::dispatcher::with_default(&SILENT, || {
+        simulate(plan, profile, 0, resolution, Arc::new(|_| {}))
+    })
 }
 
 pub(super) fn simulate(
@@ -101,7 +112,9 @@ pub(super) fn simulate(
 ) -> Result<Outcome, RunError> {
     let simulation = Simulation::of(profile, seed);
     let venue = simulation.clone();
-    simulation.run(async move { run(plan, seed, Venue::Simulation(&venue), resolution, progress).await })?
+    simulation.run(async move {
+        run(plan, seed, Venue::Simulation(&venue), resolution, progress).await
+    })?
 }
 
 pub(super) async fn run(
@@ -112,9 +125,10 @@ pub(super) async fn run(
     progress: Progress,
 ) -> Result<Outcome, RunError> {
     let plan = &Arc::new(plan);
-    let books = Arc::new(Books::new(plan, matches!(venue, Venue::Directory(_))));
-    let for_observer = Arc::clone(&books);
-    let options = GroupOptions::for_plan(plan).on_expiry(Arc::new(move |message| for_observer.expired(message)));
+    let stats = Arc::new(RunStats::new(plan, matches!(venue, Venue::Directory(_))));
+    let for_observer = Arc::clone(&stats);
+    let options = GroupOptions::for_plan(plan)
+        .on_expiry(Arc::new(move |message| for_observer.expired(message)));
     let waive_costs = |waived| {
         if let Venue::Simulation(simulation) = venue {
             simulation.waive_costs(waived);
@@ -136,7 +150,9 @@ pub(super) async fn run(
     group.sleep(Duration::from_millis(1)).await;
     match &resolution {
         Resolution::Full => {
-            setup::set_scene(&group, plan, &books, seed).instrument(tracing::info_span!("setup")).await?
+            setup::set_scene(&group, plan, &stats, seed)
+                .instrument(tracing::info_span!("setup"))
+                .await?
         }
         Resolution::Windows(_) => {}
         Resolution::Standing(topology, sizes) => group.bulk().set_topology(topology, sizes),
@@ -146,10 +162,17 @@ pub(super) async fn run(
     group.operator().reset_statistics();
     let requests_before = requests::so_far(&group);
     let logged_before = group.log_bytes_written();
-    let stage = Arc::new(Stage::new(group.clone(), Arc::clone(plan), books, seed));
-    let _cancel = CancelOnDrop(&stage);
-    let sampler = group.spawn(sampler::sample(Arc::clone(&stage), progress));
-    let (when_load_stopped, forecasted) = load(&stage, &resolution).instrument(tracing::info_span!("load")).await?;
+    let context = Arc::new(RunContext::new(
+        group.clone(),
+        Arc::clone(plan),
+        stats,
+        seed,
+    ));
+    let _cancel = CancelOnDrop(&context);
+    let sampler = group.spawn(sampler::sample(Arc::clone(&context), progress));
+    let (when_load_stopped, forecasted) = load(&context, &resolution)
+        .instrument(tracing::info_span!("load"))
+        .await?;
     let outlook = forecasted.as_ref().map(|forecasted| &forecasted.outlook);
 
     let mut series = sampler.output().await;
@@ -159,52 +182,83 @@ pub(super) async fn run(
     let structures = group.structures();
     if let Some(outlook) = outlook {
         requests::add_forecast(&mut requests, plan, outlook);
-        forecasted::add_series(&mut series, &stage, outlook);
-        forecasted::add_events(&mut events, &stage, outlook);
+        forecasted::add_series(&mut series, &context, outlook);
+        forecasted::add_events(&mut events, &context, outlook);
         log_bytes_written = outlook.history.logged(0.0, f64::INFINITY).round() as u64;
     }
-    series.expirations.retain(|_, counts| counts.iter().any(|&count| count > 0));
+    series
+        .expirations
+        .retain(|_, counts| counts.iter().any(|&count| count > 0));
     waive_costs(true);
-    stage.books.begin_read_back(plan, &events);
-    read_back(&stage).instrument(tracing::info_span!("read_back")).await?;
+    context.stats.begin_read_back(plan, &events);
+    read_back(&context)
+        .instrument(tracing::info_span!("read_back"))
+        .await?;
 
-    let (flows, simulated) = stage.books.close(&stage, [&when_load_stopped, &structures], outlook)?;
-    let notes = notes::on(&stage, &flows, &series, &events, &structures);
+    let (flows, simulated) =
+        context
+            .stats
+            .close(&context, [&when_load_stopped, &structures], outlook)?;
+    let notes = notes::on(&context, &flows, &series, &events, &structures);
     let result = RunResult {
         simulated,
-        worst_at_s: plan.worst.as_ref().map(|worst| stage.worst_at().unwrap_or(worst.at).as_secs_f64()),
+        worst_at_s: plan
+            .worst
+            .as_ref()
+            .map(|worst| context.worst_at().unwrap_or(worst.at).as_secs_f64()),
         log_bytes_written,
         requests,
         flows,
-        recoveries: events.iter().filter_map(|event| recovery_result(&stage, event)).collect(),
+        recoveries: events
+            .iter()
+            .filter_map(|event| recovery_result(&context, event))
+            .collect(),
         rode_through: rode_through(&events),
-        timeline: events.iter().map(|event| timeline_entry(&stage, event)).collect(),
+        timeline: events
+            .iter()
+            .map(|event| timeline_entry(&context, event))
+            .collect(),
         series,
         ..RunResult::default()
     };
-    Ok(Outcome { result, notes, work: priced_work(&stage, &events, outlook), structures, events, forecasted })
+    Ok(Outcome {
+        result,
+        notes,
+        work: priced_work(&context, &events, outlook),
+        structures,
+        events,
+        forecasted,
+    })
 }
 
 /// Runs the load and the events. Also gives the structures as they were when the load stopped.
 async fn load(
-    stage: &Arc<Stage>,
+    context: &Arc<RunContext>,
     resolution: &Resolution,
 ) -> Result<(Vec<StructureStatus>, Option<Forecasted>), RunError> {
-    let applications = Arc::new(Applications::new(stage));
-    let forecaster = match (resolution, stage.platform().costs()) {
-        (Resolution::Windows(windows), Some(costs)) => Some(Forecaster::attach(stage, &applications, windows, costs)),
+    let applications = Arc::new(Applications::new(context));
+    let forecaster = match (resolution, context.platform().costs()) {
+        (Resolution::Windows(windows), Some(costs)) => {
+            Some(Forecaster::attach(context, &applications, windows, costs))
+        }
         _ => None,
     };
-    let following = forecaster.as_ref().map(|forecaster| stage.group.spawn(Arc::clone(forecaster).follow()));
-    let when_load_stopped = director::direct(stage, applications, forecaster.clone()).await?;
-    if let Some(failures) = &stage.failures {
+    let following = forecaster
+        .as_ref()
+        .map(|forecaster| context.group.spawn(Arc::clone(forecaster).follow()));
+    let when_load_stopped =
+        event_runner::run_events(context, applications, forecaster.clone()).await?;
+    if let Some(failures) = &context.failures {
         failures.broker.stop().await;
-        stage.group.operator().commits_finished().await;
+        context.group.operator().commits_finished().await;
     }
     if let Some(following) = following {
         following.crash().await.transpose()?;
     }
-    Ok((when_load_stopped, forecaster.and_then(|forecaster| forecaster.finish())))
+    Ok((
+        when_load_stopped,
+        forecaster.and_then(|forecaster| forecaster.finish()),
+    ))
 }
 
 struct StopOnDrop(Group);
@@ -215,7 +269,7 @@ impl Drop for StopOnDrop {
     }
 }
 
-struct CancelOnDrop<'a>(&'a Stage);
+struct CancelOnDrop<'a>(&'a RunContext);
 
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
@@ -224,19 +278,30 @@ impl Drop for CancelOnDrop<'_> {
 }
 
 /// Mends whatever the events left broken, then reads and checks every message that remains.
-async fn read_back(stage: &Stage) -> Result<(), RunError> {
-    let group = &stage.group;
+async fn read_back(context: &RunContext) -> Result<(), RunError> {
+    let group = &context.group;
     operator::mend_everything(group).await?;
     let mut connection = group.connect()?;
-    let side_queues = stage.failures.as_ref().map(|failures| failures.side_queues(&stage.plan)).unwrap_or_default();
-    let names = stage.stations.iter().map(|station| &station.queue).chain(side_queues.iter().map(|&(name, _)| name));
+    let side_queues = context
+        .failures
+        .as_ref()
+        .map(|failures| failures.side_queues(&context.plan))
+        .unwrap_or_default();
+    let names = context
+        .queues
+        .iter()
+        .map(|progress| &progress.queue)
+        .chain(side_queues.iter().map(|&(name, _)| name));
     let mut seen = BTreeSet::new();
     for name in names.filter(|&name| seen.insert(name)).collect::<Vec<_>>() {
-        operator::allow_gets(group, name, &stage.plan.layout.queues[name]).await?;
-        let (queue, holds_poison) = (connection.open(name, Access::BROWSE).await?, side_queues.contains(&(name, true)));
+        operator::allow_gets(group, name, &context.plan.layout.queues[name]).await?;
+        let queue = connection.open(name, Access::BROWSE).await?;
+        let holds_poison = side_queues.contains(&(name, true));
         loop {
             match connection.browse(&queue, Browse::next()).await {
-                Ok(message) => stage.books.remaining(&message, holds_poison && is_poisoned(&message)),
+                Ok(message) => context
+                    .stats
+                    .remaining(&message, holds_poison && is_poisoned(&message)),
                 Err(error) if error.reason() == Reason::NoMessageAvailable => break,
                 Err(error) => return Err(error.into()),
             }
@@ -245,19 +310,39 @@ async fn read_back(stage: &Stage) -> Result<(), RunError> {
     Ok(())
 }
 
-fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Vec<WorkKind> {
-    let (plan, reached) = (&stage.plan, |mark| stage.group.probe().has_reached(mark));
+fn priced_work(context: &RunContext, events: &[Event], outlook: Option<&Outlook>) -> Vec<WorkKind> {
+    let plan = &context.plan;
+    let reached = |mark| context.group.probe().has_reached(mark);
     let offloads_to = |medium| {
-        let records = outlook.iter().flat_map(|outlook| &outlook.records.structures);
+        let records = outlook
+            .iter()
+            .flat_map(|outlook| &outlook.records.structures);
         let mut structures = plan.layout.structures.values().zip(records);
-        structures.any(|(structure, record)| structure.offloads_to() == Some(medium) && record.peak.offloaded > 0.0)
+        structures.any(|(structure, record)| {
+            structure.offloads_to() == Some(medium) && record.peak.offloaded > 0.0
+        })
     };
     let steady = [
         (true, WorkKind::Request),
-        (plan.flows.iter().any(|flow| flow.persistent), WorkKind::Logging),
-        (plan.layout.structures.values().any(|structure| structure.duplex == Duplex::Enabled), WorkKind::Duplexing),
-        (reached(Mark::OffloadedToDataSet) || offloads_to(Offload::Smds), WorkKind::DataSet),
-        (reached(Mark::OffloadedToDb2) || offloads_to(Offload::Db2), WorkKind::Db2),
+        (
+            plan.flows.iter().any(|flow| flow.persistent),
+            WorkKind::Logging,
+        ),
+        (
+            plan.layout
+                .structures
+                .values()
+                .any(|structure| structure.duplex == Duplex::Enabled),
+            WorkKind::Duplexing,
+        ),
+        (
+            reached(Mark::OffloadedToDataSet) || offloads_to(Offload::Smds),
+            WorkKind::DataSet,
+        ),
+        (
+            reached(Mark::OffloadedToDb2) || offloads_to(Offload::Db2),
+            WorkKind::Db2,
+        ),
     ];
     let occasional = events.iter().filter_map(|event| match event.kind {
         EventKind::StructureFailed => Some(WorkKind::Reallocation),
@@ -268,25 +353,42 @@ fn priced_work(stage: &Stage, events: &[Event], outlook: Option<&Outlook>) -> Ve
         EventKind::StructureRebuildStarted => Some(WorkKind::Rebuild),
         _ => None,
     });
-    steady.into_iter().filter_map(|(done, work)| done.then_some(work)).chain(occasional).collect()
+    steady
+        .into_iter()
+        .filter_map(|(done, work)| done.then_some(work))
+        .chain(occasional)
+        .collect()
 }
 
 fn rode_through(events: &[Event]) -> Vec<String> {
     let subjects = |kind| -> BTreeSet<_> {
-        events.iter().filter(|event| event.kind == kind).map(|event| event.subject.clone()).collect()
+        events
+            .iter()
+            .filter(|event| event.kind == kind)
+            .map(|event| event.subject.clone())
+            .collect()
     };
-    subjects(EventKind::DuplexLost).difference(&subjects(EventKind::StructureFailed)).cloned().collect()
+    subjects(EventKind::DuplexLost)
+        .difference(&subjects(EventKind::StructureFailed))
+        .cloned()
+        .collect()
 }
 
-fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {
+fn recovery_result(context: &RunContext, event: &Event) -> Option<RecoveryResult> {
     let recovery = event.recovery.as_ref()?;
     let seconds = |span: Duration| span.as_secs_f64();
     Some(RecoveryResult {
-        structures: recovery.structures.iter().map(ToString::to_string).collect(),
+        structures: recovery
+            .structures
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
         member: recovery.member.to_string(),
-        at_s: stage.seconds_at(recovery.started),
+        at_s: context.seconds_at(recovery.started),
         seconds: seconds(recovery.elapsed),
-        range_s: recovery.fastest.map(|fastest| [fastest, recovery.elapsed].map(seconds)),
+        range_s: recovery
+            .fastest
+            .map(|fastest| [fastest, recovery.elapsed].map(seconds)),
         phases: Phases {
             wait_s: seconds(recovery.wait),
             read_s: seconds(recovery.read),
@@ -299,9 +401,9 @@ fn recovery_result(stage: &Stage, event: &Event) -> Option<RecoveryResult> {
     })
 }
 
-fn timeline_entry(stage: &Stage, event: &Event) -> TimelineEntry {
+fn timeline_entry(context: &RunContext, event: &Event) -> TimelineEntry {
     TimelineEntry {
-        at_s: stage.seconds_at(event.at),
+        at_s: context.seconds_at(event.at),
         id: event.kind.message_id().map(str::to_owned),
         text: event.text.clone(),
     }

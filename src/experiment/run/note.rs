@@ -18,10 +18,16 @@ pub(crate) enum NoteKind {
 
 impl Note {
     pub fn overload(text: String) -> Self {
-        Self { kind: NoteKind::Overload, text }
+        Self {
+            kind: NoteKind::Overload,
+            text,
+        }
     }
 
     pub fn other(text: String) -> Self {
-        Self { kind: NoteKind::Other, text }
+        Self {
+            kind: NoteKind::Other,
+            text,
+        }
     }
 }

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
+    context::RunContext,
     note::{Note, NoteKind},
     overload,
-    stage::Stage,
 };
 use crate::{
     client::{Event, EventKind, StructureStatus},
@@ -24,26 +24,45 @@ const NOTABLY_DEEPER: u64 = 10_000;
 
 /// `structures` are as the run left them.
 pub(super) fn on(
-    stage: &Stage,
+    context: &RunContext,
     flows: &[FlowResult],
     series: &Series,
     events: &[Event],
     structures: &[StructureStatus],
 ) -> Vec<Note> {
-    let mut notes: Vec<_> = on_outages(&stage.plan, flows, events, structures).into_iter().map(Note::other).collect();
-    let slow = (0..flows.len()).filter_map(|flow| slow_producers(stage, flow, &flows[flow]));
+    let mut notes: Vec<_> = on_outages(&context.plan, flows, events, structures)
+        .into_iter()
+        .map(Note::other)
+        .collect();
+    let slow = (0..flows.len()).filter_map(|flow| slow_producers(context, flow, &flows[flow]));
     notes.extend(slow.map(Note::overload));
-    notes.extend(deeper_elsewhere(&stage.plan, flows).map(|text| Note { kind: NoteKind::DeeperElsewhere, text }));
-    notes.extend(overload::notes(stage, series, flows));
-    notes.extend(on_applications(stage, flows, events).into_iter().map(Note::other));
+    notes.extend(deeper_elsewhere(&context.plan, flows).map(|text| Note {
+        kind: NoteKind::DeeperElsewhere,
+        text,
+    }));
+    notes.extend(overload::notes(context, series, flows));
+    notes.extend(
+        on_applications(context, flows, events)
+            .into_iter()
+            .map(Note::other),
+    );
     notes
 }
 
-fn on_outages(plan: &Plan, flows: &[FlowResult], events: &[Event], structures: &[StructureStatus]) -> Vec<String> {
-    let mut notes: Vec<_> = (0..flows.len()).filter_map(|flow| blockage(plan, flows, flow)).collect();
+fn on_outages(
+    plan: &Plan,
+    flows: &[FlowResult],
+    events: &[Event],
+    structures: &[StructureStatus],
+) -> Vec<String> {
+    let mut notes: Vec<_> = (0..flows.len())
+        .filter_map(|flow| blockage(plan, flows, flow))
+        .collect();
     notes.extend(homeless(events, structures));
     notes.extend(admin_rebuild(events));
-    if flows.iter().any(|flow| flow.outage_outlasted_load && (flow.put_s.is_taken() || flow.rejected_total() > 0)) {
+    if flows.iter().any(|flow| {
+        flow.outage_outlasted_load && (flow.put_s.is_taken() || flow.rejected_total() > 0)
+    }) {
         notes.push(
             "an outage outlasted the load, so its flows' rejected puts and times leave out part of it and are not judged."
                 .to_owned(),
@@ -57,14 +76,20 @@ fn on_outages(plan: &Plan, flows: &[FlowResult], events: &[Event], structures: &
     notes
 }
 
-fn on_applications(stage: &Stage, flows: &[FlowResult], events: &[Event]) -> Vec<String> {
-    let mut notes: Vec<_> = unsafe_gets(stage, flows).collect();
-    notes.extend((0..flows.len()).filter_map(|flow| failed_attempts(stage, flow, &flows[flow])));
+fn on_applications(context: &RunContext, flows: &[FlowResult], events: &[Event]) -> Vec<String> {
+    let mut notes: Vec<_> = unsafe_gets(context, flows).collect();
+    notes.extend((0..flows.len()).filter_map(|flow| failed_attempts(context, flow, &flows[flow])));
     notes.extend(
-        events.iter().find(|event| event.kind == EventKind::MoveBlocked).map(|event| format!("{}.", event.text)),
+        events
+            .iter()
+            .find(|event| event.kind == EventKind::MoveBlocked)
+            .map(|event| format!("{}.", event.text)),
     );
-    if stage.plan.layout.needs_key() && stage.platform().costs().is_some() {
-        notes.push("encryption costs nothing, since no profile prices it. Measure it without --profile.".to_owned());
+    if context.plan.layout.needs_key() && context.platform().costs().is_some() {
+        notes.push(
+            "encryption costs nothing, since no profile prices it. Measure it without --profile."
+                .to_owned(),
+        );
     }
     notes
 }
@@ -75,7 +100,10 @@ fn short_of_worst(plan: &Plan) -> Option<String> {
     let longest = run.backup_every? + run.exclint;
     let has_history = plan.flows.iter().any(|flow| flow.history > 0) && run.since_backup.is_zero();
     let backups = plan.backup_times();
-    let whole = backups.iter().find(|&&at| at >= run.exclint).map_or(Duration::MAX, |&at| at - run.exclint + longest);
+    let whole = backups
+        .iter()
+        .find(|&&at| at >= run.exclint)
+        .map_or(Duration::MAX, |&at| at - run.exclint + longest);
     let from_start = run.since_backup + backups.first().copied().unwrap_or(run.duration);
     let is_short = from_start < longest && run.duration < whole && !has_history;
     (is_short && plan.worst.is_some() && plan.layout.structures.values().any(|structure| structure.recover)).then(|| {
@@ -87,21 +115,26 @@ fn short_of_worst(plan: &Plan) -> Option<String> {
     })
 }
 
-fn slow_producers(stage: &Stage, index: usize, result: &FlowResult) -> Option<String> {
-    let book = stage.books.of(index);
-    let due = Timetable::of_rate(&stage.plan, index).total();
-    let lag = book.longest_lag.as_secs_f64();
+fn slow_producers(context: &RunContext, index: usize, result: &FlowResult) -> Option<String> {
+    let flow_stats = context.stats.of(index);
+    let due = Timetable::of_rate(&context.plan, index).total();
+    let lag = flow_stats.longest_lag.as_secs_f64();
     let was_held_up = result.outage_s != Some(0.0) || result.rejected_total() > 0;
-    let is_behind = book.behind_at_end as f64 > (due * BEHIND_SHARE).max(LEAST_BEHIND) && !result.outage_outlasted_load;
+    let is_behind = flow_stats.behind_at_end as f64 > (due * BEHIND_SHARE).max(LEAST_BEHIND)
+        && !result.outage_outlasted_load;
     let name = &result.name;
-    if book.never_tried > 0 || is_behind {
-        let never = match book.never_tried {
+    if flow_stats.never_tried > 0 || is_behind {
+        let never = match flow_stats.never_tried {
             0 => "The rest were put afterwards".to_owned(),
             never => format!("{never} were never put"),
         };
-        let behind = book.behind_at_end;
+        let behind = flow_stats.behind_at_end;
         let put = (due - behind as f64).max(0.0);
-        let verb = if was_held_up { "had not caught up" } else { "are overloaded and fall behind" };
+        let verb = if was_held_up {
+            "had not caught up"
+        } else {
+            "are overloaded and fall behind"
+        };
         return Some(format!(
             "the producers of {name} {verb}: when the load stopped they had put about {put:.0} of the {due:.0} \
              messages due, and were {behind} messages and up to {lag:.1} s late. {never}."
@@ -114,7 +147,8 @@ fn slow_producers(stage: &Stage, index: usize, result: &FlowResult) -> Option<St
 /// A failure when a queue is at its `peak_depth` would have more to restore than any in this run.
 fn deeper_elsewhere(plan: &Plan, results: &[FlowResult]) -> Option<String> {
     let flows = plan.flows.iter().zip(results);
-    let deeper = flows.filter(|(flow, result)| flow.peak_depth > 2 * result.peak_depth + NOTABLY_DEEPER);
+    let deeper =
+        flows.filter(|(flow, result)| flow.peak_depth > 2 * result.peak_depth + NOTABLY_DEEPER);
     let (flow, result) = deeper.max_by_key(|(flow, _)| flow.peak_depth)?;
     Some(format!(
         "{} has been seen {} deep, and reaches only {} in this run. `size` allows for that, and these outages do not.",
@@ -122,9 +156,14 @@ fn deeper_elsewhere(plan: &Plan, results: &[FlowResult]) -> Option<String> {
     ))
 }
 
-fn failed_attempts(stage: &Stage, index: usize, FlowResult { name, poisoned, .. }: &FlowResult) -> Option<String> {
-    let (failed, queue) = (stage.books.of(index).failed_attempts, &stage.station(index).queue);
-    (failed > 0).then(|| match stage.plan.layout.queues[queue].retry_policy() {
+fn failed_attempts(
+    context: &RunContext,
+    index: usize,
+    FlowResult { name, poisoned, .. }: &FlowResult,
+) -> Option<String> {
+    let failed = context.stats.of(index).failed_attempts;
+    let queue = &context.progress(index).queue;
+    (failed > 0).then(|| match context.plan.layout.queues[queue].retry_policy() {
         Some(_) => {
             format!("{failed} attempts at {name} failed, and {poisoned} of its messages ended on a poison queue.")
         }
@@ -135,43 +174,71 @@ fn failed_attempts(stage: &Stage, index: usize, FlowResult { name, poisoned, .. 
 }
 
 fn blockage(plan: &Plan, flows: &[FlowResult], index: usize) -> Option<String> {
-    let FlowResult { name, queue, structure, .. } = &flows[index];
+    let FlowResult {
+        name,
+        queue,
+        structure,
+        ..
+    } = &flows[index];
     let cause = match flows[index].blocked_by? {
         code if code == Reason::PersistentNotAllowed.code() => {
-            format!("the persistent puts of {name} to non-recoverable structure {structure} were refused ({code})")
+            format!(
+                "the persistent puts of {name} to non-recoverable structure {structure} were refused ({code})"
+            )
         }
         code if code == Reason::PutInhibited.code() => {
             format!("the puts of {name} were refused ({code}), since puts are disabled on {queue}")
         }
-        code => format!("the gets of {name} were refused ({code}), since gets are disabled on {queue}"),
+        code => {
+            format!("the gets of {name} were refused ({code}), since gets are disabled on {queue}")
+        }
     };
-    let heads = (0..flows.len())
-        .filter(|&head| flows[head].end_to_end_s.is_some() && plan.steps(head).any(|step| step == index));
+    let heads = (0..flows.len()).filter(|&head| {
+        flows[head].end_to_end_s.is_some() && plan.steps(head).any(|step| step == index)
+    });
     let heads: Vec<_> = heads.map(|head| flows[head].name.clone()).collect();
     Some(match heads.is_empty() {
         true => format!("{cause}."),
-        false => format!("{cause}, so no chain of {} completed.", abridged(heads, MAX_NAMED, ", ")),
+        false => format!(
+            "{cause}, so no chain of {} completed.",
+            abridged(heads, MAX_NAMED, ", ")
+        ),
     })
 }
 
 /// Why the structures that ended in no facility did.
 fn homeless(events: &[Event], structures: &[StructureStatus]) -> Option<String> {
     let is_homeless = |status: &&StructureStatus| status.facilities.is_empty();
-    let why =
-        |name: &str| events.iter().rfind(|event| event.kind == EventKind::StructureUnplaced && event.subject == name);
-    let admin = events.iter().rfind(|event| event.subject == ADMIN || event.kind == EventKind::PowerLost);
+    let why = |name: &str| {
+        events
+            .iter()
+            .rfind(|event| event.kind == EventKind::StructureUnplaced && event.subject == name)
+    };
+    let admin = events
+        .iter()
+        .rfind(|event| event.subject == ADMIN || event.kind == EventKind::PowerLost);
     let admin = admin.filter(|event| event.kind == EventKind::StructureUnplaced);
-    let others = structures.iter().filter(is_homeless).filter_map(|status| why(&status.name));
-    let texts: Vec<_> = admin.into_iter().chain(others).map(|event| event.text.clone()).collect();
+    let others = structures
+        .iter()
+        .filter(is_homeless)
+        .filter_map(|status| why(&status.name));
+    let texts: Vec<_> = admin
+        .into_iter()
+        .chain(others)
+        .map(|event| event.text.clone())
+        .collect();
     (!texts.is_empty()).then(|| format!("{}.", abridged(texts, MAX_NAMED, "; ")))
 }
 
 fn admin_rebuild(events: &[Event]) -> Option<String> {
-    let (mut began, mut total) = (None, Duration::ZERO);
+    let mut began = None;
+    let mut total = Duration::ZERO;
     for event in events {
         if event.kind == EventKind::AdminRebuildStarted {
             began.get_or_insert(event.at);
-        } else if let Some(began) = began.take_if(|_| event.subject == ADMIN || event.kind == EventKind::PowerLost) {
+        } else if let Some(began) =
+            began.take_if(|_| event.subject == ADMIN || event.kind == EventKind::PowerLost)
+        {
             total += event.at - began;
         }
     }
@@ -184,12 +251,17 @@ fn admin_rebuild(events: &[Event]) -> Option<String> {
     })
 }
 
-fn unsafe_gets(stage: &Stage, flows: &[FlowResult]) -> impl Iterator<Item = String> {
+fn unsafe_gets(context: &RunContext, flows: &[FlowResult]) -> impl Iterator<Item = String> {
     let losers = (0..flows.len()).filter(|&flow| flows[flow].persistent && flows[flow].lost > 0);
     let queues: BTreeSet<_> = losers
-        .map(|flow| stage.station(flow))
-        .filter(|station| station.flows.iter().any(|&flow| stage.plan.flows[flow].syncpoint == Some(false)))
-        .map(|station| &station.queue)
+        .map(|flow| context.progress(flow))
+        .filter(|progress| {
+            progress
+                .flows
+                .iter()
+                .any(|&flow| context.plan.flows[flow].syncpoint == Some(false))
+        })
+        .map(|progress| &progress.queue)
         .collect();
     queues.into_iter().map(|queue| {
         format!(

@@ -13,7 +13,10 @@ type ByStructure = BTreeMap<String, Requests>;
 
 pub(super) fn so_far(group: &Group) -> ByStructure {
     let mut requests = ByStructure::new();
-    requests.insert(ADMIN_STRUCTURE.to_owned(), group.inspector().admin_details().requests);
+    requests.insert(
+        ADMIN_STRUCTURE.to_owned(),
+        group.inspector().admin_details().requests,
+    );
     for structure in group.structures() {
         requests.insert(structure.name.to_string(), structure.requests);
     }
@@ -39,10 +42,21 @@ pub(super) fn add_forecast(requests: &mut ByStructure, plan: &Plan, outlook: &Ou
     };
     let structure_of = |flow: &Flow| plan.layout.structure_of(&flow.queue).map(|(name, _)| name);
     for (flow, tally) in plan.flows.iter().zip(&outlook.tallies) {
-        let Some(structure) = structure_of(flow) else { continue };
+        let Some(structure) = structure_of(flow) else {
+            continue;
+        };
         let [puts, gets, _] = tally.calls;
-        let full = tally.rejected.get(&Reason::StorageMediumFull.code()).copied().unwrap_or(0.0);
-        add(structure, puts + gets + tally.empty_gets + full, tally.put_units + tally.get_units, full);
+        let full = tally
+            .rejected
+            .get(&Reason::StorageMediumFull.code())
+            .copied()
+            .unwrap_or(0.0);
+        add(
+            structure,
+            puts + gets + tally.empty_gets + full,
+            tally.put_units + tally.get_units,
+            full,
+        );
         add(ADMIN_STRUCTURE, tally.put_units + tally.get_units, 0.0, 0.0);
         if let Some(next) = flow.next.and_then(|next| structure_of(&plan.flows[next])) {
             add(next, 0.0, tally.get_units, 0.0);

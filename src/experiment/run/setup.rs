@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use rand::RngExt;
 
-use super::{books::Books, stage::random_stream, tag::Tag};
+use super::{context::random_stream, stats::RunStats, tag::Tag};
 use crate::{
     client::{Access, BackupRequest, CallError, Connection, Get, Group, Placed, Queue, Syncpoint},
     experiment::error::RunError,
@@ -27,7 +27,7 @@ enum Part {
 /// One member's share of one flow's backlog or history.
 struct Loader {
     group: Group,
-    books: Arc<Books>,
+    stats: Arc<RunStats>,
     index: usize,
     flow: Flow,
     member: MemberName,
@@ -37,8 +37,13 @@ struct Loader {
     random: rand_xoshiro::Xoshiro256PlusPlus,
 }
 
-pub(super) async fn set_scene(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64) -> Result<(), RunError> {
-    load(group, plan, books, seed, Part::Backlog).await?;
+pub(super) async fn set_scene(
+    group: &Group,
+    plan: &Plan,
+    stats: &Arc<RunStats>,
+    seed: u64,
+) -> Result<(), RunError> {
+    load(group, plan, stats, seed, Part::Backlog).await?;
     if plan.run.backup_every.is_some() {
         group
             .backup(
@@ -48,19 +53,32 @@ pub(super) async fn set_scene(group: &Group, plan: &Plan, books: &Arc<Books>, se
             )
             .await?;
     }
-    load(group, plan, books, seed, Part::History).await?;
+    load(group, plan, stats, seed, Part::History).await?;
     for (member, rate) in plan.group.members.iter().zip(&plan.group.other_log) {
         group
             .operator()
-            .log_other_work(member, (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64)
+            .log_other_work(
+                member,
+                (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64,
+            )
             .await?;
     }
     Ok(())
 }
 
-async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: Part) -> Result<(), RunError> {
+async fn load(
+    group: &Group,
+    plan: &Plan,
+    stats: &Arc<RunStats>,
+    seed: u64,
+    part: Part,
+) -> Result<(), RunError> {
     for (index, flow) in plan.flows.iter().enumerate() {
-        let total = if part == Part::Backlog { flow.backlog } else { flow.history };
+        let total = if part == Part::Backlog {
+            flow.backlog
+        } else {
+            flow.history
+        };
         // Each commit adds to z/OS's log, so modelled history commits as often as the flow does.
         let per_unit = match group.platform().costs() {
             Some(_) if part == Part::History && flow.persistent => {
@@ -72,11 +90,18 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
             }
             _ => (UNIT_BYTES / u64::from(flow.size.largest().max(1))).clamp(1, UNIT_MESSAGES),
         };
-        let exclusive = plan.layout.resolve(&flow.queue).is_some_and(|(_, queue)| !queue.share);
-        let shares = if exclusive { 1 } else { plan.working_members() as u64 };
+        let exclusive = plan
+            .layout
+            .resolve(&flow.queue)
+            .is_some_and(|(_, queue)| !queue.share);
+        let shares = if exclusive {
+            1
+        } else {
+            plan.working_members() as u64
+        };
         let loaders = (0..shares.min(total)).map(|share| Loader {
             group: group.clone(),
-            books: Arc::clone(books),
+            stats: Arc::clone(stats),
             index,
             flow: flow.clone(),
             member: plan.group.members[plan.home_of(share as usize)].clone(),
@@ -85,9 +110,20 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
             per_unit: per_unit.min(plan.layout.qmgr.maxumsgs.into()),
             random: random_stream(seed, [4 + part as u64, index as u64, share]),
         });
-        for task in loaders.map(|loader| group.spawn(loader.load())).collect::<Vec<_>>() {
-            let what = if part == Part::Backlog { "backlog" } else { "history" };
-            task.output().await.map_err(|cause| RunError::Setup { what, flow: flow.name.clone(), cause })?;
+        for task in loaders
+            .map(|loader| group.spawn(loader.load()))
+            .collect::<Vec<_>>()
+        {
+            let what = if part == Part::Backlog {
+                "backlog"
+            } else {
+                "history"
+            };
+            task.output().await.map_err(|cause| RunError::Setup {
+                what,
+                flow: flow.name.clone(),
+                cause,
+            })?;
         }
     }
     Ok(())
@@ -96,7 +132,11 @@ async fn load(group: &Group, plan: &Plan, books: &Arc<Books>, seed: u64, part: P
 impl Loader {
     async fn load(mut self) -> Result<(), CallError> {
         let mut connection = self.group.connect_to(&self.member)?;
-        let access = if self.part == Part::History { Access::OUTPUT | Access::INPUT_SHARED } else { Access::OUTPUT };
+        let access = if self.part == Part::History {
+            Access::OUTPUT | Access::INPUT_SHARED
+        } else {
+            Access::OUTPUT
+        };
         let queue = connection.open(&self.flow.queue, access).await?;
         let mut unit = Vec::new();
         while self.messages > 0 {
@@ -119,8 +159,10 @@ impl Loader {
     ) -> Result<(), CallError> {
         let mut tries = 0;
         while (unit.len() as u64) < self.per_unit.min(self.messages) {
-            let tag = self.books.issue(self.index, Time::NEVER, None);
-            let mut message = self.books.message(&self.flow, tag, self.flow.size.pick(self.random.random()));
+            let tag = self.stats.issue(self.index, Time::NEVER, None);
+            let mut message =
+                self.stats
+                    .message(&self.flow, tag, self.flow.size.pick(self.random.random()));
             if self.part == Part::History {
                 message.expiry = None;
             }
@@ -131,9 +173,12 @@ impl Loader {
                 }
                 Err(refusal) => refusal,
             };
-            self.books.of(self.index).ledger.not_put(tag.serial);
+            self.stats.of(self.index).ledger.not_put(tag.serial);
             tries += 1;
-            let is_full = matches!(refusal.reason(), Reason::QueueFull | Reason::StorageMediumFull);
+            let is_full = matches!(
+                refusal.reason(),
+                Reason::QueueFull | Reason::StorageMediumFull
+            );
             if !is_full || tries > TRIES_FOR_ROOM {
                 return Err(refusal);
             }
@@ -143,8 +188,10 @@ impl Loader {
             self.group.sleep(RETRY_EVERY).await;
         }
         connection.commit().await.map_err(|error| error.reason())?;
-        let mut book = self.books.of(self.index);
-        unit.iter().for_each(|(tag, _)| book.ledger.put(tag.serial));
+        let mut flow_stats = self.stats.of(self.index);
+        for (tag, _) in unit.iter() {
+            flow_stats.ledger.put(tag.serial);
+        }
         Ok(())
     }
 
@@ -156,15 +203,20 @@ impl Loader {
     ) -> Result<(), CallError> {
         let mut got = Vec::with_capacity(unit.len());
         for &(_, placed) in unit {
-            match connection.get(queue, Get::placed(Syncpoint::Yes, placed)).await {
-                Ok(message) => got.extend(self.books.identify(&message)),
+            match connection
+                .get(queue, Get::placed(Syncpoint::Yes, placed))
+                .await
+            {
+                Ok(message) => got.extend(self.stats.identify(&message)),
                 // The queue's CAPEXPRY took it first.
                 Err(error) if error.reason() == Reason::NoMessageAvailable => {}
                 Err(error) => return Err(error),
             }
         }
         connection.commit().await.map_err(|error| error.reason())?;
-        got.into_iter().for_each(|tag| self.books.of(tag.flow).ledger.consumed(tag.serial));
+        for tag in got {
+            self.stats.of(tag.flow).ledger.consumed(tag.serial);
+        }
         Ok(())
     }
 }

@@ -34,7 +34,15 @@ impl From<Id> for Tag {
     fn from(id: Id) -> Self {
         let mut bytes = &id.0[..];
         let flow = bytes.get_u16_le().into();
-        let serial = Serial { head: bytes.get_u16_le(), number: bytes.get_u32_le() };
-        Self { flow, serial, due: Time(bytes.get_u64_le()), chain_due: Time(bytes.get_u64_le()) }
+        let serial = Serial {
+            head: bytes.get_u16_le(),
+            number: bytes.get_u32_le(),
+        };
+        Self {
+            flow,
+            serial,
+            due: Time(bytes.get_u64_le()),
+            chain_due: Time(bytes.get_u64_le()),
+        }
     }
 }

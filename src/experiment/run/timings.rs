@@ -22,7 +22,13 @@ pub(super) struct Timings {
 impl Default for Timings {
     fn default() -> Self {
         let histogram = Histogram::new(2).expect("two significant figures are allowed");
-        Self { histogram, total: 0, longest: 0, typical: Vec::new(), is_typical: false }
+        Self {
+            histogram,
+            total: 0,
+            longest: 0,
+            typical: Vec::new(),
+            is_typical: false,
+        }
     }
 }
 
@@ -62,7 +68,10 @@ impl Timings {
             (0..POINTS_IN_A_SPREAD).map(move |point| {
                 let share = (f64::from(point) + 0.5) / f64::from(POINTS_IN_A_SPREAD);
                 let wait = spread.first + (spread.last - spread.first) * share;
-                (((wait + modelled) * 1e9) as u64, spread.messages / f64::from(POINTS_IN_A_SPREAD))
+                (
+                    ((wait + modelled) * 1e9) as u64,
+                    spread.messages / f64::from(POINTS_IN_A_SPREAD),
+                )
             })
         });
         self.add_amounts(points);
@@ -70,9 +79,17 @@ impl Timings {
 
     pub fn summary(&self) -> Latency {
         let count = self.histogram.len();
-        let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.longest) as f64 / 1e9;
+        let at =
+            |quantile| self.histogram.value_at_quantile(quantile).min(self.longest) as f64 / 1e9;
         let mean = self.total as f64 / count.max(1) as f64 / 1e9;
-        Latency { mean, p50: at(0.5), p99: at(0.99), p999: at(0.999), max: self.longest as f64 / 1e9, count }
+        Latency {
+            mean,
+            p50: at(0.5),
+            p99: at(0.99),
+            p999: at(0.999),
+            max: self.longest as f64 / 1e9,
+            count,
+        }
     }
 
     /// What rounding leaves of each amount goes to the next.

@@ -11,10 +11,13 @@ use crate::{
     client::{Resolution, Syncpoint},
     experiment::{
         Scenario,
-        faults::{Blow, FaultKind},
+        faults::{FaultKind, PlannedFault},
     },
     model::{
-        definition::{ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition, StructureDefinition},
+        definition::{
+            ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition,
+            StructureDefinition,
+        },
         layout::Layout,
         name::{MemberName, QueueName, StructureName},
         retry::RetryPolicy,
@@ -46,7 +49,7 @@ pub(super) struct Case {
     pub queues: Vec<QueueName>,
     /// Each application's units of work.
     pub scripts: Vec<Vec<Unit>>,
-    pub blows: Vec<Blow>,
+    pub planned_faults: Vec<PlannedFault>,
     /// When an application, by its number, crashes.
     pub crashes: Vec<(Duration, usize)>,
     /// What an administrator does, when, and to which queue.
@@ -116,10 +119,10 @@ pub(super) enum Ending {
     },
 }
 
-struct Dice(Xoshiro256PlusPlus);
+struct CaseRng(Xoshiro256PlusPlus);
 
 /// How often each feature is used.
-struct Leanings {
+struct CaseWeights {
     puts: f64,
     outside_syncpoint: f64,
     priorities: f64,
@@ -132,8 +135,14 @@ struct Leanings {
 }
 
 impl Command {
-    const ALL: [Self; 6] =
-        [Self::Define, Self::Delete, Self::DeleteWithMessages, Self::Reindex, Self::Clear, Self::Purge];
+    const ALL: [Self; 6] = [
+        Self::Define,
+        Self::Delete,
+        Self::DeleteWithMessages,
+        Self::Reindex,
+        Self::Clear,
+        Self::Purge,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -149,34 +158,54 @@ impl Command {
 
 impl Case {
     pub fn draw(seed: u64, scenario: Option<&Scenario>) -> Self {
-        let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
-        let plan = scenario.map(|scenario| &scenario.plans()[(seed % scenario.plans().len() as u64) as usize]);
+        let mut rng = CaseRng(Xoshiro256PlusPlus::seed_from_u64(seed));
+        let plan = scenario
+            .map(|scenario| &scenario.plans()[(seed % scenario.plans().len() as u64) as usize]);
         let (members, mut layout) = match plan {
             Some(plan) => (plan.group.members.clone(), plan.layout.clone()),
-            None => (MemberName::numbered(dice.one_of(&[1, 2, 2, 3, 3, 4])), dice.layout()),
+            None => (
+                MemberName::numbered(rng.one_of(&[1, 2, 2, 3, 3, 4])),
+                rng.layout(),
+            ),
         };
-        let (queues, streams) = plan.map_or_else(Default::default, |plan| dice.streams_of_flows(plan));
-        let (queues, streams) = if streams.is_empty() { dice.streams(&layout) } else { (queues, streams) };
+        let (queues, streams) =
+            plan.map_or_else(Default::default, |plan| rng.streams_of_flows(plan));
+        let (queues, streams) = if streams.is_empty() {
+            rng.streams(&layout)
+        } else {
+            (queues, streams)
+        };
         let leasing = seed.is_multiple_of(LEASING_EVERY) && !is_side_queue_used(&layout, &queues);
         if leasing {
-            dice.prepare_for_leases(&mut layout, &queues, plan.is_none());
+            rng.prepare_for_leases(&mut layout, &queues, plan.is_none());
         }
 
-        let (applications, leanings) = (dice.0.random_range(2..=8), dice.leanings());
-        let calls = if streams.is_empty() { 0 } else { CALLS / applications };
+        let applications = rng.0.random_range(2..=8);
+        let weights = rng.weights();
+        let calls = if streams.is_empty() {
+            0
+        } else {
+            CALLS / applications
+        };
         let span = CALL_TIME * calls.max(1) as u32;
-        let crashes =
-            (0..dice.one_of(&[0, 0, 2, 12])).map(|_| (dice.up_to(span), dice.0.random_range(0..applications)));
+        let crashes = (0..rng.one_of(&[0, 0, 2, 12]))
+            .map(|_| (rng.up_to(span), rng.0.random_range(0..applications)));
         let crashes = crashes.collect();
-        let commands = if leasing || queues.is_empty() { Vec::new() } else { dice.commands(span, queues.len()) };
+        let commands = if leasing || queues.is_empty() {
+            Vec::new()
+        } else {
+            rng.commands(span, queues.len())
+        };
         Self {
             crashes,
             closes_queues: !commands.is_empty(),
             commands,
-            scripts: (0..applications).map(|_| dice.script(calls, &streams, &leanings)).collect(),
-            blows: dice.blows(span),
-            segment_bytes: dice.one_of(&[2, 8, 32]) * KIB as u32,
-            jitter: Duration::from_micros(dice.one_of(&[1, 100, 600])),
+            scripts: (0..applications)
+                .map(|_| rng.script(calls, &streams, &weights))
+                .collect(),
+            planned_faults: rng.planned_faults(span),
+            segment_bytes: rng.one_of(&[2, 8, 32]) * KIB as u32,
+            jitter: Duration::from_micros(rng.one_of(&[1, 100, 600])),
             seed,
             leasing,
             members,
@@ -188,11 +217,18 @@ impl Case {
 
 /// A trial of leases tells a message's fate from the queue that it is on, so each queue must have one part.
 fn is_side_queue_used(layout: &Layout, queues: &[QueueName]) -> bool {
-    let is_used = |target: &QueueName| layout.resolve(target).is_some_and(|(base, _)| queues.contains(base));
-    queues.iter().filter_map(|queue| layout.queues[queue].retry_policy()).any(|policy| policy.targets().any(is_used))
+    let is_used = |target: &QueueName| {
+        layout
+            .resolve(target)
+            .is_some_and(|(base, _)| queues.contains(base))
+    };
+    queues
+        .iter()
+        .filter_map(|queue| layout.queues[queue].retry_policy())
+        .any(|policy| policy.targets().any(is_used))
 }
 
-impl Dice {
+impl CaseRng {
     fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.random_range(0..choices.len())]
     }
@@ -207,7 +243,11 @@ impl Dice {
 
     fn layout(&mut self) -> Layout {
         let mut layout = Layout::default();
-        let losses = [ConnectivityLoss::Tolerate, ConnectivityLoss::Tolerate, ConnectivityLoss::Terminate];
+        let losses = [
+            ConnectivityLoss::Tolerate,
+            ConnectivityLoss::Tolerate,
+            ConnectivityLoss::Terminate,
+        ];
         layout.qmgr.cfconlos = self.one_of(&losses);
         layout.admin.duplex = self.one_of(&[Duplex::Disabled, Duplex::Disabled, Duplex::Enabled]);
         layout.qmgr.maxumsgs = self.one_of(&[4, 10_000, 10_000, 10_000]);
@@ -220,7 +260,11 @@ impl Dice {
                 recauto: self.chance(0.75),
                 cfconlos: self.one_of(&losses),
                 offload: self.one_of(&[Offload::Smds, Offload::Smds, Offload::Db2]),
-                duplex: if self.chance(0.2) { Duplex::Enabled } else { Duplex::Disabled },
+                duplex: if self.chance(0.2) {
+                    Duplex::Enabled
+                } else {
+                    Duplex::Disabled
+                },
                 encrypt: self.chance(0.3),
                 size: self.one_of(&[23 * MIB, GIB, GIB]),
                 ..StructureDefinition::non_recoverable()
@@ -228,12 +272,21 @@ impl Dice {
             layout.structures.insert(name.clone(), structure);
             for letter in &["A", "B"][..self.one_of(&[1, 2])] {
                 let queue = QueueDefinition {
-                    msgdlvsq: self.one_of(&[Delivery::Priority, Delivery::Priority, Delivery::Fifo]),
+                    msgdlvsq: self.one_of(&[
+                        Delivery::Priority,
+                        Delivery::Priority,
+                        Delivery::Fifo,
+                    ]),
                     indxtype: self.one_of(&[IndexType::None, IndexType::CorrelId]),
                     maxdepth: self.one_of(&[20, 100_000, 100_000, 100_000]),
                     ..QueueDefinition::on(name.clone())
                 };
-                layout.queues.insert(format!("Q{number}{letter}").parse().expect("the name is valid"), queue);
+                layout.queues.insert(
+                    format!("Q{number}{letter}")
+                        .parse()
+                        .expect("the name is valid"),
+                    queue,
+                );
             }
         }
         layout
@@ -245,33 +298,63 @@ impl Dice {
         let name = |name: &str| name.parse::<QueueName>().expect("the name is valid");
         let homes: Vec<_> = layout.structures.keys().cloned().collect();
         let is_secret = is_random && layout.needs_key();
-        layout.structures.values_mut().for_each(|structure| structure.encrypt |= is_secret);
-        let sides = [("ERROR", self.one_of(&[0, 0, 1])), ("POISON", self.one_of(&[0, 0, 2])), (NOTICES, 0)];
+        for structure in layout.structures.values_mut() {
+            structure.encrypt |= is_secret;
+        }
+        let sides = [
+            ("ERROR", self.one_of(&[0, 0, 1])),
+            ("POISON", self.one_of(&[0, 0, 2])),
+            (NOTICES, 0),
+        ];
         for (side, home) in sides.into_iter().filter(|_| is_random) {
             let maxdepth = self.one_of(&[3, 100_000, 100_000]);
-            let queue = QueueDefinition { maxdepth, ..QueueDefinition::on(homes[home % homes.len()].clone()) };
+            let queue = QueueDefinition {
+                maxdepth,
+                ..QueueDefinition::on(homes[home % homes.len()].clone())
+            };
             layout.queues.insert(name(side), queue);
         }
-        for (_, queue) in layout.queues.iter_mut().filter(|(name, _)| queues.contains(name)) {
+        for (_, queue) in layout
+            .queues
+            .iter_mut()
+            .filter(|(name, _)| queues.contains(name))
+        {
             if is_random {
                 (queue.bothresh, queue.boqname) = (self.one_of(&[0, 2]), Some(name("POISON")));
-                let (attempts, immediate) = (self.one_of(&[1, 2, 4]), self.one_of(&[0, 0, 1]));
-                let policy =
-                    RetryPolicy { attempts, immediate, error_queue: Some(name("ERROR")), ..RetryPolicy::default() };
+                let attempts = self.one_of(&[1, 2, 4]);
+                let immediate = self.one_of(&[0, 0, 1]);
+                let policy = RetryPolicy {
+                    attempts,
+                    immediate,
+                    error_queue: Some(name("ERROR")),
+                    ..RetryPolicy::default()
+                };
                 queue.retry = self.chance(0.75).then_some(policy);
             }
-            for policy in queue.retry.iter_mut().filter(|policy| policy.error_queue.is_some()) {
+            for policy in queue
+                .retry
+                .iter_mut()
+                .filter(|policy| policy.error_queue.is_some())
+            {
                 policy.delay = self.up_to(CALL_TIME * 20);
             }
         }
     }
 
     fn streams(&mut self, layout: &Layout) -> (Vec<QueueName>, Vec<Stream>) {
-        let queues: Vec<_> = layout.queues.keys().take(MAX_SCENARIO_FLOWS).cloned().collect();
-        let (persistence, longest) = (self.one_of(&[0.5, 0.8, 1.0]), self.one_of(&[3, 4, 6]));
+        let queues: Vec<_> = layout
+            .queues
+            .keys()
+            .take(MAX_SCENARIO_FLOWS)
+            .cloned()
+            .collect();
+        let persistence = self.one_of(&[0.5, 0.8, 1.0]);
+        let longest = self.one_of(&[3, 4, 6]);
         let mut streams = Vec::new();
         for (queue, name) in queues.iter().enumerate() {
-            let recoverable = layout.structure_of(name).is_some_and(|(_, structure)| structure.recover);
+            let recoverable = layout
+                .structure_of(name)
+                .is_some_and(|(_, structure)| structure.recover);
             for _ in 0..4 {
                 let persistent = self.chance(if recoverable { persistence } else { 0.03 });
                 streams.push(Stream {
@@ -286,19 +369,27 @@ impl Dice {
 
     /// A few flows at a time, so that a seed's messages meet each other.
     fn streams_of_flows(&mut self, plan: &Plan) -> (Vec<QueueName>, Vec<Stream>) {
-        let (mut queues, mut streams) = (Vec::new(), Vec::new());
+        let mut queues = Vec::new();
+        let mut streams = Vec::new();
         for flow in plan.flows.sample(&mut self.0, MAX_SCENARIO_FLOWS) {
             let name = plan.queue_of(flow);
-            let queue = queues.iter().position(|known| known == name).unwrap_or(queues.len());
+            let queue = queues
+                .iter()
+                .position(|known| known == name)
+                .unwrap_or(queues.len());
             queues.extend((queue == queues.len()).then(|| name.clone()));
             let lengths = [(); 3].map(|()| flow.size.pick(self.0.random()));
-            streams.extend(lengths.map(|length| Stream { queue, persistent: flow.persistent, length }));
+            streams.extend(lengths.map(|length| Stream {
+                queue,
+                persistent: flow.persistent,
+                length,
+            }));
         }
         (queues, streams)
     }
 
-    fn leanings(&mut self) -> Leanings {
-        Leanings {
+    fn weights(&mut self) -> CaseWeights {
+        CaseWeights {
             puts: self.one_of(&[0.45, 0.55, 0.7]),
             outside_syncpoint: self.one_of(&[0.0, 0.0, 0.1, 0.5]),
             priorities: self.one_of(&[0.0, 0.5]),
@@ -311,67 +402,107 @@ impl Dice {
         }
     }
 
-    fn script(&mut self, mut calls: usize, streams: &[Stream], leanings: &Leanings) -> Vec<Unit> {
+    fn script(&mut self, mut calls: usize, streams: &[Stream], weights: &CaseWeights) -> Vec<Unit> {
         let mut script = Vec::new();
         while calls > 0 {
-            let length = self.0.random_range(1..=leanings.longest_unit);
+            let length = self.0.random_range(1..=weights.longest_unit);
             calls = calls.saturating_sub(length + 1);
-            let ending = if self.chance(leanings.prepared) {
-                let decision = self.one_of(&[Resolution::Commit, Resolution::Commit, Resolution::BackOut]);
-                Ending::Prepare { decision, abandoned: self.chance(0.25) }
-            } else if self.chance(leanings.undone) {
+            let ending = if self.chance(weights.prepared) {
+                let decision =
+                    self.one_of(&[Resolution::Commit, Resolution::Commit, Resolution::BackOut]);
+                Ending::Prepare {
+                    decision,
+                    abandoned: self.chance(0.25),
+                }
+            } else if self.chance(weights.undone) {
                 self.one_of(&[Ending::BackOut, Ending::BackOut, Ending::Abend])
             } else {
                 Ending::Commit
             };
-            script.push(Unit { calls: (0..length).map(|_| self.call(streams, leanings)).collect(), ending });
+            script.push(Unit {
+                calls: (0..length).map(|_| self.call(streams, weights)).collect(),
+                ending,
+            });
         }
         script
     }
 
-    fn call(&mut self, streams: &[Stream], leanings: &Leanings) -> Call {
+    fn call(&mut self, streams: &[Stream], weights: &CaseWeights) -> Call {
         let stream = self.one_of(streams);
-        let syncpoint = match self.chance(leanings.outside_syncpoint) {
+        let syncpoint = match self.chance(weights.outside_syncpoint) {
             true => self.one_of(&[Syncpoint::No, Syncpoint::IfPersistent]),
             false => Syncpoint::Yes,
         };
-        if self.chance(leanings.prepared / 8.0) {
+        if self.chance(weights.prepared / 8.0) {
             Call::Resolve
-        } else if self.chance(leanings.puts) {
-            let priority = if self.chance(leanings.priorities) { self.one_of(&[4, 9]) } else { 0 };
-            let lifetime = self.chance(leanings.expiry).then(|| CALL_TIME + self.up_to(CALL_TIME * 80));
-            Call::Put { stream, priority, lifetime, syncpoint }
-        } else if self.chance(leanings.browses) {
-            Call::Browse { queue: stream.queue, lock: self.chance(0.5) }
+        } else if self.chance(weights.puts) {
+            let priority = if self.chance(weights.priorities) {
+                self.one_of(&[4, 9])
+            } else {
+                0
+            };
+            let lifetime = self
+                .chance(weights.expiry)
+                .then(|| CALL_TIME + self.up_to(CALL_TIME * 80));
+            Call::Put {
+                stream,
+                priority,
+                lifetime,
+                syncpoint,
+            }
+        } else if self.chance(weights.browses) {
+            Call::Browse {
+                queue: stream.queue,
+                lock: self.chance(0.5),
+            }
         } else {
             let wait = CALL_TIME * self.one_of(&[0, 0, 1, 4]);
-            Call::Get { queue: stream.queue, syncpoint, wait, latest_only: self.chance(leanings.selective) }
+            Call::Get {
+                queue: stream.queue,
+                syncpoint,
+                wait,
+                latest_only: self.chance(weights.selective),
+            }
         }
     }
 
     fn commands(&mut self, span: Duration, queues: usize) -> Vec<(Duration, Command, usize)> {
         let mut commands = Vec::new();
         for _ in 0..self.one_of(&[0, 0, 0, 6, 16]) {
-            commands.push((self.up_to(span), self.one_of(&Command::ALL), self.0.random_range(0..queues)));
+            commands.push((
+                self.up_to(span),
+                self.one_of(&Command::ALL),
+                self.0.random_range(0..queues),
+            ));
         }
         commands
     }
 
     /// They come in bursts, so that one strikes while a backup or the recovery from another is under way.
-    fn blows(&mut self, span: Duration) -> Vec<Blow> {
-        let mut kinds: Vec<_> = FaultKind::ALL.into_iter().filter(|_| self.chance(0.4)).collect();
+    fn planned_faults(&mut self, span: Duration) -> Vec<PlannedFault> {
+        let mut kinds: Vec<_> = FaultKind::ALL
+            .into_iter()
+            .filter(|_| self.chance(0.4))
+            .collect();
         kinds.push(FaultKind::Backup);
-        let mut blows = Vec::new();
+        let mut planned_faults = Vec::new();
         for _ in 0..self.one_of(&[0, 2, 4, 4, 6, 6, 10, 10]) {
             // Some fall after the load, where nothing later can hide what they did.
             let mut at = self.up_to(span + span / 4);
             let backup = self.chance(0.4).then_some(FaultKind::Backup);
-            let faults: Vec<_> = (0..self.one_of(&[1, 1, 2, 3])).map(|_| self.one_of(&kinds)).collect();
+            let faults: Vec<_> = (0..self.one_of(&[1, 1, 2, 3]))
+                .map(|_| self.one_of(&kinds))
+                .collect();
             for kind in backup.into_iter().chain(faults) {
-                blows.push(Blow { at, kind, picks: self.0.random(), mend_after: self.up_to(CALL_TIME * 12) });
+                planned_faults.push(PlannedFault {
+                    at,
+                    kind,
+                    picks: self.0.random(),
+                    mend_after: self.up_to(CALL_TIME * 12),
+                });
                 at += self.up_to(CALL_TIME * 5);
             }
         }
-        blows
+        planned_faults
     }
 }

@@ -6,11 +6,14 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     case::{Call, Case, Ending, Stream, Unit},
-    check::{Breach, Rule},
+    check::{BrokenRule, Rule},
     history::{About, History, Moment, Sent, Sighting, Span, Tick, body_of},
 };
 use crate::{
-    client::{Access, Browse, CallError, CommitError, Connection, Get, Group, Queue, Resolution, Syncpoint},
+    client::{
+        Access, Browse, CallError, CommitError, Connection, Get, Group, Queue, Resolution,
+        Syncpoint,
+    },
     model::{
         definition::{Delivery, IndexType, expiry_cap},
         id::Id,
@@ -49,8 +52,10 @@ struct Taking<'a> {
 
 impl Taking<'_> {
     fn end(mut self, outcome: &Result<Received, Reason>) {
-        self.is_answered =
-            !matches!(outcome, Err(Reason::ConnectionBroken | Reason::FacilityNotAvailable | Reason::StructureFailed));
+        self.is_answered = !matches!(
+            outcome,
+            Err(Reason::ConnectionBroken | Reason::FacilityNotAvailable | Reason::StructureFailed)
+        );
     }
 }
 
@@ -58,7 +63,11 @@ impl Drop for Taking<'_> {
     fn drop(&mut self) {
         if !self.is_answered {
             let (mut history, now) = self.scene.enter();
-            history.cut_short.push(Span { queue: self.queue, began: self.began, ended: now.tick });
+            history.cut_short.push(Span {
+                queue: self.queue,
+                began: self.began,
+                ended: now.tick,
+            });
         }
     }
 }
@@ -80,8 +89,9 @@ impl Scene {
         };
         let outcome = self.group.resolve(&unit.to_string(), decision).await;
         let (mut history, now) = self.enter();
-        history
-            .narrate(now.time, About::Unit(unit), || format!("coordinator: {decision:?} u{unit}: {}", told(&outcome)));
+        history.narrate(now.time, About::Unit(unit), || {
+            format!("coordinator: {decision:?} u{unit}: {}", told(&outcome))
+        });
         if outcome.is_ok() {
             history.units[unit].ended = Some(now.tick);
         }
@@ -91,8 +101,16 @@ impl Scene {
 
 impl<'a> Client<'a> {
     pub fn new(scene: &'a Scene, name: String, number: usize) -> Self {
-        let (handles, unit) = (scene.case.queues.iter().map(|_| None).collect(), scene.history.lock().begin_unit());
-        Self { scene, name, home: number % scene.case.members.len(), connection: None, handles, unit }
+        let handles = scene.case.queues.iter().map(|_| None).collect();
+        let unit = scene.history.lock().begin_unit();
+        Self {
+            scene,
+            name,
+            home: number % scene.case.members.len(),
+            connection: None,
+            handles,
+            unit,
+        }
     }
 
     pub async fn perform(&mut self, unit: &Unit) {
@@ -108,7 +126,10 @@ impl<'a> Client<'a> {
         if outcome != Err(Reason::ConnectionBroken) {
             outcome = outcome.and(self.end_unit(unit.ending).await);
         }
-        if matches!(outcome, Err(Reason::ConnectionBroken | Reason::QueueManagerNotAvailable)) {
+        if matches!(
+            outcome,
+            Err(Reason::ConnectionBroken | Reason::QueueManagerNotAvailable)
+        ) {
             self.abend();
             self.recoil().await;
         } else if self.scene.case.closes_queues {
@@ -119,10 +140,18 @@ impl<'a> Client<'a> {
     pub async fn call(&mut self, call: Call) -> Result<(), Reason> {
         self.scene.history.lock().operations += 1;
         match call {
-            Call::Put { stream, priority, lifetime, syncpoint } => {
-                self.put(stream, priority, lifetime, syncpoint).await
-            }
-            Call::Get { queue, syncpoint, wait, latest_only } => self.get(queue, syncpoint, wait, latest_only).await,
+            Call::Put {
+                stream,
+                priority,
+                lifetime,
+                syncpoint,
+            } => self.put(stream, priority, lifetime, syncpoint).await,
+            Call::Get {
+                queue,
+                syncpoint,
+                wait,
+                latest_only,
+            } => self.get(queue, syncpoint, wait, latest_only).await,
             Call::Browse { queue, lock } => self.browse(queue, lock).await,
             Call::Resolve => {
                 let unit = self.scene.history.lock().abandoned.pop();
@@ -151,14 +180,20 @@ impl<'a> Client<'a> {
         let Scene { case, group, .. } = self.scene;
         let connection = match self.connection.take() {
             Some(connection) => connection,
-            None => group.connect_to(&case.members[self.home]).or_else(|_| group.connect()).map_err(reason)?,
+            None => group
+                .connect_to(&case.members[self.home])
+                .or_else(|_| group.connect())
+                .map_err(reason)?,
         };
         let connection = self.connection.insert(connection);
         let handle = match self.handles[queue].take() {
             Some(handle) => handle,
             None => {
                 let access = Access::OUTPUT | Access::INPUT_SHARED | Access::BROWSE;
-                connection.open(&case.queues[queue], access).await.map_err(reason)?
+                connection
+                    .open(&case.queues[queue], access)
+                    .await
+                    .map_err(reason)?
             }
         };
         Ok((connection, self.handles[queue].insert(handle)))
@@ -171,38 +206,83 @@ impl<'a> Client<'a> {
         lifetime: Option<Duration>,
         syncpoint: Syncpoint,
     ) -> Result<(), Reason> {
-        let (scene, open_unit, Stream { queue, persistent, length }) = (self.scene, self.unit, stream);
+        let scene = self.scene;
+        let open_unit = self.unit;
+        let Stream {
+            queue,
+            persistent,
+            length,
+        } = stream;
         let (connection, handle) = self.ready(queue).await?;
-        let (name, alone) = (&scene.case.queues[queue], !syncpoint.covers(persistent));
+        let name = &scene.case.queues[queue];
+        let alone = !syncpoint.covers(persistent);
         let (number, unit) = {
-            let ((mut history, began), definition) = (scene.enter(), &scene.case.layout.queues[name]);
-            let unit = if alone { history.begin_unit() } else { open_unit };
+            let (mut history, began) = scene.enter();
+            let definition = &scene.case.layout.queues[name];
+            let unit = if alone {
+                history.begin_unit()
+            } else {
+                open_unit
+            };
             if alone {
-                (history.units[unit].outcome, history.units[unit].deciding) = (None, Some(began.tick));
+                (history.units[unit].outcome, history.units[unit].deciding) =
+                    (None, Some(began.tick));
             }
-            let level = if definition.msgdlvsq == Delivery::Fifo { 0 } else { priority };
-            let lifetime = lifetime.into_iter().chain(expiry_cap(definition.capexpry)).min();
-            let ended = Moment { tick: u32::MAX, time: Duration::MAX };
-            history.messages.push(Sent { queue, persistent, length, level, lifetime, unit: Some(unit), began, ended });
+            let level = if definition.msgdlvsq == Delivery::Fifo {
+                0
+            } else {
+                priority
+            };
+            let lifetime = lifetime
+                .into_iter()
+                .chain(expiry_cap(definition.capexpry))
+                .min();
+            let ended = Moment {
+                tick: u32::MAX,
+                time: Duration::MAX,
+            };
+            history.messages.push(Sent {
+                queue,
+                persistent,
+                length,
+                level,
+                lifetime,
+                unit: Some(unit),
+                began,
+                ended,
+            });
             (history.messages.len() - 1, unit)
         };
         let mut message = Message::new(body_of(number, length).collect::<Vec<_>>());
         (message.padding, message.expiry) = (length - message.body.len() as u32, lifetime);
-        let message = message.persistent(persistent).priority(priority).correl_id(correl_id(number));
-        let outcome = connection.put(handle, message, syncpoint).await.map(drop).map_err(reason);
+        let message = message
+            .persistent(persistent)
+            .priority(priority)
+            .correl_id(correl_id(number));
+        let outcome = connection
+            .put(handle, message, syncpoint)
+            .await
+            .map(drop)
+            .map_err(reason);
 
         let (mut history, now) = scene.enter();
         match outcome {
             Ok(()) if alone => {
-                (history.units[unit].outcome, history.units[unit].ended) = (Some(Resolution::Commit), Some(now.tick))
+                (history.units[unit].outcome, history.units[unit].ended) =
+                    (Some(Resolution::Commit), Some(now.tick))
             }
             Ok(()) | Err(Reason::ConnectionBroken) => {}
             Err(_) => history.messages[number].unit = None,
         }
         history.messages[number].ended = now;
         history.narrate(now.time, About::Message(number), || {
-            let (kind, within) = (if persistent { "P" } else { "NP" }, within((!alone).then_some(unit)));
-            format!("{}: put m{number} ({kind}, priority {priority}) on {name} {within}: {}", self.name, told(&outcome))
+            let kind = if persistent { "P" } else { "NP" };
+            let within = within((!alone).then_some(unit));
+            format!(
+                "{}: put m{number} ({kind}, priority {priority}) on {name} {within}: {}",
+                self.name,
+                told(&outcome)
+            )
         });
         outcome
     }
@@ -214,71 +294,131 @@ impl<'a> Client<'a> {
         wait: Duration,
         latest_only: bool,
     ) -> Result<(), Reason> {
-        let (scene, open_unit) = (self.scene, self.unit);
+        let scene = self.scene;
+        let open_unit = self.unit;
         let (connection, handle) = self.ready(queue).await?;
-        let indexed = scene.case.layout.queues[&scene.case.queues[queue]].indxtype == IndexType::CorrelId;
+        let indexed =
+            scene.case.layout.queues[&scene.case.queues[queue]].indxtype == IndexType::CorrelId;
         let (began, wanted) = {
             let (mut history, began) = scene.enter();
-            let latest = || history.messages.iter().rposition(|message| message.queue == queue);
+            let latest = || {
+                history
+                    .messages
+                    .iter()
+                    .rposition(|message| message.queue == queue)
+            };
             let wanted = (latest_only && indexed).then(latest).flatten();
-            history.blind_gets.extend((syncpoint == Syncpoint::No).then_some((queue, began.tick)));
+            history
+                .blind_gets
+                .extend((syncpoint == Syncpoint::No).then_some((queue, began.tick)));
             (began, wanted)
         };
-        let options = Get::new(syncpoint).wait(wait).correl_id(wanted.map_or(Id::NONE, correl_id));
-        let taking = Taking { scene, queue, began: began.tick, is_answered: false };
+        let options = Get::new(syncpoint)
+            .wait(wait)
+            .correl_id(wanted.map_or(Id::NONE, correl_id));
+        let taking = Taking {
+            scene,
+            queue,
+            began: began.tick,
+            is_answered: false,
+        };
         let outcome = connection.get(handle, options).await.map_err(reason);
         taking.end(&outcome);
 
         let (mut history, now) = scene.enter();
         if wanted.is_none() && matches!(outcome, Err(Reason::NoMessageAvailable)) {
-            history.misses.push(Span { queue, began: began.tick, ended: now.tick });
+            history.misses.push(Span {
+                queue,
+                began: began.tick,
+                ended: now.tick,
+            });
         }
         if !matches!(outcome, Err(Reason::ConnectionBroken)) {
             history.blind_gets.retain(|&(_, tick)| tick != began.tick);
         }
         let received = outcome.inspect_err(|error| {
             history.narrate(now.time, About::Nothing, || {
-                format!("{}: get from {}: {}", self.name, scene.case.queues[queue], error.code())
+                format!(
+                    "{}: get from {}: {}",
+                    self.name,
+                    scene.case.queues[queue],
+                    error.code()
+                )
             });
         })?;
         let alone = !syncpoint.covers(received.is_persistent());
-        let unit = if alone { history.begin_unit() } else { open_unit };
+        let unit = if alone {
+            history.begin_unit()
+        } else {
+            open_unit
+        };
         if alone {
             history.units[unit].outcome = Some(Resolution::Commit);
         }
-        let sighting =
-            |message| Sighting { message, held_by: Some(unit), unselective: wanted.is_none(), began, ended: now.tick };
+        let sighting = |message| Sighting {
+            message,
+            held_by: Some(unit),
+            unselective: wanted.is_none(),
+            began,
+            ended: now.tick,
+        };
         if let Some(message) = identify(&mut history, queue, &received, wanted) {
             history.sightings.push(sighting(message));
             history.narrate(now.time, About::Message(message), || {
-                format!("{}: got m{message} {}", self.name, within((!alone).then_some(unit)))
+                format!(
+                    "{}: got m{message} {}",
+                    self.name,
+                    within((!alone).then_some(unit))
+                )
             });
         }
         Ok(())
     }
 
     async fn browse(&mut self, queue: usize, lock: bool) -> Result<(), Reason> {
-        let (scene, name) = (self.scene, self.name.clone());
+        let scene = self.scene;
+        let name = self.name.clone();
         let (connection, handle) = self.ready(queue).await?;
         let began = scene.enter().1;
-        let options = if lock { Browse::first().lock() } else { Browse::first() };
-        let taking = Taking { scene, queue, began: began.tick, is_answered: !lock };
+        let options = if lock {
+            Browse::first().lock()
+        } else {
+            Browse::first()
+        };
+        let taking = Taking {
+            scene,
+            queue,
+            began: began.tick,
+            is_answered: !lock,
+        };
         let outcome = connection.browse(handle, options).await.map_err(reason);
         if lock {
             taking.end(&outcome);
         }
         if matches!(outcome, Err(Reason::NoMessageAvailable)) {
             let (mut history, now) = scene.enter();
-            history.misses.push(Span { queue, began: began.tick, ended: now.tick });
+            history.misses.push(Span {
+                queue,
+                began: began.tick,
+                ended: now.tick,
+            });
         }
         let received = outcome?;
         let held_by = {
             let (mut history, now) = scene.enter();
             let held_by = lock.then(|| history.begin_unit());
             if let Some(message) = identify(&mut history, queue, &received, None) {
-                history.sightings.push(Sighting { message, held_by, unselective: true, began, ended: now.tick });
+                history.sightings.push(Sighting {
+                    message,
+                    held_by,
+                    unselective: true,
+                    began,
+                    ended: now.tick,
+                });
                 let verb = if lock { "locked" } else { "browsed" };
-                history.narrate(now.time, About::Message(message), || format!("{name}: {verb} m{message}"));
+                history.narrate(now.time, About::Message(message), || {
+                    format!("{name}: {verb} m{message}")
+                });
             }
             held_by
         };
@@ -292,7 +432,8 @@ impl<'a> Client<'a> {
     }
 
     pub async fn end_unit(&mut self, ending: Ending) -> Result<(), Reason> {
-        let (scene, unit) = (self.scene, self.unit);
+        let scene = self.scene;
+        let unit = self.unit;
         {
             let mut history = scene.history.lock();
             history.operations += 1;
@@ -302,7 +443,10 @@ impl<'a> Client<'a> {
             Ending::Commit => (self.decide(unit, Resolution::Commit, false).await, false),
             Ending::BackOut => (self.decide(unit, Resolution::BackOut, false).await, false),
             Ending::Abend => (Ok(()), true),
-            Ending::Prepare { decision, abandoned } => {
+            Ending::Prepare {
+                decision,
+                abandoned,
+            } => {
                 let mut outcome = self.prepare(unit, decision).await;
                 if outcome.is_ok() && !abandoned {
                     outcome = self.decide(unit, decision, true).await;
@@ -314,8 +458,9 @@ impl<'a> Client<'a> {
             }
         };
         let (mut history, now) = scene.enter();
-        history
-            .narrate(now.time, About::Unit(unit), || format!("{}: {ending:?} u{unit}: {}", self.name, told(&outcome)));
+        history.narrate(now.time, About::Unit(unit), || {
+            format!("{}: {ending:?} u{unit}: {}", self.name, told(&outcome))
+        });
         drop(history);
         if leaves {
             self.abend();
@@ -325,15 +470,29 @@ impl<'a> Client<'a> {
 
     /// Until the vote is known to be yes, the coordinator presumes a back-out.
     async fn prepare(&mut self, unit: usize, decision: Resolution) -> Result<(), Reason> {
-        let connection = self.connection.as_mut().ok_or(Reason::QueueManagerNotAvailable)?;
-        connection.prepare(&unit.to_string()).await.map_err(CommitError::reason)?;
+        let connection = self
+            .connection
+            .as_mut()
+            .ok_or(Reason::QueueManagerNotAvailable)?;
+        connection
+            .prepare(&unit.to_string())
+            .await
+            .map_err(CommitError::reason)?;
         self.scene.history.lock().units[unit].outcome = Some(decision);
         Ok(())
     }
 
     /// A prepared unit must end as decided, whatever the answer.
-    async fn decide(&mut self, unit: usize, decision: Resolution, prepared: bool) -> Result<(), Reason> {
-        let connection = self.connection.as_mut().ok_or(Reason::QueueManagerNotAvailable)?;
+    async fn decide(
+        &mut self,
+        unit: usize,
+        decision: Resolution,
+        prepared: bool,
+    ) -> Result<(), Reason> {
+        let connection = self
+            .connection
+            .as_mut()
+            .ok_or(Reason::QueueManagerNotAvailable)?;
         if decision == Resolution::Commit {
             let (mut history, now) = self.scene.enter();
             (history.units[unit].outcome, history.units[unit].deciding) =
@@ -341,13 +500,18 @@ impl<'a> Client<'a> {
         }
         let answer = match decision {
             Resolution::Commit => connection.commit().await,
-            Resolution::BackOut => connection.back_out().await.map_err(|error| CommitError::BackedOut(error.reason())),
+            Resolution::BackOut => connection
+                .back_out()
+                .await
+                .map_err(|error| CommitError::BackedOut(error.reason())),
         };
         let (mut history, now) = self.scene.enter();
         let record = &mut history.units[unit];
         match answer {
             Ok(()) => (record.outcome, record.ended) = (Some(decision), Some(now.tick)),
-            Err(CommitError::BackedOut(_)) if !prepared => record.outcome = Some(Resolution::BackOut),
+            Err(CommitError::BackedOut(_)) if !prepared => {
+                record.outcome = Some(Resolution::BackOut)
+            }
             Err(_) => {}
         }
         answer.map_err(CommitError::reason)
@@ -359,7 +523,12 @@ fn correl_id(message: usize) -> Id {
 }
 
 /// The message's number, unless it is not what was put on that queue or not the one `wanted`.
-fn identify(history: &mut History, queue: usize, received: &Received, wanted: Option<usize>) -> Option<usize> {
+fn identify(
+    history: &mut History,
+    queue: usize,
+    received: &Received,
+    wanted: Option<usize>,
+) -> Option<usize> {
     let id = received.correl_id();
     let number = u64::from_be_bytes(*id.0.last_chunk()?).wrapping_sub(1) as usize;
     let is_right = history.messages.get(number).is_some_and(|sent| {
@@ -368,8 +537,11 @@ fn identify(history: &mut History, queue: usize, received: &Received, wanted: Op
             && wanted.is_none_or(|wanted| wanted == number)
     });
     if !is_right {
-        let text = format!("the message with CorrelId {id} is not as it was put, or was not asked for");
-        history.first_breach.get_or_insert(Breach::of(Rule::Invented, text));
+        let text =
+            format!("the message with CorrelId {id} is not as it was put, or was not asked for");
+        history
+            .first_broken_rule
+            .get_or_insert(BrokenRule::of(Rule::Invented, text));
     }
     is_right.then_some(number)
 }
@@ -383,5 +555,7 @@ fn within(unit: Option<usize>) -> String {
 }
 
 fn told(outcome: &Result<(), impl Display>) -> String {
-    outcome.as_ref().map_or_else(ToString::to_string, |()| "ok".to_owned())
+    outcome
+        .as_ref()
+        .map_or_else(ToString::to_string, |()| "ok".to_owned())
 }

@@ -3,10 +3,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{check::Breach, leasing::Parcel};
+use super::{check::BrokenRule, leasing::Parcel};
 use crate::{
     client::Resolution,
-    experiment::faults::{FaultKind, Struck},
+    experiment::faults::{FaultKind, InjectedFault},
 };
 
 /// A shrunk history up to this long is shown whole.
@@ -46,7 +46,7 @@ pub(super) struct History {
     pub losses: BTreeMap<usize, Vec<Duration>>,
     pub structures_were_at_risk: bool,
     /// What an application could tell was wrong as it happened.
-    pub first_breach: Option<Breach>,
+    pub first_broken_rule: Option<BrokenRule>,
     /// In place of `messages`, in a trial of leases.
     pub parcels: Vec<Parcel>,
     pub poison_was_sent_back: bool,
@@ -133,28 +133,52 @@ impl Sighting {
 impl History {
     pub fn moment(&mut self, time: Duration) -> Moment {
         self.ticks += 1;
-        Moment { tick: self.ticks, time }
+        Moment {
+            tick: self.ticks,
+            time,
+        }
     }
 
     pub fn begin_unit(&mut self) -> usize {
-        self.units.push(UnitRecord { outcome: Some(Resolution::BackOut), deciding: None, ended: None });
+        self.units.push(UnitRecord {
+            outcome: Some(Resolution::BackOut),
+            deciding: None,
+            ended: None,
+        });
         self.units.len() - 1
     }
 
     pub fn narrate(&mut self, time: Duration, about: About, text: impl FnOnce() -> String) {
         if let Some(lines) = &mut self.lines {
-            lines.push(Line { time, about, text: text() });
+            lines.push(Line {
+                time,
+                about,
+                text: text(),
+            });
         }
     }
 
-    pub fn enter_fault(&mut self, time: Duration, Struck { kind, target, during_backup, during_recovery }: Struck) {
+    pub fn enter_fault(
+        &mut self,
+        time: Duration,
+        InjectedFault {
+            kind,
+            target,
+            during_backup,
+            during_recovery,
+        }: InjectedFault,
+    ) {
         self.structures_were_at_risk |= kind.may_take_a_structure();
         self.narrate(time, About::Group, || match target {
             Some(target) => format!("* {} ({target})", kind.name()),
             None => format!("* {}", kind.name()),
         });
         if kind != FaultKind::Backup {
-            let names = [(true, kind.name()), (during_backup, "during_backup"), (during_recovery, "during_recovery")];
+            let names = [
+                (true, kind.name()),
+                (during_backup, "during_backup"),
+                (during_recovery, "during_recovery"),
+            ];
             names
                 .into_iter()
                 .filter(|&(holds, _)| holds)
@@ -164,9 +188,17 @@ impl History {
 
     /// The lines about the group, these messages and the units that touched them. With no messages, every line.
     pub fn bearing_on(self, messages: &[usize]) -> Vec<String> {
-        let holders = self.sightings.iter().filter(|sighting| messages.contains(&sighting.message));
-        let putters = messages.iter().filter_map(|&message| self.messages.get(message)?.unit);
-        let units: Vec<_> = holders.filter_map(|sighting| sighting.held_by).chain(putters).collect();
+        let holders = self
+            .sightings
+            .iter()
+            .filter(|sighting| messages.contains(&sighting.message));
+        let putters = messages
+            .iter()
+            .filter_map(|&message| self.messages.get(message)?.unit);
+        let units: Vec<_> = holders
+            .filter_map(|sighting| sighting.held_by)
+            .chain(putters)
+            .collect();
         let mut lines = self.lines.unwrap_or_default();
         if lines.len() > SHORT_HISTORY && !messages.is_empty() {
             lines.retain(|line| match line.about {
@@ -181,11 +213,15 @@ impl History {
             lines[cut].text = format!("({} earlier lines are left out)", cut + 1);
             lines.drain(..cut);
         }
-        lines.into_iter().map(|line| format!("{:>9.3} ms  {}", line.time.as_secs_f64() * 1e3, line.text)).collect()
+        lines
+            .into_iter()
+            .map(|line| format!("{:>9.3} ms  {}", line.time.as_secs_f64() * 1e3, line.text))
+            .collect()
     }
 }
 
 /// Bytes that differ from one message to the next. A long message's length is mostly padding.
 pub(super) fn body_of(message: usize, length: u32) -> impl Iterator<Item = u8> {
-    (0..length.min(1200) as usize).map(move |place| (message.wrapping_mul(31) ^ (message >> 8) ^ place) as u8)
+    (0..length.min(1200) as usize)
+        .map(move |place| (message.wrapping_mul(31) ^ (message >> 8) ^ place) as u8)
 }

@@ -82,7 +82,10 @@ impl<'a> Verify<'a> {
 
     /// Runs every seed, then shrinks the first few violations.
     pub fn run(self) -> Campaign {
-        let fingerprint = super::fingerprint(serde_json::json!([self.seeds, self.scenario.map(Scenario::as_given)]));
+        let fingerprint = super::fingerprint(serde_json::json!([
+            self.seeds,
+            self.scenario.map(Scenario::as_given)
+        ]));
         let blank = || {
             Campaign::blank(
                 self.scenario.map(|scenario| scenario.name().to_owned()),
@@ -90,17 +93,26 @@ impl<'a> Verify<'a> {
                 fingerprint.clone(),
             )
         };
-        let offsets = self.shard.items(self.seeds.end.saturating_sub(self.seeds.start) as usize);
-        let (count, done) = (offsets.len(), AtomicU64::new(0));
+        let offsets = self
+            .shard
+            .items(self.seeds.end.saturating_sub(self.seeds.start) as usize);
+        let count = offsets.len();
+        let done = AtomicU64::new(0);
         let Ok(parts) = live::fold_on_threads(self.threads, offsets, blank, |part, offset| {
             part.absorb(self.try_seed(self.seeds.start + offset as u64, blank()));
             (self.progress)((done.fetch_add(1, Relaxed) + 1) as f64 / count as f64);
             Ok::<_, Infallible>(())
         });
         let mut campaign = blank();
-        parts.into_iter().for_each(|part| campaign.absorb(part));
-        campaign.shards.extend((self.shard.count > 1).then_some(self.shard));
-        campaign.examples = live::map_on_threads(self.threads, campaign.examples, |example| self.explain(example));
+        for part in parts {
+            campaign.absorb(part);
+        }
+        campaign
+            .shards
+            .extend((self.shard.count > 1).then_some(self.shard));
+        campaign.examples = live::map_on_threads(self.threads, campaign.examples, |example| {
+            self.explain(example)
+        });
         campaign
     }
 
@@ -110,23 +122,37 @@ impl<'a> Verify<'a> {
         (totals.seeds, totals.operations) = (1, outcome.history.operations);
         totals.faults = outcome.history.faults.into_iter().map(named).collect();
         totals.rare_paths = outcome.rare_paths.into_iter().map(named).collect();
-        if let Some(breach) = outcome.breach {
+        if let Some(broken_rule) = outcome.broken_rule {
             let seed_text = seed.to_string();
-            let words = ["plexq", "verify"].into_iter().chain(self.arguments.iter().map(String::as_str));
+            let words = ["plexq", "verify"]
+                .into_iter()
+                .chain(self.arguments.iter().map(String::as_str));
             let replay = shlex::try_join(words.chain(["--seed", &seed_text])).unwrap_or_default();
-            let (rule, text) = (breach.rule.name().to_owned(), breach.text);
+            let rule = broken_rule.rule.name().to_owned();
+            let text = broken_rule.text;
             totals.violations = 1;
-            totals.examples.push(Violation { seed, rule, text, replay, history: Vec::new() });
+            totals.examples.push(Violation {
+                seed,
+                rule,
+                text,
+                replay,
+                history: Vec::new(),
+            });
         }
         totals
     }
 
     fn explain(&self, example: Violation) -> Violation {
-        let outcome = trial::run(&shrink::shrink(Case::draw(example.seed, self.scenario)), true);
-        match outcome.breach {
-            Some(breach) => {
-                Violation { history: outcome.history.bearing_on(&breach.messages), text: breach.text, ..example }
-            }
+        let outcome = trial::run(
+            &shrink::shrink(Case::draw(example.seed, self.scenario)),
+            true,
+        );
+        match outcome.broken_rule {
+            Some(broken_rule) => Violation {
+                history: outcome.history.bearing_on(&broken_rule.messages),
+                text: broken_rule.text,
+                ..example
+            },
             None => example,
         }
     }
@@ -134,6 +160,8 @@ impl<'a> Verify<'a> {
 
 impl fmt::Debug for Verify<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Verify").field("seeds", &self.seeds).finish_non_exhaustive()
+        f.debug_struct("Verify")
+            .field("seeds", &self.seeds)
+            .finish_non_exhaustive()
     }
 }

@@ -12,10 +12,20 @@ struct Shrinker {
 }
 
 pub(super) fn shrink(case: Case) -> Case {
-    let Some(breach) = trial::run(&case, false).breach else { return case };
+    let Some(broken_rule) = trial::run(&case, false).broken_rule else {
+        return case;
+    };
     // Each trial of a case that hangs runs to the limit of steps.
-    let trials = if breach.rule == Rule::Stuck { MAX_TRIALS / 10 } else { MAX_TRIALS };
-    let mut shrinker = Shrinker { case, rule: breach.rule, trials };
+    let trials = if broken_rule.rule == Rule::Stuck {
+        MAX_TRIALS / 10
+    } else {
+        MAX_TRIALS
+    };
+    let mut shrinker = Shrinker {
+        case,
+        rule: broken_rule.rule,
+        trials,
+    };
     while shrinker.pass() {}
     shrinker.case
 }
@@ -23,7 +33,8 @@ pub(super) fn shrink(case: Case) -> Case {
 impl Shrinker {
     /// Says whether anything went.
     fn pass(&mut self) -> bool {
-        let mut shrank = self.thin(|case| &mut case.blows) | self.thin(|case| &mut case.crashes);
+        let mut shrank =
+            self.thin(|case| &mut case.planned_faults) | self.thin(|case| &mut case.crashes);
         shrank |= self.thin(|case| &mut case.commands);
         for script in 0..self.case.scripts.len() {
             shrank |= self.thin(|case| &mut case.scripts[script]);
@@ -39,13 +50,19 @@ impl Shrinker {
     /// Tries to do without all of a list, then each half, and so on down to each item.
     fn thin<T>(&mut self, list: impl Fn(&mut Case) -> &mut Vec<T>) -> bool {
         let before = list(&mut self.case).len();
-        for piece in std::iter::successors(Some(before), |&piece| (piece > 1).then(|| piece.div_ceil(2))) {
+        for piece in std::iter::successors(Some(before), |&piece| {
+            (piece > 1).then(|| piece.div_ceil(2))
+        }) {
             let mut end = list(&mut self.case).len();
             while end > 0 && self.trials > 0 {
-                let (mut smaller, start) = (self.case.clone(), end.saturating_sub(piece));
+                let mut smaller = self.case.clone();
+                let start = end.saturating_sub(piece);
                 list(&mut smaller).drain(start..end);
                 self.trials -= 1;
-                if trial::run(&smaller, false).breach.is_some_and(|breach| breach.rule == self.rule) {
+                if trial::run(&smaller, false)
+                    .broken_rule
+                    .is_some_and(|broken_rule| broken_rule.rule == self.rule)
+                {
                     self.case = smaller;
                 }
                 end = start;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::{
     administrator,
     case::{Call, Case, Ending},
-    check::{self, Breach, Rule},
+    check::{self, BrokenRule, Rule},
     client::{Client, Scene},
     history::{About, History},
     leasing::{self, Worker},
@@ -33,7 +33,7 @@ const DRAIN_UNIT: u32 = 50;
 pub(super) struct Outcome {
     pub history: History,
     pub rare_paths: Vec<(&'static str, u64)>,
-    pub breach: Option<Breach>,
+    pub broken_rule: Option<BrokenRule>,
 }
 
 pub(super) fn run(case: &Case, narrated: bool) -> Outcome {
@@ -44,38 +44,72 @@ pub(super) fn run(case: &Case, narrated: bool) -> Outcome {
     let playing = play(case.clone(), simulation.clone(), Arc::clone(&history));
     let ended = panic::catch_unwind(AssertUnwindSafe(|| simulation.run(playing)));
     let history = std::mem::take(&mut *history.lock());
-    let (rare_paths, breach) = match ended {
+    let (rare_paths, broken_rule) = match ended {
         Ok(Ok((rare_paths, Ok(())))) => (rare_paths, check::check(&history).err()),
-        Ok(Ok((rare_paths, Err(breach)))) => (rare_paths, Some(breach)),
-        Ok(Err(hang)) => (Vec::new(), Some(Breach::of(Rule::Stuck, hang))),
+        Ok(Ok((rare_paths, Err(broken_rule)))) => (rare_paths, Some(broken_rule)),
+        Ok(Err(hang)) => (Vec::new(), Some(BrokenRule::of(Rule::Stuck, hang))),
         Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            (Vec::new(), Some(Breach::of(Rule::Panic, text.unwrap_or("the engine panicked"))))
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            (
+                Vec::new(),
+                Some(BrokenRule::of(
+                    Rule::Panic,
+                    text.unwrap_or("the engine panicked"),
+                )),
+            )
         }
     };
-    Outcome { history, rare_paths, breach }
+    Outcome {
+        history,
+        rare_paths,
+        broken_rule,
+    }
 }
 
 async fn play(
     case: Case,
     simulation: Simulation,
     history: Arc<Mutex<History>>,
-) -> (Vec<(&'static str, u64)>, Result<(), Breach>) {
+) -> (Vec<(&'static str, u64)>, Result<(), BrokenRule>) {
     let members = case.members.iter().map(|member| &**member);
-    let options = GroupOptions::new(case.layout.clone()).members_named(members).segment_bytes(case.segment_bytes);
+    let options = GroupOptions::new(case.layout.clone())
+        .members_named(members)
+        .segment_bytes(case.segment_bytes);
     let group = match options.simulate(&simulation).await {
         Ok(group) => group,
-        Err(error) => return (Vec::new(), Err(Breach::of(Rule::Stuck, error))),
+        Err(error) => return (Vec::new(), Err(BrokenRule::of(Rule::Stuck, error))),
     };
     group.probe().start_self_check();
-    let scene = Arc::new(Scene { case, group, history });
+    let scene = Arc::new(Scene {
+        case,
+        group,
+        history,
+    });
     scene.group.spawn(enter_events(Arc::clone(&scene)));
-    let (group, observer) = (&scene.group, Arc::clone(&scene));
-    let observer = Arc::new(move |struck| observer.history.lock().enter_fault(observer.group.now(), struck));
-    let faults = faults::inflict(group.clone(), simulation.clone(), scene.case.blows.clone(), observer);
-    let applications = (0..scene.case.scripts.len()).map(|number| group.spawn(supervise(Arc::clone(&scene), number)));
+    let group = &scene.group;
+    let observer = Arc::clone(&scene);
+    let observer = Arc::new(move |struck| {
+        observer
+            .history
+            .lock()
+            .enter_fault(observer.group.now(), struck)
+    });
+    let faults = faults::inflict(
+        group.clone(),
+        simulation.clone(),
+        scene.case.planned_faults.clone(),
+        observer,
+    );
+    let applications = (0..scene.case.scripts.len())
+        .map(|number| group.spawn(supervise(Arc::clone(&scene), number)));
     for task in applications
-        .chain([group.spawn(faults), group.spawn(administrator::administer(Arc::clone(&scene)))])
+        .chain([
+            group.spawn(faults),
+            group.spawn(administrator::administer(Arc::clone(&scene))),
+        ])
         .collect::<Vec<_>>()
     {
         task.await;
@@ -83,9 +117,16 @@ async fn play(
     // What a crashed application had handed to a log finishes by itself.
     group.sleep(Duration::from_secs(1)).await;
     simulation.waive_costs(true);
-    let drained = if scene.case.leasing { leasing::audit(&scene, &simulation).await } else { drain(&scene).await };
+    let drained = if scene.case.leasing {
+        leasing::audit(&scene, &simulation).await
+    } else {
+        drain(&scene).await
+    };
     group.sleep(Duration::ZERO).await;
-    let checked = group.probe().self_check_fault().map_or(Ok(()), |fault| Err(Breach::of(Rule::State, fault)));
+    let checked = group
+        .probe()
+        .self_check_fault()
+        .map_or(Ok(()), |fault| Err(BrokenRule::of(Rule::State, fault)));
     (group.probe().rare_paths(), checked.and(drained))
 }
 
@@ -93,10 +134,11 @@ async fn play(
 async fn supervise(scene: Arc<Scene>, number: usize) {
     let next_unit = Arc::new(AtomicUsize::new(0));
     let start = || {
-        let (own, next_unit) = (Arc::clone(&scene), Arc::clone(&next_unit));
+        let own = Arc::clone(&scene);
+        let next_unit = Arc::clone(&next_unit);
         scene.group.spawn(async move {
-            let (name, next) =
-                (format!("app{number}"), || own.case.scripts[number].get(next_unit.fetch_add(1, Relaxed)));
+            let name = format!("app{number}");
+            let next = || own.case.scripts[number].get(next_unit.fetch_add(1, Relaxed));
             if own.case.leasing {
                 let worker = Worker::new(&own, name);
                 while let Some(unit) = next() {
@@ -110,18 +152,29 @@ async fn supervise(scene: Arc<Scene>, number: usize) {
             }
         })
     };
-    let mut times: Vec<_> = scene.case.crashes.iter().filter(|crash| crash.1 == number).map(|crash| crash.0).collect();
+    let mut times: Vec<_> = scene
+        .case
+        .crashes
+        .iter()
+        .filter(|crash| crash.1 == number)
+        .map(|crash| crash.0)
+        .collect();
     times.sort();
     let mut task = start();
     for time in times {
-        scene.group.sleep(time.saturating_sub(scene.group.now())).await;
+        scene
+            .group
+            .sleep(time.saturating_sub(scene.group.now()))
+            .await;
         if task.crash().await.is_some() {
             return;
         }
         {
             let mut history = scene.history.lock();
             *history.faults.entry("application").or_default() += 1;
-            history.narrate(scene.group.now(), About::Group, || format!("* app{number} crashes"));
+            history.narrate(scene.group.now(), About::Group, || {
+                format!("* app{number} crashes")
+            });
         }
         task = start();
     }
@@ -129,24 +182,50 @@ async fn supervise(scene: Arc<Scene>, number: usize) {
 }
 
 /// With the faults over, everything must come back, every lock must go and every queue must empty.
-async fn drain(scene: &Scene) -> Result<(), Breach> {
-    let (Scene { case, group, history }, stuck) = (scene, |text: String| Breach::of(Rule::Stuck, text));
-    operator::mend_everything(group).await.map_err(|error| stuck(format!("the group cannot be repaired: {error}")))?;
-    administrator::restore_queues(scene).await.map_err(|error| stuck(error.to_string()))?;
+async fn drain(scene: &Scene) -> Result<(), BrokenRule> {
+    let Scene {
+        case,
+        group,
+        history,
+    } = scene;
+    let stuck = |text: String| BrokenRule::of(Rule::Stuck, text);
+    operator::mend_everything(group)
+        .await
+        .map_err(|error| stuck(format!("the group cannot be repaired: {error}")))?;
+    administrator::restore_queues(scene)
+        .await
+        .map_err(|error| stuck(error.to_string()))?;
     for unit in group.in_doubt() {
-        let known = unit.xid.parse().ok().filter(|&unit| unit < history.lock().units.len());
-        scene.resolve(known.ok_or_else(|| Breach::of(Rule::Invented, "an unknown unit is in doubt"))?).await;
+        let known = unit
+            .xid
+            .parse()
+            .ok()
+            .filter(|&unit| unit < history.lock().units.len());
+        scene
+            .resolve(
+                known
+                    .ok_or_else(|| BrokenRule::of(Rule::Invented, "an unknown unit is in doubt"))?,
+            )
+            .await;
     }
     {
         let mut history = history.lock();
         history.calm = history.moment(group.now()).tick;
     }
     for (queue, name) in case.queues.iter().enumerate() {
-        operator::allow_gets(group, name, &case.layout.queues[name]).await.map_err(|error| stuck(error.to_string()))?;
-        let (mut client, mut outcome) = (Client::new(scene, "drain".to_owned(), 0), Ok(()));
+        operator::allow_gets(group, name, &case.layout.queues[name])
+            .await
+            .map_err(|error| stuck(error.to_string()))?;
+        let mut client = Client::new(scene, "drain".to_owned(), 0);
+        let mut outcome = Ok(());
         while outcome.is_ok() {
             for _ in 0..DRAIN_UNIT.min(case.layout.qmgr.maxumsgs) {
-                let get = Call::Get { queue, syncpoint: Syncpoint::Yes, wait: Duration::ZERO, latest_only: false };
+                let get = Call::Get {
+                    queue,
+                    syncpoint: Syncpoint::Yes,
+                    wait: Duration::ZERO,
+                    latest_only: false,
+                };
                 outcome = client.call(get).await;
                 if outcome.is_err() {
                     break;
@@ -154,28 +233,40 @@ async fn drain(scene: &Scene) -> Result<(), Breach> {
             }
             outcome = client.end_unit(Ending::Commit).await.and(outcome);
         }
-        if let Some(reason) = outcome.err().filter(|&reason| reason != Reason::NoMessageAvailable) {
+        if let Some(reason) = outcome
+            .err()
+            .filter(|&reason| reason != Reason::NoMessageAvailable)
+        {
             return Err(stuck(format!("{name} cannot be drained: {reason}")));
         }
     }
-    let left = group.structures().into_iter().find(|structure| structure.entries_used + structure.elements_used > 0);
+    let left = group
+        .structures()
+        .into_iter()
+        .find(|structure| structure.entries_used + structure.elements_used > 0);
     match (left, group.in_doubt().first()) {
-        (Some(left), _) => {
-            Err(Breach::of(Rule::Locked, format!("{} entries are left in {}", left.entries_used, left.name)))
-        }
-        (_, Some(unit)) => Err(Breach::of(Rule::Locked, format!("u{} is still in doubt", unit.xid))),
+        (Some(left), _) => Err(BrokenRule::of(
+            Rule::Locked,
+            format!("{} entries are left in {}", left.entries_used, left.name),
+        )),
+        (_, Some(unit)) => Err(BrokenRule::of(
+            Rule::Locked,
+            format!("u{} is still in doubt", unit.xid),
+        )),
         (None, None) => Ok(()),
     }
 }
 
 /// As they happen, so that a history which ends in a hang has them too.
 async fn enter_events(scene: Arc<Scene>) {
-    let (case, mut events) = (&scene.case, scene.group.events());
+    let case = &scene.case;
+    let mut events = scene.group.events();
     while let Some(event) = events.next().await {
         let mut history = scene.history.lock();
         if event.kind == EventKind::StructureFailed {
-            let on_it =
-                |queue: &usize| case.layout.queues[&case.queues[*queue]].cfstruct.as_deref() == Some(&event.subject);
+            let on_it = |queue: &usize| {
+                case.layout.queues[&case.queues[*queue]].cfstruct.as_deref() == Some(&event.subject)
+            };
             (0..case.queues.len())
                 .filter(on_it)
                 .for_each(|queue| history.losses.entry(queue).or_default().push(event.at));

@@ -13,12 +13,15 @@ pub(crate) use self::syntax::is_policy;
 use self::syntax::{Clause, Statement};
 use super::{
     definitions::Definitions,
-    fault::{Fault, Origin, suggest},
+    diagnostic::{Diagnostic, Origin, suggest},
     finding::{Code, Finding},
 };
 use crate::model::{
     attribute::{Attributes, Value},
-    definition::{AdminDefinition, FacilityDefinition, LEAST_STRUCTURE_BYTES, MAX_PREFLIST, StructureDefinition},
+    definition::{
+        AdminDefinition, FacilityDefinition, LEAST_STRUCTURE_BYTES, MAX_PREFLIST,
+        StructureDefinition,
+    },
     layout::MAX_FACILITIES,
     name::{FacilityName, GroupName, StructureName},
     units::parse_size,
@@ -26,8 +29,16 @@ use crate::model::{
 
 const ADMIN: &str = "CSQ_ADMIN";
 const GROUP_CHARS: usize = 4;
-const KEYWORDS: [&str; 8] =
-    ["NAME", "SIZE", "INITSIZE", "MINSIZE", "PREFLIST", "ALLOWAUTOALT", "FULLTHRESHOLD", "DUPLEX"];
+const KEYWORDS: [&str; 8] = [
+    "NAME",
+    "SIZE",
+    "INITSIZE",
+    "MINSIZE",
+    "PREFLIST",
+    "ALLOWAUTOALT",
+    "FULLTHRESHOLD",
+    "DUPLEX",
+];
 const INERT_KEYWORDS: [&str; 9] = [
     "REBUILDPERCENT",
     "RECPRTY",
@@ -55,32 +66,60 @@ pub(crate) struct Stated {
 impl Definitions {
     /// Sizes and places the structures that are defined so far. Without a `group`, the policy must make plain which
     /// is meant. Returns the group.
-    pub fn read_policy(&mut self, name: &str, text: &str, group: Option<&GroupName>) -> Option<GroupName> {
+    pub fn read_policy(
+        &mut self,
+        name: &str,
+        text: &str,
+        group: Option<&GroupName>,
+    ) -> Option<GroupName> {
         let file = Origin::file(name);
         let (mut statements, faults) = syntax::parse(&file, text);
-        faults.iter().for_each(|fault| self.report(syntax_finding(fault)));
-        let policies: Vec<_> = (0..statements.len()).filter(|&place| statements[place].kind == "POLICY").collect();
+        for fault in faults.iter() {
+            self.report(syntax_finding(fault));
+        }
+        let policies: Vec<_> = (0..statements.len())
+            .filter(|&place| statements[place].kind == "POLICY")
+            .collect();
         if let [.., _, last] = policies[..] {
-            let (message, remedy) =
-                (format!("this file defines {} policies", policies.len()), "keep only the active one");
-            self.report(Code::Ignored.at(&statements[last].at, message, "plexq reads only this, the last", remedy));
+            let message = format!("this file defines {} policies", policies.len());
+            let remedy = "keep only the active one";
+            self.report(Code::Ignored.at(
+                &statements[last].at,
+                message,
+                "plexq reads only this, the last",
+                remedy,
+            ));
             statements.drain(..last);
         }
-        let group = self.choose_group(&file, &statements, group).map_err(|fault| self.report((&fault).into())).ok()?;
-        let (prefix, mut listed, mut used) = (format!("{group:@<GROUP_CHARS$}"), BTreeSet::new(), BTreeSet::new());
-        for statement in statements.iter().filter(|statement| statement.kind == "STRUCTURE") {
+        let group = self
+            .choose_group(&file, &statements, group)
+            .map_err(|fault| self.report((&fault).into()))
+            .ok()?;
+        let prefix = format!("{group:@<GROUP_CHARS$}");
+        let mut listed = BTreeSet::new();
+        let mut used = BTreeSet::new();
+        for statement in statements
+            .iter()
+            .filter(|statement| statement.kind == "STRUCTURE")
+        {
             match statement
                 .name()
                 .strip_prefix(&prefix)
                 .filter(|own| *own == ADMIN || own.parse::<StructureName>().is_ok())
             {
                 Some(own) if !listed.insert(own) => {
-                    self.report(syntax_finding(
-                        &statement.at.fault(format!("structure {prefix}{own} is in the policy twice"), "remove one"),
-                    ));
+                    self.report(syntax_finding(&statement.at.fault(
+                        format!("structure {prefix}{own} is in the policy twice"),
+                        "remove one",
+                    )));
                 }
                 Some(own) => used.extend(self.take_structure(own, statement)),
-                None => *self.passed_over.entry("other structures in the policy".to_owned()).or_default() += 1,
+                None => {
+                    *self
+                        .passed_over
+                        .entry("other structures in the policy".to_owned())
+                        .or_default() += 1
+                }
             }
         }
         self.take_facilities(&statements, used);
@@ -103,21 +142,31 @@ impl Definitions {
         file: &Origin,
         statements: &[Statement],
         stated: Option<&GroupName>,
-    ) -> Result<GroupName, Fault> {
+    ) -> Result<GroupName, Diagnostic> {
         let names = statements
             .iter()
             .filter(|statement| statement.kind == "STRUCTURE")
             .filter_map(|statement| statement.name().split_at_checked(GROUP_CHARS));
         let mut groups = BTreeMap::<GroupName, usize>::new();
-        for (prefix, own) in names.filter(|(_, own)| *own == ADMIN || self.layout.structures.contains_key(*own)) {
+        for (prefix, own) in
+            names.filter(|(_, own)| *own == ADMIN || self.layout.structures.contains_key(*own))
+        {
             if let Ok(group) = prefix.trim_end_matches('@').parse() {
                 *groups.entry(group).or_default() += usize::from(own != ADMIN);
             }
         }
-        let choice = groups.keys().map(|group| &**group).collect::<Vec<_>>().join(", ");
-        let mut likely = groups.iter().filter(|&(_, &shared)| shared > 0 || groups.values().all(|&shared| shared == 0));
+        let choice = groups
+            .keys()
+            .map(|group| &**group)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let mut likely = groups
+            .iter()
+            .filter(|&(_, &shared)| shared > 0 || groups.values().all(|&shared| shared == 0));
         match (stated, likely.next(), likely.next()) {
-            (Some(stated), ..) if groups.contains_key(stated) || groups.is_empty() => Ok(stated.clone()),
+            (Some(stated), ..) if groups.contains_key(stated) || groups.is_empty() => {
+                Ok(stated.clone())
+            }
             (Some(stated), ..) => Err(file.fault(
                 format!("this policy has no structures for group {stated}"),
                 format!("name one that it has: {choice}"),
@@ -127,18 +176,23 @@ impl Definitions {
                 format!("this policy serves several groups: {choice}"),
                 "name one, with --group or a scenario's group.name",
             )),
-            (None, None, _) => {
-                Err(file
-                    .fault("this policy has no MQ structures", "give the policy that has the group's xxxxCSQ_ADMIN"))
-            }
+            (None, None, _) => Err(file.fault(
+                "this policy has no MQ structures",
+                "give the policy that has the group's xxxxCSQ_ADMIN",
+            )),
         }
     }
 
     /// Returns the facilities that it may use.
     fn take_structure(&mut self, name: &str, statement: &Statement) -> Vec<FacilityName> {
-        let (mut policy, mut places) = (StructureDefinition::ibm_default(), vec![("policy", statement.at.clone())]);
+        let (mut policy, mut places) = (
+            StructureDefinition::ibm_default(),
+            vec![("policy", statement.at.clone())],
+        );
         for (place, clause) in statement.clauses.iter().enumerate() {
-            let is_repeat = statement.clauses[..place].iter().any(|earlier| earlier.keyword == clause.keyword);
+            let is_repeat = statement.clauses[..place]
+                .iter()
+                .any(|earlier| earlier.keyword == clause.keyword);
             let taken = if is_repeat {
                 Err(clause.at.fault(
                     format!("{} is given twice", clause.keyword),
@@ -148,22 +202,35 @@ impl Definitions {
                 self.take_clause(name, clause, &mut policy)
             };
             match taken {
-                Ok(attribute) => places.extend(attribute.map(|attribute| (attribute, clause.at.clone()))),
+                Ok(attribute) => {
+                    places.extend(attribute.map(|attribute| (attribute, clause.at.clone())))
+                }
                 Err(fault) => self.report(syntax_finding(&fault)),
             }
         }
-        for required in ["SIZE", "PREFLIST"].into_iter().filter(|&keyword| statement.clause(keyword).is_none()) {
-            self.report(syntax_finding(
-                &statement.at.fault(format!("structure {} has no {required}", statement.name()), "add it"),
-            ));
+        for required in ["SIZE", "PREFLIST"]
+            .into_iter()
+            .filter(|&keyword| statement.clause(keyword).is_none())
+        {
+            self.report(syntax_finding(&statement.at.fault(
+                format!("structure {} has no {required}", statement.name()),
+                "add it",
+            )));
         }
         self.check_order_of_sizes(statement);
         policy.initsize = policy.initsize.filter(|&initsize| initsize <= policy.size);
-        let others = statement.clauses.iter().filter(|clause| !KEYWORDS.contains(&clause.keyword.as_str()));
+        let others = statement
+            .clauses
+            .iter()
+            .filter(|clause| !KEYWORDS.contains(&clause.keyword.as_str()));
         let stated = Stated {
             policy: policy.clone(),
-            minsize: statement.clause("MINSIZE").and_then(|clause| kibibytes_by_default(&clause.values)),
-            others: others.map(|clause| (clause.keyword.clone(), clause.values.clone())).collect(),
+            minsize: statement
+                .clause("MINSIZE")
+                .and_then(|clause| kibibytes_by_default(&clause.values)),
+            others: others
+                .map(|clause| (clause.keyword.clone(), clause.values.clone()))
+                .collect(),
         };
         self.statements.insert(name.to_owned(), stated);
         let preflist = policy.preflist.clone();
@@ -173,7 +240,11 @@ impl Definitions {
                 duplex: policy.duplex,
                 preflist: policy.preflist,
             };
-            self.places.note("admin", "structure", [("", statement.at.clone())].into_iter().chain(places));
+            self.places.note(
+                "admin",
+                "structure",
+                [("", statement.at.clone())].into_iter().chain(places),
+            );
         } else {
             self.size_structure(name, policy, places);
         }
@@ -181,18 +252,28 @@ impl Definitions {
     }
 
     fn check_order_of_sizes(&mut self, statement: &Statement) {
-        let clauses = ["MINSIZE", "INITSIZE", "SIZE"].into_iter().filter_map(|keyword| statement.clause(keyword));
-        let sizes: Vec<_> =
-            clauses.filter_map(|clause| Some((clause, kibibytes_by_default(&clause.values)?))).collect();
+        let clauses = ["MINSIZE", "INITSIZE", "SIZE"]
+            .into_iter()
+            .filter_map(|keyword| statement.clause(keyword));
+        let sizes: Vec<_> = clauses
+            .filter_map(|clause| Some((clause, kibibytes_by_default(&clause.values)?)))
+            .collect();
         for ((lower, size), (upper, limit)) in sizes.iter().zip(sizes.iter().skip(1)) {
             if size > limit {
                 let problem = format!("{} is above {}", lower.keyword, upper.keyword);
-                self.report(syntax_finding(&lower.at.fault(problem, "make it no larger")));
+                self.report(syntax_finding(
+                    &lower.at.fault(problem, "make it no larger"),
+                ));
             }
         }
     }
 
-    fn size_structure(&mut self, name: &str, policy: StructureDefinition, places: Vec<(&'static str, Origin)>) {
+    fn size_structure(
+        &mut self,
+        name: &str,
+        policy: StructureDefinition,
+        places: Vec<(&'static str, Origin)>,
+    ) {
         let Some(old) = self.layout.structures.get(name).cloned() else {
             let message = format!("structure {name} is in the policy, and no MQSC defines it");
             return self.report(Code::UnusedStructure.at(
@@ -204,7 +285,9 @@ impl Definitions {
         };
         if policy.starting_size() < LEAST_STRUCTURE_BYTES {
             let [size, least] = [policy.starting_size(), LEAST_STRUCTURE_BYTES].map(ByteSize);
-            let consequence = format!("at CFCC 25 control storage alone takes nearly {least}, which plexq gives it");
+            let consequence = format!(
+                "at CFCC 25 control storage alone takes nearly {least}, which plexq gives it"
+            );
             self.report(Code::StructureTooSmall.at(
                 &places[0].1,
                 format!("structure {name} starts at {size}"),
@@ -212,10 +295,29 @@ impl Definitions {
                 "make it 50M or more",
             ));
         }
-        let StructureDefinition { size, initsize, preflist, allowautoalt, fullthreshold, duplex, .. } = policy;
-        let (size, initsize) = (size.max(LEAST_STRUCTURE_BYTES), initsize.map(|size| size.max(LEAST_STRUCTURE_BYTES)));
+        let StructureDefinition {
+            size,
+            initsize,
+            preflist,
+            allowautoalt,
+            fullthreshold,
+            duplex,
+            ..
+        } = policy;
+        let (size, initsize) = (
+            size.max(LEAST_STRUCTURE_BYTES),
+            initsize.map(|size| size.max(LEAST_STRUCTURE_BYTES)),
+        );
         if let Some(structure) = self.layout.structures.get_mut(name) {
-            *structure = StructureDefinition { size, initsize, preflist, allowautoalt, fullthreshold, duplex, ..old };
+            *structure = StructureDefinition {
+                size,
+                initsize,
+                preflist,
+                allowautoalt,
+                fullthreshold,
+                duplex,
+                ..old
+            };
         }
         self.places.note("structure", name, places);
     }
@@ -226,14 +328,22 @@ impl Definitions {
         name: &str,
         clause: &Clause,
         policy: &mut StructureDefinition,
-    ) -> Result<Option<&'static str>, Fault> {
-        let (keyword, first) = (clause.keyword.as_str(), clause.values.first().cloned().unwrap_or_default());
-        let bad =
-            |remedy: String| clause.at.fault(format!("{keyword}({}) is not valid", clause.values.join(",")), remedy);
+    ) -> Result<Option<&'static str>, Diagnostic> {
+        let keyword = clause.keyword.as_str();
+        let first = clause.values.first().cloned().unwrap_or_default();
+        let bad = |remedy: String| {
+            clause.at.fault(
+                format!("{keyword}({}) is not valid", clause.values.join(",")),
+                remedy,
+            )
+        };
         let value = match keyword {
             "SIZE" | "INITSIZE" | "MINSIZE" => {
                 let size = kibibytes_by_default(&clause.values).ok_or_else(|| {
-                    bad("use a whole number up to 1T, with K, M, G or T and no separators".to_owned())
+                    bad(
+                        "use a whole number up to 1T, with K, M, G or T and no separators"
+                            .to_owned(),
+                    )
                 })?;
                 return Ok(match keyword {
                     "SIZE" => {
@@ -256,7 +366,8 @@ impl Definitions {
             "ALLOWAUTOALT" | "DUPLEX" => Value::Text(first),
             "SCMMAXSIZE" | "EXCLLIST" => {
                 if first != "0" {
-                    let message = format!("structure {name} has {keyword}, which plexq does not model");
+                    let message =
+                        format!("structure {name} has {keyword}, which plexq does not model");
                     self.report(Code::NotModelled.at(
                         &clause.at,
                         message,
@@ -274,34 +385,57 @@ impl Definitions {
                 ));
             }
         };
-        let Some(attribute) = StructureDefinition::attribute(keyword) else { return Ok(None) };
-        attribute.set(policy, value).map(|()| Some(attribute.name)).map_err(bad)
+        let Some(attribute) = StructureDefinition::attribute(keyword) else {
+            return Ok(None);
+        };
+        attribute
+            .set(policy, value)
+            .map(|()| Some(attribute.name))
+            .map_err(bad)
     }
 
     /// A fragment of a policy may have no CF statements.
     fn take_facilities(&mut self, statements: &[Statement], used: BTreeSet<FacilityName>) {
-        let declared: Vec<_> = statements.iter().filter(|statement| statement.kind == "CF").collect();
-        for unknown in used
+        let declared: Vec<_> = statements
             .iter()
-            .filter(|&name| !declared.is_empty() && !declared.iter().any(|facility| facility.name() == &**name))
-        {
-            let mut lists = statements.iter().filter_map(|statement| statement.clause("PREFLIST"));
-            if let Some(list) = lists.find(|list| list.values.iter().any(|value| **value == **unknown)) {
+            .filter(|statement| statement.kind == "CF")
+            .collect();
+        for unknown in used.iter().filter(|&name| {
+            !declared.is_empty() && !declared.iter().any(|facility| facility.name() == &**name)
+        }) {
+            let mut lists = statements
+                .iter()
+                .filter_map(|statement| statement.clause("PREFLIST"));
+            if let Some(list) =
+                lists.find(|list| list.values.iter().any(|value| **value == **unknown))
+            {
                 let remedy = suggest(unknown, declared.iter().map(|facility| facility.name()));
-                self.report(syntax_finding(&list.at.fault(format!("no CF statement defines {unknown}"), remedy)));
+                self.report(syntax_finding(
+                    &list
+                        .at
+                        .fault(format!("no CF statement defines {unknown}"), remedy),
+                ));
             }
         }
-        let spare =
-            declared.iter().filter_map(|facility| facility.name().parse().ok()).filter(|name| !used.contains(name));
-        let names: Vec<FacilityName> =
-            used.iter().cloned().chain(spare.take(MAX_FACILITIES.saturating_sub(used.len()))).collect();
+        let spare = declared
+            .iter()
+            .filter_map(|facility| facility.name().parse().ok())
+            .filter(|name| !used.contains(name));
+        let names: Vec<FacilityName> = used
+            .iter()
+            .cloned()
+            .chain(spare.take(MAX_FACILITIES.saturating_sub(used.len())))
+            .collect();
         if !names.is_empty() {
-            self.layout.facilities = names.into_iter().map(|name| (name, FacilityDefinition::default())).collect();
+            self.layout.facilities = names
+                .into_iter()
+                .map(|name| (name, FacilityDefinition::default()))
+                .collect();
         }
     }
 }
 
-fn syntax_finding(fault: &Fault) -> Finding {
+fn syntax_finding(fault: &Diagnostic) -> Finding {
     Finding {
         code: Code::Syntax.name().to_owned(),
         consequence: "IXCMIAPU refuses the policy".to_owned(),
@@ -311,7 +445,14 @@ fn syntax_finding(fault: &Fault) -> Finding {
 
 fn kibibytes_by_default(values: &[String]) -> Option<u64> {
     let [written] = values else { return None };
-    let digits = written.strip_suffix(['K', 'M', 'G', 'T']).unwrap_or(written);
+    let digits = written
+        .strip_suffix(['K', 'M', 'G', 'T'])
+        .unwrap_or(written);
     digits.parse::<u32>().ok()?;
-    parse_size(&format!("{written}{}", if digits == written { "K" } else { "" })).ok().filter(|&size| size <= 1 << 40)
+    parse_size(&format!(
+        "{written}{}",
+        if digits == written { "K" } else { "" }
+    ))
+    .ok()
+    .filter(|&size| size <= 1 << 40)
 }

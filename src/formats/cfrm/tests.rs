@@ -29,22 +29,48 @@ const POLICY: &str = "//POLICY JOB
 fn read(policy: &str, group: Option<&str>) -> (Definitions, Option<String>) {
     let mut definitions = Definitions::for_mqsc();
     definitions.read_mqsc("test.mqsc", "DEFINE CFSTRUCT(APP1)");
-    let group = definitions.read_policy("test.jcl", policy, group.map(|name| name.parse().unwrap()).as_ref());
+    let group = definitions.read_policy(
+        "test.jcl",
+        policy,
+        group.map(|name| name.parse().unwrap()).as_ref(),
+    );
     (definitions, group.map(|group| group.to_string()))
 }
 
 #[test]
 fn a_policy_sizes_and_places_its_groups_structures_and_passes_over_the_rest() {
-    let numbered: String = POLICY.lines().zip(1..).map(|(line, number)| format!("{line:<72}{number:08}\r\n")).collect();
+    let numbered: String = POLICY
+        .lines()
+        .zip(1..)
+        .map(|(line, number)| format!("{line:<72}{number:08}\r\n"))
+        .collect();
     for policy in [POLICY, &numbered] {
         assert!(super::is_policy(policy));
         let (definitions, group) = read(policy, None);
-        let (structure, admin) = (&definitions.layout.structures["APP1"], &definitions.layout.admin);
-        assert_eq!((definitions.findings, group.as_deref()), (vec![], Some("QP1")));
-        assert_eq!((structure.size, structure.initsize, structure.fullthreshold), (2048 * MIB, Some(1024 * MIB), 85));
-        assert_eq!((structure.duplex, structure.allowautoalt, structure.preflist.len()), (Duplex::Enabled, true, 2));
+        let structure = &definitions.layout.structures["APP1"];
+        let admin = &definitions.layout.admin;
         assert_eq!(
-            (admin.size, &*admin.preflist[0], definitions.passed_over.values().sum()),
+            (definitions.findings, group.as_deref()),
+            (vec![], Some("QP1"))
+        );
+        assert_eq!(
+            (structure.size, structure.initsize, structure.fullthreshold),
+            (2048 * MIB, Some(1024 * MIB), 85)
+        );
+        assert_eq!(
+            (
+                structure.duplex,
+                structure.allowautoalt,
+                structure.preflist.len()
+            ),
+            (Duplex::Enabled, true, 2)
+        );
+        assert_eq!(
+            (
+                admin.size,
+                &*admin.preflist[0],
+                definitions.passed_over.values().sum()
+            ),
             (Some(50 * MIB), "CFB", 2_u64)
         );
     }
@@ -53,9 +79,20 @@ fn a_policy_sizes_and_places_its_groups_structures_and_passes_over_the_rest() {
 #[test]
 fn a_group_is_never_guessed() {
     let both = POLICY.replace("/*\n", "STRUCTURE NAME(TESTAPP1) SIZE(99M) PREFLIST(CFA)\n");
-    assert!(read(&both, None).0.findings[0].message.contains("several groups: QP1, TEST"));
-    assert_eq!(read(&both, Some("TEST")).0.layout.structures["APP1"].size, 99 * MIB);
-    assert!(read(&both, Some("QSG1")).0.findings[0].message.contains("no structures for group QSG1"));
+    assert!(
+        read(&both, None).0.findings[0]
+            .message
+            .contains("several groups: QP1, TEST")
+    );
+    assert_eq!(
+        read(&both, Some("TEST")).0.layout.structures["APP1"].size,
+        99 * MIB
+    );
+    assert!(
+        read(&both, Some("QSG1")).0.findings[0]
+            .message
+            .contains("no structures for group QSG1")
+    );
 }
 
 #[test]
@@ -65,7 +102,12 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
         .replace("CFB, CFA", "CFB, CFC")
         .replace("size(2G)", "size(2G")
         .replace("minsize", "minsise");
-    let mut lines: Vec<_> = read(&broken, None).0.findings.iter().map(|finding| finding.line).collect();
+    let mut lines: Vec<_> = read(&broken, None)
+        .0
+        .findings
+        .iter()
+        .map(|finding| finding.line)
+        .collect();
     lines.sort_unstable();
     assert_eq!(lines, [12, 13, 14, 17]);
 }
@@ -73,13 +115,23 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
 #[test]
 fn the_rest_of_a_job_leaves_its_policy_as_it_is() {
     let before = |anchor: &str, text: &str| POLICY.replace(anchor, &format!("{text}\n{anchor}"));
-    let step = |program: &str, input: &str| format!("//STEP2 EXEC PGM={program}\n//SYSIN DD *\n{input}\n/*\n");
-    let failures = step("IXCMIAPU", " DATA TYPE(SFM)\n DEFINE POLICY NAME(S1)\n SYSTEM NAME(*) PROMPT");
-    let logger = step("IXCMIAPU", " DATA TYPE(LOGR)\n DEFINE STRUCTURE NAME(QP1@APP1) LOGSNUM(4)\n LIST LOGSTREAM");
+    let step = |program: &str, input: &str| {
+        format!("//STEP2 EXEC PGM={program}\n//SYSIN DD *\n{input}\n/*\n")
+    };
+    let failures = step(
+        "IXCMIAPU",
+        " DATA TYPE(SFM)\n DEFINE POLICY NAME(S1)\n SYSTEM NAME(*) PROMPT",
+    );
+    let logger = step(
+        "IXCMIAPU",
+        " DATA TYPE(LOGR)\n DEFINE STRUCTURE NAME(QP1@APP1) LOGSNUM(4)\n LIST LOGSTREAM",
+    );
     for job in [
         before("//STEP1", "/*JOBPARM SYSAFF=SYSA\n/*ROUTE PRINT LOCAL"),
         POLICY.replace("/*\n", "/* END OF INPUT\n"),
-        POLICY.replace("DD *\n", "DD *,DLM='$$'\n/* A comment\n   in column 1 */\n").replace("/*\n", "$$\n"),
+        POLICY
+            .replace("DD *\n", "DD *,DLM='$$'\n/* A comment\n   in column 1 */\n")
+            .replace("/*\n", "$$\n"),
         before("  DEFINE POLICY", "  DELETE POLICY NAME(OLD)"),
         before("/*\n", "  DELETE POLICY NAME(OLD)"),
         format!("{POLICY}{failures}{logger}"),
@@ -89,29 +141,63 @@ fn the_rest_of_a_job_leaves_its_policy_as_it_is() {
     ] {
         let (definitions, _) = read(&job, None);
         assert!(super::is_policy(&job), "{job}");
-        assert_eq!((definitions.findings, definitions.layout), (vec![], read(POLICY, None).0.layout), "{job}");
+        assert_eq!(
+            (definitions.findings, definitions.layout),
+            (vec![], read(POLICY, None).0.layout),
+            "{job}"
+        );
     }
 }
 
 #[test]
 fn a_description_in_mqsc_is_no_policy() {
-    for words in ["structure APP1 for payments", "data type 3", "STRUCTURE NAME(A)", "define policy first"] {
-        assert!(!super::is_policy(&format!("DEFINE QLOCAL(A) DESCR('See the +\n* why\n  {words}')")), "{words}");
+    for words in [
+        "structure APP1 for payments",
+        "data type 3",
+        "STRUCTURE NAME(A)",
+        "define policy first",
+    ] {
+        assert!(
+            !super::is_policy(&format!(
+                "DEFINE QLOCAL(A) DESCR('See the +\n* why\n  {words}')"
+            )),
+            "{words}"
+        );
     }
-    assert!(!super::is_policy("DEFINE QLOCAL(A) DESCR('It lacks a sign after\n  structure APP1')"));
+    assert!(!super::is_policy(
+        "DEFINE QLOCAL(A) DESCR('It lacks a sign after\n  structure APP1')"
+    ));
     assert!(super::is_policy("STRUCTURE\n  NAME(QP1@APP1)"));
 }
 
 #[test]
 fn sizes_must_be_in_order() {
     for (old, new, expected) in [
-        ("minsize(512M)", "minsize(1025M)", "MINSIZE is above INITSIZE"),
+        (
+            "minsize(512M)",
+            "minsize(1025M)",
+            "MINSIZE is above INITSIZE",
+        ),
         ("INITSIZE(51200)", "MINSIZE(101M)", "MINSIZE is above SIZE"),
-        ("INITSIZE(51200)", "INITSIZE(101M)", "INITSIZE is above SIZE"),
-        ("minsize(512M)", "minsize(half)", "MINSIZE(HALF) is not valid"),
+        (
+            "INITSIZE(51200)",
+            "INITSIZE(101M)",
+            "INITSIZE is above SIZE",
+        ),
+        (
+            "minsize(512M)",
+            "minsize(half)",
+            "MINSIZE(HALF) is not valid",
+        ),
     ] {
         let findings = read(&POLICY.replace(old, new), None).0.findings;
-        assert_eq!(findings.iter().map(|finding| &*finding.message).collect::<Vec<_>>(), [expected]);
+        assert_eq!(
+            findings
+                .iter()
+                .map(|finding| &*finding.message)
+                .collect::<Vec<_>>(),
+            [expected]
+        );
     }
 }
 

@@ -30,15 +30,25 @@ impl Policy<'_> {
     pub fn statements(self) -> Vec<(String, String)> {
         let stated = self.stated.get(ADMIN).map(|stated| stated.policy.clone());
         let size = self.layout.admin.size.unwrap_or(admin_bytes(self.members));
-        let mut admin = stated.unwrap_or(StructureDefinition { size, ..StructureDefinition::non_recoverable() });
+        let mut admin = stated.unwrap_or(StructureDefinition {
+            size,
+            ..StructureDefinition::non_recoverable()
+        });
         admin.preflist.clone_from(&self.layout.admin.preflist);
         admin.duplex = self.layout.admin.duplex;
         // A layout knows only the size that it starts with.
         if admin.starting_size() != size {
-            (admin.size, admin.initsize) = (admin.size.max(size), (admin.size > size).then_some(size));
+            (admin.size, admin.initsize) =
+                (admin.size.max(size), (admin.size > size).then_some(size));
         }
-        let all = [(ADMIN, &admin)].into_iter().chain(self.layout.structures.iter().map(|(name, one)| (&**name, one)));
-        all.map(|(name, definition)| (name.to_owned(), self.statement(name, definition))).collect()
+        let all = [(ADMIN, &admin)].into_iter().chain(
+            self.layout
+                .structures
+                .iter()
+                .map(|(name, one)| (&**name, one)),
+        );
+        all.map(|(name, definition)| (name.to_owned(), self.statement(name, definition)))
+            .collect()
     }
 
     /// What to put before the statements, if the site's own were not there to read.
@@ -47,10 +57,21 @@ impl Policy<'_> {
     }
 
     pub fn statement(self, name: &str, definition: &StructureDefinition) -> String {
-        let unlisted = self.layout.facilities.keys().filter(|_| definition.preflist.is_empty()).take(MAX_PREFLIST);
-        let facilities: Vec<_> = definition.preflist.iter().chain(unlisted).map(ToString::to_string).collect();
+        let unlisted = self
+            .layout
+            .facilities
+            .keys()
+            .filter(|_| definition.preflist.is_empty())
+            .take(MAX_PREFLIST);
+        let facilities: Vec<_> = definition
+            .preflist
+            .iter()
+            .chain(unlisted)
+            .map(ToString::to_string)
+            .collect();
         let stated = self.stated.get(name);
-        let (minsize, start) = (stated.and_then(|stated| stated.minsize), definition.starting_size());
+        let minsize = stated.and_then(|stated| stated.minsize);
+        let start = definition.starting_size();
         let had_initsize = stated.is_some_and(|stated| stated.policy.initsize.is_some());
         let clauses = [
             Some(size("SIZE", definition.size)),
@@ -58,17 +79,35 @@ impl Policy<'_> {
             (had_initsize && definition.initsize.is_none())
                 .then(|| "/* No INITSIZE: it must start at SIZE. */".to_owned()),
             minsize.map(|bytes| size("MINSIZE", bytes.min(start))),
-            (minsize > Some(start)).then(|| "/* MINSIZE is lowered to the starting size. */".to_owned()),
+            (minsize > Some(start))
+                .then(|| "/* MINSIZE is lowered to the starting size. */".to_owned()),
             Some(list("PREFLIST", &facilities)),
-            definition.allowautoalt.then(|| "ALLOWAUTOALT(YES)".to_owned()),
-            (definition.fullthreshold != 80).then(|| format!("FULLTHRESHOLD({})", definition.fullthreshold)),
+            definition
+                .allowautoalt
+                .then(|| "ALLOWAUTOALT(YES)".to_owned()),
+            (definition.fullthreshold != 80)
+                .then(|| format!("FULLTHRESHOLD({})", definition.fullthreshold)),
             (definition.duplex != Duplex::Disabled).then(|| {
-                format!("DUPLEX({})", if definition.duplex == Duplex::Enabled { "ENABLED" } else { "ALLOWED" })
+                format!(
+                    "DUPLEX({})",
+                    if definition.duplex == Duplex::Enabled {
+                        "ENABLED"
+                    } else {
+                        "ALLOWED"
+                    }
+                )
             }),
         ];
-        let others = stated.iter().flat_map(|stated| &stated.others).map(|(keyword, values)| list(keyword, values));
+        let others = stated
+            .iter()
+            .flat_map(|stated| &stated.others)
+            .map(|(keyword, values)| list(keyword, values));
         let clauses: Vec<_> = clauses.into_iter().flatten().chain(others).collect();
-        format!("  STRUCTURE NAME({:@<GROUP_CHARS$}{name}){INDENT}{}\n", self.group, clauses.join(INDENT))
+        format!(
+            "  STRUCTURE NAME({:@<GROUP_CHARS$}{name}){INDENT}{}\n",
+            self.group,
+            clauses.join(INDENT)
+        )
     }
 }
 
@@ -81,6 +120,9 @@ fn size(keyword: &str, bytes: u64) -> String {
 
 fn list(keyword: &str, values: &[String]) -> String {
     let widest = values.iter().map(String::len).max().unwrap_or(0);
-    let lines: Vec<_> = values.chunks((LIST_CHARS / (widest + 1)).max(1)).map(|line| line.join(",")).collect();
+    let lines: Vec<_> = values
+        .chunks((LIST_CHARS / (widest + 1)).max(1))
+        .map(|line| line.join(","))
+        .collect();
     format!("{keyword}({})", lines.join(&format!(",{INDENT}")))
 }

@@ -11,13 +11,13 @@ use super::{
     vocabulary::{Object, Verb, is_inert},
 };
 use crate::{
-    formats::fault::suggest,
+    formats::diagnostic::suggest,
     model::{
         attribute::{Attribute, Attributes, Home, Kind, Value},
         change::Change,
         definition::{
-            AliasDefinition, ConnectivityLoss, Disposition, IndexType, ManagerDefinition, Offload, QueueDefinition,
-            StructureDefinition,
+            AliasDefinition, ConnectivityLoss, Disposition, IndexType, ManagerDefinition, Offload,
+            QueueDefinition, StructureDefinition,
         },
         layout::Layout,
         name::{NameError, QueueName},
@@ -65,17 +65,29 @@ pub(crate) fn queues_consulted(command: &Command) -> Vec<QueueName> {
     named.retain(|parameter| parameter.keyword == "LIKE");
     named.push(command.name());
     let named = named.iter().filter_map(|parameter| parameter.parsed().ok());
-    let defaults = [DEFAULT_QUEUE, DEFAULT_ALIAS].into_iter().filter_map(|name| name.parse().ok());
+    let defaults = [DEFAULT_QUEUE, DEFAULT_ALIAS]
+        .into_iter()
+        .filter_map(|name| name.parse().ok());
     named.chain(defaults).collect()
 }
 
 pub(crate) fn read(command: &Command, layout: &Layout) -> Reading {
     let parameters = match command.parameters() {
         Ok(parameters) => parameters,
-        Err(objection) => return Reading { objections: vec![objection], ..Reading::default() },
+        Err(objection) => {
+            return Reading {
+                objections: vec![objection],
+                ..Reading::default()
+            };
+        }
     };
-    let mut reader =
-        Reader { layout, verb: command.verb, name: command.name(), parameters, reading: Reading::default() };
+    let mut reader = Reader {
+        layout,
+        verb: command.verb,
+        name: command.name(),
+        parameters,
+        reading: Reading::default(),
+    };
     let change = match (command.verb, command.object) {
         (Verb::Delete, object) => reader.deletion(object),
         (_, Object::Structure) => reader.structure(),
@@ -83,19 +95,26 @@ pub(crate) fn read(command: &Command, layout: &Layout) -> Reading {
         (_, Object::Alias) => reader.alias(),
         _ => Ok(reader.manager()),
     };
-    reader.reading.change = change.map_err(|objection| reader.reading.objections.push(objection)).ok();
+    reader.reading.change = change
+        .map_err(|objection| reader.reading.objections.push(objection))
+        .ok();
     reader.reading
 }
 
 impl<'a> Reader<'a> {
     fn structure(&mut self) -> Result<Change, Objection> {
         if self.name.text()? == "CSQ_ADMIN" {
-            return Err(self.name.bad("CSQ_ADMIN is sized in the CFRM policy, and has no MQSC definition"));
+            return Err(self
+                .name
+                .bad("CSQ_ADMIN is sized in the CFRM policy, and has no MQSC definition"));
         }
-        let (name, defined) = (self.name.parsed()?, &self.layout.structures);
+        let name = self.name.parsed()?;
+        let defined = &self.layout.structures;
         let mut structure = self.starting_point(defined, &name, None)?;
         keep_what_mqsc_cannot_set(&mut structure, defined.get(&name));
-        let raised_to_5 = self.find("CFLEVEL").is_some_and(|level| level.text().is_ok_and(|level| level == "5"));
+        let raised_to_5 = self
+            .find("CFLEVEL")
+            .is_some_and(|level| level.text().is_ok_and(|level| level == "5"));
         if self.verb == Verb::Alter && structure.cflevel < 5 && raised_to_5 {
             (structure.offload, structure.cfconlos, structure.recauto) =
                 (Offload::Db2, ConnectivityLoss::Terminate, false);
@@ -103,26 +122,49 @@ impl<'a> Reader<'a> {
         self.drop_implied_offload(structure.cflevel);
         self.set_attributes(&mut structure);
         let needs_5 = |parameter: &&Parameter| {
-            StructureDefinition::attribute(parameter.keyword).is_some_and(|attribute| attribute.home == Home::Level5)
+            StructureDefinition::attribute(parameter.keyword)
+                .is_some_and(|attribute| attribute.home == Home::Level5)
         };
-        let too_new: Vec<_> = self.parameters.iter().filter(needs_5).filter(|_| structure.cflevel < 5).collect();
+        let too_new: Vec<_> = self
+            .parameters
+            .iter()
+            .filter(needs_5)
+            .filter(|_| structure.cflevel < 5)
+            .collect();
         if let Some(first) = too_new.first() {
             let keywords: Vec<_> = too_new.iter().map(|parameter| parameter.keyword).collect();
-            let problem =
-                format!("structure {name} is at CFLEVEL({}), and {} needs 5", structure.cflevel, keywords.join(", "));
-            self.reading.objections.push(LevelTooLow.at(first.offset, problem, "use CFLEVEL(5), or leave that out"));
+            let problem = format!(
+                "structure {name} is at CFLEVEL({}), and {} needs 5",
+                structure.cflevel,
+                keywords.join(", ")
+            );
+            self.reading.objections.push(LevelTooLow.at(
+                first.offset,
+                problem,
+                "use CFLEVEL(5), or leave that out",
+            ));
         }
         Ok(Change::Structure(name, structure))
     }
 
     /// Commands made from DISPLAY output may state the OFFLOAD that a level below 5 implies.
     fn drop_implied_offload(&mut self, level_so_far: u8) {
-        let level = self.find("CFLEVEL").and_then(|level| level.parsed().ok()).unwrap_or(level_so_far);
+        let level = self
+            .find("CFLEVEL")
+            .and_then(|level| level.parsed().ok())
+            .unwrap_or(level_so_far);
         let implied = if level == 4 { "DB2" } else { "NONE" };
-        if let Some(offload) = self.find("OFFLOAD").filter(|offload| level < 5 && offload.word(&[implied]).is_ok()) {
+        if let Some(offload) = self
+            .find("OFFLOAD")
+            .filter(|offload| level < 5 && offload.word(&[implied]).is_ok())
+        {
             self.take("OFFLOAD");
-            let problem = format!("CFLEVEL({level}) implies OFFLOAD({implied}), and z/OS may refuse to be told so");
-            self.reading.objections.push(Lenient.at(offload.offset, problem, "leave OFFLOAD out"));
+            let problem = format!(
+                "CFLEVEL({level}) implies OFFLOAD({implied}), and z/OS may refuse to be told so"
+            );
+            self.reading
+                .objections
+                .push(Lenient.at(offload.offset, problem, "leave OFFLOAD out"));
         }
     }
 
@@ -145,8 +187,9 @@ impl<'a> Reader<'a> {
         self.set_cap_from_custom(&mut queue.capexpry);
         if queue.qsgdisp == Disposition::Shared {
             let stated = |keyword| self.find(keyword).map_or(0, |parameter| parameter.offset);
-            let streams =
-                self.find("STREAMQ").is_some_and(|target| target.text().is_ok_and(|target| !target.is_empty()));
+            let streams = self
+                .find("STREAMQ")
+                .is_some_and(|target| target.text().is_ok_and(|target| !target.is_empty()));
             let gaps = [
                 (
                     queue.trigger && self.find("TRIGGER").is_some(),
@@ -154,7 +197,12 @@ impl<'a> Reader<'a> {
                     "triggering",
                     "give its flows servers that are always running",
                 ),
-                (streams, "STREAMQ", "a streaming queue", "add a flow for the copies"),
+                (
+                    streams,
+                    "STREAMQ",
+                    "a streaming queue",
+                    "add a flow for the copies",
+                ),
                 (
                     queue.indxtype == IndexType::GroupId && self.find("INDXTYPE").is_some(),
                     "INDXTYPE",
@@ -162,13 +210,16 @@ impl<'a> Reader<'a> {
                     "treat its messages as unrelated",
                 ),
             ];
-            let gaps = gaps.into_iter().filter(|gap| gap.0).map(|(_, keyword, feature, remedy)| {
-                NotModelled.at(
-                    stated(keyword),
-                    format!("shared queue {name} uses {feature}, which plexq does not model"),
-                    remedy,
-                )
-            });
+            let gaps = gaps
+                .into_iter()
+                .filter(|gap| gap.0)
+                .map(|(_, keyword, feature, remedy)| {
+                    NotModelled.at(
+                        stated(keyword),
+                        format!("shared queue {name} uses {feature}, which plexq does not model"),
+                        remedy,
+                    )
+                });
             let gaps: Vec<_> = gaps.collect();
             self.reading.objections.extend(gaps);
         }
@@ -177,7 +228,8 @@ impl<'a> Reader<'a> {
 
     fn alias(&mut self) -> Result<Change, Objection> {
         let name: QueueName = self.name.parsed()?;
-        let mut alias: AliasDefinition = self.starting_point(&self.layout.aliases, &name, Some(DEFAULT_ALIAS))?;
+        let mut alias: AliasDefinition =
+            self.starting_point(&self.layout.aliases, &name, Some(DEFAULT_ALIAS))?;
         if let Some(disposition) = self.take("QSGDISP") {
             disposition.word(&["QMGR", "GROUP", "COPY", "PRIVATE"])?;
         }
@@ -192,8 +244,14 @@ impl<'a> Reader<'a> {
             && kind.word(&["QUEUE", "TOPIC"])? == "TOPIC"
         {
             alias.target = None;
-            let problem = format!("alias {name} stands for a topic, which plexq does not model, so it keeps no TARGET");
-            self.reading.objections.push(NotModelled.at(kind.offset, problem, "put to the subscribers' queues"));
+            let problem = format!(
+                "alias {name} stands for a topic, which plexq does not model, so it keeps no TARGET"
+            );
+            self.reading.objections.push(NotModelled.at(
+                kind.offset,
+                problem,
+                "put to the subscribers' queues",
+            ));
         }
         Ok(Change::Alias(name, alias))
     }
@@ -202,7 +260,8 @@ impl<'a> Reader<'a> {
     fn manager(&mut self) -> Change {
         let mut manager = self.layout.qmgr.clone();
         let before = self.parameters.len();
-        self.parameters.retain(|parameter| is_like_one_of::<ManagerDefinition>(parameter.keyword));
+        self.parameters
+            .retain(|parameter| is_like_one_of::<ManagerDefinition>(parameter.keyword));
         self.reading.attributes_passed_over += (before - self.parameters.len()) as u64;
         self.set_attributes(&mut manager);
         Change::Manager(manager)
@@ -210,21 +269,35 @@ impl<'a> Reader<'a> {
 
     fn deletion(&mut self, object: Object) -> Result<Change, Objection> {
         let takes = |keyword| {
-            is_inert(keyword) || object != Object::Structure && matches!(keyword, "QSGDISP" | "PURGE" | "NOPURGE")
+            is_inert(keyword)
+                || object != Object::Structure && matches!(keyword, "QSGDISP" | "PURGE" | "NOPURGE")
         };
-        if let Some(extra) = self.parameters.iter().find(|parameter| !takes(parameter.keyword)) {
-            return Err(Syntax.at(extra.offset, format!("DELETE takes no {}", extra.keyword), "remove it"));
+        if let Some(extra) = self
+            .parameters
+            .iter()
+            .find(|parameter| !takes(parameter.keyword))
+        {
+            return Err(Syntax.at(
+                extra.offset,
+                format!("DELETE takes no {}", extra.keyword),
+                "remove it",
+            ));
         }
         if object == Object::Structure {
             let name = self.name.parsed()?;
-            return self.existing(&self.layout.structures, &name).map(|_| Change::DeleteStructure(name));
+            return self
+                .existing(&self.layout.structures, &name)
+                .map(|_| Change::DeleteStructure(name));
         }
         let name = self.name.parsed()?;
         match object {
             Object::Alias => self.existing(&self.layout.aliases, &name).map(drop)?,
             _ => self.check_disposition(self.existing(&self.layout.queues, &name)?)?,
         }
-        Ok(Change::DeleteQueue { name, purge: self.find("PURGE").is_some() })
+        Ok(Change::DeleteQueue {
+            name,
+            purge: self.find("PURGE").is_some(),
+        })
     }
 
     /// The object itself for an ALTER. For a DEFINE, the one that it is LIKE or else the default one.
@@ -238,7 +311,9 @@ impl<'a> Reader<'a> {
         N: Ord + std::borrow::Borrow<str> + FromStr<Err = NameError>,
         D: Attributes + Clone,
     {
-        let (like, replace, _) = (self.take("LIKE"), self.take("REPLACE"), self.take("NOREPLACE"));
+        let like = self.take("LIKE");
+        let replace = self.take("REPLACE");
+        let _ = self.take("NOREPLACE");
         let source = match like {
             Some(like) => Some((like.parsed::<N>()?, like)),
             None if self.verb == Verb::Alter => Some((self.name.parsed()?, self.name)),
@@ -246,13 +321,21 @@ impl<'a> Reader<'a> {
         };
         if self.verb == Verb::Define && replace.is_none() && defined.contains_key::<N>(name) {
             let problem = format!("{}({}) exists already", self.name.keyword, name.borrow());
-            self.reading.objections.push(Exists.at(self.name.offset, problem, "add REPLACE, or use ALTER"));
+            self.reading.objections.push(Exists.at(
+                self.name.offset,
+                problem,
+                "add REPLACE, or use ALTER",
+            ));
         }
         match source {
-            Some((source, at)) if default != Some(source.borrow()) => {
-                defined.get::<N>(&source).cloned().ok_or_else(|| not_found(at, source.borrow()))
-            }
-            _ => Ok(default.and_then(|default| defined.get::<str>(default)).cloned().unwrap_or_else(D::ibm_default)),
+            Some((source, at)) if default != Some(source.borrow()) => defined
+                .get::<N>(&source)
+                .cloned()
+                .ok_or_else(|| not_found(at, source.borrow())),
+            _ => Ok(default
+                .and_then(|default| defined.get::<str>(default))
+                .cloned()
+                .unwrap_or_else(D::ibm_default)),
         }
     }
 
@@ -261,7 +344,9 @@ impl<'a> Reader<'a> {
         defined: &'a BTreeMap<N, D>,
         name: &N,
     ) -> Result<&'a D, Objection> {
-        defined.get::<N>(name).ok_or_else(|| not_found(self.name, name.borrow()))
+        defined
+            .get::<N>(name)
+            .ok_or_else(|| not_found(self.name, name.borrow()))
     }
 
     /// On z/OS a name may be both private and shared, so a command says which it means.
@@ -269,7 +354,8 @@ impl<'a> Reader<'a> {
         let is_shared = queue.qsgdisp == Disposition::Shared;
         match self.take("QSGDISP") {
             Some(stated)
-                if (stated.word(&["QMGR", "SHARED", "GROUP", "COPY", "PRIVATE"])? == "SHARED") != is_shared =>
+                if (stated.word(&["QMGR", "SHARED", "GROUP", "COPY", "PRIVATE"])? == "SHARED")
+                    != is_shared =>
             {
                 let remedy = if is_shared {
                     "it is shared: use QSGDISP(SHARED)"
@@ -284,7 +370,11 @@ impl<'a> Reader<'a> {
             }
             None if is_shared => {
                 let problem = "z/OS would look for a private queue of this name, and fail";
-                self.reading.objections.push(Lenient.at(self.name.offset, problem, "add QSGDISP(SHARED)"));
+                self.reading.objections.push(Lenient.at(
+                    self.name.offset,
+                    problem,
+                    "add QSGDISP(SHARED)",
+                ));
             }
             _ => {}
         }
@@ -292,11 +382,17 @@ impl<'a> Reader<'a> {
     }
 
     fn find(&self, keyword: &str) -> Option<Parameter<'a>> {
-        self.parameters.iter().find(|parameter| parameter.keyword == keyword).copied()
+        self.parameters
+            .iter()
+            .find(|parameter| parameter.keyword == keyword)
+            .copied()
     }
 
     fn take(&mut self, keyword: &str) -> Option<Parameter<'a>> {
-        let place = self.parameters.iter().position(|parameter| parameter.keyword == keyword)?;
+        let place = self
+            .parameters
+            .iter()
+            .position(|parameter| parameter.keyword == keyword)?;
         Some(self.parameters.remove(place))
     }
 
@@ -319,7 +415,9 @@ impl<'a> Reader<'a> {
                     .map_err(|remedy| parameter.bad(in_mqsc_terms(attribute, remedy)))?;
                 // A dump states every attribute, and remembering where each default stood would double the work.
                 let is_news = self.verb == Verb::Alter || (attribute.get)(definition) != before;
-                self.reading.changed.extend(is_news.then_some((attribute.name, parameter.offset)));
+                self.reading
+                    .changed
+                    .extend(is_news.then_some((attribute.name, parameter.offset)));
                 Ok(())
             });
             self.reading.objections.extend(set.err());
@@ -328,12 +426,24 @@ impl<'a> Reader<'a> {
 
     /// Before MQ 9.3.1, CAPEXPRY was written inside CUSTOM.
     fn set_cap_from_custom(&self, cap: &mut Option<u32>) {
-        let custom =
-            self.find("CUSTOM").and_then(|custom| custom.value).filter(|custom| custom.len() > "CAPEXPRY".len());
+        let custom = self
+            .find("CUSTOM")
+            .and_then(|custom| custom.value)
+            .filter(|custom| custom.len() > "CAPEXPRY".len());
         let tenths = custom.and_then(|custom| {
-            custom.to_ascii_uppercase().split_once("CAPEXPRY(")?.1.split(')').next()?.trim().parse().ok()
+            custom
+                .to_ascii_uppercase()
+                .split_once("CAPEXPRY(")?
+                .1
+                .split(')')
+                .next()?
+                .trim()
+                .parse()
+                .ok()
         });
-        *cap = tenths.filter(|tenths| (1..=999_999_999).contains(tenths)).or(*cap);
+        *cap = tenths
+            .filter(|tenths| (1..=999_999_999).contains(tenths))
+            .or(*cap);
     }
 }
 
@@ -348,16 +458,27 @@ fn not_found(at: Parameter, name: &str) -> Objection {
 /// Whether the keyword is an attribute's, or one slip of the finger from it.
 fn is_like_one_of<D: Attributes>(keyword: &str) -> bool {
     let keyword = keyword.to_ascii_lowercase();
-    D::ATTRIBUTES.iter().any(|attribute| strsim::damerau_levenshtein(attribute.name, &keyword) <= 1)
+    D::ATTRIBUTES
+        .iter()
+        .any(|attribute| strsim::damerau_levenshtein(attribute.name, &keyword) <= 1)
 }
 
-fn attribute_for<D: Attributes>(parameter: &Parameter) -> Result<(usize, &'static Attribute<D>), Objection> {
-    let Parameter { keyword, offset, .. } = *parameter;
+fn attribute_for<D: Attributes>(
+    parameter: &Parameter,
+) -> Result<(usize, &'static Attribute<D>), Objection> {
+    let Parameter {
+        keyword, offset, ..
+    } = *parameter;
     let is_named = |attribute: &Attribute<D>| {
-        attribute.name.eq_ignore_ascii_case(keyword) || attribute.flags().is_some_and(|[_, off]| off == keyword)
+        attribute.name.eq_ignore_ascii_case(keyword)
+            || attribute.flags().is_some_and(|[_, off]| off == keyword)
     };
     let in_mqsc = |attribute: &&Attribute<D>| matches!(attribute.home, Home::Mqsc | Home::Level5);
-    match D::ATTRIBUTES.iter().enumerate().find(|(_, attribute)| is_named(attribute)) {
+    match D::ATTRIBUTES
+        .iter()
+        .enumerate()
+        .find(|(_, attribute)| is_named(attribute))
+    {
         Some((place, attribute)) if in_mqsc(&attribute) => Ok((place, attribute)),
         Some(_) => Err(Syntax.at(
             offset,
@@ -365,14 +486,18 @@ fn attribute_for<D: Attributes>(parameter: &Parameter) -> Result<(usize, &'stati
             "state it in the CFRM policy or the scenario",
         )),
         None => {
-            let known: Vec<_> =
-                D::ATTRIBUTES.iter().filter(in_mqsc).map(|attribute| attribute.name.to_uppercase()).collect();
-            let kind =
-                if is_like_one_of::<D>(keyword) || matches!(keyword, "LIKE" | "REPLACE" | "NOREPLACE" | "QSGDISP") {
-                    Syntax
-                } else {
-                    UnknownKeyword
-                };
+            let known: Vec<_> = D::ATTRIBUTES
+                .iter()
+                .filter(in_mqsc)
+                .map(|attribute| attribute.name.to_uppercase())
+                .collect();
+            let kind = if is_like_one_of::<D>(keyword)
+                || matches!(keyword, "LIKE" | "REPLACE" | "NOREPLACE" | "QSGDISP")
+            {
+                Syntax
+            } else {
+                UnknownKeyword
+            };
             Err(kind.at(
                 offset,
                 format!("{keyword} does not belong in this command"),
@@ -386,14 +511,18 @@ fn value_of<D>(parameter: &Parameter, attribute: &Attribute<D>) -> Result<Value,
     if let Some([on, _]) = attribute.flags() {
         return parameter
             .value
-            .map_or(Ok(Value::Switch(parameter.keyword == on)), |_| Err(parameter.bad("write it without a value")));
+            .map_or(Ok(Value::Switch(parameter.keyword == on)), |_| {
+                Err(parameter.bad("write it without a value"))
+            });
     }
     let text = parameter.text()?;
     Ok(match attribute.kind {
         Kind::Switch { on, off } => Value::Switch(parameter.word(&[on, off])? == on),
         Kind::NumberOr { unset, .. } if text == unset => Value::Unset,
         // Any other text is out of every range, and so gets the range for its remedy.
-        Kind::Number { .. } | Kind::NumberOr { .. } => Value::Number(text.parse().unwrap_or(u64::MAX)),
+        Kind::Number { .. } | Kind::NumberOr { .. } => {
+            Value::Number(text.parse().unwrap_or(u64::MAX))
+        }
         Kind::Size { .. } if text == "0" => Value::Text("0K".to_owned()),
         Kind::Size { .. } | Kind::Text { .. } | Kind::Word => Value::Text(text.into_owned()),
     })
@@ -409,7 +538,10 @@ fn in_mqsc_terms<D>(attribute: &Attribute<D>, remedy: String) -> String {
 /// MQSC reaches neither the CFRM policy nor plexq's own attributes, so neither LIKE nor REPLACE changes them.
 fn keep_what_mqsc_cannot_set<D: Attributes>(new: &mut D, old: Option<&D>) {
     let default = D::ibm_default();
-    for attribute in D::ATTRIBUTES.iter().filter(|attribute| matches!(attribute.home, Home::Policy | Home::Own)) {
+    for attribute in D::ATTRIBUTES
+        .iter()
+        .filter(|attribute| matches!(attribute.home, Home::Policy | Home::Own))
+    {
         let _same_type = (attribute.store)(new, (attribute.get)(old.unwrap_or(&default)));
     }
 }

@@ -37,7 +37,17 @@ pub(crate) enum ObjectionKind {
 }
 
 impl ObjectionKind {
-    pub fn at(self, offset: usize, problem: impl Into<String>, remedy: impl Into<String>) -> Objection {
-        Objection { kind: self, offset, problem: problem.into(), remedy: remedy.into() }
+    pub fn at(
+        self,
+        offset: usize,
+        problem: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Objection {
+        Objection {
+            kind: self,
+            offset,
+            problem: problem.into(),
+            remedy: remedy.into(),
+        }
     }
 }

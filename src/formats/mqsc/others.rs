@@ -6,7 +6,7 @@ use super::{
     command::Command,
     vocabulary::{Object, Verb},
 };
-use crate::formats::fault::Origin;
+use crate::formats::diagnostic::Origin;
 
 const DEFAULT_REMOTE: &str = "SYSTEM.DEFAULT.REMOTE.QUEUE";
 
@@ -26,18 +26,32 @@ pub(crate) struct MemberValues<T>(BTreeMap<(Option<String>, String), (T, Origin)
 
 impl OtherQueue {
     /// Carries out a DEFINE, ALTER or DELETE, as far as it can be read. `at` gives the place of an offset.
-    pub(super) fn apply(queues: &mut BTreeMap<String, Self>, command: &Command, at: impl Fn(usize) -> Origin) {
-        let (name, parameters) = (command.name().text().unwrap_or_default(), command.parameters().unwrap_or_default());
+    pub(super) fn apply(
+        queues: &mut BTreeMap<String, Self>,
+        command: &Command,
+        at: impl Fn(usize) -> Origin,
+    ) {
+        let name = command.name().text().unwrap_or_default();
+        let parameters = command.parameters().unwrap_or_default();
         let stated = |keyword| {
-            let parameter = parameters.iter().find(|parameter| parameter.keyword == keyword)?;
+            let parameter = parameters
+                .iter()
+                .find(|parameter| parameter.keyword == keyword)?;
             Some((parameter.text().ok()?.into_owned(), parameter.offset))
         };
         let mut queue = match command.verb {
             Verb::Define => {
-                let default = if command.object == Object::RemoteQueue { DEFAULT_REMOTE } else { "" };
+                let default = if command.object == Object::RemoteQueue {
+                    DEFAULT_REMOTE
+                } else {
+                    ""
+                };
                 let like = stated("LIKE").map_or(default.to_owned(), |(like, _)| like);
                 let pattern = queues.get(&like).cloned().unwrap_or_default();
-                Self { persistent_at: pattern.persistent_at.as_ref().map(|_| at(0)), ..pattern }
+                Self {
+                    persistent_at: pattern.persistent_at.as_ref().map(|_| at(0)),
+                    ..pattern
+                }
             }
             Verb::Alter => queues.remove(&*name).unwrap_or_default(),
             Verb::Delete => return drop(queues.remove(&*name)),
@@ -53,7 +67,11 @@ impl OtherQueue {
 
     /// Without XMITQ, it is the queue that is named for the remote queue manager.
     pub fn transmission_queue(&self) -> &str {
-        if self.xmitq.is_empty() { &self.rqmname } else { &self.xmitq }
+        if self.xmitq.is_empty() {
+            &self.rqmname
+        } else {
+            &self.xmitq
+        }
     }
 }
 
@@ -68,8 +86,13 @@ impl<T: std::fmt::Debug> MemberValues<T> {
         if scope == Some("*") {
             self.0.clear();
         }
-        let distinction = if scope.is_none() { format!("{value:?}") } else { String::new() };
-        self.0.insert((scope.map(str::to_owned), distinction), (value, at));
+        let distinction = if scope.is_none() {
+            format!("{value:?}")
+        } else {
+            String::new()
+        };
+        self.0
+            .insert((scope.map(str::to_owned), distinction), (value, at));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&T, &Origin)> {

@@ -11,7 +11,7 @@ use super::{
     vocabulary::{Object, Verb},
 };
 use crate::{
-    formats::{definitions::Definitions, fault::Origin, finding::Code},
+    formats::{definitions::Definitions, diagnostic::Origin, finding::Code},
     model::{
         change::Change,
         definition::{Disposition, ManagerDefinition},
@@ -28,11 +28,20 @@ struct Script<'a> {
 
 impl Definitions {
     pub fn read_mqsc(&mut self, name: &str, text: &str) {
-        let (file, mut joiner) = (Origin::file(name), Joiner::default());
-        let mut script =
-            Script { definitions: self, file, attributes_passed_over: 0, has_commands: false, has_ended: false };
+        let file = Origin::file(name);
+        let mut joiner = Joiner::default();
+        let mut script = Script {
+            definitions: self,
+            file,
+            attributes_passed_over: 0,
+            has_commands: false,
+            has_ended: false,
+        };
         for (number, line) in numbered_lines(text) {
-            if joiner.push(number, line).is_some_and(|statement| !script.take(statement)) {
+            if joiner
+                .push(number, line)
+                .is_some_and(|statement| !script.take(statement))
+            {
                 break;
             }
         }
@@ -80,16 +89,33 @@ impl Script<'_> {
 
     /// An empty file is more likely a dump or a transfer that failed than a group with nothing in it.
     fn report_no_commands(&mut self, text: &str) {
-        let (code, message, remedy) = match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}') {
-            "" => (Code::BadInput, "this file is empty", "make or transfer it again, or leave it out"),
-            _ => (Code::Ignored, "this file has no MQSC commands", "give the file or data set that holds them"),
-        };
-        self.definitions.report(code.at(&self.file, message, "nothing comes from it", remedy));
+        let (code, message, remedy) =
+            match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}') {
+                "" => (
+                    Code::BadInput,
+                    "this file is empty",
+                    "make or transfer it again, or leave it out",
+                ),
+                _ => (
+                    Code::Ignored,
+                    "this file has no MQSC commands",
+                    "give the file or data set that holds them",
+                ),
+            };
+        self.definitions
+            .report(code.at(&self.file, message, "nothing comes from it", remedy));
     }
 
     fn pass_over(&mut self, statement: &Statement, command: &Command) {
-        *self.definitions.passed_over.entry(command.title()).or_default() += 1;
-        if let Err(objection) = command.check_is_one().and_then(|()| command.check_verb_suits_object()) {
+        *self
+            .definitions
+            .passed_over
+            .entry(command.title())
+            .or_default() += 1;
+        if let Err(objection) = command
+            .check_is_one()
+            .and_then(|()| command.check_verb_suits_object())
+        {
             self.report(statement, &objection);
         }
         if !matches!(command.object, Object::RemoteQueue | Object::ModelQueue) {
@@ -98,19 +124,32 @@ impl Script<'_> {
         let at = |offset| self.file.on_line(statement.line_at(offset));
         OtherQueue::apply(&mut self.definitions.other_queues, command, at);
         let mut parameters = command.parameters().unwrap_or_default().into_iter();
-        if let Some(kind) = parameters.find(|kind| kind.keyword == "DEFTYPE" && kind.word(&["SHAREDYN"]).is_ok()) {
-            let (name, offset) = (command.name().text().unwrap_or_default(), kind.offset);
-            let problem = format!("model queue {name} makes shared dynamic queues, which plexq does not model");
+        if let Some(kind) =
+            parameters.find(|kind| kind.keyword == "DEFTYPE" && kind.word(&["SHAREDYN"]).is_ok())
+        {
+            let name = command.name().text().unwrap_or_default();
+            let offset = kind.offset;
+            let problem = format!(
+                "model queue {name} makes shared dynamic queues, which plexq does not model"
+            );
             self.report(
                 statement,
-                &ObjectionKind::NotModelled.at(offset, problem, "define a shared queue that stands for them"),
+                &ObjectionKind::NotModelled.at(
+                    offset,
+                    problem,
+                    "define a shared queue that stands for them",
+                ),
             );
         }
     }
 
     fn define(&mut self, statement: &Statement, command: &Command) {
-        let Reading { change, mut objections, changed, attributes_passed_over } =
-            define::read(command, &self.definitions.layout);
+        let Reading {
+            change,
+            mut objections,
+            changed,
+            attributes_passed_over,
+        } = define::read(command, &self.definitions.layout);
         self.attributes_passed_over += attributes_passed_over;
         if command.verb == Verb::Delete {
             // Scripts begin by deleting what may not be there.
@@ -136,11 +175,20 @@ impl Script<'_> {
             && let Some((offset, name)) = between(&statement.text, "++")
             && let Some(left) = placeholder(name, offset)
         {
-            self.report(statement, &Objection { kind: ObjectionKind::Lenient, ..left });
+            self.report(
+                statement,
+                &Objection {
+                    kind: ObjectionKind::Lenient,
+                    ..left
+                },
+            );
         }
         let at = |offset| self.file.on_line(statement.line_at(offset));
-        let (first_line, places) =
-            (at(0), changed.into_iter().map(|(attribute, offset)| (attribute, at(offset))).collect::<Vec<_>>());
+        let first_line = at(0);
+        let places = changed
+            .into_iter()
+            .map(|(attribute, offset)| (attribute, at(offset)))
+            .collect::<Vec<_>>();
         if let Change::Manager(manager) = &change {
             self.note_member_values(command, manager, &places);
         }
@@ -148,20 +196,41 @@ impl Script<'_> {
             && let Err(refusal) = change.check_structure_stays(&self.definitions.layout)
         {
             let problem = "the CFSTRUCT of a shared queue cannot be changed";
-            self.report(statement, &ObjectionKind::Syntax.at(0, problem, refusal.remedy));
+            self.report(
+                statement,
+                &ObjectionKind::Syntax.at(0, problem, refusal.remedy),
+            );
             return;
         }
         if self.may_replace(&change, exists.is_some(), &first_line) {
-            self.apply(change, (command.verb == Verb::Define).then_some(first_line), places);
+            self.apply(
+                change,
+                (command.verb == Verb::Define).then_some(first_line),
+                places,
+            );
         }
     }
 
-    fn note_member_values(&mut self, command: &Command, manager: &ManagerDefinition, places: &[(&str, Origin)]) {
-        let (scope, definitions) = (command.named_scope().unwrap_or_default(), &mut *self.definitions);
+    fn note_member_values(
+        &mut self,
+        command: &Command,
+        manager: &ManagerDefinition,
+        places: &[(&str, Origin)],
+    ) {
+        let scope = command.named_scope().unwrap_or_default();
+        let definitions = &mut *self.definitions;
         for (attribute, at) in places {
             match *attribute {
-                "deadq" => definitions.dead_letter_queues.note(scope.as_deref(), manager.deadq.clone(), at.clone()),
-                "cfconlos" => definitions.connectivity_losses.note(scope.as_deref(), manager.cfconlos, at.clone()),
+                "deadq" => definitions.dead_letter_queues.note(
+                    scope.as_deref(),
+                    manager.deadq.clone(),
+                    at.clone(),
+                ),
+                "cfconlos" => definitions.connectivity_losses.note(
+                    scope.as_deref(),
+                    manager.cfconlos,
+                    at.clone(),
+                ),
                 _ => {}
             }
         }
@@ -171,16 +240,25 @@ impl Script<'_> {
     fn may_replace(&mut self, change: &Change, lacks_replace: bool, at: &Origin) -> bool {
         let layout = &self.definitions.layout;
         let (name, differs) = match change {
-            Change::Structure(name, new) => (&**name, layout.structures.get(name).is_some_and(|old| old != new)),
-            Change::Alias(name, _) if layout.queues.contains_key(name) => return self.name_is_taken(name, at),
-            Change::Queue(name, _) if layout.aliases.contains_key(name) => return self.name_is_taken(name, at),
+            Change::Structure(name, new) => (
+                &**name,
+                layout.structures.get(name).is_some_and(|old| old != new),
+            ),
+            Change::Alias(name, _) if layout.queues.contains_key(name) => {
+                return self.name_is_taken(name, at);
+            }
+            Change::Queue(name, _) if layout.aliases.contains_key(name) => {
+                return self.name_is_taken(name, at);
+            }
             Change::Queue(name, new) => {
-                match layout.queues.get(name).map(|old| (old, old.qsgdisp == Disposition::Shared)) {
+                match layout
+                    .queues
+                    .get(name)
+                    .map(|old| (old, old.qsgdisp == Disposition::Shared))
+                {
                     Some((_, was_shared)) if was_shared != (new.qsgdisp == Disposition::Shared) => {
-                        let (consequence, remedy) = (
-                            "opening it gives 2343 on the member that has both; plexq keeps the shared one",
-                            "delete the private one",
-                        );
+                        let consequence = "opening it gives 2343 on the member that has both; plexq keeps the shared one";
+                        let remedy = "delete the private one";
                         self.definitions.report(Code::NameNotUnique.at(
                             at,
                             format!("queue {name} is both private and shared"),
@@ -189,7 +267,10 @@ impl Script<'_> {
                         ));
                         return !was_shared;
                     }
-                    old => (&**name, old.is_some_and(|(old, is_shared)| is_shared && old != new)),
+                    old => (
+                        &**name,
+                        old.is_some_and(|(old, is_shared)| is_shared && old != new),
+                    ),
                 }
             }
             _ => return true,
@@ -217,7 +298,12 @@ impl Script<'_> {
         false
     }
 
-    fn apply(&mut self, change: Change, defined_at: Option<Origin>, places: Vec<(&'static str, Origin)>) {
+    fn apply(
+        &mut self,
+        change: Change,
+        defined_at: Option<Origin>,
+        places: Vec<(&'static str, Origin)>,
+    ) {
         let (kind, name) = match &change {
             Change::Structure(name, _) | Change::DeleteStructure(name) => ("structure", &**name),
             Change::Queue(name, _) | Change::DeleteQueue { name, .. } => ("queue", &**name),
@@ -227,20 +313,43 @@ impl Script<'_> {
         if defined_at.is_some() {
             self.definitions.places.forget(kind, name);
         }
-        self.definitions.places.note(kind, name, defined_at.map(|at| ("", at)).into_iter().chain(places));
+        self.definitions.places.note(
+            kind,
+            name,
+            defined_at.map(|at| ("", at)).into_iter().chain(places),
+        );
         change.apply_to(&mut self.definitions.layout);
     }
 
-    fn report(&mut self, statement: &Statement, Objection { kind, offset, problem, remedy }: &Objection) {
+    fn report(
+        &mut self,
+        statement: &Statement,
+        Objection {
+            kind,
+            offset,
+            problem,
+            remedy,
+        }: &Objection,
+    ) {
         let (code, consequence) = match kind {
             ObjectionKind::Syntax => (Code::Syntax, "the command fails"),
             ObjectionKind::Placeholder => (Code::Placeholder, "the command fails"),
             ObjectionKind::LevelTooLow => (Code::LevelTooLow, "MQ refuses the command"),
             ObjectionKind::NotModelled => (Code::NotModelled, "results leave it out"),
-            ObjectionKind::UnknownKeyword => (Code::Ignored, "plexq passes over it, and MQ may refuse the command"),
-            ObjectionKind::NotFound | ObjectionKind::Exists => (Code::Ignored, "plexq passes over the command"),
+            ObjectionKind::UnknownKeyword => (
+                Code::Ignored,
+                "plexq passes over it, and MQ may refuse the command",
+            ),
+            ObjectionKind::NotFound | ObjectionKind::Exists => {
+                (Code::Ignored, "plexq passes over the command")
+            }
             ObjectionKind::Lenient => (Code::Ignored, "plexq carries out the command all the same"),
         };
-        self.definitions.report(code.at(&self.file.on_line(statement.line_at(*offset)), problem, consequence, remedy));
+        self.definitions.report(code.at(
+            &self.file.on_line(statement.line_at(*offset)),
+            problem,
+            consequence,
+            remedy,
+        ));
     }
 }

@@ -44,7 +44,9 @@ impl Statement {
 
     pub fn line_at(&self, offset: usize) -> u32 {
         let later = self.lines.partition_point(|&(start, _)| start <= offset);
-        self.lines.get(later.saturating_sub(1)).map_or(1, |&(_, line)| line)
+        self.lines
+            .get(later.saturating_sub(1))
+            .map_or(1, |&(_, line)| line)
     }
 }
 
@@ -66,9 +68,12 @@ impl Joiner {
 
     /// The statement that this line completes, if any.
     pub fn push(&mut self, number: u32, line: &str) -> Option<&Statement> {
-        let Some(line) = self.job.input(line) else { return self.finish() };
+        let Some(line) = self.job.input(line) else {
+            return self.finish();
+        };
         let indented = line.trim_start();
-        let between_words = || !self.in_quotes && (!self.is_continued() || self.statement.text.ends_with(' '));
+        let between_words =
+            || !self.in_quotes && (!self.is_continued() || self.statement.text.ends_with(' '));
         if indented.is_empty()
             || line.starts_with('*')
             || indented.starts_with(['*', '/']) && between_words() && is_comment(indented)
@@ -81,12 +86,22 @@ impl Joiner {
             None => {
                 self.statement.text.clear();
                 self.statement.lines.clear();
-                (self.statement.flaw, self.statement.drops_a_command, self.in_quotes) = (None, false, false);
+                (
+                    self.statement.flaw,
+                    self.statement.drops_a_command,
+                    self.in_quotes,
+                ) = (None, false, false);
                 indented
             }
         };
-        self.continued = line.bytes().last().filter(|&last| last == b'-' || last == b'+' && !ends_in_placeholder(line));
-        self.append(number, &line[..line.len() - usize::from(self.is_continued())]);
+        self.continued = line
+            .bytes()
+            .last()
+            .filter(|&last| last == b'-' || last == b'+' && !ends_in_placeholder(line));
+        self.append(
+            number,
+            &line[..line.len() - usize::from(self.is_continued())],
+        );
         (!self.is_continued() && !self.statement.text.is_empty()).then_some(&self.statement)
     }
 
@@ -94,15 +109,25 @@ impl Joiner {
     pub fn finish(&mut self) -> Option<&Statement> {
         let sign = char::from(self.continued.take()?);
         let remedy = format!("remove the last {sign}, or add the rest of the command");
-        self.statement.flaw =
-            Some(Syntax.at(self.statement.text.len(), "the input ends in the middle of a continued command", remedy));
+        self.statement.flaw = Some(Syntax.at(
+            self.statement.text.len(),
+            "the input ends in the middle of a continued command",
+            remedy,
+        ));
         Some(&self.statement)
     }
 
     fn append(&mut self, number: u32, mut line: &str) {
-        let Statement { text, lines, flaw, drops_a_command } = &mut self.statement;
+        let Statement {
+            text,
+            lines,
+            flaw,
+            drops_a_command,
+        } = &mut self.statement;
         if text.len() + line.len() > MAX_COMMAND_BYTES {
-            let remedy = format!("keep it to {MAX_COMMAND_BYTES} characters, and end each line with a line feed");
+            let remedy = format!(
+                "keep it to {MAX_COMMAND_BYTES} characters, and end each line with a line feed"
+            );
             *flaw = Some(Syntax.at(0, "this command is too long", remedy));
             line = if text.is_empty() { "..." } else { return };
         }
@@ -113,17 +138,23 @@ impl Joiner {
             } else {
                 memchr::memchr2(b'\'', b';', line.as_bytes())
             };
-            let (start, (piece, rest)) = (text.len(), line.split_at(stop.unwrap_or(line.len())));
+            let start = text.len();
+            let (piece, rest) = line.split_at(stop.unwrap_or(line.len()));
             text.push_str(piece);
             if !self.in_quotes {
                 text[start..].make_ascii_uppercase();
             }
             if let Some(dropped) = rest.strip_prefix(';') {
                 let first_word = dropped.split_whitespace().next().unwrap_or_default();
-                (*drops_a_command, self.continued) = (Verb::named(&first_word.to_ascii_uppercase()).is_some(), None);
+                (*drops_a_command, self.continued) = (
+                    Verb::named(&first_word.to_ascii_uppercase()).is_some(),
+                    None,
+                );
                 return;
             }
-            let Some(rest) = rest.strip_prefix('\'') else { return };
+            let Some(rest) = rest.strip_prefix('\'') else {
+                return;
+            };
             text.push('\'');
             (self.in_quotes, line) = (!self.in_quotes, rest);
         }
@@ -131,9 +162,16 @@ impl Joiner {
 }
 
 fn opens_command(line: &str) -> bool {
-    let mut words = line.split([' ', '\t', ',', '(']).filter(|word| !word.is_empty()).map(str::to_ascii_uppercase);
-    words.next().is_some_and(|verb| Verb::named(&verb).is_some())
-        && words.next().is_some_and(|object| Object::named(&object).is_some())
+    let mut words = line
+        .split([' ', '\t', ',', '('])
+        .filter(|word| !word.is_empty())
+        .map(str::to_ascii_uppercase);
+    words
+        .next()
+        .is_some_and(|verb| Verb::named(&verb).is_some())
+        && words
+            .next()
+            .is_some_and(|object| Object::named(&object).is_some())
 }
 
 fn is_comment(line: &str) -> bool {
@@ -142,6 +180,9 @@ fn is_comment(line: &str) -> bool {
 
 /// As in `++NAME++`, whose last sign continues nothing.
 fn ends_in_placeholder(line: &str) -> bool {
-    let name = line.strip_suffix("++").and_then(|rest| rest.rsplit_once("++")).map(|(_, name)| name);
+    let name = line
+        .strip_suffix("++")
+        .and_then(|rest| rest.rsplit_once("++"))
+        .map(|(_, name)| name);
     name.is_some_and(is_placeholder_name)
 }

@@ -5,7 +5,8 @@ use crate::{
     model::{
         attribute::Attributes,
         definition::{
-            AliasDefinition, ConnectivityLoss, Disposition, IndexType, Offload, QueueDefinition, StructureDefinition,
+            AliasDefinition, ConnectivityLoss, Disposition, IndexType, Offload, QueueDefinition,
+            StructureDefinition,
         },
         layout::Layout,
     },
@@ -18,7 +19,11 @@ fn read(text: &str) -> Definitions {
 }
 
 fn findings(text: &str) -> Vec<(usize, String)> {
-    read(text).findings.into_iter().map(|finding| (finding.line, finding.code)).collect()
+    read(text)
+        .findings
+        .into_iter()
+        .map(|finding| (finding.line, finding.code))
+        .collect()
 }
 
 #[test]
@@ -51,10 +56,20 @@ fn every_way_of_writing_a_command_means_the_same() {
         .collect(),
     ];
     let expected = read(clean).layout;
-    assert_eq!((&*expected.queues["PAY.IN"].descr, expected.queues["PAY.IN"].maxdepth), ("It's; two  words", 5000));
+    assert_eq!(
+        (
+            &*expected.queues["PAY.IN"].descr,
+            expected.queues["PAY.IN"].maxdepth
+        ),
+        ("It's; two  words", 5000)
+    );
     for variant in variants {
         let definitions = read(&variant);
-        assert_eq!((definitions.findings, definitions.layout), (vec![], expected.clone()), "{variant}");
+        assert_eq!(
+            (definitions.findings, definitions.layout),
+            (vec![], expected.clone()),
+            "{variant}"
+        );
     }
 }
 
@@ -68,23 +83,49 @@ fn omitted_attributes_come_from_like_or_the_default_queue_as_it_then_was() {
     )
     .layout
     .queues;
-    assert_eq!(["EARLY", "LATE", "copy"].map(|name| queues[name].defpsist), [false, true, true]);
-    let (late, copy) = (&queues["LATE"], &queues["copy"]);
-    assert_eq!((late.maxdepth, late.bothresh, late.capexpry, late.share), (7, 2, Some(600), false));
     assert_eq!(
-        (copy.maxdepth, copy.defprty, copy.qsgdisp, queues["EARLY2"].maxdepth),
+        ["EARLY", "LATE", "copy"].map(|name| queues[name].defpsist),
+        [false, true, true]
+    );
+    let late = &queues["LATE"];
+    let copy = &queues["copy"];
+    assert_eq!(
+        (late.maxdepth, late.bothresh, late.capexpry, late.share),
+        (7, 2, Some(600), false)
+    );
+    assert_eq!(
+        (
+            copy.maxdepth,
+            copy.defprty,
+            copy.qsgdisp,
+            queues["EARLY2"].maxdepth
+        ),
         (7, 3, Disposition::Private, 999_999_999)
     );
 }
 
 #[test]
 fn a_structure_altered_up_to_level_5_keeps_its_old_ways() {
-    let structures = read("DEF CFSTRUCT(A) RECOVER(YES)\nALTER CFSTRUCT(A) CFLEVEL(5)\nDEF CFSTRUCT(B) CFLEVEL(5)")
-        .layout
-        .structures;
-    let ways = |name: &str| (structures[name].offload, structures[name].cfconlos, structures[name].recauto);
-    assert_eq!(ways("A"), (Offload::Db2, ConnectivityLoss::Terminate, false));
-    assert_eq!(ways("B"), (Offload::Smds, ConnectivityLoss::AsQueueManager, true));
+    let structures = read(
+        "DEF CFSTRUCT(A) RECOVER(YES)\nALTER CFSTRUCT(A) CFLEVEL(5)\nDEF CFSTRUCT(B) CFLEVEL(5)",
+    )
+    .layout
+    .structures;
+    let ways = |name: &str| {
+        (
+            structures[name].offload,
+            structures[name].cfconlos,
+            structures[name].recauto,
+        )
+    };
+    assert_eq!(
+        ways("A"),
+        (Offload::Db2, ConnectivityLoss::Terminate, false)
+    );
+    assert_eq!(
+        ways("B"),
+        (Offload::Smds, ConnectivityLoss::AsQueueManager, true)
+    );
 }
 
 #[test]
@@ -94,9 +135,19 @@ fn what_does_not_matter_is_counted_whatever_it_holds() {
          DEFINE CHL(A.+QMNAME+) CONNAME('host(1414)') {{ more }}\nALTER QMGR CHLAUTH(DISABLED) MAXUMSGS(5)\n\
          DEFINE QLOCAL(A) CLUSTER(C) NPMCLASS(HIGH) TRIGGER\nDELETE QLOCAL(ABSENT)",
     );
-    let counts: Vec<_> = definitions.passed_over.iter().map(|(what, &count)| (what.as_str(), count)).collect();
-    assert_eq!(counts, [("DEFINE CHL", 1), ("SET AUTHREC", 2), ("attributes", 3)]);
-    assert_eq!((definitions.findings, definitions.layout.qmgr.maxumsgs), (vec![], 5));
+    let counts: Vec<_> = definitions
+        .passed_over
+        .iter()
+        .map(|(what, &count)| (what.as_str(), count))
+        .collect();
+    assert_eq!(
+        counts,
+        [("DEFINE CHL", 1), ("SET AUTHREC", 2), ("attributes", 3)]
+    );
+    assert_eq!(
+        (definitions.findings, definitions.layout.qmgr.maxumsgs),
+        (vec![], 5)
+    );
 }
 
 #[test]
@@ -115,9 +166,15 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
         ("DEFINE\u{a0}QLOCAL(I)", "syntax"),
         ("DEFINE QLOCAL(J) FROMTHEFUTURE(YES)", "ignored"),
         ("DEFINE QLOCAL(K); DEFINE QLOCAL(L)", "ignored"),
-        ("DEFINE QLOCAL(M) QSGDISP(SHARED) CFSTRUCT(APP1) TRIGGER", "not-modelled"),
+        (
+            "DEFINE QLOCAL(M) QSGDISP(SHARED) CFSTRUCT(APP1) TRIGGER",
+            "not-modelled",
+        ),
         ("DEFINE QLOCAL(M)", "name-not-unique"),
-        ("DEFINE CFSTRUCT(APP1) CFLEVEL(4) RECAUTO(YES)", "level-too-low"),
+        (
+            "DEFINE CFSTRUCT(APP1) CFLEVEL(4) RECAUTO(YES)",
+            "level-too-low",
+        ),
         ("DEFINE CFSTRUCT(CSQ_ADMIN)", "syntax"),
         ("DEFINE CHANNEL(N) CHLTYPE(SDR) +", ""),
         ("DEFINE QLOCAL(SWALLOWED)", "syntax"),
@@ -129,15 +186,28 @@ fn every_mistake_is_reported_on_its_line_in_one_reading() {
         .map(|(line, (_, code))| (line, code.to_owned()))
         .collect();
     assert_eq!(findings(&lines.map(|(line, _)| line).join("\n")), expected);
-    assert_eq!(findings(&format!("DEFINE QLOCAL(A) {}SHARE", "DESCR(X) +\n".repeat(9000))), [(1, "syntax".to_owned())]);
+    assert_eq!(
+        findings(&format!(
+            "DEFINE QLOCAL(A) {}SHARE",
+            "DESCR(X) +\n".repeat(9000)
+        )),
+        [(1, "syntax".to_owned())]
+    );
 }
 
 #[test]
 fn what_is_never_read_is_said_to_be_so() {
     let ended = "DEFINE QLOCAL(A)\nEND\n* More\nDEFINE QLOCAL(B)\nDEFINE QLOCAL(C)";
-    assert_eq!((findings(ended), read(ended).layout.queues.len()), (vec![(4, "ignored".to_owned())], 1));
-    for (text, code) in [("", "bad-input"), (" \r\n\u{1a}", "bad-input"), ("* Soon", "ignored"), ("//J JOB", "ignored")]
-    {
+    assert_eq!(
+        (findings(ended), read(ended).layout.queues.len()),
+        (vec![(4, "ignored".to_owned())], 1)
+    );
+    for (text, code) in [
+        ("", "bad-input"),
+        (" \r\n\u{1a}", "bad-input"),
+        ("* Soon", "ignored"),
+        ("//J JOB", "ignored"),
+    ] {
         assert_eq!(findings(text), [(1, code.to_owned())], "{text:?}");
     }
 }
@@ -147,13 +217,23 @@ fn only_a_real_placeholder_or_shared_model_draws_a_warning() {
     for (text, expected) in [
         ("DEFINE QLOCAL(A) DESCR('C++ app')", None),
         ("DEFINE QLOCAL(A) DESCR('+++ x +++')", None),
-        ("DEFINE QLOCAL(A) DESCR('C++ app of ++TEAM++')", Some("ignored")),
+        (
+            "DEFINE QLOCAL(A) DESCR('C++ app of ++TEAM++')",
+            Some("ignored"),
+        ),
         ("DEFINE QLOCAL(A) MAXDEPTH(+DEPTH+)", Some("placeholder")),
         ("DEFINE QLOCAL(A) MAXDEPTH(5++ )", Some("syntax")),
-        ("DEFINE QMODEL(M) DESCR('not SHAREDYN') DEFTYPE(TEMPDYN)", None),
+        (
+            "DEFINE QMODEL(M) DESCR('not SHAREDYN') DEFTYPE(TEMPDYN)",
+            None,
+        ),
         ("alter qmodel(M) deftype(sharedyn)", Some("not-modelled")),
     ] {
-        assert_eq!(findings(text), Vec::from_iter(expected.map(|code| (1, code.to_owned()))), "{text}");
+        assert_eq!(
+            findings(text),
+            Vec::from_iter(expected.map(|code| (1, code.to_owned()))),
+            "{text}"
+        );
     }
 }
 
@@ -173,9 +253,19 @@ fn the_offload_that_a_low_level_implies_may_be_stated() {
 
 fn layouts() -> impl Strategy<Value = Layout> {
     let description = || "([ -~é]{0,63}[!-~])?";
-    let structure = (1..=5_u8, any::<[bool; 2]>(), prop::option::of(0..=64_u32), description()).prop_map(
-        |(cflevel, [recover, db2], size, descr)| {
-            let structure = StructureDefinition { cflevel, recover, descr, ..StructureDefinition::ibm_default() };
+    let structure = (
+        1..=5_u8,
+        any::<[bool; 2]>(),
+        prop::option::of(0..=64_u32),
+        description(),
+    )
+        .prop_map(|(cflevel, [recover, db2], size, descr)| {
+            let structure = StructureDefinition {
+                cflevel,
+                recover,
+                descr,
+                ..StructureDefinition::ibm_default()
+            };
             let offload = if db2 { Offload::Db2 } else { Offload::Smds };
             let level_5 = StructureDefinition {
                 offload,
@@ -185,30 +275,51 @@ fn layouts() -> impl Strategy<Value = Layout> {
                 ..structure.clone()
             };
             if cflevel == 5 { level_5 } else { structure }
-        },
-    );
+        });
     let name = || "[A-Za-z0-9./_%]{1,48}";
     let indexes = select(&[IndexType::None, IndexType::CorrelId, IndexType::MessageId][..]);
-    let queue = (any::<[bool; 4]>(), 0..1_000_000_000_u32, prop::option::of(name()), indexes, description()).prop_map(
-        |([defpsist, share, put, shared], maxdepth, backout, indxtype, descr)| QueueDefinition {
-            qsgdisp: if shared { Disposition::Shared } else { Disposition::Group },
-            boqname: backout.map(|name| name.parse().unwrap()),
-            capexpry: (maxdepth % 2 == 1).then_some(maxdepth),
-            ..QueueDefinition {
-                defpsist,
-                share,
-                put,
-                maxdepth,
-                indxtype,
-                descr,
-                ..QueueDefinition::on("APP1".parse().unwrap())
-            }
-        },
-    );
+    let queue = (
+        any::<[bool; 4]>(),
+        0..1_000_000_000_u32,
+        prop::option::of(name()),
+        indexes,
+        description(),
+    )
+        .prop_map(
+            |([defpsist, share, put, shared], maxdepth, backout, indxtype, descr)| {
+                QueueDefinition {
+                    qsgdisp: if shared {
+                        Disposition::Shared
+                    } else {
+                        Disposition::Group
+                    },
+                    boqname: backout.map(|name| name.parse().unwrap()),
+                    capexpry: (maxdepth % 2 == 1).then_some(maxdepth),
+                    ..QueueDefinition {
+                        defpsist,
+                        share,
+                        put,
+                        maxdepth,
+                        indxtype,
+                        descr,
+                        ..QueueDefinition::on("APP1".parse().unwrap())
+                    }
+                }
+            },
+        );
     (structure, vec((name(), queue), 0..4), name()).prop_map(|(structure, queues, target)| {
-        let mut layout = Layout::default().with_structure("APP1", structure, &[]).unwrap();
-        layout.queues.extend(queues.into_iter().map(|(name, queue)| (name.parse().unwrap(), queue)));
-        layout.aliases.insert("THE.ALIAS".parse().unwrap(), AliasDefinition::of(target.parse().unwrap()));
+        let mut layout = Layout::default()
+            .with_structure("APP1", structure, &[])
+            .unwrap();
+        layout.queues.extend(
+            queues
+                .into_iter()
+                .map(|(name, queue)| (name.parse().unwrap(), queue)),
+        );
+        layout.aliases.insert(
+            "THE.ALIAS".parse().unwrap(),
+            AliasDefinition::of(target.parse().unwrap()),
+        );
         layout
     })
 }

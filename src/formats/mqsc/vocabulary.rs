@@ -89,6 +89,7 @@ const INERT_KEYWORDS: &str = "CMDSCOPE FORCE ALTDATE ALTTIME CRDATE CRTIME CURDE
     CUSTOM STREAMQ";
 
 pub(crate) fn is_inert(keyword: &str) -> bool {
-    static INERT: LazyLock<FxHashSet<&str>> = LazyLock::new(|| INERT_KEYWORDS.split_ascii_whitespace().collect());
+    static INERT: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| INERT_KEYWORDS.split_ascii_whitespace().collect());
     INERT.contains(keyword)
 }

@@ -41,32 +41,57 @@ pub(crate) fn attributes<D: Attributes>(definition: &D) -> Attributed {
 }
 
 /// Only those that its level has. An offload size that is left to its default shows if `with_defaults`.
-pub(crate) fn structure_attributes(structure: &StructureDefinition, with_defaults: bool) -> Attributed {
+pub(crate) fn structure_attributes(
+    structure: &StructureDefinition,
+    with_defaults: bool,
+) -> Attributed {
     let mut structure = structure.clone();
     if with_defaults {
-        [structure.offld1sz, structure.offld2sz, structure.offld3sz] = structure.offload_sizes().map(Some);
+        [structure.offld1sz, structure.offld2sz, structure.offld3sz] =
+            structure.offload_sizes().map(Some);
     }
-    attributes_at(&structure, &[Home::Mqsc, Home::Level5][..if structure.cflevel == 5 { 2 } else { 1 }])
+    attributes_at(
+        &structure,
+        &[Home::Mqsc, Home::Level5][..if structure.cflevel == 5 { 2 } else { 1 }],
+    )
 }
 
 fn attributes_at<D: Attributes>(definition: &D, homes: &[Home]) -> Attributed {
-    let stated = D::ATTRIBUTES.iter().filter(|attribute| homes.contains(&attribute.home));
-    stated.filter_map(|attribute| Some((attribute.name.to_uppercase(), shown(attribute, definition)?))).collect()
+    let stated = D::ATTRIBUTES
+        .iter()
+        .filter(|attribute| homes.contains(&attribute.home));
+    stated
+        .filter_map(|attribute| {
+            Some((attribute.name.to_uppercase(), shown(attribute, definition)?))
+        })
+        .collect()
 }
 
 fn shown<D>(attribute: &Attribute<D>, definition: &D) -> Option<Shown> {
     Some(match (attribute.kind, (attribute.get)(definition)) {
         (Kind::Switch { on, off }, value) => {
-            let word = if value == Value::Switch(true) { on } else { off };
-            if attribute.flags().is_some() { Shown::Flag(word) } else { Shown::Word(word.to_owned()) }
+            let word = if value == Value::Switch(true) {
+                on
+            } else {
+                off
+            };
+            if attribute.flags().is_some() {
+                Shown::Flag(word)
+            } else {
+                Shown::Word(word.to_owned())
+            }
         }
         (Kind::NumberOr { unset, .. }, Value::Unset) => Shown::Word(unset.to_owned()),
         (Kind::Size { .. }, Value::Number(MIB)) => Shown::Word("1M".to_owned()),
-        (Kind::Size { .. }, Value::Number(bytes)) => Shown::Word(format!("{}K", bytes.div_ceil(KIB))),
+        (Kind::Size { .. }, Value::Number(bytes)) => {
+            Shown::Word(format!("{}K", bytes.div_ceil(KIB)))
+        }
         (Kind::Size { .. }, _) => return None,
         (_, Value::Number(number)) => Shown::Number(number),
         (Kind::Word, Value::Text(word))
-            if word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) =>
+            if word
+                .bytes()
+                .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) =>
         {
             Shown::Word(word)
         }
@@ -88,8 +113,14 @@ fn commands(layout: &Layout) -> String {
         .structures
         .iter()
         .map(|(name, structure)| define("CFSTRUCT", name, structure_attributes(structure, false)));
-    let queues = layout.queues.iter().map(|(name, queue)| define("QLOCAL", name, attributes(queue)));
-    let aliases = layout.aliases.iter().map(|(name, alias)| define("QALIAS", name, attributes(alias)));
+    let queues = layout
+        .queues
+        .iter()
+        .map(|(name, queue)| define("QLOCAL", name, attributes(queue)));
+    let aliases = layout
+        .aliases
+        .iter()
+        .map(|(name, alias)| define("QALIAS", name, attributes(alias)));
     std::iter::once(command("ALTER QMGR", attributes(&layout.qmgr)))
         .chain(structures)
         .chain(queues)
@@ -104,12 +135,16 @@ pub(crate) fn define(object: &str, name: &str, mut attributes: Attributed) -> St
 
 /// `head` and the attributes, on lines that z/OS reads whole.
 pub(crate) fn command(head: &str, attributes: Attributed) -> String {
-    let (mut text, mut column) = (head.to_owned(), head.len());
+    let mut text = head.to_owned();
+    let mut column = head.len();
     for (keyword, value) in attributes {
         let written = match value {
             Shown::Flag(word) => word.to_owned(),
             Shown::Text(text) if text.is_empty() => format!("{keyword}(' ')"),
-            Shown::Text(text) => format!("{keyword}('{}')", text.replace(char::is_control, " ").replace('\'', "''")),
+            Shown::Text(text) => format!(
+                "{keyword}('{}')",
+                text.replace(char::is_control, " ").replace('\'', "''")
+            ),
             other => format!("{keyword}({other})"),
         };
         if column + written.chars().count() + " ".len() + " +".len() > COLUMNS {
@@ -119,7 +154,8 @@ pub(crate) fn command(head: &str, attributes: Attributed) -> String {
         let mut rest = written.chars().peekable();
         while let Some(c) = rest.next() {
             // A minus resumes in column 1, which keeps blanks. There an asterisk or a slash would end the command.
-            let may_break = column + 2 * " +".len() >= COLUMNS && rest.peek().is_some() && !"*/".contains(c);
+            let may_break =
+                column + 2 * " +".len() >= COLUMNS && rest.peek().is_some() && !"*/".contains(c);
             if may_break && column + 1 + rest.clone().count() + " +".len() > COLUMNS {
                 (text, column) = (text + "-\n", 0);
             }

@@ -6,7 +6,7 @@ mod tests;
 use std::path::Path;
 
 use super::{
-    fault::{Fault, Faults, InputError, suggest},
+    diagnostic::{Diagnostic, Diagnostics, InputError, suggest},
     file,
     tree::{Fields, MAX_FILE_BYTES, Node, Value},
 };
@@ -35,7 +35,10 @@ impl Profile {
             return Ok(profile);
         }
         let missing = || InputError::not_found("profile", &name, Self::built_in_names());
-        read(&name, &file::read(path, MAX_FILE_BYTES).map_err(|error| error.if_missing(missing))?)
+        read(
+            &name,
+            &file::read(path, MAX_FILE_BYTES).map_err(|error| error.if_missing(missing))?,
+        )
     }
 
     /// Reads TOML, which errors and results will call `name`.
@@ -61,8 +64,12 @@ impl Profile {
 
 fn built_in(name: &str) -> Option<Profile> {
     let (machine, mirroring) = name.split_once('+').unwrap_or((name, "none"));
-    let (_, text) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(machine))?;
-    let (_, mirroring) = Mirroring::WORDS.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(mirroring))?;
+    let (_, text) = BUILT_IN
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(machine))?;
+    let (_, mirroring) = Mirroring::WORDS
+        .into_iter()
+        .find(|(word, _)| word.eq_ignore_ascii_case(mirroring))?;
     Some(Profile {
         mirroring,
         ..Profile::from_text(&name.to_lowercase(), text).expect("the built-in profiles are valid")
@@ -80,16 +87,26 @@ pub(crate) struct ProfileChanges {
 
 impl ProfileChanges {
     /// The table has the keys of a profile's file.
-    pub fn read(table: Option<&Node>, faults: &Faults) -> Self {
+    pub fn read(table: Option<&Node>, faults: &Diagnostics) -> Self {
         let figure_keys = Parameter::ALL.iter().map(|parameter| parameter.key());
-        let keys: Vec<_> = ["extends", "mirroring"].into_iter().chain(figure_keys).collect();
+        let keys: Vec<_> = ["extends", "mirroring"]
+            .into_iter()
+            .chain(figure_keys)
+            .collect();
         let fields = Fields::new(table, &keys, faults);
         let base = fields.get("extends", |node| {
-            built_in(node.text()?).ok_or_else(|| node.bad(suggest(&node.shown(), Profile::built_in_names())))
+            built_in(node.text()?)
+                .ok_or_else(|| node.bad(suggest(&node.shown(), Profile::built_in_names())))
         });
         let mirroring = fields.get("mirroring", |node| node.word(&Mirroring::WORDS));
-        let stated = |parameter: &Parameter| fields.get(parameter.key(), |node| figure(node, parameter.unit()));
-        Self { base, mirroring, figures: Parameter::ALL.iter().map(stated).collect() }
+        let stated = |parameter: &Parameter| {
+            fields.get(parameter.key(), |node| figure(node, parameter.unit()))
+        };
+        Self {
+            base,
+            mirroring,
+            figures: Parameter::ALL.iter().map(stated).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -98,11 +115,21 @@ impl ProfileChanges {
 
     /// Each as `key = value`.
     pub fn described(&self) -> Vec<String> {
-        let mut changes: Vec<_> = self.base.iter().map(|base| format!("extends = {}", base.name)).collect();
-        let mirroring = Mirroring::WORDS.iter().find(|(_, mirroring)| Some(*mirroring) == self.mirroring);
+        let mut changes: Vec<_> = self
+            .base
+            .iter()
+            .map(|base| format!("extends = {}", base.name))
+            .collect();
+        let mirroring = Mirroring::WORDS
+            .iter()
+            .find(|(_, mirroring)| Some(*mirroring) == self.mirroring);
         changes.extend(mirroring.map(|(word, _)| format!("mirroring = {word}")));
         for (parameter, figure) in Parameter::ALL.iter().zip(&self.figures) {
-            changes.extend(figure.as_ref().map(|figure| format!("{} = {}", parameter.key(), figure.written)));
+            changes.extend(
+                figure
+                    .as_ref()
+                    .map(|figure| format!("{} = {}", parameter.key(), figure.written)),
+            );
         }
         changes
     }
@@ -121,8 +148,12 @@ impl ProfileChanges {
 
 fn read(name: &str, bytes: &[u8]) -> Result<Profile, InputError> {
     let root = Node::parse_document(name, bytes)?;
-    let faults = &Faults::default();
-    let ProfileChanges { base, mirroring, figures: stated } = ProfileChanges::read(Some(&root), faults);
+    let faults = &Diagnostics::default();
+    let ProfileChanges {
+        base,
+        mirroring,
+        figures: stated,
+    } = ProfileChanges::read(Some(&root), faults);
     faults.stop_if_any()?;
 
     let figures = Parameter::ALL.iter().zip(stated).map(|(&parameter, stated)| {
@@ -133,18 +164,30 @@ fn read(name: &str, bytes: &[u8]) -> Result<Profile, InputError> {
         })
     });
     let figures = figures.collect::<Result<_, _>>()?;
-    let mirroring = mirroring.or(base.map(|base| base.mirroring)).unwrap_or(Mirroring::None);
-    Ok(Profile { name: name.to_owned(), mirroring, figures })
+    let mirroring = mirroring
+        .or(base.map(|base| base.mirroring))
+        .unwrap_or(Mirroring::None);
+    Ok(Profile {
+        name: name.to_owned(),
+        mirroring,
+        figures,
+    })
 }
 
 /// A bare value, or a table with the value and its `source` or why it is `assumed`.
-fn figure(node: &Node, unit: Unit) -> Result<Figure, Fault> {
+fn figure(node: &Node, unit: Unit) -> Result<Figure, Diagnostic> {
     const KEYS: [&str; 3] = ["value", "source", "assumed"];
-    if let Some(unknown) = node.entries().iter().find(|entry| !KEYS.contains(&entry.key.as_str())) {
+    if let Some(unknown) = node
+        .entries()
+        .iter()
+        .find(|entry| !KEYS.contains(&entry.key.as_str()))
+    {
         return Err(unknown.unknown_key(KEYS));
     }
     let value = match node.value {
-        Value::Table(_) => node.get("value").ok_or_else(|| node.bad("add its `value`"))?,
+        Value::Table(_) => node
+            .get("value")
+            .ok_or_else(|| node.bad("add its `value`"))?,
         _ => node,
     };
     let words = |node: &Node| Ok(node.text()?.chars().take(MAX_BASIS_CHARS).collect());
@@ -152,7 +195,9 @@ fn figure(node: &Node, unit: Unit) -> Result<Figure, Fault> {
         (Some(source), None) => Basis::Source(words(source)?),
         (None, Some(why)) => Basis::Assumed(words(why)?),
         (None, None) => Basis::Assumed("the profile gives no source".to_owned()),
-        (Some(_), Some(why)) => return Err(why.bad("give a `source` or say why it is `assumed`, not both")),
+        (Some(_), Some(why)) => {
+            return Err(why.bad("give a `source` or say why it is `assumed`, not both"));
+        }
     };
     let amount = match unit {
         Unit::Time => value.duration()?.as_secs_f64(),
@@ -163,5 +208,9 @@ fn figure(node: &Node, unit: Unit) -> Result<Figure, Fault> {
     if unit != Unit::Time && amount < LEAST_RATE {
         return Err(value.bad("use at least 1 KB, or \"unlimited\""));
     }
-    Ok(Figure { amount, written: value.shown(), basis })
+    Ok(Figure {
+        amount,
+        written: value.shown(),
+        basis,
+    })
 }

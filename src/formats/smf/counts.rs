@@ -1,6 +1,9 @@
 //! What the rows of QQST and WQ counted. Which of them matter is known only once all are read, so they wait in a
 //! temporary file, and memory does not grow with them.
-#![expect(clippy::disallowed_types, reason = "inputs are read before there is a platform")]
+#![expect(
+    clippy::disallowed_types,
+    reason = "inputs are read before there is a platform"
+)]
 
 use std::{
     fs::File,
@@ -122,7 +125,9 @@ impl Counts {
         let mut visit_block = |block: &[u8]| {
             for bytes in block.as_chunks::<COUNT_BYTES>().0 {
                 let words = bytes.as_chunks::<8>().0;
-                visit(Count::from_words(std::array::from_fn(|place| u64::from_ne_bytes(words[place]))));
+                visit(Count::from_words(std::array::from_fn(|place| {
+                    u64::from_ne_bytes(words[place])
+                })));
             }
         };
         if let Some(file) = &self.file {
@@ -159,14 +164,32 @@ impl Count {
     }
 
     fn from_words(words: [u64; WORDS]) -> Self {
-        let [subject, start, end, puts, persistent_puts, bytes, persistent_bytes, gets, longest, high_water, depth] =
-            words;
+        let [
+            subject,
+            start,
+            end,
+            puts,
+            persistent_puts,
+            bytes,
+            persistent_bytes,
+            gets,
+            longest,
+            high_water,
+            depth,
+        ] = words;
         Self {
             queue: (subject >> 32) as usize,
             member: (subject as u32 >> 8) as usize,
             is_shared: subject & 1 != 0,
-            source: if subject & 2 == 0 { Source::Statistics } else { Source::Accounting },
-            interval: Interval { start: start.cast_signed(), end: end.cast_signed() },
+            source: if subject & 2 == 0 {
+                Source::Statistics
+            } else {
+                Source::Accounting
+            },
+            interval: Interval {
+                start: start.cast_signed(),
+                end: end.cast_signed(),
+            },
             traffic: Traffic {
                 puts: [puts, persistent_puts].map(f64::from_bits),
                 bytes: [bytes, persistent_bytes].map(f64::from_bits),
@@ -191,7 +214,10 @@ mod tests {
             queue: number * 40,
             is_shared: number.is_multiple_of(2),
             source: [Source::Statistics, Source::Accounting][number / 2 % 2],
-            interval: Interval { start: -5, end: number as i64 },
+            interval: Interval {
+                start: -5,
+                end: number as i64,
+            },
             traffic: Traffic {
                 puts: [1.0, 2.5],
                 bytes: [3.0, 4.0],

@@ -33,7 +33,10 @@ impl Extracts {
         if extract != self.current.number {
             self.begin(extract);
         }
-        let moment = Interval { start: instant, end: instant };
+        let moment = Interval {
+            start: instant,
+            end: instant,
+        };
         let is_repeat = match self.earlier_ends.get(&instant) {
             Some(rows) => rows.contains(&hash),
             None => self.earlier.contains(moment),
@@ -45,7 +48,9 @@ impl Extracts {
         let before = current.coverage.hull().unwrap_or(moment);
         let span = before.hull(moment);
         current.coverage.add_bridging(moment, UNBROKEN_MS);
-        let is_end = |time: i64| time == span.start || time == span.end || self.earlier_ends.contains_key(&time);
+        let is_end = |time: i64| {
+            time == span.start || time == span.end || self.earlier_ends.contains_key(&time)
+        };
         for former_end in [before.start, before.end] {
             if !is_end(former_end) {
                 current.ends.remove(&former_end);
@@ -58,7 +63,13 @@ impl Extracts {
     }
 
     fn begin(&mut self, number: u64) {
-        let ended = std::mem::replace(&mut self.current, Extract { number, ..Extract::default() });
+        let ended = std::mem::replace(
+            &mut self.current,
+            Extract {
+                number,
+                ..Extract::default()
+            },
+        );
         for interval in ended.coverage.intervals() {
             self.earlier.add_bridging(interval, 0);
         }

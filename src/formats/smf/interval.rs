@@ -17,7 +17,10 @@ pub(crate) struct Coverage(Vec<Interval>);
 impl Interval {
     pub fn ending(end_s: f64, length_s: f64) -> Self {
         let end = (end_s * 1e3).round() as i64;
-        Self { start: end - (length_s.min(1e9) * 1e3).round() as i64, end }
+        Self {
+            start: end - (length_s.min(1e9) * 1e3).round() as i64,
+            end,
+        }
     }
 
     pub fn length_ms(self) -> i64 {
@@ -29,7 +32,10 @@ impl Interval {
     }
 
     pub fn hull(self, other: Self) -> Self {
-        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+        Self {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+        }
     }
 
     pub fn overlap_s(self, other: Self) -> f64 {
@@ -52,9 +58,16 @@ impl Coverage {
 
     /// Also covers the time to any neighbour that is within `slack_ms`.
     pub(super) fn add_bridging(&mut self, interval: Interval, slack_ms: i64) {
-        let first = self.0.partition_point(|own| own.end + slack_ms < interval.start);
-        let after = self.0.partition_point(|own| own.start <= interval.end + slack_ms);
-        let joined = self.0[first..after].iter().copied().fold(interval, Interval::hull);
+        let first = self
+            .0
+            .partition_point(|own| own.end + slack_ms < interval.start);
+        let after = self
+            .0
+            .partition_point(|own| own.start <= interval.end + slack_ms);
+        let joined = self.0[first..after]
+            .iter()
+            .copied()
+            .fold(interval, Interval::hull);
         if after == first + 1 {
             self.0[first] = joined;
         } else {
@@ -68,7 +81,9 @@ impl Coverage {
 
     pub fn contains(&self, interval: Interval) -> bool {
         let place = self.0.partition_point(|own| own.end < interval.end);
-        self.0.get(place).is_some_and(|own| own.start <= interval.start)
+        self.0
+            .get(place)
+            .is_some_and(|own| own.start <= interval.start)
     }
 
     pub fn intervals(&self) -> impl Iterator<Item = Interval> {
@@ -91,7 +106,10 @@ impl Coverage {
     pub fn parts_in(&self, window: Interval) -> impl Iterator<Item = Interval> {
         let later = &self.0[self.0.partition_point(|own| own.end <= window.start)..];
         let overlapping = later.iter().take_while(move |own| own.start < window.end);
-        overlapping.map(move |own| Interval { start: own.start.max(window.start), end: own.end.min(window.end) })
+        overlapping.map(move |own| Interval {
+            start: own.start.max(window.start),
+            end: own.end.min(window.end),
+        })
     }
 
     /// The parts of `window` that it does not cover, other than slivers.
@@ -99,10 +117,16 @@ impl Coverage {
         let mut gaps = Vec::new();
         let mut start = window.start;
         for part in self.parts_in(window) {
-            gaps.push(Interval { start, end: part.start });
+            gaps.push(Interval {
+                start,
+                end: part.start,
+            });
             start = part.end;
         }
-        gaps.push(Interval { start, end: window.end });
+        gaps.push(Interval {
+            start,
+            end: window.end,
+        });
         gaps.retain(|gap| gap.length_ms() > SLACK_MS);
         gaps
     }
@@ -113,14 +137,28 @@ mod tests {
     use super::*;
 
     fn seconds(start: i64, end: i64) -> Interval {
-        Interval { start: start * 1000, end: end * 1000 }
+        Interval {
+            start: start * 1000,
+            end: end * 1000,
+        }
     }
 
     #[test]
     fn intervals_join_in_any_order_and_leave_their_gaps() {
-        let coverage = Coverage::of([seconds(200, 300), seconds(0, 99), seconds(400, 500), seconds(100, 200)]);
-        assert_eq!(coverage.intervals().collect::<Vec<_>>(), [seconds(0, 300), seconds(400, 500)]);
-        assert_eq!(coverage.gaps_in(seconds(250, 600)), [seconds(300, 400), seconds(500, 600)]);
+        let coverage = Coverage::of([
+            seconds(200, 300),
+            seconds(0, 99),
+            seconds(400, 500),
+            seconds(100, 200),
+        ]);
+        assert_eq!(
+            coverage.intervals().collect::<Vec<_>>(),
+            [seconds(0, 300), seconds(400, 500)]
+        );
+        assert_eq!(
+            coverage.gaps_in(seconds(250, 600)),
+            [seconds(300, 400), seconds(500, 600)]
+        );
         assert!(coverage.contains(seconds(100, 300)));
         assert!(!coverage.contains(seconds(250, 450)));
     }

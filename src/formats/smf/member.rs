@@ -88,17 +88,24 @@ impl Member {
             Some('.') => Membership::Unknown,
             Some(_) => Membership::Group(group),
         };
-        Self { name, membership, ..Self::default() }
+        Self {
+            name,
+            membership,
+            ..Self::default()
+        }
     }
 
     /// The part of its log that QQST's rows for the private queues that were left out account for.
     pub fn private_log(&self) -> impl Iterator<Item = (Interval, f64)> {
-        self.private_log.iter().map(|(&interval, log)| (interval, log.most))
+        self.private_log
+            .iter()
+            .map(|(&interval, log)| (interval, log.most))
     }
 
     pub(super) fn add_private_log(&mut self, extract: u64, interval: Interval, bytes: f64) {
         // An interval's queues fill many records, written moments apart.
-        let to_the_second = Interval::ending((interval.end as f64 / 1e3).round(), interval.seconds());
+        let to_the_second =
+            Interval::ending((interval.end as f64 / 1e3).round(), interval.seconds());
         let log = self.private_log.entry(to_the_second).or_default();
         if log.extract != extract {
             log.extract = extract;
@@ -123,18 +130,30 @@ impl Member {
             return interval;
         }
         let start = (instant - 1).div_euclid(LONG_TASK_MS) * LONG_TASK_MS;
-        let minute = Interval { start, end: start + LONG_TASK_MS };
-        let Some(span) = self.task_span.filter(|&span| minute.overlap_s(span) > 0.0) else { return minute };
+        let minute = Interval {
+            start,
+            end: start + LONG_TASK_MS,
+        };
+        let Some(span) = self.task_span.filter(|&span| minute.overlap_s(span) > 0.0) else {
+            return minute;
+        };
         // A task that ended in the first whole minute may have been the first to start.
         let is_first = minute.start - span.start < LONG_TASK_MS;
-        Interval { start: if is_first { span.start } else { minute.start }, end: minute.end.min(span.end) }
+        Interval {
+            start: if is_first { span.start } else { minute.start },
+            end: minute.end.min(span.end),
+        }
     }
 
     fn long_task(&self, key: &str, instant: i64) -> Option<Interval> {
         let intervals = self.long_tasks.get(key)?;
         let later = intervals.partition_point(|task| task.end < instant);
         let distance = |task: &Interval| (task.end - instant).abs();
-        let nearest = intervals[later.saturating_sub(1)..].iter().take(2).copied().min_by_key(distance)?;
+        let nearest = intervals[later.saturating_sub(1)..]
+            .iter()
+            .take(2)
+            .copied()
+            .min_by_key(distance)?;
         (distance(&nearest) * 2 < nearest.length_ms()).then_some(nearest)
     }
 }

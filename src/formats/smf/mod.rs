@@ -25,7 +25,7 @@ pub(crate) use self::{
     sheet::Header,
     traffic::{ASSUMED_LENGTH, Lack},
 };
-use super::fault::{Fault, MAX_FAULTS};
+use super::diagnostic::{Diagnostic, MAX_FAULTS};
 
 pub(crate) const LOG_PAGE_BYTES: f64 = 4096.0;
 /// A mistake in a column or a layout is in every row, and a few are enough to say so.
@@ -62,7 +62,7 @@ pub(crate) struct Statistics {
     pub rows: BTreeMap<Kind, u64>,
     /// What some file of a kind has no columns for.
     pub lacks: BTreeSet<(Kind, Lack)>,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Diagnostic>,
     queue_numbers: FxHashMap<String, usize>,
     /// Which file, or part of one with its own header row, is being read.
     extract: u64,
@@ -79,13 +79,20 @@ impl Header {
             ("Interval_Duration", "Active_Log_CI", Kind::Log),
         ];
         let has = |name| self.optional(name).is_some();
-        telling.into_iter().find(|&(first, second, _)| has(first) && has(second)).map_or(Kind::Other, |(.., kind)| kind)
+        telling
+            .into_iter()
+            .find(|&(first, second, _)| has(first) && has(second))
+            .map_or(Kind::Other, |(.., kind)| kind)
     }
 }
 
 impl Statistics {
     pub fn new(keep_private: bool, date_order: Option<DateOrder>) -> Self {
-        Self { keep_private, date_order, ..Self::default() }
+        Self {
+            keep_private,
+            date_order,
+            ..Self::default()
+        }
     }
 
     /// Files must come in the order of their kinds. Faults are kept, and a faulty row is left out.
@@ -108,8 +115,10 @@ impl Statistics {
             rows += 1;
             Ok(())
         };
-        let report = |fault: Fault| {
-            let is_alike = |known: &&Fault| known.file() == fault.file() && known.remedy() == fault.remedy();
+        let report = |fault: Diagnostic| {
+            let is_alike = |known: &&Diagnostic| {
+                known.file() == fault.file() && known.remedy() == fault.remedy()
+            };
             if faults.iter().filter(is_alike).count() < MAX_FAULTS_ALIKE {
                 faults.push(fault);
             }

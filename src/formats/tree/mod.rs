@@ -9,7 +9,7 @@ use toml::{
 };
 
 pub(crate) use self::values::Fields;
-use super::fault::{Fault, Origin};
+use super::diagnostic::{Diagnostic, Origin};
 use crate::model::units::MIB;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 8 * MIB;
@@ -35,7 +35,7 @@ pub(crate) enum Value {
 }
 
 impl Node {
-    pub fn parse_document(name: &str, bytes: &[u8]) -> Result<Self, Fault> {
+    pub fn parse_document(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             let remedy = "keep it to 8 MiB; in a scenario, a name that ends in * stands for many";
             return Err(Origin::whole(name, "", 0).fault("this file is too large", remedy));
@@ -43,7 +43,10 @@ impl Node {
         let text = str::from_utf8(bytes).map_err(|error| {
             let at = error.valid_up_to();
             let file = Origin::whole(name, &String::from_utf8_lossy(bytes), 0);
-            file.part(at..at).fault("this file is not UTF-8", "save it as UTF-8, which TOML requires")
+            file.part(at..at).fault(
+                "this file is not UTF-8",
+                "save it as UTF-8, which TOML requires",
+            )
         })?;
         let file = &Origin::whole(name, text.trim_start_matches('\u{feff}'), 0);
         let table = DeTable::parse(file.text()).map_err(|error| syntax_fault(file, &error))?;
@@ -52,19 +55,31 @@ impl Node {
     }
 
     /// The value at `at`. Shells strip quotes, so what is not TOML is text unless it opens like TOML.
-    pub fn parse_value(key_at: &Origin, at: &Origin) -> Result<Self, Fault> {
+    pub fn parse_value(key_at: &Origin, at: &Origin) -> Result<Self, Diagnostic> {
         match DeValue::parse(at.text()) {
             Ok(value) => Ok(convert(key_at.text(), key_at, value, at)),
-            Err(error) if at.text().starts_with(['[', '{', '"', '\'']) => Err(syntax_fault(at, &error)),
+            Err(error) if at.text().starts_with(['[', '{', '"', '\'']) => {
+                Err(syntax_fault(at, &error))
+            }
             Err(_) => {
                 let value = Value::Text(at.text().to_owned());
-                Ok(Self { key: key_at.text().to_owned(), key_at: key_at.clone(), at: at.clone(), value })
+                Ok(Self {
+                    key: key_at.text().to_owned(),
+                    key_at: key_at.clone(),
+                    at: at.clone(),
+                    value,
+                })
             }
         }
     }
 
     pub fn empty_table(key: &str, at: &Origin) -> Self {
-        Self { key: key.to_owned(), key_at: at.clone(), at: at.clone(), value: Value::Table(Vec::new()) }
+        Self {
+            key: key.to_owned(),
+            key_at: at.clone(),
+            at: at.clone(),
+            value: Value::Table(Vec::new()),
+        }
     }
 
     fn with(self, value: Value) -> Self {
@@ -85,7 +100,9 @@ impl Node {
 
     /// Where the first of `keys` that is stated was written, or else this table's name.
     pub fn place_of(&self, keys: &[&str]) -> &Origin {
-        keys.iter().find_map(|key| self.get(key)).map_or(&self.key_at, |entry| &entry.at)
+        keys.iter()
+            .find_map(|key| self.get(key))
+            .map_or(&self.key_at, |entry| &entry.at)
     }
 
     /// The values below this table, each under its dotted path from here.
@@ -95,7 +112,10 @@ impl Node {
             _ => entry
                 .leaves()
                 .into_iter()
-                .map(|leaf| Node { key: format!("{}.{}", entry.key, leaf.key), ..leaf })
+                .map(|leaf| Node {
+                    key: format!("{}.{}", entry.key, leaf.key),
+                    ..leaf
+                })
                 .collect(),
         };
         self.entries().iter().flat_map(below).collect()
@@ -105,21 +125,35 @@ impl Node {
     pub fn shown(&self) -> String {
         match &self.value {
             Value::Text(text) => text.clone(),
-            _ => self.at.text().split_whitespace().collect::<Vec<_>>().join(" "),
+            _ => self
+                .at
+                .text()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
         }
     }
 }
 
-fn syntax_fault(text: &Origin, error: &toml::de::Error) -> Fault {
+fn syntax_fault(text: &Origin, error: &toml::de::Error) -> Diagnostic {
     let span = error.span().unwrap_or(0..0);
     let onwards = text.text().get(span.start..).unwrap_or_default();
-    let marked = onwards.char_indices().take_while(|&(at, _)| at < span.len().max(1));
+    let marked = onwards
+        .char_indices()
+        .take_while(|&(at, _)| at < span.len().max(1));
     let remedy = match marked.map(|(_, c)| c).find(|c| !c.is_ascii()) {
         _ if error.message().contains("duplicate") => "state it only once".to_owned(),
-        Some(odd) => format!("the character U+{:04X} is here: retype it in plain ASCII, or quote it", u32::from(odd)),
-        None => "correct the TOML here; names, sizes and durations go in quotes, such as \"1KiB\"".to_owned(),
+        Some(odd) => format!(
+            "the character U+{:04X} is here: retype it in plain ASCII, or quote it",
+            u32::from(odd)
+        ),
+        None => "correct the TOML here; names, sizes and durations go in quotes, such as \"1KiB\""
+            .to_owned(),
     };
-    text.part(span).fault(format!("this is not valid TOML: {}", error.message().trim()), remedy)
+    text.part(span).fault(
+        format!("this is not valid TOML: {}", error.message().trim()),
+        remedy,
+    )
 }
 
 fn table_value(table: DeTable<'_>, text: &Origin) -> Value {
@@ -137,16 +171,23 @@ fn convert(key: &str, key_at: &Origin, value: Spanned<DeValue<'_>>, text: &Origi
     // A number that cannot be held becomes NaN, which every range refuses.
     let value = match value.into_inner() {
         DeValue::Boolean(switch) => Value::Switch(switch),
-        DeValue::Integer(whole) => {
-            i128::from_str_radix(whole.as_str(), whole.radix()).map_or(Value::Real(f64::NAN), Value::Whole)
-        }
+        DeValue::Integer(whole) => i128::from_str_radix(whole.as_str(), whole.radix())
+            .map_or(Value::Real(f64::NAN), Value::Whole),
         DeValue::Float(real) => Value::Real(real.as_str().parse().unwrap_or(f64::NAN)),
         DeValue::String(string) => Value::Text(string.into_owned()),
         DeValue::Datetime(moment) => Value::Text(moment.to_string()),
-        DeValue::Array(items) => {
-            Value::List(items.into_iter().map(|item| convert(key, &text.part(item.span()), item, text)).collect())
-        }
+        DeValue::Array(items) => Value::List(
+            items
+                .into_iter()
+                .map(|item| convert(key, &text.part(item.span()), item, text))
+                .collect(),
+        ),
         DeValue::Table(table) => table_value(table, text),
     };
-    Node { key: key.to_owned(), key_at: key_at.clone(), at, value }
+    Node {
+        key: key.to_owned(),
+        key_at: key_at.clone(),
+        at,
+        value,
+    }
 }

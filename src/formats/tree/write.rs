@@ -5,7 +5,8 @@ use std::fmt::Write;
 use crate::model::{
     attribute::{Attributes, Kind, Value},
     definition::{
-        AdminDefinition, AliasDefinition, FacilityDefinition, ManagerDefinition, QueueDefinition, StructureDefinition,
+        AdminDefinition, AliasDefinition, FacilityDefinition, ManagerDefinition, QueueDefinition,
+        StructureDefinition,
     },
     layout::Layout,
     units::exact_size,
@@ -21,24 +22,54 @@ pub(crate) fn layout(layout: &Layout, remark: impl Fn(&str) -> Option<String>) -
             let _infallible = writeln!(text, "{key} = {table}");
         }
     };
-    entry("qmgr".to_owned(), differences(&layout.qmgr, &ManagerDefinition::default(), ""), false);
-    entry("admin".to_owned(), differences(&layout.admin, &AdminDefinition::default(), ""), false);
-    for (name, facility) in layout.facilities.iter().filter(|_| layout.facilities != Layout::default().facilities) {
-        entry(format!("facilities.{}", key(name)), differences(facility, &FacilityDefinition::default(), ""), true);
+    entry(
+        "qmgr".to_owned(),
+        differences(&layout.qmgr, &ManagerDefinition::default(), ""),
+        false,
+    );
+    entry(
+        "admin".to_owned(),
+        differences(&layout.admin, &AdminDefinition::default(), ""),
+        false,
+    );
+    for (name, facility) in layout
+        .facilities
+        .iter()
+        .filter(|_| layout.facilities != Layout::default().facilities)
+    {
+        entry(
+            format!("facilities.{}", key(name)),
+            differences(facility, &FacilityDefinition::default(), ""),
+            true,
+        );
     }
     for (name, structure) in &layout.structures {
-        let remark = remark(name).map(|remark| comment(&remark)).unwrap_or_default();
+        let remark = remark(name)
+            .map(|remark| comment(&remark))
+            .unwrap_or_default();
         entry(
             format!("{remark}structures.{}", key(name)),
-            differences(structure, &StructureDefinition::non_recoverable(), "recover"),
+            differences(
+                structure,
+                &StructureDefinition::non_recoverable(),
+                "recover",
+            ),
             true,
         );
     }
     for (name, queue) in &layout.queues {
-        entry(format!("queues.{}", key(name)), differences(queue, &QueueDefinition::shareable(), ""), true);
+        entry(
+            format!("queues.{}", key(name)),
+            differences(queue, &QueueDefinition::shareable(), ""),
+            true,
+        );
     }
     for (name, alias) in &layout.aliases {
-        entry(format!("queues.{}", key(name)), differences(alias, &AliasDefinition::ibm_default(), "target"), true);
+        entry(
+            format!("queues.{}", key(name)),
+            differences(alias, &AliasDefinition::ibm_default(), "target"),
+            true,
+        );
     }
     text
 }
@@ -49,13 +80,23 @@ pub(crate) fn wrapped_list(items: impl Iterator<Item = String>) -> String {
     if joined.len() <= WIDTH / 4 {
         return format!("[{joined}]");
     }
-    let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ").break_words(false);
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent("  ")
+        .subsequent_indent("  ")
+        .break_words(false);
     format!("[\n{}]", textwrap::fill(&joined, options))
 }
 
 pub(crate) fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if is_bare { name.to_owned() } else { string(name) }
+    let is_bare = !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_bare {
+        name.to_owned()
+    } else {
+        string(name)
+    }
 }
 
 pub(crate) fn string(text: &str) -> String {
@@ -72,17 +113,19 @@ pub(crate) fn comment(text: &str) -> String {
 }
 
 fn differences<D: Attributes>(definition: &D, default: &D, always: &str) -> String {
-    let stated = D::ATTRIBUTES
-        .iter()
-        .filter(|attribute| attribute.name == always || (attribute.get)(definition) != (attribute.get)(default));
+    let stated = D::ATTRIBUTES.iter().filter(|attribute| {
+        attribute.name == always || (attribute.get)(definition) != (attribute.get)(default)
+    });
     table(
         stated
-            .map(|attribute| match (attribute.kind, (attribute.get)(definition)) {
-                (Kind::Size { .. }, Value::Number(bytes)) => {
-                    (attribute.name.to_owned(), Value::Text(exact_size(bytes)))
-                }
-                (_, value) => (attribute.name.to_owned(), value),
-            })
+            .map(
+                |attribute| match (attribute.kind, (attribute.get)(definition)) {
+                    (Kind::Size { .. }, Value::Number(bytes)) => {
+                        (attribute.name.to_owned(), Value::Text(exact_size(bytes)))
+                    }
+                    (_, value) => (attribute.name.to_owned(), value),
+                },
+            )
             .collect(),
     )
 }
@@ -96,6 +139,13 @@ fn table(entries: Vec<(String, Value)>) -> String {
         Value::Table(entries) => table(entries.into_iter().collect()),
         Value::Unset => string(""),
     };
-    let pairs: Vec<_> = entries.into_iter().map(|(name, value)| format!("{name} = {}", written(value))).collect();
-    if pairs.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", pairs.join(", ")) }
+    let pairs: Vec<_> = entries
+        .into_iter()
+        .map(|(name, value)| format!("{name} = {}", written(value)))
+        .collect();
+    if pairs.is_empty() {
+        "{}".to_owned()
+    } else {
+        format!("{{ {} }}", pairs.join(", "))
+    }
 }

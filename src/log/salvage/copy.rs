@@ -57,9 +57,20 @@ enum Reach {
 }
 
 impl<'a> Copier<'a> {
-    pub fn new(source: &'a Source, survey: &'a Survey, homes: Homes, destination: Destination) -> Self {
-        let undecided = survey.prepared.values().filter(|unit| unit.committed.is_none());
-        let held = undecided.flat_map(|unit| &unit.gets).map(|&key| (key, None)).collect();
+    pub fn new(
+        source: &'a Source,
+        survey: &'a Survey,
+        homes: Homes,
+        destination: Destination,
+    ) -> Self {
+        let undecided = survey
+            .prepared
+            .values()
+            .filter(|unit| unit.committed.is_none());
+        let held = undecided
+            .flat_map(|unit| &unit.gets)
+            .map(|&key| (key, None))
+            .collect();
         let report = Copied {
             queues: BTreeMap::new(),
             in_doubt: Vec::new(),
@@ -68,7 +79,16 @@ impl<'a> Copier<'a> {
             has_foster_queues: false,
         };
         let copied = KeySet::default();
-        Self { source, survey, homes, destination, copied, held, puts_in_doubt: BTreeMap::new(), report }
+        Self {
+            source,
+            survey,
+            homes,
+            destination,
+            copied,
+            held,
+            puts_in_doubt: BTreeMap::new(),
+            report,
+        }
     }
 
     pub fn run(mut self) -> Result<Copied, SalvageError> {
@@ -85,13 +105,21 @@ impl<'a> Copier<'a> {
     fn copy_logs(&mut self, reach: Reach) -> Result<(), SalvageError> {
         for (member, log) in self.source.logs.iter().enumerate() {
             for part in &log.parts {
-                let Part::Segment(segment, end) = part else { continue };
+                let Part::Segment(segment, end) = part else {
+                    continue;
+                };
                 // The survey has reported a file that cannot be opened.
-                let Ok(scanned) = scan::scan(segment, *end, self.source.catalogue.openings) else { continue };
+                let Ok(scanned) = scan::scan(segment, *end, self.source.catalogue.openings) else {
+                    continue;
+                };
                 for piece in scanned.pieces {
                     if let Piece::Record(logged, place) = piece {
-                        let record =
-                            SourceRecord { member, segment, offset: place.start, payload: &scanned.bytes[place] };
+                        let record = SourceRecord {
+                            member,
+                            segment,
+                            offset: place.start,
+                            payload: &scanned.bytes[place],
+                        };
                         self.copy_record(&logged, &record, reach)?;
                     }
                 }
@@ -100,10 +128,19 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    fn copy_record(&mut self, logged: &Logged<Ids>, record: &SourceRecord, reach: Reach) -> Result<(), SalvageError> {
-        let Record::Put(put, _) = &logged.record else { return Ok(()) };
+    fn copy_record(
+        &mut self,
+        logged: &Logged<Ids>,
+        record: &SourceRecord,
+        reach: Reach,
+    ) -> Result<(), SalvageError> {
+        let Record::Put(put, _) = &logged.record else {
+            return Ok(());
+        };
         let key = put.address.key;
-        let Some(home) = self.homes.find_or_define(put)?.cloned() else { return Ok(()) };
+        let Some(home) = self.homes.find_or_define(put)?.cloned() else {
+            return Ok(());
+        };
         let is_in_reach = match reach {
             Reach::Recovery => is_read_by_recovery(&home, logged.lrsn, put),
             Reach::BeforeBackup => {
@@ -117,10 +154,14 @@ impl<'a> Copier<'a> {
         };
         // A unit that was prepared before the backup had been decided by then.
         let may_stand = committed == Some(true) || committed.is_none() && reach == Reach::Recovery;
-        let is_wanted = is_in_reach && may_stand && !self.survey.is_removed(key) && !self.copied.contains(key);
+        let is_wanted =
+            is_in_reach && may_stand && !self.survey.is_removed(key) && !self.copied.contains(key);
         let borders_gap = reach == Reach::Recovery
             && put.backup.is_none()
-            && self.report.doubts.wants_landmark(record.member, logged.lrsn);
+            && self
+                .report
+                .doubts
+                .wants_landmark(record.member, logged.lrsn);
         if !is_wanted && !borders_gap {
             return Ok(());
         }
@@ -134,35 +175,68 @@ impl<'a> Copier<'a> {
         let stem = IdStem::of(&self.source.catalogue.group);
         let describe = || SalvagedMessage {
             queue: home.queue.to_string(),
-            id: if envelope.ids.message == Id::NONE { stem.id_of(key) } else { envelope.ids.message }.to_string(),
+            id: if envelope.ids.message == Id::NONE {
+                stem.id_of(key)
+            } else {
+                envelope.ids.message
+            }
+            .to_string(),
             put_at_s: envelope.put_at.since_zero().as_secs_f64(),
         };
         if borders_gap {
-            self.report.doubts.note_landmark(record.member, logged.lrsn, describe());
+            self.report
+                .doubts
+                .note_landmark(record.member, logged.lrsn, describe());
         }
         if !is_wanted {
             return Ok(());
         }
         let doubts = &mut self.report.doubts;
-        if doubts.may_have_been_removed(key) || reach == Reach::BeforeBackup && self.survey.lacks_old_removals {
+        if doubts.may_have_been_removed(key)
+            || reach == Reach::BeforeBackup && self.survey.lacks_old_removals
+        {
             doubts.may_have_come_back.push(describe());
         }
         if reach == Reach::BeforeBackup
-            && let Some(LostCopies { found_elsewhere, .. }) = doubts.lost_copies.get_mut(&home.structure)
+            && let Some(LostCopies {
+                found_elsewhere, ..
+            }) = doubts.lost_copies.get_mut(&home.structure)
         {
             *found_elsewhere += 1;
         }
-        self.keep(&home, put, envelope, committed.is_none().then_some(logged.lrsn))
+        self.keep(
+            &home,
+            put,
+            envelope,
+            committed.is_none().then_some(logged.lrsn),
+        )
     }
 
-    fn keep(&mut self, home: &Home, put: &Put, envelope: Envelope, prepared: Option<Lrsn>) -> Result<(), SalvageError> {
+    fn keep(
+        &mut self,
+        home: &Home,
+        put: &Put,
+        envelope: Envelope,
+        prepared: Option<Lrsn>,
+    ) -> Result<(), SalvageError> {
         let key = put.address.key;
         let address = home.new_address(key);
         self.copied.insert(key);
-        self.held.entry(key).and_modify(|held| *held = Some(address));
-        *self.report.queues.entry(home.queue.to_string()).or_default() += 1;
+        self.held
+            .entry(key)
+            .and_modify(|held| *held = Some(address));
+        *self
+            .report
+            .queues
+            .entry(home.queue.to_string())
+            .or_default() += 1;
         let bytes = envelope.body.len();
-        let put = Put { address, backup: None, sealed: home.is_encrypted, ..*put };
+        let put = Put {
+            address,
+            backup: None,
+            sealed: home.is_encrypted,
+            ..*put
+        };
         let record = Record::Put(put, Arc::new(envelope));
         match prepared {
             Some(unit) => self.puts_in_doubt.entry(unit).or_default().push(record),
@@ -181,7 +255,10 @@ impl<'a> Copier<'a> {
                 records.extend(self.held.get(key).copied().flatten().map(Record::Removal));
             }
             if !records.is_empty() {
-                let xid = unit.xid.clone().unwrap_or_else(|| format!("salvaged-{}", lrsn.0));
+                let xid = unit
+                    .xid
+                    .clone()
+                    .unwrap_or_else(|| format!("salvaged-{}", lrsn.0));
                 self.report.in_doubt.push(xid.clone());
                 self.destination.add_in_doubt(unit.member, xid, records)?;
             }
@@ -210,9 +287,14 @@ impl SourceRecord<'_> {
     fn read(&self, put: &Put) -> Result<Option<Envelope>, StorageError> {
         let segment_files = &self.segment.segment_files;
         if put.sealed && segment_files.cipher.is_none() {
-            return Err(StorageError::MissingKey { path: segment_files.disk.path("") });
+            return Err(StorageError::MissingKey {
+                path: segment_files.disk.path(""),
+            });
         }
-        Ok(record::decode_envelope(self.payload.into(), segment_files.cipher.as_deref()))
+        Ok(record::decode_envelope(
+            self.payload.into(),
+            segment_files.cipher.as_deref(),
+        ))
     }
 
     fn unreadable(&self) -> Unreadable {
@@ -220,7 +302,8 @@ impl SourceRecord<'_> {
             file: self.segment.name.clone(),
             offset: Some(self.offset as u64),
             bytes: Some(self.payload.len() as u64),
-            fault: "a message was encrypted with another key, or written by a later release".to_owned(),
+            fault: "a message was encrypted with another key, or written by a later release"
+                .to_owned(),
         }
     }
 }

@@ -36,18 +36,33 @@ impl Destination {
         opening: u32,
     ) -> Result<Self, StorageError> {
         let directory_lock = store::lock(&*disk)?;
-        let options = StoreOptions { cipher, segment_bytes: DEFAULT_SEGMENT_BYTES, cold_start: false };
+        let options = StoreOptions {
+            cipher,
+            segment_bytes: DEFAULT_SEGMENT_BYTES,
+            cold_start: false,
+        };
         let store = Store::new(disk, directory_lock, catalogue, 0, &options);
         for log in store.logs() {
             log.start_empty(&[])?;
         }
-        Ok(Self { store, opening, next_lrsn: Lrsn::first_of(opening), batch: Vec::new(), batch_bytes: 0 })
+        Ok(Self {
+            store,
+            opening,
+            next_lrsn: Lrsn::first_of(opening),
+            batch: Vec::new(),
+            batch_bytes: 0,
+        })
     }
 
     /// Adds a put that is a unit of its own.
     pub fn add(&mut self, record: Record<Arc<Envelope>>, bytes: usize) -> Result<(), StorageError> {
         let lrsn = self.take_lrsn();
-        self.batch.push(PendingRecord { lrsn, prepared: false, last: true, record });
+        self.batch.push(PendingRecord {
+            lrsn,
+            prepared: false,
+            last: true,
+            record,
+        });
         self.batch_bytes += bytes;
         if self.batch_bytes >= BATCH_BYTES || self.batch.len() >= BATCH_RECORDS {
             self.write_batch()?;
@@ -67,7 +82,12 @@ impl Destination {
         records.push(Record::Prepare { xid });
         let mut unit = Vec::new();
         for (place, record) in records.into_iter().enumerate() {
-            unit.push(PendingRecord { lrsn, prepared: true, last: place == last, record });
+            unit.push(PendingRecord {
+                lrsn,
+                prepared: true,
+                last: place == last,
+                record,
+            });
         }
         self.write(member, &unit)
     }

@@ -42,17 +42,30 @@ pub(super) struct Home {
 impl Homes {
     /// `salt` is the new directory's.
     pub fn new(old: &Catalogue, salt: u64) -> Self {
-        let mut catalogue = Catalogue::new(old.group.clone(), old.members.clone(), old.layout.clone(), salt);
+        let mut catalogue = Catalogue::new(
+            old.group.clone(),
+            old.members.clone(),
+            old.layout.clone(),
+            salt,
+        );
         catalogue.stated.clone_from(&old.stated);
         let mut known = FxHashMap::default();
         for (queue, &id) in &old.queues {
             if let Some((structure, _)) = old.layout.structure_of(queue)
                 && let Some(point) = old.structures.get(structure)
             {
-                known.insert((point.id, id), Home::in_catalogue(&catalogue, queue, structure, point.clone()));
+                known.insert(
+                    (point.id, id),
+                    Home::in_catalogue(&catalogue, queue, structure, point.clone()),
+                );
             }
         }
-        Self { known, ids_issued: old.ids_issued(), catalogue, foster_structures: BTreeMap::new() }
+        Self {
+            known,
+            ids_issued: old.ids_issued(),
+            catalogue,
+            foster_structures: BTreeMap::new(),
+        }
     }
 
     pub fn find(&self, address: Address) -> Option<&Home> {
@@ -61,7 +74,9 @@ impl Homes {
 
     /// `None` if the put's queue was cleared or deleted, or its structure purged.
     pub fn find_or_define(&mut self, put: &Put) -> Result<Option<&Home>, LayoutError> {
-        let Address { structure, queue, .. } = put.address;
+        let Address {
+            structure, queue, ..
+        } = put.address;
         let is_newer = structure.0.max(queue.0) > self.ids_issued;
         if is_newer && self.find(put.address).is_none() {
             let home = self.define(put)?;
@@ -79,27 +94,53 @@ impl Homes {
     }
 
     fn define(&mut self, put: &Put) -> Result<Home, LayoutError> {
-        let Address { structure: structure_id, queue: queue_id, .. } = put.address;
+        let Address {
+            structure: structure_id,
+            queue: queue_id,
+            ..
+        } = put.address;
         let layout = &self.catalogue.layout;
         let structure = match self.foster_structures.get(&structure_id) {
             Some(name) => name.clone(),
-            None => first_unused("SALVAGED", |name| layout.structures.contains_key(name)).parse()?,
+            None => {
+                first_unused("SALVAGED", |name| layout.structures.contains_key(name)).parse()?
+            }
         };
         let stem = format!("SALVAGED.Q{}.", queue_id.0);
-        let queue = first_unused(&stem, |name| layout.queues.contains_key(name) || layout.aliases.contains_key(name));
-        let definition = StructureDefinition { encrypt: put.sealed, ..StructureDefinition::recoverable() };
+        let queue = first_unused(&stem, |name| {
+            layout.queues.contains_key(name) || layout.aliases.contains_key(name)
+        });
+        let definition = StructureDefinition {
+            encrypt: put.sealed,
+            ..StructureDefinition::recoverable()
+        };
         let layout = Layout::with_structure(layout.clone(), &structure, definition, &[&queue])?;
         layout.check_limits()?;
         self.catalogue.layout = layout;
         self.catalogue.match_layout(Lrsn::first_of(1));
-        self.foster_structures.insert(structure_id, structure.clone());
-        let point = RecoveryPoint { id: structure_id, replay_from: Lrsn::default(), backup: None };
-        Ok(Home::in_catalogue(&self.catalogue, &queue.parse()?, &structure, point))
+        self.foster_structures
+            .insert(structure_id, structure.clone());
+        let point = RecoveryPoint {
+            id: structure_id,
+            replay_from: Lrsn::default(),
+            backup: None,
+        };
+        Ok(Home::in_catalogue(
+            &self.catalogue,
+            &queue.parse()?,
+            &structure,
+            point,
+        ))
     }
 }
 
 impl Home {
-    fn in_catalogue(new: &Catalogue, queue: &QueueName, structure: &StructureName, point: RecoveryPoint) -> Self {
+    fn in_catalogue(
+        new: &Catalogue,
+        queue: &QueueName,
+        structure: &StructureName,
+        point: RecoveryPoint,
+    ) -> Self {
         Self {
             queue: queue.clone(),
             structure: structure.clone(),
@@ -111,7 +152,11 @@ impl Home {
     }
 
     pub fn new_address(&self, key: Lrsn) -> Address {
-        Address { structure: self.structure_id, queue: self.queue_id, key }
+        Address {
+            structure: self.structure_id,
+            queue: self.queue_id,
+            key,
+        }
     }
 }
 

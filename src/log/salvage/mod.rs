@@ -30,7 +30,8 @@ use crate::{
     },
 };
 
-const FOSTER_QUEUES: &str = "Messages whose queues the catalogue does not know are on new queues named SALVAGED.*.";
+const FOSTER_QUEUES: &str =
+    "Messages whose queues the catalogue does not know are on new queues named SALVAGED.*.";
 const LOST_RESOLUTIONS: &str = "A unit in doubt may have been decided by a record that could not be read. Ask its \
     coordinator before you resolve it.";
 
@@ -42,24 +43,40 @@ const LOST_RESOLUTIONS: &str = "A unit in doubt may have been decided by a recor
 /// # Errors
 /// If the directory is in use, holds no group, or needs another key or a newer plexq; or if `out` has files in it or
 /// cannot be written.
-pub fn salvage(directory: impl AsRef<Path>, out: impl AsRef<Path>, key: Option<&Key>) -> Result<Salvage, SalvageError> {
+pub fn salvage(
+    directory: impl AsRef<Path>,
+    out: impl AsRef<Path>,
+    key: Option<&Key>,
+) -> Result<Salvage, SalvageError> {
     let directory = directory.as_ref();
     let out = out.as_ref();
-    let disk = RealDisk::existing(directory).map_err(|_| SalvageError::NoGroup(directory.to_owned()))?;
+    let disk =
+        RealDisk::existing(directory).map_err(|_| SalvageError::NoGroup(directory.to_owned()))?;
     let _directory_lock = store::lock(&disk)?;
-    let cipher = key.map(Cipher::with_random_stem).transpose().at(directory)?.map(Arc::new);
+    let cipher = key
+        .map(Cipher::with_random_stem)
+        .transpose()
+        .at(directory)?
+        .map(Arc::new);
     let segment_files = Arc::new(SegmentFiles::new(Arc::new(disk), cipher.clone()));
     let source = Source::read(&segment_files)?;
-    source.catalogue.clone().match_key(cipher.as_deref(), directory)?;
+    source
+        .catalogue
+        .clone()
+        .match_key(cipher.as_deref(), directory)?;
 
     let new_disk = empty_directory(out, &segment_files.disk.path(""))?;
     let survey = Survey::of(&source);
     let opening = source.catalogue.openings.max(survey.last_lrsn.opening()) + 1;
     if opening >= Lrsn::MAX_OPENINGS {
-        return Err(StorageError::Exhausted { path: directory.to_owned() }.into());
+        return Err(StorageError::Exhausted {
+            path: directory.to_owned(),
+        }
+        .into());
     }
     let homes = Homes::new(&source.catalogue, live::random());
-    let destination = Destination::create(Arc::clone(&new_disk), cipher, homes.catalogue(), opening)?;
+    let destination =
+        Destination::create(Arc::clone(&new_disk), cipher, homes.catalogue(), opening)?;
     let copied = Copier::new(&source, &survey, homes, destination).run();
     let copied = copied.inspect_err(|_| remove_unfinished(&*new_disk))?;
 
@@ -86,7 +103,9 @@ pub fn salvage(directory: impl AsRef<Path>, out: impl AsRef<Path>, key: Option<&
 
 fn empty_directory(out: &Path, source: &Path) -> Result<Arc<dyn Disk>, SalvageError> {
     let absolute = std::path::absolute(out).at(out)?;
-    let nearest = absolute.ancestors().find_map(|ancestor| RealDisk::existing(ancestor).ok());
+    let nearest = absolute
+        .ancestors()
+        .find_map(|ancestor| RealDisk::existing(ancestor).ok());
     if nearest.is_some_and(|nearest| nearest.path("").starts_with(source)) {
         return Err(SalvageError::BadDestination(out.to_owned()));
     }

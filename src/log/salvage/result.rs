@@ -100,6 +100,11 @@ impl Salvage {
 
 impl Unreadable {
     pub(super) fn whole_file(file: &str, fault: impl ToString) -> Self {
-        Self { file: file.to_owned(), offset: None, bytes: None, fault: fault.to_string() }
+        Self {
+            file: file.to_owned(),
+            offset: None,
+            bytes: None,
+            fault: fault.to_string(),
+        }
     }
 }

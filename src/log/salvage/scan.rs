@@ -63,7 +63,13 @@ pub(super) fn scan(segment: &Segment, end: End, openings: u32) -> Result<Scanned
         bytes.truncate(length as usize);
     }
     let last_opening = openings.saturating_add(OPENINGS_MARGIN);
-    let mut scanner = Scanner { segment, bytes: &bytes, last_opening, pieces: Vec::new(), last_stamp: 0 };
+    let mut scanner = Scanner {
+        segment,
+        bytes: &bytes,
+        last_opening,
+        pieces: Vec::new(),
+        last_stamp: 0,
+    };
     let intact_end = scanner.read_frames();
     scanner.judge_end(intact_end, end);
     let pieces = scanner.pieces;
@@ -73,13 +79,23 @@ pub(super) fn scan(segment: &Segment, end: End, openings: u32) -> Result<Scanned
 /// A sector that the disk cannot read comes out as zeros, which no frame's check accepts.
 fn read_what_can_be(segment: &Segment) -> Result<Vec<u8>, StorageError> {
     let path = segment.path();
-    let file = segment.segment_files.disk.open_to_read(&segment.name).at(&path)?;
+    let file = segment
+        .segment_files
+        .disk
+        .open_to_read(&segment.name)
+        .at(&path)?;
     let mut bytes = vec![0; file.length().at(&path)?.min(MAX_SEGMENT_BYTES) as usize];
-    for (block, start) in bytes.chunks_mut(MIB as usize).zip((0..).step_by(MIB as usize)) {
+    for (block, start) in bytes
+        .chunks_mut(MIB as usize)
+        .zip((0..).step_by(MIB as usize))
+    {
         if file.read_exact_at(block, start).is_ok() {
             continue;
         }
-        for (sector, offset) in block.chunks_mut(SECTOR_BYTES).zip((start..).step_by(SECTOR_BYTES)) {
+        for (sector, offset) in block
+            .chunks_mut(SECTOR_BYTES)
+            .zip((start..).step_by(SECTOR_BYTES))
+        {
             if file.read_exact_at(sector, offset).is_err() {
                 sector.fill(0);
             }
@@ -101,7 +117,9 @@ impl Scanner<'_> {
             } else if let Some(payload) = self.segment.framing.payload(rest, offset) {
                 let end = offset + HEADER_BYTES + payload.len();
                 match record::decode(payload, None) {
-                    Some(logged) => self.pieces.push(Piece::Record(logged, offset + HEADER_BYTES..end)),
+                    Some(logged) => self
+                        .pieces
+                        .push(Piece::Record(logged, offset + HEADER_BYTES..end)),
                     None => self.note_damage(offset..end, BAD_RECORD),
                 }
                 offset = end;
@@ -120,10 +138,11 @@ impl Scanner<'_> {
         match self.segment.framing.header(rest, offset) {
             Header::Stamp => true,
             Header::Record { length, .. } => {
-                let logged =
-                    rest.get(HEADER_BYTES..HEADER_BYTES + length).and_then(|bytes| record::decode(bytes, None));
-                let is_plausible =
-                    logged.is_some_and(|logged| (1..=self.last_opening).contains(&logged.lrsn.opening()));
+                let logged = rest
+                    .get(HEADER_BYTES..HEADER_BYTES + length)
+                    .and_then(|bytes| record::decode(bytes, None));
+                let is_plausible = logged
+                    .is_some_and(|logged| (1..=self.last_opening).contains(&logged.lrsn.opening()));
                 is_plausible && self.segment.framing.payload(rest, offset).is_some()
             }
             Header::Invalid => false,
@@ -131,35 +150,60 @@ impl Scanner<'_> {
     }
 
     fn note_damage(&mut self, range: Range<usize>, fault: &'static str) {
-        let header = self.segment.framing.header(&self.bytes[range.start..], range.start);
-        let is_one_record = matches!(header, Header::Record { length, .. } if HEADER_BYTES + length == range.len());
-        self.pieces.push(Piece::Damage(Damage { offset: range.start, bytes: Some(range.len()), is_one_record, fault }));
+        let header = self
+            .segment
+            .framing
+            .header(&self.bytes[range.start..], range.start);
+        let is_one_record =
+            matches!(header, Header::Record { length, .. } if HEADER_BYTES + length == range.len());
+        self.pieces.push(Piece::Damage(Damage {
+            offset: range.start,
+            bytes: Some(range.len()),
+            is_one_record,
+            fault,
+        }));
     }
 
     fn note_unknown_rest(&mut self, offset: usize, fault: &'static str) {
-        self.pieces.push(Piece::Damage(Damage { offset, bytes: None, is_one_record: false, fault }));
+        self.pieces.push(Piece::Damage(Damage {
+            offset,
+            bytes: None,
+            is_one_record: false,
+            fault,
+        }));
     }
 
     fn judge_end(&mut self, intact_end: usize, end: End) {
         let written = without_trailing_zeros(self.bytes).max(intact_end);
         match end {
             End::Sealed { length, .. } if intact_end < length as usize => {
-                let fault = if self.bytes.len() < length as usize { CUT_SHORT } else { BAD_CHECKSUM };
+                let fault = if self.bytes.len() < length as usize {
+                    CUT_SHORT
+                } else {
+                    BAD_CHECKSUM
+                };
                 self.note_damage(intact_end..length as usize, fault);
             }
             End::Sealed { .. } => {}
             // A file that is cut after the log's own end has lost nothing.
             End::Active { capacity, forced } if self.bytes.len() < capacity as usize => {
-                let shows_end = written == intact_end && self.bytes.len() >= intact_end + HEADER_BYTES;
+                let shows_end =
+                    written == intact_end && self.bytes.len() >= intact_end + HEADER_BYTES;
                 if !shows_end || intact_end < forced as usize {
                     self.note_unknown_rest(intact_end, CUT_SHORT);
                 }
             }
-            End::Active { forced, .. } | End::Unknown { forced } if intact_end < forced as usize => {
+            End::Active { forced, .. } | End::Unknown { forced }
+                if intact_end < forced as usize =>
+            {
                 self.note_damage(intact_end..written.max(forced as usize), BAD_CHECKSUM);
             }
-            End::Active { forced, .. } => self.drop_torn_write(self.last_stamp.max(forced as usize), written),
-            End::Unknown { .. } if intact_end < written => self.note_unknown_rest(intact_end, BAD_CHECKSUM),
+            End::Active { forced, .. } => {
+                self.drop_torn_write(self.last_stamp.max(forced as usize), written)
+            }
+            End::Unknown { .. } if intact_end < written => {
+                self.note_unknown_rest(intact_end, BAD_CHECKSUM)
+            }
             End::Unknown { .. } => {}
         }
     }
@@ -171,11 +215,15 @@ impl Scanner<'_> {
             Piece::Damage(damage) => damage.offset,
             Piece::Torn(range) => range.start,
         };
-        let unforced = self.pieces.partition_point(|piece| start_of(piece) < forced);
+        let unforced = self
+            .pieces
+            .partition_point(|piece| start_of(piece) < forced);
         let mut kept = unforced;
         let mut kept_end = forced;
         for (place, piece) in self.pieces.iter().enumerate().skip(unforced) {
-            let Piece::Record(logged, payload) = piece else { break };
+            let Piece::Record(logged, payload) = piece else {
+                break;
+            };
             if logged.last {
                 kept = place + 1;
                 kept_end = payload.end;

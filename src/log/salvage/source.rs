@@ -91,14 +91,27 @@ impl Source {
         let mut logs = Vec::new();
         for (index, member) in members.iter().enumerate() {
             let catalogue = found.as_ref().map(|found| &found.value);
-            logs.push(LogFiles::read(segment_files, member, index, catalogue, &file_names, &mut unreadable)?);
+            logs.push(LogFiles::read(
+                segment_files,
+                member,
+                index,
+                catalogue,
+                &file_names,
+                &mut unreadable,
+            )?);
         }
         if logs.iter().all(|log| log.salt.is_none()) {
             return Err(SalvageError::NoGroup(directory));
         }
 
-        let newest_known = logs.iter().map(LogFiles::catalogue_generation).max().unwrap_or(0);
-        let catalogue_is_current = found.as_ref().is_some_and(|found| found.generation >= newest_known);
+        let newest_known = logs
+            .iter()
+            .map(LogFiles::catalogue_generation)
+            .max()
+            .unwrap_or(0);
+        let catalogue_is_current = found
+            .as_ref()
+            .is_some_and(|found| found.generation >= newest_known);
         let mut notes = Vec::new();
         if found.is_none() {
             notes.push(LOST_CATALOGUE.to_owned());
@@ -109,8 +122,17 @@ impl Source {
             Some(found) => found.value,
             None => Catalogue::new(GroupName::default(), members, Layout::default(), 0),
         };
-        let logs = logs.into_iter().map(|log| log.into_parts(segment_files, catalogue_is_current)).collect();
-        Ok(Self { catalogue, catalogue_is_current, logs, unreadable, notes })
+        let logs = logs
+            .into_iter()
+            .map(|log| log.into_parts(segment_files, catalogue_is_current))
+            .collect();
+        Ok(Self {
+            catalogue,
+            catalogue_is_current,
+            logs,
+            unreadable,
+            notes,
+        })
     }
 }
 
@@ -134,25 +156,45 @@ impl LogFiles {
             Some(catalogue) => Some(catalogue.salt_of_log(index)),
             None => found.as_ref().map(|found| found.value.salt),
         };
-        if found.take_if(|found| Some(found.value.salt) != salt).is_some() {
+        if found
+            .take_if(|found| Some(found.value.salt) != salt)
+            .is_some()
+        {
             unreadable.push(Unreadable::whole_file(&name, "it belongs to another log"));
         }
         let segments = file_names.iter().filter_map(|name| names::as_segment(name));
-        let numbers: BTreeSet<_> = segments.filter(|(owner, _)| owner == member).map(|(_, number)| number).collect();
+        let numbers: BTreeSet<_> = segments
+            .filter(|(owner, _)| owner == member)
+            .map(|(_, number)| number)
+            .collect();
         let mark = ForcedMark::read(&*segment_files.disk, member, salt.unwrap_or(0));
-        let least_generation = catalogue.map_or(0, |catalogue| catalogue.manifest_generation(index));
-        let manifest_is_current = found
-            .as_ref()
-            .is_some_and(|found| found.generation >= least_generation && found.value.segments_made >= mark.segment);
+        let least_generation =
+            catalogue.map_or(0, |catalogue| catalogue.manifest_generation(index));
+        let manifest_is_current = found.as_ref().is_some_and(|found| {
+            found.generation >= least_generation && found.value.segments_made >= mark.segment
+        });
         if found.is_some() && !manifest_is_current {
-            unreadable.push(Unreadable::whole_file(&name, "it is older than the other files"));
+            unreadable.push(Unreadable::whole_file(
+                &name,
+                "it is older than the other files",
+            ));
         }
         let manifest = found.map(|found| found.value);
-        Ok(Self { member: member.clone(), salt, manifest, manifest_is_current, mark, numbers })
+        Ok(Self {
+            member: member.clone(),
+            salt,
+            manifest,
+            manifest_is_current,
+            mark,
+            numbers,
+        })
     }
 
     fn catalogue_generation(&self) -> u64 {
-        let of_manifest = self.manifest.as_ref().map_or(0, |manifest| manifest.catalogue_generation);
+        let of_manifest = self
+            .manifest
+            .as_ref()
+            .map_or(0, |manifest| manifest.catalogue_generation);
         of_manifest.max(self.mark.catalogue_generation)
     }
 
@@ -160,33 +202,68 @@ impl LogFiles {
     fn expected(&self) -> BTreeMap<u64, End> {
         let mut expected = BTreeMap::new();
         let marked = (self.mark.segment > 0).then_some(self.mark.segment);
-        let segments_made = self.manifest.as_ref().map_or(0, |manifest| manifest.segments_made);
+        let segments_made = self
+            .manifest
+            .as_ref()
+            .map_or(0, |manifest| manifest.segments_made);
         for number in self.numbers.iter().copied().chain(marked) {
             // What the manifest has dropped is left over from a reclamation.
             if number > segments_made {
-                expected.insert(number, End::Unknown { forced: self.mark.length_of(number) });
+                expected.insert(
+                    number,
+                    End::Unknown {
+                        forced: self.mark.length_of(number),
+                    },
+                );
             }
         }
-        let Some(manifest) = &self.manifest else { return expected };
+        let Some(manifest) = &self.manifest else {
+            return expected;
+        };
         for sealed in &manifest.sealed {
-            expected.insert(sealed.number, End::Sealed { length: sealed.length, last_lrsn: sealed.last_lrsn });
+            expected.insert(
+                sealed.number,
+                End::Sealed {
+                    length: sealed.length,
+                    last_lrsn: sealed.last_lrsn,
+                },
+            );
         }
         if let Some(capacity) = manifest.active_capacity {
             let forced = self.mark.length_of(segments_made);
-            let is_last = self.manifest_is_current && expected.range(segments_made + 1..).next().is_none();
-            let end = if is_last { End::Active { capacity, forced } } else { End::Unknown { forced } };
+            let is_last =
+                self.manifest_is_current && expected.range(segments_made + 1..).next().is_none();
+            let end = if is_last {
+                End::Active { capacity, forced }
+            } else {
+                End::Unknown { forced }
+            };
             expected.insert(segments_made, end);
         }
         expected
     }
 
-    fn into_parts(self, segment_files: &Arc<SegmentFiles>, catalogue_is_current: bool) -> SourceLog {
-        let segments_made = self.manifest.as_ref().map_or(0, |manifest| manifest.segments_made);
-        let absent =
-            |number, bytes, last_lrsn| Part::Absent { name: names::segment(&self.member, number), bytes, last_lrsn };
+    fn into_parts(
+        self,
+        segment_files: &Arc<SegmentFiles>,
+        catalogue_is_current: bool,
+    ) -> SourceLog {
+        let segments_made = self
+            .manifest
+            .as_ref()
+            .map_or(0, |manifest| manifest.segments_made);
+        let absent = |number, bytes, last_lrsn| Part::Absent {
+            name: names::segment(&self.member, number),
+            bytes,
+            last_lrsn,
+        };
         let skipped = |first: u64, last: u64| {
             // An older catalogue needs log that a later one let go.
-            if last <= segments_made && catalogue_is_current { Part::Reclaimed } else { absent(first, None, None) }
+            if last <= segments_made && catalogue_is_current {
+                Part::Reclaimed
+            } else {
+                absent(first, None, None)
+            }
         };
         let mut parts = Vec::new();
         let mut next = 1;
@@ -195,16 +272,25 @@ impl LogFiles {
                 parts.push(skipped(next, number - 1));
             }
             next = number.saturating_add(1);
-            parts.push(match (self.salt.filter(|_| self.numbers.contains(&number)), end) {
-                (Some(salt), _) => Part::Segment(segment_files.segment(&self.member, salt, number), end),
-                (None, End::Sealed { length, last_lrsn }) => absent(number, Some(length), Some(last_lrsn)),
-                (None, _) => absent(number, None, None),
-            });
+            parts.push(
+                match (self.salt.filter(|_| self.numbers.contains(&number)), end) {
+                    (Some(salt), _) => {
+                        Part::Segment(segment_files.segment(&self.member, salt, number), end)
+                    }
+                    (None, End::Sealed { length, last_lrsn }) => {
+                        absent(number, Some(length), Some(last_lrsn))
+                    }
+                    (None, _) => absent(number, None, None),
+                },
+            );
         }
         if segments_made >= next {
             parts.push(skipped(next, segments_made));
         }
-        SourceLog { member: self.member, parts }
+        SourceLog {
+            member: self.member,
+            parts,
+        }
     }
 }
 
@@ -217,11 +303,16 @@ fn read_document<T: Document>(
     match document::read_any::<T>(&*segment_files.disk, name) {
         Ok(found) => {
             if let Some(copy) = &found.bad_copy {
-                unreadable.push(Unreadable::whole_file(copy, "it is damaged, missing or old; its twin was used"));
+                unreadable.push(Unreadable::whole_file(
+                    copy,
+                    "it is damaged, missing or old; its twin was used",
+                ));
             }
             Ok(Some(found))
         }
-        Err(error @ (StorageError::NewerFormat { .. } | StorageError::UnknownField { .. })) => Err(error),
+        Err(error @ (StorageError::NewerFormat { .. } | StorageError::UnknownField { .. })) => {
+            Err(error)
+        }
         Err(error) => {
             unreadable.push(Unreadable::whole_file(name, super::fault_of(&error)));
             Ok(None)

@@ -86,13 +86,20 @@ impl Survey {
                 surveyor.read_part(part, source);
             }
         }
-        survey.gaps.retain(|gap| gap.last_lrsn >= source.catalogue.floor);
-        for unit in survey.prepared.values().filter(|unit| unit.committed == Some(true)) {
+        survey
+            .gaps
+            .retain(|gap| gap.last_lrsn >= source.catalogue.floor);
+        for unit in survey
+            .prepared
+            .values()
+            .filter(|unit| unit.committed == Some(true))
+        {
             removals.extend(&unit.gets);
         }
         for key in removals {
             // A put is logged after its key is drawn, so this one was logged where nothing has been reclaimed.
-            if !survey.removed.contains(key) && key >= source.catalogue.floor && !puts.contains(key) {
+            if !survey.removed.contains(key) && key >= source.catalogue.floor && !puts.contains(key)
+            {
                 survey.puts_accounted_for += 1;
             }
             survey.removed.insert(key);
@@ -109,11 +116,17 @@ impl Surveyor<'_> {
     fn read_part(&mut self, part: &Part, source: &Source) {
         match part {
             Part::Reclaimed => self.survey.lacks_old_removals = true,
-            Part::Absent { name, bytes, last_lrsn } => {
+            Part::Absent {
+                name,
+                bytes,
+                last_lrsn,
+            } => {
                 self.note_gap(bytes.map(|bytes| bytes as usize), false);
                 self.close_gaps_at(*last_lrsn);
                 if last_lrsn.is_none_or(|last_lrsn| last_lrsn >= source.catalogue.floor) {
-                    self.survey.unreadable.push(Unreadable::whole_file(name, "it is missing"));
+                    self.survey
+                        .unreadable
+                        .push(Unreadable::whole_file(name, "it is missing"));
                 }
             }
             Part::Segment(segment, end) => {
@@ -125,7 +138,10 @@ impl Surveyor<'_> {
                     }
                     Err(error) => {
                         self.note_gap(None, false);
-                        self.survey.unreadable.push(Unreadable::whole_file(&segment.name, super::fault_of(&error)));
+                        self.survey.unreadable.push(Unreadable::whole_file(
+                            &segment.name,
+                            super::fault_of(&error),
+                        ));
                     }
                 }
                 if let End::Sealed { last_lrsn, .. } = *end {
@@ -138,11 +154,20 @@ impl Surveyor<'_> {
     fn read_piece(&mut self, piece: Piece, file: &str) {
         let (offset, bytes, fault) = match piece {
             Piece::Record(logged, _) => return self.read_record(logged),
-            Piece::Damage(Damage { offset, bytes, is_one_record, fault }) => {
+            Piece::Damage(Damage {
+                offset,
+                bytes,
+                is_one_record,
+                fault,
+            }) => {
                 self.note_gap(bytes, is_one_record);
                 (offset, bytes, fault)
             }
-            Piece::Torn(range) => (range.start, Some(range.len()), "a write that was never acknowledged is unfinished"),
+            Piece::Torn(range) => (
+                range.start,
+                Some(range.len()),
+                "a write that was never acknowledged is unfinished",
+            ),
         };
         self.survey.unreadable.push(Unreadable {
             file: file.to_owned(),
@@ -166,12 +191,16 @@ impl Surveyor<'_> {
                     *self.survey.copies.entry(backup).or_default() += 1;
                 }
             }
-            Record::Removal(address) if logged.prepared => {
-                prepared.entry(logged.lrsn).or_default().gets.push(address.key)
-            }
+            Record::Removal(address) if logged.prepared => prepared
+                .entry(logged.lrsn)
+                .or_default()
+                .gets
+                .push(address.key),
             Record::Removal(address) => self.removals.push(address.key),
             Record::Prepare { xid } => prepared.entry(logged.lrsn).or_default().xid = Some(xid),
-            Record::Resolution { unit, committed } => prepared.entry(unit).or_default().committed = Some(committed),
+            Record::Resolution { unit, committed } => {
+                prepared.entry(unit).or_default().committed = Some(committed)
+            }
             Record::Other { .. } => {}
         }
     }

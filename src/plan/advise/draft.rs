@@ -45,7 +45,11 @@ pub(super) struct Draft {
 }
 
 pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {
-    abridged(names.into_iter().map(ToString::to_string).collect(), NAMES_SHOWN, ", ")
+    abridged(
+        names.into_iter().map(ToString::to_string).collect(),
+        NAMES_SHOWN,
+        ", ",
+    )
 }
 
 impl Demand {
@@ -60,13 +64,23 @@ impl Demand {
         let held = plan.flows.iter().enumerate().map(|(index, flow)| {
             let queue = outlook.classes.queue_of(index);
             let sharing = || outlook.classes.queues()[queue].flows.iter().copied();
-            let standing: f64 = sharing().map(|other| plan.flows[other].backlog as f64).sum();
-            let share =
-                peak_rates[index] / sharing().map(|other| peak_rates[other]).sum::<f64>().max(f64::MIN_POSITIVE);
-            let arrived = (outlook.records.queues[queue].peak_depth - standing).max(0.0) * share.min(1.0);
+            let standing: f64 = sharing()
+                .map(|other| plan.flows[other].backlog as f64)
+                .sum();
+            let share = peak_rates[index]
+                / sharing()
+                    .map(|other| peak_rates[other])
+                    .sum::<f64>()
+                    .max(f64::MIN_POSITIVE);
+            let arrived =
+                (outlook.records.queues[queue].peak_depth - standing).max(0.0) * share.min(1.0);
             (flow.backlog as f64 + arrived).max(flow.peak_depth as f64)
         });
-        Self { held: held.collect(), peak_rates, control }
+        Self {
+            held: held.collect(),
+            peak_rates,
+            control,
+        }
     }
 
     pub fn peak_rate(&self, flow: usize) -> f64 {
@@ -77,7 +91,10 @@ impl Demand {
 impl Draft {
     pub fn of(today: &Plan) -> Self {
         Self {
-            plan: Plan { name: "proposed".to_owned(), ..today.clone() },
+            plan: Plan {
+                name: "proposed".to_owned(),
+                ..today.clone()
+            },
             changes: Vec::new(),
             obstacles: Vec::new(),
             touched: BTreeSet::new(),
@@ -86,18 +103,41 @@ impl Draft {
 
     /// Mends what `check` would call errors.
     pub fn repair(&mut self, demand: &Demand) {
-        let (layout, members) = (&self.plan.layout, self.plan.group.members.len());
-        let is_exposed = |name: &QueueName| layout.structure_of(name).is_some_and(|(_, structure)| !structure.recover);
-        let stranded: BTreeSet<_> = self.takers_of_persistent().into_iter().filter(is_exposed).collect();
+        let layout = &self.plan.layout;
+        let members = self.plan.group.members.len();
+        let is_exposed = |name: &QueueName| {
+            layout
+                .structure_of(name)
+                .is_some_and(|(_, structure)| !structure.recover)
+        };
+        let stranded: BTreeSet<_> = self
+            .takers_of_persistent()
+            .into_iter()
+            .filter(is_exposed)
+            .collect();
         if !stranded.is_empty() {
-            let homes = self.rehouse(&stranded, "PERSIST", StructureDefinition::recoverable(), demand);
+            let homes = self.rehouse(
+                &stranded,
+                "PERSIST",
+                StructureDefinition::recoverable(),
+                demand,
+            );
             self.changes.push(format!(
                 "Move {} to the recoverable {homes}: today its persistent messages get 2048.",
                 listed(&stranded)
             ));
         }
-        if self.plan.layout.admin.size.take_if(|size| *size < admin_bytes(members)).is_some() {
-            self.changes.push("Enlarge the admin structure, which is too small for the members.".to_owned());
+        if self
+            .plan
+            .layout
+            .admin
+            .size
+            .take_if(|size| *size < admin_bytes(members))
+            .is_some()
+        {
+            self.changes.push(
+                "Enlarge the admin structure, which is too small for the members.".to_owned(),
+            );
         }
     }
 
@@ -105,7 +145,9 @@ impl Draft {
     fn takers_of_persistent(&self) -> BTreeSet<QueueName> {
         let layout = &self.plan.layout;
         let may_back_out = |(name, _): &(&QueueName, &QueueDefinition)| {
-            layout.structure_of(name).is_none_or(|(_, structure)| structure.recover)
+            layout
+                .structure_of(name)
+                .is_none_or(|(_, structure)| structure.recover)
         };
         let targets = layout
             .queues
@@ -113,9 +155,22 @@ impl Draft {
             .filter(may_back_out)
             .filter_map(|(_, queue)| queue.boqname.as_ref())
             .chain(&layout.qmgr.deadq);
-        let aliases = layout.aliases.iter().filter(|(_, alias)| alias.defpsist).map(|(name, _)| name);
-        let defaults = layout.queues.iter().filter(|(_, queue)| queue.defpsist).map(|(name, _)| name);
-        let flows = self.plan.flows.iter().filter(|flow| flow.persistent).map(|flow| &flow.queue);
+        let aliases = layout
+            .aliases
+            .iter()
+            .filter(|(_, alias)| alias.defpsist)
+            .map(|(name, _)| name);
+        let defaults = layout
+            .queues
+            .iter()
+            .filter(|(_, queue)| queue.defpsist)
+            .map(|(name, _)| name);
+        let flows = self
+            .plan
+            .flows
+            .iter()
+            .filter(|flow| flow.persistent)
+            .map(|flow| &flow.queue);
         targets
             .chain(aliases)
             .chain(defaults)
@@ -126,16 +181,26 @@ impl Draft {
 
     /// Takes the chosen non-persistent flows off recoverable structures, splitting the queues that must stay.
     pub fn segregate(&mut self, is_chosen: &dyn Fn(usize) -> bool, demand: &Demand) {
-        let (staying, today) = (self.takers_of_persistent(), self.plan.clone());
-        let (mut moved, mut split, mut excused) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let staying = self.takers_of_persistent();
+        let today = self.plan.clone();
+        let mut moved = BTreeSet::new();
+        let mut split = Vec::new();
+        let mut excused = Vec::new();
         let mut queues = BTreeMap::<_, Vec<usize>>::new();
         for (index, flow) in today.flows.iter().enumerate() {
             queues.entry(today.queue_of(flow)).or_default().push(index);
         }
         for (&name, flows) in &queues {
-            let transient: Vec<_> = flows.iter().copied().filter(|&flow| !today.flows[flow].persistent).collect();
+            let transient: Vec<_> = flows
+                .iter()
+                .copied()
+                .filter(|&flow| !today.flows[flow].persistent)
+                .collect();
             if !transient.iter().any(|&flow| is_chosen(flow))
-                || today.layout.structure_of(name).is_none_or(|(_, structure)| !structure.recover)
+                || today
+                    .layout
+                    .structure_of(name)
+                    .is_none_or(|(_, structure)| !structure.recover)
             {
                 continue;
             }
@@ -149,7 +214,10 @@ impl Draft {
             }
         }
         if !excused.is_empty() {
-            self.obstacles.push(format!("Left as they are, because each has a mixed_reason: {}.", listed(excused)));
+            self.obstacles.push(format!(
+                "Left as they are, because each has a mixed_reason: {}.",
+                listed(excused)
+            ));
         }
         if !split.is_empty() {
             self.changes.push(format!(
@@ -158,7 +226,12 @@ impl Draft {
             ));
         }
         if !moved.is_empty() {
-            let homes = self.rehouse(&moved, "NONPERSIST", StructureDefinition::non_recoverable(), demand);
+            let homes = self.rehouse(
+                &moved,
+                "NONPERSIST",
+                StructureDefinition::non_recoverable(),
+                demand,
+            );
             self.changes.push(format!(
                 "Move {} to the non-recoverable {homes}, so as not to wait for a recovery.",
                 listed(&moved)
@@ -168,24 +241,56 @@ impl Draft {
 
     /// Each side keeps its own servers, and gets one if it had none of them.
     fn split(&mut self, name: &QueueName, flows: &[usize], transient: &[usize]) -> QueueName {
-        let Plan { layout, flows: all, set, .. } = &mut self.plan;
-        let endings = std::iter::once(".NP".to_owned()).chain((2..).map(|number| format!(".NP{number}")));
+        let Plan {
+            layout,
+            flows: all,
+            set,
+            ..
+        } = &mut self.plan;
+        let endings =
+            std::iter::once(".NP".to_owned()).chain((2..).map(|number| format!(".NP{number}")));
         let mut names = endings.filter_map(|ending| {
-            format!("{}{ending}", &name[..name.len().min(48 - ending.len())]).parse::<QueueName>().ok()
+            format!("{}{ending}", &name[..name.len().min(48 - ending.len())])
+                .parse::<QueueName>()
+                .ok()
         });
         let new = names
             .find(|name| layout.resolve(name).is_none() && !layout.aliases.contains_key(name))
             .expect("there are more numbers than queues");
-        layout.queues.insert(new.clone(), QueueDefinition { defpsist: false, ..layout.queues[name].clone() });
-        let most = flows.iter().map(|&flow| &all[flow].servers).max_by_key(|servers| servers.highest());
+        layout.queues.insert(
+            new.clone(),
+            QueueDefinition {
+                defpsist: false,
+                ..layout.queues[name].clone()
+            },
+        );
+        let most = flows
+            .iter()
+            .map(|&flow| &all[flow].servers)
+            .max_by_key(|servers| servers.highest());
         let total = || Curve::constant(flows.iter().map(|&flow| all[flow].servers.highest()).sum());
-        let servers = most.filter(|servers| servers.varies()).cloned().unwrap_or_else(total);
-        transient.iter().for_each(|&flow| all[flow].queue = new.clone());
-        let persistent: Vec<_> = flows.iter().copied().filter(|flow| !transient.contains(flow)).collect();
+        let servers = most
+            .filter(|servers| servers.varies())
+            .cloned()
+            .unwrap_or_else(total);
+        for &flow in transient.iter() {
+            all[flow].queue = new.clone();
+        }
+        let persistent: Vec<_> = flows
+            .iter()
+            .copied()
+            .filter(|flow| !transient.contains(flow))
+            .collect();
         for side in [transient, &persistent] {
-            if let Some(&first) = side.first().filter(|_| side.iter().all(|&flow| all[flow].servers.highest() == 0)) {
+            if let Some(&first) = side
+                .first()
+                .filter(|_| side.iter().all(|&flow| all[flow].servers.highest() == 0))
+            {
                 all[first].servers = servers.clone();
-                set.insert(format!("flows.{}.servers", all[first].name), servers.written());
+                set.insert(
+                    format!("flows.{}.servers", all[first].name),
+                    servers.written(),
+                );
             }
         }
         new
@@ -193,12 +298,17 @@ impl Draft {
 
     /// Keeps the members up when a facility fails.
     pub fn tolerate(&mut self) {
-        let (layout, mut changed) = (&mut self.plan.layout, Vec::new());
+        let layout = &mut self.plan.layout;
+        let mut changed = Vec::new();
         if !layout.qmgr.tolerates_loss() {
             layout.qmgr.cfconlos = ConnectivityLoss::Tolerate;
             changed.push("the members".to_owned());
         }
-        for (name, structure) in layout.structures.iter_mut().filter(|(_, one)| !one.tolerates_loss(&layout.qmgr)) {
+        for (name, structure) in layout
+            .structures
+            .iter_mut()
+            .filter(|(_, one)| !one.tolerates_loss(&layout.qmgr))
+        {
             (structure.cflevel, structure.cfconlos) = (5, ConnectivityLoss::Tolerate);
             changed.push(name.to_string());
         }
@@ -220,12 +330,16 @@ impl Draft {
                 .get_mut(&name)
                 .filter(|structure| structure.recover && !structure.recovers_automatically())
             {
-                (structure.cflevel, structure.recauto, structure.cfconlos) = (5, true, ConnectivityLoss::Tolerate);
+                (structure.cflevel, structure.recauto, structure.cfconlos) =
+                    (5, true, ConnectivityLoss::Tolerate);
                 changed.push(name);
             }
         }
         if !changed.is_empty() {
-            self.changes.push(format!("Have {} recover without an operator.", listed(&changed)));
+            self.changes.push(format!(
+                "Have {} recover without an operator.",
+                listed(&changed)
+            ));
         }
     }
 
@@ -233,16 +347,27 @@ impl Draft {
     /// every recovery reads the whole of each log.
     pub fn isolate_deep_queues(&mut self, missed: &[bool], demand: &Demand) {
         let mut bytes = BTreeMap::<_, f64>::new();
-        for (flow, held) in self.plan.flows.iter().zip(&demand.held).filter(|(flow, _)| flow.persistent) {
+        for (flow, held) in self
+            .plan
+            .flows
+            .iter()
+            .zip(&demand.held)
+            .filter(|(flow, _)| flow.persistent)
+        {
             *bytes.entry(self.plan.queue_of(flow)).or_default() += held * flow.size.mean();
         }
         let mut deep = BTreeSet::new();
         for (structure, missing) in self.structures_of(missed) {
-            let own =
-                || bytes.iter().filter(|(queue, _)| self.plan.layout.queues[**queue].structure() == Some(&structure));
+            let own = || {
+                bytes.iter().filter(|(queue, _)| {
+                    self.plan.layout.queues[**queue].structure() == Some(&structure)
+                })
+            };
             let total: f64 = own().map(|(_, bytes)| bytes).sum();
-            let found: Vec<_> =
-                own().filter(|&(_, &bytes)| bytes > total * DEEP_SHARE).map(|(&queue, _)| queue.clone()).collect();
+            let found: Vec<_> = own()
+                .filter(|&(_, &bytes)| bytes > total * DEEP_SHARE)
+                .map(|(&queue, _)| queue.clone())
+                .collect();
             if missing.iter().any(|queue| !found.contains(queue)) {
                 deep.extend(found);
             }
@@ -257,12 +382,19 @@ impl Draft {
     }
 
     pub fn back_up_every(&mut self, interval: Duration) {
-        if self.plan.run.backup_every.is_some_and(|before| before <= interval) {
+        if self
+            .plan
+            .run
+            .backup_every
+            .is_some_and(|before| before <= interval)
+        {
             return;
         }
         self.plan.set_backup_interval(interval);
         let written = humantime::format_duration(interval).to_string();
-        self.changes.push(format!("Back up every {written}, so that there is less log to read."));
+        self.changes.push(format!(
+            "Back up every {written}, so that there is less log to read."
+        ));
         self.plan.set.insert("run.backup_every".to_owned(), written);
     }
 
@@ -270,7 +402,9 @@ impl Draft {
     pub fn duplex(&mut self, missed: &[bool], demand: &Demand) {
         let structures = self.structures_of(missed);
         if !structures.is_empty() && self.plan.layout.facilities.len() < 2 {
-            return self.obstacles.push("Duplexing needs a second facility.".to_owned());
+            return self
+                .obstacles
+                .push("Duplexing needs a second facility.".to_owned());
         }
         for (name, missing) in structures {
             let layout = &self.plan.layout;
@@ -279,7 +413,9 @@ impl Draft {
                 .flows
                 .iter()
                 .map(|flow| self.plan.queue_of(flow))
-                .any(|queue| layout.queues[queue].structure() == Some(&name) && !missing.contains(queue));
+                .any(|queue| {
+                    layout.queues[queue].structure() == Some(&name) && !missing.contains(queue)
+                });
             let duplexed = StructureDefinition {
                 duplex: Duplex::Enabled,
                 preflist: Vec::new(),
@@ -290,7 +426,11 @@ impl Draft {
                 let homes = self.rehouse(
                     &missing,
                     "DUPLEXED",
-                    StructureDefinition { duplex: Duplex::Enabled, recover, ..StructureDefinition::non_recoverable() },
+                    StructureDefinition {
+                        duplex: Duplex::Enabled,
+                        recover,
+                        ..StructureDefinition::non_recoverable()
+                    },
                     demand,
                 );
                 self.changes.push(format!(
@@ -301,8 +441,16 @@ impl Draft {
                 let preflist = Some(layout.structures[&name].preflist.clone())
                     .filter(|listed| listed.len() > 1)
                     .unwrap_or_default();
-                self.plan.layout.structures.insert(name.clone(), StructureDefinition { preflist, ..duplexed });
-                self.changes.push(format!("Duplex {name}, so that it rides through the loss of a copy."));
+                self.plan.layout.structures.insert(
+                    name.clone(),
+                    StructureDefinition {
+                        preflist,
+                        ..duplexed
+                    },
+                );
+                self.changes.push(format!(
+                    "Duplex {name}, so that it rides through the loss of a copy."
+                ));
                 self.touched.insert(name);
             }
         }
@@ -311,9 +459,18 @@ impl Draft {
     /// By structure: its queues that have a flow which misses its target.
     fn structures_of(&self, missed: &[bool]) -> BTreeMap<StructureName, BTreeSet<QueueName>> {
         let mut structures = BTreeMap::<_, BTreeSet<_>>::new();
-        for (flow, _) in self.plan.flows.iter().zip(missed).filter(|&(_, &missed)| missed) {
+        for (flow, _) in self
+            .plan
+            .flows
+            .iter()
+            .zip(missed)
+            .filter(|&(_, &missed)| missed)
+        {
             if let Some((name, _)) = self.plan.layout.structure_of(&flow.queue) {
-                structures.entry(name.clone()).or_default().insert(self.plan.queue_of(flow).clone());
+                structures
+                    .entry(name.clone())
+                    .or_default()
+                    .insert(self.plan.queue_of(flow).clone());
             }
         }
         structures
@@ -328,13 +485,22 @@ impl Draft {
         demand: &Demand,
     ) -> String {
         let mut homes = Vec::new();
-        for chunk in queues.iter().collect::<Vec<_>>().chunks(MAX_QUEUES_PER_STRUCTURE) {
+        for chunk in queues
+            .iter()
+            .collect::<Vec<_>>()
+            .chunks(MAX_QUEUES_PER_STRUCTURE)
+        {
             let layout = &mut self.plan.layout;
-            let mut names = (1..).filter_map(|number| format!("{stem}{number}").parse::<StructureName>().ok());
+            let mut names =
+                (1..).filter_map(|number| format!("{stem}{number}").parse::<StructureName>().ok());
             let name = names
                 .find(|name| !layout.structures.contains_key(name))
                 .expect("there are more numbers than structures");
-            for (_, queue) in layout.queues.iter_mut().filter(|(queue, _)| chunk.binary_search(queue).is_ok()) {
+            for (_, queue) in layout
+                .queues
+                .iter_mut()
+                .filter(|(queue, _)| chunk.binary_search(queue).is_ok())
+            {
                 self.touched.extend(queue.cfstruct.replace(name.clone()));
             }
             layout.structures.insert(name.clone(), pattern.clone());
@@ -350,29 +516,46 @@ impl Draft {
         let plan = &self.plan;
         let mut lengths = Vec::new();
         for (index, flow) in plan.flows.iter().enumerate() {
-            if plan.layout.structure_of(&flow.queue).is_some_and(|(home, _)| home == name) {
+            if plan
+                .layout
+                .structure_of(&flow.queue)
+                .is_some_and(|(home, _)| home == name)
+            {
                 let held = 1.1 * demand.held[index] + demand.peak_rates[index] * ride_out;
-                lengths.extend(flow.size.0.iter().map(|&(length, share)| (length, share * held)));
+                lengths.extend(
+                    flow.size
+                        .0
+                        .iter()
+                        .map(|&(length, share)| (length, share * held)),
+                );
             }
         }
         let structure = &plan.layout.structures[name];
-        let size =
-            size_for(structure, &lengths, demand.control).map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP));
-        let resized = StructureDefinition { size, initsize: None, ..structure.clone() };
+        let size = size_for(structure, &lengths, demand.control)
+            .map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP));
+        let resized = StructureDefinition {
+            size,
+            initsize: None,
+            ..structure.clone()
+        };
         self.plan.layout.structures.insert(name.clone(), resized);
     }
 
     /// Itself with the structures that it touched cut ever smaller, for when memory is short.
     pub fn cuts(&self, demand: &Demand) -> impl Iterator<Item = Self> {
         RIDE_OUT_S.into_iter().filter_map(move |ride_out| {
-            let (mut cut, mut names) = (self.clone(), Vec::new());
+            let mut cut = self.clone();
+            let mut names = Vec::new();
             for name in &self.touched {
                 let whole = &self.plan.layout.structures[name];
                 cut.resize(name, ride_out, demand);
                 if cut.plan.layout.structures[name].size < whole.starting_size() {
                     names.push(name);
                 } else {
-                    cut.plan.layout.structures.insert(name.clone(), whole.clone());
+                    cut.plan
+                        .layout
+                        .structures
+                        .insert(name.clone(), whole.clone());
                 }
             }
             cut.changes.push(format!(

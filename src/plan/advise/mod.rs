@@ -12,8 +12,8 @@ use self::{draft::Draft, search::Search};
 use super::{
     PlanError,
     runs::{
-        Runs, add_notes, backup_log_an_hour, duration_for_worst, every_structure_fails, failures_of, growth_notes,
-        loses_structures,
+        Runs, add_notes, backup_log_an_hour, duration_for_worst, every_structure_fails,
+        failures_of, growth_notes, loses_structures,
     },
 };
 use crate::{
@@ -148,7 +148,9 @@ pub struct Step {
 impl Advice {
     /// The steps as an MQSC script for each [part](Step::part), with what to do by hand in comments.
     pub fn migration(&self) -> Vec<String> {
-        let comment = textwrap::Options::new(72).initial_indent("* ").subsequent_indent("*    ");
+        let comment = textwrap::Options::new(72)
+            .initial_indent("* ")
+            .subsequent_indent("*    ");
         let step = |(number, step): (u32, &Step)| {
             let text = format!("{number}. {}", printable(&step.text));
             format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
@@ -159,15 +161,27 @@ impl Advice {
             } else {
                 String::new()
             };
-            let steps = (1..).zip(&self.steps).filter(|(_, one)| one.part == part).map(step);
-            [format!("* Part {part} of 3.{order}\n")].into_iter().chain(steps).collect::<Vec<_>>().join("\n")
+            let steps = (1..)
+                .zip(&self.steps)
+                .filter(|(_, one)| one.part == part)
+                .map(step);
+            [format!("* Part {part} of 3.{order}\n")]
+                .into_iter()
+                .chain(steps)
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         (1..=3).map(script).collect()
     }
 
     /// Whether the proposal, or today's layout if there is none, meets every target.
     pub fn is_within_reach(&self) -> bool {
-        self.proposal.as_ref().unwrap_or(&self.today).misses().next().is_none()
+        self.proposal
+            .as_ref()
+            .unwrap_or(&self.today)
+            .misses()
+            .next()
+            .is_none()
     }
 }
 
@@ -191,16 +205,33 @@ impl FlowAssessment {
 ///
 /// # Errors
 /// If there is no such layout or no flow, or a simulation fails.
-pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion) -> Result<Advice, PlanError> {
-    let named = scenario.plans().iter().position(|plan| question.layout.as_ref().is_none_or(|name| *name == plan.name));
+pub fn advise(
+    scenario: &Scenario,
+    profile: &Profile,
+    question: &AdviceQuestion,
+) -> Result<Advice, PlanError> {
+    let named = scenario.plans().iter().position(|plan| {
+        question
+            .layout
+            .as_ref()
+            .is_none_or(|name| *name == plan.name)
+    });
     let choice = || {
         PlanError::Question(format!(
             "the scenario has no such layout; it has {}",
-            abridged(scenario.layout_names().map(str::to_owned).collect(), 20, ", ")
+            abridged(
+                scenario.layout_names().map(str::to_owned).collect(),
+                20,
+                ", "
+            )
         ))
     };
     let place = named.ok_or_else(choice)?;
-    let runs = Runs { scenario, profile, monitor: &question.monitor };
+    let runs = Runs {
+        scenario,
+        profile,
+        monitor: &question.monitor,
+    };
     let mut today = scenario.plans()[place].clone();
     PlanError::unless(
         !today.flows.is_empty(),
@@ -216,7 +247,10 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     }
 
     let (proposal, obstacles) = Search::new(runs, &today)?.best()?;
-    let plans: Vec<_> = [&today].into_iter().chain(proposal.as_ref().map(|draft| &draft.plan)).collect();
+    let plans: Vec<_> = [&today]
+        .into_iter()
+        .chain(proposal.as_ref().map(|draft| &draft.plan))
+        .collect();
     let simulated = runs.compare(plans.iter().copied().cloned().collect())?;
     let mut assessments = Vec::new();
     for (plan, result) in plans.iter().zip(&simulated.layouts) {
@@ -225,15 +259,45 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
     add_notes(&mut notes, simulated.notes.iter().cloned());
     let mut assessments = assessments.into_iter();
 
-    let (advised, unread) = (steps::with_data_set_names(plans[plans.len() - 1]), Statements::new());
-    let stated = scenario.provenance().get(place).map_or(&unread, |source| &source.definitions.statements);
-    let policy = Policy { group: &today.group.name, members: today.group.members.len(), layout: &today.layout, stated };
-    let (before, after) = (policy.statements(), Policy { layout: &advised.layout, ..policy }.statements());
-    let (in_policy, changed): (Vec<_>, String) = after.iter().filter(|one| !before.contains(one)).cloned().unzip();
-    let marked = after
+    let advised = steps::with_data_set_names(plans[plans.len() - 1]);
+    let unread = Statements::new();
+    let stated = scenario
+        .provenance()
+        .get(place)
+        .map_or(&unread, |source| &source.definitions.statements);
+    let policy = Policy {
+        group: &today.group.name,
+        members: today.group.members.len(),
+        layout: &today.layout,
+        stated,
+    };
+    let before = policy.statements();
+    let after = Policy {
+        layout: &advised.layout,
+        ..policy
+    }
+    .statements();
+    let (in_policy, changed): (Vec<_>, String) = after
         .iter()
-        .map(|one| format!("  /* {} */\n{}", if before.contains(one) { "Unchanged" } else { "NEW OR CHANGED" }, one.1));
-    let failure = if adds_failure { "\n[[events]]\nat = \"worst\"\nfail = \"structures\"\n" } else { "" };
+        .filter(|one| !before.contains(one))
+        .cloned()
+        .unzip();
+    let marked = after.iter().map(|one| {
+        format!(
+            "  /* {} */\n{}",
+            if before.contains(one) {
+                "Unchanged"
+            } else {
+                "NEW OR CHANGED"
+            },
+            one.1
+        )
+    });
+    let failure = if adds_failure {
+        "\n[[events]]\nat = \"worst\"\nfail = \"structures\"\n"
+    } else {
+        ""
+    };
     let as_toml = |draft: &Draft| steps::as_layout(&draft.plan) + failure;
     Ok(Advice {
         schema: SCHEMA,
@@ -243,12 +307,23 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
         failure: failures_of(&today),
         today: assessments.next().unwrap_or_default(),
         proposal: assessments.next(),
-        changes: proposal.as_ref().map(|draft| draft.changes.clone()).unwrap_or_default(),
+        changes: proposal
+            .as_ref()
+            .map(|draft| draft.changes.clone())
+            .unwrap_or_default(),
         obstacles,
-        steps: if proposal.is_some() { steps::migration(&today, &advised, in_policy) } else { Vec::new() },
+        steps: if proposal.is_some() {
+            steps::migration(&today, &advised, in_policy)
+        } else {
+            Vec::new()
+        },
         mqsc: steps::whole_mqsc(&advised.layout),
         cfrm: format!("{}{}", policy.caution(), marked.collect::<String>()),
-        cfrm_changes: if changed.is_empty() { changed } else { format!("{}{changed}", policy.caution()) },
+        cfrm_changes: if changed.is_empty() {
+            changed
+        } else {
+            format!("{}{changed}", policy.caution())
+        },
         layout_toml: proposal.as_ref().map(as_toml).unwrap_or_default(),
         assumptions: simulated.assumptions,
         notes,
@@ -259,7 +334,8 @@ pub fn advise(scenario: &Scenario, profile: &Profile, question: &AdviceQuestion)
 fn add_failure(plan: &mut Plan) -> String {
     plan.events.push(every_structure_fails());
     let duration = duration_for_worst(plan);
-    let mut note = "The scenario loses no structure, so every structure fails at the worst moment".to_owned();
+    let mut note =
+        "The scenario loses no structure, so every structure fails at the worst moment".to_owned();
     if duration > plan.run.duration {
         let written = humantime::format_duration(duration).to_string();
         note += &format!(" of a run of {written}");
@@ -269,33 +345,52 @@ fn add_failure(plan: &mut Plan) -> String {
     note + ". Add events of your own to plan for something else."
 }
 
-fn assess(runs: Runs, plan: &Plan, run: &RunResult, notes: &mut Vec<String>) -> Result<Assessment, RunError> {
+fn assess(
+    runs: Runs,
+    plan: &Plan,
+    run: &RunResult,
+    notes: &mut Vec<String>,
+) -> Result<Assessment, RunError> {
     let failed_at = time_of_failure(plan).and_then(|when| plan.time_of(when));
-    let failed_at = failed_at.or(run.worst_at_s.map(Duration::from_secs_f64)).unwrap_or_default();
+    let failed_at = failed_at
+        .or(run.worst_at_s.map(Duration::from_secs_f64))
+        .unwrap_or_default();
     // Applications would go on putting after the run has ended.
     let mut longer = plan.clone();
     longer.set_duration(
-        failed_at + Duration::from_secs_f64(run.flows.iter().filter_map(|flow| flow.outage_s).fold(1.0, f64::max)),
+        failed_at
+            + Duration::from_secs_f64(
+                run.flows
+                    .iter()
+                    .filter_map(|flow| flow.outage_s)
+                    .fold(1.0, f64::max),
+            ),
     );
     let mut held_up = vec![0.0; plan.flows.len()];
     for head in 0..plan.flows.len() {
         let rates = Timetable::of_rate(&longer, head);
         for flow in plan.steps(head) {
-            held_up[flow] +=
-                rates.between(failed_at, failed_at + Duration::from_secs_f64(run.flows[flow].outage_s.unwrap_or(0.0)));
+            held_up[flow] += rates.between(
+                failed_at,
+                failed_at + Duration::from_secs_f64(run.flows[flow].outage_s.unwrap_or(0.0)),
+            );
         }
     }
-    let flows = run.flows.iter().zip(held_up).map(|(flow, held_up)| FlowAssessment {
-        name: flow.name.clone(),
-        application: flow.application.clone(),
-        outage_s: flow.outage_s,
-        outage_range_s: flow.outage_range_s,
-        outage_target_s: flow.outage_target_s,
-        missed_at_another_time_s: flow.missed_at_another_time_s,
-        lost: flow.lost,
-        puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
-        put_s: flow.put_s.p50,
-    });
+    let flows = run
+        .flows
+        .iter()
+        .zip(held_up)
+        .map(|(flow, held_up)| FlowAssessment {
+            name: flow.name.clone(),
+            application: flow.application.clone(),
+            outage_s: flow.outage_s,
+            outage_range_s: flow.outage_range_s,
+            outage_target_s: flow.outage_target_s,
+            missed_at_another_time_s: flow.missed_at_another_time_s,
+            lost: flow.lost,
+            puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
+            put_s: flow.put_s.p50,
+        });
     let (calm, overloads) = runs.foresee_calm(plan)?;
     add_notes(notes, overloads);
     add_notes(notes, growth_notes(plan, &calm));

@@ -49,7 +49,14 @@ impl<'a> Search<'a> {
     pub fn new(runs: Runs<'a>, today: &'a Plan) -> Result<Self, RunError> {
         let costs = today.profile.apply(runs.profile).costs();
         let foreseen = runs.foresee(&runs.with_worst_found(today)?)?;
-        let count = |kind| foreseen.outcome.events.iter().filter(|event| event.kind == kind).count() as u32;
+        let count = |kind| {
+            foreseen
+                .outcome
+                .events
+                .iter()
+                .filter(|event| event.kind == kind)
+                .count() as u32
+        };
         let rebuilds = costs.admin_rebuild * count(EventKind::AdminRebuildStarted);
         let restarts = costs.member_restart * count(EventKind::PowerLost);
         let pause_cause = match restarts > rebuilds {
@@ -57,7 +64,13 @@ impl<'a> Search<'a> {
             false => "the admin structure is rebuilt, duplexed structures' queues too",
         };
         let demand = Demand::of(today, &foreseen.forecasted.outlook, costs.control_storage);
-        Ok(Self { runs, today, demand, pause: rebuilds + restarts, pause_cause })
+        Ok(Self {
+            runs,
+            today,
+            demand,
+            pause: rebuilds + restarts,
+            pause_cause,
+        })
     }
 
     /// The draft that falls least short and then costs least, if it is not today; and what held the search back.
@@ -68,20 +81,40 @@ impl<'a> Search<'a> {
         let mut best: Option<Judged> = None;
         for mut judged in drafts {
             // Fitting a draft to the facilities makes it no better.
-            if best.as_ref().is_some_and(|best| self.cost(best) <= self.cost(&judged)) {
+            if best
+                .as_ref()
+                .is_some_and(|best| self.cost(best) <= self.cost(&judged))
+            {
                 break;
             }
-            judged.draft.plan.layout.facilities.clone_from(&self.today.layout.facilities);
+            judged
+                .draft
+                .plan
+                .layout
+                .facilities
+                .clone_from(&self.today.layout.facilities);
             let fitted = self.fitted(judged)?;
-            best = best.into_iter().chain(fitted).min_by_key(|judged| self.cost(judged));
+            best = best
+                .into_iter()
+                .chain(fitted)
+                .min_by_key(|judged| self.cost(judged));
         }
         let best = best.map_or_else(|| self.judge(Draft::of(self.today)), Ok)?;
 
         let mut obstacles = best.draft.obstacles.clone();
         obstacles.extend(self.obstacles(&best)?);
         if self.shortfall(&best) > self.shortfall(&ideal) {
-            let least = ideal.draft.cuts(&self.demand).last().unwrap_or_else(|| ideal.draft.clone()).plan;
-            let admin = least.layout.admin.size.unwrap_or(admin_bytes(least.group.members.len()));
+            let least = ideal
+                .draft
+                .cuts(&self.demand)
+                .last()
+                .unwrap_or_else(|| ideal.draft.clone())
+                .plan;
+            let admin = least
+                .layout
+                .admin
+                .size
+                .unwrap_or(admin_bytes(least.group.members.len()));
             let size = (least.layout.facility_bytes() + admin).div_ceil(MIB);
             let loses_one = self.fails(|target| matches!(target, Target::Facility(_)));
             obstacles.push(format!(
@@ -89,7 +122,10 @@ impl<'a> Search<'a> {
                 if loses_one { ", and each must find room when a facility fails" } else { "" }
             ));
         }
-        Ok((Some(best.draft).filter(|draft| !draft.changes.is_empty()), obstacles))
+        Ok((
+            Some(best.draft).filter(|draft| !draft.changes.is_empty()),
+            obstacles,
+        ))
     }
 
     /// Every combination of the moves, in facilities without limit.
@@ -106,12 +142,19 @@ impl<'a> Search<'a> {
         }
         self.extend(
             &mut drafts,
-            &[&|draft, missed| draft.segregate(&|flow| !has_targets || missed[flow], &self.demand)],
+            &[
+                &|draft, missed| {
+                    draft.segregate(&|flow| !has_targets || missed[flow], &self.demand)
+                },
+            ],
         )?;
         self.extend(&mut drafts, &[&Draft::automate])?;
         // Structures that fail together share one recovery, so keeping a deep queue apart gains nothing.
         if self.fails(|target| matches!(target, Target::Structure(_))) {
-            self.extend(&mut drafts, &[&|draft, missed| draft.isolate_deep_queues(missed, &self.demand)])?;
+            self.extend(
+                &mut drafts,
+                &[&|draft, missed| draft.isolate_deep_queues(missed, &self.demand)],
+            )?;
         }
         let more_often = SHORTER_INTERVALS_MIN.map(|minutes| {
             move |draft: &mut Draft, missed: &[bool]| {
@@ -121,7 +164,10 @@ impl<'a> Search<'a> {
             }
         });
         self.extend(&mut drafts, &more_often.each_ref().map(|one| one as Move))?;
-        self.extend(&mut drafts, &[&|draft, missed| draft.duplex(missed, &self.demand)])?;
+        self.extend(
+            &mut drafts,
+            &[&|draft, missed| draft.duplex(missed, &self.demand)],
+        )?;
         Ok(drafts)
     }
 
@@ -147,11 +193,25 @@ impl<'a> Search<'a> {
         let outages = self.runs.outages(plan)?;
         let pause = self.pause.as_secs_f64();
         let excess = |flow: &Flow| {
-            let outage = plan.structure_of(&flow.queue).map_or(0.0, |structure| outages.by_structure[structure]);
-            let is_recovered =
-                outage > pause && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover);
-            let outage = if is_recovered { outages.at_most(outage) } else { outage };
-            outage - flow.outage_target.unwrap_or(Duration::MAX).max(self.pause).as_secs_f64()
+            let outage = plan
+                .structure_of(&flow.queue)
+                .map_or(0.0, |structure| outages.by_structure[structure]);
+            let is_recovered = outage > pause
+                && plan
+                    .layout
+                    .structure_of(&flow.queue)
+                    .is_some_and(|(_, home)| home.recover);
+            let outage = if is_recovered {
+                outages.at_most(outage)
+            } else {
+                outage
+            };
+            outage
+                - flow
+                    .outage_target
+                    .unwrap_or(Duration::MAX)
+                    .max(self.pause)
+                    .as_secs_f64()
         };
         let excesses = plan.flows.iter().map(excess).collect();
         Ok(Judged { draft, excesses })
@@ -159,15 +219,28 @@ impl<'a> Search<'a> {
 
     /// The draft, cut as little as lets every structure find room after the failures, or else at least before them.
     fn fitted(&self, judged: Judged) -> Result<Option<Judged>, RunError> {
-        let is_limited = self.today.layout.facilities.values().any(|facility| facility.memory.is_some());
+        let is_limited = self
+            .today
+            .layout
+            .facilities
+            .values()
+            .any(|facility| facility.memory.is_some());
         let endless = self.shortfall(&judged).endless;
         let mut first = None;
         for cut in std::iter::once(judged.draft.clone()).chain(judged.draft.cuts(&self.demand)) {
-            if cut.plan.layout.check_limits().is_err() || !modelling::misfits(&cut.plan, self.runs.profile)?.is_empty()
+            if cut.plan.layout.check_limits().is_err()
+                || !modelling::misfits(&cut.plan, self.runs.profile)?.is_empty()
             {
                 continue;
             }
-            let cut = if is_limited { self.judge(cut)? } else { Judged { draft: cut, ..judged.clone() } };
+            let cut = if is_limited {
+                self.judge(cut)?
+            } else {
+                Judged {
+                    draft: cut,
+                    ..judged.clone()
+                }
+            };
             if self.shortfall(&cut).endless <= endless {
                 return Ok(Some(cut));
             }
@@ -179,14 +252,29 @@ impl<'a> Search<'a> {
     /// What no move can mend.
     fn obstacles(&self, best: &Judged) -> Result<Vec<String>, RunError> {
         let mut obstacles = Vec::new();
-        if self.today.flows.iter().any(|flow| flow.outage_target.is_some_and(|target| target < self.pause)) {
+        if self
+            .today
+            .flows
+            .iter()
+            .any(|flow| flow.outage_target.is_some_and(|target| target < self.pause))
+        {
             let pause = humantime::format_duration(self.pause);
-            obstacles.push(format!("Every queue is out for at least {pause} while {}.", self.pause_cause));
+            obstacles.push(format!(
+                "Every queue is out for at least {pause} while {}.",
+                self.pause_cause
+            ));
         }
         if self.shortfall(best).endless > 0 {
-            let structures = self.runs.foresee(&self.runs.with_worst_found(&best.draft.plan)?)?.outcome.structures;
-            let homeless: Vec<_> =
-                structures.into_iter().filter(|one| one.facilities.is_empty()).map(|one| one.name).collect();
+            let structures = self
+                .runs
+                .foresee(&self.runs.with_worst_found(&best.draft.plan)?)?
+                .outcome
+                .structures;
+            let homeless: Vec<_> = structures
+                .into_iter()
+                .filter(|one| one.facilities.is_empty())
+                .map(|one| one.name)
+                .collect();
             if !homeless.is_empty() {
                 obstacles.push(format!(
                     "After the failure, no other facility on its PREFLIST has room for {}.",
@@ -202,12 +290,21 @@ impl<'a> Search<'a> {
         // Duplexing is paid for on every request, and then in memory.
         let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
         let flows = plan.flows.iter().enumerate();
-        let duplexed_flows =
-            flows.filter(|(_, flow)| plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| is_duplexed(home)));
-        let duplexed = plan.layout.structures.values().filter(|one| is_duplexed(one));
+        let duplexed_flows = flows.filter(|(_, flow)| {
+            plan.layout
+                .structure_of(&flow.queue)
+                .is_some_and(|(_, home)| is_duplexed(home))
+        });
+        let duplexed = plan
+            .layout
+            .structures
+            .values()
+            .filter(|one| is_duplexed(one));
         (
             self.shortfall(judged),
-            duplexed_flows.map(|(flow, _)| self.demand.peak_rate(flow).ceil() as u64).sum::<u64>(),
+            duplexed_flows
+                .map(|(flow, _)| self.demand.peak_rate(flow).ceil() as u64)
+                .sum::<u64>(),
             duplexed.map(|one| one.size).sum::<u64>(),
             Reverse(plan.run.backup_every.unwrap_or(Duration::MAX)),
             judged.draft.changes.len(),
@@ -218,21 +315,38 @@ impl<'a> Search<'a> {
     fn shortfall(&self, Judged { draft, excesses }: &Judged) -> Shortfall {
         let plan = &draft.plan;
         let waits = |flow: &&Flow| {
-            !flow.persistent && plan.layout.structure_of(&flow.queue).is_some_and(|(_, home)| home.recover)
+            !flow.persistent
+                && plan
+                    .layout
+                    .structure_of(&flow.queue)
+                    .is_some_and(|(_, home)| home.recover)
         };
         Shortfall {
-            endless: excesses.iter().filter(|excess| excess.is_infinite()).count(),
+            endless: excesses
+                .iter()
+                .filter(|excess| excess.is_infinite())
+                .count(),
             missed: excesses.iter().filter(|&&excess| excess > 0.0).count(),
-            needless_waits: if self.has_targets() { 0 } else { plan.flows.iter().filter(waits).count() },
+            needless_waits: if self.has_targets() {
+                0
+            } else {
+                plan.flows.iter().filter(waits).count()
+            },
         }
     }
 
     fn has_targets(&self) -> bool {
-        self.today.flows.iter().any(|flow| flow.outage_target.is_some())
+        self.today
+            .flows
+            .iter()
+            .any(|flow| flow.outage_target.is_some())
     }
 
     fn fails(&self, is_chosen: fn(&Target) -> bool) -> bool {
-        self.today.events.iter().any(|event| matches!(&event.action, Action::Fail(target) if is_chosen(target)))
+        self.today
+            .events
+            .iter()
+            .any(|event| matches!(&event.action, Action::Fail(target) if is_chosen(target)))
     }
 }
 

@@ -114,14 +114,20 @@ pub struct LayoutBackups {
 impl BackupPlan {
     /// Whether every layout has an interval that meets the target, and no simulation said otherwise.
     pub fn is_within_reach(&self) -> bool {
-        self.layouts.iter().all(|one| one.backup_every_s.is_some() && one.simulated_recovery_s <= Some(self.target_s))
+        self.layouts.iter().all(|one| {
+            one.backup_every_s.is_some() && one.simulated_recovery_s <= Some(self.target_s)
+        })
     }
 }
 
 impl BackupQuestion {
     /// With no monitor.
     pub fn new(target: Duration) -> Self {
-        Self { target, simulate: false, monitor: Monitor::default() }
+        Self {
+            target,
+            simulate: false,
+            monitor: Monitor::default(),
+        }
     }
 }
 
@@ -136,7 +142,11 @@ pub fn plan_backups(
     question: &BackupQuestion,
 ) -> Result<BackupPlan, PlanError> {
     PlanError::unless(!question.target.is_zero(), "the target must be above zero")?;
-    let runs = Runs { scenario, profile, monitor: &question.monitor };
+    let runs = Runs {
+        scenario,
+        profile,
+        monitor: &question.monitor,
+    };
     let mut backups = BackupPlan {
         schema: SCHEMA,
         scenario: scenario.name().to_owned(),
@@ -146,7 +156,11 @@ pub fn plan_backups(
         ..BackupPlan::default()
     };
     for given in scenario.plans() {
-        let given = if question.simulate { given.thorough() } else { given.clone() };
+        let given = if question.simulate {
+            given.thorough()
+        } else {
+            given.clone()
+        };
         let layout = plan_layout(runs, &given, &mut backups)?;
         backups.layouts.push(layout);
     }
@@ -159,14 +173,28 @@ pub fn plan_backups(
 }
 
 /// Adds its notes and assumptions to `backups`.
-fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<LayoutBackups, PlanError> {
+fn plan_layout(
+    runs: Runs,
+    given: &Plan,
+    backups: &mut BackupPlan,
+) -> Result<LayoutBackups, PlanError> {
     let target = backups.target_s;
     let (search, is_own_failure) = Search::of(runs, given)?;
     let keeps_a_member = search.keeps_a_member();
-    let searches = [Some(search.clone()), search.with_backups_elsewhere()].into_iter().flatten().collect();
-    let found = on_all_cores(searches, |mut search| Ok::<_, RunError>((search.longest_within(target)?, search)))?;
-    let elsewhere = found.get(1).and_then(|(interval, _)| interval.map(f64::from));
-    let (mut longest, mut search) = found.into_iter().next().expect("its own search comes first");
+    let searches = [Some(search.clone()), search.with_backups_elsewhere()]
+        .into_iter()
+        .flatten()
+        .collect();
+    let found = on_all_cores(searches, |mut search| {
+        Ok::<_, RunError>((search.longest_within(target)?, search))
+    })?;
+    let elsewhere = found
+        .get(1)
+        .and_then(|(interval, _)| interval.map(f64::from));
+    let (mut longest, mut search) = found
+        .into_iter()
+        .next()
+        .expect("its own search comes first");
 
     let mut interval = longest.unwrap_or(search.best_tried());
     if longest.is_none() && search.at(interval)?.seconds <= target {
@@ -178,13 +206,16 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
     let (worst, comparison) = loop {
         let worst = search.at(interval)?;
         let comparison = runs.compare(vec![worst.plan.clone()])?;
-        let outage = longest_out(&worst.plan, &comparison).map_or(0.0, FlowResult::outage_or_infinity);
+        let outage =
+            longest_out(&worst.plan, &comparison).map_or(0.0, FlowResult::outage_or_infinity);
         tries += 1;
         if longest.is_none() || outage <= target {
             break (worst, comparison);
         }
         longest = match tries < MOST_TRIES {
-            true => search.longest_within(worst.seconds * target / outage)?.filter(|&shorter| shorter < interval),
+            true => search
+                .longest_within(worst.seconds * target / outage)?
+                .filter(|&shorter| shorter < interval),
             false => None,
         };
         match longest {
@@ -199,10 +230,16 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
     let run = &comparison.layouts[0].runs[0];
     let flow = longest_out(plan, &comparison);
     let (limited_by, recovery) = limit_of(&worst, run, flow);
-    let others =
-        recovery.iter().flat_map(|recovery| &recovery.structures).filter(|name| Some(*name) != limited_by.as_ref());
+    let others = recovery
+        .iter()
+        .flat_map(|recovery| &recovery.structures)
+        .filter(|name| Some(*name) != limited_by.as_ref());
     let backup_every_s = longest.map(f64::from);
-    let with_member = if keeps_a_member { backup_every_s } else { elsewhere };
+    let with_member = if keeps_a_member {
+        backup_every_s
+    } else {
+        elsewhere
+    };
     let worst_recovery_s = flow.and_then(|flow| flow.outage_s).unwrap_or(0.0);
     let rounds = history.rounds();
     let work_logged = history.logged(0.0, f64::INFINITY) - rounds.iter().sum::<f64>();
@@ -220,17 +257,28 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
         worst_at_s: run.worst_at_s,
         detail: run.detail,
         worst_recovery_s,
-        worst_recovery_range_s: flow.and_then(|flow| flow.outage_range_s).unwrap_or_default(),
+        worst_recovery_range_s: flow
+            .and_then(|flow| flow.outage_range_s)
+            .unwrap_or_default(),
         simulated_recovery_s: longest.map(|_| worst_recovery_s),
         reason: match (flow, recovery, longest) {
-            (None, ..) => Some("it has no flow on a recoverable structure, so it needs no backups".to_owned()),
-            (Some(flow), _, None) if flow.outage_s.is_none() => {
-                Some(format!("{} never comes back after that failure", flow.structure))
+            (None, ..) => {
+                Some("it has no flow on a recoverable structure, so it needs no backups".to_owned())
             }
-            (Some(_), Some(recovery), None) => {
-                Some(why_out_of_reach(given, interval, worst_recovery_s, recovery, with_member.is_some()))
+            (Some(flow), _, None) if flow.outage_s.is_none() => Some(format!(
+                "{} never comes back after that failure",
+                flow.structure
+            )),
+            (Some(_), Some(recovery), None) => Some(why_out_of_reach(
+                given,
+                interval,
+                worst_recovery_s,
+                recovery,
+                with_member.is_some(),
+            )),
+            (Some(_), None, None) => {
+                Some("the outage is over the target with nothing to recover".to_owned())
             }
-            (Some(_), None, None) => Some("the outage is over the target with nothing to recover".to_owned()),
             (Some(_), _, Some(interval)) => (interval >= LONGEST_INTERVAL_S)
                 .then(|| "a backup a day is enough, though IBM advises one an hour".to_owned()),
         },
@@ -240,7 +288,11 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
         work_log_bytes_an_hour: (work_logged * 3600.0 / plan.run.duration.as_secs_f64()) as u64,
         retained_log_bytes: history.most_retained() as u64,
         with_backup_member_s: with_member,
-        without_backup_member_s: if keeps_a_member { elsewhere } else { backup_every_s },
+        without_backup_member_s: if keeps_a_member {
+            elsewhere
+        } else {
+            backup_every_s
+        },
         curve: search.curve(longest.map_or(1800.max(interval), |interval| 2 * interval))?,
         inputs: given.into(),
     };
@@ -248,15 +300,22 @@ fn plan_layout(runs: Runs, given: &Plan, backups: &mut BackupPlan) -> Result<Lay
     add_notes(&mut backups.notes, runs.foresee_calm(plan)?.1);
     add_notes(&mut backups.notes, comparison.notes.iter().cloned());
     add_notes(&mut backups.notes, remarks(runs, given, plan)?);
-    add_notes(&mut backups.assumptions, comparison.assumptions.iter().cloned());
+    add_notes(
+        &mut backups.assumptions,
+        comparison.assumptions.iter().cloned(),
+    );
     Ok(layout)
 }
 
 /// Of the flows on recoverable structures.
 fn longest_out<'a>(plan: &Plan, comparison: &'a Comparison) -> Option<&'a FlowResult> {
     let flows = comparison.layouts[0].runs[0].flows.iter();
-    let recoverable =
-        flows.filter(|flow| plan.layout.structures.get(flow.structure.as_str()).is_some_and(|one| one.recover));
+    let recoverable = flows.filter(|flow| {
+        plan.layout
+            .structures
+            .get(flow.structure.as_str())
+            .is_some_and(|one| one.recover)
+    });
     recoverable.max_by(|a, b| a.outage_or_infinity().total_cmp(&b.outage_or_infinity()))
 }
 
@@ -266,14 +325,20 @@ fn limit_of<'a>(
     run: &'a RunResult,
     flow: Option<&FlowResult>,
 ) -> (Option<String>, Option<&'a RecoveryResult>) {
-    let Some(flow) = flow else { return (None, None) };
-    let own = run.recoveries.iter().filter(|recovery| recovery.structures.contains(&flow.structure));
+    let Some(flow) = flow else {
+        return (None, None);
+    };
+    let own = run
+        .recoveries
+        .iter()
+        .filter(|recovery| recovery.structures.contains(&flow.structure));
     let Some(recovery) = own.max_by(|a, b| a.seconds.total_cmp(&b.seconds)) else {
         return (Some(flow.structure.clone()), None);
     };
     let history = &worst.outages.foreseen.forecasted.outlook.history;
     let structures = worst.plan.layout.structures.keys().enumerate();
-    let sharing = structures.filter(|(_, name)| recovery.structures.iter().any(|other| *other == ***name));
+    let sharing =
+        structures.filter(|(_, name)| recovery.structures.iter().any(|other| *other == ***name));
     let bytes = |place: usize| history.own_share(place, run.worst_at_s.unwrap_or(0.0));
     let largest = sharing.max_by(|a, b| bytes(a.0).total_cmp(&bytes(b.0)));
     (largest.map(|(_, name)| name.to_string()), Some(recovery))
@@ -290,7 +355,8 @@ fn remarks(runs: Runs, given: &Plan, plan: &Plan) -> Result<Vec<String>, RunErro
     }
     let recovered = runs.recovered_in(plan)?;
     let structures = plan.layout.structures.iter();
-    let spared = structures.filter(|(name, one)| one.recover && !recovered.iter().any(|other| *other == ***name));
+    let spared = structures
+        .filter(|(name, one)| one.recover && !recovered.iter().any(|other| *other == ***name));
     let spared: Vec<_> = spared.map(|(name, _)| name.to_string()).collect();
     if !spared.is_empty() {
         notes.push(format!(
@@ -324,9 +390,17 @@ fn why_out_of_reach(
         false => (is_deep && plan.run.backup_member.is_none())
             .then_some("keep a member for backups (run.backup_member), which helps"),
     };
-    let is_simplex = plan.layout.structures.values().any(|one| one.recover && one.duplex != Duplex::Enabled);
-    let duplexing = is_simplex.then_some("duplex the structures, so that one failure needs no recovery");
-    let remedies: Vec<_> = [member, Some(chief), duplexing].into_iter().flatten().collect();
+    let is_simplex = plan
+        .layout
+        .structures
+        .values()
+        .any(|one| one.recover && one.duplex != Duplex::Enabled);
+    let duplexing =
+        is_simplex.then_some("duplex the structures, so that one failure needs no recovery");
+    let remedies: Vec<_> = [member, Some(chief), duplexing]
+        .into_iter()
+        .flatten()
+        .collect();
     format!(
         "even with a backup every {} the outage is {outage:.1} s: {waiting:.1} s before the recovery starts, \
          {reading:.1} s to read {} of log, and {restoring:.1} s to restore the queues; {}",

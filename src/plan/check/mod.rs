@@ -12,7 +12,7 @@ use crate::{
     experiment::results::SCHEMA,
     formats::{
         definitions::Definitions,
-        fault::{InputError, Origin},
+        diagnostic::{InputError, Origin},
         finding::{Code, Finding, Severity},
         mqsc::others::MemberValues,
         places::Places,
@@ -77,7 +77,14 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
     let mut sorted = sources.sort()?;
     sorted.read_policy(sources.group.as_ref());
     let (structures, queues, aliases, findings, passed_over) = Default::default();
-    let mut review = Review { schema: SCHEMA, structures, queues, aliases, findings, passed_over };
+    let mut review = Review {
+        schema: SCHEMA,
+        structures,
+        queues,
+        aliases,
+        findings,
+        passed_over,
+    };
     for (header, _) in &sorted.sheets {
         let remedy = "turn it into a scenario with `plexq import`, and check that";
         review.findings.push(Code::Ignored.at(
@@ -93,11 +100,25 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
             Err(error) => sorted.report(error)?,
         }
     }
-    let home = Origin::file(&sources.paths.first().map(|path| path.display().to_string()).unwrap_or_default());
+    let home = Origin::file(
+        &sources
+            .paths
+            .first()
+            .map(|path| path.display().to_string())
+            .unwrap_or_default(),
+    );
     let findings = Subject::new(&sorted.definitions, &home, members).review();
     review.add(sorted.definitions, findings, None);
-    let place = |file: &str| sources.paths.iter().position(|path| path.as_os_str() == file).unwrap_or(usize::MAX);
-    review.findings.sort_by_cached_key(|finding| (place(&finding.file), finding.file.clone(), finding.line));
+    let place = |file: &str| {
+        sources
+            .paths
+            .iter()
+            .position(|path| path.as_os_str() == file)
+            .unwrap_or(usize::MAX)
+    };
+    review
+        .findings
+        .sort_by_cached_key(|finding| (place(&finding.file), finding.file.clone(), finding.line));
     Ok(review)
 }
 
@@ -109,33 +130,64 @@ impl Review {
 
     fn add_scenario(&mut self, scenario: &Scenario) {
         for (plan, provenance) in scenario.plans().iter().zip(scenario.provenance()) {
-            let mut subject = Subject::new(&provenance.definitions, &provenance.at, plan.group.members.len());
+            let mut subject = Subject::new(
+                &provenance.definitions,
+                &provenance.at,
+                plan.group.members.len(),
+            );
             for (flow, at) in plan.flows.iter().zip(&provenance.flows) {
                 let queue = plan.queue_of(flow);
                 subject.flows.entry(queue).or_default().push((flow, at));
             }
-            self.add(provenance.definitions.clone(), subject.review(), Some(&plan.name));
+            self.add(
+                provenance.definitions.clone(),
+                subject.review(),
+                Some(&plan.name),
+            );
         }
     }
 
-    fn add(&mut self, definitions: Definitions, findings: Vec<Finding>, layout_name: Option<&String>) {
-        fn named<D>(objects: BTreeMap<impl ToString, D>, layout: Option<&String>) -> impl Iterator<Item = Named<D>> {
+    fn add(
+        &mut self,
+        definitions: Definitions,
+        findings: Vec<Finding>,
+        layout_name: Option<&String>,
+    ) {
+        fn named<D>(
+            objects: BTreeMap<impl ToString, D>,
+            layout: Option<&String>,
+        ) -> impl Iterator<Item = Named<D>> {
             objects.into_iter().map(move |(name, definition)| Named {
                 name: name.to_string(),
                 layout: layout.cloned(),
                 definition,
             })
         }
-        let Definitions { layout, findings: from_reading, passed_over, .. } = definitions;
-        self.structures.extend(named(layout.structures, layout_name));
+        let Definitions {
+            layout,
+            findings: from_reading,
+            passed_over,
+            ..
+        } = definitions;
+        self.structures
+            .extend(named(layout.structures, layout_name));
         self.queues.extend(named(layout.queues, layout_name));
         self.aliases.extend(named(layout.aliases, layout_name));
         self.findings.extend(
-            from_reading.into_iter().chain(findings).map(|finding| Finding { layout: layout_name.cloned(), ..finding }),
+            from_reading
+                .into_iter()
+                .chain(findings)
+                .map(|finding| Finding {
+                    layout: layout_name.cloned(),
+                    ..finding
+                }),
         );
         // Layouts that extend one another have read the same files.
         for (kind, count) in passed_over {
-            self.passed_over.entry(kind).and_modify(|known| *known = count.max(*known)).or_insert(count);
+            self.passed_over
+                .entry(kind)
+                .and_modify(|known| *known = count.max(*known))
+                .or_insert(count);
         }
     }
 }
@@ -143,7 +195,15 @@ impl Review {
 impl<'a> Subject<'a> {
     fn new(definitions: &'a Definitions, home: &'a Origin, members: usize) -> Self {
         let Definitions { layout, places, .. } = definitions;
-        Self { definitions, layout, places, home, members, flows: BTreeMap::new(), findings: Vec::new() }
+        Self {
+            definitions,
+            layout,
+            places,
+            home,
+            members,
+            flows: BTreeMap::new(),
+            findings: Vec::new(),
+        }
     }
 
     fn review(mut self) -> Vec<Finding> {

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 
 use super::Subject;
 use crate::{
-    formats::{fault::Origin, finding::Code},
+    formats::{diagnostic::Origin, finding::Code},
     model::{
         definition::{ConnectivityLoss, Duplex, ManagerDefinition, Offload, StructureDefinition},
         name::FacilityName,
@@ -14,7 +14,8 @@ use crate::{
 
 impl<'a> Subject<'a> {
     pub(super) fn review_group(&mut self) {
-        let (layout, members) = (self.layout, self.members);
+        let layout = self.layout;
+        let members = self.members;
         if let Err(limit) = layout.check_limits() {
             let finding = Code::BadDefinition.at(
                 self.home,
@@ -24,11 +25,17 @@ impl<'a> Subject<'a> {
             );
             self.findings.push(finding);
         }
-        if let Some(size) = layout.admin.size.filter(|&size| size < admin_bytes(members)) {
+        if let Some(size) = layout
+            .admin
+            .size
+            .filter(|&size| size < admin_bytes(members))
+        {
             let [size, needed] = [size, admin_bytes(members)].map(ByteSize);
             self.findings.push(Code::AdminTooSmall.at(
                 self.place("admin", "structure", "initsize"),
-                format!("CSQ_ADMIN starts at {size}, and {members} members need {needed} at CFCC 25"),
+                format!(
+                    "CSQ_ADMIN starts at {size}, and {members} members need {needed} at CFCC 25"
+                ),
                 "a member cannot join the group, or ends when a commit finds the structure full",
                 format!("give it at least {}M", needed.as_u64() >> 20),
             ));
@@ -51,14 +58,28 @@ impl<'a> Subject<'a> {
 
     /// Where CFCONLOS(TERMINATE) is stated. A script that says nothing may be run on members that tolerate the loss.
     fn members_that_end(&self) -> Vec<&'a Origin> {
-        let values = self.member_values("cfconlos", &self.layout.qmgr.cfconlos, &self.definitions.connectivity_losses);
-        values.into_iter().filter(|(loss, _)| **loss != ConnectivityLoss::Tolerate).map(|(_, at)| at).collect()
+        let values = self.member_values(
+            "cfconlos",
+            &self.layout.qmgr.cfconlos,
+            &self.definitions.connectivity_losses,
+        );
+        values
+            .into_iter()
+            .filter(|(loss, _)| **loss != ConnectivityLoss::Tolerate)
+            .map(|(_, at)| at)
+            .collect()
     }
 
     pub(super) fn review_structures(&mut self) {
-        let cfconlos =
-            if self.members_that_end().is_empty() { ConnectivityLoss::Tolerate } else { ConnectivityLoss::Terminate };
-        let frailest = ManagerDefinition { cfconlos, ..ManagerDefinition::default() };
+        let cfconlos = if self.members_that_end().is_empty() {
+            ConnectivityLoss::Tolerate
+        } else {
+            ConnectivityLoss::Terminate
+        };
+        let frailest = ManagerDefinition {
+            cfconlos,
+            ..ManagerDefinition::default()
+        };
         for name in self.definitions.without_policy() {
             self.findings.push(Code::NotInPolicy.at(
                 self.place("structure", name, ""),
@@ -75,7 +96,9 @@ impl<'a> Subject<'a> {
                 self.place("structure", name, "preflist"),
                 "every queue on it",
             );
-            if structure.duplex == Duplex::Enabled && structure.preflist.is_empty() && self.layout.facilities.len() == 1
+            if structure.duplex == Duplex::Enabled
+                && structure.preflist.is_empty()
+                && self.layout.facilities.len() == 1
             {
                 self.findings.push(Code::SingleFacility.at(
                     self.place("structure", name, "duplex"),
@@ -86,14 +109,28 @@ impl<'a> Subject<'a> {
             }
             if !structure.tolerates_loss(&frailest) {
                 self.findings.push(Code::EndsOnConnectivityLoss.at(
-                    self.place("structure", name, if structure.cflevel < 5 { "cflevel" } else { "cfconlos" }),
+                    self.place(
+                        "structure",
+                        name,
+                        if structure.cflevel < 5 {
+                            "cflevel"
+                        } else {
+                            "cfconlos"
+                        },
+                    ),
                     format!("structure {name} does not tolerate a loss of connectivity"),
                     "losing its facility ends every queue manager that uses it",
                     "use CFLEVEL(5) and CFCONLOS(TOLERATE)",
                 ));
             }
-            let from_mqsc = self.places.find("structure", name, "").is_some_and(|at| at.source.text.is_empty());
-            if from_mqsc && structure.cflevel == 5 && structure.offload == Offload::Smds && structure.dsgroup.is_empty()
+            let from_mqsc = self
+                .places
+                .find("structure", name, "")
+                .is_some_and(|at| at.source.text.is_empty());
+            if from_mqsc
+                && structure.cflevel == 5
+                && structure.offload == Offload::Smds
+                && structure.dsgroup.is_empty()
             {
                 self.findings.push(Code::NoLongMessages.at(
                     self.place("structure", name, ""),
@@ -110,7 +147,12 @@ impl<'a> Subject<'a> {
         if structure.recover && level < 3 {
             let message = format!("structure {name} has RECOVER(YES) at CFLEVEL({level})");
             let at = self.place("structure", name, "recover");
-            self.findings.push(Code::LevelTooLow.at(at, message, "MQ refuses the definition", "use CFLEVEL(5)"));
+            self.findings.push(Code::LevelTooLow.at(
+                at,
+                message,
+                "MQ refuses the definition",
+                "use CFLEVEL(5)",
+            ));
         } else if structure.recover && !structure.recovers_automatically() {
             let (attribute, cause) = if level < 5 {
                 ("cflevel", format!("is at CFLEVEL({level})"))
@@ -126,8 +168,17 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn review_preflist(&mut self, name: &str, preflist: &[FacilityName], at: &Origin, victims: &str) {
-        if let Some(only) = preflist.first().filter(|first| preflist.iter().all(|other| other == *first)) {
+    fn review_preflist(
+        &mut self,
+        name: &str,
+        preflist: &[FacilityName],
+        at: &Origin,
+        victims: &str,
+    ) {
+        if let Some(only) = preflist
+            .first()
+            .filter(|first| preflist.iter().all(|other| other == *first))
+        {
             self.findings.push(Code::SingleFacility.at(
                 at,
                 format!("the PREFLIST of {name} has only {only}"),

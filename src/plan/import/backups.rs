@@ -7,7 +7,9 @@ use super::{
 };
 
 pub(super) const ASSUMED_INTERVAL_MS: i64 = 30 * MINUTE_MS;
-const USUAL_MINUTES: [i64; 15] = [5, 10, 15, 20, 30, 40, 45, 60, 90, 120, 180, 240, 360, 480, 720];
+const USUAL_MINUTES: [i64; 15] = [
+    5, 10, 15, 20, 30, 40, 45, 60, 90, 120, 180, 240, 360, 480, 720,
+];
 const MOST_IN_A_STEP: i64 = 24;
 /// How much of a schedule's own rise and fall the log must show.
 const LEAST_EXPLAINED: f64 = 0.6;
@@ -42,11 +44,22 @@ impl Backups {
         grid: Grid,
         known: Option<Schedule>,
     ) -> Option<Self> {
-        if let Some(schedule @ Schedule { every_ms, seen_at: Some(at), .. }) = known {
+        if let Some(
+            schedule @ Schedule {
+                every_ms,
+                seen_at: Some(at),
+                ..
+            },
+        ) = known
+        {
             let first_ms = (at - grid.span().start).rem_euclid(every_ms);
-            return Some(Self { schedule, expected: expected_rates(every_ms, first_ms, held_bytes, grid) });
+            return Some(Self {
+                schedule,
+                expected: expected_rates(every_ms, first_ms, held_bytes, grid),
+            });
         }
-        Self::seen(unexplained, held_bytes, grid).or_else(|| Self::assumed(unexplained, held_bytes, grid))
+        Self::seen(unexplained, held_bytes, grid)
+            .or_else(|| Self::assumed(unexplained, held_bytes, grid))
     }
 
     /// The member and schedule that leave the smoothest log behind.
@@ -57,10 +70,19 @@ impl Backups {
             let expected = expected_rates(every_ms, first_ms, held_bytes, grid);
             for (member, log) in unexplained.iter().enumerate() {
                 // Of schedules that explain as much, the most frequent is the likeliest.
-                if let Some(gain) = smoothing(log, &expected).filter(|&gain| gain > best_gain * 1.001) {
+                if let Some(gain) =
+                    smoothing(log, &expected).filter(|&gain| gain > best_gain * 1.001)
+                {
                     best_gain = gain;
-                    let schedule = Schedule { member, every_ms, seen_at: Some(grid.span().start + first_ms) };
-                    best = Some(Self { schedule, expected: expected.clone() });
+                    let schedule = Schedule {
+                        member,
+                        every_ms,
+                        seen_at: Some(grid.span().start + first_ms),
+                    };
+                    best = Some(Self {
+                        schedule,
+                        expected: expected.clone(),
+                    });
                 }
             }
         }
@@ -72,14 +94,29 @@ impl Backups {
         let rate = |ends: &[f64]| (ends[0] + ends[1]) / 2.0 / (ASSUMED_INTERVAL_MS as f64 / 1e3);
         let expected: Vec<_> = held_bytes.windows(2).map(rate).collect();
         let total = |log: &Rates| log.iter().flatten().sum::<f64>();
-        let (member, log) = unexplained.iter().enumerate().max_by(|(_, a), (_, b)| total(a).total_cmp(&total(b)))?;
-        let known = || log.iter().zip(&expected).filter_map(|(rate, expected)| Some(((*rate)?, *expected)));
+        let (member, log) = unexplained
+            .iter()
+            .enumerate()
+            .max_by(|(_, a), (_, b)| total(a).total_cmp(&total(b)))?;
+        let known = || {
+            log.iter()
+                .zip(&expected)
+                .filter_map(|(rate, expected)| Some(((*rate)?, *expected)))
+        };
         let needed: f64 = known().map(|(_, expected)| expected).sum();
         let steps_each = (ASSUMED_INTERVAL_MS as f64 / grid.step_ms() as f64).max(1.0);
-        let found: f64 = known().map(|(rate, expected)| rate.min(expected * steps_each)).sum();
+        let found: f64 = known()
+            .map(|(rate, expected)| rate.min(expected * steps_each))
+            .sum();
         let is_notable = needed > total(log) * LEAST_SHARE;
-        (is_notable && found >= needed * (1.0 - SIZE_DOUBT))
-            .then_some(Self { schedule: Schedule { member, every_ms: ASSUMED_INTERVAL_MS, seen_at: None }, expected })
+        (is_notable && found >= needed * (1.0 - SIZE_DOUBT)).then_some(Self {
+            schedule: Schedule {
+                member,
+                every_ms: ASSUMED_INTERVAL_MS,
+                seen_at: None,
+            },
+            expected,
+        })
     }
 
     /// What to take from each step of its member's unexplained log.
@@ -94,12 +131,18 @@ impl Backups {
             }
             let rate = log[step].unwrap_or(0.0);
             let neighbours = [step.wrapping_sub(1), step + 1].into_iter();
-            let free = neighbours.filter(|&near| self.expected.get(near) == Some(&0.0)).filter_map(|near| log[near]);
+            let free = neighbours
+                .filter(|&near| self.expected.get(near) == Some(&0.0))
+                .filter_map(|near| log[near]);
             let usual = free.reduce(|before, after| (before + after) / 2.0);
             let excess = usual.map_or(expected, |usual| rate - usual);
             // It may have come at any time in the step.
-            let doubt = expected * SIZE_DOUBT + (held_bytes[step + 1] - held_bytes[step]).abs() / grid.seconds(step);
-            excess.clamp(expected - doubt, expected + doubt).min(rate).max(0.0)
+            let doubt = expected * SIZE_DOUBT
+                + (held_bytes[step + 1] - held_bytes[step]).abs() / grid.seconds(step);
+            excess
+                .clamp(expected - doubt, expected + doubt)
+                .min(rate)
+                .max(0.0)
         };
         (0..log.len()).map(share).collect()
     }
@@ -122,9 +165,16 @@ impl Backups {
 fn schedules(grid: Grid) -> impl Iterator<Item = (i64, i64)> {
     let spacing = grid.step_ms().clamp(MINUTE_MS, 5 * MINUTE_MS);
     let intervals = USUAL_MINUTES.into_iter().map(|minutes| minutes * MINUTE_MS);
-    let can_show = move |every: &i64| 2 * every <= grid.span().length_ms() && every * MOST_IN_A_STEP >= grid.step_ms();
+    let can_show = move |every: &i64| {
+        2 * every <= grid.span().length_ms() && every * MOST_IN_A_STEP >= grid.step_ms()
+    };
     intervals.filter(can_show).flat_map(move |every| {
-        (0..every / spacing).flat_map(move |place| [(every, place * spacing + 1), (every, (place + 1) * spacing - 1)])
+        (0..every / spacing).flat_map(move |place| {
+            [
+                (every, place * spacing + 1),
+                (every, (place + 1) * spacing - 1),
+            ]
+        })
     })
 }
 
@@ -133,7 +183,8 @@ fn expected_rates(every_ms: i64, first_ms: i64, held_bytes: &[f64], grid: Grid) 
     for instant in (grid.span().start + first_ms..grid.span().end).step_by(every_ms as usize) {
         let step = grid.step_at(instant);
         let along = (instant - grid.boundary(step)) as f64 / grid.interval(step).length_ms() as f64;
-        rates[step] += (held_bytes[step] + (held_bytes[step + 1] - held_bytes[step]) * along) / grid.seconds(step);
+        rates[step] += (held_bytes[step] + (held_bytes[step + 1] - held_bytes[step]) * along)
+            / grid.seconds(step);
     }
     rates
 }
@@ -150,12 +201,22 @@ fn smoothing(log: &Rates, expected: &[f64]) -> Option<f64> {
             own_swing += expected_change.abs();
         }
     }
-    let known = || log.iter().zip(expected).filter_map(|(rate, expected)| Some(((*rate)?, *expected)));
+    let known = || {
+        log.iter()
+            .zip(expected)
+            .filter_map(|(rate, expected)| Some(((*rate)?, *expected)))
+    };
     let largest = highest(known().map(|(_, expected)| expected));
-    let is_repeated = known().filter(|&(_, expected)| expected > largest / 4.0).count() >= 2;
-    let is_notable = largest > highest(known().map(|(rate, _)| rate)) * LEAST_SHARE && own_swing > largest / 2.0;
+    let is_repeated = known()
+        .filter(|&(_, expected)| expected > largest / 4.0)
+        .count()
+        >= 2;
+    let is_notable =
+        largest > highest(known().map(|(rate, _)| rate)) * LEAST_SHARE && own_swing > largest / 2.0;
     let needed: f64 = known().map(|(_, expected)| expected).sum();
-    let found: f64 = known().map(|(rate, expected)| rate.clamp(0.0, expected)).sum();
+    let found: f64 = known()
+        .map(|(rate, expected)| rate.clamp(0.0, expected))
+        .sum();
     let is_evident = gain > own_swing * LEAST_EXPLAINED && found >= needed * (1.0 - SIZE_DOUBT);
     (is_repeated && is_notable && is_evident).then_some(gain)
 }

@@ -21,7 +21,9 @@ pub struct ClockTime {
 
 /// Text that is no [`ClockTime`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a time on the records' clock: write 2026-10-30T06:00, 2026-10-30 or 06:00, with no zone")]
+#[error(
+    "{0:?} is not a time on the records' clock: write 2026-10-30T06:00, 2026-10-30 or 06:00, with no zone"
+)]
 pub struct ClockTimeError(String);
 
 impl FromStr for ClockTime {
@@ -35,9 +37,13 @@ impl FromStr for ClockTime {
             None if plain.contains(':') => (None, &*plain),
             None => (Some(&*plain), "00:00"),
         };
-        let time =
-            Time::strptime("%H:%M:%S", time).or_else(|_| Time::strptime("%H:%M", time)).map_err(|_| refusal())?;
-        let date = day.map(|day| Date::strptime("%Y-%m-%d", day)).transpose().map_err(|_| refusal())?;
+        let time = Time::strptime("%H:%M:%S", time)
+            .or_else(|_| Time::strptime("%H:%M", time))
+            .map_err(|_| refusal())?;
+        let date = day
+            .map(|day| Date::strptime("%Y-%m-%d", day))
+            .transpose()
+            .map_err(|_| refusal())?;
         if date.is_some_and(|date| date.year() < 1970) {
             return Err(refusal());
         }
@@ -67,13 +73,18 @@ pub(super) fn written(instant: i64) -> String {
 
 pub(super) fn described(interval: Interval) -> String {
     let to_the_second = |instant: i64| written(instant + 500).replace('T', " ");
-    format!("{} to {}", to_the_second(interval.start), to_the_second(interval.end))
+    format!(
+        "{} to {}",
+        to_the_second(interval.start),
+        to_the_second(interval.end)
+    )
 }
 
 /// As a scenario takes it, in hours at most.
 pub(super) fn duration(milliseconds: i64) -> String {
     match milliseconds / (60 * MINUTE_MS) {
         hours @ 1.. if milliseconds % (60 * MINUTE_MS) == 0 => format!("{hours}h"),
-        _ => humantime::format_duration(Duration::from_millis(milliseconds.unsigned_abs())).to_string(),
+        _ => humantime::format_duration(Duration::from_millis(milliseconds.unsigned_abs()))
+            .to_string(),
     }
 }

@@ -72,12 +72,15 @@ pub(super) fn steps_behind(history: &History, grid: Grid) -> Option<Vec<bool>> {
         let passing = (rate * grid.seconds(step)).min(TRIVIAL_DEPTH + rate * PASSING_S);
         history.depth(boundary) >= 0.5 && history.depth(boundary) > passing
     };
-    let is_behind: Vec<_> = (0..grid.steps()).map(|step| waits(step + 1, step)).collect();
+    let is_behind: Vec<_> = (0..grid.steps())
+        .map(|step| waits(step + 1, step))
+        .collect();
     let is_burst = |step: usize| {
         let lasts = is_behind.get(step + 1) == Some(&true);
         !lasts && history.depth(step + 1) < history.gets(step) * BURST_S
     };
-    let is_deep = |step: usize| is_behind[step] && history.depth(step + 1) > TRIVIAL_DEPTH && !is_burst(step);
+    let is_deep =
+        |step: usize| is_behind[step] && history.depth(step + 1) > TRIVIAL_DEPTH && !is_burst(step);
     let starts_deep = history.depth(0) > TRIVIAL_DEPTH + history.gets(0) * BURST_S;
     let mostly_waits = is_behind.iter().filter(|&&is_behind| is_behind).count() * 2 > grid.steps();
     (starts_deep || mostly_waits || (0..grid.steps()).any(is_deep)).then_some(is_behind)
@@ -99,8 +102,13 @@ impl Demand<'_> {
             }
         }
         Consumers {
-            servers: best.servers.each_ref().map(|servers| Curve::exact(servers, self.grid)),
-            service: self.costs_s.map(|cost| Duration::from_secs_f64((1.0 / best.speed - cost).clamp(0.0, 86_400.0))),
+            servers: best
+                .servers
+                .each_ref()
+                .map(|servers| Curve::exact(servers, self.grid)),
+            service: self.costs_s.map(|cost| {
+                Duration::from_secs_f64((1.0 / best.speed - cost).clamp(0.0, 86_400.0))
+            }),
             error: best.error,
         }
     }
@@ -113,11 +121,23 @@ impl Demand<'_> {
     fn speeds(&self) -> Vec<f64> {
         let steps = || 0..self.grid.steps();
         let drain = |step: usize| {
-            self.rate(step) + (self.history.depth(step) - self.history.depth(step + 1)) / self.grid.seconds(step)
+            self.rate(step)
+                + (self.history.depth(step) - self.history.depth(step + 1))
+                    / self.grid.seconds(step)
         };
-        let has_backlog = |&step: &usize| self.is_behind[step] || step == 0 || self.is_behind[step - 1];
-        let fastest = highest(steps().filter(has_backlog).filter(|&step| self.history.gets(step) > 0.0).map(drain));
-        let keeping_up = highest(steps().filter(|&step| !self.is_behind[step]).map(|step| self.rate(step)));
+        let has_backlog =
+            |&step: &usize| self.is_behind[step] || step == 0 || self.is_behind[step - 1];
+        let fastest = highest(
+            steps()
+                .filter(has_backlog)
+                .filter(|&step| self.history.gets(step) > 0.0)
+                .map(drain),
+        );
+        let keeping_up = highest(
+            steps()
+                .filter(|&step| !self.is_behind[step])
+                .map(|step| self.rate(step)),
+        );
         let most = fastest.max(keeping_up * HEADROOM);
         if most == 0.0 {
             return vec![RATE_OF_AN_APPLICATION];
@@ -125,7 +145,9 @@ impl Demand<'_> {
         if self.is_exclusive {
             return vec![if fastest > keeping_up { fastest } else { most }];
         }
-        let slowest = (most / MANY_SERVERS).min(STEADY_RATE).max(most / MOST_APPLICATIONS);
+        let slowest = (most / MANY_SERVERS)
+            .min(STEADY_RATE)
+            .max(most / MOST_APPLICATIONS);
         let mut servers = (fastest / RATE_OF_AN_APPLICATION).ceil().max(1.0);
         let mut speeds = vec![(fastest / servers).max(slowest)];
         loop {
@@ -150,24 +172,45 @@ impl Demand<'_> {
             let (servers, error) = self.follow(&both, |step| self.rate(step), speed);
             ([servers.clone(), servers], error)
         } else {
-            let (transient, transient_error) = self.follow(first, |step| self.rates[0].at(step), speed);
-            let (persistent, persistent_error) = self.follow(second, |step| self.rates[1].at(step), speed);
+            let (transient, transient_error) =
+                self.follow(first, |step| self.rates[0].at(step), speed);
+            let (persistent, persistent_error) =
+                self.follow(second, |step| self.rates[1].at(step), speed);
             ([transient, persistent], transient_error + persistent_error)
         };
         let behind = (0..self.grid.steps()).filter(|&step| self.is_behind[step]);
-        let taken: f64 = behind.clone().map(|step| self.history.gets(step) * self.grid.seconds(step)).sum();
+        let taken: f64 = behind
+            .clone()
+            .map(|step| self.history.gets(step) * self.grid.seconds(step))
+            .sum();
         // Each server holds a message that is then no longer waiting.
         let in_service = highest(behind.map(|step| servers[0][step] + servers[1][step]));
-        Fit { speed, servers, error: errors + taken * COST_DOUBT_S * speed + in_service }
+        Fit {
+            speed,
+            servers,
+            error: errors + taken * COST_DOUBT_S * speed + in_service,
+        }
     }
 
     /// The servers in each step, and the most that they leave the depth off by. A step makes up for earlier error.
-    fn follow(&self, history: &KindHistory, rate: impl Fn(usize) -> f64, speed: f64) -> (Vec<f64>, f64) {
-        let most = if self.is_exclusive { 1.0 } else { MOST_APPLICATIONS };
-        let keeping_up = (0..self.grid.steps()).filter(|&step| !self.is_behind[step]).map(&rate);
+    fn follow(
+        &self,
+        history: &KindHistory,
+        rate: impl Fn(usize) -> f64,
+        speed: f64,
+    ) -> (Vec<f64>, f64) {
+        let most = if self.is_exclusive {
+            1.0
+        } else {
+            MOST_APPLICATIONS
+        };
+        let keeping_up = (0..self.grid.steps())
+            .filter(|&step| !self.is_behind[step])
+            .map(&rate);
         let ample = (highest(keeping_up) * HEADROOM / speed).ceil();
         // A flow that is served at all needs a server of its own, in case it is routed to another queue.
-        let busiest = (0..self.grid.steps()).max_by(|&a, &b| history.gets[a].total_cmp(&history.gets[b]));
+        let busiest =
+            (0..self.grid.steps()).max_by(|&a, &b| history.gets[a].total_cmp(&history.gets[b]));
         let mut all = Vec::<f64>::new();
         let mut depth = history.depths[0].round();
         let mut error: f64 = 0.0;
@@ -178,14 +221,22 @@ impl Demand<'_> {
             let wanted = history.depths[step + 1];
             let servers = match self.is_behind[step] {
                 true if history.gets[step] == 0.0 => 0.0,
-                true => ((present - wanted) / each).round().max(f64::from(busiest == Some(step))),
+                true => ((present - wanted) / each)
+                    .round()
+                    .max(f64::from(busiest == Some(step))),
                 false if present == 0.0 => previous,
-                false if step > 0 && self.is_behind[step - 1] => (present / each).ceil().max(ample).max(previous),
+                false if step > 0 && self.is_behind[step - 1] => {
+                    (present / each).ceil().max(ample).max(previous)
+                }
                 false => (present / each - 1e-6).ceil().max(ample),
             };
             all.push(servers.min(most));
             depth = (present - servers.min(most) * each).max(0.0);
-            error = error.max(if self.is_behind[step] { (depth - wanted).abs() } else { depth });
+            error = error.max(if self.is_behind[step] {
+                (depth - wanted).abs()
+            } else {
+                depth
+            });
         }
         (all, error)
     }

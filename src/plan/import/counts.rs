@@ -21,10 +21,18 @@ impl<'a> GroupCounts<'a> {
         let place = |member: &Member| members.iter().position(|own| std::ptr::eq(*own, member));
         let mut known = vec![Traffic::default(); statistics.queues.len()];
         for (&(queue, _), usage) in members.iter().flat_map(|member| &member.queues) {
-            known[queue].add(&Traffic { puts: usage.known_puts, ..Traffic::default() }, 1.0);
+            known[queue].add(
+                &Traffic {
+                    puts: usage.known_puts,
+                    ..Traffic::default()
+                },
+                1.0,
+            );
         }
         let share = |(name, known): (&String, Traffic)| {
-            known.persistent_share().unwrap_or_else(|| f64::from(is_persistent_by_default(layout, name)))
+            known
+                .persistent_share()
+                .unwrap_or_else(|| f64::from(is_persistent_by_default(layout, name)))
         };
         Self {
             statistics,
@@ -50,7 +58,9 @@ impl<'a> GroupCounts<'a> {
     /// Shows `visit` every count. Its `member` is a place in the group.
     pub fn replay(&self, mut visit: impl FnMut(&Count)) -> Result<(), ImportError> {
         let replayed = self.statistics.counts.replay(|mut count| {
-            let Some(place) = self.places[count.member] else { return };
+            let Some(place) = self.places[count.member] else {
+                return;
+            };
             count.member = place;
             if count.traffic.lacks_persistence {
                 let share = self.persistent_shares[count.queue];
@@ -68,21 +78,34 @@ impl<'a> GroupCounts<'a> {
 
     /// The parts of a WQ row for which QQST has no count.
     fn visit_uncounted(&self, count: &Count, visit: &mut impl FnMut(&Count)) {
-        let usage = self.members[count.member].queues.get(&(count.queue, count.is_shared));
-        let Some(usage) = usage.filter(|usage| !usage.counted.is_empty()) else { return visit(count) };
+        let usage = self.members[count.member]
+            .queues
+            .get(&(count.queue, count.is_shared));
+        let Some(usage) = usage.filter(|usage| !usage.counted.is_empty()) else {
+            return visit(count);
+        };
         if !self.is_timed(count) {
             return;
         }
         for gap in usage.counted.gaps_in(count.interval) {
-            let mut traffic = Traffic { high_water: count.traffic.high_water, ..Traffic::default() };
+            let mut traffic = Traffic {
+                high_water: count.traffic.high_water,
+                ..Traffic::default()
+            };
             traffic.add(&count.traffic, gap.seconds() / count.interval.seconds());
-            visit(&Count { interval: gap, traffic, ..*count });
+            visit(&Count {
+                interval: gap,
+                traffic,
+                ..*count
+            });
         }
     }
 }
 
 /// A queue that nothing defines is taken to carry the costlier kind.
 fn is_persistent_by_default(layout: &Layout, name: &str) -> bool {
-    let may_be = layout.structure_of(name).is_none_or(|(_, structure)| structure.recover);
+    let may_be = layout
+        .structure_of(name)
+        .is_none_or(|(_, structure)| structure.recover);
     may_be && layout.queues.get(name).is_none_or(|queue| queue.defpsist)
 }

@@ -93,13 +93,21 @@ impl Flow {
 impl QueueLoad<'_> {
     /// SMF does not say what messages that only lie on a queue are, so they are the costlier kind.
     pub fn usual_share(&self) -> f64 {
-        let seen = self.in_stretch.persistent_share().or(self.totals.traffic.persistent_share());
+        let seen = self
+            .in_stretch
+            .persistent_share()
+            .or(self.totals.traffic.persistent_share());
         seen.unwrap_or(f64::from(self.structure.recover))
     }
 
     pub fn length(&self, kind: usize) -> u32 {
-        match [&self.in_stretch, &self.totals.traffic].into_iter().find(|traffic| traffic.puts[kind] > 0.0) {
-            Some(seen) => ((seen.bytes[kind] / seen.puts[kind]).round() as u32).min(MAX_MESSAGE_BYTES),
+        match [&self.in_stretch, &self.totals.traffic]
+            .into_iter()
+            .find(|traffic| traffic.puts[kind] > 0.0)
+        {
+            Some(seen) => {
+                ((seen.bytes[kind] / seen.puts[kind]).round() as u32).min(MAX_MESSAGE_BYTES)
+            }
             None => self.queue.maxmsgl.min(ASSUMED_LENGTH),
         }
     }
@@ -108,11 +116,15 @@ impl QueueLoad<'_> {
     pub fn flows(&self, history: &History, setting: &Setting) -> (Vec<Flow>, Vec<Remark>) {
         let grid = setting.grid;
         let is_behind = consumers::steps_behind(history, grid);
-        let is_served = self.totals.traffic.gets > 0.0 || (0..grid.steps()).any(|step| history.gets(step) > 0.0);
-        let mut flows = [0, 1].map(|kind| self.unserved_flow(kind, history, is_behind.is_some(), setting));
+        let is_served = self.totals.traffic.gets > 0.0
+            || (0..grid.steps()).any(|step| history.gets(step) > 0.0);
+        let mut flows =
+            [0, 1].map(|kind| self.unserved_flow(kind, history, is_behind.is_some(), setting));
         let mut remarks = Vec::new();
         match &is_behind {
-            Some(is_behind) => self.follow_depths(&mut flows, history, is_behind, setting, &mut remarks),
+            Some(is_behind) => {
+                self.follow_depths(&mut flows, history, is_behind, setting, &mut remarks)
+            }
             None if is_served => self.keep_up(&mut flows, setting, &mut remarks),
             None => {}
         }
@@ -121,34 +133,61 @@ impl QueueLoad<'_> {
             was_put || flow.puts > 0.0 || flow.backlog + flow.peak_depth > 0
         };
         let flows: Vec<_> = flows.into_iter().rev().filter(exists).collect();
-        let served = flows.iter().filter(|flow| flow.servers.highest() > 0.0).count();
+        let served = flows
+            .iter()
+            .filter(|flow| flow.servers.highest() > 0.0)
+            .count();
         let hides_offload = self.in_stretch.longest > MAX_IN_FACILITY_BYTES.into()
-            && flows.iter().all(|flow| flow.length <= MAX_IN_FACILITY_BYTES);
+            && flows
+                .iter()
+                .all(|flow| flow.length <= MAX_IN_FACILITY_BYTES);
         let findings = [
             (history.has_added_puts, Remark::AddedPuts),
             (served == 0, Remark::NoServers),
             (served > 1 && !self.queue.share, Remark::SharedExclusive),
-            (flows.iter().any(|flow| flow.rate.highest() == 0.0), Remark::OnlyDepth),
+            (
+                flows.iter().any(|flow| flow.rate.highest() == 0.0),
+                Remark::OnlyDepth,
+            ),
             (self.totals.traffic.all_puts() == 0.0, Remark::UnseenPuts),
             (hides_offload, Remark::HiddenOffload),
         ];
-        remarks.extend(findings.into_iter().filter(|&(holds, _)| holds && !flows.is_empty()).map(|(_, remark)| remark));
+        remarks.extend(
+            findings
+                .into_iter()
+                .filter(|&(holds, _)| holds && !flows.is_empty())
+                .map(|(_, remark)| remark),
+        );
         (flows, remarks)
     }
 
-    fn unserved_flow(&self, kind: usize, history: &History, follows_depths: bool, setting: &Setting) -> Flow {
+    fn unserved_flow(
+        &self,
+        kind: usize,
+        history: &History,
+        follows_depths: bool,
+        setting: &Setting,
+    ) -> Flow {
         let grid = setting.grid;
         let puts = &history.kinds[kind].puts;
         let stands_for = |mean: f64, step: usize| {
             let seconds = grid.seconds(step);
             let by_chance = (3.0 * (mean * seconds).sqrt() + 1.0) / seconds;
-            let tolerated = if follows_depths { mean * EQUAL_RATES } else { by_chance.max(mean * LIKE_RATES) };
+            let tolerated = if follows_depths {
+                mean * EQUAL_RATES
+            } else {
+                by_chance.max(mean * LIKE_RATES)
+            };
             (puts[step] - mean).abs() <= tolerated
         };
         let rate = Curve::coarsest(puts, grid, stands_for).rounded(LEAST_RATE);
         // A full queue would refuse the first put, and the history that `since_backup` adds.
         let room = f64::from(self.queue.maxdepth.saturating_sub(1));
-        let fitting = if history.depth(0) > room { room / history.depth(0) } else { 1.0 };
+        let fitting = if history.depth(0) > room {
+            room / history.depth(0)
+        } else {
+            1.0
+        };
         let backlog = (history.kinds[kind].depths[0] * fitting).round() as u64;
         let share = self.totals.share_at_peak().unwrap_or(self.usual_share());
         let peak = (self.totals.peak() as f64 * [1.0 - share, share][kind]).round();
@@ -165,7 +204,9 @@ impl QueueLoad<'_> {
             producers: (enough_for(rate.highest(), length) as u32).max(setting.members as u32),
             servers: Curve::constant(0.0),
             service: Duration::ZERO,
-            puts: (0..grid.steps()).map(|step| puts[step] * grid.seconds(step)).sum(),
+            puts: (0..grid.steps())
+                .map(|step| puts[step] * grid.seconds(step))
+                .sum(),
             rate,
         }
     }
@@ -173,10 +214,15 @@ impl QueueLoad<'_> {
     fn keep_up(&self, flows: &mut [Flow; 2], setting: &Setting, remarks: &mut Vec<Remark>) {
         for (flow, ever_put) in flows.iter_mut().zip(self.totals.traffic.puts) {
             if flow.puts == 0.0 && ever_put > 0.0 {
-                flow.rate = Curve::constant((ever_put / setting.data_s).min(TRICKLE)).rounded(LEAST_RATE);
+                flow.rate =
+                    Curve::constant((ever_put / setting.data_s).min(TRICKLE)).rounded(LEAST_RATE);
                 remarks.push(Remark::Trickle);
             }
-            let servers = if self.queue.share { enough_for(flow.rate.highest(), flow.length) } else { 1.0 };
+            let servers = if self.queue.share {
+                enough_for(flow.rate.highest(), flow.length)
+            } else {
+                1.0
+            };
             flow.servers = Curve::constant(servers);
         }
     }
@@ -195,12 +241,18 @@ impl QueueLoad<'_> {
             grid,
             is_behind,
             rates: flows.each_ref().map(|flow| &flow.rate),
-            costs_s: flows.each_ref().map(|flow| self.cost_of_a_get(flow, setting.costs).as_secs_f64()),
+            costs_s: flows
+                .each_ref()
+                .map(|flow| self.cost_of_a_get(flow, setting.costs).as_secs_f64()),
             is_exclusive: !self.queue.share,
         };
         let consumers = demand.consumers();
-        let arrivals = |step: usize| (flows[0].rate.at(step) + flows[1].rate.at(step)) * grid.seconds(step);
-        let arrivals_behind: f64 = (0..grid.steps()).filter(|&step| is_behind[step]).map(arrivals).sum();
+        let arrivals =
+            |step: usize| (flows[0].rate.at(step) + flows[1].rate.at(step)) * grid.seconds(step);
+        let arrivals_behind: f64 = (0..grid.steps())
+            .filter(|&step| is_behind[step])
+            .map(arrivals)
+            .sum();
         let notable_error = history.deepest() * NOTABLE_ERROR;
         for (flow, servers) in flows.iter_mut().zip(consumers.servers) {
             // Servers with no time to spare cannot make up for chance, and the depth would wander.
@@ -225,7 +277,13 @@ impl QueueLoad<'_> {
         let residence = Residence::while_there_is_room(self.structure.offloads_to(), flow.length);
         let force = costs.log_force(LogVolume::REMOVAL + LogVolume::SYNCPOINT);
         let commit = costs.request + costs.logged_commit + update + force;
-        update + costs.data(residence, flow.length) + if flow.persistent { commit } else { Duration::ZERO }
+        update
+            + costs.data(residence, flow.length)
+            + if flow.persistent {
+                commit
+            } else {
+                Duration::ZERO
+            }
     }
 }
 
@@ -240,26 +298,47 @@ pub(super) fn note(remarks: &[(&QueueName, Vec<Remark>)], notes: &mut Notes) {
             "Servers and service times are fitted to the depths seen, with no time to spare while messages wait, and \
              are not the application's own, on",
         ),
-        (Remark::RoughDepths, "The depth may be off by more than 2% of its peak on"),
-        (Remark::AddedPuts, "Assumed: the depth rose by more than the puts that were counted, so puts are added, on"),
-        (Remark::NoServers, "No gets were seen, so there are no servers, on"),
+        (
+            Remark::RoughDepths,
+            "The depth may be off by more than 2% of its peak on",
+        ),
+        (
+            Remark::AddedPuts,
+            "Assumed: the depth rose by more than the puts that were counted, so puts are added, on",
+        ),
+        (
+            Remark::NoServers,
+            "No gets were seen, so there are no servers, on",
+        ),
         (
             Remark::Trickle,
             "Assumed: a kind of message that was put only outside the stretch trickles in, at 0.1 a second or less, on",
         ),
-        (Remark::OnlyDepth, "No puts fell in the stretch, so a flow has only its depth, on"),
+        (
+            Remark::OnlyDepth,
+            "No puts fell in the stretch, so a flow has only its depth, on",
+        ),
         (
             Remark::UnseenPuts,
             "Assumed: messages whose puts were never seen are of 1 KiB, and persistent if the structure is \
              recoverable, on",
         ),
-        (Remark::HiddenOffload, "A mean size hides messages over 63 KiB, which are offloaded, on"),
+        (
+            Remark::HiddenOffload,
+            "A mean size hides messages over 63 KiB, which are offloaded, on",
+        ),
         (
             Remark::SharedExclusive,
             "Each flow has a server so that it can be routed elsewhere, but NOSHARE lets only one work at a time, on",
         ),
     ];
     for (remark, opening) in openings {
-        notes.add_list(opening, remarks.iter().filter(|(_, own)| own.contains(&remark)).map(|(name, _)| name));
+        notes.add_list(
+            opening,
+            remarks
+                .iter()
+                .filter(|(_, own)| own.contains(&remark))
+                .map(|(name, _)| name),
+        );
     }
 }

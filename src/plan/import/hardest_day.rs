@@ -33,7 +33,10 @@ struct Need {
 struct Changes(BTreeMap<i64, Need>);
 
 /// The half hour with the most log and persistent messages, or of equals that with the most puts; and its figures.
-pub(super) fn hardest_half_hour(counts: &GroupCounts, survey: &Survey) -> Result<(Interval, String), ImportError> {
+pub(super) fn hardest_half_hour(
+    counts: &GroupCounts,
+    survey: &Survey,
+) -> Result<(Interval, String), ImportError> {
     let mut changes = Changes::default();
     counts.replay(|count| {
         if counts.is_timed(count) && !count.traffic.is_idle() {
@@ -41,19 +44,31 @@ pub(super) fn hardest_half_hour(counts: &GroupCounts, survey: &Survey) -> Result
         }
     })?;
     for (&interval, &log_bytes) in counts.members().iter().flat_map(|member| &member.log) {
-        changes.add(interval, &Need { log_bytes, ..Need::default() });
+        changes.add(
+            interval,
+            &Need {
+                log_bytes,
+                ..Need::default()
+            },
+        );
     }
     let mut need = Need::default();
     let mut hardest: Option<(Interval, Need)> = None;
     for (number, change) in &changes.0 {
         need.add(change, 1.0);
-        let half_hour = Interval { start: number * HALF_HOUR_MS, end: (number + 1) * HALF_HOUR_MS };
+        let half_hour = Interval {
+            start: number * HALF_HOUR_MS,
+            end: (number + 1) * HALF_HOUR_MS,
+        };
         let has_counts = survey.coverage.seconds_in(half_hour) * 1e3 > SLACK_MS as f64;
         if has_counts && hardest.is_none_or(|(_, most)| need.rank() > most.rank()) {
             hardest = Some((half_hour, need));
         }
     }
-    let first = survey.coverage.hull().unwrap_or(Interval { start: 0, end: 0 });
+    let first = survey
+        .coverage
+        .hull()
+        .unwrap_or(Interval { start: 0, end: 0 });
     let (half_hour, need) = hardest.unwrap_or((first, need));
     let time = written(half_hour.start);
     let time = time.get(11..16).unwrap_or_default();
@@ -73,9 +88,18 @@ fn need_of(count: &Count, survey: &Survey) -> Need {
     let totals = &survey.queues[count.queue];
     let share = totals.traffic.persistent_share().unwrap_or(1.0);
     // Every task on a queue reports its depth, so those of WQ cannot be added up.
-    let depth = if count.source == Source::Statistics { count.traffic.deepest() as f64 } else { 0.0 };
-    let reporters = if count.is_shared { totals.sharers.max(1) as f64 } else { 1.0 };
-    let held_bytes = depth * share * (totals.mean_persistent_length() + LogVolume::PUT as f64) / reporters;
+    let depth = if count.source == Source::Statistics {
+        count.traffic.deepest() as f64
+    } else {
+        0.0
+    };
+    let reporters = if count.is_shared {
+        totals.sharers.max(1) as f64
+    } else {
+        1.0
+    };
+    let held_bytes =
+        depth * share * (totals.mean_persistent_length() + LogVolume::PUT as f64) / reporters;
     Need {
         log_bytes: 0.0,
         counted_log_bytes: count.traffic.log_bytes(share),
@@ -98,14 +122,20 @@ impl Need {
 
     /// In kilobytes and whole puts, so that rounding does not decide between equals.
     fn rank(&self) -> (u64, u64) {
-        (((self.log() + self.held_bytes) / 1e3).round() as u64, self.puts.round() as u64)
+        (
+            ((self.log() + self.held_bytes) / 1e3).round() as u64,
+            self.puts.round() as u64,
+        )
     }
 }
 
 impl Changes {
     fn add(&mut self, interval: Interval, need: &Need) {
         let first = (interval.start + SLACK_MS).div_euclid(HALF_HOUR_MS);
-        let after = (interval.end - SLACK_MS).div_euclid(HALF_HOUR_MS).max(first) + 1;
+        let after = (interval.end - SLACK_MS)
+            .div_euclid(HALF_HOUR_MS)
+            .max(first)
+            + 1;
         let share = 1.0 / (after - first) as f64;
         self.0.entry(first).or_default().add(need, share);
         self.0.entry(after).or_default().add(need, -share);

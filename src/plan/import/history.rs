@@ -35,8 +35,12 @@ struct Movement {
 impl History {
     /// `usual_share` is the persistent share of messages whose puts were not seen.
     pub fn of(tally: &QueueTally, usual_share: f64, grid: Grid, covered_s: &[f64]) -> Self {
-        let rates =
-            |amount: &dyn Fn(usize) -> f64| grid.rates(&(0..grid.steps()).map(amount).collect::<Vec<_>>(), covered_s);
+        let rates = |amount: &dyn Fn(usize) -> f64| {
+            grid.rates(
+                &(0..grid.steps()).map(amount).collect::<Vec<_>>(),
+                covered_s,
+            )
+        };
         let puts = [0, 1].map(|kind| rates(&|step| tally.steps[step].puts[kind]));
         let gets = rates(&|step| tally.steps[step].gets);
         let movement = |step: usize| Movement {
@@ -45,33 +49,55 @@ impl History {
             high_water: tally.steps[step].high_water,
         };
         let movements: Vec<_> = (0..grid.steps()).map(movement).collect();
-        let readings: Vec<_> = (0..=grid.steps()).map(|boundary| tally.depth_at(boundary, grid)).collect();
+        let readings: Vec<_> = (0..=grid.steps())
+            .map(|boundary| tally.depth_at(boundary, grid))
+            .collect();
         Self::reconcile(&puts, &depths(&readings, &movements), usual_share, grid)
     }
 
     /// The depths decide: what was put and is not on the queue has left it. Each kind leaves in proportion.
     fn reconcile(puts: &[Vec<f64>; 2], depths: &[f64], usual_share: f64, grid: Grid) -> Self {
         let shares = [1.0 - usual_share, usual_share];
-        let mut kinds = shares.map(|share| KindHistory { depths: vec![depths[0] * share], ..KindHistory::default() });
+        let mut kinds = shares.map(|share| KindHistory {
+            depths: vec![depths[0] * share],
+            ..KindHistory::default()
+        });
         let tolerated = TRIVIAL_DEPTH.max(highest(depths.iter().copied()) * TOLERATED_SHORTFALL);
         let mut has_added_puts = false;
         for step in 0..grid.steps() {
             let seconds = grid.seconds(step);
-            let seen: f64 = (0..2).map(|kind| kinds[kind].depths[step] + puts[kind][step] * seconds).sum();
+            let seen: f64 = (0..2)
+                .map(|kind| kinds[kind].depths[step] + puts[kind][step] * seconds)
+                .sum();
             let shortfall = depths[step + 1] - seen;
-            let added = if shortfall > tolerated { shortfall } else { 0.0 };
+            let added = if shortfall > tolerated {
+                shortfall
+            } else {
+                0.0
+            };
             has_added_puts |= added > 0.0;
-            let staying = if seen + added > 0.0 { (depths[step + 1] / (seen + added)).min(1.0) } else { 0.0 };
+            let staying = if seen + added > 0.0 {
+                (depths[step + 1] / (seen + added)).min(1.0)
+            } else {
+                0.0
+            };
             for (kind, history) in kinds.iter_mut().enumerate() {
                 let rate = puts[kind][step] + added * shares[kind] / seconds;
                 let present = history.depths[step] + rate * seconds;
                 let leaving = present * (1.0 - staying);
                 history.puts.push(rate);
-                history.gets.push(if leaving > present * 1e-9 { leaving / seconds } else { 0.0 });
+                history.gets.push(if leaving > present * 1e-9 {
+                    leaving / seconds
+                } else {
+                    0.0
+                });
                 history.depths.push(present - leaving);
             }
         }
-        Self { kinds, has_added_puts }
+        Self {
+            kinds,
+            has_added_puts,
+        }
     }
 
     /// As one step of `seconds`, at the mean rates of the time that has data.
@@ -80,9 +106,16 @@ impl History {
             let puts = weighted_mean(&history.puts, covered_s);
             let gets = weighted_mean(&history.gets, covered_s);
             let end = (history.depths[0] + (puts - gets) * seconds).max(0.0);
-            KindHistory { puts: vec![puts], gets: vec![gets], depths: vec![history.depths[0], end] }
+            KindHistory {
+                puts: vec![puts],
+                gets: vec![gets],
+                depths: vec![history.depths[0], end],
+            }
         };
-        Self { kinds: self.kinds.each_ref().map(averaged), has_added_puts: self.has_added_puts }
+        Self {
+            kinds: self.kinds.each_ref().map(averaged),
+            has_added_puts: self.has_added_puts,
+        }
     }
 
     pub fn depth(&self, boundary: usize) -> f64 {
@@ -118,7 +151,10 @@ fn depths(readings: &[Option<f64>], movements: &[Movement]) -> Vec<f64> {
 
 /// A high-water mark may be a moment's, so only what the puts cannot explain was there at the start.
 fn least_backlog(movements: &[Movement]) -> f64 {
-    let first_high_water = movements.iter().find_map(|movement| movement.high_water).unwrap_or(0.0);
+    let first_high_water = movements
+        .iter()
+        .find_map(|movement| movement.high_water)
+        .unwrap_or(0.0);
     let mut backlog: f64 = 0.0;
     let mut growth = 0.0;
     for movement in movements {

@@ -46,7 +46,10 @@ pub(super) struct Load {
 
 impl Load {
     pub fn none(counts: &GroupCounts) -> Self {
-        let names = counts.members().iter().filter_map(|member| member.name.parse().ok());
+        let names = counts
+            .members()
+            .iter()
+            .filter_map(|member| member.name.parse().ok());
         Self {
             grid: None,
             duration_ms: ASSUMED_INTERVAL_MS,
@@ -61,7 +64,12 @@ impl Load {
 
     /// With each curve's first value, for one interval between backups.
     pub fn without_curves(self) -> Self {
-        Self { grid: None, duration_ms: self.backup_every_ms, sample_every_ms: None, ..self }
+        Self {
+            grid: None,
+            duration_ms: self.backup_every_ms,
+            sample_every_ms: None,
+            ..self
+        }
     }
 
     pub fn of(
@@ -82,12 +90,19 @@ impl Load {
         // The prices differ little between the profiles, and the service times allow for that.
         let costs = Profile::from_text("the profile", "extends = \"z16\"")?.costs();
         let members = counts.members().len();
-        let setting = Setting { grid: played, members, data_s: survey.coverage.seconds().max(1.0), costs: &costs };
+        let setting = Setting {
+            grid: played,
+            members,
+            data_s: survey.coverage.seconds().max(1.0),
+            costs: &costs,
+        };
         let mut persistent = PersistentLoad::new(grid);
         let mut flows = Vec::new();
         let mut remarks = Vec::new();
         for ((name, &number), queue_tally) in site.busy_queues().iter().zip(&tally.queues) {
-            let Some((queue, structure)) = site.definitions_of(name) else { continue };
+            let Some((queue, structure)) = site.definitions_of(name) else {
+                continue;
+            };
             let load = QueueLoad {
                 name,
                 queue,
@@ -113,12 +128,22 @@ impl Load {
         }
         sort_by_application(&mut flows);
 
-        let other_log = OtherLog::of(counts.members(), &tally, &persistent, grid, known_backups, notes);
+        let other_log = OtherLog::of(
+            counts.members(),
+            &tally,
+            &persistent,
+            grid,
+            known_backups,
+            notes,
+        );
         flows::note(&remarks, notes);
-        let backup_every_ms = other_log.backups.map_or(ASSUMED_INTERVAL_MS, |backups| backups.every_ms);
+        let backup_every_ms = other_log
+            .backups
+            .map_or(ASSUMED_INTERVAL_MS, |backups| backups.every_ms);
         let all_calls: f64 = tally.members.iter().map(|member| member.calls).sum();
         let backups = other_log.backups;
-        let idle_taker = backups.filter(|backups| tally.members[backups.member].calls < all_calls * IDLE_SHARE);
+        let idle_taker =
+            backups.filter(|backups| tally.members[backups.member].calls < all_calls * IDLE_SHARE);
         Ok(Self {
             grid: Some(played),
             duration_ms: duration_ms(played, backup_every_ms, notes),
@@ -135,7 +160,13 @@ impl Load {
 /// One step, as long as the time that has data, up to a day.
 fn average_grid(grid: Grid, tally: &Tally) -> Grid {
     let length = (tally.covered_s.iter().sum::<f64>().round() as i64 * 1000).clamp(1000, DAY_MS);
-    Grid::new(Interval { start: grid.span().start, end: grid.span().start + length }, length)
+    Grid::new(
+        Interval {
+            start: grid.span().start,
+            end: grid.span().start + length,
+        },
+        length,
+    )
 }
 
 fn sort_by_application(flows: &mut [Flow]) {
@@ -163,14 +194,19 @@ fn members_with_log(
             Period::Average => vec![weighted_mean(rates, &tally.covered_s).round()],
         };
         let floor = highest(rates.iter().copied()) / 10.0;
-        Curve::coarsest(&rates, grid, |mean, step| (rates[step] - mean).abs() <= mean.max(floor) * LIKE_LOGS)
-            .rounded(1.0)
+        Curve::coarsest(&rates, grid, |mean, step| {
+            (rates[step] - mean).abs() <= mean.max(floor) * LIKE_LOGS
+        })
+        .rounded(1.0)
     };
     let mut members: Vec<_> = counts.members().iter().zip(&other_log.rates).collect();
     if let Some(backups) = &other_log.backups {
         members[..=backups.member].rotate_right(1);
     }
-    members.into_iter().filter_map(|(member, rates)| Some((member.name.parse().ok()?, curve(rates)))).collect()
+    members
+        .into_iter()
+        .filter_map(|(member, rates)| Some((member.name.parse().ok()?, curve(rates))))
+        .collect()
 }
 
 /// The worst failure comes at the second backup, when a recovery reads a whole interval and EXCLINT of log. The load

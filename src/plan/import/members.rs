@@ -26,13 +26,24 @@ impl<'a> Group<'a> {
         notes: &mut Notes,
     ) -> Result<Self, ImportError> {
         let mut groups = by_membership(statistics, listed)?;
-        let described: Vec<_> = groups.iter().map(|(membership, members)| described(membership, members)).collect();
+        let described: Vec<_> = groups
+            .iter()
+            .map(|(membership, members)| described(membership, members))
+            .collect();
         let all = described.join("; ");
         let is_busy = |members: &Vec<&Member>| members.iter().any(|member| member.has_puts);
         match &wanted.map(|name| Membership::Group(name.to_string())) {
-            Some(named) if groups.contains_key(named) => groups.retain(|membership, _| *membership == named),
-            Some(_) if groups.keys().any(|membership| matches!(membership, Membership::Group(_))) => {
-                return Err(ImportError::Unclear(format!("the SMF data does not have that group; it has {all}")));
+            Some(named) if groups.contains_key(named) => {
+                groups.retain(|membership, _| *membership == named)
+            }
+            Some(_)
+                if groups
+                    .keys()
+                    .any(|membership| matches!(membership, Membership::Group(_))) =>
+            {
+                return Err(ImportError::Unclear(format!(
+                    "the SMF data does not have that group; it has {all}"
+                )));
             }
             _ if groups.values().any(is_busy) => groups.retain(|_, members| is_busy(members)),
             _ => groups.retain(|membership, _| **membership != Membership::None),
@@ -49,13 +60,19 @@ impl<'a> Group<'a> {
             ));
             return Ok(Self::default());
         }
-        let Some((membership, mut members)) = groups.pop_first() else { return Ok(Self::default()) };
+        let Some((membership, mut members)) = groups.pop_first() else {
+            return Ok(Self::default());
+        };
         members.sort_by_key(|member| &member.name);
         if members.len() > MAX_MEMBERS {
             let remedy = "a group has at most 32 queue managers: list them with --members";
             return Err(ImportError::Unclear(remedy.to_owned()));
         }
-        let name = if let Membership::Group(name) = membership { name.parse().ok() } else { None };
+        let name = if let Membership::Group(name) = membership {
+            name.parse().ok()
+        } else {
+            None
+        };
         if listed.is_empty() && !matches!(membership, Membership::Group(_)) {
             notes.add(format!(
                 "Assumed: the data does not name the group, so {} {} taken as one. If that is wrong, list its queue \
@@ -65,7 +82,10 @@ impl<'a> Group<'a> {
             ));
         }
         if members.len() < statistics.members.len() {
-            notes.add(format!("Only {} is used, of: {all}.", self::described(membership, &members)));
+            notes.add(format!(
+                "Only {} is used, of: {all}.",
+                self::described(membership, &members)
+            ));
         }
         Ok(Self { name, members })
     }
@@ -88,26 +108,51 @@ fn by_membership<'a>(
     statistics: &'a Statistics,
     listed: &[String],
 ) -> Result<BTreeMap<&'a Membership, Vec<&'a Member>>, ImportError> {
-    let is_present = |name: &&String| statistics.members.iter().any(|member| name.eq_ignore_ascii_case(&member.name));
+    let is_present = |name: &&String| {
+        statistics
+            .members
+            .iter()
+            .any(|member| name.eq_ignore_ascii_case(&member.name))
+    };
     if let Some(absent) = listed.iter().find(|name| !is_present(name)) {
         let present: Vec<_> = statistics.members.iter().collect();
-        let present = if present.is_empty() { "none".to_owned() } else { names(&present) };
+        let present = if present.is_empty() {
+            "none".to_owned()
+        } else {
+            names(&present)
+        };
         let problem = format!("the SMF data has no queue manager named {absent}; it has {present}");
         return Err(ImportError::Unclear(problem));
     }
-    let is_listed = |member: &&Member| listed.iter().any(|name| name.eq_ignore_ascii_case(&member.name));
+    let is_listed = |member: &&Member| {
+        listed
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&member.name))
+    };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for member in statistics.members.iter().filter(|member| listed.is_empty() || is_listed(member)) {
+    for member in statistics
+        .members
+        .iter()
+        .filter(|member| listed.is_empty() || is_listed(member))
+    {
         // A list of members says that those of no known group belong together.
         let is_adopted = member.membership == Membership::None && !listed.is_empty();
-        let membership = if is_adopted { &Membership::Unknown } else { &member.membership };
+        let membership = if is_adopted {
+            &Membership::Unknown
+        } else {
+            &member.membership
+        };
         groups.entry(membership).or_default().push(member);
     }
     Ok(groups)
 }
 
 pub(super) fn names(members: &[&Member]) -> String {
-    abridged(members.iter().map(|member| member.name.clone()).collect(), NAMES_SHOWN, ", ")
+    abridged(
+        members.iter().map(|member| member.name.clone()).collect(),
+        NAMES_SHOWN,
+        ", ",
+    )
 }
 
 fn described(membership: &Membership, members: &[&Member]) -> String {

@@ -21,7 +21,8 @@ pub(super) fn define_missing(
     as_shared: bool,
     notes: &mut Notes,
 ) {
-    let spare_names = (1..).filter_map(|number| format!("SHARED{number}").parse::<StructureName>().ok());
+    let spare_names =
+        (1..).filter_map(|number| format!("SHARED{number}").parse::<StructureName>().ok());
     let spare: Vec<_> = spare_names
         .filter(|name| !layout.structures.contains_key(name))
         .take(busy.len().div_ceil(MAX_QUEUES_PER_STRUCTURE))
@@ -31,8 +32,12 @@ pub(super) fn define_missing(
     let mut moved = Vec::new();
     for (name, &number) in busy {
         let totals = &survey.queues[number];
-        let observed: Option<StructureName> = totals.structure.as_ref().and_then(|name| name.parse().ok());
-        match (layout.queues.get(name).and_then(QueueDefinition::structure), observed) {
+        let observed: Option<StructureName> =
+            totals.structure.as_ref().and_then(|name| name.parse().ok());
+        match (
+            layout.queues.get(name).and_then(QueueDefinition::structure),
+            observed,
+        ) {
             (Some(home), Some(observed)) if observed != *home => moved.push(name),
             (Some(_), _) => {}
             (None, Some(observed)) => {
@@ -40,7 +45,12 @@ pub(super) fn define_missing(
                 undefined.push(name);
             }
             (None, None) => {
-                share(layout, name, spare[made_shared.len() / MAX_QUEUES_PER_STRUCTURE].clone(), totals);
+                share(
+                    layout,
+                    name,
+                    spare[made_shared.len() / MAX_QUEUES_PER_STRUCTURE].clone(),
+                    totals,
+                );
                 made_shared.push(name);
             }
         }
@@ -50,8 +60,14 @@ pub(super) fn define_missing(
         false => "Assumed: SMF gives no structure, so these are on one of plexq's naming:",
     };
     notes.add_list(sharing, made_shared);
-    notes.add_list("Assumed: no MQSC defines these shared queues, so they have no limits:", undefined);
-    notes.add_list("SMF shows these queues on another structure than the MQSC does, and the MQSC wins:", moved);
+    notes.add_list(
+        "Assumed: no MQSC defines these shared queues, so they have no limits:",
+        undefined,
+    );
+    notes.add_list(
+        "SMF shows these queues on another structure than the MQSC does, and the MQSC wins:",
+        moved,
+    );
     define_structures(layout, busy, survey, notes);
 }
 
@@ -70,12 +86,23 @@ fn share(layout: &mut Layout, name: &QueueName, structure: StructureName, totals
     layout.aliases.remove(name);
 }
 
-fn define_structures(layout: &mut Layout, busy: &BTreeMap<QueueName, usize>, survey: &Survey, notes: &mut Notes) {
+fn define_structures(
+    layout: &mut Layout,
+    busy: &BTreeMap<QueueName, usize>,
+    survey: &Survey,
+    notes: &mut Notes,
+) {
     let mut recoverable = BTreeMap::<_, bool>::new();
     for (name, queue) in &layout.queues {
-        if let Some(structure) = queue.structure().filter(|structure| !layout.structures.contains_key(*structure)) {
-            let had_persistent = busy.get(name).map(|&number| survey.queues[number].traffic.puts[1] > 0.0);
-            *recoverable.entry(structure.clone()).or_default() |= had_persistent.unwrap_or(queue.defpsist);
+        if let Some(structure) = queue
+            .structure()
+            .filter(|structure| !layout.structures.contains_key(*structure))
+        {
+            let had_persistent = busy
+                .get(name)
+                .map(|&number| survey.queues[number].traffic.puts[1] > 0.0);
+            *recoverable.entry(structure.clone()).or_default() |=
+                had_persistent.unwrap_or(queue.defpsist);
         }
     }
     notes.add_list(
@@ -84,6 +111,12 @@ fn define_structures(layout: &mut Layout, busy: &BTreeMap<QueueName, usize>, sur
         recoverable.keys(),
     );
     for (name, recover) in recoverable {
-        layout.structures.insert(name, StructureDefinition { recover, ..StructureDefinition::non_recoverable() });
+        layout.structures.insert(
+            name,
+            StructureDefinition {
+                recover,
+                ..StructureDefinition::non_recoverable()
+            },
+        );
     }
 }

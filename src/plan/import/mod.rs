@@ -26,11 +26,14 @@ mod write;
 use std::{io, time::Duration};
 
 pub use self::clock::{ClockTime, ClockTimeError};
-use self::{counts::GroupCounts, grid::Grid, load::Load, members::Group, notes::Notes, site::Site, survey::Survey};
+use self::{
+    counts::GroupCounts, grid::Grid, load::Load, members::Group, notes::Notes, site::Site,
+    survey::Survey,
+};
 use super::{DateOrder, Sources};
 use crate::{
     formats::{
-        fault::{InputError, Origin},
+        diagnostic::{InputError, Origin},
         smf::{Kind, Statistics},
         tree::MAX_FILE_BYTES,
     },
@@ -112,28 +115,52 @@ pub fn import(sources: &Sources, options: &ImportOptions) -> Result<Imported, Im
     let mut sorted = sources.sort()?;
     if let Some(path) = sorted.scenarios.first() {
         let file = Origin::file(&path.display().to_string());
-        return Err(InputError::from(file.fault("this is a scenario already", "give MQSC, CFRM and SMF files")).into());
+        return Err(InputError::from(file.fault(
+            "this is a scenario already",
+            "give MQSC, CFRM and SMF files",
+        ))
+        .into());
     }
     let statistics = Statistics::new(options.as_shared, options.date_order);
     let statistics = sorted.read_statistics(statistics, sources.encoding)?;
     sorted.definitions.check_readable()?;
 
     let mut notes = Notes::default();
-    let mut group = Group::choose(&statistics, sources.group.as_ref(), &options.members, &mut notes)?;
+    let mut group = Group::choose(
+        &statistics,
+        sources.group.as_ref(),
+        &options.members,
+        &mut notes,
+    )?;
     group.name = sources.group.clone().or(group.name);
     let counts = GroupCounts::new(&statistics, &group.members, &sorted.definitions.layout);
     let mut survey = Survey::of(&counts, options, &mut notes)?;
     let grid = match survey.typical_interval.filter(|_| survey.silence.is_none()) {
-        Some(typical) => Some(stretch::choose(&counts, &survey, typical, options, &mut notes)?),
+        Some(typical) => Some(stretch::choose(
+            &counts, &survey, typical, options, &mut notes,
+        )?),
         None => None,
     };
-    let unused = sorted.sheets.iter().filter(|(header, _)| header.kind() == Kind::Other);
-    notes.add_list("Not used, as not QQST, WQ, WTAS, QJST or QEST data:", unused.map(|(header, _)| header.name()));
+    let unused = sorted
+        .sheets
+        .iter()
+        .filter(|(header, _)| header.kind() == Kind::Other);
+    notes.add_list(
+        "Not used, as not QQST, WQ, WTAS, QJST or QEST data:",
+        unused.map(|(header, _)| header.name()),
+    );
     if sorted.sheets.is_empty() {
         survey.silence = Some("no SMF data was given".to_owned());
     }
     let has_mqsc = sorted.has_mqsc;
-    let mut site = Site::new(sorted, &group, &statistics.queues, &survey, options.as_shared, &mut notes)?;
+    let mut site = Site::new(
+        sorted,
+        &group,
+        &statistics.queues,
+        &survey,
+        options.as_shared,
+        &mut notes,
+    )?;
     let (imported, load) = match grid {
         Some(grid) => with_traffic(&counts, &survey, &mut site, grid, options, &notes, sources)?,
         None => {
@@ -146,7 +173,12 @@ pub fn import(sources: &Sources, options: &ImportOptions) -> Result<Imported, Im
 }
 
 /// Long curves take many times their size to read, and cannot contradict a layout, so a sketch is tried first.
-fn noting_contradictions(mut imported: Imported, site: &Site, load: Load, sources: &Sources) -> Imported {
+fn noting_contradictions(
+    mut imported: Imported,
+    site: &Site,
+    load: Load,
+    sources: &Sources,
+) -> Imported {
     let sketch = write::scenario(site, &load.without_curves(), &Notes::default(), sources);
     if Scenario::from_text("the scenario", &sketch, &[]).is_err()
         && let Err(error) = Scenario::from_text("the scenario", &imported.scenario, &[])
@@ -170,8 +202,19 @@ fn with_traffic(
 ) -> Result<(Imported, Load), ImportError> {
     let mut most_steps = MAX_STEPS.min(MAX_QUEUE_STEPS / site.busy_queues().len().max(1));
     // A stretch of an hour or two is too short to show how often backups come.
-    let around = stretch::day_of_data_around(survey, finest).map(|day| day.with_at_most(most_steps));
-    let around = around.map(|day| Load::of(counts, survey, site, day, Period::Peak, None, &mut Notes::default()));
+    let around =
+        stretch::day_of_data_around(survey, finest).map(|day| day.with_at_most(most_steps));
+    let around = around.map(|day| {
+        Load::of(
+            counts,
+            survey,
+            site,
+            day,
+            Period::Peak,
+            None,
+            &mut Notes::default(),
+        )
+    });
     let known_backups = around.transpose()?.and_then(|load| load.backups);
     loop {
         let grid = finest.with_at_most(most_steps);
@@ -186,7 +229,15 @@ fn with_traffic(
                 clock::duration(finest.step_ms())
             ));
         }
-        let load = Load::of(counts, survey, site, grid, options.period, known_backups, &mut notes)?;
+        let load = Load::of(
+            counts,
+            survey,
+            site,
+            grid,
+            options.period,
+            known_backups,
+            &mut notes,
+        )?;
         let imported = finish(site, &load, notes, sources);
         if imported.scenario.len() <= MAX_SCENARIO_BYTES || grid.steps() == 1 {
             return Ok((imported, load));
@@ -206,18 +257,26 @@ fn note_silence(
 ) -> Result<(), ImportError> {
     let cause = survey.silence.as_deref().unwrap_or_default();
     if site.layout().queues.is_empty() {
-        let definitions =
-            if has_mqsc { ", and the MQSC defines no shared queue (SHARE is not QSGDISP(SHARED))" } else { "" };
+        let definitions = if has_mqsc {
+            ", and the MQSC defines no shared queue (SHARE is not QSGDISP(SHARED))"
+        } else {
+            ""
+        };
         notes.add_list("QEST shows these structures:", group.structures().keys());
         site.note_findings(notes);
         let account = format!("{cause}{definitions}.\n{}", notes.all().join("\n"));
         return Err(ImportError::NoTraffic(account.trim_end().to_owned()));
     }
-    if options.from.or(options.to).is_some() || options.interval.is_some() || options.period == Period::Average {
+    if options.from.or(options.to).is_some()
+        || options.interval.is_some()
+        || options.period == Period::Average
+    {
         let problem = format!("{cause}. --from, --to, --interval and --average all need some");
         return Err(ImportError::NoTraffic(problem));
     }
-    notes.add(format!("There is no usable traffic, so the scenario has no flows: {cause}."));
+    notes.add(format!(
+        "There is no usable traffic, so the scenario has no flows: {cause}."
+    ));
     Ok(())
 }
 
@@ -228,5 +287,8 @@ fn finish(site: &mut Site, load: &Load, mut notes: Notes, sources: &Sources) -> 
     }
     site.note_assumptions(&mut notes);
     site.note_findings(&mut notes);
-    Imported { scenario: write::scenario(site, load, &notes, sources), notes: notes.all().to_vec() }
+    Imported {
+        scenario: write::scenario(site, load, &notes, sources),
+        notes: notes.all().to_vec(),
+    }
 }

@@ -26,5 +26,9 @@ impl Notes {
 }
 
 pub(super) fn abridged(names: impl IntoIterator<Item = impl ToString>) -> String {
-    text::abridged(names.into_iter().map(|name| name.to_string()).collect(), NAMES_SHOWN, ", ")
+    text::abridged(
+        names.into_iter().map(|name| name.to_string()).collect(),
+        NAMES_SHOWN,
+        ", ",
+    )
 }

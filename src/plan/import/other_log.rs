@@ -33,7 +33,10 @@ pub(super) struct OtherLog {
 
 impl PersistentLoad {
     pub fn new(grid: Grid) -> Self {
-        Self { log_rates: vec![0.0; grid.steps()], held_bytes: vec![0.0; grid.steps() + 1] }
+        Self {
+            log_rates: vec![0.0; grid.steps()],
+            held_bytes: vec![0.0; grid.steps() + 1],
+        }
     }
 
     pub fn add(&mut self, load: &QueueLoad, history: &History) {
@@ -62,7 +65,10 @@ impl OtherLog {
         let covered_s = grid.covered_seconds(&coverage);
         let is_known = |step: usize| covered_s[step] > 0.0 && grid.is_known(step, &covered_s);
         let flows = flow_rates(tally, load, grid);
-        let unlogged = members.iter().filter(|member| member.log.is_empty()).map(|member| &member.name);
+        let unlogged = members
+            .iter()
+            .filter(|member| member.log.is_empty())
+            .map(|member| &member.name);
         notes.add_list(
             "Assumed: with no QJST data, so that recoveries may take longer than shown, nothing else is logged by",
             unlogged,
@@ -74,13 +80,24 @@ impl OtherLog {
         let mut rest: Vec<Vec<_>> = Vec::new();
         let mut unexplained: Vec<Vec<_>> = Vec::new();
         for (member, flows) in members.iter().zip(&flows) {
-            let logged = by_step(member.log.iter().map(|(&interval, &bytes)| (interval, bytes)), grid);
+            let logged = by_step(
+                member
+                    .log
+                    .iter()
+                    .map(|(&interval, &bytes)| (interval, bytes)),
+                grid,
+            );
             let private = by_step(member.private_log(), grid);
             // A member with no record for a step is left out of it, along with its share of the flows.
-            let own = |step: usize| logged[step].map_or(0.0, |bytes| bytes / covered_s[step] - flows[step]);
-            let own: Vec<_> = (0..grid.steps()).map(|step| is_known(step).then(|| own(step))).collect();
-            let less_private =
-                |step: usize| Some((own[step]? - private[step].unwrap_or(0.0) / covered_s[step]).max(0.0));
+            let own = |step: usize| {
+                logged[step].map_or(0.0, |bytes| bytes / covered_s[step] - flows[step])
+            };
+            let own: Vec<_> = (0..grid.steps())
+                .map(|step| is_known(step).then(|| own(step)))
+                .collect();
+            let less_private = |step: usize| {
+                Some((own[step]? - private[step].unwrap_or(0.0) / covered_s[step]).max(0.0))
+            };
             unexplained.push((0..grid.steps()).map(less_private).collect());
             rest.push(own);
         }
@@ -93,7 +110,10 @@ impl OtherLog {
             }
         }
         notes.add("other_log is each member's log growth in QJST, less what these flows and the backups account for.");
-        let gaps = coverage.gaps_in(grid.span()).into_iter().filter(|&gap| has_counts(gap, tally, grid));
+        let gaps = coverage
+            .gaps_in(grid.span())
+            .into_iter()
+            .filter(|&gap| has_counts(gap, tally, grid));
         notes.add_list(
             "Assumed: other log runs on as before and after where QJST has no data:",
             gaps.map(clock::described),
@@ -101,7 +121,10 @@ impl OtherLog {
         let backups = backups.map(|backups| backups.schedule);
         note_backups(backups, members, notes);
         let excess = keep_group_total(&mut rest);
-        let flow_log: f64 = (0..grid.steps()).filter(|&step| is_known(step)).map(|step| load.log_rates[step]).sum();
+        let flow_log: f64 = (0..grid.steps())
+            .filter(|&step| is_known(step))
+            .map(|step| load.log_rates[step])
+            .sum();
         if flow_log > (flow_log - excess) * NOTABLE_EXCESS {
             notes.add(format!(
                 "QJST shows {:.0}% less log than the flows alone write, so recoveries may be quicker than shown. If \
@@ -109,7 +132,10 @@ impl OtherLog {
                 100.0 * excess / flow_log
             ));
         }
-        Self { rates: rest.iter().map(|rates| interpolated(rates, 0.0)).collect(), backups }
+        Self {
+            rates: rest.iter().map(|rates| interpolated(rates, 0.0)).collect(),
+            backups,
+        }
     }
 
     /// For QJST data that covers no step.
@@ -127,18 +153,30 @@ impl OtherLog {
             let logged = member.log.values().sum::<f64>() / coverage.seconds().max(1.0);
             vec![(logged - weighted_mean(flows, &tally.covered_s)).max(0.0); flows.len()]
         };
-        Self { rates: members.iter().zip(flows).map(rates).collect(), backups: None }
+        Self {
+            rates: members.iter().zip(flows).map(rates).collect(),
+            backups: None,
+        }
     }
 }
 
 /// Each member's share of what the scenario's flows log, by what it was seen to do.
 fn flow_rates(tally: &Tally, load: &PersistentLoad, grid: Grid) -> Vec<Vec<f64>> {
-    let mut rates: Vec<_> = tally.members.iter().map(|member| grid.rates(&member.flow_log, &tally.covered_s)).collect();
+    let mut rates: Vec<_> = tally
+        .members
+        .iter()
+        .map(|member| grid.rates(&member.flow_log, &tally.covered_s))
+        .collect();
     let even_share = 1.0 / rates.len() as f64;
     for (step, scenario) in load.log_rates.iter().enumerate() {
         let seen: f64 = rates.iter().map(|own| own[step]).sum();
         for own in &mut rates {
-            own[step] = scenario * if seen > 0.0 { own[step] / seen } else { even_share };
+            own[step] = scenario
+                * if seen > 0.0 {
+                    own[step] / seen
+                } else {
+                    even_share
+                };
         }
     }
     rates
@@ -155,7 +193,8 @@ fn by_step(amounts: impl Iterator<Item = (Interval, f64)>, grid: Grid) -> Vec<Op
 }
 
 fn has_counts(interval: Interval, tally: &Tally, grid: Grid) -> bool {
-    grid.shares(interval).any(|(step, _)| tally.covered_s[step] > 0.0)
+    grid.shares(interval)
+        .any(|(step, _)| tally.covered_s[step] > 0.0)
 }
 
 /// A member cannot log less than nothing, so the others log less in its place. Returns what none of them could cover.
@@ -163,7 +202,11 @@ fn keep_group_total(rates: &mut [Vec<Option<f64>>]) -> f64 {
     let mut excess = 0.0;
     for step in 0..rates.first().map_or(0, Vec::len) {
         let total: f64 = rates.iter().filter_map(|own| own[step]).sum();
-        let positive: f64 = rates.iter().filter_map(|own| own[step]).map(|rate| rate.max(0.0)).sum();
+        let positive: f64 = rates
+            .iter()
+            .filter_map(|own| own[step])
+            .map(|rate| rate.max(0.0))
+            .sum();
         let kept = if total > 0.0 { total / positive } else { 0.0 };
         excess += (-total).max(0.0);
         for own in rates.iter_mut() {

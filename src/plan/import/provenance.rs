@@ -29,24 +29,52 @@ impl UsedRecords {
     pub fn note(&self, counts: &GroupCounts, options: &ImportOptions, notes: &mut Notes) {
         let statistics = counts.statistics();
         let uses_accounting = !self.from_accounting.is_empty();
-        let kinds = [(self.uses_statistics, "QQST"), (uses_accounting, "WQ"), (self.uses_task_times, "WTAS")];
-        notes.add_list("Traffic comes from", kinds.into_iter().filter(|&(is_used, _)| is_used).map(|(_, kind)| kind));
+        let kinds = [
+            (self.uses_statistics, "QQST"),
+            (uses_accounting, "WQ"),
+            (self.uses_task_times, "WTAS"),
+        ];
+        notes.add_list(
+            "Traffic comes from",
+            kinds
+                .into_iter()
+                .filter(|&(is_used, _)| is_used)
+                .map(|(_, kind)| kind),
+        );
         if !uses_accounting && statistics.rows.get(&Kind::TaskQueues) > Some(&0) {
             notes.add("WQ is not used, since QQST counts the same messages.");
         } else if self.uses_statistics {
             let named = |&(member, queue): &(usize, usize)| {
-                format!("{} on {}", statistics.queues[queue], counts.members()[member].name)
+                format!(
+                    "{} on {}",
+                    statistics.queues[queue],
+                    counts.members()[member].name
+                )
             };
-            notes.add_list("WQ is used only for what QQST does not count:", self.from_accounting.iter().map(named));
+            notes.add_list(
+                "WQ is used only for what QQST does not count:",
+                self.from_accounting.iter().map(named),
+            );
         }
-        let repeated: f64 = counts.members().iter().map(|member| member.repeated_puts).sum();
+        let repeated: f64 = counts
+            .members()
+            .iter()
+            .map(|member| member.repeated_puts)
+            .sum();
         if repeated >= 0.5 {
             notes.add(format!(
                 "The extracts overlap, or the clock was put back: {repeated:.0} repeated puts are left out."
             ));
         }
-        for &(kind, lack) in statistics.lacks.iter().filter(|(kind, _)| *kind == Kind::Queues || uses_accounting) {
-            notes.add(lack_note(if kind == Kind::Queues { "QQST" } else { "WQ" }, lack));
+        for &(kind, lack) in statistics
+            .lacks
+            .iter()
+            .filter(|(kind, _)| *kind == Kind::Queues || uses_accounting)
+        {
+            notes.add(lack_note(
+                if kind == Kind::Queues { "QQST" } else { "WQ" },
+                lack,
+            ));
         }
         if statistics.private_puts > 0 {
             notes.add(match options.as_shared {
@@ -67,13 +95,21 @@ fn lack_note(kind: &str, lack: Lack) -> String {
             "Assumed: {kind} has no columns for the puts' persistence, so a queue has the mix that other records \
              show, or else its DEFPSIST; one that nothing defines is persistent."
         ),
-        Lack::Sizes => format!("Assumed: {kind} has no columns for the bytes put, so its messages are of 1 KiB."),
-        Lack::Gets => format!("Assumed: {kind} has no columns for gets, so they match the puts, depths permitting."),
+        Lack::Sizes => format!(
+            "Assumed: {kind} has no columns for the bytes put, so its messages are of 1 KiB."
+        ),
+        Lack::Gets => format!(
+            "Assumed: {kind} has no columns for gets, so they match the puts, depths permitting."
+        ),
     }
 }
 
 /// `lacks_times` is for WQ counts that no length of time could be found for.
-pub(super) fn why_silent(counts: &GroupCounts, lacks_times: bool, options: &ImportOptions) -> String {
+pub(super) fn why_silent(
+    counts: &GroupCounts,
+    lacks_times: bool,
+    options: &ImportOptions,
+) -> String {
     let statistics = counts.statistics();
     let rows = |kind| statistics.rows.get(&kind).copied();
     let private_puts = statistics.private_puts;
@@ -90,9 +126,9 @@ pub(super) fn why_silent(counts: &GroupCounts, lacks_times: bool, options: &Impo
         _ if counts.members().iter().any(|member| member.has_puts) => {
             "the puts were counted over less than a second, which gives no rate"
         }
-        _ if private_puts > 0 && options.as_shared => {
-            &format!("the {private_puts} puts were all to the members' own SYSTEM queues, which stay private")
-        }
+        _ if private_puts > 0 && options.as_shared => &format!(
+            "the {private_puts} puts were all to the members' own SYSTEM queues, which stay private"
+        ),
         _ if private_puts > 0 => &format!(
             "no shared queue had a put, and the {private_puts} puts were all to private queues; --as-shared asks \
              what would happen if those were shared"

@@ -54,23 +54,67 @@ impl Site {
         as_shared: bool,
         notes: &mut Notes,
     ) -> Result<Self, ImportError> {
-        let busy_queues = if survey.silence.is_none() { busiest(names, survey, notes) } else { BTreeMap::new() };
-        define_missing(&mut sorted.definitions.layout, &busy_queues, survey, as_shared, notes);
-        let name = sorted.read_policy(group.name.as_ref()).or(group.name.clone());
+        let busy_queues = if survey.silence.is_none() {
+            busiest(names, survey, notes)
+        } else {
+            BTreeMap::new()
+        };
+        define_missing(
+            &mut sorted.definitions.layout,
+            &busy_queues,
+            survey,
+            as_shared,
+            notes,
+        );
+        let name = sorted
+            .read_policy(group.name.as_ref())
+            .or(group.name.clone());
         sorted.definitions.check_readable()?;
-        if sorted.definitions.layout.queues.values().any(|queue| queue.structure().is_some()) {
+        if sorted
+            .definitions
+            .layout
+            .queues
+            .values()
+            .any(|queue| queue.structure().is_some())
+        {
             settle_connectivity_loss(&mut sorted.definitions, notes);
         }
 
-        let Definitions { mut layout, places, findings, .. } = sorted.definitions;
+        let Definitions {
+            mut layout,
+            places,
+            findings,
+            ..
+        } = sorted.definitions;
         layout.queues.retain(|_, queue| queue.structure().is_some());
         let queues = &layout.queues;
-        layout.aliases.retain(|_, alias| alias.target.as_ref().is_some_and(|target| queues.contains_key(target)));
+        layout.aliases.retain(|_, alias| {
+            alias
+                .target
+                .as_ref()
+                .is_some_and(|target| queues.contains_key(target))
+        });
         let seen = group.structures();
-        let peaks = layout.structures.keys().filter_map(|name| Some((name.clone(), *seen.get(&**name)?))).collect();
+        let peaks = layout
+            .structures
+            .keys()
+            .filter_map(|name| Some((name.clone(), *seen.get(&**name)?)))
+            .collect();
         let is_unsized = |name: &&StructureName| places.stated("structure", name, "size").is_none();
-        let unsized_structures = layout.structures.keys().filter(is_unsized).cloned().collect();
-        Ok(Self { group: name, layout, busy_queues, peaks, unsized_structures, findings })
+        let unsized_structures = layout
+            .structures
+            .keys()
+            .filter(is_unsized)
+            .cloned()
+            .collect();
+        Ok(Self {
+            group: name,
+            layout,
+            busy_queues,
+            peaks,
+            unsized_structures,
+            findings,
+        })
     }
 
     pub fn group(&self) -> Option<&GroupName> {
@@ -89,7 +133,10 @@ impl Site {
         &self.peaks
     }
 
-    pub fn definitions_of(&self, name: &QueueName) -> Option<(&QueueDefinition, &StructureDefinition)> {
+    pub fn definitions_of(
+        &self,
+        name: &QueueName,
+    ) -> Option<(&QueueDefinition, &StructureDefinition)> {
         let (_, structure) = self.layout.structure_of(name)?;
         Some((self.layout.queues.get(name)?, structure))
     }
@@ -112,23 +159,42 @@ impl Site {
         self.structures_where(|structure| structure.recover && !structure.recovers_automatically())
     }
 
-    fn structures_where(&self, holds: impl Fn(&StructureDefinition) -> bool) -> Vec<&StructureName> {
-        self.layout.structures.iter().filter(|(_, structure)| holds(structure)).map(|(name, _)| name).collect()
+    fn structures_where(
+        &self,
+        holds: impl Fn(&StructureDefinition) -> bool,
+    ) -> Vec<&StructureName> {
+        self.layout
+            .structures
+            .iter()
+            .filter(|(_, structure)| holds(structure))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// 1 GiB, doubled until it holds twice what was seen in it.
     pub fn assume_sizes(&mut self, flows: &[Flow]) {
         for name in &self.unsized_structures {
-            let own = flows.iter().filter(|flow| self.layout.queues[&flow.queue].structure() == Some(name));
-            let depths: Vec<_> = own.map(|flow| (flow.length, flow.backlog.max(flow.peak_depth) as f64)).collect();
+            let own = flows
+                .iter()
+                .filter(|flow| self.layout.queues[&flow.queue].structure() == Some(name));
+            let depths: Vec<_> = own
+                .map(|flow| (flow.length, flow.backlog.max(flow.peak_depth) as f64))
+                .collect();
             let messages: f64 = depths.iter().map(|(_, depth)| depth).sum();
             let mix = match messages > 0.0 {
-                true => depths.iter().map(|&(length, depth)| (length, depth / messages)).collect(),
+                true => depths
+                    .iter()
+                    .map(|&(length, depth)| (length, depth / messages))
+                    .collect(),
                 false => vec![(0, 1.0)],
             };
             let entries = self.peaks.get(name).map_or(0, |seen| seen.entries) as f64;
-            let Some(structure) = self.layout.structures.get_mut(name) else { continue };
-            while structure.size < 1024 * GIB && capacity(structure, &mix) < 2.0 * messages.max(entries) {
+            let Some(structure) = self.layout.structures.get_mut(name) else {
+                continue;
+            };
+            while structure.size < 1024 * GIB
+                && capacity(structure, &mix) < 2.0 * messages.max(entries)
+            {
                 structure.size *= 2;
             }
         }
@@ -166,11 +232,18 @@ impl Site {
     pub fn note_findings(&self, notes: &mut Notes) {
         let mut shown = BTreeMap::<&str, usize>::new();
         let mut has_more = false;
-        for finding in self.findings.iter().filter(|finding| finding.code != Code::UnusedStructure.name()) {
+        for finding in self
+            .findings
+            .iter()
+            .filter(|finding| finding.code != Code::UnusedStructure.name())
+        {
             let alike = shown.entry(&finding.code).or_default();
             *alike += 1;
             if *alike <= FINDINGS_SHOWN_ALIKE {
-                notes.add(format!("{}:{}: {}.", finding.file, finding.line, finding.message));
+                notes.add(format!(
+                    "{}:{}: {}.",
+                    finding.file, finding.line, finding.message
+                ));
             } else {
                 has_more = true;
             }
@@ -182,9 +255,17 @@ impl Site {
 }
 
 fn busiest(names: &[String], survey: &Survey, notes: &mut Notes) -> BTreeMap<QueueName, usize> {
-    let weight = |number: usize| survey.queues[number].traffic.all_puts() + survey.queues[number].peak() as f64;
-    let mut numbers: Vec<_> = (0..names.len()).filter(|&number| !survey.queues[number].is_idle()).collect();
-    numbers.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)).then(names[a].cmp(&names[b])));
+    let weight = |number: usize| {
+        survey.queues[number].traffic.all_puts() + survey.queues[number].peak() as f64
+    };
+    let mut numbers: Vec<_> = (0..names.len())
+        .filter(|&number| !survey.queues[number].is_idle())
+        .collect();
+    numbers.sort_by(|&a, &b| {
+        weight(b)
+            .total_cmp(&weight(a))
+            .then(names[a].cmp(&names[b]))
+    });
     note_mixtures(&numbers, names, survey, notes);
     let mut queues = BTreeMap::new();
     let mut left_out = Vec::new();
@@ -196,14 +277,20 @@ fn busiest(names: &[String], survey: &Survey, notes: &mut Notes) -> BTreeMap<Que
             _ => left_out.push(&names[number]),
         }
     }
-    notes.add_list("Left out except as other log, as past the 2,048 busiest queues or not valid names:", left_out);
+    notes.add_list(
+        "Left out except as other log, as past the 2,048 busiest queues or not valid names:",
+        left_out,
+    );
     queues
 }
 
 /// Over all of the data, since one persistent message a day is enough to need a recoverable structure.
 fn note_mixtures(numbers: &[usize], names: &[String], survey: &Survey, notes: &mut Notes) {
     let puts = |number: usize| survey.queues[number].traffic.puts;
-    let mut mixed = numbers.iter().copied().filter(|&number| puts(number).iter().all(|&puts| puts > 0.0));
+    let mut mixed = numbers
+        .iter()
+        .copied()
+        .filter(|&number| puts(number).iter().all(|&puts| puts > 0.0));
     for number in mixed.by_ref().take(MIXTURES_SHOWN) {
         let [transient, persistent] = puts(number);
         notes.add(format!(
@@ -211,15 +298,25 @@ fn note_mixtures(numbers: &[usize], names: &[String], survey: &Survey, notes: &m
             names[number]
         ));
     }
-    notes.add_list("Mixed persistence, with a flow of each kind, is also on", mixed.map(|number| &names[number]));
+    notes.add_list(
+        "Mixed persistence, with a flow of each kind, is also on",
+        mixed.map(|number| &names[number]),
+    );
 }
 
 /// As `check` does: the members tolerate a loss of connectivity unless one is stated not to.
 fn settle_connectivity_loss(definitions: &mut Definitions, notes: &mut Notes) {
-    let stated: Vec<_> = definitions.connectivity_losses.iter().map(|(loss, _)| *loss).collect();
+    let stated: Vec<_> = definitions
+        .connectivity_losses
+        .iter()
+        .map(|(loss, _)| *loss)
+        .collect();
     let some_terminate = stated.contains(&ConnectivityLoss::Terminate);
-    definitions.layout.qmgr.cfconlos =
-        if some_terminate { ConnectivityLoss::Terminate } else { ConnectivityLoss::Tolerate };
+    definitions.layout.qmgr.cfconlos = if some_terminate {
+        ConnectivityLoss::Terminate
+    } else {
+        ConnectivityLoss::Tolerate
+    };
     if stated.is_empty() {
         notes.add(
             "Assumed: no ALTER QMGR states CFCONLOS, so the members have TOLERATE. IBM's default is TERMINATE, under \

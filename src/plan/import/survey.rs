@@ -45,18 +45,31 @@ pub(super) struct QueueTotals {
 }
 
 impl Survey {
-    pub fn of(counts: &GroupCounts, options: &ImportOptions, notes: &mut Notes) -> Result<Self, ImportError> {
+    pub fn of(
+        counts: &GroupCounts,
+        options: &ImportOptions,
+        notes: &mut Notes,
+    ) -> Result<Self, ImportError> {
         let members = counts.members();
         let mut queues = vec![QueueTotals::default(); counts.statistics().queues.len()];
         for member in members {
-            for (&(queue, _), usage) in member.queues.iter().filter(|((_, is_shared), _)| *is_shared) {
+            for (&(queue, _), usage) in member
+                .queues
+                .iter()
+                .filter(|((_, is_shared), _)| *is_shared)
+            {
                 queues[queue].sharers += 1;
                 if !usage.structure.is_empty() {
-                    queues[queue].structure.get_or_insert_with(|| usage.structure.clone());
+                    queues[queue]
+                        .structure
+                        .get_or_insert_with(|| usage.structure.clone());
                 }
             }
         }
-        let mut member_coverage: Vec<_> = members.iter().map(|member| member.statistics.clone()).collect();
+        let mut member_coverage: Vec<_> = members
+            .iter()
+            .map(|member| member.statistics.clone())
+            .collect();
         let mut lengths = Lengths::default();
         let mut used = UsedRecords::default();
         let mut untimed = BTreeSet::new();
@@ -70,14 +83,18 @@ impl Survey {
                 return;
             }
             lengths.add(count);
-            if let (Source::Accounting, Some(span)) = (count.source, members[count.member].task_span) {
+            if let (Source::Accounting, Some(span)) =
+                (count.source, members[count.member].task_span)
+            {
                 // A task that is not running leaves no record, so the gaps between tasks are silence.
                 member_coverage[count.member].add(span.hull(count.interval));
             }
         })?;
 
         let mut coverage = Coverage::of(member_coverage.iter().flat_map(Coverage::intervals));
-        let mut typical_interval = lengths.typical().filter(|_| coverage.seconds() >= SHORTEST_SPAN_S);
+        let mut typical_interval = lengths
+            .typical()
+            .filter(|_| coverage.seconds() >= SHORTEST_SPAN_S);
         let timed_s = typical_interval.map(|_| coverage.seconds());
         let untimed_s = untimed_seconds(counts, &untimed, timed_s, options, notes)?;
         if let (None, Some(seconds)) = (typical_interval, untimed_s) {
@@ -88,14 +105,27 @@ impl Survey {
             typical_interval = Some(Interval::ending(last_untimed as f64 / 1e3, seconds));
             coverage = Coverage::of(typical_interval);
         }
-        let has_load = |queue: &QueueTotals| queue.traffic.all_puts() > 0.0 || queue.peak() as f64 > TRIVIAL_DEPTH;
+        let has_load = |queue: &QueueTotals| {
+            queue.traffic.all_puts() > 0.0 || queue.peak() as f64 > TRIVIAL_DEPTH
+        };
         let silence = if typical_interval.is_some() && queues.iter().any(has_load) {
             used.note(counts, options, notes);
             None
         } else {
-            Some(provenance::why_silent(counts, !untimed.is_empty() && untimed_s.is_none(), options))
+            Some(provenance::why_silent(
+                counts,
+                !untimed.is_empty() && untimed_s.is_none(),
+                options,
+            ))
         };
-        Ok(Self { queues, member_coverage, coverage, typical_interval, untimed_s, silence })
+        Ok(Self {
+            queues,
+            member_coverage,
+            coverage,
+            typical_interval,
+            untimed_s,
+            silence,
+        })
     }
 }
 
@@ -127,7 +157,11 @@ impl QueueTotals {
     }
 
     pub fn mean_persistent_length(&self) -> f64 {
-        if self.traffic.puts[1] > 0.0 { self.traffic.bytes[1] / self.traffic.puts[1] } else { ASSUMED_LENGTH.into() }
+        if self.traffic.puts[1] > 0.0 {
+            self.traffic.bytes[1] / self.traffic.puts[1]
+        } else {
+            ASSUMED_LENGTH.into()
+        }
     }
 }
 
@@ -140,7 +174,10 @@ impl Lengths {
         /// Lets rows with only a depth decide, where there are no others.
         const LEAST_WEIGHT: f64 = 1e-6;
         if !count.traffic.is_idle() {
-            let (weight, _) = self.0.entry(count.interval.seconds().round() as i64).or_insert((0.0, count.interval));
+            let (weight, _) = self
+                .0
+                .entry(count.interval.seconds().round() as i64)
+                .or_insert((0.0, count.interval));
             *weight += count.traffic.all_puts().max(LEAST_WEIGHT);
         }
     }
@@ -167,7 +204,9 @@ fn untimed_seconds(
 ) -> Result<Option<f64>, ImportError> {
     let stated = options.interval.map(|stated| stated.as_secs_f64());
     if stated.is_some_and(|seconds| seconds < SHORTEST_SPAN_S) {
-        return Err(ImportError::Unclear("--interval must be at least 1s".to_owned()));
+        return Err(ImportError::Unclear(
+            "--interval must be at least 1s".to_owned(),
+        ));
     }
     if untimed.is_empty() {
         if stated.is_some() && counts.members().iter().any(|member| member.has_puts) {
@@ -177,15 +216,31 @@ fn untimed_seconds(
         }
         return Ok(None);
     }
-    let members: Vec<_> = untimed.iter().map(|&place| counts.members()[place]).collect();
-    let open = members.iter().filter_map(|member| member.open_span).reduce(Interval::hull);
+    let members: Vec<_> = untimed
+        .iter()
+        .map(|&place| counts.members()[place])
+        .collect();
+    let open = members
+        .iter()
+        .filter_map(|member| member.open_span)
+        .reduce(Interval::hull);
     let choices = [
         (stated, "that --interval gives"),
-        (open.map(Interval::seconds), "from the first open to the last close; --interval states another length"),
-        (timed_s, "that the other data covers; --interval states another length"),
+        (
+            open.map(Interval::seconds),
+            "from the first open to the last close; --interval states another length",
+        ),
+        (
+            timed_s,
+            "that the other data covers; --interval states another length",
+        ),
     ];
-    let usable = |(seconds, basis): (Option<f64>, _)| Some((seconds.filter(|&s| s >= SHORTEST_SPAN_S)?, basis));
-    let Some((seconds, basis)) = choices.into_iter().find_map(usable) else { return Ok(None) };
+    let usable = |(seconds, basis): (Option<f64>, _)| {
+        Some((seconds.filter(|&s| s >= SHORTEST_SPAN_S)?, basis))
+    };
+    let Some((seconds, basis)) = choices.into_iter().find_map(usable) else {
+        return Ok(None);
+    };
     notes.add(format!(
         "Assumed: there is no WTAS data for {}, and so no curve: those WQ counts are averaged over the {seconds:.0} s \
          {basis}.",

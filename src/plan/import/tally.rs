@@ -46,25 +46,45 @@ struct Reading {
 
 impl Tally {
     /// `wanted` has the queues' numbers in the statistics.
-    pub fn of(counts: &GroupCounts, survey: &Survey, wanted: &[usize], grid: Grid) -> Result<Self, ImportError> {
+    pub fn of(
+        counts: &GroupCounts,
+        survey: &Survey,
+        wanted: &[usize],
+        grid: Grid,
+    ) -> Result<Self, ImportError> {
         let mut places = vec![None; survey.queues.len()];
         for (place, &queue) in wanted.iter().enumerate() {
             places[queue] = Some(place);
         }
         let mut tally = Self {
             queues: wanted.iter().map(|_| QueueTally::new(grid)).collect(),
-            members: vec![MemberTally { flow_log: vec![0.0; grid.steps()], calls: 0.0 }; counts.members().len()],
+            members: vec![
+                MemberTally {
+                    flow_log: vec![0.0; grid.steps()],
+                    calls: 0.0
+                };
+                counts.members().len()
+            ],
             covered_s: grid.covered_seconds(&survey.coverage),
         };
         let mut untimed = BTreeMap::<_, Count>::new();
-        let usual_share = |queue: usize| survey.queues[queue].traffic.persistent_share().unwrap_or(1.0);
+        let usual_share = |queue: usize| {
+            survey.queues[queue]
+                .traffic
+                .persistent_share()
+                .unwrap_or(1.0)
+        };
         counts.replay(|count| {
-            let Some(place) = places[count.queue] else { return };
+            let Some(place) = places[count.queue] else {
+                return;
+            };
             if counts.is_timed(count) {
                 tally.add_timed(place, count, usual_share(count.queue), grid);
             } else {
-                let sum =
-                    untimed.entry((place, count.member)).or_insert(Count { traffic: Traffic::default(), ..*count });
+                let sum = untimed.entry((place, count.member)).or_insert(Count {
+                    traffic: Traffic::default(),
+                    ..*count
+                });
                 sum.traffic.add(&count.traffic, 1.0);
                 sum.traffic.high_water = sum.traffic.high_water.max(count.traffic.high_water);
             }
@@ -72,7 +92,13 @@ impl Tally {
         if let Some(untimed_s) = survey.untimed_s {
             for ((place, _), count) in &untimed {
                 for step in 0..grid.steps() {
-                    tally.add(*place, count, usual_share(count.queue), step, tally.covered_s[step] / untimed_s);
+                    tally.add(
+                        *place,
+                        count,
+                        usual_share(count.queue),
+                        step,
+                        tally.covered_s[step] / untimed_s,
+                    );
                     tally.queues[*place].steps[step].raise_high_water(count);
                 }
             }
@@ -82,8 +108,13 @@ impl Tally {
 
     fn add_timed(&mut self, place: usize, count: &Count, usual_share: f64, grid: Grid) {
         if let Some(depth) = count.traffic.depth.filter(|_| count.is_shared) {
-            self.queues[place]
-                .add_reading(Reading { instant: grid.snap(count.interval.end), depth: depth as f64 }, grid);
+            self.queues[place].add_reading(
+                Reading {
+                    instant: grid.snap(count.interval.end),
+                    depth: depth as f64,
+                },
+                grid,
+            );
         }
         for (step, share) in grid.shares(count.interval) {
             self.add(place, count, usual_share, step, share);
@@ -91,7 +122,10 @@ impl Tally {
             if count.is_shared || count.source == Source::Accounting {
                 own.raise_high_water(count);
             } else {
-                own.add_private_depths(count, share * count.interval.seconds() / grid.seconds(step));
+                own.add_private_depths(
+                    count,
+                    share * count.interval.seconds() / grid.seconds(step),
+                );
             }
         }
     }
@@ -142,7 +176,9 @@ impl QueueTally {
             let offset = reading.instant - grid.boundary(boundary);
             let distance = |known: Reading| (known.instant - grid.boundary(boundary)).abs();
             let nearest = &mut self.readings[boundary][usize::from(offset > 0)];
-            if offset.abs() <= grid.step_ms() && nearest.is_none_or(|known| offset.abs() < distance(known)) {
+            if offset.abs() <= grid.step_ms()
+                && nearest.is_none_or(|known| offset.abs() < distance(known))
+            {
                 *nearest = Some(reading);
             }
         }
@@ -154,7 +190,8 @@ impl QueueTally {
         let shared = match self.readings[boundary] {
             [Some(before), _] if before.instant == instant => Some(before.depth),
             [Some(before), Some(after)] => {
-                let along = (instant - before.instant) as f64 / (after.instant - before.instant) as f64;
+                let along =
+                    (instant - before.instant) as f64 / (after.instant - before.instant) as f64;
                 Some(before.depth + (after.depth - before.depth) * along)
             }
             [Some(only), None] | [None, Some(only)] => {
@@ -162,7 +199,12 @@ impl QueueTally {
             }
             [None, None] => None,
         };
-        let private = boundary.checked_sub(1).and_then(|step| self.steps[step].private_depth);
-        shared.into_iter().chain(private).reduce(|shared, private| shared + private)
+        let private = boundary
+            .checked_sub(1)
+            .and_then(|step| self.steps[step].private_depth);
+        shared
+            .into_iter()
+            .chain(private)
+            .reduce(|shared, private| shared + private)
     }
 }

@@ -19,7 +19,11 @@ use crate::{
 const DEFAULT_PRODUCERS: u32 = 4;
 
 pub(super) fn scenario(site: &Site, load: &Load, notes: &Notes, sources: &Sources) -> String {
-    let files = sources.paths.iter().filter_map(|path| path.file_name()).map(|name| name.to_string_lossy());
+    let files = sources
+        .paths
+        .iter()
+        .filter_map(|path| path.file_name())
+        .map(|name| name.to_string_lossy());
     let mut text = comment(&format!("Imported by plexq from {}.", abridged(files))) + "#\n";
     text.extend(notes.all().iter().map(|note| comment(note)));
     text + &group(site, load) + &run(site, load) + &event(site) + &flows(load) + &layout(site)
@@ -34,8 +38,16 @@ fn group(site: &Site, load: &Load) -> String {
         let names: Vec<_> = load.members.iter().map(|(name, _)| string(name)).collect();
         text += &format!("members = [{}]\n", names.join(", "));
     }
-    for (name, rates) in load.members.iter().filter(|(_, rates)| rates.highest() > 0.0) {
-        text += &format!("other_log.{} = {}\n", key(name), curve(rates, load, byte_rate));
+    for (name, rates) in load
+        .members
+        .iter()
+        .filter(|(_, rates)| rates.highest() > 0.0)
+    {
+        text += &format!(
+            "other_log.{} = {}\n",
+            key(name),
+            curve(rates, load, byte_rate)
+        );
     }
     text
 }
@@ -43,11 +55,17 @@ fn group(site: &Site, load: &Load) -> String {
 fn run(site: &Site, load: &Load) -> String {
     let backup_member = load.members.first().filter(|_| load.has_backup_member);
     let settings = [
-        ("starts", load.grid.map(|grid| clock::written(grid.span().start))),
+        (
+            "starts",
+            load.grid.map(|grid| clock::written(grid.span().start)),
+        ),
         ("duration", Some(clock::duration(load.duration_ms))),
         ("sample_every", load.sample_every_ms.map(clock::duration)),
         ("backup_every", Some(clock::duration(load.backup_every_ms))),
-        ("backup_member", backup_member.map(|(name, _)| name.to_string())),
+        (
+            "backup_member",
+            backup_member.map(|(name, _)| name.to_string()),
+        ),
     ];
     let mut text = "\n[run]\n".to_owned();
     for (name, value) in settings {
@@ -56,7 +74,10 @@ fn run(site: &Site, load: &Load) -> String {
         }
     }
     if !site.manual().is_empty() {
-        text += &format!("operator_delay = {} # assumed\n", string(ASSUMED_OPERATOR_DELAY));
+        text += &format!(
+            "operator_delay = {} # assumed\n",
+            string(ASSUMED_OPERATOR_DELAY)
+        );
     }
     text
 }
@@ -66,14 +87,25 @@ fn event(site: &Site) -> String {
         names if names.is_empty() => names,
         names => format!(", except that a duplexed one ({names}) only loses a copy and carries on"),
     };
-    let remark = comment(&format!("Every structure fails at the worst moment{exception}. Run this with --profile."));
-    let other = comment("To lose one coupling facility instead, write its name as in fail = \"facility:CF1\".");
+    let remark = comment(&format!(
+        "Every structure fails at the worst moment{exception}. Run this with --profile."
+    ));
+    let other = comment(
+        "To lose one coupling facility instead, write its name as in fail = \"facility:CF1\".",
+    );
     format!("\n{remark}{other}[[events]]\nat = \"worst\"\nfail = \"structures\"\n")
 }
 
 fn flows(load: &Load) -> String {
-    let mut text = if load.flows.is_empty() { String::new() } else { "\n[flows]".to_owned() };
-    for application in load.flows.chunk_by(|a, b| a.application() == b.application()) {
+    let mut text = if load.flows.is_empty() {
+        String::new()
+    } else {
+        "\n[flows]".to_owned()
+    };
+    for application in load
+        .flows
+        .chunk_by(|a, b| a.application() == b.application())
+    {
         let puts: f64 = application.iter().map(|flow| flow.puts).sum();
         text += "\n";
         text += &comment(&format!("{}: {puts:.0} puts", application[0].application()));
@@ -90,17 +122,35 @@ fn flow(flow: &Flow, load: &Load) -> String {
         ("queue", Some(string(&flow.queue))),
         ("persistent", flow.persistent.then(|| "true".to_owned())),
         ("size", Some(string(&exact_size(flow.length.into())))),
-        ("backlog", (flow.backlog > 0).then(|| flow.backlog.to_string())),
-        ("peak_depth", (flow.peak_depth > 0).then(|| flow.peak_depth.to_string())),
+        (
+            "backlog",
+            (flow.backlog > 0).then(|| flow.backlog.to_string()),
+        ),
+        (
+            "peak_depth",
+            (flow.peak_depth > 0).then(|| flow.peak_depth.to_string()),
+        ),
         ("arrivals", flow.is_steady.then(|| string("steady"))),
-        ("producers", has_producers.then(|| flow.producers.to_string())),
-        ("service", (flow.service >= Duration::from_micros(1)).then(|| string(&service(flow.service)))),
+        (
+            "producers",
+            has_producers.then(|| flow.producers.to_string()),
+        ),
+        (
+            "service",
+            (flow.service >= Duration::from_micros(1)).then(|| string(&service(flow.service))),
+        ),
         ("servers", stated(&flow.servers)),
         ("rate", stated(&flow.rate)),
     ];
-    let entries: Vec<_> =
-        entries.into_iter().filter_map(|(name, value)| Some(format!("{name} = {}", value?))).collect();
-    let name = format!("{}-{}", flow.queue, if flow.persistent { "p" } else { "np" });
+    let entries: Vec<_> = entries
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{name} = {}", value?)))
+        .collect();
+    let name = format!(
+        "{}-{}",
+        flow.queue,
+        if flow.persistent { "p" } else { "np" }
+    );
     format!("{} = {{ {} }}\n", key(&name), entries.join(", "))
 }
 
@@ -117,7 +167,10 @@ fn curve(curve: &Curve, load: &Load, written: impl Fn(f64) -> String) -> String 
 
 fn byte_rate(bytes: f64) -> String {
     let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "KB")];
-    let (scale, unit) = units.into_iter().find(|&(scale, _)| bytes >= scale).unwrap_or((1.0, "B"));
+    let (scale, unit) = units
+        .into_iter()
+        .find(|&(scale, _)| bytes >= scale)
+        .unwrap_or((1.0, "B"));
     format!("\"{}{unit}/s\"", bytes.round() / scale)
 }
 
@@ -131,12 +184,23 @@ fn layout(site: &Site) -> String {
         Some(format!("QEST found {name} full {} times.", seen.times_full))
     };
     let mut text = "\n[layouts.today]\n".to_owned() + &write::layout(site.layout(), remark);
-    let peaks: Vec<_> = site.peaks().iter().filter(|(_, seen)| seen.entries + seen.elements > 0).collect();
+    let peaks: Vec<_> = site
+        .peaks()
+        .iter()
+        .filter(|(_, seen)| seen.entries + seen.elements > 0)
+        .collect();
     if !peaks.is_empty() {
-        text += &comment("The most that QEST saw in each structure, in all of the data. `size` never advises less.");
+        text += &comment(
+            "The most that QEST saw in each structure, in all of the data. `size` never advises less.",
+        );
     }
     for (name, seen) in peaks {
-        text += &format!("peaks.{} = {{ entries = {}, elements = {} }}\n", key(name), seen.entries, seen.elements);
+        text += &format!(
+            "peaks.{} = {{ entries = {}, elements = {} }}\n",
+            key(name),
+            seen.entries,
+            seen.elements
+        );
     }
     text
 }

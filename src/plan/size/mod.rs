@@ -10,7 +10,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::least::size_for;
-pub use self::outage::{LayoutSizing, OutageQuestion, QueueSizing, Refusal, StructureSizing, size_for_outage};
+pub use self::outage::{
+    LayoutSizing, OutageQuestion, QueueSizing, Refusal, StructureSizing, size_for_outage,
+};
 use super::PlanError;
 use crate::{
     experiment::results::SCHEMA,
@@ -27,7 +29,8 @@ use crate::{
 };
 
 const MAX_STRUCTURE_BYTES: u64 = 1024 * GIB;
-const SPACE_ASSUMPTION: &str = "Space follows a formula fitted to IBM's capacity tables, at 6 elements for each entry";
+const SPACE_ASSUMPTION: &str =
+    "Space follows a formula fitted to IBM's capacity tables, at 6 elements for each entry";
 
 /// A structure's size with what it holds. For a scenario these are the totals of its first layout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,7 +81,10 @@ impl Sizing {
     pub fn is_within_reach(&self) -> bool {
         self.layouts.iter().all(|layout| {
             layout.simulated_refusals.unwrap_or(0) == 0
-                && layout.structures.iter().all(|structure| structure.structure_bytes.is_some())
+                && layout
+                    .structures
+                    .iter()
+                    .all(|structure| structure.structure_bytes.is_some())
         })
     }
 }
@@ -90,9 +96,16 @@ impl FromStr for Messages {
         let mut mix = Vec::new();
         for part in text.split(',') {
             let (size, weight) = part.split_once(':').unwrap_or((part, "1"));
-            let length = size.trim().parse().or_else(|_| parse_size(size)).map_err(PlanError::Question)?;
+            let length = size
+                .trim()
+                .parse()
+                .or_else(|_| parse_size(size))
+                .map_err(PlanError::Question)?;
             let weight = weight.trim().parse().unwrap_or(f64::NAN);
-            PlanError::unless(length <= MAX_MESSAGE_BYTES.into(), "a message has at most 100 MiB")?;
+            PlanError::unless(
+                length <= MAX_MESSAGE_BYTES.into(),
+                "a message has at most 100 MiB",
+            )?;
             PlanError::unless(
                 weight.is_normal() && (1e-9..1e15).contains(&weight),
                 "give each size a weight above 0, as in 1KiB:0.9,60KiB:0.1",
@@ -104,8 +117,16 @@ impl FromStr for Messages {
             mix.push((length as u32, weight));
         }
         let total: f64 = mix.iter().map(|(_, weight)| weight).sum();
-        mix.iter_mut().for_each(|(_, weight)| *weight /= total);
-        Ok(Self { cfcc: 25, offload: false, calibration: None, written: text.to_owned(), mix })
+        for (_, weight) in mix.iter_mut() {
+            *weight /= total;
+        }
+        Ok(Self {
+            cfcc: 25,
+            offload: false,
+            calibration: None,
+            written: text.to_owned(),
+            mix,
+        })
     }
 }
 
@@ -113,7 +134,10 @@ impl Messages {
     /// Takes the control storage from `profile`, in place of that of [`cfcc`](Self::cfcc).
     #[must_use]
     pub fn on(self, profile: &Profile) -> Self {
-        Self { calibration: Some((profile.name().to_owned(), profile.costs().control_storage)), ..self }
+        Self {
+            calibration: Some((profile.name().to_owned(), profile.costs().control_storage)),
+            ..self
+        }
     }
 
     /// How many of them a structure of `bytes` holds.
@@ -123,12 +147,19 @@ impl Messages {
     pub fn held_in(&self, bytes: u64) -> Result<Sizing, PlanError> {
         let level = ControlStorage::at_level(self.cfcc);
         let (setting, control) = match &self.calibration {
-            Some((name, control)) if *control != level => (format!("with profile {name}"), *control),
+            Some((name, control)) if *control != level => {
+                (format!("with profile {name}"), *control)
+            }
             _ => (format!("at CFCC {}", self.cfcc), level),
         };
-        let remedy =
-            format!("give a size from {} MiB, which control storage takes {setting}, to 1 TiB", control.0 / MIB + 1);
-        PlanError::unless((control.0 + MIB..=MAX_STRUCTURE_BYTES).contains(&bytes), &remedy)?;
+        let remedy = format!(
+            "give a size from {} MiB, which control storage takes {setting}, to 1 TiB",
+            control.0 / MIB + 1
+        );
+        PlanError::unless(
+            (control.0 + MIB..=MAX_STRUCTURE_BYTES).contains(&bytes),
+            &remedy,
+        )?;
         let definition = StructureDefinition {
             cflevel: if self.offload { 5 } else { 4 },
             size: bytes,
@@ -136,8 +167,11 @@ impl Messages {
         };
         let held = filled(&definition, control, &self.mix);
         let room = control.room(bytes, STARTING_RATIO);
-        let offloading =
-            if self.offload { "SMDS's default offload rules apply" } else { "Only messages over 63 KiB are offloaded" };
+        let offloading = if self.offload {
+            "SMDS's default offload rules apply"
+        } else {
+            "Only messages over 63 KiB are offloaded"
+        };
         Ok(Sizing {
             schema: SCHEMA,
             question: format!("messages of {} {setting}", self.written),
@@ -146,9 +180,13 @@ impl Messages {
             entries: room.entries,
             elements: room.elements,
             data_set_bytes: held.data_set_bytes as u64,
-            assumptions: [SPACE_ASSUMPTION, offloading, "A message's size includes every header but the MQMD"]
-                .map(str::to_owned)
-                .into(),
+            assumptions: [
+                SPACE_ASSUMPTION,
+                offloading,
+                "A message's size includes every header but the MQMD",
+            ]
+            .map(str::to_owned)
+            .into(),
             ..Sizing::default()
         })
     }
@@ -158,9 +196,14 @@ impl Messages {
     /// # Errors
     /// If that is over 1 TiB.
     pub fn needing(&self, count: u64) -> Result<Sizing, PlanError> {
-        let bytes = smallest(|bytes| self.held_in(bytes).is_ok_and(|sizing| sizing.messages >= count));
+        let bytes = smallest(|bytes| {
+            self.held_in(bytes)
+                .is_ok_and(|sizing| sizing.messages >= count)
+        });
         self.held_in(bytes.ok_or_else(|| {
-            PlanError::Question("that needs more than the 1 TiB that a structure can have".to_owned())
+            PlanError::Question(
+                "that needs more than the 1 TiB that a structure can have".to_owned(),
+            )
         })?)
     }
 }
@@ -170,7 +213,10 @@ impl Messages {
 /// # Errors
 /// If a group cannot have that many.
 pub fn size_admin(members: usize, cfcc: u8) -> Result<Sizing, PlanError> {
-    PlanError::unless((1..=MAX_MEMBERS).contains(&members), "a group has 1 to 32 members")?;
+    PlanError::unless(
+        (1..=MAX_MEMBERS).contains(&members),
+        "a group has 1 to 32 members",
+    )?;
     let entries = (members * ADMIN_ENTRIES_PER_MEMBER) as u64;
     Ok(Sizing {
         schema: SCHEMA,
@@ -190,10 +236,15 @@ pub fn size_admin(members: usize, cfcc: u8) -> Result<Sizing, PlanError> {
 
 /// The least size, in whole MiB, that is `enough`.
 fn smallest(enough: impl Fn(u64) -> bool) -> Option<u64> {
-    let (mut low, mut high) = (0, enough(MAX_STRUCTURE_BYTES).then_some(MAX_STRUCTURE_BYTES / MIB)?);
+    let mut low = 0;
+    let mut high = enough(MAX_STRUCTURE_BYTES).then_some(MAX_STRUCTURE_BYTES / MIB)?;
     while high - low > 1 {
         let middle = u64::midpoint(low, high);
-        *(if enough(middle * MIB) { &mut high } else { &mut low }) = middle;
+        *(if enough(middle * MIB) {
+            &mut high
+        } else {
+            &mut low
+        }) = middle;
     }
     Some(high * MIB)
 }

@@ -17,7 +17,7 @@ use crate::{
     },
     formats::{
         cfrm::{Statements, write::Policy},
-        fault::suggest,
+        diagnostic::suggest,
     },
     model::{
         name::matches_generic,
@@ -145,7 +145,14 @@ pub struct QueueSizing {
 impl OutageQuestion {
     /// At today's load.
     pub fn new(outage: Duration) -> Self {
-        Self { outage, growth: 1.0, cfcc: None, stop: Vec::new(), simulate: false, monitor: Monitor::default() }
+        Self {
+            outage,
+            growth: 1.0,
+            cfcc: None,
+            stop: Vec::new(),
+            simulate: false,
+            monitor: Monitor::default(),
+        }
     }
 }
 
@@ -153,34 +160,81 @@ impl OutageQuestion {
 ///
 /// # Errors
 /// If the outage or the growth is out of range, or a simulation fails.
-pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &OutageQuestion) -> Result<Sizing, PlanError> {
-    let (outage, growth) = (question.outage.as_secs_f64(), question.growth);
-    PlanError::unless(outage > 0.0 && outage <= 30.0 * 86_400.0, "the outage must be above zero and at most 30 days")?;
-    PlanError::unless((0.001..=1000.0).contains(&growth), "the growth must be from 0.001 to 1000")?;
+pub fn size_for_outage(
+    scenario: &Scenario,
+    profile: &Profile,
+    question: &OutageQuestion,
+) -> Result<Sizing, PlanError> {
+    let outage = question.outage.as_secs_f64();
+    let growth = question.growth;
+    PlanError::unless(
+        outage > 0.0 && outage <= 30.0 * 86_400.0,
+        "the outage must be above zero and at most 30 days",
+    )?;
+    PlanError::unless(
+        (0.001..=1000.0).contains(&growth),
+        "the growth must be from 0.001 to 1000",
+    )?;
     let mut profile = profile.clone();
     if let Some(cfcc) = question.cfcc {
         profile.set_control_storage(ControlStorage::at_level(cfcc));
     }
-    let runs = Runs { scenario, profile: &profile, monitor: &question.monitor };
-    let control = scenario.plans()[0].profile.apply(&profile).costs().control_storage;
+    let runs = Runs {
+        scenario,
+        profile: &profile,
+        monitor: &question.monitor,
+    };
+    let control = scenario.plans()[0]
+        .profile
+        .apply(&profile)
+        .costs()
+        .control_storage;
     let mut layouts = Vec::new();
     let mut notes = scenario.caveats();
     for (place, given) in scenario.plans().iter().enumerate() {
-        let mut plan = if question.simulate { given.thorough() } else { given.clone() };
+        let mut plan = if question.simulate {
+            given.thorough()
+        } else {
+            given.clone()
+        };
         plan.multiply_rates(growth);
         let stoppage = Stoppage::new(runs, question.outage, stopped_flows(&plan, &question.stop)?);
-        let Sized { mut sizing, mut advised, notes: remarks } = Sizer::new(runs, &plan, &stoppage, growth)?.size()?;
-        advised.layout.facilities.clone_from(&plan.layout.facilities);
+        let Sized {
+            mut sizing,
+            mut advised,
+            notes: remarks,
+        } = Sizer::new(runs, &plan, &stoppage, growth)?.size()?;
+        advised
+            .layout
+            .facilities
+            .clone_from(&plan.layout.facilities);
         let unread = Statements::new();
-        let stated = scenario.provenance().get(place).map_or(&unread, |source| &source.definitions.statements);
-        let policy =
-            Policy { group: &plan.group.name, members: plan.group.members.len(), layout: &advised.layout, stated };
+        let stated = scenario
+            .provenance()
+            .get(place)
+            .map_or(&unread, |source| &source.definitions.statements);
+        let policy = Policy {
+            group: &plan.group.name,
+            members: plan.group.members.len(),
+            layout: &advised.layout,
+            stated,
+        };
         sizing.cfrm = statements(policy, &sizing);
         sizing.misfit = beyond_the_facilities(&advised, modelling::misfits(&advised, &profile)?);
-        add_notes(&mut notes, remarks.iter().map(|note| format!("In {}, {note}", plan.name)));
+        add_notes(
+            &mut notes,
+            remarks
+                .iter()
+                .map(|note| format!("In {}, {note}", plan.name)),
+        );
         layouts.push(sizing);
     }
-    let sizes = || layouts[0].structures.iter().filter_map(|structure| structure.structure_bytes);
+    let sizes = || {
+        layouts[0]
+            .structures
+            .iter()
+            .filter_map(|structure| structure.structure_bytes)
+    };
     let own = [
         "The servers stop at the time that is worst for each structure, producers carry on, and expired messages keep their space",
         "Advised sizes also last through the scenario as it is written, with its failures, and hold any peaks that it states",
@@ -199,12 +253,24 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
                 format!("the servers of {}", question.stop.join(", "))
             },
             humantime::format_duration(question.outage),
-            if growth == 1.0 { String::new() } else { format!(", at {growth} times its load") }
+            if growth == 1.0 {
+                String::new()
+            } else {
+                format!(", at {growth} times its load")
+            }
         ),
         structure_bytes: sizes().sum(),
-        messages: layouts[0].structures.iter().map(|structure| structure.messages).sum(),
-        entries: sizes().map(|bytes| control.room(bytes, STARTING_RATIO).entries).sum(),
-        elements: sizes().map(|bytes| control.room(bytes, STARTING_RATIO).elements).sum(),
+        messages: layouts[0]
+            .structures
+            .iter()
+            .map(|structure| structure.messages)
+            .sum(),
+        entries: sizes()
+            .map(|bytes| control.room(bytes, STARTING_RATIO).entries)
+            .sum(),
+        elements: sizes()
+            .map(|bytes| control.room(bytes, STARTING_RATIO).elements)
+            .sum(),
         data_set_bytes: layouts[0]
             .structures
             .iter()
@@ -215,7 +281,12 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
         assumptions: own
             .map(str::to_owned)
             .into_iter()
-            .chain(profile.assumptions(|work| matches!(work, WorkKind::Space | WorkKind::Request | WorkKind::Logging)))
+            .chain(profile.assumptions(|work| {
+                matches!(
+                    work,
+                    WorkKind::Space | WorkKind::Request | WorkKind::Logging
+                )
+            }))
             .collect(),
         layouts,
         notes,
@@ -223,38 +294,71 @@ pub fn size_for_outage(scenario: &Scenario, profile: &Profile, question: &Outage
 }
 
 fn statements(policy: Policy, sizing: &LayoutSizing) -> String {
-    let is_sized = |name: &str| sizing.structures.iter().any(|one| one.name == name && one.structure_bytes.is_some());
-    let sized = policy.statements().into_iter().filter(|(name, _)| is_sized(name));
+    let is_sized = |name: &str| {
+        sizing
+            .structures
+            .iter()
+            .any(|one| one.name == name && one.structure_bytes.is_some())
+    };
+    let sized = policy
+        .statements()
+        .into_iter()
+        .filter(|(name, _)| is_sized(name));
     let text: String = sized.map(|(_, statement)| statement).collect();
-    if text.is_empty() { text } else { format!("{}{text}", policy.caution()) }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{}{text}", policy.caution())
+    }
 }
 
 fn beyond_the_facilities(plan: &Plan, misfits: Vec<String>) -> Option<String> {
     if misfits.is_empty() {
         return None;
     }
-    let memories = plan.layout.facilities.iter().map(|(name, facility)| match facility.memory {
-        Some(bytes) => format!("{name} has {}", ByteSize(bytes)),
-        None => format!("{name} has no limit"),
-    });
-    Some(format!("there is no room for {} ({})", abridged(misfits, 5, ", "), abridged(memories.collect(), 4, ", ")))
+    let memories = plan
+        .layout
+        .facilities
+        .iter()
+        .map(|(name, facility)| match facility.memory {
+            Some(bytes) => format!("{name} has {}", ByteSize(bytes)),
+            None => format!("{name} has no limit"),
+        });
+    Some(format!(
+        "there is no room for {} ({})",
+        abridged(misfits, 5, ", "),
+        abridged(memories.collect(), 4, ", ")
+    ))
 }
 
 /// A queue's servers take any of its messages, so naming one of its flows stops them all.
 fn stopped_flows(plan: &Plan, names: &[String]) -> Result<Vec<usize>, PlanError> {
     let mut queues = BTreeSet::new();
     for name in names {
-        let is_named =
-            |flow: &&Flow| [&*flow.application, &flow.name, &flow.queue].iter().any(|own| matches_generic(name, own));
+        let is_named = |flow: &&Flow| {
+            [&*flow.application, &flow.name, &flow.queue]
+                .iter()
+                .any(|own| matches_generic(name, own))
+        };
         if !plan.flows.iter().any(|flow| is_named(&flow)) {
-            let applications: BTreeSet<_> = plan.flows.iter().map(|flow| flow.application.as_str()).collect();
+            let applications: BTreeSet<_> = plan
+                .flows
+                .iter()
+                .map(|flow| flow.application.as_str())
+                .collect();
             let remedy = suggest(name, applications);
             return Err(PlanError::Question(format!(
                 "there is no application, flow or queue `{name}` to stop; {remedy}"
             )));
         }
-        queues.extend(plan.flows.iter().filter(is_named).map(|flow| plan.queue_of(flow)));
+        queues.extend(
+            plan.flows
+                .iter()
+                .filter(is_named)
+                .map(|flow| plan.queue_of(flow)),
+        );
     }
-    let is_stopped = |&flow: &usize| names.is_empty() || queues.contains(plan.queue_of(&plan.flows[flow]));
+    let is_stopped =
+        |&flow: &usize| names.is_empty() || queues.contains(plan.queue_of(&plan.flows[flow]));
     Ok((0..plan.flows.len()).filter(is_stopped).collect())
 }

@@ -42,7 +42,9 @@ impl Clock {
             rescheduled: Condvar::new(),
         });
         let clock = Self(Arc::clone(&ticking));
-        thread::Builder::new().name("plexq-clock".to_owned()).spawn(move || ticking.fire_timers())?;
+        thread::Builder::new()
+            .name("plexq-clock".to_owned())
+            .spawn(move || ticking.fire_timers())?;
         Ok(clock)
     }
 

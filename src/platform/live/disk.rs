@@ -21,9 +21,19 @@ impl RealDisk {
     /// Creates the directory, durably, if it is not there.
     pub fn at(directory: &Path) -> io::Result<Self> {
         let directory = std::path::absolute(directory)?;
-        let missing = directory.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-        fs::DirBuilder::new().recursive(true).mode(OWNER_ONLY_DIRECTORY).create(&directory)?;
-        directory.ancestors().skip(1).take(missing).try_for_each(|parent| fs::File::open(parent)?.sync_all())?;
+        let missing = directory
+            .ancestors()
+            .take_while(|ancestor| !ancestor.exists())
+            .count();
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(OWNER_ONLY_DIRECTORY)
+            .create(&directory)?;
+        directory
+            .ancestors()
+            .skip(1)
+            .take(missing)
+            .try_for_each(|parent| fs::File::open(parent)?.sync_all())?;
         Ok(Self(directory))
     }
 
@@ -45,7 +55,11 @@ impl Drop for Lock {
 
 impl Disk for RealDisk {
     fn path(&self, name: &str) -> PathBuf {
-        if name.is_empty() { self.0.clone() } else { self.0.join(name) }
+        if name.is_empty() {
+            self.0.clone()
+        } else {
+            self.0.join(name)
+        }
     }
 
     fn lock(&self) -> io::Result<Option<Box<dyn Send>>> {
@@ -59,7 +73,9 @@ impl Disk for RealDisk {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        fs::read_dir(&self.0)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn File>> {
@@ -79,7 +95,12 @@ impl Disk for RealDisk {
     }
 
     fn open_to_write(&self, name: &str) -> io::Result<Box<dyn File>> {
-        Ok(Box::new(fs::File::options().read(true).write(true).open(self.path(name))?))
+        Ok(Box::new(
+            fs::File::options()
+                .read(true)
+                .write(true)
+                .open(self.path(name))?,
+        ))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -130,7 +151,11 @@ impl File for fs::File {
         // In pieces, or the kernel caches one huge page and counts all of it as written at every small sync.
         static ZEROS: [u8; 64 << 10] = [0; _];
         (0..length).step_by(ZEROS.len()).try_for_each(|done| {
-            FileExt::write_all_at(self, &ZEROS[..ZEROS.len().min(length - done)], offset + done as u64)
+            FileExt::write_all_at(
+                self,
+                &ZEROS[..ZEROS.len().min(length - done)],
+                offset + done as u64,
+            )
         })
     }
 

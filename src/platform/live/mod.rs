@@ -1,5 +1,9 @@
 //! The live side of the seam: tokio, real threads and real files. Its results are measured.
-#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "this is the side that touches the world")]
+#![expect(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "this is the side that touches the world"
+)]
 
 mod clock;
 mod disk;
@@ -29,14 +33,22 @@ pub(crate) struct Live {
 impl Live {
     /// Uses the tokio runtime of the calling task.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { runtime: Handle::try_current().map_err(io::Error::other)?, clock: Arc::new(Clock::start()?) })
+        Ok(Self {
+            runtime: Handle::try_current().map_err(io::Error::other)?,
+            clock: Arc::new(Clock::start()?),
+        })
     }
 
     pub(super) fn now(&self) -> Time {
         self.clock.now()
     }
 
-    pub(super) fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
+    pub(super) fn set_timer(
+        &self,
+        existing: Option<TimerKey>,
+        deadline: Time,
+        waker: &Waker,
+    ) -> TimerKey {
         self.clock.set_timer(existing, deadline, waker)
     }
 
@@ -49,19 +61,30 @@ impl Live {
         tokio::task::coop::poll_proceed(context).map(|budget| budget.made_progress())
     }
 
-    pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
         Task::live(self.runtime.spawn(work))
     }
 
-    pub(super) fn spawn_blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+    pub(super) fn spawn_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Task<T> {
         let span = tracing::Span::current();
         Task::live(self.runtime.spawn_blocking(move || span.in_scope(work)))
     }
 }
 
 /// A thread for one task that blocks on the disk.
-pub(super) fn spawn_thread(name: String, work: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name(name).spawn(|| pollster::block_on(work))?;
+pub(super) fn spawn_thread(
+    name: String,
+    work: impl Future<Output = ()> + Send + 'static,
+) -> io::Result<()> {
+    thread::Builder::new()
+        .name(name)
+        .spawn(|| pollster::block_on(work))?;
     Ok(())
 }
 
@@ -74,11 +97,20 @@ pub(crate) fn cores() -> usize {
 }
 
 /// Maps `items` and keeps their order.
-pub(crate) fn map_on_threads<I: Send, T: Send>(threads: usize, items: Vec<I>, map: impl Fn(I) -> T + Sync) -> Vec<T> {
-    let Ok(parts) = fold_on_threads(threads, items.into_iter().enumerate(), Vec::new, |part, (number, item)| {
-        part.push((number, map(item)));
-        Ok::<_, std::convert::Infallible>(())
-    });
+pub(crate) fn map_on_threads<I: Send, T: Send>(
+    threads: usize,
+    items: Vec<I>,
+    map: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let Ok(parts) = fold_on_threads(
+        threads,
+        items.into_iter().enumerate(),
+        Vec::new,
+        |part, (number, item)| {
+            part.push((number, map(item)));
+            Ok::<_, std::convert::Infallible>(())
+        },
+    );
     let mut outputs: Vec<_> = parts.into_iter().flatten().collect();
     outputs.sort_by_key(|&(number, _)| number);
     outputs.into_iter().map(|(_, output)| output).collect()
@@ -102,8 +134,14 @@ pub(crate) fn fold_on_threads<I: Send, A: Send, E: Send>(
         Ok(accumulator)
     };
     thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
-        let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+        let others: Vec<_> = (1..threads)
+            .flat_map(|_| thread::Builder::new().spawn_scoped(scope, work))
+            .collect();
+        let joined = others.into_iter().map(|other| {
+            other
+                .join()
+                .unwrap_or_else(|panic| panic::resume_unwind(panic))
+        });
         std::iter::once(work()).chain(joined).collect()
     })
 }

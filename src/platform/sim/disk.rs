@@ -54,7 +54,11 @@ impl SimulatedDisk {
             changes_left: None,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         };
-        Self { volume: Arc::new(Mutex::new(volume)), may_fail: Arc::default(), spill: Arc::default() }
+        Self {
+            volume: Arc::new(Mutex::new(volume)),
+            may_fail: Arc::default(),
+            spill: Arc::default(),
+        }
     }
 
     pub fn fail_next_syncs(&self, count: u32) {
@@ -79,20 +83,31 @@ impl SimulatedDisk {
     fn change(&self) -> io::Result<MutexGuard<'_, Volume>> {
         let mut volume = self.volume.lock();
         if let Some(left) = &mut volume.changes_left {
-            *left = left.checked_sub(1).ok_or_else(|| io::Error::other("the disk has stopped"))?;
+            *left = left
+                .checked_sub(1)
+                .ok_or_else(|| io::Error::other("the disk has stopped"))?;
         }
         Ok(volume)
     }
 
     fn handle(&self, inode: Arc<Mutex<Inode>>) -> Box<dyn File> {
-        Box::new(Handle { disk: self.clone(), inode })
+        Box::new(Handle {
+            disk: self.clone(),
+            inode,
+        })
     }
 }
 
 impl Volume {
     fn free_bytes(&self) -> u64 {
-        let used = || self.names.values().map(|inode| inode.lock().used() as u64).sum();
-        self.capacity.map_or(u64::MAX, |capacity| capacity.saturating_sub(used()))
+        let used = || {
+            self.names
+                .values()
+                .map(|inode| inode.lock().used() as u64)
+                .sum()
+        };
+        self.capacity
+            .map_or(u64::MAX, |capacity| capacity.saturating_sub(used()))
     }
 
     fn next_sync(&mut self) -> io::Result<()> {
@@ -111,7 +126,11 @@ impl Disk for SimulatedDisk {
 
     fn lock(&self) -> io::Result<Option<Box<dyn Send>>> {
         let taken = std::mem::replace(&mut self.volume.lock().locked, true);
-        Ok(if taken { None } else { Some(Box::new(Lock(self.clone()))) })
+        Ok(if taken {
+            None
+        } else {
+            Some(Box::new(Lock(self.clone())))
+        })
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
@@ -120,12 +139,20 @@ impl Disk for SimulatedDisk {
 
     fn create(&self, name: &str) -> io::Result<Box<dyn File>> {
         let inode = Arc::default();
-        self.change()?.names.insert(name.to_owned(), Arc::clone(&inode));
+        self.change()?
+            .names
+            .insert(name.to_owned(), Arc::clone(&inode));
         Ok(self.handle(inode))
     }
 
     fn open_to_read(&self, name: &str) -> io::Result<Box<dyn File>> {
-        let inode = self.volume.lock().names.get(name).cloned().ok_or(ErrorKind::NotFound)?;
+        let inode = self
+            .volume
+            .lock()
+            .names
+            .get(name)
+            .cloned()
+            .ok_or(ErrorKind::NotFound)?;
         Ok(self.handle(inode))
     }
 
@@ -141,7 +168,11 @@ impl Disk for SimulatedDisk {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        self.change()?.names.remove(name).map(drop).ok_or(ErrorKind::NotFound.into())
+        self.change()?
+            .names
+            .remove(name)
+            .map(drop)
+            .ok_or(ErrorKind::NotFound.into())
     }
 
     /// It has no other users.
@@ -162,7 +193,14 @@ impl Disk for SimulatedDisk {
 
     /// Each unsynced name and sector survives or not by itself, in no order.
     fn lose_power(&self) {
-        let Volume { names, durable_names, random, changes_left, syncs_to_fail, .. } = &mut *self.volume.lock();
+        let Volume {
+            names,
+            durable_names,
+            random,
+            changes_left,
+            syncs_to_fail,
+            ..
+        } = &mut *self.volume.lock();
         *changes_left = None;
         *syncs_to_fail = 0;
         let survival = [0.0, 0.5, 0.9, 1.0][random.random_range(0..4_u32) as usize];
@@ -170,7 +208,11 @@ impl Disk for SimulatedDisk {
         *names = every_name
             .into_iter()
             .filter_map(|name| {
-                let inode = if random.random_bool(survival) { names.get(&name) } else { durable_names.get(&name) };
+                let inode = if random.random_bool(survival) {
+                    names.get(&name)
+                } else {
+                    durable_names.get(&name)
+                };
                 Some((name, Arc::clone(inode?)))
             })
             .collect();
@@ -202,14 +244,24 @@ impl File for Handle {
     }
 
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let free = if self.disk.may_fail.load(Relaxed) { self.disk.change()?.free_bytes() } else { u64::MAX };
+        let free = if self.disk.may_fail.load(Relaxed) {
+            self.disk.change()?.free_bytes()
+        } else {
+            u64::MAX
+        };
         let mut inode = self.inode.lock();
-        let room = (inode.used() as u64).saturating_add(free).saturating_sub(offset);
+        let room = (inode.used() as u64)
+            .saturating_add(free)
+            .saturating_sub(offset);
         let fitting = &bytes[..room.min(bytes.len() as u64) as usize];
         if !fitting.is_empty() {
             inode.write(fitting, offset as usize)?;
         }
-        if fitting.len() < bytes.len() { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
+        if fitting.len() < bytes.len() {
+            Err(ErrorKind::StorageFull.into())
+        } else {
+            Ok(())
+        }
     }
 
     fn prewrite(&self, _offset: u64, _length: usize) -> io::Result<()> {
@@ -255,7 +307,10 @@ mod tests {
                 sectors(&*file)
             })
             .collect();
-        assert_eq!(outcomes, [[1, 1, 1, 1], [1, 1, 2, 1], [1, 2, 1, 1], [1, 2, 2, 1]].into());
+        assert_eq!(
+            outcomes,
+            [[1, 1, 1, 1], [1, 1, 2, 1], [1, 2, 1, 1], [1, 2, 2, 1]].into()
+        );
     }
 
     #[test]

@@ -69,7 +69,10 @@ impl Inode {
             offset += piece.len();
             buffer = rest;
         }
-        let cached = self.cached.get(offset - self.spilled_bytes()..).unwrap_or_default();
+        let cached = self
+            .cached
+            .get(offset - self.spilled_bytes()..)
+            .unwrap_or_default();
         let (data, hole) = buffer.split_at_mut(cached.len().min(buffer.len()));
         data.copy_from_slice(&cached[..data.len()]);
         hole.fill(0);
@@ -146,11 +149,18 @@ impl Inode {
     #[inline]
     fn make_dirty(&mut self, start: usize, offset: usize, known: usize) {
         let cached = self.cached.get(start..).unwrap_or_default();
-        let place = self.behind[..known].iter().rposition(|sector| sector.start == start).unwrap_or_else(|| {
-            let platter = Platter::Prefix(cached.len().min(SECTOR));
-            self.behind.push(Sector { start, platter, is_dirty: true });
-            self.behind.len() - 1
-        });
+        let place = self.behind[..known]
+            .iter()
+            .rposition(|sector| sector.start == start)
+            .unwrap_or_else(|| {
+                let platter = Platter::Prefix(cached.len().min(SECTOR));
+                self.behind.push(Sector {
+                    start,
+                    platter,
+                    is_dirty: true,
+                });
+                self.behind.len() - 1
+            });
         let sector = &mut self.behind[place];
         sector.is_dirty = true;
         if let Platter::Prefix(kept) = sector.platter
@@ -165,7 +175,10 @@ impl Inode {
     #[cold]
     fn spill_to(&mut self, spill: &Arc<Spill>) {
         let before = self.spilled_bytes();
-        let stored = self.cached.chunks_exact(BLOCK_BYTES).map_while(|block| spill.store(block).ok());
+        let stored = self
+            .cached
+            .chunks_exact(BLOCK_BYTES)
+            .map_while(|block| spill.store(block).ok());
         self.spilled.extend(stored);
         self.cached.drain(..self.spilled_bytes() - before);
         self.cached.shrink_to(4 * BLOCK_BYTES);
@@ -179,7 +192,10 @@ impl Inode {
         }
         let first = offset / BLOCK_BYTES;
         let mut bytes = vec![0; (self.spilled.len() - first) * BLOCK_BYTES];
-        for (block, piece) in self.spilled[first..].iter().zip(bytes.chunks_exact_mut(BLOCK_BYTES)) {
+        for (block, piece) in self.spilled[first..]
+            .iter()
+            .zip(bytes.chunks_exact_mut(BLOCK_BYTES))
+        {
             block.read(piece, 0)?;
         }
         for sector in &mut self.behind {
@@ -197,7 +213,9 @@ mod tests {
 
     #[test]
     fn durable_blocks_leave_memory_and_can_still_be_read_changed_and_cut() {
-        let mut expected: Vec<u8> = (0..3 * BLOCK_BYTES + 700).map(|at| (at % 251) as u8).collect();
+        let mut expected: Vec<u8> = (0..3 * BLOCK_BYTES + 700)
+            .map(|at| (at % 251) as u8)
+            .collect();
         let mut inode = Inode::default();
         let contents = |inode: &Inode| {
             let mut bytes = vec![0; inode.length() - 5];

@@ -35,14 +35,25 @@ impl<T> JoinHandle<T> {
     where
         T: Send + 'static,
     {
-        let outcome = Arc::new(Mutex::new(Outcome { output: None, ended_at: None, waiter: None }));
-        let ending = Ending { world: Arc::clone(world), outcome: Arc::clone(&outcome) };
+        let outcome = Arc::new(Mutex::new(Outcome {
+            output: None,
+            ended_at: None,
+            waiter: None,
+        }));
+        let ending = Ending {
+            world: Arc::clone(world),
+            outcome: Arc::clone(&outcome),
+        };
         let id = world.spawn(Some(Box::pin(async move {
             let output = work.await;
             ending.outcome.lock().output = Some(output);
             drop(ending);
         })));
-        Self { world: Arc::clone(world), id, outcome }
+        Self {
+            world: Arc::clone(world),
+            id,
+            outcome,
+        }
     }
 
     pub fn crash(&self) {

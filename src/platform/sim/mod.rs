@@ -70,7 +70,12 @@ struct Hardware {
 
 impl Conditions {
     pub fn ideal(seed: u64) -> Self {
-        Self { seed, costs: Costs::default(), jitter: Duration::ZERO, step_limit: u64::MAX }
+        Self {
+            seed,
+            costs: Costs::default(),
+            jitter: Duration::ZERO,
+            step_limit: u64::MAX,
+        }
     }
 }
 
@@ -82,7 +87,10 @@ impl Simulation {
 
     /// A world in which the group's work costs what it would on the hardware of `profile`.
     pub fn of(profile: &Profile, seed: u64) -> Self {
-        Self::under(Conditions { costs: profile.costs(), ..Conditions::ideal(seed) })
+        Self::under(Conditions {
+            costs: profile.costs(),
+            ..Conditions::ideal(seed)
+        })
     }
 
     pub(crate) fn under(conditions: Conditions) -> Self {
@@ -93,7 +101,10 @@ impl Simulation {
             disk: SimulatedDisk::new(random.random()),
             random: Mutex::new(random),
         };
-        Self { world: Arc::default(), hardware: Arc::new(hardware) }
+        Self {
+            world: Arc::default(),
+            hardware: Arc::new(hardware),
+        }
     }
 
     /// Runs `main` to its end on this thread, then drops every task that is left. The clock and the disk carry over
@@ -102,10 +113,16 @@ impl Simulation {
     /// # Errors
     /// If `main` can never finish.
     pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Hang> {
-        let Conditions { seed, step_limit, .. } = self.hardware.conditions;
+        let Conditions {
+            seed, step_limit, ..
+        } = self.hardware.conditions;
         // Called from a tokio task, tokio's channels would use up that task's budget and then never be ready.
         let running = tokio::task::coop::unconstrained(async { self.world.run(main, step_limit) });
-        pollster::block_on(running).map_err(|cause| Hang { seed, at: self.clock().since_zero(), cause })
+        pollster::block_on(running).map_err(|cause| Hang {
+            seed,
+            at: self.clock().since_zero(),
+            cause,
+        })
     }
 
     pub(crate) fn disk(&self) -> &SimulatedDisk {
@@ -145,16 +162,24 @@ impl Simulation {
     /// Adds a cost, in nanoseconds, to the running task's debt.
     #[inline]
     pub(super) fn owe(&self, price: impl FnOnce(&Costs) -> u64) {
+        self.world.owe_until(self.time_after(price));
+    }
+
+    /// When the running task would have done something that costs this many nanoseconds.
+    #[inline]
+    pub(super) fn time_after(&self, price: impl FnOnce(&Costs) -> u64) -> Time {
         if self.hardware.is_free_of_charge.load(Relaxed) {
-            return;
+            return self.task_time();
         }
         let mut cost = price(self.costs());
         if self.varies_order() {
             // Mostly short and now and then long, which reaches more orders than an even spread does.
             let random = self.random();
-            cost = cost.saturating_add(((random >> 3) % nanos(self.hardware.conditions.jitter)) >> (random & 7));
+            cost = cost.saturating_add(
+                ((random >> 3) % nanos(self.hardware.conditions.jitter)) >> (random & 7),
+            );
         }
-        self.world.owe_until(self.task_time().after_nanos(cost));
+        self.task_time().after_nanos(cost)
     }
 
     /// Moves the clock to `deadline`, or to the task's own time if that is later, if nothing else is due until then.
@@ -164,7 +189,12 @@ impl Simulation {
     }
 
     #[inline]
-    pub(super) fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> Option<TimerKey> {
+    pub(super) fn set_timer(
+        &self,
+        existing: Option<TimerKey>,
+        deadline: Time,
+        waker: &Waker,
+    ) -> Option<TimerKey> {
         self.world.set_timer(existing, deadline, waker)
     }
 
@@ -172,7 +202,10 @@ impl Simulation {
         self.world.cancel_timer(timer);
     }
 
-    pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
         JoinHandle::spawn(&self.world, work)
     }
 }
@@ -180,7 +213,10 @@ impl Simulation {
 impl fmt::Debug for Simulation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seed = self.hardware.conditions.seed;
-        f.debug_struct("Simulation").field("seed", &seed).field("clock", &self.clock()).finish()
+        f.debug_struct("Simulation")
+            .field("seed", &seed)
+            .field("clock", &self.clock())
+            .finish()
     }
 }
 
@@ -194,15 +230,19 @@ mod tests {
     #[test]
     fn tasks_wake_in_order_of_deadline_then_of_sleeping() {
         let simulation = Simulation::new(1);
-        let (platform, woken) = (Platform::Simulated(simulation.clone()), Arc::new(Mutex::new(Vec::new())));
+        let platform = Platform::Simulated(simulation.clone());
+        let woken = Arc::new(Mutex::new(Vec::new()));
         for (name, nanos) in [("late", 3), ("first", 1), ("second", 1)] {
-            let (own, woken) = (platform.clone(), Arc::clone(&woken));
+            let own = platform.clone();
+            let woken = Arc::clone(&woken);
             platform.spawn(async move {
                 own.pass_until(Time(nanos)).await;
                 woken.lock().push((name, own.now().0));
             });
         }
-        simulation.run(async move { platform.sleep(SECOND).await }).unwrap();
+        simulation
+            .run(async move { platform.sleep(SECOND).await })
+            .unwrap();
         assert_eq!(*woken.lock(), [("first", 1), ("second", 1), ("late", 3)]);
     }
 
@@ -210,7 +250,8 @@ mod tests {
     fn a_timeout_cuts_short_work_that_would_move_the_clock_past_it() {
         let simulation = Simulation::new(1);
         let platform = Platform::Simulated(simulation.clone());
-        let outcome = simulation.run(async move { platform.before(Time(5), platform.spend(|_| SECOND)).await });
+        let outcome = simulation
+            .run(async move { platform.before(Time(5), platform.spend(|_| SECOND)).await });
         assert_eq!((outcome, simulation.clock()), (Ok(None), Time(5)));
     }
 
@@ -232,22 +273,36 @@ mod tests {
     #[test]
     fn a_hang_names_its_seed_and_its_tasks_are_dropped() {
         let simulation = Simulation::new(7);
-        let (platform, owned) = (Platform::Simulated(simulation.clone()), Arc::new(()));
+        let platform = Platform::Simulated(simulation.clone());
+        let owned = Arc::new(());
         let in_task = Arc::clone(&owned);
-        let task = platform.spawn(async move { std::future::pending::<Arc<()>>().await == in_task });
-        assert!(simulation.run(task).unwrap_err().to_string().starts_with("seed 7 hangs"));
+        let task =
+            platform.spawn(async move { std::future::pending::<Arc<()>>().await == in_task });
+        assert!(
+            simulation
+                .run(task)
+                .unwrap_err()
+                .to_string()
+                .starts_with("seed 7 hangs")
+        );
         assert_eq!(Arc::strong_count(&owned), 1);
     }
 
     #[test]
     fn a_loop_that_takes_no_time_meets_the_step_limit() {
-        let simulation = Simulation::under(Conditions { step_limit: 1000, ..Conditions::ideal(1) });
+        let simulation = Simulation::under(Conditions {
+            step_limit: 1000,
+            ..Conditions::ideal(1)
+        });
         let platform = Platform::Simulated(simulation.clone());
         let spin = async move {
             loop {
                 platform.spend(|costs| costs.request).await;
             }
         };
-        assert_eq!(simulation.run::<()>(spin).unwrap_err().cause, "its tasks keep running without finishing");
+        assert_eq!(
+            simulation.run::<()>(spin).unwrap_err().cause,
+            "its tasks keep running without finishing"
+        );
     }
 }

@@ -67,7 +67,10 @@ impl Schedule {
     /// It waits until it is woken.
     pub fn add(&mut self, body: impl FnOnce(TaskId) -> Body) -> TaskId {
         self.spawned += 1;
-        let id = TaskId { place: self.tasks.vacant_key(), serial: self.spawned };
+        let id = TaskId {
+            place: self.tasks.vacant_key(),
+            serial: self.spawned,
+        };
         self.tasks.insert(Slot {
             serial: id.serial,
             body: Some(body(id)),
@@ -81,7 +84,13 @@ impl Schedule {
     /// Has a task run at `at`, or once it has paid its debts if that is later.
     #[inline]
     pub fn wake(&mut self, id: TaskId, at: Time, clock: Time) {
-        let Some(slot) = self.tasks.get_mut(id.place).filter(|slot| slot.serial == id.serial) else { return };
+        let Some(slot) = self
+            .tasks
+            .get_mut(id.place)
+            .filter(|slot| slot.serial == id.serial)
+        else {
+            return;
+        };
         match slot.status {
             Status::Ready | Status::WokenWhileRunning => {}
             Status::Running => slot.status = Status::WokenWhileRunning,
@@ -101,7 +110,11 @@ impl Schedule {
 
     /// Has a task dropped at its next turn, which its debts do not delay.
     pub fn crash(&mut self, id: TaskId, at: Time, clock: Time) {
-        if let Some(slot) = self.tasks.get_mut(id.place).filter(|slot| slot.serial == id.serial) {
+        if let Some(slot) = self
+            .tasks
+            .get_mut(id.place)
+            .filter(|slot| slot.serial == id.serial)
+        {
             slot.is_crashed = true;
             slot.busy_until = Time::default();
             self.wake(id, at, clock);
@@ -117,7 +130,10 @@ impl Schedule {
         slot.status = Status::Waiting;
         slot.busy_until = task_time;
         if was_woken {
-            let id = TaskId { place: turn.place, serial: slot.serial };
+            let id = TaskId {
+                place: turn.place,
+                serial: slot.serial,
+            };
             self.wake(id, task_time, clock);
         } else if wake_at != Time::NEVER {
             self.timers.set(turn.place, wake_at.max(task_time));
@@ -136,7 +152,10 @@ impl Schedule {
         let (at, place) = if let Some(place) = self.ready.pop_front() {
             (clock, place)
         } else if self.other_timers.earliest() < self.timers.earliest() {
-            return self.other_timers.pop_due(Time::NEVER).map_or(Next::Nothing, |(at, waker)| Next::Wake(at, waker));
+            return self
+                .other_timers
+                .pop_due(Time::NEVER)
+                .map_or(Next::Nothing, |(at, waker)| Next::Wake(at, waker));
         } else if let Some(due) = self.timers.pop() {
             due
         } else {
@@ -145,13 +164,24 @@ impl Schedule {
         let slot = &mut self.tasks[place];
         slot.status = Status::Running;
         let body = slot.body.take().expect("a task has one turn at a time");
-        Next::Run(at, Turn { place, body, is_crashed: slot.is_crashed })
+        Next::Run(
+            at,
+            Turn {
+                place,
+                body,
+                is_crashed: slot.is_crashed,
+            },
+        )
     }
 
     /// When a task other than the running one is next due.
     #[inline]
     pub fn horizon(&self) -> Time {
-        if self.ready.is_empty() { self.timers.earliest().min(self.other_timers.earliest()) } else { Time::default() }
+        if self.ready.is_empty() {
+            self.timers.earliest().min(self.other_timers.earliest())
+        } else {
+            Time::default()
+        }
     }
 
     pub fn other_timers(&mut self) -> &mut Timers {
@@ -163,8 +193,11 @@ impl Schedule {
         if self.tasks.is_empty() {
             return None;
         }
-        let empty =
-            Self { spawned: self.spawned, other_timers: std::mem::take(&mut self.other_timers), ..Self::default() };
+        let empty = Self {
+            spawned: self.spawned,
+            other_timers: std::mem::take(&mut self.other_timers),
+            ..Self::default()
+        };
         Some(std::mem::replace(self, empty))
     }
 }

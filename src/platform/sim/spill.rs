@@ -37,7 +37,10 @@ impl Spill {
         if blocks.free.pop().is_none() {
             blocks.end += BLOCK_BYTES as u64;
         }
-        Ok(Block { spill: Arc::clone(self), offset })
+        Ok(Block {
+            spill: Arc::clone(self),
+            offset,
+        })
     }
 }
 

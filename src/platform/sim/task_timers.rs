@@ -19,12 +19,17 @@ pub(super) struct TaskTimers {
 impl TaskTimers {
     #[inline]
     pub fn earliest(&self) -> Time {
-        self.heap.first().map_or(Time::NEVER, |&key| deadline_of(key))
+        self.heap
+            .first()
+            .map_or(Time::NEVER, |&key| deadline_of(key))
     }
 
     #[inline]
     pub fn deadline(&self, task: usize) -> Time {
-        let key = self.places.get(task).and_then(|&place| self.heap.get(place));
+        let key = self
+            .places
+            .get(task)
+            .and_then(|&place| self.heap.get(place));
         key.map_or(Time::NEVER, |&key| deadline_of(key))
     }
 
@@ -32,7 +37,10 @@ impl TaskTimers {
     #[inline]
     pub fn set(&mut self, task: usize, deadline: Time) {
         if task >= self.places.len() {
-            assert!(task < 1 << TASK_BITS, "there are more tasks than a simulation can have");
+            assert!(
+                task < 1 << TASK_BITS,
+                "there are more tasks than a simulation can have"
+            );
             self.places.resize(task + 1, NOT_SET);
         }
         self.serial += 1;
@@ -43,7 +51,9 @@ impl TaskTimers {
 
     #[inline]
     pub fn cancel(&mut self, task: usize) {
-        let Some(&place) = self.places.get(task).filter(|&&place| place != NOT_SET) else { return };
+        let Some(&place) = self.places.get(task).filter(|&&place| place != NOT_SET) else {
+            return;
+        };
         self.places[task] = NOT_SET;
         if let Some(last) = self.heap.pop()
             && place < self.heap.len()
@@ -65,7 +75,9 @@ impl TaskTimers {
     fn sink_gap(&mut self, mut gap: usize) -> usize {
         loop {
             let mut child = 2 * gap + 1;
-            let Some(&left) = self.heap.get(child) else { return gap };
+            let Some(&left) = self.heap.get(child) else {
+                return gap;
+            };
             child += usize::from(self.heap.get(child + 1).is_some_and(|&right| right < left));
             self.store(gap, self.heap[child]);
             gap = child;

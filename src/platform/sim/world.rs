@@ -82,7 +82,12 @@ impl World {
 
     /// Has `waker` woken at `deadline`. The running task's own needs no timer, if it asks again in each turn.
     #[inline]
-    pub fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> Option<TimerKey> {
+    pub fn set_timer(
+        &self,
+        existing: Option<TimerKey>,
+        deadline: Time,
+        waker: &Waker,
+    ) -> Option<TimerKey> {
         if waker.data().addr() == self.running.load(Relaxed) {
             self.wake_at.set(deadline.min(self.wake_at.get()));
             return existing;
@@ -96,8 +101,18 @@ impl World {
     }
 
     /// It starts at the running task's time.
-    pub fn spawn(self: &Arc<Self>, future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>) -> TaskId {
-        let body = |id| Body { future, waker: Arc::new(TaskWaker { world: Arc::clone(self), id }).into() };
+    pub fn spawn(
+        self: &Arc<Self>,
+        future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    ) -> TaskId {
+        let body = |id| Body {
+            future,
+            waker: Arc::new(TaskWaker {
+                world: Arc::clone(self),
+                id,
+            })
+            .into(),
+        };
         self.reschedule(|schedule| {
             let id = schedule.add(body);
             schedule.wake(id, self.task_time(), self.clock());
@@ -110,7 +125,11 @@ impl World {
     }
 
     /// Runs `main` to its end, then drops every task that is left. The error says why it cannot end.
-    pub fn run<T>(self: &Arc<Self>, main: impl Future<Output = T>, step_limit: u64) -> Result<T, &'static str> {
+    pub fn run<T>(
+        self: &Arc<Self>,
+        main: impl Future<Output = T>,
+        step_limit: u64,
+    ) -> Result<T, &'static str> {
         let _tidy = DropTasks(self);
         let mut main = pin!(main);
         self.spawn(None);
@@ -119,7 +138,9 @@ impl World {
             if self.count_step() > step_limit {
                 return Err("its tasks keep running without finishing");
             }
-            let Some(mut turn) = self.next_turn(suspended.take())? else { continue };
+            let Some(mut turn) = self.next_turn(suspended.take())? else {
+                continue;
+            };
             let mut context = Context::from_waker(&turn.body.waker);
             let has_ended = match &mut turn.body.future {
                 Some(future) => turn.is_crashed || future.as_mut().poll(&mut context).is_ready(),
@@ -217,7 +238,9 @@ impl Drop for DropTasks<'_> {
         while let Some(tasks) = world.reschedule(Schedule::take_all) {
             drop(tasks);
         }
-        while let Some(timer) = world.reschedule(|schedule| schedule.other_timers().pop_due(Time::NEVER)) {
+        while let Some(timer) =
+            world.reschedule(|schedule| schedule.other_timers().pop_due(Time::NEVER))
+        {
             drop(timer);
         }
     }

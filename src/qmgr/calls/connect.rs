@@ -34,13 +34,20 @@ fn choose_member(state: &mut State, choice: Choice) -> Result<MemberIndex, Reaso
     let active = state.members.active();
     let chosen = match choice {
         Choice::Named(name) if *name != *state.objects.catalogue().group => {
-            return state.members.named(name).ok_or(Reason::QueueManagerNameError);
+            return state
+                .members
+                .named(name)
+                .ok_or(Reason::QueueManagerNameError);
         }
         Choice::Any | Choice::Named(_) => {
             let linked = state.linked_members();
-            state.members.next_in_turn(if linked.is_empty() { active } else { linked })
+            state
+                .members
+                .next_in_turn(if linked.is_empty() { active } else { linked })
         }
-        Choice::BestLinked => active.iter().min_by_key(|&member| state.sysplex.links_lost_by(member)),
+        Choice::BestLinked => active
+            .iter()
+            .min_by_key(|&member| state.sysplex.links_lost_by(member)),
     };
     chosen.ok_or(Reason::QueueManagerNotAvailable)
 }

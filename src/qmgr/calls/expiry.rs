@@ -14,12 +14,18 @@ use crate::{
 
 /// The lists to scan, each with the end of its slots. Every one must then be scanned to that end, or its queue would
 /// forget the deadlines of the entries not reached.
-pub(crate) fn begin_scan(state: &mut State, is_chosen: impl Fn(&Queue) -> bool) -> Vec<(ListKey, Slot)> {
+pub(crate) fn begin_scan(
+    state: &mut State,
+    is_chosen: impl Fn(&Queue) -> bool,
+) -> Vec<(ListKey, Slot)> {
     let mut lists = Vec::new();
     for (index, queue) in state.objects.queues_mut() {
         if is_chosen(queue) {
             queue.forget_deadlines();
-            lists.push((state.facility.list_key(index), state.facility.list(index).slots()));
+            lists.push((
+                state.facility.list_key(index),
+                state.facility.list(index).slots(),
+            ));
         }
     }
     lists
@@ -30,10 +36,16 @@ pub(crate) fn scan(state: &mut State, list: ListKey, slots: Range<Slot>) -> u64 
     if !state.facility.is_current(list) {
         return 0;
     }
-    let member = state.facility.structure(list.structure).reachable_by().first();
+    let member = state
+        .facility
+        .structure(list.structure)
+        .reachable_by()
+        .first();
     let mut expired = Vec::new();
     for slot in slots {
-        let Some(entry) = state.facility.list(list.index).at(slot) else { continue };
+        let Some(entry) = state.facility.list(list.index).at(slot) else {
+            continue;
+        };
         if member.is_some() && entry.hold == Hold::Available && entry.deadline <= state.now {
             expired.push(state.facility.delete(EntryRef { list, slot }));
         } else {
@@ -63,13 +75,20 @@ pub(in crate::qmgr) fn follow_interval(state: &mut State) {
 
 /// Logs the removal of entries that have just been deleted. Nobody waits for that force: were it lost, their
 /// deadlines would still keep them from being delivered.
-pub(super) fn discard(state: &mut State, member: MemberIndex, list: ListKey, entries: Vec<Entry<Stored>>) {
+pub(super) fn discard(
+    state: &mut State,
+    member: MemberIndex,
+    list: ListKey,
+    entries: Vec<Entry<Stored>>,
+) {
     #[cfg(test)]
     if Plant::KeepSpaceOfAnExpiredMessage.is_planted() {
         state.facility.structure_mut(list.structure).leak(&entries);
     }
     let persistent = entries.iter().filter(|entry| entry.is_persistent());
-    let removals: Vec<_> = persistent.map(|entry| Record::Removal(state.address(list, entry.key))).collect();
+    let removals: Vec<_> = persistent
+        .map(|entry| Record::Removal(state.address(list, entry.key)))
+        .collect();
     if !removals.is_empty() {
         log::append(state, member, removals);
     }

@@ -78,7 +78,13 @@ impl Browsed {
     /// Blocks.
     pub fn read(&self) -> Result<Received, CallError> {
         let envelope = self.entry.content.load().map_err(CallError::unreadable)?;
-        Ok(received(&self.entry, self.slot, envelope, self.stem, self.at))
+        Ok(received(
+            &self.entry,
+            self.slot,
+            envelope,
+            self.stem,
+            self.at,
+        ))
     }
 }
 
@@ -124,7 +130,11 @@ pub(crate) fn finish_reading(
     let deliver_read = || {
         let port = open::port(state, caller.session, caller.handle)?;
         let envelope = Arc::new(read.map_err(CallError::unreadable)?);
-        let found = Selected { port, entry: claim.entry, envelope };
+        let found = Selected {
+            port,
+            entry: claim.entry,
+            envelope,
+        };
         Ok(deliver(state, caller, action, found, waker, work)?)
     };
     let delivery = deliver_read();
@@ -177,20 +187,35 @@ fn select_and_take(
     }
     state.facility.check_data(entry)?;
     match &found.content {
-        Stored::InMemory { envelope, written_at } => {
+        Stored::InMemory {
+            envelope,
+            written_at,
+        } => {
             work.waited_nanos = written_at.nanos_since(state.now);
-            let found = Selected { port, entry, envelope: Arc::clone(envelope) };
+            let found = Selected {
+                port,
+                entry,
+                envelope: Arc::clone(envelope),
+            };
             deliver(state, caller, request.action, found, waker, work).map(Attempt::Delivered)
         }
         Stored::InLog(location, _) => {
-            let claim = Claim { entry, location: location.clone() };
+            let claim = Claim {
+                entry,
+                location: location.clone(),
+            };
             begin_reading(state, caller, request.action, claim, work)
         }
     }
 }
 
 #[inline]
-fn check_request(state: &State, handle: HandleIndex, list: ListKey, request: &Request) -> Result<(), Reason> {
+fn check_request(
+    state: &State,
+    handle: HandleIndex,
+    list: ListKey,
+    request: &Request,
+) -> Result<(), Reason> {
     let access = state.sessions[handle].access();
     let queue = state.objects[list.index].definition();
     let is_get = matches!(request.action, Action::Get(_));
@@ -209,7 +234,9 @@ fn check_request(state: &State, handle: HandleIndex, list: ListKey, request: &Re
     let by_message_id = request.wanted.message != Id::NONE;
     let by_correl_id = request.wanted.correl != Id::NONE;
     match (by_message_id, by_correl_id, queue.indxtype) {
-        (false, false, _) | (true, _, IndexType::MessageId) | (_, true, IndexType::CorrelId) => Ok(()),
+        (false, false, _) | (true, _, IndexType::MessageId) | (_, true, IndexType::CorrelId) => {
+            Ok(())
+        }
         (true, false, index) if index == IndexType::None || request.scans => Ok(()),
         (true, false, _) => Err(Reason::MessageIdError),
         (_, true, _) => Err(Reason::CorrelIdError),
@@ -218,12 +245,15 @@ fn check_request(state: &State, handle: HandleIndex, list: ListKey, request: &Re
 
 #[inline]
 fn release_own_locks(state: &mut State, caller: Caller, list: ListKey, request: &Request) {
-    if request.position == Position::UnderCursor || matches!(request.action, Action::Browse { .. }) {
+    if request.position == Position::UnderCursor || matches!(request.action, Action::Browse { .. })
+    {
         open::release_browse_lock(state, caller.handle);
     }
     // The connection may itself have locked it, through a handle that is only for browsing.
     if let Position::At(Placed { slot, .. }) = request.position
-        && let Some(handle) = state.sessions.locking(caller.session, EntryRef { list, slot })
+        && let Some(handle) = state
+            .sessions
+            .locking(caller.session, EntryRef { list, slot })
     {
         open::release_browse_lock(state, handle);
     }
@@ -245,7 +275,9 @@ fn select_unexpired(
         let budget = SEARCH_PIECE.saturating_sub(work.further_entries);
         let entry = match state.facility.select(list, select, budget, work) {
             Found::Entry(slot) => EntryRef { list, slot },
-            Found::Nothing if request.position == Position::UnderCursor => break Err(Reason::NoMessageUnderCursor),
+            Found::Nothing if request.position == Position::UnderCursor => {
+                break Err(Reason::NoMessageUnderCursor);
+            }
             Found::Nothing => break Err(Reason::NoMessageAvailable),
             Found::Unfinished(slot) => {
                 wait::continue_search_beyond(state, handle, slot);
@@ -298,7 +330,12 @@ fn begin_reading(
             state.facility.read(entry, work);
             move_cursor(state, caller.handle, entry);
             let copy = state.facility.entry(entry).clone();
-            let browsed = Browsed { entry: copy, slot: entry.slot, stem: state.stem, at: state.now };
+            let browsed = Browsed {
+                entry: copy,
+                slot: entry.slot,
+                stem: state.stem,
+                at: state.now,
+            };
             return Ok(Attempt::BrowsedInLog(Box::new(browsed)));
         }
         // A get that is going to be refused must not hide the message from others meanwhile.
@@ -319,7 +356,9 @@ fn hold_while_reading(state: &mut State, claim: Claim) -> Attempt {
 fn move_cursor(state: &mut State, handle: HandleIndex, entry: EntryRef) {
     let header = state.facility.header_mut(entry.list.index);
     let handle = &mut state.sessions[handle];
-    let cursor = handle.browse_cursor().unwrap_or_else(|| header.open_cursor());
+    let cursor = handle
+        .browse_cursor()
+        .unwrap_or_else(|| header.open_cursor());
     header.move_cursor(cursor, entry.slot);
     handle.set_browse_cursor(Some(cursor));
 }
@@ -329,29 +368,58 @@ fn deliver(
     state: &mut State,
     caller: Caller,
     action: Action,
-    Selected { port, entry, envelope }: Selected,
+    Selected {
+        port,
+        entry,
+        envelope,
+    }: Selected,
     waker: &Waker,
     work: &mut Work,
 ) -> Result<Delivery, Reason> {
-    let message = received(state.facility.entry(entry), entry.slot, envelope, state.stem, state.now);
+    let message = received(
+        state.facility.entry(entry),
+        entry.slot,
+        envelope,
+        state.stem,
+        state.now,
+    );
     let syncpoint = match action {
         Action::Get(syncpoint) => syncpoint,
         Action::Browse { lock } => {
             browse(state, caller.handle, entry, lock, work);
-            return Ok(Delivery { message, force: None });
+            return Ok(Delivery {
+                message,
+                force: None,
+            });
         }
     };
     let persistent = message.persistent;
-    let operation = Operation { kind: OperationKind::Get, persistent, entry };
+    let operation = Operation {
+        kind: OperationKind::Get,
+        persistent,
+        entry,
+    };
     let log_bytes = if persistent { REMOVAL_RECORD_BYTES } else { 0 };
     let mut force = None;
     if syncpoint.covers(persistent) {
         room::check_unit(state, caller.context, log_bytes)?;
-        state.facility.read_and_move(entry, Hold::UncommittedGet, work);
+        state
+            .facility
+            .read_and_move(entry, Hold::UncommittedGet, work);
         syncpoint::enlist(state, caller.context, port.member, operation, log_bytes);
     } else if persistent {
-        state.facility.read_and_move(entry, Hold::UncommittedGet, work);
-        force = Some(syncpoint::commit_alone(state, caller.context, port.member, operation, log_bytes, waker, work));
+        state
+            .facility
+            .read_and_move(entry, Hold::UncommittedGet, work);
+        force = Some(syncpoint::commit_alone(
+            state,
+            caller.context,
+            port.member,
+            operation,
+            log_bytes,
+            waker,
+            work,
+        ));
     } else {
         state.facility.read_and_delete(entry, work);
     }

@@ -43,7 +43,11 @@ pub(super) fn append_unit(state: &mut State, index: UnitIndex, waker: &Waker) ->
     let unit = &state.units[index];
     let member = unit.member();
     let prepared = unit.prepared().is_some();
-    for operation in unit.operations().iter().filter(|operation| operation.persistent) {
+    for operation in unit
+        .operations()
+        .iter()
+        .filter(|operation| operation.persistent)
+    {
         let list = operation.entry.list;
         let sealed = state.facility.structure(list.structure).policy().encrypt;
         let address = state.address(list, state.facility.entry(operation.entry).key);
@@ -53,23 +57,52 @@ pub(super) fn append_unit(state: &mut State, index: UnitIndex, waker: &Waker) ->
                 entry.logged = lrsn;
                 Record::Put(put_record(entry, address, sealed), Arc::clone(envelope))
             }
-            (OperationKind::Put, Stored::InLog(..)) => unreachable!("a put is in memory until it is logged"),
+            (OperationKind::Put, Stored::InLog(..)) => {
+                unreachable!("a put is in memory until it is logged")
+            }
             (OperationKind::Get, _) => Record::Removal(address),
         };
-        state.members.log_mut(member).push_record(PendingRecord { lrsn, prepared, last: false, record });
+        state.members.log_mut(member).push_record(PendingRecord {
+            lrsn,
+            prepared,
+            last: false,
+            record,
+        });
     }
     if let Some(named) = unit.prepared() {
-        assert_eq!(named.logged, Some(lrsn), "a prepared unit knows where its records are");
-        let record = Record::Prepare { xid: named.xid.clone() };
-        state.members.log_mut(member).push_record(PendingRecord { lrsn, prepared, last: false, record });
+        assert_eq!(
+            named.logged,
+            Some(lrsn),
+            "a prepared unit knows where its records are"
+        );
+        let record = Record::Prepare {
+            xid: named.xid.clone(),
+        };
+        state.members.log_mut(member).push_record(PendingRecord {
+            lrsn,
+            prepared,
+            last: false,
+            record,
+        });
     }
-    state.units.set_phase(index, if prepared { Phase::Preparing } else { Phase::Committing });
+    state.units.set_phase(
+        index,
+        if prepared {
+            Phase::Preparing
+        } else {
+            Phase::Committing
+        },
+    );
     let append = Append::new(lrsn, state.now, Some(index), Some(waker.clone()));
     close_append(state, member, append, Buffering::AllButPuts)
 }
 
 /// Appends records that stand or fall together, to the log of an active member. There must be at least one.
-pub(in crate::qmgr) fn append(state: &mut State, member: MemberIndex, records: Vec<NewRecord>) -> Force {
+pub(in crate::qmgr) fn append(
+    state: &mut State,
+    member: MemberIndex,
+    records: Vec<NewRecord>,
+) -> Force {
     append_as(state, member, records, None, Buffering::Everything)
 }
 
@@ -83,15 +116,36 @@ pub(in crate::qmgr) fn append_as(
 ) -> Force {
     let lrsn = state.sequence.next_lrsn(state.now);
     for record in records {
-        state.members.log_mut(member).push_record(PendingRecord { lrsn, prepared: false, last: false, record });
+        state.members.log_mut(member).push_record(PendingRecord {
+            lrsn,
+            prepared: false,
+            last: false,
+            record,
+        });
     }
-    close_append(state, member, Append::new(lrsn, state.now, unit, None), buffering)
+    close_append(
+        state,
+        member,
+        Append::new(lrsn, state.now, unit, None),
+        buffering,
+    )
 }
 
 #[inline]
-fn close_append(state: &mut State, member: MemberIndex, append: Append, buffering: Buffering) -> Force {
-    assert!(append.lrsn.opening() <= state.objects.catalogue().openings, "an opening is counted before it appends");
-    assert!(state.members.active().contains(member), "only an active member appends");
+fn close_append(
+    state: &mut State,
+    member: MemberIndex,
+    append: Append,
+    buffering: Buffering,
+) -> Force {
+    assert!(
+        append.lrsn.opening() <= state.objects.catalogue().openings,
+        "an opening is counted before it appends"
+    );
+    assert!(
+        state.members.active().contains(member),
+        "only an active member appends"
+    );
     let log = state.members.log_mut(member);
     let force = log.close_append(member, append, buffering, &state.costs.log_limits);
     if let Some(writer) = log.take_writer_if_needed(&state.costs.log_limits) {
@@ -102,12 +156,24 @@ fn close_append(state: &mut State, member: MemberIndex, append: Append, bufferin
 
 /// Has `waker` woken once the force has an outcome, if it has none yet.
 pub(crate) fn wake_after(state: &mut State, force: &Force, waker: &Waker) {
-    state.members.log_mut(force.member()).wake_after(force, waker);
+    state
+        .members
+        .log_mut(force.member())
+        .wake_after(force, waker);
 }
 
 /// The first record of any unit that is appended and not yet applied, in-doubt ones too; else the next LRSN.
 pub(in crate::qmgr) fn oldest_unapplied(state: &State) -> Lrsn {
-    let unforced = state.members.values().filter_map(|member| member.log().unforced().front());
-    let in_doubt = state.units.prepared().filter_map(|(_, prepared)| prepared.logged);
-    unforced.map(|append| append.lrsn).chain(in_doubt).fold(state.sequence.peek(), Lrsn::min)
+    let unforced = state
+        .members
+        .values()
+        .filter_map(|member| member.log().unforced().front());
+    let in_doubt = state
+        .units
+        .prepared()
+        .filter_map(|(_, prepared)| prepared.logged);
+    unforced
+        .map(|append| append.lrsn)
+        .chain(in_doubt)
+        .fold(state.sequence.peek(), Lrsn::min)
 }

@@ -26,7 +26,12 @@ pub(crate) fn open(
     state.sessions.check_room_for_handle(session)?;
     let list = state.objects.resolve(name)?;
     let structure = state.facility.header(list).structure();
-    if !state.facility.structure(structure).reachable_by().contains(member) {
+    if !state
+        .facility
+        .structure(structure)
+        .reachable_by()
+        .contains(member)
+    {
         return Err(Reason::FacilityNotAvailable);
     }
     if !state.structures[structure].is_active() {
@@ -34,7 +39,12 @@ pub(crate) fn open(
     }
     state.objects[list].count_open(access)?;
     let port = state.facility.connect(member, list, work);
-    let alias = state.objects.layout().aliases.get_key_value(name).map(|(name, _)| name.clone());
+    let alias = state
+        .objects
+        .layout()
+        .aliases
+        .get_key_value(name)
+        .map(|(name, _)| name.clone());
     Ok(state.sessions.open(session, port, alias, access))
 }
 
@@ -55,13 +65,21 @@ pub(in crate::qmgr) fn close_all(state: &mut State, session: SessionIndex) {
 
 /// The port for a call, if its connection and its handle both still work.
 #[inline]
-pub(crate) fn port(state: &State, session: SessionIndex, handle: HandleIndex) -> Result<Port, Reason> {
+pub(crate) fn port(
+    state: &State,
+    session: SessionIndex,
+    handle: HandleIndex,
+) -> Result<Port, Reason> {
     let port = state.sessions.port_of(session, handle)?;
     state.facility.check(port)?;
     Ok(port)
 }
 
-pub(crate) fn unlock(state: &mut State, session: SessionIndex, handle: HandleIndex) -> Result<(), Reason> {
+pub(crate) fn unlock(
+    state: &mut State,
+    session: SessionIndex,
+    handle: HandleIndex,
+) -> Result<(), Reason> {
     port(state, session, handle)?;
     release_browse_lock(state, handle);
     Ok(())

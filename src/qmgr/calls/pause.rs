@@ -35,7 +35,10 @@ pub(crate) fn ends(state: &State, needs: Needs) -> Option<Time> {
         }
         Needs::Unit(context) => {
             let structures = state.units[state.contexts[context].unit()?].structures();
-            structures.iter().map(|structure| state.paused_until(structure)).max()?
+            structures
+                .iter()
+                .map(|structure| state.paused_until(structure))
+                .max()?
         }
     };
     (end > state.now).then_some(end)

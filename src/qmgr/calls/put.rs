@@ -55,9 +55,19 @@ pub(crate) fn put(
     work: &mut Work,
 ) -> Result<Made, Reason> {
     let port = open::port(state, caller.session, caller.handle)?;
-    let Settled { persistent, priority, level, deadline, length } = settle(state, caller.handle, port, &message)?;
+    let Settled {
+        persistent,
+        priority,
+        level,
+        deadline,
+        length,
+    } = settle(state, caller.handle, port, &message)?;
     let in_syncpoint = syncpoint.covers(persistent);
-    let log_bytes = if persistent { PUT_RECORD_BYTES + u64::from(length) } else { 0 };
+    let log_bytes = if persistent {
+        PUT_RECORD_BYTES + u64::from(length)
+    } else {
+        0
+    };
     if in_syncpoint {
         room::check_unit(state, caller.context, log_bytes)?;
     }
@@ -68,10 +78,18 @@ pub(crate) fn put(
     room::check_memory(state, length)?;
     let key = state.sequence.next_key().ok_or(Reason::StorageMediumFull)?;
 
-    let hold = if persistent || in_syncpoint { Hold::UncommittedPut } else { Hold::Available };
+    let hold = if persistent || in_syncpoint {
+        Hold::UncommittedPut
+    } else {
+        Hold::Available
+    };
     let entry = Entry {
         key,
-        logged: if persistent { NOT_LOGGED_YET } else { NEVER_LOGGED },
+        logged: if persistent {
+            NOT_LOGGED_YET
+        } else {
+            NEVER_LOGGED
+        },
         deadline,
         length,
         level,
@@ -91,23 +109,48 @@ pub(crate) fn put(
     if hold == Hold::Available {
         wait::announce(state, entry);
     } else {
-        let operation = Operation { kind: OperationKind::Put, persistent, entry };
+        let operation = Operation {
+            kind: OperationKind::Put,
+            persistent,
+            entry,
+        };
         if in_syncpoint {
             syncpoint::enlist(state, caller.context, port.member, operation, log_bytes);
         } else {
-            force =
-                Some(syncpoint::commit_alone(state, caller.context, port.member, operation, log_bytes, waker, work));
+            force = Some(syncpoint::commit_alone(
+                state,
+                caller.context,
+                port.member,
+                operation,
+                log_bytes,
+                waker,
+                work,
+            ));
         }
     }
-    Ok(Made { id, placed: Placed { key, slot: entry.slot }, force })
+    Ok(Made {
+        id,
+        placed: Placed {
+            key,
+            slot: entry.slot,
+        },
+        force,
+    })
 }
 
 #[inline]
-fn settle(state: &State, handle: HandleIndex, port: Port, message: &Message) -> Result<Settled, Reason> {
+fn settle(
+    state: &State,
+    handle: HandleIndex,
+    port: Port,
+    message: &Message,
+) -> Result<Settled, Reason> {
     let alias = open::alias_of(state, handle);
     let queue = &state.objects[port.list.index];
     let definition = queue.definition();
-    let priority = message.priority.unwrap_or(alias.map_or(definition.defprty, |alias| alias.defprty));
+    let priority = message
+        .priority
+        .unwrap_or(alias.map_or(definition.defprty, |alias| alias.defprty));
     let length = message.length();
     if !state.sessions[handle].access().includes(Access::OUTPUT) {
         return Err(Reason::NotOpenForOutput);
@@ -129,21 +172,46 @@ fn settle(state: &State, handle: HandleIndex, port: Port, message: &Message) -> 
     }
     let alias_cap = alias.and_then(|alias| alias.capexpry);
     let mut deadline = Time::NEVER;
-    for lifetime in [message.expiry, expiry_cap(definition.capexpry), expiry_cap(alias_cap)].into_iter().flatten() {
+    for lifetime in [
+        message.expiry,
+        expiry_cap(definition.capexpry),
+        expiry_cap(alias_cap),
+    ]
+    .into_iter()
+    .flatten()
+    {
         deadline = deadline.min(state.now + lifetime);
     }
     Ok(Settled {
-        persistent: message.persistent.unwrap_or(alias.map_or(definition.defpsist, |alias| alias.defpsist)),
+        persistent: message
+            .persistent
+            .unwrap_or(alias.map_or(definition.defpsist, |alias| alias.defpsist)),
         priority,
-        level: if definition.msgdlvsq == Delivery::Fifo { definition.defprty } else { priority },
+        level: if definition.msgdlvsq == Delivery::Fifo {
+            definition.defprty
+        } else {
+            priority
+        },
         deadline,
         length: length as u32,
     })
 }
 
 #[inline]
-fn admit(state: &mut State, port: Port, length: u32, persistent: bool, work: &mut Work) -> Result<Residence, Reason> {
-    if persistent && !state.facility.structure(port.list.structure).policy().recover {
+fn admit(
+    state: &mut State,
+    port: Port,
+    length: u32,
+    persistent: bool,
+    work: &mut Work,
+) -> Result<Residence, Reason> {
+    if persistent
+        && !state
+            .facility
+            .structure(port.list.structure)
+            .policy()
+            .recover
+    {
         return Err(Reason::PersistentNotAllowed);
     }
     let maxdepth = state.objects[port.list.index].definition().maxdepth;

@@ -19,14 +19,21 @@ const MAX_UNIT_BYTES: u64 = GIB;
 const ENTRY_MEMORY_BYTES: u64 = 256;
 
 #[inline]
-pub(super) fn check_unit(state: &State, context: ContextIndex, log_bytes: u64) -> Result<(), Reason> {
+pub(super) fn check_unit(
+    state: &State,
+    context: ContextIndex,
+    log_bytes: u64,
+) -> Result<(), Reason> {
     let context = &state.contexts[context];
     if context.prepared().is_some() {
         return Err(Reason::SyncpointNotAvailable);
     }
-    let Some(unit) = context.unit() else { return Ok(()) };
+    let Some(unit) = context.unit() else {
+        return Ok(());
+    };
     let unit = &state.units[unit];
-    let has_most_operations = unit.operations().len() >= state.objects.layout().qmgr.maxumsgs as usize;
+    let has_most_operations =
+        unit.operations().len() >= state.objects.layout().qmgr.maxumsgs as usize;
     if has_most_operations || unit.unlogged_bytes() + log_bytes > MAX_UNIT_BYTES {
         return Err(Reason::SyncpointLimitReached);
     }
@@ -35,13 +42,19 @@ pub(super) fn check_unit(state: &State, context: ContextIndex, log_bytes: u64) -
 
 #[inline]
 pub(super) fn check_memory(state: &State, length: u32) -> Result<(), Reason> {
-    let Some(limit) = state.memory_limit else { return Ok(()) };
+    let Some(limit) = state.memory_limit else {
+        return Ok(());
+    };
     let mut held = u64::from(length);
     for structure in state.facility.structures().values() {
         let used = structure.space().used();
         held += used.bytes_in_memory + used.room.entries * ENTRY_MEMORY_BYTES;
     }
-    if held > limit { Err(Reason::StorageMediumFull) } else { Ok(()) }
+    if held > limit {
+        Err(Reason::StorageMediumFull)
+    } else {
+        Ok(())
+    }
 }
 
 #[inline]

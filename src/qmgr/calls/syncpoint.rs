@@ -30,7 +30,9 @@ pub(crate) fn commit(
     waker: &Waker,
     work: &mut Work,
 ) -> Result<Option<Force>, CommitError> {
-    let Some(unit) = take_unit_in_flight(state, context)? else { return Ok(None) };
+    let Some(unit) = take_unit_in_flight(state, context)? else {
+        return Ok(None);
+    };
     meter(state, unit, work);
     if state.units[unit].is_persistent() {
         work.logged_commits += 1;
@@ -40,7 +42,11 @@ pub(crate) fn commit(
     Ok(None)
 }
 
-pub(crate) fn back_out(state: &mut State, context: ContextIndex, work: &mut Work) -> Result<(), Reason> {
+pub(crate) fn back_out(
+    state: &mut State,
+    context: ContextIndex,
+    work: &mut Work,
+) -> Result<(), Reason> {
     state.contexts[context].member()?;
     if let Some(unit) = state.contexts[context].unit() {
         meter(state, unit, work);
@@ -70,13 +76,25 @@ pub(crate) fn count_back_outs(state: &mut State, context: ContextIndex, counts: 
 pub(crate) fn check(state: &State, context: ContextIndex) -> Result<(), Reason> {
     let context = &state.contexts[context];
     context.member()?;
-    if context.is_rollback_only() { Err(Reason::BackedOut) } else { Ok(()) }
+    if context.is_rollback_only() {
+        Err(Reason::BackedOut)
+    } else {
+        Ok(())
+    }
 }
 
 /// Makes the unit of `from` part of that of `into`, on the same member. If a failure has undone one, neither commits.
-pub(crate) fn merge(state: &mut State, into: ContextIndex, from: ContextIndex) -> Result<(), Reason> {
+pub(crate) fn merge(
+    state: &mut State,
+    into: ContextIndex,
+    from: ContextIndex,
+) -> Result<(), Reason> {
     let member = state.contexts[into].member()?;
-    assert_eq!(state.contexts[from].member()?, member, "a unit of work is in one member's log");
+    assert_eq!(
+        state.contexts[from].member()?,
+        member,
+        "a unit of work is in one member's log"
+    );
     match (state.contexts[into].unit(), state.contexts[from].unit()) {
         (Some(kept), Some(merged)) => {
             room::check_unit(state, into, state.units[merged].unlogged_bytes())?;
@@ -94,13 +112,21 @@ pub(crate) fn merge(state: &mut State, into: ContextIndex, from: ContextIndex) -
 }
 
 /// Makes the get that `from` made last the unit of `into`, which has none.
-pub(crate) fn split_last_get(state: &mut State, into: ContextIndex, from: ContextIndex) -> Result<(), Reason> {
+pub(crate) fn split_last_get(
+    state: &mut State,
+    into: ContextIndex,
+    from: ContextIndex,
+) -> Result<(), Reason> {
     let member = state.contexts[from].member()?;
     if let Some(unit) = state.contexts[from].unit()
         && let [_, .., get] = *state.units[unit].operations()
     {
         assert_eq!(get.kind, OperationKind::Get, "only a get is split off");
-        let log_bytes = if get.persistent { REMOVAL_RECORD_BYTES } else { 0 };
+        let log_bytes = if get.persistent {
+            REMOVAL_RECORD_BYTES
+        } else {
+            0
+        };
         state.units.remove_last(unit, log_bytes);
         enlist(state, into, member, get, log_bytes);
         return Ok(());
@@ -123,13 +149,19 @@ pub(super) fn enlist(
     log_bytes: u64,
 ) {
     let context = &mut state.contexts[context];
-    assert_eq!(context.member(), Ok(member), "a context works through its own member");
+    assert_eq!(
+        context.member(),
+        Ok(member),
+        "a context works through its own member"
+    );
     let unit = context.unit().unwrap_or_else(|| {
         let unit = state.units.begin(member);
         context.set_unit(unit);
         unit
     });
-    state.units.set_counts_back_outs(unit, context.counts_back_outs());
+    state
+        .units
+        .set_counts_back_outs(unit, context.counts_back_outs());
     state.units.add(unit, operation, log_bytes);
 }
 
@@ -144,7 +176,9 @@ pub(super) fn commit_alone(
     work: &mut Work,
 ) -> Force {
     let unit = state.units.begin(member);
-    state.units.set_counts_back_outs(unit, state.contexts[context].counts_back_outs());
+    state
+        .units
+        .set_counts_back_outs(unit, state.contexts[context].counts_back_outs());
     state.units.add(unit, operation, log_bytes);
     meter(state, unit, work);
     work.logged_commits += 1;
@@ -168,8 +202,13 @@ pub(super) fn meter(state: &mut State, unit: UnitIndex, work: &mut Work) {
 
 /// The context's unit, if it has one that may go forward.
 #[inline]
-pub(super) fn take_unit_in_flight(state: &mut State, context: ContextIndex) -> Result<Option<UnitIndex>, CommitError> {
-    state.contexts[context].member().map_err(CommitError::BackedOut)?;
+pub(super) fn take_unit_in_flight(
+    state: &mut State,
+    context: ContextIndex,
+) -> Result<Option<UnitIndex>, CommitError> {
+    state.contexts[context]
+        .member()
+        .map_err(CommitError::BackedOut)?;
     if state.contexts[context].is_rollback_only() {
         back_out_unit_in_flight(state, context);
         return Err(CommitError::BackedOut(Reason::BackedOut));
@@ -192,8 +231,12 @@ pub(in crate::qmgr) fn decide(state: &mut State, unit: UnitIndex, durable: bool)
         (Phase::Committing, _) => finish(state, unit, durable),
         (Phase::Preparing, false) => finish(state, unit, false),
         (Phase::Resolving { commit }, true) => finish(state, unit, commit),
-        (Phase::Preparing, true) | (Phase::Resolving { .. }, false) => state.units.set_phase(unit, Phase::InDoubt),
-        (Phase::InFlight | Phase::InDoubt, _) => unreachable!("such a unit has no append outstanding"),
+        (Phase::Preparing, true) | (Phase::Resolving { .. }, false) => {
+            state.units.set_phase(unit, Phase::InDoubt)
+        }
+        (Phase::InFlight | Phase::InDoubt, _) => {
+            unreachable!("such a unit has no append outstanding")
+        }
     }
 }
 
@@ -214,7 +257,12 @@ pub(in crate::qmgr) fn finish(state: &mut State, unit: UnitIndex, committed: boo
 }
 
 #[inline]
-pub(in crate::qmgr) fn apply(state: &mut State, operation: Operation, committed: bool, counts_back_out: bool) {
+pub(in crate::qmgr) fn apply(
+    state: &mut State,
+    operation: Operation,
+    committed: bool,
+    counts_back_out: bool,
+) {
     let entry = operation.entry;
     match (operation.kind, committed) {
         (OperationKind::Put, false) | (OperationKind::Get, true) => {

@@ -57,9 +57,17 @@ pub(crate) fn prepare(
     waker: &Waker,
     work: &mut Work,
 ) -> Result<Option<Force>, CommitError> {
-    let member = state.contexts[context].member().map_err(CommitError::BackedOut)?;
-    let is_taken = state.units.find_prepared(|prepared| prepared.xid == xid).is_some();
-    if is_taken || !(1..=MAX_XID_BYTES).contains(&xid.len()) || state.contexts[context].prepared().is_some() {
+    let member = state.contexts[context]
+        .member()
+        .map_err(CommitError::BackedOut)?;
+    let is_taken = state
+        .units
+        .find_prepared(|prepared| prepared.xid == xid)
+        .is_some();
+    if is_taken
+        || !(1..=MAX_XID_BYTES).contains(&xid.len())
+        || state.contexts[context].prepared().is_some()
+    {
         return Err(CommitError::Refused(Reason::OptionsError));
     }
     if state.units.prepared().count() >= state.members.len() * ADMIN_ENTRIES_PER_MEMBER {
@@ -67,7 +75,9 @@ pub(crate) fn prepare(
     }
     let unit = syncpoint::take_unit_in_flight(state, context)?;
     let unit = unit.unwrap_or_else(|| state.units.begin(member));
-    let logged = state.units[unit].is_persistent().then(|| state.sequence.peek());
+    let logged = state.units[unit]
+        .is_persistent()
+        .then(|| state.sequence.peek());
     let serial = state.units.name(unit, xid.to_owned(), logged);
     state.contexts[context].set_prepared(Some(serial));
     state.admin.write(work);
@@ -94,15 +104,30 @@ pub(crate) fn resolve(
     }
     let commit = resolution == Resolution::Commit;
     syncpoint::meter(state, unit, work);
-    let Some(prepared_at) = state.units[unit].prepared().and_then(|prepared| prepared.logged) else {
+    let Some(prepared_at) = state.units[unit]
+        .prepared()
+        .and_then(|prepared| prepared.logged)
+    else {
         syncpoint::finish(state, unit, commit);
         return Ok(Resolving::Done);
     };
     work.logged_commits += 1;
     state.units.set_phase(unit, Phase::Resolving { commit });
-    let record = Record::Resolution { unit: prepared_at, committed: commit };
-    let force = log::append_as(state, member, vec![record], Some(unit), Buffering::Everything);
-    Ok(Resolving::Appended(force, state.members[member].name().clone()))
+    let record = Record::Resolution {
+        unit: prepared_at,
+        committed: commit,
+    };
+    let force = log::append_as(
+        state,
+        member,
+        vec![record],
+        Some(unit),
+        Buffering::Everything,
+    );
+    Ok(Resolving::Appended(
+        force,
+        state.members[member].name().clone(),
+    ))
 }
 
 /// Lets a context begin a new unit, whatever has become of the one that it prepared.
@@ -115,7 +140,9 @@ fn find(state: &State, resolver: Resolver) -> Result<(MemberIndex, UnitIndex), U
     let (member, unit) = match resolver {
         Resolver::Context(context) => {
             let context = &state.contexts[context];
-            let unit = state.units.find_prepared(|prepared| Some(prepared.serial) == context.prepared());
+            let unit = state
+                .units
+                .find_prepared(|prepared| Some(prepared.serial) == context.prepared());
             (context.member().ok(), unit)
         }
         Resolver::Operator { xid } => {
@@ -123,12 +150,24 @@ fn find(state: &State, resolver: Resolver) -> Result<(MemberIndex, UnitIndex), U
             (state.linked_members().first(), unit)
         }
     };
-    Ok((member.ok_or(Unresolved::NoMember)?, unit.ok_or(Unresolved::NoSuchUnit)?))
+    Ok((
+        member.ok_or(Unresolved::NoMember)?,
+        unit.ok_or(Unresolved::NoSuchUnit)?,
+    ))
 }
 
 /// The member whose log could not be sealed, if the unit's latest append is in it.
 fn stuck_log_holding(state: &State, unit: UnitIndex) -> Option<MemberName> {
-    let mut stuck = state.members.values().filter(|member| matches!(member.state(), MemberState::Unsealed(_)));
-    let holder = stuck.find(|member| member.log().unforced().iter().any(|append| append.unit == Some(unit)))?;
+    let mut stuck = state
+        .members
+        .values()
+        .filter(|member| matches!(member.state(), MemberState::Unsealed(_)));
+    let holder = stuck.find(|member| {
+        member
+            .log()
+            .unforced()
+            .iter()
+            .any(|append| append.unit == Some(unit))
+    })?;
     Some(holder.name().clone())
 }

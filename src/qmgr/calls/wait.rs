@@ -21,7 +21,10 @@ pub(crate) fn abandon(state: &mut State, handle: HandleIndex) {
 #[inline]
 pub(super) fn start(state: &mut State, handle: HandleIndex, interest: Interest, waker: &Waker) {
     let list = state.sessions[handle].list();
-    state.facility.header_mut(list.index).start_monitor(handle, &interest, waker);
+    state
+        .facility
+        .header_mut(list.index)
+        .start_monitor(handle, &interest, waker);
     state.sessions[handle].set_waiting(Waiting::InLine(interest));
 }
 
@@ -31,7 +34,10 @@ pub(super) fn stop(state: &mut State, index: HandleIndex) -> Waiting {
     let handle = &mut state.sessions[index];
     let waited = *handle.waiting();
     if let Waiting::InLine(interest) = &waited {
-        state.facility.header_mut(handle.list().index).stop_monitor(index, interest);
+        state
+            .facility
+            .header_mut(handle.list().index)
+            .stop_monitor(index, interest);
     }
     handle.set_waiting(Waiting::No);
     waited
@@ -40,12 +46,17 @@ pub(super) fn stop(state: &mut State, index: HandleIndex) -> Waiting {
 /// If a waiter was alone in being told of an entry and has left it, tells the next.
 #[inline]
 pub(super) fn forward_wakeup(state: &mut State, waited: Waiting) {
-    let Waiting::WokenFor { entry, key } = waited else { return };
+    let Waiting::WokenFor { entry, key } = waited else {
+        return;
+    };
     if !state.facility.is_current(entry.list) {
         return;
     }
     let header = state.facility.header(entry.list.index);
-    let is_available = header.list().get(entry.slot, key).is_some_and(|entry| entry.hold == Hold::Available);
+    let is_available = header
+        .list()
+        .get(entry.slot, key)
+        .is_some_and(|entry| entry.hold == Hold::Available);
     if is_available && header.waiting() > 0 {
         state.mark(Mark::WakeUpPassedOn);
         announce(state, entry);
@@ -61,7 +72,11 @@ pub(in crate::qmgr) fn announce(state: &mut State, entry: EntryRef) {
     }
     let key = header.list()[entry.slot].key;
     header.announce(entry.slot, |notice| {
-        let waiting = if notice.is_exclusive { Waiting::WokenFor { entry, key } } else { Waiting::No };
+        let waiting = if notice.is_exclusive {
+            Waiting::WokenFor { entry, key }
+        } else {
+            Waiting::No
+        };
         state.sessions[notice.waiter].set_waiting(waiting);
         state.effects.wake(notice.waker);
     });
@@ -78,7 +93,9 @@ pub(in crate::qmgr) fn wake_all(state: &mut State, list: ListIndex) {
 pub(super) fn continue_search_beyond(state: &mut State, handle: HandleIndex, slot: Slot) {
     let handle = &mut state.sessions[handle];
     let header = state.facility.header_mut(handle.list().index);
-    let cursor = handle.search_cursor().unwrap_or_else(|| header.open_cursor());
+    let cursor = handle
+        .search_cursor()
+        .unwrap_or_else(|| header.open_cursor());
     header.move_cursor(cursor, slot);
     handle.set_search_cursor(Some(cursor));
 }
@@ -89,6 +106,9 @@ pub(super) fn end_search(state: &mut State, handle: HandleIndex) {
     if let Some(cursor) = handle.set_search_cursor(None)
         && state.facility.is_current(handle.list())
     {
-        state.facility.header_mut(handle.list().index).close_cursor(cursor);
+        state
+            .facility
+            .header_mut(handle.list().index)
+            .close_cursor(cursor);
     }
 }

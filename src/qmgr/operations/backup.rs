@@ -80,12 +80,20 @@ impl EntryCopy {
 }
 
 /// The structure of that name or, with a trailing `*`, every recoverable one that matches.
-pub(crate) fn structures_matching(state: &State, pattern: &str) -> Result<Vec<StructureName>, AdminError> {
+pub(crate) fn structures_matching(
+    state: &State,
+    pattern: &str,
+) -> Result<Vec<StructureName>, AdminError> {
     if !pattern.ends_with('*') {
-        return Ok(vec![state.structures[state.known_structure(pattern)?].name().clone()]);
+        return Ok(vec![
+            state.structures[state.known_structure(pattern)?]
+                .name()
+                .clone(),
+        ]);
     }
     let structures = state.objects.layout().structures.iter();
-    let matching = structures.filter(|(name, structure)| structure.recover && matches_generic(pattern, name));
+    let matching =
+        structures.filter(|(name, structure)| structure.recover && matches_generic(pattern, name));
     Ok(matching.map(|(name, _)| name.clone()).collect())
 }
 
@@ -97,7 +105,9 @@ pub(crate) fn begin(
     exclint: Duration,
 ) -> Result<BackupAttempt, AdminError> {
     let index = state.known_structure(name)?;
-    let wanted = member.map(|member| state.known_member(member)).transpose()?;
+    let wanted = member
+        .map(|member| state.known_member(member))
+        .transpose()?;
     let structure = state.facility.structure(index);
     let status = state.structures[index].state();
     if !structure.policy().recover {
@@ -115,9 +125,17 @@ pub(crate) fn begin(
         }
         return Err(AdminError::Failed(name.clone()));
     }
-    let member = structure.reachable_by().iter().find(|&member| wanted.is_none_or(|wanted| wanted == member));
+    let member = structure
+        .reachable_by()
+        .iter()
+        .find(|&member| wanted.is_none_or(|wanted| wanted == member));
     let member = member.ok_or(AdminError::NoMember)?;
-    let lists = structure.lists().iter().rev().map(|&list| state.facility.list_key(list)).collect();
+    let lists = structure
+        .lists()
+        .iter()
+        .rev()
+        .map(|&list| state.facility.list_key(list))
+        .collect();
 
     let excluded_from = state.sequence.as_of(state.now - exclint);
     let oldest_unapplied = log::oldest_unapplied(state);
@@ -128,7 +146,11 @@ pub(crate) fn begin(
     let last_replay_point = state.objects.catalogue().structures[name].replay_from;
     state.structures.begin_backup(index);
     let member_name = state.members[member].name().clone();
-    state.publish(EventKind::BackupStarted, name, text::backup_started(name, &member_name));
+    state.publish(
+        EventKind::BackupStarted,
+        name,
+        text::backup_started(name, &member_name),
+    );
     Ok(BackupAttempt {
         structure: state.facility.structure_key(index),
         name: name.clone(),
@@ -144,7 +166,11 @@ pub(crate) fn begin(
 fn check(state: &State, attempt: &BackupAttempt) -> Result<(), AdminError> {
     let is_running = state.members.is_running(attempt.member) && !state.is_stopped();
     match state.facility.current_structure(attempt.structure) {
-        Some(structure) if is_running && structure.reachable_by().contains(attempt.member.index) => Ok(()),
+        Some(structure)
+            if is_running && structure.reachable_by().contains(attempt.member.index) =>
+        {
+            Ok(())
+        }
         _ => Err(attempt.interrupted()),
     }
 }
@@ -156,7 +182,11 @@ pub(crate) fn next_piece(
     piece_bytes: u64,
 ) -> Result<Vec<EntryCopy>, AdminError> {
     check(state, attempt)?;
-    let sealed = state.facility.structure(attempt.structure.index).policy().encrypt;
+    let sealed = state
+        .facility
+        .structure(attempt.structure.index)
+        .policy()
+        .encrypt;
     #[cfg(test)]
     let sealed = sealed && !Plant::SkipEncryption.is_planted();
     let mut piece = Vec::new();
@@ -165,7 +195,9 @@ pub(crate) fn next_piece(
     while let Some(&list) = attempt.lists.last() {
         // A queue that has been cleared or deleted has nothing left to copy.
         if state.facility.is_current(list) {
-            let cursor = *attempt.cursor.get_or_insert_with(|| state.facility.header_mut(list.index).open_cursor());
+            let cursor = *attempt
+                .cursor
+                .get_or_insert_with(|| state.facility.header_mut(list.index).open_cursor());
             let entries = state.facility.list(list.index);
             let mut last_visited = None;
             for slot in entries.beyond(cursor, attempt.replay_point) {
@@ -173,7 +205,11 @@ pub(crate) fn next_piece(
                 if entry.is_persistent() && entry.logged < attempt.replay_point {
                     let mut put = put_record(entry, state.address(list, entry.key), sealed);
                     put.backup = Some(attempt.id);
-                    piece.push(EntryCopy { entry: EntryRef { list, slot }, put, content: entry.content.clone() });
+                    piece.push(EntryCopy {
+                        entry: EntryRef { list, slot },
+                        put,
+                        content: entry.content.clone(),
+                    });
                     bytes += u64::from(entry.length);
                 }
                 visited += 1;
@@ -218,8 +254,14 @@ pub(crate) fn commit(
 ) -> Result<(), AdminError> {
     check(state, attempt)?;
     assert!(!attempt.has_more(), "only a whole backup is catalogued");
-    let point = catalogue.structures.get_mut(&attempt.name).ok_or(StorageError::Stopped)?;
-    assert!(attempt.replay_point >= point.replay_from, "a replay point never goes back");
+    let point = catalogue
+        .structures
+        .get_mut(&attempt.name)
+        .ok_or(StorageError::Stopped)?;
+    assert!(
+        attempt.replay_point >= point.replay_from,
+        "a replay point never goes back"
+    );
     point.replay_from = attempt.replay_point;
     point.backup = Some(record);
     #[cfg(test)]
@@ -233,8 +275,14 @@ pub(crate) fn commit(
 pub(crate) fn repoint(state: &mut State, moved: &[(EntryRef, Lrsn, Location)]) {
     for (entry, key, copy) in moved {
         let is_there = state.facility.is_current(entry.list)
-            && state.facility.list(entry.list.index).get(entry.slot, *key).is_some();
-        if is_there && let Stored::InLog(location, _) = &mut state.facility.entry_mut(*entry).content {
+            && state
+                .facility
+                .list(entry.list.index)
+                .get(entry.slot, *key)
+                .is_some();
+        if is_there
+            && let Stored::InLog(location, _) = &mut state.facility.entry_mut(*entry).content
+        {
             *location = copy.clone();
             state.mark(Mark::Repointed);
         }
@@ -257,10 +305,18 @@ pub(crate) fn end(
     }
     let backup = outcome.map(|record| described(state, name, &record));
     match &backup {
-        Ok(backup) => state.publish(EventKind::BackedUp, name, text::backed_up(name, backup.messages, backup.bytes)),
+        Ok(backup) => state.publish(
+            EventKind::BackedUp,
+            name,
+            text::backed_up(name, backup.messages, backup.bytes),
+        ),
         Err(error) => {
             state.mark(Mark::BackupInterrupted);
-            state.publish(EventKind::BackupFailed, name, text::backup_failed(name, error));
+            state.publish(
+                EventKind::BackupFailed,
+                name,
+                text::backup_failed(name, error),
+            );
         }
     }
     backup
@@ -269,7 +325,9 @@ pub(crate) fn end(
 pub(crate) fn described(state: &State, structure: &StructureName, record: &BackupRecord) -> Backup {
     Backup {
         structure: structure.clone(),
-        member: state.members[MemberIndex::new(record.member)].name().clone(),
+        member: state.members[MemberIndex::new(record.member)]
+            .name()
+            .clone(),
         messages: record.messages,
         bytes: record.bytes,
         finished: record.finished.since_zero(),

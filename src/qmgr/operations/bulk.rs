@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::{failure, fullness};
 use crate::{
-    facility::{Entry, EntryRef, Hold, LOGGED_LONG_AGO, ListKey, NEVER_LOGGED, Placement, Slot, Usage},
+    facility::{
+        Entry, EntryRef, Hold, LOGGED_LONG_AGO, ListKey, NEVER_LOGGED, Placement, Slot, Usage,
+    },
     log::{error::StorageError, record::Record},
     model::{
         conditions::{Conditions, StructureCondition},
@@ -95,15 +97,30 @@ pub(crate) fn conditions(state: &State) -> Conditions {
         active: state.members.active().cast(),
         linked: state.linked_members().cast(),
         is_admin_duplexed: state.admin.placement().is_duplexed(),
-        structures: state.structures.by_name().into_iter().map(condition).collect(),
-        memory: facilities.map(|facility| fullness::memory_beside_admin(state, facility)).collect(),
+        structures: state
+            .structures
+            .by_name()
+            .into_iter()
+            .map(condition)
+            .collect(),
+        memory: facilities
+            .map(|facility| fullness::memory_beside_admin(state, facility))
+            .collect(),
     }
 }
 
 /// Gives a structure the forecast's size, contents and connected members.
-pub(crate) fn set_bulk(state: &mut State, place: usize, size: (u64, Room), bulk: Usage, users: IndexSet) {
+pub(crate) fn set_bulk(
+    state: &mut State,
+    place: usize,
+    size: (u64, Room),
+    bulk: Usage,
+    users: IndexSet,
+) {
     if let Some(&index) = state.structures.by_name().get(place) {
-        state.facility.set_bulk(index, size, bulk, state.members.active().both(users.cast()));
+        state
+            .facility
+            .set_bulk(index, size, bulk, state.members.active().both(users.cast()));
     }
 }
 
@@ -122,7 +139,9 @@ pub(crate) fn own_usage(state: &State) -> Vec<Usage> {
 pub(crate) fn to_back_up(state: &State, place: usize, time: Time) -> LogVolume {
     let replay_point = state.sequence.as_of(time);
     let mut volume = LogVolume::default();
-    let Some(&structure) = state.structures.by_name().get(place) else { return volume };
+    let Some(&structure) = state.structures.by_name().get(place) else {
+        return volume;
+    };
     for &list in state.facility.structure(structure).lists() {
         for (_, entry) in state.facility.list(list).entries() {
             if entry.is_persistent() && entry.logged < replay_point {
@@ -135,7 +154,9 @@ pub(crate) fn to_back_up(state: &State, place: usize, time: Time) -> LogVolume {
 
 /// Adds committed messages to a queue whose structure is usable. Those put before `old` count as long since logged.
 pub(crate) fn load(state: &mut State, queue: &str, messages: Vec<Loaded>, old: Time) {
-    let Some((list, members)) = usable_queue(state, queue) else { return };
+    let Some((list, members)) = usable_queue(state, queue) else {
+        return;
+    };
     let mut records = Vec::new();
     for (loaded, &member) in messages.into_iter().zip(members.iter().cycle()) {
         records.extend(load_one(state, list, loaded, member, old));
@@ -145,22 +166,44 @@ pub(crate) fn load(state: &mut State, queue: &str, messages: Vec<Loaded>, old: T
 
 /// Takes every available message off a queue whose structure is usable.
 pub(crate) fn unload(state: &mut State, queue: &str) -> Unloaded {
-    let mut unloaded = Unloaded { entries: Vec::new(), stem: state.stem, at: state.now };
-    let Some((list, members)) = usable_queue(state, queue) else { return unloaded };
-    let available = state.facility.list(list.index).entries().filter(|(_, entry)| entry.hold == Hold::Available);
+    let mut unloaded = Unloaded {
+        entries: Vec::new(),
+        stem: state.stem,
+        at: state.now,
+    };
+    let Some((list, members)) = usable_queue(state, queue) else {
+        return unloaded;
+    };
+    let available = state
+        .facility
+        .list(list.index)
+        .entries()
+        .filter(|(_, entry)| entry.hold == Hold::Available);
     let slots: Vec<_> = available.map(|(slot, _)| slot).collect();
     for slot in slots {
-        unloaded.entries.push((slot, state.facility.delete(EntryRef { list, slot })));
+        unloaded
+            .entries
+            .push((slot, state.facility.delete(EntryRef { list, slot })));
     }
     unloaded.entries.sort_by_key(|(_, entry)| entry.key);
-    let persistent = unloaded.entries.iter().filter(|(_, entry)| entry.is_persistent());
-    let removals = persistent.map(|(_, entry)| Record::Removal(state.address(list, entry.key))).collect();
+    let persistent = unloaded
+        .entries
+        .iter()
+        .filter(|(_, entry)| entry.is_persistent());
+    let removals = persistent
+        .map(|(_, entry)| Record::Removal(state.address(list, entry.key)))
+        .collect();
     append_unpriced(state, members[0], removals);
     unloaded
 }
 
 pub(crate) fn topology(state: &State) -> Topology {
-    let facility = |index: FacilityIndex| (state.sysplex.is_up(index), state.sysplex.cut_off_from(index));
+    let facility = |index: FacilityIndex| {
+        (
+            state.sysplex.is_up(index),
+            state.sysplex.cut_off_from(index),
+        )
+    };
     let structure = |index: StructureIndex| {
         let structure = state.facility.structure(index);
         let placement = match structure.placement() {
@@ -173,13 +216,19 @@ pub(crate) fn topology(state: &State) -> Topology {
         facilities: state.sysplex.facilities().iter().map(facility).collect(),
         active: state.members.active(),
         admin: state.admin.placement(),
-        structures: state.structures.by_name().into_iter().map(structure).collect(),
+        structures: state
+            .structures
+            .by_name()
+            .into_iter()
+            .map(structure)
+            .collect(),
     }
 }
 
 /// Makes a new group with the same definitions stand as another stood, with its structures at these sizes.
 pub(crate) fn set_topology(state: &mut State, topology: &Topology, sizes: &[u64]) {
-    for (facility, &(is_up, cut_off)) in state.sysplex.facilities().iter().zip(&topology.facilities) {
+    for (facility, &(is_up, cut_off)) in state.sysplex.facilities().iter().zip(&topology.facilities)
+    {
         state.sysplex.set_up(facility, is_up);
         state.sysplex.cut_links(facility, cut_off);
     }
@@ -187,10 +236,16 @@ pub(crate) fn set_topology(state: &mut State, topology: &Topology, sizes: &[u64]
         failure::fence(state, member, MemberState::Stopped);
     }
     state.admin.place(topology.admin);
-    let structures = state.structures.by_name().into_iter().zip(&topology.structures);
+    let structures = state
+        .structures
+        .by_name()
+        .into_iter()
+        .zip(&topology.structures);
     for ((index, &(placement, connected)), &bytes) in structures.zip(sizes) {
         let capacity = state.facility.structure(index).space().capacity();
-        state.facility.set_bulk(index, (bytes, capacity), Usage::default(), connected);
+        state
+            .facility
+            .set_bulk(index, (bytes, capacity), Usage::default(), connected);
         state.facility.structure_mut(index).place(placement);
     }
 }
@@ -204,8 +259,20 @@ fn usable_queue(state: &State, name: &str) -> Option<(ListKey, Vec<MemberIndex>)
 }
 
 /// Gives the record that a persistent message needs.
-fn load_one(state: &mut State, list: ListKey, loaded: Loaded, member: MemberIndex, old: Time) -> Option<NewRecord> {
-    let Loaded { message, level, put_at, deadline, longest_kept } = loaded;
+fn load_one(
+    state: &mut State,
+    list: ListKey,
+    loaded: Loaded,
+    member: MemberIndex,
+    old: Time,
+) -> Option<NewRecord> {
+    let Loaded {
+        message,
+        level,
+        put_at,
+        deadline,
+        longest_kept,
+    } = loaded;
     let policy = state.facility.structure(list.structure).policy();
     let length = message.length() as u32;
     let residence = match policy.offloads_to() {
@@ -221,7 +288,17 @@ fn load_one(state: &mut State, list: ListKey, loaded: Loaded, member: MemberInde
     let priority = message.priority.unwrap_or(level);
     let envelope = Arc::new(message.into_envelope(priority, put_at));
     let content = Stored::in_memory(Arc::clone(&envelope));
-    let entry = Entry { key, logged, deadline, length, level, backouts: 0, residence, hold: Hold::Available, content };
+    let entry = Entry {
+        key,
+        logged,
+        deadline,
+        length,
+        level,
+        backouts: 0,
+        residence,
+        hold: Hold::Available,
+        content,
+    };
     let put = put_record(&entry, state.address(list, key), policy.encrypt);
     let record = entry.is_persistent().then_some(Record::Put(put, envelope));
 

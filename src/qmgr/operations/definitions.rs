@@ -41,7 +41,11 @@ pub(crate) struct LogPositions {
 // Edits. Taking a name out of the catalogue's ids renews its id, which disowns every earlier record.
 
 /// All of them or none.
-pub(crate) fn change(state: &mut State, catalogue: &mut Catalogue, changes: Vec<Change>) -> Result<(), AdminError> {
+pub(crate) fn change(
+    state: &mut State,
+    catalogue: &mut Catalogue,
+    changes: Vec<Change>,
+) -> Result<(), AdminError> {
     for change in changes {
         change.check(&catalogue.layout)?;
         make_way_for(state, catalogue, &change)?;
@@ -51,10 +55,20 @@ pub(crate) fn change(state: &mut State, catalogue: &mut Catalogue, changes: Vec<
 }
 
 /// Says how many messages the queue has.
-pub(crate) fn clear(state: &mut State, catalogue: &mut Catalogue, name: &QueueName) -> Result<u64, AdminError> {
-    catalogue.queues.remove(name).ok_or_else(|| AdminError::unknown("queue", name))?;
+pub(crate) fn clear(
+    state: &mut State,
+    catalogue: &mut Catalogue,
+    name: &QueueName,
+) -> Result<u64, AdminError> {
+    catalogue
+        .queues
+        .remove(name)
+        .ok_or_else(|| AdminError::unknown("queue", name))?;
     freeze_queue(state, name, Needs::Closed)?;
-    Ok(state.objects.named(name).map_or(0, |list| state.facility.list(list).depth()))
+    Ok(state
+        .objects
+        .named(name)
+        .map_or(0, |list| state.facility.list(list).depth()))
 }
 
 /// Says how many persistent messages the structure held when it failed, if that is known.
@@ -73,14 +87,23 @@ pub(crate) fn purge(
 }
 
 pub(crate) fn log_positions(state: &State) -> LogPositions {
-    LogPositions { next: state.sequence.peek(), oldest_unapplied: log::oldest_unapplied(state) }
+    LogPositions {
+        next: state.sequence.peek(),
+        oldest_unapplied: log::oldest_unapplied(state),
+    }
 }
 
-fn make_way_for(state: &mut State, catalogue: &mut Catalogue, change: &Change) -> Result<(), AdminError> {
+fn make_way_for(
+    state: &mut State,
+    catalogue: &mut Catalogue,
+    change: &Change,
+) -> Result<(), AdminError> {
     let layout = &catalogue.layout;
     match change {
         Change::Structure(name, new) => {
-            let Some(structure) = state.structures.named(name) else { return Ok(()) };
+            let Some(structure) = state.structures.named(name) else {
+                return Ok(());
+            };
             let old = state.facility.structure(structure).policy();
             let is_lowered = new.cflevel < old.cflevel;
             let is_rekeyed = new.encrypt != old.encrypt;
@@ -102,16 +125,35 @@ fn make_way_for(state: &mut State, catalogue: &mut Catalogue, change: &Change) -
             _ => {}
         },
         Change::Alias(name, new) => {
-            if layout.aliases.get(name).is_some_and(|old| old.target != new.target) {
+            if layout
+                .aliases
+                .get(name)
+                .is_some_and(|old| old.target != new.target)
+            {
                 check_alias_closed(state, name)?;
             }
         }
         Change::Manager(_) => {}
-        Change::DeleteStructure(name) => freeze_structure(state, state.known_structure(name)?, true)?,
-        Change::DeleteQueue { name, .. } if layout.aliases.contains_key(name) => check_alias_closed(state, name)?,
+        Change::DeleteStructure(name) => {
+            freeze_structure(state, state.known_structure(name)?, true)?
+        }
+        Change::DeleteQueue { name, .. } if layout.aliases.contains_key(name) => {
+            check_alias_closed(state, name)?
+        }
         Change::DeleteQueue { name, purge } => {
-            layout.queues.get(name).ok_or_else(|| AdminError::unknown("queue", name))?;
-            freeze_queue(state, name, if *purge { Needs::Closed } else { Needs::ClosedAndEmpty })?;
+            layout
+                .queues
+                .get(name)
+                .ok_or_else(|| AdminError::unknown("queue", name))?;
+            freeze_queue(
+                state,
+                name,
+                if *purge {
+                    Needs::Closed
+                } else {
+                    Needs::ClosedAndEmpty
+                },
+            )?;
             catalogue.queues.remove(name);
         }
     }
@@ -120,7 +162,9 @@ fn make_way_for(state: &mut State, catalogue: &mut Catalogue, change: &Change) -
 
 /// Checks a queue, and keeps it as it is until the catalogue is written.
 fn freeze_queue(state: &mut State, name: &QueueName, needs: Needs) -> Result<(), AdminError> {
-    let Some(index) = state.objects.named(name) else { return Ok(()) };
+    let Some(index) = state.objects.named(name) else {
+        return Ok(());
+    };
     let header = state.facility.header(index);
     let structure = &state.structures[header.structure()];
     let entries = header.list().len();
@@ -138,7 +182,11 @@ fn freeze_queue(state: &mut State, name: &QueueName, needs: Needs) -> Result<(),
     Ok(())
 }
 
-fn freeze_structure(state: &mut State, index: StructureIndex, must_be_empty: bool) -> Result<(), AdminError> {
+fn freeze_structure(
+    state: &mut State,
+    index: StructureIndex,
+    must_be_empty: bool,
+) -> Result<(), AdminError> {
     let structure = &state.structures[index];
     if !structure.is_active() {
         return Err(AdminError::Failed(structure.name().clone()));
@@ -157,7 +205,11 @@ fn freeze_structure(state: &mut State, index: StructureIndex, must_be_empty: boo
 }
 
 fn check_alias_closed(state: &State, name: &QueueName) -> Result<(), AdminError> {
-    if state.sessions.open_handles().any(|handle| handle.alias() == Some(name)) {
+    if state
+        .sessions
+        .open_handles()
+        .any(|handle| handle.alias() == Some(name))
+    {
         return Err(AdminError::InUse(name.to_string()));
     }
     Ok(())
@@ -174,20 +226,41 @@ pub(crate) fn thaw(state: &mut State) {
 /// The next opening may find the old catalogue or the new one, so nothing more may be logged under either.
 pub(crate) fn halt_for_unknown_catalogue(state: &mut State, error: &StorageError) {
     state.mark(Mark::CatalogueUnknown);
-    state.publish(EventKind::LogFailed, "catalogue", format!("the catalogue cannot be written: {error}"));
-    failure::halt(state, &format!("the catalogue may or may not have changed: {error}"));
+    state.publish(
+        EventKind::LogFailed,
+        "catalogue",
+        format!("the catalogue cannot be written: {error}"),
+    );
+    failure::halt(
+        state,
+        &format!("the catalogue may or may not have changed: {error}"),
+    );
 }
 
 /// Makes the structures and queues match an amendment that is now durable.
 pub(crate) fn adopt(state: &mut State, amendment: &Amendment) {
     state.objects.amend(amendment);
     let layout = state.objects.layout();
-    let mut names: Vec<_> = amendment.queues.keys().chain(amendment.queue_ids.keys()).cloned().collect();
+    let mut names: Vec<_> = amendment
+        .queues
+        .keys()
+        .chain(amendment.queue_ids.keys())
+        .cloned()
+        .collect();
     // An inhibit on an alias ends a wait on its target.
-    names.extend(amendment.aliases.values().flatten().filter_map(|alias| alias.target.clone()));
+    names.extend(
+        amendment
+            .aliases
+            .values()
+            .flatten()
+            .filter_map(|alias| alias.target.clone()),
+    );
     for (structure, definition) in &amendment.structures {
         if definition.is_some() != state.structures.named(structure).is_some() {
-            let on_it = layout.queues.iter().filter(|(_, queue)| queue.structure() == Some(structure));
+            let on_it = layout
+                .queues
+                .iter()
+                .filter(|(_, queue)| queue.structure() == Some(structure));
             names.extend(on_it.map(|(name, _)| name.clone()));
         }
     }
@@ -198,7 +271,13 @@ pub(crate) fn adopt(state: &mut State, amendment: &Amendment) {
 /// Makes the structures and queues match a catalogue that has just been read.
 pub(super) fn adopt_everything(state: &mut State) {
     let mut names: Vec<_> = state.objects.layout().queues.keys().cloned().collect();
-    names.extend(state.objects.queues().values().map(|queue| queue.name().clone()));
+    names.extend(
+        state
+            .objects
+            .queues()
+            .values()
+            .map(|queue| queue.name().clone()),
+    );
     adopt_with_queues(state, names);
 }
 
@@ -208,7 +287,9 @@ fn adopt_with_queues(state: &mut State, mut names: Vec<QueueName>) {
     names.dedup();
     let catalogue = Arc::clone(state.objects.catalogue());
     for name in &names {
-        let Some(list) = state.objects.named(name) else { continue };
+        let Some(list) = state.objects.named(name) else {
+            continue;
+        };
         let has_its_id = catalogue.queues.get(name) == Some(&state.objects[list].id());
         if !has_its_id || catalogue.layout.structure_of(name).is_none() {
             remove_queue(state, list);
@@ -216,15 +297,25 @@ fn adopt_with_queues(state: &mut State, mut names: Vec<QueueName>) {
     }
     adopt_structures(state, &catalogue);
     for name in &names {
-        let Some(definition) = catalogue.layout.queues.get(name) else { continue };
+        let Some(definition) = catalogue.layout.queues.get(name) else {
+            continue;
+        };
         if let Some(list) = state.objects.named(name) {
-            state.facility.header_mut(list).set_index_type(definition.indxtype);
+            state
+                .facility
+                .header_mut(list)
+                .set_index_type(definition.indxtype);
             state.objects[list].redefine(definition);
             wait::wake_all(state, list);
-        } else if let Some(structure) = definition.structure().and_then(|name| state.structures.named(name)) {
+        } else if let Some(structure) = definition
+            .structure()
+            .and_then(|name| state.structures.named(name))
+        {
             // A private queue, or one whose structure is not defined, stays only in the catalogue.
             let list = state.facility.allocate_list(structure, definition.indxtype);
-            let queue = state.objects.add_queue(name, catalogue.queues[name], definition);
+            let queue = state
+                .objects
+                .add_queue(name, catalogue.queues[name], definition);
             assert_eq!(queue, list, "a queue has its list's place");
         }
     }
@@ -232,7 +323,10 @@ fn adopt_with_queues(state: &mut State, mut names: Vec<QueueName>) {
 
 fn adopt_structures(state: &mut State, catalogue: &Catalogue) {
     for index in state.structures.indices().iter() {
-        if !catalogue.structures.contains_key(state.structures[index].name()) {
+        if !catalogue
+            .structures
+            .contains_key(state.structures[index].name())
+        {
             state.facility.deallocate(index);
             state.structures.remove(index);
         }
@@ -263,7 +357,9 @@ fn remove_queue(state: &mut State, list: ListIndex) {
 /// Makes the log's writer panic at the next put, which no definition can.
 #[cfg(test)]
 pub(crate) fn encrypt_without_a_key(state: &mut State, structure: &str) {
-    let structure = state.facility.structure_mut(state.known_structure(structure).unwrap());
+    let structure = state
+        .facility
+        .structure_mut(state.known_structure(structure).unwrap());
     let mut policy = structure.policy().clone();
     policy.encrypt = true;
     structure.set_policy(&policy);

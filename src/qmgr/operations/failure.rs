@@ -31,7 +31,9 @@ pub(crate) fn fail(state: &mut State, target: &Target) -> Result<(), AdminError>
             }
         }
         Target::Structure(name) => fail_one_copy(state, state.known_structure(name)?),
-        Target::Member(name) => end_member(state, state.known_member(name)?, "it was failed on request"),
+        Target::Member(name) => {
+            end_member(state, state.known_member(name)?, "it was failed on request")
+        }
         Target::Admin if state.is_powered() => fail_one_copy_of_admin(state),
         Target::Link(member, facility) => {
             let index = state.known_member(member)?;
@@ -39,13 +41,20 @@ pub(crate) fn fail(state: &mut State, target: &Target) -> Result<(), AdminError>
                 state.sysplex.cut_links(link, IndexSet::only(index));
             }
             let to = facility.as_deref().unwrap_or("every facility");
-            state.publish(EventKind::PartialConnectivityLoss, member, format!("{member} has lost its link to {to}"));
+            state.publish(
+                EventKind::PartialConnectivityLoss,
+                member,
+                format!("{member} has lost its link to {to}"),
+            );
         }
         Target::DataSet(structure, member) => {
             let index = state.known_structure(structure)?;
             let mut owners = state.facility.structure(index).space().failed_data_sets();
             owners.insert(state.known_member(member)?);
-            state.facility.structure_mut(index).set_failed_data_sets(owners);
+            state
+                .facility
+                .structure_mut(index)
+                .set_failed_data_sets(owners);
             let text = format!("{member}'s shared message data set for {structure} has failed");
             state.publish(EventKind::DataSetFailed, structure, text);
         }
@@ -53,7 +62,11 @@ pub(crate) fn fail(state: &mut State, target: &Target) -> Result<(), AdminError>
             for facility in facilities_named(state, Some(name))?.iter() {
                 state.sysplex.set_up(facility, false);
             }
-            state.publish(EventKind::FacilityFailed, name, format!("facility {name} has failed"));
+            state.publish(
+                EventKind::FacilityFailed,
+                name,
+                format!("facility {name} has failed"),
+            );
         }
         Target::Admin | Target::Power => {}
     }
@@ -61,7 +74,10 @@ pub(crate) fn fail(state: &mut State, target: &Target) -> Result<(), AdminError>
 }
 
 /// Restores links and facilities, and says which members to start.
-pub(crate) fn mend(state: &mut State, target: &Target) -> Result<IndexSet<MemberIndex>, AdminError> {
+pub(crate) fn mend(
+    state: &mut State,
+    target: &Target,
+) -> Result<IndexSet<MemberIndex>, AdminError> {
     match target {
         Target::Member(name) => return Ok(IndexSet::only(state.known_member(name)?)),
         Target::Power => {
@@ -78,23 +94,46 @@ pub(crate) fn mend(state: &mut State, target: &Target) -> Result<IndexSet<Member
                 state.sysplex.restore_links(link, IndexSet::only(index));
             }
             let to = facility.as_deref().unwrap_or("every facility");
-            state.publish(EventKind::ConnectivityRestored, member, format!("{member} has its link to {to} again"));
+            state.publish(
+                EventKind::ConnectivityRestored,
+                member,
+                format!("{member} has its link to {to} again"),
+            );
         }
         Target::Facility(name) => {
             for facility in facilities_named(state, Some(name))?.iter() {
                 state.sysplex.set_up(facility, true);
             }
-            state.publish(EventKind::ConnectivityRestored, name, format!("facility {name} is back"));
+            state.publish(
+                EventKind::ConnectivityRestored,
+                name,
+                format!("facility {name} is back"),
+            );
         }
-        _ => return Err(AdminError::unknown("member, link or facility", &target.to_string())),
+        _ => {
+            return Err(AdminError::unknown(
+                "member, link or facility",
+                &target.to_string(),
+            ));
+        }
     }
     Ok(IndexSet::default())
 }
 
 /// The facility of that name, or all of them.
-fn facilities_named(state: &State, name: Option<&FacilityName>) -> Result<IndexSet<FacilityIndex>, AdminError> {
-    let Some(name) = name else { return Ok(state.sysplex.facilities()) };
-    let place = state.objects.layout().facilities.keys().position(|known| known == name);
+fn facilities_named(
+    state: &State,
+    name: Option<&FacilityName>,
+) -> Result<IndexSet<FacilityIndex>, AdminError> {
+    let Some(name) = name else {
+        return Ok(state.sysplex.facilities());
+    };
+    let place = state
+        .objects
+        .layout()
+        .facilities
+        .keys()
+        .position(|known| known == name);
     let place = place.ok_or_else(|| AdminError::unknown("facility", name))?;
     Ok(IndexSet::only(FacilityIndex::new(place)))
 }
@@ -116,8 +155,14 @@ pub(super) fn end_member(state: &mut State, member: MemberIndex, cause: &str) {
     fence(state, member, MemberState::Fenced);
     state.members.set_ended_by(member, EndedBy::Failure);
     let name = state.members[member].name().clone();
-    state.publish(EventKind::MemberFailed, &name, format!("{name} has ended: {cause}"));
-    state.effects.start(Job::RecoverPeer(state.members.key(member)));
+    state.publish(
+        EventKind::MemberFailed,
+        &name,
+        format!("{name} has ended: {cause}"),
+    );
+    state
+        .effects
+        .start(Job::RecoverPeer(state.members.key(member)));
 }
 
 /// Stops a member's connections and appends at once. What it had appended stays undecided.
@@ -158,13 +203,19 @@ fn fail_structure(state: &mut State, index: StructureIndex) {
 }
 
 pub(super) fn keep_one_copy(state: &mut State, structure: StructureIndex, facility: FacilityIndex) {
-    state.facility.structure_mut(structure).place(Placement::Simplex(facility));
+    state
+        .facility
+        .structure_mut(structure)
+        .place(Placement::Simplex(facility));
     let name = state.structures[structure].name().clone();
     publish_copy_kept(state, &name, facility);
 }
 
 fn publish_copy_kept(state: &mut State, name: &str, facility: FacilityIndex) {
-    let text = format!("structure {name} carries on with its copy in {}", state.objects.facility_name(facility));
+    let text = format!(
+        "structure {name} carries on with its copy in {}",
+        state.objects.facility_name(facility)
+    );
     state.publish(EventKind::DuplexLost, name, text);
 }
 
@@ -190,21 +241,26 @@ pub(super) fn lose_structure(state: &mut State, index: StructureIndex) {
         state.structures.set_status(index, Status::Failed(next));
     } else {
         state.structures.set_status(index, Status::Reallocating);
-        state.effects.start_first(Job::Reallocate(state.facility.structure_key(index)));
+        state
+            .effects
+            .start_first(Job::Reallocate(state.facility.structure_key(index)));
     }
     state.effects.start(Job::Free(lists));
     let name = state.structures[index].name().clone();
     let persistent = contents.persistent_messages;
     let others = contents.room.entries - persistent;
-    let text =
-        format!("structure {name} has failed, with {persistent} persistent and {others} non-persistent messages");
+    let text = format!(
+        "structure {name} has failed, with {persistent} persistent and {others} non-persistent messages"
+    );
     state.publish(EventKind::StructureFailed, &name, text);
 }
 
 /// Brings back a non-recoverable structure, unless it has failed again since.
 pub(crate) fn reallocate(state: &mut State, structure: StructureKey) {
     if state.facility.current_structure(structure).is_some() {
-        state.structures.set_status(structure.index, Status::Recreated);
+        state
+            .structures
+            .set_status(structure.index, Status::Recreated);
     }
 }
 
@@ -215,8 +271,14 @@ pub(super) fn back_out_units_in_flight(
 ) {
     let mut affected = Vec::new();
     for (index, context) in state.contexts.iter() {
-        let Some(unit) = context.unit().map(|unit| &state.units[unit]) else { continue };
-        if unit.structures().iter().any(|structure| is_affected(state, unit.member(), structure)) {
+        let Some(unit) = context.unit().map(|unit| &state.units[unit]) else {
+            continue;
+        };
+        if unit
+            .structures()
+            .iter()
+            .any(|structure| is_affected(state, unit.member(), structure))
+        {
             affected.push(index);
         }
     }
@@ -266,7 +328,11 @@ pub(crate) fn halt(state: &mut State, cause: &str) {
         _ => return,
     };
     let group = state.objects.catalogue().group.clone();
-    state.publish(EventKind::PowerLost, &group, format!("the whole group has stopped: {cause}"));
+    state.publish(
+        EventKind::PowerLost,
+        &group,
+        format!("the whole group has stopped: {cause}"),
+    );
     fence_everyone(state);
     for index in state.structures.indices().iter() {
         lose_structure(state, index);
@@ -321,7 +387,9 @@ pub(crate) fn halt_after_panic(state: &mut State) {
     }
     state.sessions.forget_waits();
     let group = state.objects.catalogue().group.clone();
-    let text = "the group has halted after an internal error; open it again to recover from its logs".to_owned();
+    let text =
+        "the group has halted after an internal error; open it again to recover from its logs"
+            .to_owned();
     state.publish(EventKind::Halted, &group, text);
 }
 

@@ -44,7 +44,11 @@ pub(crate) fn take_batch(
     if !state.members.is_running(member) {
         return Poll::Ready(None);
     }
-    match state.members.log_mut(member.index).take_batch(records, &state.costs.log_limits, writer) {
+    match state
+        .members
+        .log_mut(member.index)
+        .take_batch(records, &state.costs.log_limits, writer)
+    {
         Some(batch) => Poll::Ready(Some(batch)),
         None => Poll::Pending,
     }
@@ -53,11 +57,20 @@ pub(crate) fn take_batch(
 /// Applies the units of a batch that is durable, and only then answers their callers. For a member that has been
 /// fenced meanwhile this does nothing, and peer recovery reads the outcome.
 #[inline]
-pub(crate) fn apply_forced(state: &mut State, member: MemberKey, written: Written, copies: &mut Vec<Location>) {
+pub(crate) fn apply_forced(
+    state: &mut State,
+    member: MemberKey,
+    written: Written,
+    copies: &mut Vec<Location>,
+) {
     if !state.members.is_running(member) {
         return;
     }
-    state.members.log_mut(member.index).note_write(written.batch.write, written.real_bytes, written.nanos);
+    state.members.log_mut(member.index).note_write(
+        written.batch.write,
+        written.real_bytes,
+        written.nanos,
+    );
     state.disk.note_written(written.real_bytes);
     let mut callers = SmallVec::<[Waker; 2]>::new();
     for _ in 0..written.batch.appends {
@@ -80,7 +93,11 @@ pub(crate) fn fail_log(state: &mut State, member: MemberKey, error: &StorageErro
         return;
     }
     let name = state.members[member.index].name().clone();
-    state.publish(EventKind::LogFailed, &name, format!("{name} cannot write its log: {error}"));
+    state.publish(
+        EventKind::LogFailed,
+        &name,
+        format!("{name} cannot write its log: {error}"),
+    );
     failure::end_member(state, member.index, &format!("its log failed: {error}"));
     state.members.set_ended_by(member.index, EndedBy::Log);
 }
@@ -92,7 +109,10 @@ pub(crate) fn append_other_work(
     bytes: u64,
     filled: bool,
 ) -> Result<(Force, MemberName), AdminError> {
-    let member = state.members.named(member).filter(|&member| state.members[member].is_active());
+    let member = state
+        .members
+        .named(member)
+        .filter(|&member| state.members[member].is_active());
     let member = member.ok_or(AdminError::NoMember)?;
     let force = log::append(state, member, vec![Record::Other { bytes, filled }]);
     Ok((force, state.members[member].name().clone()))
@@ -100,7 +120,10 @@ pub(crate) fn append_other_work(
 
 /// Whether an active member has appends that are not applied yet.
 pub(crate) fn is_committing(state: &State) -> bool {
-    state.members.values().any(|member| member.is_active() && !member.log().unforced().is_empty())
+    state
+        .members
+        .values()
+        .any(|member| member.is_active() && !member.log().unforced().is_empty())
 }
 
 pub(crate) fn set_free_disk(state: &mut State, bytes: u64) {

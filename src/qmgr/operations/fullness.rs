@@ -13,16 +13,26 @@ use crate::{
 
 /// Warns of a structure that is past FULLTHRESHOLD, and lets it alter itself. Says whether to go on sampling.
 pub(crate) fn sample(state: &mut State, key: StructureKey, is_first: bool) -> bool {
-    let Some(structure) = state.facility.current_structure(key) else { return false };
+    let Some(structure) = state.facility.current_structure(key) else {
+        return false;
+    };
     if !structure.is_past_threshold() {
         state.structures.set_sampled_in(key.index, None);
         return false;
     }
     let name = state.structures[key.index].name().clone();
     let fullness = structure.space().fullness();
-    let spare_bytes = structure.placement().copies().map(|facility| free_memory(state, facility)).min();
+    let spare_bytes = structure
+        .placement()
+        .copies()
+        .map(|facility| free_memory(state, facility))
+        .min();
     if is_first {
-        state.publish(EventKind::StructureNearlyFull, &name, text::nearly_full(&name, fullness));
+        state.publish(
+            EventKind::StructureNearlyFull,
+            &name,
+            text::nearly_full(&name, fullness),
+        );
     }
     if state.facility.alter(key.index, spare_bytes.unwrap_or(0)) {
         let space = state.facility.structure(key.index).space();
@@ -35,13 +45,17 @@ pub(crate) fn sample(state: &mut State, key: StructureKey, is_first: bool) -> bo
 /// The memory that the application structures share.
 pub(super) fn memory_beside_admin(state: &State, facility: FacilityIndex) -> u64 {
     let has_admin = state.admin.placement().occupied().contains(facility);
-    state.sysplex.memory(facility).saturating_sub(if has_admin { state.admin.bytes() } else { 0 })
+    state
+        .sysplex
+        .memory(facility)
+        .saturating_sub(if has_admin { state.admin.bytes() } else { 0 })
 }
 
 fn free_memory(state: &State, facility: FacilityIndex) -> u64 {
     let structures = state.facility.structures().values();
     let here = structures.filter(|structure| structure.placement().occupied().contains(facility));
-    memory_beside_admin(state, facility).saturating_sub(here.map(|structure| structure.space().bytes()).sum())
+    memory_beside_admin(state, facility)
+        .saturating_sub(here.map(|structure| structure.space().bytes()).sum())
 }
 
 /// The facilities that are up and could take a structure of `bytes`, in order of preference.
@@ -63,7 +77,9 @@ fn preferred(state: &State, preflist: &[FacilityName]) -> Vec<FacilityIndex> {
         return state.sysplex.facilities().iter().collect();
     }
     let known = &state.objects.layout().facilities;
-    let places = preflist.iter().filter_map(|name| known.keys().position(|known| known == name));
+    let places = preflist
+        .iter()
+        .filter_map(|name| known.keys().position(|known| known == name));
     places.map(FacilityIndex::new).collect()
 }
 
@@ -73,11 +89,18 @@ pub(super) fn report_no_room(state: &mut State, name: &str, preflist: &[Facility
     for index in preferred(state, preflist) {
         let facility = state.objects.facility_name(index);
         if state.sysplex.is_up(index) {
-            causes.push(format!("{facility} has only {} free", ByteSize(free_memory(state, index))));
+            causes.push(format!(
+                "{facility} has only {} free",
+                ByteSize(free_memory(state, index))
+            ));
         } else {
             causes.push(format!("{facility} is down"));
         }
     }
-    let text = format!("no facility can take structure {name}, of {}: {}", ByteSize(bytes), causes.join(", "));
+    let text = format!(
+        "no facility can take structure {name}, of {}: {}",
+        ByteSize(bytes),
+        causes.join(", ")
+    );
     state.publish(EventKind::StructureUnplaced, name, text);
 }

@@ -31,7 +31,12 @@ pub(crate) enum History {
 }
 
 /// Takes up a directory that has just been opened, and names the structures that need a recovery.
-pub(crate) fn load_store(state: &mut State, torn_bytes: &[u64], segment_bytes: u32, history: History) -> Vec<String> {
+pub(crate) fn load_store(
+    state: &mut State,
+    torn_bytes: &[u64],
+    segment_bytes: u32,
+    history: History,
+) -> Vec<String> {
     state.life = GroupState::Running;
     definitions::adopt_everything(state);
     for (member, &bytes) in torn_bytes.iter().enumerate() {
@@ -39,7 +44,9 @@ pub(crate) fn load_store(state: &mut State, torn_bytes: &[u64], segment_bytes: u
     }
     let for_each_log = 2 * u64::from(segment_bytes.min(PREWRITE_BYTES)) + 4 * KIB;
     let for_the_catalogue = (16 + 4 * state.objects.queues().len() as u64) * KIB;
-    state.disk.set_slack(state.members.len() as u64 * for_each_log + for_the_catalogue);
+    state
+        .disk
+        .set_slack(state.members.len() as u64 * for_each_log + for_the_catalogue);
 
     let mut failed = Vec::new();
     for index in state.structures.indices().iter() {
@@ -55,9 +62,13 @@ pub(crate) fn load_store(state: &mut State, torn_bytes: &[u64], segment_bytes: u
                 is_estimate: true,
             };
             state.structures.set_lost(index, lost);
-            state.structures.set_status(index, Status::Failed(RecoveredBy::Operator));
+            state
+                .structures
+                .set_status(index, Status::Failed(RecoveredBy::Operator));
         } else {
-            state.structures.set_status(index, Status::Failed(RecoveredBy::Definition));
+            state
+                .structures
+                .set_status(index, Status::Failed(RecoveredBy::Definition));
         }
         failed.push(name.to_string());
     }
@@ -73,7 +84,12 @@ pub(crate) fn count_opening(state: &mut State, catalogue: Catalogue) {
 }
 
 /// Takes up the directory again after a power loss. Its opening has been counted.
-pub(crate) fn reopen(state: &mut State, catalogue: Catalogue, torn_bytes: &[u64], segment_bytes: u32) {
+pub(crate) fn reopen(
+    state: &mut State,
+    catalogue: Catalogue,
+    torn_bytes: &[u64],
+    segment_bytes: u32,
+) {
     state.sequence = Sequence::for_opening(catalogue.openings);
     state.objects.set_catalogue(catalogue);
     load_store(state, torn_bytes, segment_bytes, History::BeforePowerLoss);
@@ -83,7 +99,9 @@ pub(crate) fn reopen(state: &mut State, catalogue: Catalogue, torn_bytes: &[u64]
 pub(crate) fn report_restored(state: &mut State, files: &[String]) {
     let group = state.objects.catalogue().group.clone();
     for file in files {
-        let text = format!("{file} was damaged, missing or out of date, and has been made again from its twin");
+        let text = format!(
+            "{file} was damaged, missing or out of date, and has been made again from its twin"
+        );
         state.publish(EventKind::FileRestored, &group, text);
     }
 }
@@ -93,6 +111,10 @@ pub(crate) fn start_member(state: &mut State, member: MemberKey, is_announced: b
     state.members.start(member);
     if is_announced {
         let name = state.members[member.index].name().clone();
-        state.publish(EventKind::MemberStarted, &name, format!("{name} has started"));
+        state.publish(
+            EventKind::MemberStarted,
+            &name,
+            format!("{name} has started"),
+        );
     }
 }

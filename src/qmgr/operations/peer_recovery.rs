@@ -38,7 +38,11 @@ pub(crate) fn finish(
     let member = key.index;
     let mut committed = 0;
     let mut backed_out = 0;
-    if let Ok(Ending { last_lrsn, torn_bytes }) = ending {
+    if let Ok(Ending {
+        last_lrsn,
+        torn_bytes,
+    }) = ending
+    {
         report_trim(state, member, torn_bytes);
         for append in state.members.log_mut(member).take_undecided() {
             let Some(unit) = append.unit else { continue };
@@ -58,21 +62,36 @@ pub(crate) fn finish(
 
     let name = state.members[member].name().clone();
     if let Err(error) = ending {
-        state.members.set_state(member, MemberState::Unsealed(error.clone()));
-        state.publish(EventKind::PeerRecoveryFailed, &name, format!("{name}'s last commits are undecided: {error}"));
+        state
+            .members
+            .set_state(member, MemberState::Unsealed(error.clone()));
+        state.publish(
+            EventKind::PeerRecoveryFailed,
+            &name,
+            format!("{name}'s last commits are undecided: {error}"),
+        );
         state.mark(Mark::SealFailed);
         return Err(error);
     }
     state.members.set_state(member, MemberState::Stopped);
-    let in_doubt = state.units.prepared().filter(|&(unit, _)| state.units[unit].member() == member).count();
-    let text = format!("{name}'s units of work: {committed} completed, {backed_out} backed out, {in_doubt} in doubt");
+    let in_doubt = state
+        .units
+        .prepared()
+        .filter(|&(unit, _)| state.units[unit].member() == member)
+        .count();
+    let text = format!(
+        "{name}'s units of work: {committed} completed, {backed_out} backed out, {in_doubt} in doubt"
+    );
     state.publish(EventKind::PeerRecovered, &name, text);
     Ok(())
 }
 
 /// Those in flight. Says how many there were.
 fn back_out_units_of(state: &mut State, member: MemberIndex) -> usize {
-    let units = state.units.iter().filter(|(_, unit)| unit.member() == member && unit.phase() == Phase::InFlight);
+    let units = state
+        .units
+        .iter()
+        .filter(|(_, unit)| unit.member() == member && unit.phase() == Phase::InFlight);
     let units: Vec<_> = units.map(|(index, _)| index).collect();
     for &unit in &units {
         syncpoint::finish(state, unit, false);
@@ -81,7 +100,10 @@ fn back_out_units_of(state: &mut State, member: MemberIndex) -> usize {
 }
 
 fn close_handles_of(state: &mut State, member: MemberIndex) {
-    let sessions = state.sessions.iter().filter(|(_, session)| session.member() == member);
+    let sessions = state
+        .sessions
+        .iter()
+        .filter(|(_, session)| session.member() == member);
     let sessions: Vec<_> = sessions.map(|(index, _)| index).collect();
     for session in sessions {
         open::close_all(state, session);
@@ -93,7 +115,9 @@ pub(super) fn retry_unsealed(state: &mut State) {
     for member in state.members.all().iter() {
         if let MemberState::Unsealed(_) = state.members[member].state() {
             state.members.set_state(member, MemberState::Fenced);
-            state.effects.start(Job::RecoverPeer(state.members.key(member)));
+            state
+                .effects
+                .start(Job::RecoverPeer(state.members.key(member)));
         }
     }
 }
@@ -101,7 +125,9 @@ pub(super) fn retry_unsealed(state: &mut State) {
 pub(super) fn report_trim(state: &mut State, member: MemberIndex, torn_bytes: u64) {
     if torn_bytes > 0 {
         let name = state.members[member].name().clone();
-        let text = format!("trimmed {torn_bytes} bytes of an unfinished write from the end of {name}'s log");
+        let text = format!(
+            "trimmed {torn_bytes} bytes of an unfinished write from the end of {name}'s log"
+        );
         state.publish(EventKind::LogTrimmed, &name, text);
         state.mark(Mark::TornTail);
     }

@@ -43,13 +43,22 @@ pub(super) fn place_everything(state: &mut State) {
 /// worse.
 fn check_move(state: &mut State, index: StructureIndex) {
     let structure = state.facility.structure(index);
-    let Placement::Moving { from, to } = structure.placement() else { return };
+    let Placement::Moving { from, to } = structure.placement() else {
+        return;
+    };
     if structure.paused_until() <= state.now {
         return state.facility.structure_mut(index).end_move(state.now);
     }
-    if state.reach(Some(from)).both(state.reach(Some(to))).is_empty() {
+    if state
+        .reach(Some(from))
+        .both(state.reach(Some(to)))
+        .is_empty()
+    {
         let name = state.structures[index].name().clone();
-        let text = format!("structure {name} could not be copied to {}", state.objects.facility_name(to));
+        let text = format!(
+            "structure {name} could not be copied to {}",
+            state.objects.facility_name(to)
+        );
         state.publish(EventKind::StructureRebuildFailed, &name, text);
         let structure = state.facility.structure_mut(index);
         structure.end_move(state.now);
@@ -58,8 +67,12 @@ fn check_move(state: &mut State, index: StructureIndex) {
 }
 
 fn better_copy(state: &State, placement: Placement) -> Option<FacilityIndex> {
-    let Placement::Duplexed { primary, secondary } = placement else { return None };
-    state.sysplex.better_copy([primary, secondary], state.members.active())
+    let Placement::Duplexed { primary, secondary } = placement else {
+        return None;
+    };
+    state
+        .sysplex
+        .better_copy([primary, secondary], state.members.active())
 }
 
 /// Ends a member that has lost its way to a structure, if CFCONLOS says so.
@@ -90,7 +103,9 @@ fn better_facility(
     bytes: u64,
 ) -> Option<FacilityIndex> {
     let candidates = fullness::candidates(state, current, preflist, bytes);
-    state.sysplex.better_than(current, &candidates, state.members.active())
+    state
+        .sysplex
+        .better_than(current, &candidates, state.members.active())
 }
 
 fn place_admin(state: &mut State) {
@@ -101,7 +116,9 @@ fn place_admin(state: &mut State) {
     if chosen == before {
         return;
     }
-    state.admin.place(chosen.map_or(Placement::Unplaced, Placement::Simplex));
+    state
+        .admin
+        .place(chosen.map_or(Placement::Unplaced, Placement::Simplex));
     if before.is_some() || state.admin.is_lost() {
         failure::lose_admin(state);
     }
@@ -110,7 +127,10 @@ fn place_admin(state: &mut State) {
 fn place(state: &mut State, index: StructureIndex) {
     let primary = state.facility.structure(index).placement().primary();
     if primary.is_some_and(|facility| !state.sysplex.is_up(facility)) {
-        state.facility.structure_mut(index).place(Placement::Unplaced);
+        state
+            .facility
+            .structure_mut(index)
+            .place(Placement::Unplaced);
         lose_connectivity(state, index);
     }
     let structure = state.facility.structure(index);
@@ -125,43 +145,68 @@ fn place(state: &mut State, index: StructureIndex) {
             let name = state.structures[index].name().clone();
             let preflist = preflist.clone();
             fullness::report_no_room(state, &name, &preflist, bytes);
-            state.facility.structure_mut(index).place(Placement::Refused);
+            state
+                .facility
+                .structure_mut(index)
+                .place(Placement::Refused);
         }
         return;
     };
     match placement.primary() {
-        Some(current) if !state.reach(Some(current)).is_empty() => return begin_move(state, index, current, better),
+        Some(current) if !state.reach(Some(current)).is_empty() => {
+            return begin_move(state, index, current, better);
+        }
         Some(_) => lose_connectivity(state, index),
         None => {}
     }
-    state.facility.structure_mut(index).place(Placement::Simplex(better));
+    state
+        .facility
+        .structure_mut(index)
+        .place(Placement::Simplex(better));
 }
 
 /// A system-managed rebuild, in which the structure's queues pause.
 fn begin_move(state: &mut State, index: StructureIndex, from: FacilityIndex, to: FacilityIndex) {
     let name = state.structures[index].name().clone();
-    let text = format!("structure {name} is being copied to {}", state.objects.facility_name(to));
+    let text = format!(
+        "structure {name} is being copied to {}",
+        state.objects.facility_name(to)
+    );
     state.publish(EventKind::StructureRebuildStarted, &name, text);
     let structure = state.facility.structure_mut(index);
     let copied_bytes = structure.space().used().room.structure_bytes() - FIXED_BYTES;
     let until = state.now + state.costs.rebuild.of(copied_bytes);
     structure.pause_until(until);
-    structure.place(if until > state.now { Placement::Moving { from, to } } else { Placement::Simplex(to) });
+    structure.place(if until > state.now {
+        Placement::Moving { from, to }
+    } else {
+        Placement::Simplex(to)
+    });
     state.pauses_end = state.pauses_end.max(until);
     state.effects.start(Job::Resume(until));
 }
 
 fn lose_connectivity(state: &mut State, index: StructureIndex) {
     let name = state.structures[index].name().clone();
-    state.publish(EventKind::TotalConnectivityLoss, &name, format!("no member can reach structure {name}"));
+    state.publish(
+        EventKind::TotalConnectivityLoss,
+        &name,
+        format!("no member can reach structure {name}"),
+    );
     failure::lose_structure(state, index);
 }
 
 fn duplex_admin(state: &mut State) {
     let definition = &state.objects.layout().admin;
-    let is_wanted = definition.duplex == Duplex::Enabled && !state.admin.is_being_rebuilt_at(state.now);
-    let placement =
-        with_duplexing(state, state.admin.placement(), is_wanted, &definition.preflist, state.admin.bytes());
+    let is_wanted =
+        definition.duplex == Duplex::Enabled && !state.admin.is_being_rebuilt_at(state.now);
+    let placement = with_duplexing(
+        state,
+        state.admin.placement(),
+        is_wanted,
+        &definition.preflist,
+        state.admin.bytes(),
+    );
     state.admin.place(placement);
 }
 
@@ -169,8 +214,13 @@ fn duplex(state: &mut State, index: StructureIndex) {
     let structure = state.facility.structure(index);
     let policy = structure.policy();
     let is_wanted = policy.duplex == Duplex::Enabled && state.structures[index].is_active();
-    let placement =
-        with_duplexing(state, structure.placement(), is_wanted, &policy.preflist, structure.space().bytes());
+    let placement = with_duplexing(
+        state,
+        structure.placement(),
+        is_wanted,
+        &policy.preflist,
+        structure.space().bytes(),
+    );
     state.facility.structure_mut(index).place(placement);
 }
 
@@ -186,7 +236,10 @@ fn with_duplexing(
         Placement::Duplexed { primary, .. } if !is_wanted => Placement::Simplex(primary),
         Placement::Simplex(primary) if is_wanted => {
             let candidates = fullness::candidates(state, Some(primary), preflist, bytes);
-            match state.sysplex.equal_to(primary, &candidates, state.members.active()) {
+            match state
+                .sysplex
+                .equal_to(primary, &candidates, state.members.active())
+            {
                 Some(secondary) => Placement::Duplexed { primary, secondary },
                 None => placement,
             }

@@ -34,7 +34,11 @@ pub(crate) fn reconcile(state: &mut State) {
     }
     if state.admin.is_being_rebuilt() && state.admin.paused_until() <= state.now {
         state.admin.finish_rebuild();
-        state.publish(EventKind::AdminRebuilt, ADMIN_NAME, "the admin structure is rebuilt".to_owned());
+        state.publish(
+            EventKind::AdminRebuilt,
+            ADMIN_NAME,
+            "the admin structure is rebuilt".to_owned(),
+        );
     }
     let mut has_narrowed = false;
     for structure in structures.iter() {
@@ -42,7 +46,11 @@ pub(crate) fn reconcile(state: &mut State) {
     }
     if has_narrowed {
         failure::back_out_units_in_flight(state, |state, member, structure| {
-            !state.facility.structure(structure).reachable_by().contains(member)
+            !state
+                .facility
+                .structure(structure)
+                .reachable_by()
+                .contains(member)
         });
     }
     recovery::begin_automatic(state);
@@ -64,7 +72,10 @@ pub(super) fn take_changed(state: &mut State) -> bool {
 fn note_availability(state: &mut State, index: StructureIndex) -> bool {
     let primary = state.facility.structure(index).placement().primary();
     let reachable_by = state.reach(primary).both(state.linked_members());
-    let has_narrowed = state.facility.structure_mut(index).set_reachable_by(reachable_by);
+    let has_narrowed = state
+        .facility
+        .structure_mut(index)
+        .set_reachable_by(reachable_by);
     let is_paused = state.paused_until(index) > state.now;
     if !state.structures[index].is_active() || reachable_by.is_empty() || is_paused {
         state.structures.outage_mut(index).begin(state.now);
@@ -73,7 +84,11 @@ fn note_availability(state: &mut State, index: StructureIndex) -> bool {
     {
         state.structures.set_status(index, Status::Active);
         let name = state.structures[index].name().clone();
-        state.publish(EventKind::StructureRecreated, &name, format!("structure {name} is back, empty"));
+        state.publish(
+            EventKind::StructureRecreated,
+            &name,
+            format!("structure {name} is back, empty"),
+        );
     }
     if has_narrowed {
         for list in state.facility.structure(index).lists().to_vec() {

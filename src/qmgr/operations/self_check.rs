@@ -40,12 +40,16 @@ impl SelfCheck {
             return;
         }
         let adds_up_entries = self.turns.is_multiple_of(TURNS_BETWEEN_SUMS);
-        self.first_fault = self.check_claims(state).and_then(|()| check_space(state, adds_up_entries)).err();
+        self.first_fault = self
+            .check_claims(state)
+            .and_then(|()| check_space(state, adds_up_entries))
+            .err();
     }
 
     fn check_claims(&mut self, state: &State) -> Result<(), String> {
         self.claims.clear();
-        self.claims.resize(state.objects.queues().capacity(), Claims::default());
+        self.claims
+            .resize(state.objects.queues().capacity(), Claims::default());
         for handle in state.sessions.open_handles() {
             if state.facility.is_current(handle.list()) {
                 let claims = &mut self.claims[handle.list().index.get()];
@@ -73,13 +77,22 @@ impl SelfCheck {
         for (index, queue) in state.objects.queues().iter() {
             let claims = self.claims[index.get()];
             let opens = queue.opens();
-            if [claims.handles, claims.input_handles, claims.output_handles] != [opens.all, opens.input, opens.output] {
-                return Err(format!("the open counts of {} do not match its handles", queue.name()));
+            if [claims.handles, claims.input_handles, claims.output_handles]
+                != [opens.all, opens.input, opens.output]
+            {
+                return Err(format!(
+                    "the open counts of {} do not match its handles",
+                    queue.name()
+                ));
             }
             let list = state.facility.list(index);
-            let held = [Hold::UncommittedPut, Hold::UncommittedGet, Hold::Locked].map(|hold| list.count(hold));
+            let held = [Hold::UncommittedPut, Hold::UncommittedGet, Hold::Locked]
+                .map(|hold| list.count(hold));
             if held != [claims.puts, claims.gets, claims.locks + queue.being_read()] {
-                return Err(format!("the held entries of {} do not match its units of work and locks", queue.name()));
+                return Err(format!(
+                    "the held entries of {} do not match its units of work and locks",
+                    queue.name()
+                ));
             }
         }
         Ok(())
@@ -88,7 +101,10 @@ impl SelfCheck {
 
 fn check_space(state: &State, adds_up_entries: bool) -> Result<(), String> {
     for (index, structure) in state.facility.structures().iter() {
-        let lists = structure.lists().iter().map(|&list| state.facility.list(list));
+        let lists = structure
+            .lists()
+            .iter()
+            .map(|&list| state.facility.list(list));
         let used = structure.space().used();
         let entries: u64 = lists.clone().map(|list| list.len() as u64).sum();
         let mut is_right = entries + structure.bulk().room.entries == used.room.entries;
@@ -101,7 +117,9 @@ fn check_space(state: &State, adds_up_entries: bool) -> Result<(), String> {
         }
         if !is_right {
             let name = state.structures[index].name();
-            return Err(format!("the space in use in {name} is not the sum of its entries"));
+            return Err(format!(
+                "the space in use in {name} is not the sum of its entries"
+            ));
         }
     }
     Ok(())

@@ -4,7 +4,9 @@ use crate::qmgr::{state::State, tables::statistics::Activity};
 
 /// A queue's activity, whose counts then start afresh.
 pub(crate) fn take_activity(state: &mut State, queue: &str) -> Activity {
-    let Ok(list) = state.objects.resolve(queue) else { return Activity::default() };
+    let Ok(list) = state.objects.resolve(queue) else {
+        return Activity::default();
+    };
     state.objects[list].take_activity(state.facility.list(list).depth())
 }
 
@@ -15,6 +17,9 @@ pub(crate) fn reset(state: &mut State) {
         queue.reset_peak(state.facility.list(list).depth());
     }
     for structure in state.structures.indices().iter() {
-        state.structures.outage_mut(structure).start_afresh(state.now);
+        state
+            .structures
+            .outage_mut(structure)
+            .start_afresh(state.now);
     }
 }

@@ -26,7 +26,11 @@ pub(crate) struct AdminStructure {
 impl AdminStructure {
     pub fn new(catalogue: &Catalogue) -> Self {
         Self {
-            bytes: catalogue.layout.admin.size.unwrap_or(space::admin_bytes(catalogue.members.len())),
+            bytes: catalogue
+                .layout
+                .admin
+                .size
+                .unwrap_or(space::admin_bytes(catalogue.members.len())),
             placement: Placement::Unplaced,
             is_lost: false,
             paused_until: Time::default(),

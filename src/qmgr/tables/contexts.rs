@@ -46,12 +46,19 @@ impl Contexts {
 
     pub fn end(&mut self, context: ContextIndex) {
         let ended = self.0.remove(context);
-        assert!(ended.unit.is_none(), "a unit is decided before its context ends");
+        assert!(
+            ended.unit.is_none(),
+            "a unit is decided before its context ends"
+        );
     }
 
     /// Their units stay for peer recovery to deal with.
     pub fn break_all_on(&mut self, member: MemberIndex) {
-        for context in self.0.values_mut().filter(|context| context.member == member) {
+        for context in self
+            .0
+            .values_mut()
+            .filter(|context| context.member == member)
+        {
             context.is_broken = true;
             context.unit = None;
         }
@@ -82,7 +89,11 @@ impl Context {
     /// Its member, if that has not ended.
     #[inline]
     pub fn member(&self) -> Result<MemberIndex, Reason> {
-        if self.is_broken { Err(Reason::ConnectionBroken) } else { Ok(self.member) }
+        if self.is_broken {
+            Err(Reason::ConnectionBroken)
+        } else {
+            Ok(self.member)
+        }
     }
 
     #[inline]

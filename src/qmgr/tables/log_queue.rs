@@ -117,8 +117,14 @@ impl LogQueue {
 
     /// Begins an epoch.
     pub fn reopen(&mut self) {
-        assert!(self.unforced.is_empty(), "a member's last appends are decided before it starts again");
-        *self = Self { totals: self.totals, ..Self::default() };
+        assert!(
+            self.unforced.is_empty(),
+            "a member's last appends are decided before it starts again"
+        );
+        *self = Self {
+            totals: self.totals,
+            ..Self::default()
+        };
     }
 
     /// Adds a put to the modelled log, as z/OS logs a message before its commit. Gives the bytes that must be written
@@ -144,17 +150,26 @@ impl LogQueue {
         buffering: Buffering,
         limits: &LogLimits,
     ) -> Force {
-        let last = self.unwritten.last_mut().filter(|record| record.lrsn == append.lrsn);
+        let last = self
+            .unwritten
+            .last_mut()
+            .filter(|record| record.lrsn == append.lrsn);
         last.expect("an append has records").last = true;
         let mut volume = LogVolume::default();
-        for record in self.unwritten.iter().rev().take_while(|record| record.lrsn == append.lrsn) {
+        for record in self
+            .unwritten
+            .iter()
+            .rev()
+            .take_while(|record| record.lrsn == append.lrsn)
+        {
             record.add_to(&mut volume);
             append.copies += usize::from(record.is_copy());
         }
         let end = match buffering {
             Buffering::Everything => self.buffer.add(volume.zos_bytes()),
             Buffering::AllButPuts => {
-                self.buffer.add(volume.zos_bytes() - volume.zos_bytes_of_puts());
+                self.buffer
+                    .add(volume.zos_bytes() - volume.zos_bytes_of_puts());
                 self.buffer.end_of_buffered(limits)
             }
             Buffering::Nothing => {
@@ -168,7 +183,11 @@ impl LogQueue {
         self.unforced.push_back(append);
         let number = self.progress.appended() + 1;
         self.progress.appended.store(number, Release);
-        Force { progress: Arc::clone(&self.progress), member, number }
+        Force {
+            progress: Arc::clone(&self.progress),
+            member,
+            number,
+        }
     }
 
     /// The writer, if it is idle and has something to do.
@@ -198,12 +217,18 @@ impl LogQueue {
             self.idle_writer = Some(writer.clone());
             return None;
         };
-        let appends = self.unforced.iter().take_while(|append| append.end <= write.end).count();
+        let appends = self
+            .unforced
+            .iter()
+            .take_while(|append| append.end <= write.end)
+            .count();
         let batch = Batch { appends, write };
         match self.unforced.get(batch.appends) {
             None => std::mem::swap(&mut self.unwritten, records),
             Some(next) => {
-                let taken = self.unwritten.partition_point(|record| record.lrsn < next.lrsn);
+                let taken = self
+                    .unwritten
+                    .partition_point(|record| record.lrsn < next.lrsn);
                 records.extend(self.unwritten.drain(..taken));
             }
         }
@@ -222,10 +247,14 @@ impl LogQueue {
     /// Takes the first append, which is now durable. `copies` has where its copies went, and those of later ones.
     #[inline]
     pub fn pop_forced(&mut self, copies: &mut Vec<Location>) -> Append {
-        let append = self.unforced.pop_front().expect("only the writer takes them");
+        let append = self
+            .unforced
+            .pop_front()
+            .expect("only the writer takes them");
         let number = self.progress.forced() + 1;
         if append.copies > 0 {
-            self.copies.push((number, copies.drain(..append.copies).collect()));
+            self.copies
+                .push((number, copies.drain(..append.copies).collect()));
         }
         self.totals.zos_bytes += append.zos_bytes;
         self.totals.other_bytes += append.other_bytes;
@@ -235,9 +264,14 @@ impl LogQueue {
 
     /// Where a forced append's copies went. There are none if the member has ended since.
     pub fn take_copies(&mut self, force: &Force) -> Vec<Location> {
-        let place = self.copies.iter().position(|(number, _)| *number == force.number);
+        let place = self
+            .copies
+            .iter()
+            .position(|(number, _)| *number == force.number);
         match place {
-            Some(place) if Arc::ptr_eq(&force.progress, &self.progress) => self.copies.swap_remove(place).1,
+            Some(place) if Arc::ptr_eq(&force.progress, &self.progress) => {
+                self.copies.swap_remove(place).1
+            }
             _ => Vec::new(),
         }
     }
@@ -247,7 +281,10 @@ impl LogQueue {
         self.progress.is_fenced.store(true, Release);
         self.unwritten.clear();
         self.copies.clear();
-        let callers = self.unforced.iter_mut().filter_map(|append| append.waker.take());
+        let callers = self
+            .unforced
+            .iter_mut()
+            .filter_map(|append| append.waker.take());
         callers.chain(self.idle_writer.take()).collect()
     }
 
@@ -260,7 +297,16 @@ impl LogQueue {
 impl Append {
     #[inline]
     pub fn new(lrsn: Lrsn, at: Time, unit: Option<UnitIndex>, waker: Option<Waker>) -> Self {
-        Self { lrsn, at, unit, copies: 0, waker, zos_bytes: 0, other_bytes: 0, end: 0 }
+        Self {
+            lrsn,
+            at,
+            unit,
+            copies: 0,
+            waker,
+            zos_bytes: 0,
+            other_bytes: 0,
+            end: 0,
+        }
     }
 }
 
@@ -286,6 +332,10 @@ impl Force {
     pub fn outcome(&self) -> Option<Result<(), MemberEnded>> {
         // In this order, since nothing is forced after the fence.
         let is_fenced = self.progress.is_fenced.load(Acquire);
-        if self.progress.forced() >= self.number { Some(Ok(())) } else { is_fenced.then_some(Err(MemberEnded)) }
+        if self.progress.forced() >= self.number {
+            Some(Ok(()))
+        } else {
+            is_fenced.then_some(Err(MemberEnded))
+        }
     }
 }

@@ -107,7 +107,10 @@ impl Members {
     }
 
     pub fn key(&self, index: MemberIndex) -> MemberKey {
-        MemberKey { index, epoch: self.table[index].epoch }
+        MemberKey {
+            index,
+            epoch: self.table[index].epoch,
+        }
     }
 
     #[inline]
@@ -117,7 +120,10 @@ impl Members {
 
     /// Whether the work that it left in that epoch has yet to be finished.
     pub fn needs_recovery(&self, member: MemberKey) -> bool {
-        let is_fenced = matches!(self.table[member.index].state, MemberState::Fenced | MemberState::Unsealed(_));
+        let is_fenced = matches!(
+            self.table[member.index].state,
+            MemberState::Fenced | MemberState::Unsealed(_)
+        );
         is_fenced && self.key(member.index) == member
     }
 
@@ -125,7 +131,9 @@ impl Members {
     pub fn next_in_turn(&mut self, choices: IndexSet<MemberIndex>) -> Option<MemberIndex> {
         let turn = self.turns;
         self.turns += 1;
-        choices.iter().nth(turn.checked_rem(choices.len() as usize)?)
+        choices
+            .iter()
+            .nth(turn.checked_rem(choices.len() as usize)?)
     }
 
     pub fn count_connection(&mut self, index: MemberIndex) -> Result<(), Reason> {
@@ -150,7 +158,10 @@ impl Members {
 
     /// The key that a member will have if it is the next to start.
     pub fn next_key(&self, index: MemberIndex) -> MemberKey {
-        MemberKey { index, epoch: self.epochs + 1 }
+        MemberKey {
+            index,
+            epoch: self.epochs + 1,
+        }
     }
 
     pub fn start(&mut self, key: MemberKey) {

@@ -125,7 +125,12 @@ impl Objects {
         queues_on
     }
 
-    pub fn add_queue(&mut self, name: &QueueName, id: QueueId, definition: &QueueDefinition) -> ListIndex {
+    pub fn add_queue(
+        &mut self,
+        name: &QueueName,
+        id: QueueId,
+        definition: &QueueDefinition,
+    ) -> ListIndex {
         let index = self.queues.insert(Queue {
             name: name.clone(),
             id,
@@ -187,7 +192,10 @@ impl Objects {
 
 /// `changes` has `None` for what is deleted.
 fn count_after<N: Ord, D>(defined: &BTreeMap<N, D>, changes: &BTreeMap<N, Option<D>>) -> usize {
-    let replaced = changes.keys().filter(|name| defined.contains_key(name)).count();
+    let replaced = changes
+        .keys()
+        .filter(|name| defined.contains_key(name))
+        .count();
     defined.len() - replaced + changes.values().flatten().count()
 }
 
@@ -329,7 +337,15 @@ impl Queue {
     /// Its activity, whose counts then start afresh from `depth`.
     pub fn take_activity(&mut self, depth: u64) -> Activity {
         let taken = self.activity;
-        self.activity = Activity { puts: 0, gets: 0, highest_depth: depth, ..taken };
-        Activity { highest_depth: taken.highest_depth.max(depth), ..taken }
+        self.activity = Activity {
+            puts: 0,
+            gets: 0,
+            highest_depth: depth,
+            ..taken
+        };
+        Activity {
+            highest_depth: taken.highest_depth.max(depth),
+            ..taken
+        }
     }
 }

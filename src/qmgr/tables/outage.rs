@@ -32,7 +32,9 @@ impl Outage {
 
     /// Says whether there was one.
     pub fn end(&mut self, now: Time) -> bool {
-        let Some(since) = self.since.take() else { return false };
+        let Some(since) = self.since.take() else {
+            return false;
+        };
         self.past += now - since;
         true
     }
@@ -42,6 +44,9 @@ impl Outage {
     }
 
     pub fn start_afresh(&mut self, now: Time) {
-        *self = Self { since: self.since.map(|_| now), ..Self::default() };
+        *self = Self {
+            since: self.since.map(|_| now),
+            ..Self::default()
+        };
     }
 }

@@ -26,7 +26,11 @@ struct Stretch {
 impl Sequence {
     pub fn for_opening(opening: u32) -> Self {
         let puts_end = Lrsn(Lrsn::first_of(opening + 1).0 - (1 << 40));
-        Self { next: Lrsn::first_of(opening), puts_end, recent: VecDeque::new() }
+        Self {
+            next: Lrsn::first_of(opening),
+            puts_end,
+            recent: VecDeque::new(),
+        }
     }
 
     /// Above everything issued so far.
@@ -42,10 +46,18 @@ impl Sequence {
         match self.recent.back_mut() {
             Some(stretch) if now < stretch.closes => stretch.ended = now,
             _ => {
-                while self.recent.front().is_some_and(|oldest| oldest.ended < now - MAX_EXCLINT) {
+                while self
+                    .recent
+                    .front()
+                    .is_some_and(|oldest| oldest.ended < now - MAX_EXCLINT)
+                {
                     self.recent.pop_front();
                 }
-                self.recent.push_back(Stretch { first: self.next, closes: now + GRAIN, ended: now });
+                self.recent.push_back(Stretch {
+                    first: self.next,
+                    closes: now + GRAIN,
+                    ended: now,
+                });
             }
         }
         self.advance()
@@ -61,7 +73,9 @@ impl Sequence {
     /// An LRSN at or below every one issued after `time`.
     pub fn as_of(&self, time: Time) -> Lrsn {
         let later = self.recent.partition_point(|stretch| stretch.ended <= time);
-        self.recent.get(later).map_or(self.next, |stretch| stretch.first)
+        self.recent
+            .get(later)
+            .map_or(self.next, |stretch| stretch.first)
     }
 
     fn advance(&mut self) -> Lrsn {
@@ -80,6 +94,9 @@ mod tests {
         let mut sequence = Sequence::for_opening(2);
         let issued = [10, 20, 30].map(|seconds| sequence.next_lrsn(at(seconds)));
         assert_eq!(issued[0], Lrsn::first_of(2));
-        assert_eq!([5, 10, 25, 30].map(|s| sequence.as_of(at(s))), [issued[0], issued[1], issued[2], sequence.peek()]);
+        assert_eq!(
+            [5, 10, 25, 30].map(|s| sequence.as_of(at(s))),
+            [issued[0], issued[1], issued[2], sequence.peek()]
+        );
     }
 }

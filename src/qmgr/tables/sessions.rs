@@ -59,18 +59,30 @@ pub(crate) enum Waiting {
 
 impl Sessions {
     pub fn connect(&mut self, member: MemberIndex, context: ContextIndex) -> SessionIndex {
-        self.sessions.insert(Session { member, is_broken: false, context, handles: Vec::new() })
+        self.sessions.insert(Session {
+            member,
+            is_broken: false,
+            context,
+            handles: Vec::new(),
+        })
     }
 
     /// Its handles must have been detached.
     pub fn disconnect(&mut self, session: SessionIndex) -> Session {
         let session = self.sessions.remove(session);
-        assert!(session.handles.is_empty(), "a connection's handles are closed with it");
+        assert!(
+            session.handles.is_empty(),
+            "a connection's handles are closed with it"
+        );
         session
     }
 
     pub fn break_all_on(&mut self, member: MemberIndex) {
-        for session in self.sessions.values_mut().filter(|session| session.member == member) {
+        for session in self
+            .sessions
+            .values_mut()
+            .filter(|session| session.member == member)
+        {
             session.is_broken = true;
         }
     }
@@ -88,25 +100,39 @@ impl Sessions {
 
     /// The handles that have not been closed from the group's side.
     pub fn open_handles(&self) -> impl Iterator<Item = &Handle> + Clone {
-        self.handles.values().filter(|handle| handle.session.is_some())
+        self.handles
+            .values()
+            .filter(|handle| handle.session.is_some())
     }
 
     /// The member of a connection that still works.
     #[inline]
     pub fn member_of(&self, session: SessionIndex) -> Result<MemberIndex, Reason> {
         let session = &self.sessions[session];
-        if session.is_broken { Err(Reason::ConnectionBroken) } else { Ok(session.member) }
+        if session.is_broken {
+            Err(Reason::ConnectionBroken)
+        } else {
+            Ok(session.member)
+        }
     }
 
     /// The port of a handle that is open on this connection.
     #[inline]
     pub fn port_of(&self, session: SessionIndex, handle: HandleIndex) -> Result<Port, Reason> {
         // A queue may outlive its connection.
-        if self.sessions.get(session).is_some_and(|session| session.is_broken) {
+        if self
+            .sessions
+            .get(session)
+            .is_some_and(|session| session.is_broken)
+        {
             return Err(Reason::ConnectionBroken);
         }
         let handle = &self.handles[handle];
-        if handle.session == Some(session) { Ok(handle.port) } else { Err(Reason::HandleError) }
+        if handle.session == Some(session) {
+            Ok(handle.port)
+        } else {
+            Err(Reason::HandleError)
+        }
     }
 
     pub fn check_room_for_handle(&self, session: SessionIndex) -> Result<(), Reason> {
@@ -116,7 +142,13 @@ impl Sessions {
         Ok(())
     }
 
-    pub fn open(&mut self, session: SessionIndex, port: Port, alias: Option<QueueName>, access: Access) -> HandleIndex {
+    pub fn open(
+        &mut self,
+        session: SessionIndex,
+        port: Port,
+        alias: Option<QueueName>,
+        access: Access,
+    ) -> HandleIndex {
         let handle = self.handles.insert(Handle {
             session: Some(session),
             port,
@@ -133,8 +165,12 @@ impl Sessions {
 
     /// Takes a handle from its connection, and says whether it had one.
     pub fn detach(&mut self, handle: HandleIndex) -> bool {
-        let Some(session) = self.handles[handle].session.take() else { return false };
-        self.sessions[session].handles.retain(|&other| other != handle);
+        let Some(session) = self.handles[handle].session.take() else {
+            return false;
+        };
+        self.sessions[session]
+            .handles
+            .retain(|&other| other != handle);
         true
     }
 
@@ -148,7 +184,11 @@ impl Sessions {
             let handle = &self.handles[handle];
             handle.list() == entry.list && handle.locked == Some(entry.slot)
         };
-        self.sessions[session].handles.iter().copied().find(locks_it)
+        self.sessions[session]
+            .handles
+            .iter()
+            .copied()
+            .find(locks_it)
     }
 }
 
@@ -222,7 +262,10 @@ impl Handle {
 
     pub fn take_lock(&mut self) -> Option<EntryRef> {
         let slot = self.locked.take()?;
-        Some(EntryRef { list: self.list(), slot })
+        Some(EntryRef {
+            list: self.list(),
+            slot,
+        })
     }
 
     pub fn browse_cursor(&self) -> Option<CursorKey> {

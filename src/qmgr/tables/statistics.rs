@@ -58,8 +58,12 @@ impl CommitTimes {
 
     /// Each bound, and how many commits took no longer.
     pub fn cumulative(&self) -> impl Iterator<Item = (Duration, u64)> {
-        (0..self.buckets.len() - 1)
-            .map(|place| (Duration::from_nanos(Self::FIRST_BOUND_NANOS << place), self.buckets[..=place].iter().sum()))
+        (0..self.buckets.len() - 1).map(|place| {
+            (
+                Duration::from_nanos(Self::FIRST_BOUND_NANOS << place),
+                self.buckets[..=place].iter().sum(),
+            )
+        })
     }
 }
 
@@ -73,8 +77,14 @@ mod tests {
         for micros in [0, 125, 126, 1000, 60_000_000] {
             times.record(micros * 1000);
         }
-        let counts: Vec<_> = times.cumulative().map(|(bound, count)| (bound.as_micros(), count)).collect();
-        assert_eq!(counts[..5], [(62, 1), (125, 2), (250, 3), (500, 3), (1000, 4)]);
+        let counts: Vec<_> = times
+            .cumulative()
+            .map(|(bound, count)| (bound.as_micros(), count))
+            .collect();
+        assert_eq!(
+            counts[..5],
+            [(62, 1), (125, 2), (250, 3), (500, 3), (1000, 4)]
+        );
         assert_eq!((counts.last(), times.count()), (Some(&(4_096_000, 4)), 5));
     }
 }

@@ -97,7 +97,9 @@ impl Structures {
     }
 
     pub fn named(&self, name: &str) -> Option<StructureIndex> {
-        let (index, _) = self.iter().find(|(_, structure)| *structure.name == *name)?;
+        let (index, _) = self
+            .iter()
+            .find(|(_, structure)| *structure.name == *name)?;
         Some(index)
     }
 

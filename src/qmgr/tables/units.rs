@@ -119,7 +119,10 @@ impl Units {
 
     /// As a power loss does.
     pub fn clear(&mut self) {
-        *self = Self { prepares: self.prepares, ..Self::default() };
+        *self = Self {
+            prepares: self.prepares,
+            ..Self::default()
+        };
     }
 
     #[inline]
@@ -139,12 +142,21 @@ impl Units {
     /// Gives the unit its coordinator's name, and returns its serial.
     pub fn name(&mut self, index: UnitIndex, xid: String, logged: Option<Lrsn>) -> u64 {
         self.prepares += 1;
-        self.table[index].prepared = Some(Box::new(Prepared { xid, serial: self.prepares, logged }));
+        self.table[index].prepared = Some(Box::new(Prepared {
+            xid,
+            serial: self.prepares,
+            logged,
+        }));
         self.prepares
     }
 
     /// Gives an in-doubt unit the entries that a recovery has restored, in place of those that were lost.
-    pub fn restore(&mut self, index: UnitIndex, is_kept: impl Fn(&Operation) -> bool, restored: Vec<Operation>) {
+    pub fn restore(
+        &mut self,
+        index: UnitIndex,
+        is_kept: impl Fn(&Operation) -> bool,
+        restored: Vec<Operation>,
+    ) {
         let unit = &mut self.table[index];
         unit.operations.retain(|operation| is_kept(operation));
         unit.operations.extend(restored);
@@ -164,7 +176,8 @@ impl Units {
     }
 
     pub fn prepared(&self) -> impl Iterator<Item = (UnitIndex, &Prepared)> {
-        self.iter().filter_map(|(index, unit)| Some((index, unit.prepared()?)))
+        self.iter()
+            .filter_map(|(index, unit)| Some((index, unit.prepared()?)))
     }
 
     pub fn find_prepared(&self, is_it: impl Fn(&Prepared) -> bool) -> Option<UnitIndex> {

@@ -44,9 +44,16 @@ impl Chart {
         let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
         let drawn = match &self.shape {
             Shape::Bars { axis, parts, bars } => draw_bars(&area, axis, parts, bars),
-            Shape::Lines { x, y, series, rules } => draw_lines(&area, [x, y], series, rules),
+            Shape::Lines {
+                x,
+                y,
+                series,
+                rules,
+            } => draw_lines(&area, [x, y], series, rules),
         };
-        drawn.and_then(|()| area.present()).map_err(io::Error::other)?;
+        drawn
+            .and_then(|()| area.present())
+            .map_err(io::Error::other)?;
         drop(area);
         Ok(svg)
     }
@@ -54,15 +61,26 @@ impl Chart {
 
 /// Cuts out the middle of a long name, since both its ends may tell it from others.
 fn shortened(name: &str, most: usize) -> String {
-    let letters: Vec<_> = name.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+    let letters: Vec<_> = name
+        .chars()
+        .map(|letter| if letter.is_control() { ' ' } else { letter })
+        .collect();
     if letters.len() <= most {
         return letters.into_iter().collect();
     }
-    letters[..most / 2].iter().chain(&['…']).chain(&letters[letters.len() + 1 - most / 2..]).collect()
+    letters[..most / 2]
+        .iter()
+        .chain(&['…'])
+        .chain(&letters[letters.len() + 1 - most / 2..])
+        .collect()
 }
 
 fn text(words: &str, at: (i32, i32), across: HPos) -> Text<'static, (i32, i32), String> {
-    Text::new(words.to_owned(), at, TextStyle::from(FONT).pos(Pos::new(across, VPos::Center)))
+    Text::new(
+        words.to_owned(),
+        at,
+        TextStyle::from(FONT).pos(Pos::new(across, VPos::Center)),
+    )
 }
 
 fn plot<'a, 'b>(area: &'a Area<'b>, x: Scale, y: Scale, label_width: u32) -> Drawn<Plot<'a, 'b>> {
@@ -77,23 +95,48 @@ fn plot<'a, 'b>(area: &'a Area<'b>, x: Scale, y: Scale, label_width: u32) -> Dra
     if titles[1].is_empty() {
         mesh.disable_y_mesh();
     }
-    mesh.x_desc(&titles[0]).y_desc(&titles[1]).label_style(FONT).axis_desc_style(FONT).bold_line_style(GRID).draw()?;
+    mesh.x_desc(&titles[0])
+        .y_desc(&titles[1])
+        .label_style(FONT)
+        .axis_desc_style(FONT)
+        .bold_line_style(GRID)
+        .draw()?;
     Ok(plot)
 }
 
 fn draw_bars(area: &Area, axis: &Axis, parts: &[&str], bars: &[Bar]) -> Drawn {
-    let (left, legend) = area.split_horizontally(WIDTH - if parts.is_empty() { 0 } else { LEGEND_WIDTH / 2 });
+    let (left, legend) = area.split_horizontally(
+        WIDTH
+            - if parts.is_empty() {
+                0
+            } else {
+                LEGEND_WIDTH / 2
+            },
+    );
     let totals = bars.iter().map(|bar| bar.lengths.iter().sum());
     let rows = Scale::rows(bars.iter().map(|bar| shortened(&bar.label, 32)));
     let plot = plot(&left, axis.fit(totals, 0.3), rows, 230)?;
     let swatch = |corners: [(i32, i32); 2], shade: usize| {
-        area.draw(&Rectangle::new(corners, SHADES[shade % SHADES.len()].filled()))?;
+        area.draw(&Rectangle::new(
+            corners,
+            SHADES[shade % SHADES.len()].filled(),
+        ))?;
         area.draw(&Rectangle::new(corners, BLACK))
     };
     for (row, bar) in bars.iter().enumerate() {
-        let (mut reached, at) = (0.0, |length: f64, down: f64| plot.backend_coord(&(length, row as f64 + down)));
-        for (part, length) in bar.lengths.iter().enumerate().filter(|&(_, &length)| axis.can_show(length)) {
-            swatch([at(reached, -0.33), at(reached + length, 0.33)], bar.shade + part)?;
+        let (mut reached, at) = (0.0, |length: f64, down: f64| {
+            plot.backend_coord(&(length, row as f64 + down))
+        });
+        for (part, length) in bar
+            .lengths
+            .iter()
+            .enumerate()
+            .filter(|&(_, &length)| axis.can_show(length))
+        {
+            swatch(
+                [at(reached, -0.33), at(reached + length, 0.33)],
+                bar.shade + part,
+            )?;
             reached += length;
         }
         let (x, y) = at(reached, 0.0);
@@ -110,10 +153,23 @@ fn draw_bars(area: &Area, axis: &Axis, parts: &[&str], bars: &[Bar]) -> Drawn {
 
 fn draw_lines(area: &Area, [x, y]: [&Axis; 2], series: &[Series], rules: &[Rule]) -> Drawn {
     let (left, legend) = area.split_horizontally(WIDTH - LEGEND_WIDTH);
-    let along = |side: usize| series.iter().flat_map(|one| &one.points).map(move |point| point[side]);
-    let levels = rules.iter().filter_map(|rule| if let Rule::AtY(_, level) = rule { Some(*level) } else { None });
-    let (x, y) = (x.fit(along(0), 0.0), y.fit(along(1).chain(levels), 0.12));
-    let (across, up) = (x.span.clone(), y.span.clone());
+    let along = |side: usize| {
+        series
+            .iter()
+            .flat_map(|one| &one.points)
+            .map(move |point| point[side])
+    };
+    let levels = rules.iter().filter_map(|rule| {
+        if let Rule::AtY(_, level) = rule {
+            Some(*level)
+        } else {
+            None
+        }
+    });
+    let x = x.fit(along(0), 0.0);
+    let y = y.fit(along(1).chain(levels), 0.12);
+    let across = x.span.clone();
+    let up = y.span.clone();
     let plot = plot(&left, x, y, 84)?;
     for rule in rules {
         let (name, ends) = match *rule {
@@ -123,26 +179,53 @@ fn draw_lines(area: &Area, [x, y]: [&Axis; 2], series: &[Series], rules: &[Rule]
         };
         let ends = ends.map(|end| plot.backend_coord(&end));
         area.draw(&DashedPathElement::new(ends, 3, 3, BLACK))?;
-        area.draw(&text(name, (ends[0].0 + 5, ends[0].1 + if ends[0].1 == ends[1].1 { -9 } else { 6 }), HPos::Left))?;
+        area.draw(&text(
+            name,
+            (
+                ends[0].0 + 5,
+                ends[0].1 + if ends[0].1 == ends[1].1 { -9 } else { 6 },
+            ),
+            HPos::Left,
+        ))?;
     }
     for (pen, one) in series.iter().enumerate() {
-        let mut pixels: Vec<_> = one.points.iter().map(|&[x, y]| plot.backend_coord(&(x, y))).collect();
+        let mut pixels: Vec<_> = one
+            .points
+            .iter()
+            .map(|&[x, y]| plot.backend_coord(&(x, y)))
+            .collect();
         pixels.dedup();
         // Each line's markers start further on, so that lines which coincide can still be told apart.
         let step = pixels.len().div_ceil(MARKERS_A_LINE);
-        line(area, &pixels, pixels.iter().skip(pen * step / series.len()).step_by(step), pen)?;
-        let (x, y) = (legend.get_base_pixel().0, 18 + 22 * pen as i32);
+        line(
+            area,
+            &pixels,
+            pixels.iter().skip(pen * step / series.len()).step_by(step),
+            pen,
+        )?;
+        let x = legend.get_base_pixel().0;
+        let y = 18 + 22 * pen as i32;
         line(area, &[(x - 8, y), (x + 28, y)], [(x + 10, y)].iter(), pen)?;
         area.draw(&text(&shortened(&one.name, 24), (x + 34, y), HPos::Left))?;
     }
     Ok(())
 }
 
-fn line<'a>(area: &Area, pixels: &[(i32, i32)], markers: impl Iterator<Item = &'a (i32, i32)>, pen: usize) -> Drawn {
+fn line<'a>(
+    area: &Area,
+    pixels: &[(i32, i32)],
+    markers: impl Iterator<Item = &'a (i32, i32)>,
+    pen: usize,
+) -> Drawn {
     let (colour, dash, gap) = PENS[pen];
     match dash {
         0 => area.draw(&PathElement::new(pixels, colour.stroke_width(2)))?,
-        _ => area.draw(&DashedPathElement::new(pixels.to_vec(), dash, gap, colour.stroke_width(2)))?,
+        _ => area.draw(&DashedPathElement::new(
+            pixels.to_vec(),
+            dash,
+            gap,
+            colour.stroke_width(2),
+        ))?,
     }
     for &(x, y) in markers {
         let square = [(x - 4, y - 4), (x + 4, y + 4)];

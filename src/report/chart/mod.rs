@@ -14,8 +14,17 @@ pub(super) struct Chart {
 }
 
 enum Shape {
-    Bars { axis: Axis, parts: &'static [&'static str], bars: Vec<Bar> },
-    Lines { x: Axis, y: Axis, series: Vec<Series>, rules: Vec<Rule> },
+    Bars {
+        axis: Axis,
+        parts: &'static [&'static str],
+        bars: Vec<Bar>,
+    },
+    Lines {
+        x: Axis,
+        y: Axis,
+        series: Vec<Series>,
+        rules: Vec<Rule>,
+    },
 }
 
 pub(super) struct Bar {
@@ -42,18 +51,37 @@ pub(super) enum Rule {
 impl Chart {
     /// With no `parts`, each bar is of one piece.
     pub fn bars(caption: &str, axis: Axis, parts: &'static [&'static str], bars: Vec<Bar>) -> Self {
-        Self { caption: caption.to_owned(), shape: Shape::Bars { axis, parts, bars } }
+        Self {
+            caption: caption.to_owned(),
+            shape: Shape::Bars { axis, parts, bars },
+        }
     }
 
-    pub fn lines(caption: &str, [x, y]: [Axis; 2], mut series: Vec<Series>, rules: Vec<Rule>) -> Self {
-        series.iter_mut().for_each(|one| one.points.retain(|point| x.can_show(point[0]) && y.can_show(point[1])));
+    pub fn lines(
+        caption: &str,
+        [x, y]: [Axis; 2],
+        mut series: Vec<Series>,
+        rules: Vec<Rule>,
+    ) -> Self {
+        for one in series.iter_mut() {
+            one.points
+                .retain(|point| x.can_show(point[0]) && y.can_show(point[1]));
+        }
         series.retain(|one| !one.points.is_empty());
         let caption = match series.len() {
             ..=MAX_SERIES => caption.to_owned(),
             all => format!("{caption} (the first {MAX_SERIES} of {all} lines)"),
         };
         series.truncate(MAX_SERIES);
-        Self { caption, shape: Shape::Lines { x, y, series, rules } }
+        Self {
+            caption,
+            shape: Shape::Lines {
+                x,
+                y,
+                series,
+                rules,
+            },
+        }
     }
 
     pub fn is_empty(&self) -> bool {

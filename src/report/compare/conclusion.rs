@@ -21,11 +21,21 @@ const MAX_OUTAGES_SPELT_OUT: usize = 3;
 
 pub(super) fn write(page: &mut Page, clock: Clock, layouts: &[LayoutSummary]) {
     page.heading("Conclusion");
-    let Some((first, later)) = layouts.split_first().filter(|(first, _)| !first.flows.is_empty()) else {
+    let Some((first, later)) = layouts
+        .split_first()
+        .filter(|(first, _)| !first.flows.is_empty())
+    else {
         return page.paragraph("  ", "No flow ran, so there is nothing to conclude.");
     };
-    if layouts.iter().flat_map(|layout| &layout.flows).all(|flow| flow.worst(Measure::Outage) == 0.0) {
-        page.paragraph("  ", "No queue had an outage, so these runs show only how the load was carried.");
+    if layouts
+        .iter()
+        .flat_map(|layout| &layout.flows)
+        .all(|flow| flow.worst(Measure::Outage) == 0.0)
+    {
+        page.paragraph(
+            "  ",
+            "No queue had an outage, so these runs show only how the load was carried.",
+        );
     } else if later.is_empty() {
         page.paragraph("  ", &outages(first));
     }
@@ -33,73 +43,147 @@ pub(super) fn write(page: &mut Page, clock: Clock, layouts: &[LayoutSummary]) {
         page.paragraph("  ", "There is no second layout to compare it with.");
     }
     for layout in later {
-        page.paragraph("  ", &format!("From {} to {}:", first.result.name, layout.result.name));
+        page.paragraph(
+            "  ",
+            &format!("From {} to {}:", first.result.name, layout.result.name),
+        );
         contrast(page, clock, first, layout);
     }
-    fates(layouts).into_iter().chain(layouts.iter().filter_map(duplexing)).for_each(|line| page.paragraph("  ", &line));
-    if clock == Clock::Measured && !later.is_empty() && layouts.iter().any(|layout| layout.result.runs.len() == 1) {
-        page.paragraph("  ", "One run shows no spread, so trust only the large differences.");
+    for line in fates(layouts)
+        .into_iter()
+        .chain(layouts.iter().filter_map(duplexing))
+    {
+        page.paragraph("  ", &line);
+    }
+    if clock == Clock::Measured
+        && !later.is_empty()
+        && layouts.iter().any(|layout| layout.result.runs.len() == 1)
+    {
+        page.paragraph(
+            "  ",
+            "One run shows no spread, so trust only the large differences.",
+        );
     }
 }
 
 fn contrast(page: &mut Page, clock: Clock, first: &LayoutSummary, later: &LayoutSummary) {
-    let pairs = || first.flows.iter().filter_map(|flow| Some([flow, later.flow(flow.name)?]));
+    let pairs = || {
+        first
+            .flows
+            .iter()
+            .filter_map(|flow| Some([flow, later.flow(flow.name)?]))
+    };
     let differences = Measure::ALL.map(|measure| {
-        let mut found: Vec<_> = pairs().filter_map(|flows| Difference::judge(measure, flows, clock)).collect();
+        let mut found: Vec<_> = pairs()
+            .filter_map(|flows| Difference::judge(measure, flows, clock))
+            .collect();
         found.sort_by(|a, b| b.gap().total_cmp(&a.gap()));
         found
     });
-    let lines = |verdict| -> Vec<_> { differences.iter().flat_map(|found| sentences(found, verdict)).collect() };
-    let (broken, mended) = (blocked_only_in(later, first), blocked_only_in(first, later));
-    let worse = broken.iter().map(|(name, code)| format!("{name} is always refused ({code})"));
+    let lines = |verdict| -> Vec<_> {
+        differences
+            .iter()
+            .flat_map(|found| sentences(found, verdict))
+            .collect()
+    };
+    let broken = blocked_only_in(later, first);
+    let mended = blocked_only_in(first, later);
+    let worse = broken
+        .iter()
+        .map(|(name, code)| format!("{name} is always refused ({code})"));
     let worse: Vec<_> = worse.chain(lines(Verdict::Worse)).collect();
     if !broken.is_empty() {
         // Work that is refused makes no log and waits for nothing, which would pass for a gain.
-        list(page, "Better:", &[format!("nothing that counts, since {} does not work", later.result.name)]);
+        list(
+            page,
+            "Better:",
+            &[format!(
+                "nothing that counts, since {} does not work",
+                later.result.name
+            )],
+        );
         return list(page, "Worse:", &worse);
     }
-    let better = mended.iter().map(|(name, code)| format!("{name} is no longer refused ({code})"));
-    list(page, "Better:", &better.chain(lines(Verdict::Better)).collect::<Vec<_>>());
+    let better = mended
+        .iter()
+        .map(|(name, code)| format!("{name} is no longer refused ({code})"));
+    list(
+        page,
+        "Better:",
+        &better.chain(lines(Verdict::Better)).collect::<Vec<_>>(),
+    );
     let same = lines(Verdict::Same);
     if !same.is_empty() {
         list(page, "No real change:", &[same.join("; ")]);
     }
     list(page, "Worse:", &worse);
 
-    let outages = differences.iter().flatten().filter(|one| one.measure == Measure::Outage);
+    let outages = differences
+        .iter()
+        .flatten()
+        .filter(|one| one.measure == Measure::Outage);
     let (shorter, no_shorter): (Vec<_>, Vec<_>) = outages
         .filter(|one| one.flows.iter().all(|flow| flow.persistent))
         .partition(|one| one.verdict == Verdict::Better);
-    if let Some(reason) = no_shorter.into_iter().find_map(|one| same_log(one, [first, later])) {
+    if let Some(reason) = no_shorter
+        .into_iter()
+        .find_map(|one| same_log(one, [first, later]))
+    {
         page.paragraph("    ", &reason);
     }
     if clock == Clock::Measured
-        && let Some(doubt) = shorter.into_iter().find_map(|one| unearned_gain(one, [first, later]))
+        && let Some(doubt) = shorter
+            .into_iter()
+            .find_map(|one| unearned_gain(one, [first, later]))
     {
         page.paragraph("    ", &doubt);
     }
-    let is_slower =
-        |one: &Difference| matches!(one.measure, Measure::Latency | Measure::Outage) && one.verdict == Verdict::Worse;
-    if clock == Clock::Measured && !later.recoveries().is_empty() && differences.iter().flatten().any(is_slower) {
-        page.paragraph("    ", "Here, flows that run during a recovery share this machine's cores with it.");
+    let is_slower = |one: &Difference| {
+        matches!(one.measure, Measure::Latency | Measure::Outage) && one.verdict == Verdict::Worse
+    };
+    if clock == Clock::Measured
+        && !later.recoveries().is_empty()
+        && differences.iter().flatten().any(is_slower)
+    {
+        page.paragraph(
+            "    ",
+            "Here, flows that run during a recovery share this machine's cores with it.",
+        );
     }
 }
 
 fn list(page: &mut Page, title: &str, lines: &[String]) {
     let lead = |title: &str| format!("    {title:17}");
-    page.paragraph(&lead(title), lines.first().map_or("nothing", String::as_str));
-    lines.iter().skip(1).for_each(|line| page.paragraph(&lead(""), line));
+    page.paragraph(
+        &lead(title),
+        lines.first().map_or("nothing", String::as_str),
+    );
+    for line in lines.iter().skip(1) {
+        page.paragraph(&lead(""), line);
+    }
 }
 
-fn blocked_only_in<'a>(layout: &LayoutSummary<'a>, other: &LayoutSummary<'a>) -> Vec<(&'a str, u16)> {
+fn blocked_only_in<'a>(
+    layout: &LayoutSummary<'a>,
+    other: &LayoutSummary<'a>,
+) -> Vec<(&'a str, u16)> {
     let also: BTreeSet<_> = other.blocked().map(|(name, _)| name).collect();
-    layout.blocked().filter(|(name, _)| !also.contains(name)).take(MAX_NAMED).collect()
+    layout
+        .blocked()
+        .filter(|(name, _)| !also.contains(name))
+        .take(MAX_NAMED)
+        .collect()
 }
 
 /// What to say of the differences in one measure that have this verdict. Flows that read the same share a sentence.
 fn sentences(differences: &[Difference], verdict: Verdict) -> Vec<String> {
-    let judged: Vec<_> = differences.iter().filter(|one| one.verdict == verdict).collect();
-    let Some(measure) = judged.first().map(|one| one.measure) else { return Vec::new() };
+    let judged: Vec<_> = differences
+        .iter()
+        .filter(|one| one.verdict == verdict)
+        .collect();
+    let Some(measure) = judged.first().map(|one| one.measure) else {
+        return Vec::new();
+    };
     let names = |flows: &[&Difference]| named(flows.iter().map(|one| one.flows[0].name));
     let most = match measure {
         Measure::Outage => MAX_OUTAGES_SPELT_OUT,
@@ -108,35 +192,55 @@ fn sentences(differences: &[Difference], verdict: Verdict) -> Vec<String> {
         }
         _ => 1,
     };
-    let (mut lines, mut rest) = (Vec::new(), judged);
+    let mut lines = Vec::new();
+    let mut rest = judged;
     while let Some(&greatest) = rest.first().filter(|_| lines.len() < most) {
         let wording = greatest.sentence("");
-        let alike: Vec<_> = rest.extract_if(.., |one| one.sentence("") == wording).collect();
+        let alike: Vec<_> = rest
+            .extract_if(.., |one| one.sentence("") == wording)
+            .collect();
         lines.push(greatest.sentence(&names(&alike)));
     }
     if let Some(last) = lines.last_mut().filter(|_| !rest.is_empty()) {
         let is_lesser = verdict != Verdict::Same && !last.contains("came back");
-        *last += &format!(", and {} {}", if is_lesser { "by less for" } else { "likewise of" }, names(&rest));
+        *last += &format!(
+            ", and {} {}",
+            if is_lesser {
+                "by less for"
+            } else {
+                "likewise of"
+            },
+            names(&rest)
+        );
     }
     lines
 }
 
 fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    abridged(names.into_iter().map(str::to_owned).collect(), MAX_NAMED, ", ")
+    abridged(
+        names.into_iter().map(str::to_owned).collect(),
+        MAX_NAMED,
+        ", ",
+    )
 }
 
 /// Says why an outage is no shorter, if the logs that its recoveries read bear that out.
 fn same_log(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String> {
-    let [before, after] = in_recoveries(outage, layouts, |recovery| recovery.log_bytes_read as f64)?;
+    let [before, after] =
+        in_recoveries(outage, layouts, |recovery| recovery.log_bytes_read as f64)?;
     (ratio(before, after) < MODELLED_MARGIN).then(|| {
         let [before, after] = [before, after].map(figures::bytes);
-        format!("Recovering {} reads about as much log either way: {before}, then {after}.", outage.flows[0].name)
+        format!(
+            "Recovering {} reads about as much log either way: {before}, then {after}.",
+            outage.flows[0].name
+        )
     })
 }
 
 /// Doubts a recovery that was faster at the same work. By chance alone, three runs miss three others one time in ten.
 fn unearned_gain(outage: &Difference, layouts: [&LayoutSummary; 2]) -> Option<String> {
-    let bytes = |recovery: &RecoveryResult| (recovery.log_bytes_read + recovery.backup_bytes_read) as f64;
+    let bytes =
+        |recovery: &RecoveryResult| (recovery.log_bytes_read + recovery.backup_bytes_read) as f64;
     let [before, after] = in_recoveries(outage, layouts, bytes)?;
     let [slow, fast] = in_recoveries(outage, layouts, |recovery| recovery.seconds)?;
     (ratio(before, after) < MODELLED_MARGIN && slow / fast >= MODELLED_MARGIN).then(|| {
@@ -157,14 +261,23 @@ fn in_recoveries(
 ) -> Option<[f64; 2]> {
     let median = |side: usize| {
         let structure = &outage.flows[side].runs[0].structure;
-        let totals = layouts[side].result.runs.iter().map(|run| recovery_total(run, structure, figure).unwrap_or(0.0));
-        Spread::of(totals).map(|spread| spread.median).filter(|&total| total > 0.0)
+        let totals = layouts[side]
+            .result
+            .runs
+            .iter()
+            .map(|run| recovery_total(run, structure, figure).unwrap_or(0.0));
+        Spread::of(totals)
+            .map(|spread| spread.median)
+            .filter(|&total| total > 0.0)
     };
     Some([median(0)?, median(1)?])
 }
 
 /// The flows for which `measure` is ever above zero, worst first.
-fn ranked<'a>(flows: impl Iterator<Item = &'a FlowSummary<'a>>, measure: Measure) -> Vec<(&'a str, Spread)> {
+fn ranked<'a>(
+    flows: impl Iterator<Item = &'a FlowSummary<'a>>,
+    measure: Measure,
+) -> Vec<(&'a str, Spread)> {
     let spreads = flows.filter_map(|flow| Some((flow.name, flow.spread(measure)?)));
     let mut ranked: Vec<_> = spreads.filter(|(_, spread)| spread.most > 0.0).collect();
     ranked.sort_by(|a, b| b.1.median.total_cmp(&a.1.median));
@@ -176,8 +289,15 @@ fn outages(layout: &LayoutSummary) -> String {
         f64::INFINITY => format!("{name} never came back"),
         _ => format!("{name} was out for {}", figures::time(spread.median)),
     };
-    let clauses = ranked(layout.flows.iter(), Measure::Outage).into_iter().map(clause).collect();
-    format!("In {}, {}.", layout.result.name, abridged(clauses, MAX_NAMED, ", "))
+    let clauses = ranked(layout.flows.iter(), Measure::Outage)
+        .into_iter()
+        .map(clause)
+        .collect();
+    format!(
+        "In {}, {}.",
+        layout.result.name,
+        abridged(clauses, MAX_NAMED, ", ")
+    )
 }
 
 /// What became of each layout's messages. Layouts that read the same share a sentence.
@@ -191,7 +311,9 @@ fn fates(layouts: &[LayoutSummary]) -> Vec<String> {
         }
     }
     let sentence = |(fate, names): (String, Vec<&str>)| match names.split_last() {
-        Some((last, others @ [_, ..])) => format!("Layouts {} and {last} each {fate}.", others.join(", ")),
+        Some((last, others @ [_, ..])) => {
+            format!("Layouts {} and {last} each {fate}.", others.join(", "))
+        }
         _ => format!("Layout {} {fate}.", names.concat()),
     };
     fates.into_iter().map(sentence).collect()
@@ -199,43 +321,85 @@ fn fates(layouts: &[LayoutSummary]) -> Vec<String> {
 
 fn fate(layout: &LayoutSummary) -> String {
     let mut clauses = Vec::new();
-    let refused: Vec<_> = layout.blocked().map(|(name, code)| format!("{name} ({code})")).collect();
+    let refused: Vec<_> = layout
+        .blocked()
+        .map(|(name, code)| format!("{name} ({code})"))
+        .collect();
     if !refused.is_empty() {
-        clauses.push(format!("always refused {}", abridged(refused, MAX_NAMED, ", ")));
+        clauses.push(format!(
+            "always refused {}",
+            abridged(refused, MAX_NAMED, ", ")
+        ));
     }
-    let stuck: Vec<_> = layout.flows.iter().filter(|flow| layout.never_answers(flow)).map(|flow| flow.name).collect();
+    let stuck: Vec<_> = layout
+        .flows
+        .iter()
+        .filter(|flow| layout.never_answers(flow))
+        .map(|flow| flow.name)
+        .collect();
     if !stuck.is_empty() {
         clauses.push(format!("completed no chain of {}", named(stuck)));
     }
     let lost = |persistent, kind| tally(layout, Measure::Lost, |flow| flow == persistent, kind);
-    clauses.extend(match (lost(true, "PERSISTENT "), lost(false, "non-persistent ")) {
-        (None, None) => None,
-        (None, Some(others)) => Some(format!("lost {others} and no persistent ones")),
-        (Some(persistent), None) => Some(format!("lost {persistent}")),
-        (Some(persistent), Some(others)) => Some(format!("lost {persistent} and {others}")),
-    });
-    clauses
-        .extend(tally(layout, Measure::Expired, |_| true, "").map(|expired| format!("had {expired} expire unserved")));
-    if clauses.is_empty() { "lost nothing".to_owned() } else { clauses.join(", and ") }
+    clauses.extend(
+        match (lost(true, "PERSISTENT "), lost(false, "non-persistent ")) {
+            (None, None) => None,
+            (None, Some(others)) => Some(format!("lost {others} and no persistent ones")),
+            (Some(persistent), None) => Some(format!("lost {persistent}")),
+            (Some(persistent), Some(others)) => Some(format!("lost {persistent} and {others}")),
+        },
+    );
+    clauses.extend(
+        tally(layout, Measure::Expired, |_| true, "")
+            .map(|expired| format!("had {expired} expire unserved")),
+    );
+    if clauses.is_empty() {
+        "lost nothing".to_owned()
+    } else {
+        clauses.join(", and ")
+    }
 }
 
 /// The messages lost or expired in all the flows whose persistence `counts`, unless there were none.
-fn tally(layout: &LayoutSummary, measure: Measure, counts: impl Fn(bool) -> bool, kind: &str) -> Option<String> {
-    let totals =
-        layout.result.runs.iter().map(|run| {
-            run.flows.iter().filter(|flow| counts(flow.persistent)).filter_map(|flow| measure.of(flow)).sum()
-        });
+fn tally(
+    layout: &LayoutSummary,
+    measure: Measure,
+    counts: impl Fn(bool) -> bool,
+    kind: &str,
+) -> Option<String> {
+    let totals = layout.result.runs.iter().map(|run| {
+        run.flows
+            .iter()
+            .filter(|flow| counts(flow.persistent))
+            .filter_map(|flow| measure.of(flow))
+            .sum()
+    });
     let total = Spread::of(totals).filter(|total| total.most > 0.0)?;
     // A promise broken in one run of three must not hide behind a median of zero.
-    let (bound, amount) = if total.median == 0.0 { ("up to ", total.most) } else { ("", total.median) };
-    let flows = ranked(layout.flows.iter().filter(|flow| counts(flow.persistent)), measure);
-    let (names, plural) =
-        (named(flows.into_iter().map(|(name, _)| name)), if amount.round() == 1.0 { "" } else { "s" });
-    Some(format!("{bound}{} {kind}message{plural} ({names})", figures::count(amount)))
+    let (bound, amount) = if total.median == 0.0 {
+        ("up to ", total.most)
+    } else {
+        ("", total.median)
+    };
+    let flows = ranked(
+        layout.flows.iter().filter(|flow| counts(flow.persistent)),
+        measure,
+    );
+    let names = named(flows.into_iter().map(|(name, _)| name));
+    let plural = if amount.round() == 1.0 { "" } else { "s" };
+    Some(format!(
+        "{bound}{} {kind}message{plural} ({names})",
+        figures::count(amount)
+    ))
 }
 
 fn duplexing(layout: &LayoutSummary) -> Option<String> {
-    let structures: BTreeSet<_> = layout.result.runs.iter().flat_map(|run| &run.rode_through).collect();
+    let structures: BTreeSet<_> = layout
+        .result
+        .runs
+        .iter()
+        .flat_map(|run| &run.rode_through)
+        .collect();
     (!structures.is_empty()).then(|| {
         format!(
             "In {}, {} rode through because only one copy failed. Duplexing again is taken as instant and free.",

@@ -60,14 +60,17 @@ impl<'a> Difference<'a> {
         if flows.iter().any(|flow| flow.is_cut_short(measure)) {
             return None;
         }
-        let (before, after) = (flows[0].spread(measure)?, flows[1].spread(measure)?);
+        let before = flows[0].spread(measure)?;
+        let after = flows[1].spread(measure)?;
         let is_percentile = matches!(measure, Measure::Latency | Measure::EndToEnd);
         let (margin, noise) = match clock {
             Clock::Modelled if is_percentile && flows.iter().any(|flow| flow.has_few_samples) => {
                 (SINGLE_RUN_MARGIN, 0.0)
             }
             Clock::Modelled => (MODELLED_MARGIN, 0.0),
-            Clock::Measured if flows.iter().any(|flow| flow.runs.len() == 1) => (SINGLE_RUN_MARGIN, MEASURED_NOISE_S),
+            Clock::Measured if flows.iter().any(|flow| flow.runs.len() == 1) => {
+                (SINGLE_RUN_MARGIN, MEASURED_NOISE_S)
+            }
             Clock::Measured => (MEASURED_MARGIN, MEASURED_NOISE_S),
         };
         let noise = match measure {
@@ -78,37 +81,69 @@ impl<'a> Difference<'a> {
             Measure::Lost | Measure::Unanswered if before.median.min(after.median) == 0.0 => 0.0,
             _ => COUNT_NOISE,
         };
-        let is_apart = ratio(before.median, after.median) >= margin && (before.median - after.median).abs() > noise;
-        let verdict = match (is_apart && !before.overlaps(after), after.median < before.median) {
+        let is_apart = ratio(before.median, after.median) >= margin
+            && (before.median - after.median).abs() > noise;
+        let verdict = match (
+            is_apart && !before.overlaps(after),
+            after.median < before.median,
+        ) {
             (false, _) => Verdict::Same,
             (true, true) => Verdict::Better,
             (true, false) => Verdict::Worse,
         };
         let is_within_spread = is_apart && verdict == Verdict::Same;
-        let is_news =
-            if measure == Measure::Waiting { verdict != Verdict::Same } else { before.most > 0.0 || after.most > 0.0 };
-        is_news.then_some(Self { measure, flows, before, after, verdict, is_within_spread })
+        let is_news = if measure == Measure::Waiting {
+            verdict != Verdict::Same
+        } else {
+            before.most > 0.0 || after.most > 0.0
+        };
+        is_news.then_some(Self {
+            measure,
+            flows,
+            before,
+            after,
+            verdict,
+            is_within_spread,
+        })
     }
 
     pub fn gap(&self) -> f64 {
-        if self.before.median == self.after.median { 0.0 } else { (self.before.median - self.after.median).abs() }
+        if self.before.median == self.after.median {
+            0.0
+        } else {
+            (self.before.median - self.after.median).abs()
+        }
     }
 
     /// The sentence for `names`, which are this flow's and those of the flows that read the same.
     pub fn sentence(&self, names: &str) -> String {
         let [before, after] = [self.before.median, self.after.median].map(self.measure.show());
         let subject = format!("{} of {names}", noun(self.measure));
-        match (self.verdict, self.before.median.is_infinite(), self.after.median.is_infinite()) {
+        match (
+            self.verdict,
+            self.before.median.is_infinite(),
+            self.after.median.is_infinite(),
+        ) {
             (_, true, true) => format!("{names} never came back in either"),
             (Verdict::Same, ..) if before == after => format!("{subject} ({after})"),
             (Verdict::Same, ..) => {
-                let reason = if self.is_within_spread { ", but the runs overlap" } else { "" };
+                let reason = if self.is_within_spread {
+                    ", but the runs overlap"
+                } else {
+                    ""
+                };
                 format!("{subject} ({before}, then {after}{reason})")
             }
             (_, true, _) => format!("{names} came back after {after}, where before it never did"),
-            (_, _, true) => format!("{names} never came back, where before its outage was {before}"),
-            (Verdict::Better, ..) => format!("{subject} fell from {before} to {after}{}", self.factor()),
-            (Verdict::Worse, ..) => format!("{subject} rose from {before} to {after}{}", self.factor()),
+            (_, _, true) => {
+                format!("{names} never came back, where before its outage was {before}")
+            }
+            (Verdict::Better, ..) => {
+                format!("{subject} fell from {before} to {after}{}", self.factor())
+            }
+            (Verdict::Worse, ..) => {
+                format!("{subject} rose from {before} to {after}{}", self.factor())
+            }
         }
     }
 
@@ -123,22 +158,37 @@ impl<'a> Difference<'a> {
             (false, Verdict::Better) => "fewer",
             (false, _) => "as many",
         };
-        format!(", {} times {direction}{}", figures::factor(slow_end), self.at_fast_end(slow_end).unwrap_or_default())
+        format!(
+            ", {} times {direction}{}",
+            figures::factor(slow_end),
+            self.at_fast_end(slow_end).unwrap_or_default()
+        )
     }
 
     /// How a modelled outage compares at the other end of its range, if that tells another story.
     fn at_fast_end(&self, slow_end: f64) -> Option<String> {
-        let fast =
-            |side: usize, spread: Spread| self.flows[side].modelled_outage().map_or(spread.median, |[low, _]| low);
-        let (before, after) = (fast(0, self.before), fast(1, self.after));
+        let fast = |side: usize, spread: Spread| {
+            self.flows[side]
+                .modelled_outage()
+                .map_or(spread.median, |[low, _]| low)
+        };
+        let before = fast(0, self.before);
+        let after = fast(1, self.after);
         let fast_end = ratio(before, after);
         if self.measure != Measure::Outage || fast_end.is_infinite() {
             None
-        } else if fast_end < MODELLED_MARGIN || (after < before) != (self.verdict == Verdict::Better) {
+        } else if fast_end < MODELLED_MARGIN
+            || (after < before) != (self.verdict == Verdict::Better)
+        {
             Some(" (but not with the logs read in parallel)".to_owned())
         } else {
             let differs = figures::factor(fast_end) != figures::factor(slow_end);
-            differs.then(|| format!(" ({} times with the logs read in parallel)", figures::factor(fast_end)))
+            differs.then(|| {
+                format!(
+                    " ({} times with the logs read in parallel)",
+                    figures::factor(fast_end)
+                )
+            })
         }
     }
 }

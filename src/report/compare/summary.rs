@@ -42,7 +42,11 @@ impl Measure {
     }
 
     pub fn show(self) -> Show {
-        if self.is_time() { figures::time } else { figures::count }
+        if self.is_time() {
+            figures::time
+        } else {
+            figures::count
+        }
     }
 
     pub fn of(self, flow: &FlowResult) -> Option<f64> {
@@ -79,17 +83,30 @@ pub(super) struct FlowSummary<'a> {
 
 impl<'a> LayoutSummary<'a> {
     pub fn new(result: &'a LayoutResult) -> Self {
-        let in_windows = result.runs.first().filter(|run| run.detail == Detail::Windows);
-        let simulated_share =
-            in_windows.map(|run| run.simulated as f64 / run.flows.iter().map(|flow| flow.put as f64).sum::<f64>());
+        let in_windows = result
+            .runs
+            .first()
+            .filter(|run| run.detail == Detail::Windows);
+        let simulated_share = in_windows.map(|run| {
+            run.simulated as f64 / run.flows.iter().map(|flow| flow.put as f64).sum::<f64>()
+        });
         let summary = |runs: Vec<&'a FlowResult>| FlowSummary {
             name: &runs[0].name,
             persistent: runs[0].persistent,
-            has_few_samples: simulated_share.is_some_and(|share| share * (runs[0].put as f64) < ENOUGH_SAMPLES),
+            has_few_samples: simulated_share
+                .is_some_and(|share| share * (runs[0].put as f64) < ENOUGH_SAMPLES),
             runs,
         };
         let flows: Vec<_> = result.by_flow().into_iter().map(summary).collect();
-        Self { result, places: flows.iter().enumerate().map(|(place, flow)| (flow.name, place)).collect(), flows }
+        Self {
+            result,
+            places: flows
+                .iter()
+                .enumerate()
+                .map(|(place, flow)| (flow.name, place))
+                .collect(),
+            flows,
+        }
     }
 
     pub fn flow(&self, name: &str) -> Option<&FlowSummary<'a>> {
@@ -98,14 +115,17 @@ impl<'a> LayoutSummary<'a> {
 
     /// The flows that the layout's own definitions refuse, each with the reason code.
     pub fn blocked(&self) -> impl Iterator<Item = (&'a str, u16)> {
-        self.flows.iter().filter_map(|flow| Some((flow.name, flow.runs.iter().find_map(|run| run.blocked_by)?)))
+        self.flows
+            .iter()
+            .filter_map(|flow| Some((flow.name, flow.runs.iter().find_map(|run| run.blocked_by)?)))
     }
 
     /// Whether this is the head of a chain, of which a blocked flow let none complete.
     pub fn never_answers(&self, flow: &FlowSummary) -> bool {
         let is_stuck = |run: &&FlowResult| run.end_to_end_s.is_some_and(|times| !times.is_taken());
         let has_load = |run: &&FlowResult| run.put_s.is_taken() || run.blocked_by.is_some();
-        self.blocked().next().is_some() && flow.runs.iter().all(|run| is_stuck(run) && has_load(run))
+        self.blocked().next().is_some()
+            && flow.runs.iter().all(|run| is_stuck(run) && has_load(run))
     }
 
     /// Each recovery with its like in the other runs: the same structures, for the same time round. No list is empty.
@@ -116,7 +136,10 @@ impl<'a> LayoutSummary<'a> {
             for recovery in &run.recoveries {
                 let round = rounds.entry(&recovery.structures).or_default();
                 *round += 1;
-                alike.entry((&recovery.structures, *round)).or_default().push(recovery);
+                alike
+                    .entry((&recovery.structures, *round))
+                    .or_default()
+                    .push(recovery);
             }
         }
         let mut recoveries: Vec<_> = alike.into_values().collect();
@@ -132,8 +155,10 @@ impl FlowSummary<'_> {
 
     /// Whether the figure leaves out part of an outage, because the load had stopped by then.
     pub fn is_cut_short(&self, measure: Measure) -> bool {
-        matches!(measure, Measure::Rejected | Measure::Latency | Measure::EndToEnd)
-            && self.runs.iter().any(|flow| flow.outage_outlasted_load)
+        matches!(
+            measure,
+            Measure::Rejected | Measure::Latency | Measure::EndToEnd
+        ) && self.runs.iter().any(|flow| flow.outage_outlasted_load)
     }
 
     /// The most in any run.
@@ -147,13 +172,21 @@ impl FlowSummary<'_> {
 }
 
 /// The total of `figure` over a run's recoveries of `structure`, if there were any.
-pub(super) fn recovery_total(run: &RunResult, structure: &str, figure: fn(&RecoveryResult) -> f64) -> Option<f64> {
-    let own = run.recoveries.iter().filter(|recovery| recovery.structures.iter().any(|name| name == structure));
+pub(super) fn recovery_total(
+    run: &RunResult,
+    structure: &str,
+    figure: fn(&RecoveryResult) -> f64,
+) -> Option<f64> {
+    let own = run
+        .recoveries
+        .iter()
+        .filter(|recovery| recovery.structures.iter().any(|name| name == structure));
     own.map(figure).reduce(|total, next| total + next)
 }
 
 /// The median of each end.
 pub(super) fn median_range(ranges: impl Iterator<Item = [f64; 2]> + Clone) -> Option<[f64; 2]> {
-    let end = |end: usize| Spread::of(ranges.clone().map(|range| range[end])).map(|spread| spread.median);
+    let end =
+        |end: usize| Spread::of(ranges.clone().map(|range| range[end])).map(|spread| spread.median);
     Some([end(0)?, end(1)?])
 }

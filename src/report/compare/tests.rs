@@ -1,7 +1,9 @@
 //! The results here are made up, one for each kind of conclusion.
 
 use crate::{
-    experiment::results::{Clock, Comparison, FlowResult, Latency, LayoutResult, Phases, RecoveryResult, RunResult},
+    experiment::results::{
+        Clock, Comparison, FlowResult, Latency, LayoutResult, Phases, RecoveryResult, RunResult,
+    },
     report::{Format, render},
 };
 
@@ -17,21 +19,38 @@ fn layout(name: &str, flows: &[(&str, f64, u64)], scales: &[f64]) -> LayoutResul
         lost: (lost as f64 * scale) as u64,
         ..FlowResult::default()
     };
-    let run = |&scale| RunResult { flows: flows.iter().map(|one| flow(one, scale)).collect(), ..RunResult::default() };
-    LayoutResult { name: name.to_owned(), runs: scales.iter().map(run).collect(), ..LayoutResult::default() }
+    let run = |&scale| RunResult {
+        flows: flows.iter().map(|one| flow(one, scale)).collect(),
+        ..RunResult::default()
+    };
+    LayoutResult {
+        name: name.to_owned(),
+        runs: scales.iter().map(run).collect(),
+        ..LayoutResult::default()
+    }
 }
 
 fn comparison(layouts: Vec<LayoutResult>) -> Comparison {
-    Comparison { scenario: "default".to_owned(), seed: 1, layouts, ..Comparison::default() }
+    Comparison {
+        scenario: "default".to_owned(),
+        seed: 1,
+        layouts,
+        ..Comparison::default()
+    }
 }
 
 fn pair(before: &[(&str, f64, u64)], after: &[(&str, f64, u64)], scales: &[f64]) -> Comparison {
-    comparison(vec![layout("mixed", before, scales), layout("segregated", after, scales)])
+    comparison(vec![
+        layout("mixed", before, scales),
+        layout("segregated", after, scales),
+    ])
 }
 
 fn each_flow(comparison: &mut Comparison, change: impl Fn(usize, &mut FlowResult)) {
     for (place, layout) in comparison.layouts.iter_mut().enumerate() {
-        layout.runs.iter_mut().flat_map(|run| &mut run.flows).for_each(|flow| change(place, flow));
+        for flow in layout.runs.iter_mut().flat_map(|run| &mut run.flows) {
+            change(place, flow);
+        }
     }
 }
 
@@ -48,24 +67,47 @@ fn assert_says(comparison: &Comparison, phrases: &[&str]) {
     for phrase in phrases {
         assert!(unwrapped.contains(phrase), "no {phrase:?} in:\n{text}");
     }
-    assert!(text.lines().all(|line| line.chars().count() <= 100), "too wide:\n{text}");
+    assert!(
+        text.lines().all(|line| line.chars().count() <= 100),
+        "too wide:\n{text}"
+    );
 }
 
 fn typical() -> Comparison {
     let before = [("payments", 0.312, 0), ("quotes", 0.312, 11_000)];
-    let mut typical = pair(&before, &[("payments", 0.305, 0), ("quotes", 21e-6, 11_200)], &[1.0, 0.95, 1.08]);
+    let mut typical = pair(
+        &before,
+        &[("payments", 0.305, 0), ("quotes", 21e-6, 11_200)],
+        &[1.0, 0.95, 1.08],
+    );
     each_flow(&mut typical, |_, flow| {
         let outage = flow.outage_or_infinity();
-        flow.restored = if flow.persistent { 12_000 + (outage * 100.0) as u64 } else { 0 };
+        flow.restored = if flow.persistent {
+            12_000 + (outage * 100.0) as u64
+        } else {
+            0
+        };
         flow.rejected = [(2373, (outage * 8000.0) as u64)].into();
-        flow.latency_s = Latency { p99: 0.004, count: 1, ..Latency::default() };
+        flow.latency_s = Latency {
+            p99: 0.004,
+            count: 1,
+            ..Latency::default()
+        };
     });
-    for run in typical.layouts.iter_mut().flat_map(|layout| &mut layout.runs) {
+    for run in typical
+        .layouts
+        .iter_mut()
+        .flat_map(|layout| &mut layout.runs)
+    {
         let seconds = run.flows[0].outage_or_infinity();
         run.recoveries.push(RecoveryResult {
             structures: vec!["APP1".to_owned()],
             seconds,
-            phases: Phases { wait_s: 0.001, read_s: seconds - 0.021, restore_s: 0.02 },
+            phases: Phases {
+                wait_s: 0.001,
+                read_s: seconds - 0.021,
+                restore_s: 0.02,
+            },
             log_bytes_read: 700 << 20,
             backup_bytes_read: 21 << 20,
             ..RecoveryResult::default()
@@ -94,20 +136,44 @@ fn the_usual_result_fits_a_screen_and_says_what_did_not_improve() {
 
 #[test]
 fn a_layout_that_is_worse_is_called_worse() {
-    let mut result = pair(&[("payments", 1.0, 0)], &[("payments", 3.0, 0)], &[1.0, 1.1]);
-    each_flow(&mut result, |layout, flow| flow.unanswered = Some(layout as u64 * 40));
+    let mut result = pair(
+        &[("payments", 1.0, 0)],
+        &[("payments", 3.0, 0)],
+        &[1.0, 1.1],
+    );
+    each_flow(&mut result, |layout, flow| {
+        flow.unanswered = Some(layout as u64 * 40)
+    });
     let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer broken chains of payments rose from 0 to 40 Layout";
-    assert_says(&result, &["Better: nothing", worse, "first flow layout unanswered", "each lost nothing"]);
+    assert_says(
+        &result,
+        &[
+            "Better: nothing",
+            worse,
+            "first flow layout unanswered",
+            "each lost nothing",
+        ],
+    );
 }
 
 #[test]
 fn noise_is_no_real_change() {
-    let overlapping = pair(&[("quotes", 1.0, 0)], &[("quotes", 0.5, 0)], &[1.0, 0.4, 1.2]);
+    let overlapping = pair(
+        &[("quotes", 1.0, 0)],
+        &[("quotes", 0.5, 0)],
+        &[1.0, 0.4, 1.2],
+    );
     assert_says(
         &overlapping,
-        &["Better: nothing No real change: outage of quotes (1.00 s, then 500 ms, but the runs overlap)"],
+        &[
+            "Better: nothing No real change: outage of quotes (1.00 s, then 500 ms, but the runs overlap)",
+        ],
     );
-    let tiny = pair(&[("quotes", 60e-6, 0)], &[("quotes", 20e-6, 0)], &[1.0, 1.0]);
+    let tiny = pair(
+        &[("quotes", 60e-6, 0)],
+        &[("quotes", 20e-6, 0)],
+        &[1.0, 1.0],
+    );
     assert_says(&tiny, &["Better: nothing"]);
     let mut once = pair(&[("quotes", 1.4, 0)], &[("quotes", 1.0, 0)], &[1.0]);
     assert_says(&once, &["Better: nothing", "One run shows no spread"]);
@@ -119,7 +185,10 @@ fn noise_is_no_real_change() {
 fn a_measured_recovery_that_is_faster_at_the_same_work_is_doubted() {
     // The second layout's outage is always half the first's.
     let is_doubted = |clock, recovery_s: [f64; 2], backup_mib: [u64; 2]| {
-        let mut result = Comparison { clock, ..pair(&[("pay", 0.4, 0)], &[("pay", 0.2, 0)], &[1.0, 1.05, 1.1]) };
+        let mut result = Comparison {
+            clock,
+            ..pair(&[("pay", 0.4, 0)], &[("pay", 0.2, 0)], &[1.0, 1.05, 1.1])
+        };
         for (side, layout) in result.layouts.iter_mut().enumerate() {
             let recovery = RecoveryResult {
                 structures: vec!["APP1".to_owned()],
@@ -128,22 +197,36 @@ fn a_measured_recovery_that_is_faster_at_the_same_work_is_doubted() {
                 backup_bytes_read: backup_mib[side] << 20,
                 ..RecoveryResult::default()
             };
-            layout.runs.iter_mut().for_each(|run| run.recoveries.push(recovery.clone()));
+            for run in layout.runs.iter_mut() {
+                run.recoveries.push(recovery.clone());
+            }
         }
         assert_says(&result, &["Better: outage of pay fell"]);
-        rendered(&result, Format::Text).contains("Recovering pay reads about as much either way: 120.0 MiB, then")
+        rendered(&result, Format::Text)
+            .contains("Recovering pay reads about as much either way: 120.0 MiB, then")
     };
     assert!(is_doubted(Clock::Measured, [0.4, 0.2], [20, 20]));
     assert!(!is_doubted(Clock::Modelled, [0.4, 0.2], [20, 20]));
-    assert!(!is_doubted(Clock::Measured, [0.4, 0.2], [20, 0]), "it read less");
-    assert!(!is_doubted(Clock::Measured, [0.2, 0.2], [20, 20]), "it waited less for an operator");
+    assert!(
+        !is_doubted(Clock::Measured, [0.4, 0.2], [20, 0]),
+        "it read less"
+    );
+    assert!(
+        !is_doubted(Clock::Measured, [0.2, 0.2], [20, 20]),
+        "it waited less for an operator"
+    );
 }
 
 #[test]
 fn a_count_must_move_by_more_than_a_few_unless_it_is_a_persistent_loss_or_none_is_left() {
-    let mut result =
-        pair(&[("a", 1.0, 6), ("b", 1.0, 3), ("p", 1.0, 1)], &[("a", 1.0, 4), ("b", 1.0, 0), ("p", 1.0, 2)], &[1.0]);
-    each_flow(&mut result, |layout, flow| flow.rejected = [(2373, 6 - layout as u64)].into());
+    let mut result = pair(
+        &[("a", 1.0, 6), ("b", 1.0, 3), ("p", 1.0, 1)],
+        &[("a", 1.0, 4), ("b", 1.0, 0), ("p", 1.0, 2)],
+        &[1.0],
+    );
+    each_flow(&mut result, |layout, flow| {
+        flow.rejected = [(2373, 6 - layout as u64)].into()
+    });
     result.clock = Clock::Modelled;
     let phrases = [
         "Better: lost messages of b fell from 3 to 0 No real change: outage of a, b, p (1.00 s);",
@@ -156,7 +239,9 @@ fn a_count_must_move_by_more_than_a_few_unless_it_is_a_persistent_loss_or_none_i
 fn expired_messages_are_shown_only_if_there_are_any() {
     let mut result = pair(&[("pay", 0.0, 0)], &[("pay", 0.0, 0)], &[1.0]);
     assert!(!rendered(&result, Format::Text).contains("expired"));
-    each_flow(&mut result, |layout, flow| flow.expired = layout as u64 * 4000);
+    each_flow(&mut result, |layout, flow| {
+        flow.expired = layout as u64 * 4000
+    });
     let phrases = [
         "lost expired restored",
         "segregated 0 0 4,000",
@@ -168,10 +253,21 @@ fn expired_messages_are_shown_only_if_there_are_any() {
 
 #[test]
 fn a_layout_that_refuses_its_work_gets_no_praise() {
-    let mut result = pair(&[("pay", 9.0, 0), ("post", 9.0, 0)], &[("pay", 1.0, 0), ("post", 1.0, 0)], &[1.0]);
-    let timed = |count| Latency { p99: 0.004, count, ..Latency::default() };
+    let mut result = pair(
+        &[("pay", 9.0, 0), ("post", 9.0, 0)],
+        &[("pay", 1.0, 0), ("post", 1.0, 0)],
+        &[1.0],
+    );
+    let timed = |count| Latency {
+        p99: 0.004,
+        count,
+        ..Latency::default()
+    };
     each_flow(&mut result, |layout, flow| match &*flow.name {
-        "pay" => (flow.put_s, flow.unanswered, flow.end_to_end_s) = (timed(1), Some(0), Some(timed(1 - layout as u64))),
+        "pay" => {
+            (flow.put_s, flow.unanswered, flow.end_to_end_s) =
+                (timed(1), Some(0), Some(timed(1 - layout as u64)))
+        }
         _ => flow.blocked_by = (layout == 1).then_some(2048),
     });
     let phrases = [
@@ -187,23 +283,47 @@ fn a_layout_that_refuses_its_work_gets_no_praise() {
 #[test]
 fn refusals_and_times_are_not_judged_when_an_outage_outlasted_the_load() {
     let mut result = typical();
-    each_flow(&mut result, |layout, flow| flow.outage_outlasted_load = layout == 0 && !flow.persistent);
-    assert_says(&result, &["times shorter No real change", "rejected puts of payments; p99 latency of payments Worse"]);
+    each_flow(&mut result, |layout, flow| {
+        flow.outage_outlasted_load = layout == 0 && !flow.persistent
+    });
+    assert_says(
+        &result,
+        &[
+            "times shorter No real change",
+            "rejected puts of payments; p99 latency of payments Worse",
+        ],
+    );
 }
 
 #[test]
 fn riding_through_on_a_second_copy_comes_with_its_caveat() {
     let mut result = pair(&[("pay", 9.0, 0)], &[("pay", 0.0, 0)], &[1.0]);
     result.layouts[1].runs[0].rode_through = vec!["APP1".to_owned()];
-    let phrases =
-        ["Layouts mixed and segregated each lost nothing.", "In segregated, APP1 rode through because only one"];
+    let phrases = [
+        "Layouts mixed and segregated each lost nothing.",
+        "In segregated, APP1 rode through because only one",
+    ];
     assert_says(&result, &phrases);
 }
 
 #[test]
 fn an_outage_that_never_ends_has_no_factor() {
-    let before = [("a", NEVER, 0), ("b", NEVER, 0), ("c", 2.0, 0), ("d", 2.0, 0)];
-    let result = pair(&before, &[("a", 2.0, 0), ("b", NEVER, 0), ("c", NEVER, 0), ("d", 0.0, 0)], &[1.0, 1.0]);
+    let before = [
+        ("a", NEVER, 0),
+        ("b", NEVER, 0),
+        ("c", 2.0, 0),
+        ("d", 2.0, 0),
+    ];
+    let result = pair(
+        &before,
+        &[
+            ("a", 2.0, 0),
+            ("b", NEVER, 0),
+            ("c", NEVER, 0),
+            ("d", 0.0, 0),
+        ],
+        &[1.0, 1.0],
+    );
     let phrases = [
         "a (NP) mixed endless",
         "Better: a came back after 2.00 s, where before it never did outage of d fell from 2.00 s to 0 No real",
@@ -214,10 +334,17 @@ fn an_outage_that_never_ends_has_no_factor() {
 
 #[test]
 fn one_layout_no_failure_and_no_flow_each_read_sensibly() {
-    let alone = comparison(vec![layout("only", &[("quotes", 0.5, 1), ("payments", NEVER, 0)], &[1.0])]);
+    let alone = comparison(vec![layout(
+        "only",
+        &[("quotes", 0.5, 1), ("payments", NEVER, 0)],
+        &[1.0],
+    )]);
     assert_says(
         &alone,
-        &["In only, payments never came back, quotes was out for 500 ms.", "1 non-persistent message ("],
+        &[
+            "In only, payments never came back, quotes was out for 500 ms.",
+            "1 non-persistent message (",
+        ],
     );
     assert_says(
         &pair(&[("quotes", 0.0, 0)], &[("quotes", 0.0, 0)], &[1.0]),
@@ -229,12 +356,19 @@ fn one_layout_no_failure_and_no_flow_each_read_sensibly() {
 
 #[test]
 fn a_modelled_result_shows_its_range_assumptions_and_inequality() {
-    let mut result =
-        pair(&[("quotes", 90.0, 0), ("payments", 90.0, 0)], &[("quotes", 3.0, 0), ("payments", 45.0, 0)], &[1.0]);
-    each_flow(&mut result, |_, flow| flow.outage_range_s = flow.outage_s.map(|slow| [slow.min(30.0), slow]));
+    let mut result = pair(
+        &[("quotes", 90.0, 0), ("payments", 90.0, 0)],
+        &[("quotes", 3.0, 0), ("payments", 45.0, 0)],
+        &[1.0],
+    );
+    each_flow(&mut result, |_, flow| {
+        flow.outage_range_s = flow.outage_s.map(|slow| [slow.min(30.0), slow])
+    });
     (result.clock, result.profile) = (Clock::Modelled, Some("z16".to_owned()));
     result.assumptions = ["A.", "B", "C", "D"].map(String::from).into();
-    result.layouts[1].set.insert("run.backup_every".to_owned(), "15m".to_owned());
+    result.layouts[1]
+        .set
+        .insert("run.backup_every".to_owned(), "15m".to_owned());
     let phrases = [
         "modelled for profile z16",
         "90.0 s 30.0–90.0 s",
@@ -249,10 +383,17 @@ fn a_modelled_result_shows_its_range_assumptions_and_inequality() {
 #[test]
 fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
     let names: Vec<_> = (0..100).map(|number| format!("f{number}")).collect();
-    let flows =
-        |outage| names.iter().map(|name| (name.as_str(), outage, 0)).chain([("pay", 0.0, 0)]).collect::<Vec<_>>();
+    let flows = |outage| {
+        names
+            .iter()
+            .map(|name| (name.as_str(), outage, 0))
+            .chain([("pay", 0.0, 0)])
+            .collect::<Vec<_>>()
+    };
     let mut result = comparison(
-        [("a", 9.0), ("b", 1.0), ("c", 9.0)].map(|(name, outage)| layout(name, &flows(outage), &[1.0; 3])).into(),
+        [("a", 9.0), ("b", 1.0), ("c", 9.0)]
+            .map(|(name, outage)| layout(name, &flows(outage), &[1.0; 3]))
+            .into(),
     );
     result.layouts[2].runs[1].flows[100].lost = 2;
     let phrases = [
@@ -268,20 +409,32 @@ fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
 
 #[test]
 fn names_stay_text_in_a_spreadsheet_and_a_terminal() {
-    let mut result = comparison(vec![layout("=1+1", &[(" @a,\"b\";-c", NEVER, 3), ("\x1b[2J", 0.25, 0)], &[1.0, 1.0])]);
+    let mut result = comparison(vec![layout(
+        "=1+1",
+        &[(" @a,\"b\";-c", NEVER, 3), ("\x1b[2J", 0.25, 0)],
+        &[1.0, 1.0],
+    )]);
     result.notes.push("\x1b[2J".to_owned());
     assert!(!rendered(&result, Format::Text).contains('\x1b'));
     let sheet = rendered(&result, Format::Csv);
     let rows: Vec<std::collections::BTreeMap<String, String>> =
-        csv::Reader::from_reader(sheet.as_bytes()).deserialize().map(Result::unwrap).collect();
+        csv::Reader::from_reader(sheet.as_bytes())
+            .deserialize()
+            .map(Result::unwrap)
+            .collect();
     assert_eq!(rows.len(), 4);
-    let cells = ["layout", "run", "flow", "outage_s", "outage_ended", "lost"].map(|column| &rows[2][column]);
+    let cells = ["layout", "run", "flow", "outage_s", "outage_ended", "lost"]
+        .map(|column| &rows[2][column]);
     assert_eq!(cells, ["'=1+1", "2", "' @a,\"b\";'-c", "", "false", "3"]);
     assert_eq!(rows[3]["outage_s"], "0.25");
 }
 
 #[test]
 fn json_reads_back_and_renders_the_same_text() {
-    let read_back: Comparison = serde_json::from_str(&rendered(&typical(), "JSON".parse().unwrap())).unwrap();
-    assert_eq!(rendered(&read_back, Format::Text), rendered(&typical(), Format::Text));
+    let read_back: Comparison =
+        serde_json::from_str(&rendered(&typical(), "JSON".parse().unwrap())).unwrap();
+    assert_eq!(
+        rendered(&read_back, Format::Text),
+        rendered(&typical(), Format::Text)
+    );
 }

@@ -14,11 +14,18 @@ pub struct Page {
 
 enum Block {
     Heading(String),
-    Paragraph { lead: String, text: String },
+    Paragraph {
+        lead: String,
+        text: String,
+    },
     Line(String),
     Gap,
     Code(String),
-    Table { header: Vec<String>, labels: usize, rows: Vec<Vec<String>> },
+    Table {
+        header: Vec<String>,
+        labels: usize,
+        rows: Vec<Vec<String>>,
+    },
     Chart(Chart),
 }
 
@@ -29,7 +36,10 @@ impl Page {
 
     /// `lead` comes before its first line, and as much space before the others.
     pub(super) fn paragraph(&mut self, lead: &str, text: &str) {
-        self.blocks.push(Block::Paragraph { lead: lead.to_owned(), text: text.to_owned() });
+        self.blocks.push(Block::Paragraph {
+            lead: lead.to_owned(),
+            text: text.to_owned(),
+        });
     }
 
     /// A line that must not be wrapped.
@@ -43,23 +53,33 @@ impl Page {
 
     /// Lines to be copied as they are.
     pub(super) fn code(&mut self, text: &str) {
-        self.blocks.extend((!text.is_empty()).then(|| Block::Code(text.to_owned())));
+        self.blocks
+            .extend((!text.is_empty()).then(|| Block::Code(text.to_owned())));
     }
 
     /// The first `labels` columns hold names, and the rest figures. A column that is empty in every row is left out.
     pub(super) fn table(&mut self, header: &[&str], labels: usize, rows: &[Vec<String>]) {
         let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
         let columns: Vec<_> = (0..header.len()).filter(is_used).collect();
-        self.blocks.extend((!columns.is_empty()).then(|| Block::Table {
-            header: columns.iter().map(|&column| header[column].to_owned()).collect(),
-            labels: columns.partition_point(|&column| column < labels),
-            rows: rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect()).collect(),
+        self.blocks.extend((!columns.is_empty()).then(|| {
+            Block::Table {
+                header: columns
+                    .iter()
+                    .map(|&column| header[column].to_owned())
+                    .collect(),
+                labels: columns.partition_point(|&column| column < labels),
+                rows: rows
+                    .iter()
+                    .map(|row| columns.iter().map(|&column| row[column].clone()).collect())
+                    .collect(),
+            }
         }));
     }
 
     /// Only a browser shows it.
     pub(super) fn chart(&mut self, chart: Chart) {
-        self.blocks.extend((!chart.is_empty()).then_some(Block::Chart(chart)));
+        self.blocks
+            .extend((!chart.is_empty()).then_some(Block::Chart(chart)));
     }
 
     /// Only a browser shows what follows.
@@ -70,10 +90,14 @@ impl Page {
     /// What a reader must know, and then what the figures rest on.
     pub(super) fn caveats(&mut self, notes: &[String], assumptions: &[String]) {
         self.gap();
-        notes.iter().for_each(|note| self.paragraph("Note: ", note));
+        for note in notes.iter() {
+            self.paragraph("Note: ", note);
+        }
         if !assumptions.is_empty() {
             self.heading("Assumptions");
         }
-        assumptions.iter().for_each(|assumption| self.paragraph("  - ", assumption));
+        for assumption in assumptions.iter() {
+            self.paragraph("  - ", assumption);
+        }
     }
 }

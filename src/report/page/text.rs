@@ -11,14 +11,21 @@ impl Page {
     pub(in crate::report) fn into_text(self) -> String {
         let mut out = String::new();
         for block in &self.blocks[..self.appendix.unwrap_or(self.blocks.len())] {
-            if matches!(block, Block::Heading(_) | Block::Gap) && !out.is_empty() && !out.ends_with("\n\n") {
+            if matches!(block, Block::Heading(_) | Block::Gap)
+                && !out.is_empty()
+                && !out.ends_with("\n\n")
+            {
                 out.push('\n');
             }
             out += &match block {
                 Block::Heading(text) | Block::Line(text) => printable(text),
                 Block::Paragraph { lead, text } => paragraph(lead, text),
                 Block::Code(text) => text.lines().map(printable).collect::<Vec<_>>().join("\n"),
-                Block::Table { header, labels, rows } => table(header, *labels, rows),
+                Block::Table {
+                    header,
+                    labels,
+                    rows,
+                } => table(header, *labels, rows),
                 Block::Gap | Block::Chart(_) => continue,
             };
             out.push('\n');
@@ -38,14 +45,25 @@ fn paragraph(lead: &str, text: &str) -> String {
 
 fn table(header: &[String], labels: usize, rows: &[Vec<String>]) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header.iter().map(|heading| printable(heading)));
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header.iter().map(|heading| printable(heading)));
     for row in rows {
         let (names, figures) = row.split_at(labels);
-        table.add_row(names.iter().map(|name| printable(name)).chain(figures.iter().cloned()));
+        table.add_row(
+            names
+                .iter()
+                .map(|name| printable(name))
+                .chain(figures.iter().cloned()),
+        );
     }
     for (place, column) in table.column_iter_mut().enumerate() {
         column.set_padding((2, 0));
-        column.set_cell_alignment(if place < labels { CellAlignment::Left } else { CellAlignment::Right });
+        column.set_cell_alignment(if place < labels {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
     }
     table.trim_fmt()
 }

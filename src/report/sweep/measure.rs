@@ -31,33 +31,71 @@ pub(super) const FAILURE: [Measure; 4] = [
 ];
 
 pub(super) const LOAD: [Measure; 5] = [
-    Measure::time("p99 latency", |_, _, flow| flow.latency_s.is_taken().then_some(flow.latency_s.p99)),
-    Measure { name: "time stalled", unit: Unit::Share, show: figures::share, least: |_| None, of: stalled },
+    Measure::time("p99 latency", |_, _, flow| {
+        flow.latency_s.is_taken().then_some(flow.latency_s.p99)
+    }),
+    Measure {
+        name: "time stalled",
+        unit: Unit::Share,
+        show: figures::share,
+        least: |_| None,
+        of: stalled,
+    },
     Measure::time("put", |_, _, flow| mean(flow.put_s)),
     Measure::time("get", |_, _, flow| mean(flow.get_s)),
     Measure::time("commit", |_, _, flow| mean(flow.commit_s)),
 ];
 
 impl Measure {
-    const fn time(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
-        Self { name, unit: Unit::Seconds, show: figures::time, least: |_| None, of }
+    const fn time(
+        name: &'static str,
+        of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,
+    ) -> Self {
+        Self {
+            name,
+            unit: Unit::Seconds,
+            show: figures::time,
+            least: |_| None,
+            of,
+        }
     }
 
-    const fn count(name: &'static str, of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>) -> Self {
-        Self { name, unit: Unit::Plain, show: figures::count, least: |_| None, of }
+    const fn count(
+        name: &'static str,
+        of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,
+    ) -> Self {
+        Self {
+            name,
+            unit: Unit::Plain,
+            show: figures::count,
+            least: |_| None,
+            of,
+        }
     }
 
     /// The median over the runs, for the flow at `place`.
     pub fn median(&self, layout: &LayoutResult, place: usize) -> Option<f64> {
-        let runs = layout.runs.iter().filter_map(|run| (self.of)(layout, run, run.flows.get(place)?));
+        let runs = layout
+            .runs
+            .iter()
+            .filter_map(|run| (self.of)(layout, run, run.flows.get(place)?));
         Spread::of(runs).map(|spread| spread.median)
     }
 
     /// The same as text, with its range if it has one.
     pub fn written(&self, layout: &LayoutResult, place: usize) -> Option<String> {
         let median = self.median(layout, place)?;
-        let least = Spread::of(layout.runs.iter().filter_map(|run| (self.least)(run.flows.get(place)?)));
-        Some(figures::range(least.map_or(median, |least| least.median), median, self.show))
+        let least = Spread::of(
+            layout
+                .runs
+                .iter()
+                .filter_map(|run| (self.least)(run.flows.get(place)?)),
+        );
+        Some(figures::range(
+            least.map_or(median, |least| least.median),
+            median,
+            self.show,
+        ))
     }
 }
 
@@ -67,12 +105,22 @@ fn mean(times: Latency) -> Option<f64> {
 
 /// The share of the samples in which every server of the flow's queue was waiting on a commit.
 fn stalled(layout: &LayoutResult, run: &RunResult, flow: &FlowResult) -> Option<f64> {
-    let sharers = run.flows.iter().zip(&layout.inputs.flows).filter(|(other, _)| other.queue == flow.queue);
+    let sharers = run
+        .flows
+        .iter()
+        .zip(&layout.inputs.flows)
+        .filter(|(other, _)| other.queue == flow.queue);
     let servers: u64 = sharers.map(|(_, input)| u64::from(input.servers)).sum();
     let samples = run
         .series
         .waiting_on_commit
         .get(&flow.queue)
         .filter(|samples| servers > 0 && samples.len() >= LEAST_SAMPLES)?;
-    Some(samples.iter().filter(|&&waiting| waiting >= servers).count() as f64 / samples.len() as f64)
+    Some(
+        samples
+            .iter()
+            .filter(|&&waiting| waiting >= servers)
+            .count() as f64
+            / samples.len() as f64,
+    )
 }

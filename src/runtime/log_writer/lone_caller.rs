@@ -29,8 +29,13 @@ impl LoneCaller {
     /// `was_alone` if it served one append, and no other was waiting.
     pub(super) fn note_force(&self, log: MemberIndex, was_alone: bool, now: Time) {
         let last = self.last_force.lock().replace((log, now));
-        let goes_on = was_alone && last.is_some_and(|(last_log, at)| last_log == log && now - at < CYCLE);
-        let streak = if goes_on { self.streak.load(Relaxed).saturating_add(1) } else { 0 };
+        let goes_on =
+            was_alone && last.is_some_and(|(last_log, at)| last_log == log && now - at < CYCLE);
+        let streak = if goes_on {
+            self.streak.load(Relaxed).saturating_add(1)
+        } else {
+            0
+        };
         self.streak.store(streak, Relaxed);
     }
 
@@ -55,7 +60,11 @@ mod tests {
 
     #[test]
     fn company_another_log_or_a_pause_ends_it() {
-        for (log, was_alone, pause) in [(0, false, CYCLE / 2), (1, true, CYCLE / 2), (0, true, CYCLE)] {
+        for (log, was_alone, pause) in [
+            (0, false, CYCLE / 2),
+            (1, true, CYCLE / 2),
+            (0, true, CYCLE),
+        ] {
             let caller = LoneCaller::default();
             for _ in 0..=FORCES_TO_BE_SURE {
                 caller.note_force(MemberIndex::new(0), true, Time::default());

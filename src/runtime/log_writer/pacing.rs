@@ -22,7 +22,13 @@ pub(super) struct Pacing {
 
 impl Pacing {
     pub fn new(progress: Arc<Progress>) -> Self {
-        Self { progress, company: 0, forces_without_waiting: 0, idle_since: None, lingers: false }
+        Self {
+            progress,
+            company: 0,
+            forces_without_waiting: 0,
+            idle_since: None,
+            lingers: false,
+        }
     }
 
     /// Callers that have just been answered are often back at once. Without this they would fall into two parties,

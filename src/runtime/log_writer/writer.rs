@@ -6,7 +6,10 @@ use super::pacing::Pacing;
 #[cfg(test)]
 use crate::model::plant::Plant;
 use crate::{
-    log::{active::PREWRITE_BYTES, error::StorageError, record::PendingRecord, segment::Location, store::Store},
+    log::{
+        active::PREWRITE_BYTES, error::StorageError, record::PendingRecord, segment::Location,
+        store::Store,
+    },
     model::index::Index,
     qmgr::{
         operations::forcing::{self, Written},
@@ -29,12 +32,23 @@ struct Writer {
 }
 
 /// Runs until the member ends. A failed write or sync ends it.
-pub(in crate::runtime) async fn write_log(runtime: Arc<Runtime>, store: Arc<Store>, member: MemberKey) {
+pub(in crate::runtime) async fn write_log(
+    runtime: Arc<Runtime>,
+    store: Arc<Store>,
+    member: MemberKey,
+) {
     let _guard = runtime.halt_on_panic();
     let progress = Arc::clone(runtime.lock().members()[member.index].log().progress());
     let pacing = runtime.platform().is_live().then(|| Pacing::new(progress));
-    let mut writer =
-        Writer { runtime, store, member, records: Vec::new(), copies: Vec::new(), unmeasured_bytes: 0, pacing };
+    let mut writer = Writer {
+        runtime,
+        store,
+        member,
+        records: Vec::new(),
+        copies: Vec::new(),
+        unmeasured_bytes: 0,
+        pacing,
+    };
     while let Some(batch) = writer.next_batch().await {
         if let Err(error) = writer.force(batch).await {
             return forcing::fail_log(&mut writer.runtime.lock(), member, &error);
@@ -49,7 +63,12 @@ impl Writer {
             pacing.before_batch(self.runtime.platform());
         }
         let taking = poll_fn(|context| {
-            forcing::take_batch(&mut self.runtime.lock(), self.member, &mut self.records, context.waker())
+            forcing::take_batch(
+                &mut self.runtime.lock(),
+                self.member,
+                &mut self.records,
+                context.waker(),
+            )
         });
         let batch = taking.await;
         if let Some(pacing) = &mut self.pacing {
@@ -59,9 +78,15 @@ impl Writer {
     }
 
     async fn force(&mut self, batch: Batch) -> Result<(), StorageError> {
-        let mut written = Written { batch, real_bytes: 0, nanos: 0 };
+        let mut written = Written {
+            batch,
+            real_bytes: 0,
+            nanos: 0,
+        };
         #[cfg(test)]
-        if Plant::AcknowledgeBeforeForce.is_planted() && !self.records.iter().any(PendingRecord::is_copy) {
+        if Plant::AcknowledgeBeforeForce.is_planted()
+            && !self.records.iter().any(PendingRecord::is_copy)
+        {
             self.apply(written);
             written.batch.appends = 0;
         }
@@ -85,7 +110,9 @@ impl Writer {
         if wants_spare {
             let store = Arc::clone(&self.store);
             let member = self.member.index.get();
-            self.runtime.platform().in_background(move || store.log(member).make_spare());
+            self.runtime
+                .platform()
+                .in_background(move || store.log(member).make_spare());
         }
         self.unmeasured_bytes += written.real_bytes;
         if self.unmeasured_bytes >= u64::from(PREWRITE_BYTES) {
@@ -98,9 +125,18 @@ impl Writer {
     fn apply(&mut self, written: Written) {
         if let Some(pacing) = &mut self.pacing {
             let was_alone = pacing.after_force();
-            self.runtime.lone_caller().note_force(self.member.index, was_alone, self.runtime.platform().now());
+            self.runtime.lone_caller().note_force(
+                self.member.index,
+                was_alone,
+                self.runtime.platform().now(),
+            );
         }
-        forcing::apply_forced(&mut self.runtime.lock(), self.member, written, &mut self.copies);
+        forcing::apply_forced(
+            &mut self.runtime.lock(),
+            self.member,
+            written,
+            &mut self.copies,
+        );
         self.copies.clear();
     }
 }

@@ -58,8 +58,15 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) fn session_for(site: &Site, user: &User, member: Option<&str>) -> Result<Mqsc, Refusal> {
-    let mqsc = member.into_iter().try_fold(Mqsc::new(&site.group), Mqsc::on)?.showing_at_most(MAX_SHOWN);
-    Ok(if user.may(Right::Administer) { mqsc } else { mqsc.read_only() })
+    let mqsc = member
+        .into_iter()
+        .try_fold(Mqsc::new(&site.group), Mqsc::on)?
+        .showing_at_most(MAX_SHOWN);
+    Ok(if user.may(Right::Administer) {
+        mqsc
+    } else {
+        mqsc.read_only()
+    })
 }
 
 async fn run_command(
@@ -76,13 +83,23 @@ async fn run_command(
     let member = site.group.connect_to(&qmgr)?.member().clone();
     let mut mqsc = session_for(&site, &user, Some(&member))?;
     // In a task of its own, so that a client that goes away leaves no command half done.
-    let reply = site.group.spawn(async move { mqsc.run_one(&command).await }).output().await;
+    let reply = site
+        .group
+        .spawn(async move { mqsc.run_one(&command).await })
+        .output()
+        .await;
     let (items, succeeded) = match request {
         Request::Text { .. } => mqsc_text::items(&reply),
         Request::Json(request) => request.items(&reply),
     };
-    let (completion, reason) = if succeeded { (0, 0) } else { (2, COMMAND_FAILED) };
-    Ok(Json(json!({"commandResponse": items, "overallCompletionCode": completion, "overallReasonCode": reason})))
+    let (completion, reason) = if succeeded {
+        (0, 0)
+    } else {
+        (2, COMMAND_FAILED)
+    };
+    Ok(Json(
+        json!({"commandResponse": items, "overallCompletionCode": completion, "overallReasonCode": reason}),
+    ))
 }
 
 async fn managers(
@@ -91,7 +108,9 @@ async fn managers(
     Query(filter): Query<Filter>,
 ) -> Result<Json<Value>, Refusal> {
     let pattern = match name {
-        Some(Path(name)) if name == *site.group.name() => site.group.connect()?.member().to_string(),
+        Some(Path(name)) if name == *site.group.name() => {
+            site.group.connect()?.member().to_string()
+        }
         Some(Path(name)) => name,
         None => "*".to_owned(),
     };
@@ -105,7 +124,9 @@ async fn managers(
         Some(wanted @ ("running" | "ended")) => members.retain(|member| wanted == state_of(member)),
         Some(_) => return Err(Refusal::bad("on z/OS a state is running or ended")),
     }
-    let shown = members.iter().map(|member| manager(&site, member, filter.status.as_deref()));
+    let shown = members
+        .iter()
+        .map(|member| manager(&site, member, filter.status.as_deref()));
     Ok(Json(json!({"qmgr": shown.collect::<Vec<_>>()})))
 }
 
@@ -117,17 +138,23 @@ fn manager(site: &Site, member: &MemberStatus, wanted: Option<&str>) -> Value {
     let mut shown = json!({"name": member.name, "state": state_of(member)});
     if let Some(wanted) = wanted.filter(|_| member.active) {
         let attributes = [
-            ("started", json!(timestamp(site.observations.lock().start_of(&member.name)))),
+            (
+                "started",
+                json!(timestamp(site.observations.lock().start_of(&member.name))),
+            ),
             ("connectionCount", json!(member.connections)),
             ("channelInitiatorState", json!("stopped")),
             ("publishSubscribeState", json!("stopped")),
         ];
         let is_wanted = |name: &str| {
-            wanted
-                .split(',')
-                .any(|asked| matches!(asked, "*" | "status") || asked.strip_prefix("status.") == Some(name))
+            wanted.split(',').any(|asked| {
+                matches!(asked, "*" | "status") || asked.strip_prefix("status.") == Some(name)
+            })
         };
-        shown["status"] = attributes.into_iter().filter(|(name, _)| is_wanted(name)).collect();
+        shown["status"] = attributes
+            .into_iter()
+            .filter(|(name, _)| is_wanted(name))
+            .collect();
     }
     shown
 }

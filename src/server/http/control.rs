@@ -30,7 +30,10 @@ const PURGE_BATCH: u64 = 1000;
 const MAX_SCRIPT_LINES: usize = 100_000;
 
 pub(super) fn watching_routes() -> Routes {
-    Router::new().route("/status", get(status)).route("/events", get(events)).route("/mqsc", post(run_script))
+    Router::new()
+        .route("/status", get(status))
+        .route("/events", get(events))
+        .route("/mqsc", post(run_script))
 }
 
 pub(super) fn operating_routes() -> Routes {
@@ -47,7 +50,10 @@ fn target_in(body: &[u8]) -> Result<Target, Refusal> {
     struct Order {
         target: String,
     }
-    parse_json::<Order>(body)?.target.parse().map_err(Refusal::bad)
+    parse_json::<Order>(body)?
+        .target
+        .parse()
+        .map_err(Refusal::bad)
 }
 
 async fn fail(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
@@ -58,11 +64,14 @@ async fn fail(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> 
 
 /// Whatever can fail can be restarted: for a structure that is its recovery. The answer waits for every recovery.
 async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
-    let (target, group) = (target_in(&body)?, &site.group);
+    let target = target_in(&body)?;
+    let group = &site.group;
     match &target {
         Target::Structures | Target::Structure(_) | Target::DataSet(..) => {
             let named = match &target {
-                Target::Structure(name) | Target::DataSet(name, _) => Some(group.structure(name)?.name),
+                Target::Structure(name) | Target::DataSet(name, _) => {
+                    Some(group.structure(name)?.name)
+                }
                 _ => None,
             };
             if let Target::DataSet(_, member) = &target {
@@ -84,9 +93,17 @@ async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusa
     Ok(Json(json!({"target": target.to_string()})))
 }
 
-async fn back_up(State(site): Shared, Path(structure): Path<String>) -> Result<Json<Value>, Refusal> {
-    let backups = site.group.backup(BackupRequest::of(&structure).exclint(Duration::ZERO)).await?;
-    Ok(Json(json!({"messages": backups.iter().map(|backup| backup.messages).sum::<u64>()})))
+async fn back_up(
+    State(site): Shared,
+    Path(structure): Path<String>,
+) -> Result<Json<Value>, Refusal> {
+    let backups = site
+        .group
+        .backup(BackupRequest::of(&structure).exclint(Duration::ZERO))
+        .await?;
+    Ok(Json(
+        json!({"messages": backups.iter().map(|backup| backup.messages).sum::<u64>()}),
+    ))
 }
 
 /// CLEAR QLOCAL refuses a queue that is open, so there this gets what is available instead.
@@ -96,7 +113,9 @@ async fn purge(
     RawQuery(query): RawQuery,
 ) -> Result<Json<Value>, Refusal> {
     if query.is_some_and(|query| !query.is_empty()) {
-        return Err(Refusal::bad("a purge removes every message, so it takes no query"));
+        return Err(Refusal::bad(
+            "a purge removes every message, so it takes no query",
+        ));
     }
     let mut connection = site.group.connect()?;
     drop(connection.open(&name, Access::BROWSE).await?);
@@ -105,12 +124,15 @@ async fn purge(
         Err(AdminError::InUse(_)) => {}
         cleared => return Ok(Json(json!({"purged": cleared?}))),
     }
-    let batch = site.group.with_layout(|layout| PURGE_BATCH.min(layout.qmgr.maxumsgs.into()));
+    let batch = site
+        .group
+        .with_layout(|layout| PURGE_BATCH.min(layout.qmgr.maxumsgs.into()));
     let queue = connection.open(&name, Access::INPUT_SHARED).await?;
     let mut purged = 0;
     while purged < status.depth {
         // No application has seen the messages of an unfinished batch, so they go back with no back-out counted.
-        let got = if_any(connection.get(&queue, Syncpoint::Yes).await).inspect_err(|_| connection.unit().withdraw())?;
+        let got = if_any(connection.get(&queue, Syncpoint::Yes).await)
+            .inspect_err(|_| connection.unit().withdraw())?;
         if got.is_none() {
             break;
         }
@@ -138,8 +160,17 @@ async fn run_script(
         #[serde(default)]
         partial: bool,
     }
-    let Script { text, member, partial } = parse_json(&body)?;
-    if text.split(['\n', '\r']).filter(|line| !line.is_empty()).count() > MAX_SCRIPT_LINES {
+    let Script {
+        text,
+        member,
+        partial,
+    } = parse_json(&body)?;
+    if text
+        .split(['\n', '\r'])
+        .filter(|line| !line.is_empty())
+        .count()
+        > MAX_SCRIPT_LINES
+    {
         return Err(Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             format_args!("a script has at most {MAX_SCRIPT_LINES} lines"),
@@ -174,7 +205,9 @@ struct Since {
 /// The answer's `next` is the `from` that gives only what is new.
 async fn events(State(site): Shared, Query(Since { from }): Query<Since>) -> Json<Value> {
     let mut reader = site.group.inspector().events_from(from);
-    let events: Vec<_> = std::iter::from_fn(|| reader.try_next()).map(|event| shown_event(&event)).collect();
+    let events: Vec<_> = std::iter::from_fn(|| reader.try_next())
+        .map(|event| shown_event(&event))
+        .collect();
     Json(json!({"events": events, "next": reader.position()}))
 }
 
@@ -187,8 +220,12 @@ struct Queues {
     limit: Option<usize>,
 }
 
-async fn status(State(site): Shared, Query(Queues { containing, limit }): Query<Queues>) -> Json<Value> {
-    let (group, containing) = (&site.group, containing.to_ascii_uppercase());
+async fn status(
+    State(site): Shared,
+    Query(Queues { containing, limit }): Query<Queues>,
+) -> Json<Value> {
+    let group = &site.group;
+    let containing = containing.to_ascii_uppercase();
     let members = group.members().into_iter().map(|member| {
         json!({"name": member.name, "active": member.active, "linked": member.linked, "connections": member.connections})
     });

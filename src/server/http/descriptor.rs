@@ -43,23 +43,35 @@ pub(super) enum Version {
 }
 
 impl Version {
-    pub const ALL: [(&str, Self); 3] =
-        [("/ibmmq/rest/v1", Self::Old), ("/ibmmq/rest/v2", Self::Old), ("/ibmmq/rest/v3", Self::Three)];
+    pub const ALL: [(&str, Self); 3] = [
+        ("/ibmmq/rest/v1", Self::Old),
+        ("/ibmmq/rest/v2", Self::Old),
+        ("/ibmmq/rest/v3", Self::Three),
+    ];
 
     pub fn write_id(self, id: Id) -> String {
-        if self == Self::Three { correlation::prefixed(id) } else { id.to_string() }
+        if self == Self::Three {
+            correlation::prefixed(id)
+        } else {
+            id.to_string()
+        }
     }
 
     pub fn correlation_of(self, message: &Received) -> Option<String> {
         match self {
-            Self::Old => Some(message.correl_id()).filter(|&id| id != Id::NONE).map(|id| id.to_string()),
+            Self::Old => Some(message.correl_id())
+                .filter(|&id| id != Id::NONE)
+                .map(|id| id.to_string()),
             Self::Three => correlation::text_of(message),
         }
     }
 }
 
 pub(super) fn read_id(name: &str, text: &str) -> Result<Id, Refusal> {
-    text.strip_prefix("ID:").unwrap_or(text).parse().map_err(|error| invalid(name, text, error))
+    text.strip_prefix("ID:")
+        .unwrap_or(text)
+        .parse()
+        .map_err(|error| invalid(name, text, error))
 }
 
 fn invalid(name: &str, value: &str, remedy: impl Display) -> Refusal {
@@ -78,7 +90,11 @@ pub(super) fn check_selects_nothing(headers: &HeaderMap) -> Result<(), Refusal> 
     Ok(())
 }
 
-pub(super) fn apply(mut message: Message, headers: &HeaderMap, version: Version) -> Result<Message, Refusal> {
+pub(super) fn apply(
+    mut message: Message,
+    headers: &HeaderMap,
+    version: Version,
+) -> Result<Message, Refusal> {
     message = message.persistent(false);
     message.priority = (version == Version::Old).then_some(OLD_PRIORITY);
     for value in headers.get_all(PROPERTIES) {
@@ -105,22 +121,35 @@ fn needs_version_three(name: &str) -> Refusal {
     Refusal::bad(format_args!("{name} needs /ibmmq/rest/v3"))
 }
 
-fn apply_properties(mut message: Message, list: &str, version: Version) -> Result<Message, Refusal> {
+fn apply_properties(
+    mut message: Message,
+    list: &str,
+    version: Version,
+) -> Result<Message, Refusal> {
     if version == Version::Old {
         return Err(needs_version_three(PROPERTIES));
     }
-    let listed = properties::read(list).map_err(|remedy| invalid(PROPERTIES, list, remedy).known_as("MQWB0302E"))?;
+    let listed = properties::read(list)
+        .map_err(|remedy| invalid(PROPERTIES, list, remedy).known_as("MQWB0302E"))?;
     for (name, value) in listed {
-        message = properties::add(message, name, value).map_err(|refusal| refusal.known_as("MQWB0302E"))?;
+        message = properties::add(message, name, value)
+            .map_err(|refusal| refusal.known_as("MQWB0302E"))?;
     }
     Ok(message)
 }
 
-fn apply_field(message: Message, name: &str, value: &str, version: Version) -> Result<Message, Refusal> {
+fn apply_field(
+    message: Message,
+    name: &str,
+    value: &str,
+    version: Version,
+) -> Result<Message, Refusal> {
     let is = |word: &str| value.eq_ignore_ascii_case(word);
     let bad = |remedy| invalid(name, value, remedy);
     match name {
-        PERSISTENCE if is("persistent") || is("nonPersistent") => Ok(message.persistent(is("persistent"))),
+        PERSISTENCE if is("persistent") || is("nonPersistent") => {
+            Ok(message.persistent(is("persistent")))
+        }
         PERSISTENCE => Err(bad("use persistent or nonPersistent")),
         EXPIRY if is("unlimited") || is("0") => Ok(message),
         EXPIRY => match value.parse() {
@@ -146,10 +175,14 @@ fn apply_field(message: Message, name: &str, value: &str, version: Version) -> R
 
 fn apply_reply_to(message: Message, address: &str) -> Result<Message, Refusal> {
     let Some((queue, manager)) = address.split_once('@') else {
-        let queue = address.parse().map_err(|error| invalid(REPLY_TO, address, error))?;
+        let queue = address
+            .parse()
+            .map_err(|error| invalid(REPLY_TO, address, error))?;
         return Ok(message.reply_to(queue).without_property(REPLY_ADDRESS));
     };
-    let queue = queue.parse().map_err(|error| invalid(REPLY_TO, address, error))?;
+    let queue = queue
+        .parse()
+        .map_err(|error| invalid(REPLY_TO, address, error))?;
     if !is_manager_name(manager) {
         return Err(invalid(
             REPLY_TO,
@@ -166,7 +199,9 @@ fn is_manager_name(name: &str) -> bool {
 
 /// A consumer that passes a message on may have copied the property to one with another queue for replies.
 fn reply_address_of(message: &Received) -> Option<&str> {
-    let Property::Text(address) = message.property(REPLY_ADDRESS)? else { return None };
+    let Property::Text(address) = message.property(REPLY_ADDRESS)? else {
+        return None;
+    };
     let (queue, manager) = address.split_once('@')?;
     let is_its_own = *queue == **message.reply_to()? && is_manager_name(manager);
     is_its_own.then_some(address)
@@ -179,18 +214,34 @@ pub(super) enum Indescribable {
     Property { name: String, cause: Unwritable },
     #[error("its {0} holds a control character, or has a blank at one end")]
     Field(&'static str),
-    #[error("its properties and correlation id take {0} bytes, and headers carry at most {MAX_TEXT_BYTES}")]
+    #[error(
+        "its properties and correlation id take {0} bytes, and headers carry at most {MAX_TEXT_BYTES}"
+    )]
     TooLong(usize),
 }
 
 pub(super) fn describe(message: &Received, version: Version) -> Result<HeaderMap, Indescribable> {
-    let persistence = if message.is_persistent() { "persistent" } else { "nonPersistent" };
-    let expiry = message.expiry().map_or("unlimited".to_owned(), |left| left.as_millis().max(1).to_string());
+    let persistence = if message.is_persistent() {
+        "persistent"
+    } else {
+        "nonPersistent"
+    };
+    let expiry = message.expiry().map_or("unlimited".to_owned(), |left| {
+        left.as_millis().max(1).to_string()
+    });
     let reply_to = reply_address_of(message).or(message.reply_to().map(|queue| &**queue));
     let correlation = version.correlation_of(message);
     let is_three = version == Version::Three;
-    let properties = if is_three { list_properties(message)? } else { None };
-    let text_bytes = [&correlation, &properties].into_iter().flatten().map(String::len).sum();
+    let properties = if is_three {
+        list_properties(message)?
+    } else {
+        None
+    };
+    let text_bytes = [&correlation, &properties]
+        .into_iter()
+        .flatten()
+        .map(String::len)
+        .sum();
     if text_bytes > MAX_TEXT_BYTES {
         return Err(Indescribable::TooLong(text_bytes));
     }
@@ -210,7 +261,8 @@ pub(super) fn describe(message: &Received, version: Version) -> Result<HeaderMap
         if text.trim_ascii() != text {
             return Err(Indescribable::Field(name));
         }
-        let value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| Indescribable::Field(name))?;
+        let value =
+            HeaderValue::from_bytes(text.as_bytes()).map_err(|_| Indescribable::Field(name))?;
         headers.insert(HeaderName::from_static(name), value);
     }
     Ok(headers)
@@ -224,7 +276,12 @@ fn list_properties(message: &Received) -> Result<Option<String>, Indescribable> 
         }
         match properties::write(name, value) {
             Ok(item) => items.push(item),
-            Err(cause) => return Err(Indescribable::Property { name: name.to_owned(), cause }),
+            Err(cause) => {
+                return Err(Indescribable::Property {
+                    name: name.to_owned(),
+                    cause,
+                });
+            }
         }
     }
     Ok((!items.is_empty()).then(|| items.join(",")))

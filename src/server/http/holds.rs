@@ -67,8 +67,18 @@ impl Holds {
     fn begin(self: Arc<Self>, connection: Connection) -> Hold {
         let id = self.next_id.fetch_add(1, Relaxed);
         let (ending, ended) = oneshot::channel();
-        self.held.lock().insert(id, Held { connection, _ending: ending });
-        Hold { id, holds: self, ended: Mutex::new(ended) }
+        self.held.lock().insert(
+            id,
+            Held {
+                connection,
+                _ending: ending,
+            },
+        );
+        Hold {
+            id,
+            holds: self,
+            ended: Mutex::new(ended),
+        }
     }
 
     fn end(&self, id: u64) -> Option<Connection> {
@@ -84,7 +94,10 @@ impl Drop for Hold {
 
 pub(super) fn routes(site: &Site) -> Routes {
     // Counting on from the clock keeps a hold of an earlier server from being taken for one of these.
-    let holds = Holds { held: Mutex::default(), next_id: nanos(site.group.now()).into() };
+    let holds = Holds {
+        held: Mutex::default(),
+        next_id: nanos(site.group.now()).into(),
+    };
     Router::new()
         .route("/queues/{queue}/holds", post(hold))
         .route("/holds/{hold}", delete(end))
@@ -116,7 +129,10 @@ async fn hold(
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
     let hold = Arc::new(holds.begin(connection));
-    let line = format!("{}\n", json!({"hold": hold.id.to_string(), "message": shown(&message, None)}));
+    let line = format!(
+        "{}\n",
+        json!({"hold": hold.id.to_string(), "message": shown(&message, None)})
+    );
     guard::check_room_for_answer(&site, line.len())?;
     Ok((Extension(hold), [(CONTENT_TYPE, "application/json")], line).into_response())
 }
@@ -126,7 +142,9 @@ async fn end(
     Path(id): Path<u64>,
     Query(ending): Query<Ending>,
 ) -> Result<Json<Value>, Refusal> {
-    let mut connection = holds.end(id).ok_or_else(|| Refusal::new(StatusCode::GONE, "the hold has ended"))?;
+    let mut connection = holds
+        .end(id)
+        .ok_or_else(|| Refusal::new(StatusCode::GONE, "the hold has ended"))?;
     if ending.removes() {
         connection.commit().await?;
     }
@@ -135,7 +153,9 @@ async fn end(
 
 /// It goes outside the guard, which reads an answer to its end.
 pub(super) async fn keep_open(mut response: Response) -> Response {
-    let Some(hold) = response.extensions_mut().remove::<Arc<Hold>>() else { return response };
+    let Some(hold) = response.extensions_mut().remove::<Arc<Hold>>() else {
+        return response;
+    };
     response.headers_mut().remove(CONTENT_LENGTH);
     response.map(|line| Body::new(OpenAnswer { line, hold }))
 }
@@ -156,6 +176,8 @@ impl HttpBody for OpenAnswer {
         if let Some(frame) = ready!(Pin::new(&mut self.line).poll_frame(context)) {
             return Poll::Ready(Some(frame));
         }
-        Pin::new(&mut *self.hold.ended.lock()).poll(context).map(|_| None)
+        Pin::new(&mut *self.hold.ended.lock())
+            .poll(context)
+            .map(|_| None)
     }
 }

@@ -91,8 +91,9 @@ async fn end(
     Path((queue, lock)): Path<(String, u64)>,
     Query(ending): Query<Ending>,
 ) -> Result<StatusCode, Refusal> {
-    let lock =
-        Some(LeaseId(lock)).filter(|&lock| site.broker.is_lease_on(lock, &queue, None)).ok_or(LeaseError::Lapsed)?;
+    let lock = Some(LeaseId(lock))
+        .filter(|&lock| site.broker.is_lease_on(lock, &queue, None))
+        .ok_or(LeaseError::Lapsed)?;
     if ending.removes() {
         site.broker.acknowledge(lock).await
     } else {

@@ -30,7 +30,13 @@ use crate::{
     },
 };
 
-const TEXT_TYPES: [&str; 5] = ["text/plain", "text/html", "text/xml", "application/json", "application/xml"];
+const TEXT_TYPES: [&str; 5] = [
+    "text/plain",
+    "text/html",
+    "text/xml",
+    "application/json",
+    "application/xml",
+];
 const MAX_LISTED: usize = 10_000;
 
 /// The queue manager and the queue.
@@ -47,28 +53,49 @@ struct Parameters {
 
 impl Parameters {
     fn check_has_no_wait(&self) -> Result<(), Refusal> {
-        if self.wait.is_some() { Err(Refusal::bad("only a DELETE takes wait")) } else { Ok(()) }
+        if self.wait.is_some() {
+            Err(Refusal::bad("only a DELETE takes wait"))
+        } else {
+            Ok(())
+        }
     }
 
     fn check_has_no_limit(&self) -> Result<(), Refusal> {
-        if self.limit.is_some() { Err(Refusal::bad("only messagelist takes limit")) } else { Ok(()) }
+        if self.limit.is_some() {
+            Err(Refusal::bad("only messagelist takes limit"))
+        } else {
+            Ok(())
+        }
     }
 
     fn selection(&self, version: Version, headers: &HeaderMap) -> Result<Selection, Refusal> {
         descriptor::check_selects_nothing(headers)?;
-        let id = self.message_id.as_deref().map_or(Ok(Id::NONE), |text| descriptor::read_id("messageId", text))?;
+        let id = self
+            .message_id
+            .as_deref()
+            .map_or(Ok(Id::NONE), |text| descriptor::read_id("messageId", text))?;
         let correl_id = self.correlation_id.as_deref().map(|text| match version {
             Version::Old => descriptor::read_id("correlationId", text),
             Version::Three => one_id(text),
         });
-        Ok(Selection { id, correl_id: correl_id.transpose()?.unwrap_or_default(), scans: false })
+        Ok(Selection {
+            id,
+            correl_id: correl_id.transpose()?.unwrap_or_default(),
+            scans: false,
+        })
     }
 }
 
 pub(super) fn routes() -> Routes {
     Router::new()
-        .route("/messaging/qmgr/{qmgr}/queue/{queue}/message", post(put).get(browse).delete(take))
-        .route("/messaging/qmgr/{qmgr}/queue/{queue}/messagelist", get(list))
+        .route(
+            "/messaging/qmgr/{qmgr}/queue/{queue}/message",
+            post(put).get(browse).delete(take),
+        )
+        .route(
+            "/messaging/qmgr/{qmgr}/queue/{queue}/messagelist",
+            get(list),
+        )
 }
 
 async fn put(
@@ -80,20 +107,39 @@ async fn put(
     body: Bytes,
 ) -> Result<Response, Refusal> {
     if query.is_some_and(|query| !query.is_empty()) {
-        return Err(Refusal::bad("a put takes no query: its descriptor goes in ibm-mq-md- headers"));
+        return Err(Refusal::bad(
+            "a put takes no query: its descriptor goes in ibm-mq-md- headers",
+        ));
     }
     let is_text = |kind: Mime| {
-        TEXT_TYPES.contains(&kind.essence_str()) && kind.get_param(mime::CHARSET).is_none_or(|set| set == mime::UTF_8)
+        TEXT_TYPES.contains(&kind.essence_str())
+            && kind
+                .get_param(mime::CHARSET)
+                .is_none_or(|set| set == mime::UTF_8)
     };
-    if !headers.typed_get::<ContentType>().map(Mime::from).is_some_and(is_text) {
-        let text = format!("the Content-Type must be one of {}, in UTF-8", TEXT_TYPES.join(", "));
+    if !headers
+        .typed_get::<ContentType>()
+        .map(Mime::from)
+        .is_some_and(is_text)
+    {
+        let text = format!(
+            "the Content-Type must be one of {}, in UTF-8",
+            TEXT_TYPES.join(", ")
+        );
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, text));
     }
-    str::from_utf8(&body).map_err(|error| Refusal::bad(format_args!("the body is not UTF-8: {error}")))?;
+    str::from_utf8(&body)
+        .map_err(|error| Refusal::bad(format_args!("the body is not UTF-8: {error}")))?;
     let message = descriptor::apply(Message::new(body), &headers, version)?;
     let mut connection = site.group.connect_to(&qmgr)?;
     let id = connection.put_one(&queue, message, Syncpoint::No).await?;
-    Ok(from(&connection, (StatusCode::CREATED, [(descriptor::MESSAGE_ID, version.write_id(id))])))
+    Ok(from(
+        &connection,
+        (
+            StatusCode::CREATED,
+            [(descriptor::MESSAGE_ID, version.write_id(id))],
+        ),
+    ))
 }
 
 async fn browse(
@@ -105,7 +151,9 @@ async fn browse(
 ) -> Result<Response, Refusal> {
     parameters.check_has_no_wait()?;
     parameters.check_has_no_limit()?;
-    let first = parameters.selection(version, &headers)?.browse(Browse::first());
+    let first = parameters
+        .selection(version, &headers)?
+        .browse(Browse::first());
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     let message = if_any(connection.browse(&queue, first).await)?;
@@ -121,11 +169,14 @@ async fn take(
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     parameters.check_has_no_limit()?;
-    let get = parameters.selection(version, &headers)?.get().wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
+    let get = parameters
+        .selection(version, &headers)?
+        .get()
+        .wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
-    let response =
-        as_text(if_any(connection.get(&queue, get).await)?, version).inspect_err(|_| connection.unit().withdraw())?;
+    let response = as_text(if_any(connection.get(&queue, get).await)?, version)
+        .inspect_err(|_| connection.unit().withdraw())?;
     connection.commit().await?;
     Ok(from(&connection, response))
 }
@@ -138,20 +189,35 @@ async fn list(
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     parameters.check_has_no_wait()?;
-    let next = parameters.selection(version, &headers)?.browse(Browse::next());
+    let next = parameters
+        .selection(version, &headers)?
+        .browse(Browse::next());
     let limit = parameters.limit.unwrap_or(10);
     let mut connection = site.group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     let mut listed = Vec::new();
     while listed.len() < limit {
         let message = match connection.browse(&queue, next).await {
-            Err(error) if matches!(error.reason(), Reason::NoMessageAvailable | Reason::GetInhibited) => break,
+            Err(error)
+                if matches!(
+                    error.reason(),
+                    Reason::NoMessageAvailable | Reason::GetInhibited
+                ) =>
+            {
+                break;
+            }
             _ if listed.len() == MAX_LISTED => {
-                return Err(Refusal::bad(format_args!("a list has at most {MAX_LISTED} messages; lower the limit")));
+                return Err(Refusal::bad(format_args!(
+                    "a list has at most {MAX_LISTED} messages; lower the limit"
+                )));
             }
             browsed => browsed?,
         };
-        let format = if str::from_utf8(message.body()).is_ok() { "MQSTR" } else { "" };
+        let format = if str::from_utf8(message.body()).is_ok() {
+            "MQSTR"
+        } else {
+            ""
+        };
         let mut item = json!({"messageId": version.write_id(message.id()), "format": format});
         if let Some(id) = version.correlation_of(&message) {
             item["correlationId"] = id.into();
@@ -162,10 +228,14 @@ async fn list(
 }
 
 fn as_text(message: Option<Received>, version: Version) -> Result<Response, Refusal> {
-    let Some(message) = message else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    let Some(message) = message else {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    };
     let stays = |cause: &dyn Display| {
         let id = version.write_id(message.id());
-        let text = format!("message {id} stays on the queue, since {cause}; `plexq get --format json` takes it whole");
+        let text = format!(
+            "message {id} stays on the queue, since {cause}; `plexq get --format json` takes it whole"
+        );
         Refusal::new(StatusCode::NOT_IMPLEMENTED, text)
     };
     if str::from_utf8(message.body()).is_err() {
@@ -177,5 +247,9 @@ fn as_text(message: Option<Received>, version: Version) -> Result<Response, Refu
 }
 
 fn from(connection: &Connection, response: impl IntoResponse) -> Response {
-    ([("ibm-mq-resolved-qmgr", connection.member().to_string())], response).into_response()
+    (
+        [("ibm-mq-resolved-qmgr", connection.member().to_string())],
+        response,
+    )
+        .into_response()
 }

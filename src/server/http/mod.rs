@@ -52,37 +52,72 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
     };
     let needing = |right, routes| under(Policy::needing(right), routes);
     let ibm = Router::new()
-        .merge(under(Policy::OPEN, Router::new().route("/login", post(login::log_in))))
-        .merge(needing(Right::Enter, Router::new().route("/login", get(login::show).delete(login::log_out))))
+        .merge(under(
+            Policy::OPEN,
+            Router::new().route("/login", post(login::log_in)),
+        ))
+        .merge(needing(
+            Right::Enter,
+            Router::new().route("/login", get(login::show).delete(login::log_out)),
+        ))
         .merge(under(Policy::MESSAGES, messaging::routes()))
         .merge(needing(Right::Watch, admin::routes()));
     let seen = Arc::new(repeats::Seen::default());
-    let once = |routes: Routes| routes.route_layer(from_fn_with_state(Arc::clone(&seen), repeats::refuse));
+    let once =
+        |routes: Routes| routes.route_layer(from_fn_with_state(Arc::clone(&seen), repeats::refuse));
     let own = Router::new()
-        .merge(under(Policy::MESSAGES, once(queues::routes().merge(locks::routes()))))
-        .merge(under(Policy::MESSAGES, once(holds::routes(site))).route_layer(map_response(holds::keep_open)))
+        .merge(under(
+            Policy::MESSAGES,
+            once(queues::routes().merge(locks::routes())),
+        ))
+        .merge(
+            under(Policy::MESSAGES, once(holds::routes(site)))
+                .route_layer(map_response(holds::keep_open)),
+        )
         .merge(needing(Right::Watch, once(control::watching_routes())))
-        .merge(needing(Right::Administer, once(control::operating_routes())));
+        .merge(needing(
+            Right::Administer,
+            once(control::operating_routes()),
+        ));
     let anypoint = Router::new()
-        .merge(under(Policy::OPEN, Router::new().route("/authorize", post(anypoint::authorize))))
+        .merge(under(
+            Policy::OPEN,
+            Router::new().route("/authorize", post(anypoint::authorize)),
+        ))
         .merge(under(Policy::LEASES, anypoint::routes()))
         .layer(map_response(refusal::finish))
         .layer(map_response(anypoint::restate_refusal));
     let versions = descriptor::Version::ALL.into_iter();
     versions
-        .fold(Router::new(), |routes, (path, version)| routes.nest(path, ibm.clone().layer(axum::Extension(version))))
+        .fold(Router::new(), |routes, (path, version)| {
+            routes.nest(path, ibm.clone().layer(axum::Extension(version)))
+        })
         .nest("/plexq/v1", own)
         .nest("/api/v1", anypoint)
-        .merge(needing(Right::Watch, Router::new().route("/metrics", get(scrape))))
-        .merge(needing(Right::Enter, console::routes().route("/healthz", get(health))))
+        .merge(needing(
+            Right::Watch,
+            Router::new().route("/metrics", get(scrape)),
+        ))
+        .merge(needing(
+            Right::Enter,
+            console::routes().route("/healthz", get(health)),
+        ))
         .layer(axum::extract::DefaultBodyLimit::disable())
         .layer(map_response(refusal::finish))
         .with_state(Arc::clone(site))
 }
 
 async fn scrape(State(site): Shared) -> impl IntoResponse {
-    let page = site.group.clone().platform().blocking(move || metrics::scrape(&site)).await;
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page)
+    let page = site
+        .group
+        .clone()
+        .platform()
+        .blocking(move || metrics::scrape(&site))
+        .await;
+    (
+        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        page,
+    )
 }
 
 /// A failed structure is what the server is for, so only a group with no member is unhealthy.
@@ -100,19 +135,36 @@ async fn health(State(site): Shared) -> Result<&'static str, Refusal> {
 }
 
 /// A client that goes away drops its request where it stands, so a waiting get takes nothing.
-pub(super) async fn converse(site: Arc<Site>, routes: Router, mut socket: Socket, admission: Result<(), Crowded>) {
+pub(super) async fn converse(
+    site: Arc<Site>,
+    routes: Router,
+    mut socket: Socket,
+    admission: Result<(), Crowded>,
+) {
     if let Err(crowded) = admission {
-        return listen::part(socket, &Refusal::new(StatusCode::SERVICE_UNAVAILABLE, crowded).on_the_wire()).await;
+        return listen::part(
+            socket,
+            &Refusal::new(StatusCode::SERVICE_UNAVAILABLE, crowded).on_the_wire(),
+        )
+        .await;
     }
     let is_stalled = {
         // Hyper stops reading once it holds the start of another request, and would then miss the client's going.
-        let ((mut from_client, to_client), (inbound, mut feed)) = (io::split(&mut socket), io::duplex(MAX_HEAD_BYTES));
+        let (mut from_client, to_client) = io::split(&mut socket);
+        let (inbound, mut feed) = io::duplex(MAX_HEAD_BYTES);
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(site.limits.stall).writev(true);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(site.limits.stall)
+            .writev(true);
         // Up to twice the limits, a head reaches the guard, whose refusal can say what they are.
-        builder.max_buf_size(2 * MAX_HEAD_BYTES).max_headers(2 * MAX_HEADERS);
-        let mut connection =
-            builder.serve_connection(TokioIo::new(io::join(inbound, to_client)), TowerToHyperService::new(routes));
+        builder
+            .max_buf_size(2 * MAX_HEAD_BYTES)
+            .max_headers(2 * MAX_HEADERS);
+        let mut connection = builder.serve_connection(
+            TokioIo::new(io::join(inbound, to_client)),
+            TowerToHyperService::new(routes),
+        );
         let outcome = tokio::select! {
             biased;
             _ = io::copy(&mut from_client, &mut feed) => return,
@@ -123,8 +175,13 @@ pub(super) async fn converse(site: Arc<Site>, routes: Router, mut socket: Socket
             outcome = &mut connection => outcome,
         };
         // An idle connection gets no answer, which its client would take for that of its next request.
-        outcome.is_err_and(|error| error.is_timeout()) && !connection.into_parts().read_buf.trim_ascii().is_empty()
+        outcome.is_err_and(|error| error.is_timeout())
+            && !connection.into_parts().read_buf.trim_ascii().is_empty()
     };
-    let last_words = if is_stalled { guard::stalled(&site).on_the_wire() } else { Vec::new() };
+    let last_words = if is_stalled {
+        guard::stalled(&site).on_the_wire()
+    } else {
+        Vec::new()
+    };
     listen::part(socket, &last_words).await;
 }

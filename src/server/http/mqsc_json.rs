@@ -28,7 +28,9 @@ pub(super) struct Request {
 
 impl Request {
     fn is_display(&self) -> bool {
-        ["DISPLAY", "DIS"].iter().any(|verb| verb.eq_ignore_ascii_case(&self.command))
+        ["DISPLAY", "DIS"]
+            .iter()
+            .any(|verb| verb.eq_ignore_ascii_case(&self.command))
     }
 
     /// Keywords are checked and values quoted, so no text can add to the command.
@@ -39,18 +41,37 @@ impl Request {
         {
             object += &format!("({})", quoted(name));
         }
-        let parameters = self.parameters.iter().flatten().map(|(name, value)| parameter(&keyword(name)?, value));
-        let shown = self.response_parameters.iter().flatten().filter(|_| self.is_display()).map(|name| keyword(name));
-        let words = [keyword(&self.command), Ok(object)].into_iter().chain(parameters).chain(shown);
+        let parameters = self
+            .parameters
+            .iter()
+            .flatten()
+            .map(|(name, value)| parameter(&keyword(name)?, value));
+        let shown = self
+            .response_parameters
+            .iter()
+            .flatten()
+            .filter(|_| self.is_display())
+            .map(|name| keyword(name));
+        let words = [keyword(&self.command), Ok(object)]
+            .into_iter()
+            .chain(parameters)
+            .chain(shown);
         Ok(words.collect::<Result<Vec<_>, _>>()?.join(" "))
     }
 
     /// The items of the response, and whether the command succeeded.
     pub fn items(&self, reply: &Reply) -> (Vec<Value>, bool) {
         let object = |said: &Said| {
-            let Said::Object(_, member, row) = said else { return None };
-            let parameters: Value = row.iter().map(|(name, shown)| (key_of(name), value_of(shown))).collect();
-            Some(json!({"completionCode": 0, "reasonCode": 0, "sourceQmgr": member, "parameters": parameters}))
+            let Said::Object(_, member, row) = said else {
+                return None;
+            };
+            let parameters: Value = row
+                .iter()
+                .map(|(name, shown)| (key_of(name), value_of(shown)))
+                .collect();
+            Some(
+                json!({"completionCode": 0, "reasonCode": 0, "sourceQmgr": member, "parameters": parameters}),
+            )
         };
         let objects: Vec<_> = reply.messages.iter().filter_map(object).collect();
         let reason = match (reply.outcome(), reply.cause) {
@@ -64,25 +85,46 @@ impl Request {
             (_, Some(ObjectionKind::Exists)) => ALREADY_EXISTS,
             _ => COMMAND_FAILED,
         };
-        let lines: Vec<_> = reply.messages.iter().map(|said| mqsc_text::line(said, &reply.member)).collect();
+        let lines: Vec<_> = reply
+            .messages
+            .iter()
+            .map(|said| mqsc_text::line(said, &reply.member))
+            .collect();
         let completion = if reason == 0 { 0 } else { 2 };
-        (vec![json!({"completionCode": completion, "reasonCode": reason, "message": lines})], reason == 0)
+        (
+            vec![json!({"completionCode": completion, "reasonCode": reason, "message": lines})],
+            reason == 0,
+        )
     }
 }
 
 fn keyword(word: &str) -> Result<String, Refusal> {
     match !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         true => Ok(word.to_ascii_uppercase()),
-        false => Err(Refusal::bad(format_args!("\"{word:.100}\" is not an MQSC keyword"))),
+        false => Err(Refusal::bad(format_args!(
+            "\"{word:.100}\" is not an MQSC keyword"
+        ))),
     }
 }
 
 fn quoted(text: &str) -> String {
-    format!("'{}'", if text.is_empty() { " ".to_owned() } else { text.replace('\'', "''") })
+    format!(
+        "'{}'",
+        if text.is_empty() {
+            " ".to_owned()
+        } else {
+            text.replace('\'', "''")
+        }
+    )
 }
 
 fn parameter(name: &str, value: &Value) -> Result<String, Refusal> {
-    let bad = |remedy| Refusal::bad(format_args!("{name} cannot be {:.100}: {remedy}", value.to_string()));
+    let bad = |remedy| {
+        Refusal::bad(format_args!(
+            "{name} cannot be {:.100}: {remedy}",
+            value.to_string()
+        ))
+    };
     let item = |value: &Value| match value {
         Value::String(text) => Ok(quoted(text)),
         Value::Number(number) => Ok(number.to_string()),
@@ -91,7 +133,11 @@ fn parameter(name: &str, value: &Value) -> Result<String, Refusal> {
     };
     let plain = name.strip_prefix("NO").unwrap_or(name);
     if FLAGS.contains(&plain) || name == "FORCE" {
-        let is_yes = match item(value)?.trim_matches('\'').to_ascii_uppercase().as_str() {
+        let is_yes = match item(value)?
+            .trim_matches('\'')
+            .to_ascii_uppercase()
+            .as_str()
+        {
             "YES" => true,
             "NO" => false,
             _ => return Err(bad("use yes or no")),
@@ -103,8 +149,14 @@ fn parameter(name: &str, value: &Value) -> Result<String, Refusal> {
         });
     }
     let written = match value {
-        Value::String(clause) if name == "WHERE" => filter(clause).ok_or_else(|| bad("write it as CURDEPTH GT 0"))?,
-        Value::Array(items) => items.iter().map(item).collect::<Result<Vec<_>, _>>()?.join(","),
+        Value::String(clause) if name == "WHERE" => {
+            filter(clause).ok_or_else(|| bad("write it as CURDEPTH GT 0"))?
+        }
+        Value::Array(items) => items
+            .iter()
+            .map(item)
+            .collect::<Result<Vec<_>, _>>()?
+            .join(","),
         single => item(single)?,
     };
     Ok(format!("{name}({written})"))
@@ -113,14 +165,28 @@ fn parameter(name: &str, value: &Value) -> Result<String, Refusal> {
 fn filter(clause: &str) -> Option<String> {
     let (attribute, rest) = clause.trim().split_once(' ')?;
     let (operator, value) = rest.trim_start().split_once(' ')?;
-    let unquoted = value.trim_start().strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
-    let value = unquoted.map_or(value.trim_start().to_ascii_uppercase(), |text| text.replace("''", "'"));
-    Some(format!("{} {} {}", keyword(attribute).ok()?, keyword(operator).ok()?, quoted(&value)))
+    let unquoted = value
+        .trim_start()
+        .strip_prefix('\'')
+        .and_then(|rest| rest.strip_suffix('\''));
+    let value = unquoted.map_or(value.trim_start().to_ascii_uppercase(), |text| {
+        text.replace("''", "'")
+    });
+    Some(format!(
+        "{} {} {}",
+        keyword(attribute).ok()?,
+        keyword(operator).ok()?,
+        quoted(&value)
+    ))
 }
 
 /// Clients know a queue's status by the queue's name, as on other platforms.
 fn key_of(keyword: &str) -> String {
-    if keyword == "QSTATUS" { "queue".to_owned() } else { keyword.to_lowercase() }
+    if keyword == "QSTATUS" {
+        "queue".to_owned()
+    } else {
+        keyword.to_lowercase()
+    }
 }
 
 fn value_of(shown: &Shown) -> Value {
@@ -136,7 +202,10 @@ mod tests {
     use super::*;
 
     fn command(request: Value) -> Result<String, String> {
-        serde_json::from_value::<Request>(request).unwrap().to_command().map_err(|refusal| refusal.text)
+        serde_json::from_value::<Request>(request)
+            .unwrap()
+            .to_command()
+            .map_err(|refusal| refusal.text)
     }
 
     #[test]
@@ -148,9 +217,14 @@ mod tests {
             "DEFINE QLOCAL('a.b') NOREPLACE DESCR('it''s'') PUT(DISABLED') MAXDEPTH(5) SHARE"
         );
         let filtered = json!({"command": "DISPLAY", "qualifier": "QL", "parameters": {"WHERE": "curdepth gt 0"}, "responseParameters": ["all"]});
-        assert_eq!(command(filtered).unwrap(), "DISPLAY QL('*') WHERE(CURDEPTH GT '0') ALL");
+        assert_eq!(
+            command(filtered).unwrap(),
+            "DISPLAY QL('*') WHERE(CURDEPTH GT '0') ALL"
+        );
         assert!(
-            command(json!({"command": "DISPLAY", "qualifier": "QL(A) X"})).unwrap_err().contains("not an MQSC keyword")
+            command(json!({"command": "DISPLAY", "qualifier": "QL(A) X"}))
+                .unwrap_err()
+                .contains("not an MQSC keyword")
         );
     }
 }

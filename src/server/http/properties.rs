@@ -13,10 +13,18 @@ pub(super) fn add(message: Message, name: &str, value: Property) -> Result<Messa
         return Err(Refusal::bad("a property needs a name"));
     }
     if name == CORRELATION_TEXT {
-        return Err(Refusal::bad(format_args!("{name} cannot be a property: give it as the correlation id")));
+        return Err(Refusal::bad(format_args!(
+            "{name} cannot be a property: give it as the correlation id"
+        )));
     }
-    if message.headers.as_ref().is_some_and(|headers| headers.properties.contains_key(name)) {
-        return Err(Refusal::bad(format_args!("the property \"{name:.100}\" is given twice")));
+    if message
+        .headers
+        .as_ref()
+        .is_some_and(|headers| headers.properties.contains_key(name))
+    {
+        return Err(Refusal::bad(format_args!(
+            "the property \"{name:.100}\" is given twice"
+        )));
     }
     Ok(message.property(name, value))
 }
@@ -85,16 +93,27 @@ pub(super) fn read(list: &str) -> Result<Vec<(&str, Property)>, &'static str> {
         c == ',' && !in_quotes
     });
     let property = |item| match str::split(item, ';').map(str::trim).collect::<Vec<_>>()[..] {
-        [name, value, kind] if is_writable_name(name) => Ok((name, read_value(value, &kind.to_ascii_lowercase())?)),
+        [name, value, kind] if is_writable_name(name) => {
+            Ok((name, read_value(value, &kind.to_ascii_lowercase())?))
+        }
         [name, value] if is_writable_name(name) => Ok((name, read_value(value, "string")?)),
-        _ => Err("write each property as name;value;type, with no quote in its name and no semicolon in its value"),
+        _ => Err(
+            "write each property as name;value;type, with no quote in its name and no semicolon in its value",
+        ),
     };
-    items.filter(|item| !item.trim().is_empty()).map(property).collect()
+    items
+        .filter(|item| !item.trim().is_empty())
+        .map(property)
+        .collect()
 }
 
 fn read_value(value: &str, kind: &str) -> Result<Property, &'static str> {
     let parsed = match kind {
-        "boolean" => value.to_ascii_lowercase().parse().ok().map(Property::Boolean),
+        "boolean" => value
+            .to_ascii_lowercase()
+            .parse()
+            .ok()
+            .map(Property::Boolean),
         "byte" => value.parse().ok().map(Property::Byte),
         "short" => value.parse().ok().map(Property::Short),
         "integer" => value.parse().ok().map(Property::Integer),
@@ -103,7 +122,11 @@ fn read_value(value: &str, kind: &str) -> Result<Property, &'static str> {
         "double" => value.parse().ok().map(Property::Double),
         "string" => match value.strip_prefix('"') {
             Some(rest) => rest.strip_suffix('"').map(|text| {
-                text.split("\\\\").map(|part| part.replace("\\\"", "\"")).collect::<Vec<_>>().join("\\").into()
+                text.split("\\\\")
+                    .map(|part| part.replace("\\\"", "\""))
+                    .collect::<Vec<_>>()
+                    .join("\\")
+                    .into()
             }),
             None => Some(value.into()),
         },
@@ -120,22 +143,45 @@ mod tests {
     fn properties_keep_their_types_and_their_text() {
         let list = r#"b;true;boolean,f;1.5;float,n;-7;short,s;"a,\"b\" \\";string"#;
         let properties = read(list).unwrap();
-        assert_eq!(properties[2..], [("n", Property::Short(-7)), ("s", r#"a,"b" \"#.into())]);
         assert_eq!(
-            properties.iter().map(|(name, value)| write(name, value).unwrap()).collect::<Vec<_>>().join(","),
+            properties[2..],
+            [("n", Property::Short(-7)), ("s", r#"a,"b" \"#.into())]
+        );
+        assert_eq!(
+            properties
+                .iter()
+                .map(|(name, value)| write(name, value).unwrap())
+                .collect::<Vec<_>>()
+                .join(","),
             list
         );
-        for bad in ["n;300;byte", "s;\"a;b\";string", "n;1;number", ";1;long", "s;\"open;string", "bare", "a\"b;1;long"]
-        {
+        for bad in [
+            "n;300;byte",
+            "s;\"a;b\";string",
+            "n;1;number",
+            ";1;long",
+            "s;\"open;string",
+            "bare",
+            "a\"b;1;long",
+        ] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }
 
     #[test]
     fn a_property_is_written_whole_or_not_at_all() {
-        assert_eq!(write("größe", &"a;b\tc".into()).unwrap(), "größe;\"a;b\tc\";string");
-        assert_eq!(write(HISTORY, &"first\nsecond".into()).unwrap(), "plexq.history;\"first second\";string");
-        assert_eq!(write("lines", &"first\nsecond".into()), Err(Unwritable::Control));
+        assert_eq!(
+            write("größe", &"a;b\tc".into()).unwrap(),
+            "größe;\"a;b\tc\";string"
+        );
+        assert_eq!(
+            write(HISTORY, &"first\nsecond".into()).unwrap(),
+            "plexq.history;\"first second\";string"
+        );
+        assert_eq!(
+            write("lines", &"first\nsecond".into()),
+            Err(Unwritable::Control)
+        );
         assert_eq!(write("raw", &vec![1, 2].into()), Err(Unwritable::Bytes));
         for name in ["", " padded", "a,b", "a;b", "a\"b", "a\rb"] {
             assert_eq!(write(name, &true.into()), Err(Unwritable::Name), "{name}");

@@ -44,17 +44,29 @@ impl Selection {
     pub fn scanning(id: Option<&str>, correl_id: Option<&str>) -> Result<Self, Refusal> {
         let id = id.map_or(Ok(Id::NONE), one_id)?;
         let correl_id = correl_id.map_or(Ok(Id::NONE), one_id)?;
-        Ok(Self { id, correl_id, scans: true })
+        Ok(Self {
+            id,
+            correl_id,
+            scans: true,
+        })
     }
 
     pub fn get(self) -> Get {
         let get = Get::new(Syncpoint::Yes).correl_id(self.correl_id);
-        if self.scans { get.id_on_any_queue(self.id) } else { get.id(self.id) }
+        if self.scans {
+            get.id_on_any_queue(self.id)
+        } else {
+            get.id(self.id)
+        }
     }
 
     pub fn browse(self, browse: Browse) -> Browse {
         let browse = browse.correl_id(self.correl_id);
-        if self.scans { browse.id_on_any_queue(self.id) } else { browse.id(self.id) }
+        if self.scans {
+            browse.id_on_any_queue(self.id)
+        } else {
+            browse.id(self.id)
+        }
     }
 }
 
@@ -68,7 +80,10 @@ pub(super) fn if_any(outcome: Result<Received, CallError>) -> Result<Option<Rece
 
 pub(super) fn routes() -> Routes {
     Router::new()
-        .route("/queues/{queue}/messages", post(put).get(browse).delete(take))
+        .route(
+            "/queues/{queue}/messages",
+            post(put).get(browse).delete(take),
+        )
         .route("/queues/{queue}/send-back", post(send_back))
 }
 
@@ -107,8 +122,14 @@ impl Reading {
     }
 
     fn place(&self) -> Result<Option<Placed>, Refusal> {
-        let Some(place) = &self.place else { return Ok(None) };
-        if self.id.is_some() || self.correl_id.is_some() || self.after.is_some() || self.wait_ms.is_some() {
+        let Some(place) = &self.place else {
+            return Ok(None);
+        };
+        if self.id.is_some()
+            || self.correl_id.is_some()
+            || self.after.is_some()
+            || self.wait_ms.is_some()
+        {
             return Err(Refusal::bad(
                 "`place` names one message, so it takes no `id`, `correl_id`, `after` or `wait_ms`",
             ));
@@ -126,13 +147,22 @@ pub(super) fn one_id(text: &str) -> Result<Id, Refusal> {
 
 /// As [`shown`] writes it.
 fn one_place(text: &str) -> Result<Placed, Refusal> {
-    let parts = text.split_once('-').and_then(|(key, slot)| key.parse().ok().zip(slot.parse().ok()));
-    let (key, slot) = parts.ok_or_else(|| Refusal::bad("give the `place` that a browse showed for a message"))?;
-    Ok(Placed { key: Lrsn(key), slot })
+    let parts = text
+        .split_once('-')
+        .and_then(|(key, slot)| key.parse().ok().zip(slot.parse().ok()));
+    let (key, slot) =
+        parts.ok_or_else(|| Refusal::bad("give the `place` that a browse showed for a message"))?;
+    Ok(Placed {
+        key: Lrsn(key),
+        slot,
+    })
 }
 
 pub(super) fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
-    member.map_or_else(|| site.group.connect(), |member| site.group.connect_to(member))
+    member.map_or_else(
+        || site.group.connect(),
+        |member| site.group.connect_to(member),
+    )
 }
 
 async fn put(
@@ -141,14 +171,33 @@ async fn put(
     Query(putting): Query<Putting>,
     body: Bytes,
 ) -> Result<(StatusCode, Json<Value>), Refusal> {
-    let Putting { member, persistent, priority, expiry_ms, delay_ms, correl_id, reply_to, properties } = putting;
+    let Putting {
+        member,
+        persistent,
+        priority,
+        expiry_ms,
+        delay_ms,
+        correl_id,
+        reply_to,
+        properties,
+    } = putting;
     if member.is_some() && delay_ms.is_some() {
-        return Err(Refusal::bad("a put with `delay_ms` goes through any member, so it takes no `member`"));
+        return Err(Refusal::bad(
+            "a put with `delay_ms` goes through any member, so it takes no `member`",
+        ));
     }
     let expiry = expiry_ms.map(Duration::from_millis);
-    let mut message = Message { persistent, priority, expiry, ..Message::new(body) };
-    let properties = serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"))
-        .map_err(|error| Refusal::bad(format_args!("properties is a JSON object of text: {error}")))?;
+    let mut message = Message {
+        persistent,
+        priority,
+        expiry,
+        ..Message::new(body)
+    };
+    let properties =
+        serde_json::from_str::<BTreeMap<String, String>>(properties.as_deref().unwrap_or("{}"))
+            .map_err(|error| {
+                Refusal::bad(format_args!("properties is a JSON object of text: {error}"))
+            })?;
     for (name, value) in properties {
         message = properties::add(message, &name, value.into())?;
     }
@@ -160,7 +209,11 @@ async fn put(
     }
     let mut connection = connect(&site, member.as_deref())?;
     let id = match delay_ms {
-        Some(ms) => site.broker.send(&queue, message, Duration::from_millis(ms)).await?,
+        Some(ms) => {
+            site.broker
+                .send(&queue, message, Duration::from_millis(ms))
+                .await?
+        }
         None => connection.put_one(&queue, message, Syncpoint::No).await?,
     };
     Ok((StatusCode::CREATED, Json(json!({"id": id.to_string()}))))
@@ -185,7 +238,9 @@ impl Only {
             (None, None) => Ok(Named::All),
             (Some(id), None) => one_id(id).map(Named::ById),
             (None, Some(place)) => one_place(place).map(Named::ByPlace),
-            (Some(_), Some(_)) => Err(Refusal::bad("give the message's `place` or its `id`, and not both")),
+            (Some(_), Some(_)) => Err(Refusal::bad(
+                "give the message's `place` or its `id`, and not both",
+            )),
         }
     }
 }
@@ -198,7 +253,11 @@ async fn send_back(
     Ok(Json(match only.named()? {
         Named::All => site.broker.send_back(&queue, None).await?,
         Named::ById(id) => site.broker.send_back(&queue, Some(id)).await?,
-        Named::ByPlace(place) => site.broker.send_back_found(&queue, Browse::placed(place), 1).await?,
+        Named::ByPlace(place) => {
+            site.broker
+                .send_back_found(&queue, Browse::placed(place), 1)
+                .await?
+        }
     }))
 }
 
@@ -208,15 +267,21 @@ async fn take(
     Query(reading): Query<Reading>,
 ) -> Result<Json<Value>, Refusal> {
     if reading.after.is_some() || reading.limit.is_some() {
-        return Err(Refusal::bad("a get takes one message, so it takes no `after` or `limit`"));
+        return Err(Refusal::bad(
+            "a get takes one message, so it takes no `after` or `limit`",
+        ));
     }
     let get = match reading.place()? {
         Some(place) => Get::placed(Syncpoint::Yes, place),
-        None => reading.selection()?.get().wait(Duration::from_millis(reading.wait_ms.unwrap_or(0))),
+        None => reading
+            .selection()?
+            .get()
+            .wait(Duration::from_millis(reading.wait_ms.unwrap_or(0))),
     };
     let mut connection = connect(&site, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
-    let taken = if_any(connection.get(&queue, get).await)?.map(|message| shown(&message, reading.preview));
+    let taken =
+        if_any(connection.get(&queue, get).await)?.map(|message| shown(&message, reading.preview));
     connection.commit().await?;
     Ok(Json(json!({"messages": taken.as_slice()})))
 }
@@ -227,7 +292,9 @@ async fn browse(
     Query(reading): Query<Reading>,
 ) -> Result<Json<Value>, Refusal> {
     if reading.wait_ms.is_some() {
-        return Err(Refusal::bad("a browse does not wait, so it takes no `wait_ms`"));
+        return Err(Refusal::bad(
+            "a browse does not wait, so it takes no `wait_ms`",
+        ));
     }
     let next = reading.selection()?.browse(Browse::next());
     let limit = reading.limit.unwrap_or(20).min(MAX_PAGE);
@@ -239,14 +306,25 @@ async fn browse(
         return Ok(Json(json!({"messages": found.as_slice(), "more": false})));
     }
     if let Some(after) = &reading.after {
-        let last = if_any(connection.browse(&queue, Browse::placed(one_place(after)?)).await)?;
-        last.ok_or(Refusal::new(StatusCode::CONFLICT, "the last page's last message has gone; start again"))?;
+        let last = if_any(
+            connection
+                .browse(&queue, Browse::placed(one_place(after)?))
+                .await,
+        )?;
+        last.ok_or(Refusal::new(
+            StatusCode::CONFLICT,
+            "the last page's last message has gone; start again",
+        ))?;
     }
-    let (mut messages, mut bytes) = (Vec::new(), 0);
+    let mut messages = Vec::new();
+    let mut bytes = 0;
     let has_more = loop {
         match if_any(connection.browse(&queue, next).await)? {
             Some(message) if messages.len() < limit && bytes < MAX_PAGE_BYTES => {
-                let cut = message.body().len().saturating_sub(reading.preview.unwrap_or(usize::MAX));
+                let cut = message
+                    .body()
+                    .len()
+                    .saturating_sub(reading.preview.unwrap_or(usize::MAX));
                 bytes += message.to_message().length() as usize - cut;
                 messages.push(shown(&message, reading.preview));
             }
@@ -262,9 +340,10 @@ pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
     let body = &whole[..whole.len().min(preview.unwrap_or(usize::MAX))];
     let (key, content) = match str::from_utf8(body) {
         Ok(text) => ("text", text.to_owned()),
-        Err(cut) if cut.error_len().is_none() && body.len() < whole.len() => {
-            ("text", String::from_utf8_lossy(&body[..cut.valid_up_to()]).into_owned())
-        }
+        Err(cut) if cut.error_len().is_none() && body.len() < whole.len() => (
+            "text",
+            String::from_utf8_lossy(&body[..cut.valid_up_to()]).into_owned(),
+        ),
         Err(_) => ("base64", BASE64_STANDARD.encode(body)),
     };
     let mut texts = BTreeMap::new();

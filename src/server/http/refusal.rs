@@ -30,7 +30,12 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, text: impl Display) -> Self {
-        Self { status, id: None, reason: None, text: text.to_string() }
+        Self {
+            status,
+            id: None,
+            reason: None,
+            text: text.to_string(),
+        }
     }
 
     pub fn bad(text: impl Display) -> Self {
@@ -38,7 +43,10 @@ impl Refusal {
     }
 
     pub fn known_as(self, id: &'static str) -> Self {
-        Self { id: Some(id), ..self }
+        Self {
+            id: Some(id),
+            ..self
+        }
     }
 
     fn for_reason(reason: Reason, text: impl Display) -> Self {
@@ -48,12 +56,21 @@ impl Refusal {
             Reason::QueueManagerNotAvailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        let id = if reason == Reason::QueueManagerNameError { "MQWB0009E" } else { "MQWB0004E" };
-        Self { reason: Some(reason), ..Self::new(status, text).known_as(id) }
+        let id = if reason == Reason::QueueManagerNameError {
+            "MQWB0009E"
+        } else {
+            "MQWB0004E"
+        };
+        Self {
+            reason: Some(reason),
+            ..Self::new(status, text).known_as(id)
+        }
     }
 
     fn body(&self) -> Value {
-        let id = self.id.map_or_else(|| format!("PLXQ0{}E", self.status.as_u16()), str::to_owned);
+        let id = self
+            .id
+            .map_or_else(|| format!("PLXQ0{}E", self.status.as_u16()), str::to_owned);
         let action = match self.reason {
             Some(_) => "Handle the reason code as an MQ application would.",
             None if self.status == StatusCode::NOT_IMPLEMENTED => "Get the message another way.",
@@ -74,7 +91,10 @@ impl Refusal {
     /// For a connection that has no request to answer.
     pub fn on_the_wire(&self) -> Vec<u8> {
         let body = self.body().to_string();
-        let headers = format!("connection: close\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+        let headers = format!(
+            "connection: close\r\ncontent-type: application/json\r\ncontent-length: {}",
+            body.len()
+        );
         format!("HTTP/1.1 {}\r\n{headers}\r\n\r\n{body}", self.status).into_bytes()
     }
 }
@@ -133,8 +153,10 @@ pub(super) fn parse_json<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<
 /// Gives the router's own errors the same body, and keeps browsers from running or storing any answer.
 pub(super) async fn finish(response: Response) -> Response {
     let (mut head, mut body) = response.into_parts();
-    head.headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    head.headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    head.headers
+        .insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    head.headers
+        .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     let json = HeaderValue::from_static("application/json");
     if head.status.as_u16() >= 400 && head.headers.get(CONTENT_TYPE) != Some(&json) {
         let said = to_bytes(body, usize::MAX).await.unwrap_or_default();

@@ -46,13 +46,20 @@ impl Seen {
     }
 }
 
-pub(super) async fn refuse(State(seen): State<Arc<Seen>>, request: Request, next: Next) -> Result<Response, Refusal> {
+pub(super) async fn refuse(
+    State(seen): State<Arc<Seen>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     if let Some(id) = request.headers().get(REQUEST_ID) {
         if id.len() > MAX_ID_BYTES {
-            return Err(Refusal::bad(format_args!("{REQUEST_ID} has at most {MAX_ID_BYTES} bytes")));
+            return Err(Refusal::bad(format_args!(
+                "{REQUEST_ID} has at most {MAX_ID_BYTES} bytes"
+            )));
         }
         if !seen.insert(id.as_bytes()) {
-            let text = format!("a request with this {REQUEST_ID} has come before, and is not done again");
+            let text =
+                format!("a request with this {REQUEST_ID} has come before, and is not done again");
             return Err(Refusal::new(StatusCode::PRECONDITION_FAILED, text));
         }
     }

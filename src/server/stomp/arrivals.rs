@@ -27,7 +27,11 @@ pub(super) struct Arrivals {
 impl Arrivals {
     pub fn new() -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        Self { earlier: VecDeque::new(), receiver, sender }
+        Self {
+            earlier: VecDeque::new(),
+            receiver,
+            sender,
+        }
     }
 
     pub fn sender(&self) -> mpsc::UnboundedSender<Arrival> {
@@ -35,7 +39,9 @@ impl Arrivals {
     }
 
     pub fn try_next(&mut self) -> Option<Arrival> {
-        self.earlier.pop_front().or_else(|| self.receiver.try_recv().ok())
+        self.earlier
+            .pop_front()
+            .or_else(|| self.receiver.try_recv().ok())
     }
 
     /// It can be cancelled.
@@ -51,6 +57,7 @@ impl Arrivals {
         while let Ok(arrival) = self.receiver.try_recv() {
             self.earlier.push_back(arrival);
         }
-        self.earlier.retain(|(terms, _)| terms.serial() != closed.serial());
+        self.earlier
+            .retain(|(terms, _)| terms.serial() != closed.serial());
     }
 }

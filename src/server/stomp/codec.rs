@@ -56,23 +56,35 @@ pub(super) enum FrameError {
 impl Frame {
     /// Of repeated headers, the first counts.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|&(known, _)| known == name).map(|(_, value)| value)
+        self.headers
+            .iter()
+            .find(|&(known, _)| known == name)
+            .map(|(_, value)| value)
     }
 }
 
 impl Headers {
     fn with_usual_room() -> Self {
-        Self { text: String::with_capacity(256), bounds: Vec::with_capacity(8) }
+        Self {
+            text: String::with_capacity(256),
+            bounds: Vec::with_capacity(8),
+        }
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.bounds.iter().map(|&[name, value, end]| (&self.text[name..value], &self.text[value..end]))
+        self.bounds
+            .iter()
+            .map(|&[name, value, end]| (&self.text[name..value], &self.text[value..end]))
     }
 
     fn push(&mut self, name: &str, value: &str, is_escaped: bool) -> Result<(), FrameError> {
         let start = self.text.len();
         let mut append = |part| {
-            let rest = if is_escaped { unescape(part, &mut self.text)? } else { part };
+            let rest = if is_escaped {
+                unescape(part, &mut self.text)?
+            } else {
+                part
+            };
             self.text.push_str(rest);
             Ok(self.text.len())
         };
@@ -95,7 +107,13 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub fn new(max_body_bytes: usize) -> Self {
-        Self { max_body_bytes, frame: None, head_bytes: 0, body: None, scanned: 0 }
+        Self {
+            max_body_bytes,
+            frame: None,
+            head_bytes: 0,
+            body: None,
+            scanned: 0,
+        }
     }
 
     /// The frame that has begun to arrive, with the headers that have.
@@ -116,7 +134,9 @@ impl Decoder {
             self.scanned = if end.is_some() { 0 } else { input.len() };
             let Some(end) = end else { return Ok(None) };
             if input[end] == 0 {
-                return Err(FrameError::Malformed("a NUL comes before the empty line that ends the headers"));
+                return Err(FrameError::Malformed(
+                    "a NUL comes before the empty line that ends the headers",
+                ));
             }
             self.take_line(&input[..end])?;
             input.advance(end + 1);
@@ -131,7 +151,9 @@ impl Decoder {
             return Ok(None);
         };
         if input[length] != 0 {
-            return Err(FrameError::Malformed("no NUL follows the bytes that content-length counts"));
+            return Err(FrameError::Malformed(
+                "no NUL follows the bytes that content-length counts",
+            ));
         }
         // A copy, so that a queued message does not keep the whole buffer alive.
         let body = Bytes::copy_from_slice(&input[..length]);
@@ -141,22 +163,34 @@ impl Decoder {
     }
 
     fn take_line(&mut self, bytes: &[u8]) -> Result<(), FrameError> {
-        let line = str::from_utf8(bytes).map_err(|_| FrameError::Malformed("commands and headers are UTF-8"))?;
+        let line = str::from_utf8(bytes)
+            .map_err(|_| FrameError::Malformed("commands and headers are UTF-8"))?;
         match (&mut self.frame, line.strip_suffix('\r').unwrap_or(line)) {
             (None, "") => return Ok(()),
             (None, word) => {
-                self.frame =
-                    Some(Frame { command: command(word)?, headers: Headers::with_usual_room(), body: Bytes::new() });
+                self.frame = Some(Frame {
+                    command: command(word)?,
+                    headers: Headers::with_usual_room(),
+                    body: Bytes::new(),
+                });
             }
             (Some(frame), "") => {
                 let length = frame.header("content-length").map(str::parse).transpose();
-                self.body = Some(length.map_err(|_| FrameError::Malformed("content-length is not a count of bytes"))?);
+                self.body = Some(length.map_err(|_| {
+                    FrameError::Malformed("content-length is not a count of bytes")
+                })?);
             }
-            (Some(frame), _) if frame.headers.bounds.len() == MAX_HEADERS => return Err(FrameError::HeadTooLarge),
+            (Some(frame), _) if frame.headers.bounds.len() == MAX_HEADERS => {
+                return Err(FrameError::HeadTooLarge);
+            }
             (Some(frame), line) => {
                 let header = line.split_once(':').filter(|(name, _)| !name.is_empty());
-                let (name, value) = header.ok_or(FrameError::Malformed("a header is a name, a colon and a value"))?;
-                frame.headers.push(name, value, frame.command != Command::Connect)?;
+                let (name, value) = header.ok_or(FrameError::Malformed(
+                    "a header is a name, a colon and a value",
+                ))?;
+                frame
+                    .headers
+                    .push(name, value, frame.command != Command::Connect)?;
             }
         }
         self.head_bytes += bytes.len() + 1;
@@ -189,7 +223,11 @@ fn unescape<'a>(mut rest: &'a str, text: &mut String) -> Result<&'a str, FrameEr
             Some(b'n') => '\n',
             Some(b'c') => ':',
             Some(b'\\') => '\\',
-            _ => return Err(FrameError::Malformed("a backslash in a header starts one of \\r, \\n, \\c and \\\\")),
+            _ => {
+                return Err(FrameError::Malformed(
+                    "a backslash in a header starts one of \\r, \\n, \\c and \\\\",
+                ));
+            }
         });
         rest = &escaped[1..];
     }
@@ -217,7 +255,9 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn header_if(self, name: &str, value: Option<impl AsRef<str>>) -> Self {
-        value.into_iter().fold(self, |frame, value| frame.header(name, value.as_ref()))
+        value
+            .into_iter()
+            .fold(self, |frame, value| frame.header(name, value.as_ref()))
     }
 
     pub fn end(self) {
@@ -226,7 +266,9 @@ impl<'a> Encoder<'a> {
 
     pub fn end_with(self, body: &[u8]) {
         let Self { output, .. } = self.header("content-length", &body.len().to_string());
-        [b"\n", body, b"\0"].iter().for_each(|part| output.extend_from_slice(part));
+        for part in [b"\n", body, b"\0"].iter() {
+            output.extend_from_slice(part);
+        }
     }
 
     /// What has no escape becomes a blank, since a client would take it for the end of the line or frame.
@@ -255,9 +297,16 @@ mod tests {
 
     /// The frames up to the first error, when the input comes in pieces of these sizes in turn.
     fn decode_in_pieces(mut bytes: &[u8], sizes: &[usize]) -> (Vec<Frame>, Option<FrameError>) {
-        let (mut decoder, mut input, mut frames) = (Decoder::new(LIMIT), BytesMut::new(), Vec::new());
+        let mut decoder = Decoder::new(LIMIT);
+        let mut input = BytesMut::new();
+        let mut frames = Vec::new();
         for &size in sizes.iter().cycle() {
-            let Some(piece) = bytes.split_off(..size.min(bytes.len())).filter(|piece| !piece.is_empty()) else { break };
+            let Some(piece) = bytes
+                .split_off(..size.min(bytes.len()))
+                .filter(|piece| !piece.is_empty())
+            else {
+                break;
+            };
             input.extend_from_slice(piece);
             while let Some(frame) = decoder.decode(&mut input).transpose() {
                 match frame {
@@ -265,69 +314,106 @@ mod tests {
                     Err(error) => return (frames, Some(error)),
                 }
             }
-            assert!(input.len() <= MAX_HEAD_BYTES, "what is held stays within the limits");
+            assert!(
+                input.len() <= MAX_HEAD_BYTES,
+                "what is held stays within the limits"
+            );
         }
         (frames, None)
     }
 
     fn near_frames() -> impl Strategy<Value = Vec<u8>> {
-        let pieces =
-            ["SEND\n", "STOMP\r\n", "\n", "\n\0", "\0", "a:b\n", "content-length:", "3\n", "99\n", "\\", "c", ":", "é"];
-        let piece =
-            prop_oneof![9 => prop::sample::select(pieces.to_vec()).prop_map(Vec::from), 1 => vec(any::<u8>(), 0..40)];
+        let pieces = [
+            "SEND\n",
+            "STOMP\r\n",
+            "\n",
+            "\n\0",
+            "\0",
+            "a:b\n",
+            "content-length:",
+            "3\n",
+            "99\n",
+            "\\",
+            "c",
+            ":",
+            "é",
+        ];
+        let piece = prop_oneof![9 => prop::sample::select(pieces.to_vec()).prop_map(Vec::from), 1 => vec(any::<u8>(), 0..40)];
         vec(piece, 0..24).prop_map(|pieces| [b"SEND\n".to_vec(), pieces.concat()].concat())
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-        #[test]
-        fn frames_read_back_however_they_are_cut(
-            sent in vec((vec(("[ac:\\\\\r\né ]{1,6}", "[anr:\\\\\r\n€ ]{0,9}"), 0..5), vec(any::<u8>(), 0..=LIMIT), "(\r?\n){0,2}"), 1..5),
-            sizes in vec(1..50_usize, 1..4),
-        ) {
-            let (mut bytes, mut expected) = (Vec::new(), Vec::new());
-            for (mut headers, body, beats) in sent {
-                let frame = Encoder::begin(&mut bytes, Version::V1_2, "SEND");
-                headers.iter().fold(frame, |frame, (name, value)| frame.header(name, value)).end_with(&body);
-                bytes.extend(beats.bytes());
-                headers.push(("content-length".to_owned(), body.len().to_string()));
-                let mut plain = Headers::default();
-                headers.iter().for_each(|(name, value)| plain.push(name, value, false).unwrap());
-                expected.push(Frame { command: Command::Send, headers: plain, body: body.into() });
-            }
-            prop_assert_eq!(decode_in_pieces(&bytes, &sizes), (expected, None));
-        }
-
-        #[test]
-        fn any_input_has_one_meaning_however_it_is_cut(bytes in near_frames(), sizes in vec(1..9_usize, 1..4)) {
-            prop_assert_eq!(decode_in_pieces(&bytes, &sizes), decode_in_pieces(&bytes, &[bytes.len()]));
-        }
-
-        #[test]
-        fn no_text_breaks_out_of_its_header(value in "[\0\r\n:\\\\a]{0,12}", old in any::<bool>()) {
-            let mut bytes = Vec::new();
-            Encoder::begin(&mut bytes, if old { Version::V1_1 } else { Version::V1_2 }, "ACK").header("id", &value).end();
-            let (frames, error) = decode_in_pieces(&bytes, &[1]);
-            prop_assert_eq!((frames.len(), frames[0].headers.iter().count(), error), (1, 1, None));
-        }
+            #[test]
+            fn frames_read_back_however_they_are_cut(
+                sent in vec((vec(("[ac:\\\\\r\né ]{1,6}", "[anr:\\\\\r\n€ ]{0,9}"), 0..5), vec(any::<u8>(), 0..=LIMIT), "(\r?\n){0,2}"), 1..5),
+                sizes in vec(1..50_usize, 1..4),
+            ) {
+                let mut bytes = Vec::new();
+                let mut expected = Vec::new();
+                for (mut headers, body, beats) in sent {
+                    let frame = Encoder::begin(&mut bytes, Version::V1_2, "SEND");
+                    headers.iter().fold(frame, |frame, (name, value)| frame.header(name, value)).end_with(&body);
+                    bytes.extend(beats.bytes());
+                    headers.push(("content-length".to_owned(), body.len().to_string()));
+                    let mut plain = Headers::default();
+                    for (name, value) in headers.iter() {
+    plain.push(name, value, false).unwrap();
     }
+                    expected.push(Frame { command: Command::Send, headers: plain, body: body.into() });
+                }
+                prop_assert_eq!(decode_in_pieces(&bytes, &sizes), (expected, None));
+            }
+
+            #[test]
+            fn any_input_has_one_meaning_however_it_is_cut(bytes in near_frames(), sizes in vec(1..9_usize, 1..4)) {
+                prop_assert_eq!(decode_in_pieces(&bytes, &sizes), decode_in_pieces(&bytes, &[bytes.len()]));
+            }
+
+            #[test]
+            fn no_text_breaks_out_of_its_header(value in "[\0\r\n:\\\\a]{0,12}", old in any::<bool>()) {
+                let mut bytes = Vec::new();
+                Encoder::begin(&mut bytes, if old { Version::V1_1 } else { Version::V1_2 }, "ACK").header("id", &value).end();
+                let (frames, error) = decode_in_pieces(&bytes, &[1]);
+                prop_assert_eq!((frames.len(), frames[0].headers.iter().count(), error), (1, 1, None));
+            }
+        }
 
     #[test]
     fn limits_hold_before_the_frame_has_arrived() {
         let error = |text: &str| decode_in_pieces(text.as_bytes(), &[100]).1;
-        assert_eq!(error("SEND\ncontent-length:65\n\n"), Some(FrameError::BodyTooLarge(LIMIT)));
-        assert_eq!(error(&format!("SEND\n\n{:65}", "")), Some(FrameError::BodyTooLarge(LIMIT)));
+        assert_eq!(
+            error("SEND\ncontent-length:65\n\n"),
+            Some(FrameError::BodyTooLarge(LIMIT))
+        );
+        assert_eq!(
+            error(&format!("SEND\n\n{:65}", "")),
+            Some(FrameError::BodyTooLarge(LIMIT))
+        );
         assert_eq!(error(&format!("SEND\n\n{:64}\0", "")), None);
-        assert_eq!(error(&"S".repeat(MAX_HEAD_BYTES)), Some(FrameError::HeadTooLarge));
-        assert_eq!(error(&format!("SEND\n{}", "a:b\n".repeat(MAX_HEADERS + 1))), Some(FrameError::HeadTooLarge));
-        assert_eq!(error("GET / HTTP/1.1\r\n"), Some(FrameError::Command("GET / HTTP/1.1".to_owned())));
-        assert!(matches!(error("SEND\na:\\t\n"), Some(FrameError::Malformed(_))));
+        assert_eq!(
+            error(&"S".repeat(MAX_HEAD_BYTES)),
+            Some(FrameError::HeadTooLarge)
+        );
+        assert_eq!(
+            error(&format!("SEND\n{}", "a:b\n".repeat(MAX_HEADERS + 1))),
+            Some(FrameError::HeadTooLarge)
+        );
+        assert_eq!(
+            error("GET / HTTP/1.1\r\n"),
+            Some(FrameError::Command("GET / HTTP/1.1".to_owned()))
+        );
+        assert!(matches!(
+            error("SEND\na:\\t\n"),
+            Some(FrameError::Malformed(_))
+        ));
     }
 
     #[test]
     fn connect_has_no_escapes_and_the_first_of_two_headers_counts() {
-        let (frames, _) = decode_in_pieces(b"CONNECT\r\npasscode:a\\t:b\r\npasscode:c\r\n\r\n\0", &[3]);
+        let (frames, _) =
+            decode_in_pieces(b"CONNECT\r\npasscode:a\\t:b\r\npasscode:c\r\n\r\n\0", &[3]);
         assert_eq!(frames[0].header("passcode"), Some("a\\t:b"));
     }
 }

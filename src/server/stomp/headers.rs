@@ -38,7 +38,9 @@ const SCHEDULING: &[&str] = &["AMQ_SCHEDULED_", "_AMQ_SCHED_"];
 const LEAST_DATE_MS: u64 = 1_000_000_000_000;
 
 pub(super) fn required<'a>(frame: &'a Frame, name: &str) -> Result<&'a str, End> {
-    frame.header(name).ok_or_else(|| End::refused(format_args!("this frame needs a {name} header")))
+    frame
+        .header(name)
+        .ok_or_else(|| End::refused(format_args!("this frame needs a {name} header")))
 }
 
 pub(super) fn invalid(name: &str, value: &str, remedy: impl std::fmt::Display) -> End {
@@ -46,7 +48,9 @@ pub(super) fn invalid(name: &str, value: &str, remedy: impl std::fmt::Display) -
 }
 
 pub(super) fn queue_of(destination: &str) -> Result<&str, End> {
-    let name = destination.strip_prefix("/queue/").or(Some(destination).filter(|name| !name.starts_with('/')));
+    let name = destination
+        .strip_prefix("/queue/")
+        .or(Some(destination).filter(|name| !name.starts_with('/')));
     name.ok_or_else(|| invalid("destination", destination, "use /queue/NAME"))
 }
 
@@ -56,13 +60,21 @@ pub(super) fn message_of(frame: &mut Frame, now: Duration) -> Result<Message, En
     for (name, value) in frame.headers.iter().rev() {
         let bad = |remedy| invalid(name, value, remedy);
         message = match name {
-            "persistent" => {
-                message.persistent(value.to_ascii_lowercase().parse().map_err(|_| bad("use true or false"))?)
-            }
+            "persistent" => message.persistent(
+                value
+                    .to_ascii_lowercase()
+                    .parse()
+                    .map_err(|_| bad("use true or false"))?,
+            ),
             "priority" => message.priority(value.parse().map_err(|_| bad("use 0 to 9"))?),
             "expires" => {
-                let ms = value.parse().map_err(|_| bad("use milliseconds since 1970, or 0 for never"))?;
-                Message { expiry: lifetime(ms, now), ..message }
+                let ms = value
+                    .parse()
+                    .map_err(|_| bad("use milliseconds since 1970, or 0 for never"))?;
+                Message {
+                    expiry: lifetime(ms, now),
+                    ..message
+                }
             }
             "correlation-id" => correlation::correlate(message, value),
             CORRELATION_TEXT => match frame.header("correlation-id") {
@@ -73,8 +85,13 @@ pub(super) fn message_of(frame: &mut Frame, now: Duration) -> Result<Message, En
                 let queue = queue_of(value).map_err(|_| bad("use /queue/NAME"))?;
                 message.reply_to(queue.parse().map_err(|error| invalid(name, value, error))?)
             }
-            other if other == "x-delay" || SCHEDULING.iter().any(|start| other.starts_with(start)) => {
-                return Err(bad("SEND delivers at once; for a delay, put the message over HTTP"));
+            other
+                if other == "x-delay"
+                    || SCHEDULING.iter().any(|start| other.starts_with(start)) =>
+            {
+                return Err(bad(
+                    "SEND delivers at once; for a delay, put the message over HTTP",
+                ));
             }
             other if RESERVED.contains(&other) => message,
             _ => message.property(name, value),
@@ -85,8 +102,16 @@ pub(super) fn message_of(frame: &mut Frame, now: Duration) -> Result<Message, En
 
 /// A message whose time has passed is put, and expires at once.
 fn lifetime(expires_ms: u64, now: Duration) -> Option<Duration> {
-    let from = if expires_ms < LEAST_DATE_MS { Duration::ZERO } else { now };
-    (expires_ms > 0).then(|| Duration::from_millis(expires_ms).saturating_sub(from).max(Duration::from_nanos(1)))
+    let from = if expires_ms < LEAST_DATE_MS {
+        Duration::ZERO
+    } else {
+        now
+    };
+    (expires_ms > 0).then(|| {
+        Duration::from_millis(expires_ms)
+            .saturating_sub(from)
+            .max(Duration::from_nanos(1))
+    })
 }
 
 /// Ends a MESSAGE frame.
@@ -100,9 +125,15 @@ pub(super) fn describe(frame: Encoder<'_>, message: &Received, deliveries: u32, 
         .header("backout-count", &message.backout_count().to_string())
         .header("delivery-count", &deliveries.to_string())
         .header("redelivered", &(deliveries > 1).to_string())
-        .header_if("expires", message.expiry().map(|left| milliseconds(now + left)))
+        .header_if(
+            "expires",
+            message.expiry().map(|left| milliseconds(now + left)),
+        )
         .header_if("correlation-id", correlation::text_of(message))
-        .header_if("reply-to", message.reply_to().map(|queue| format!("/queue/{queue}")));
+        .header_if(
+            "reply-to",
+            message.reply_to().map(|queue| format!("/queue/{queue}")),
+        );
     for (name, value) in correlation::other_properties(message) {
         frame = if name.is_empty() || RESERVED.contains(&name) {
             frame.header(&format!("property.{name}"), &value.to_string())

@@ -12,11 +12,23 @@ pub(super) fn connect(group: &Group, host: &str) -> Result<Connection, End> {
         Err(error) if error.reason() == Reason::QueueManagerNameError => {}
         named => return Ok(named?),
     }
-    let members: Vec<_> = group.members().into_iter().map(|member| member.name.to_string()).collect();
-    if host.parse::<MemberName>().is_ok() || members.iter().any(|member| is_numbered_like(host, member)) {
+    let members: Vec<_> = group
+        .members()
+        .into_iter()
+        .map(|member| member.name.to_string())
+        .collect();
+    if host.parse::<MemberName>().is_ok()
+        || members.iter().any(|member| is_numbered_like(host, member))
+    {
         let reason = Reason::QueueManagerNameError;
         let choices = members.join(", ");
-        return Err(End::failed(format!("{reason}; for host:{host:.100}, use {choices} or {}", group.name()), reason));
+        return Err(End::failed(
+            format!(
+                "{reason}; for host:{host:.100}, use {choices} or {}",
+                group.name()
+            ),
+            reason,
+        ));
     }
     Ok(group.connect_together()?)
 }
@@ -26,5 +38,6 @@ fn is_numbered_like(host: &str, member: &str) -> bool {
     let is_digit = |character: char| character.is_ascii_digit();
     let host_stem = host.trim_end_matches(is_digit);
     let member_stem = member.trim_end_matches(is_digit);
-    host_stem == member_stem || host.len() == member.len() && host_stem.eq_ignore_ascii_case(member_stem)
+    host_stem == member_stem
+        || host.len() == member.len() && host_stem.eq_ignore_ascii_case(member_stem)
 }

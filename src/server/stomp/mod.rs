@@ -41,16 +41,25 @@ enum End {
     /// The client has closed or lost its socket.
     Gone,
     /// An ERROR frame says so.
-    Refused { message: String, reason: Option<u16> },
+    Refused {
+        message: String,
+        reason: Option<u16>,
+    },
 }
 
 impl End {
     fn refused(message: impl ToString) -> Self {
-        Self::Refused { message: message.to_string(), reason: None }
+        Self::Refused {
+            message: message.to_string(),
+            reason: None,
+        }
     }
 
     fn failed(message: impl ToString, reason: Reason) -> Self {
-        Self::Refused { message: message.to_string(), reason: Some(reason.code()) }
+        Self::Refused {
+            message: message.to_string(),
+            reason: Some(reason.code()),
+        }
     }
 }
 
@@ -111,18 +120,33 @@ async fn greet(site: &Site, wire: &mut Wire) -> Result<Connection, End> {
     if frame.command != Command::Connect {
         return Err(End::refused("the first frame must be CONNECT or STOMP"));
     }
-    let offers = |version| frame.header("accept-version").unwrap_or("").split(',').any(|offer| offer.trim() == version);
-    let common = [("1.2", Version::V1_2), ("1.1", Version::V1_1)].into_iter().find(|&(name, _)| offers(name));
-    let (version_name, version) = common.ok_or_else(|| End::refused("accept-version must offer 1.1 or 1.2"))?;
+    let offers = |version| {
+        frame
+            .header("accept-version")
+            .unwrap_or("")
+            .split(',')
+            .any(|offer| offer.trim() == version)
+    };
+    let common = [("1.2", Version::V1_2), ("1.1", Version::V1_1)]
+        .into_iter()
+        .find(|&(name, _)| offers(name));
+    let (version_name, version) =
+        common.ok_or_else(|| End::refused("accept-version must offer 1.1 or 1.2"))?;
     wire.version = Some(version);
     let [client_sends, client_wants] = heart_beats(&frame)?;
 
     let [login, passcode] = ["login", "passcode"].map(|name| frame.header(name).unwrap_or(""));
     let user = site.gate.by_password(login, passcode).await;
     if !user.as_ref().is_some_and(|user| user.may(Right::Messages)) {
-        let cause = user.map_or("the login or passcode is wrong", |_| "this user's role has no messaging");
+        let cause = user.map_or(
+            "the login or passcode is wrong",
+            |_| "this user's role has no messaging",
+        );
         let message = format!("{NOT_AUTHORIZED} MQRC_NOT_AUTHORIZED: {cause}");
-        return Err(End::Refused { message, reason: Some(NOT_AUTHORIZED) });
+        return Err(End::Refused {
+            message,
+            reason: Some(NOT_AUTHORIZED),
+        });
     }
     let connection = host::connect(&site.group, frame.header("host").unwrap_or(""))?;
 
@@ -142,6 +166,8 @@ fn heart_beats(frame: &Frame) -> Result<[u64; 2], End> {
     let period = |text: &str| text.trim().parse::<u32>().ok().map(u64::from);
     let pair = frame.header("heart-beat").unwrap_or("0,0").split_once(',');
     let pair = pair.and_then(|(sends, wants)| Some([period(sends)?, period(wants)?]));
-    let pair = pair.ok_or_else(|| End::refused("heart-beat is two counts of milliseconds, such as 1000,1000"))?;
+    let pair = pair.ok_or_else(|| {
+        End::refused("heart-beat is two counts of milliseconds, such as 1000,1000")
+    })?;
     Ok(pair.map(|ms| if ms == 0 { 0 } else { ms.max(FASTEST_BEAT_MS) }))
 }

@@ -146,7 +146,8 @@ impl<'a> Session<'a> {
             Command::Begin => {
                 let name = new_name(&frame, "transaction", &self.transactions, MAX_TRANSACTIONS)?;
                 self.connection.unit().check()?;
-                self.transactions.insert(name, Transaction::begin(&self.connection));
+                self.transactions
+                    .insert(name, Transaction::begin(&self.connection));
                 Ok(())
             }
             Command::Commit | Command::Abort => self.end_transaction(&frame).await,
@@ -162,8 +163,16 @@ impl<'a> Session<'a> {
         let message = headers::message_of(&mut frame, self.site.group.now())?;
         let queue = queue_of(required(&frame, "destination")?)?;
         match transaction_of(&frame, &mut self.transactions)? {
-            Some(transaction) => self.connection.put_one_in(transaction.unit(), queue, message).await?,
-            None => self.connection.put_one(queue, message, Syncpoint::No).await?,
+            Some(transaction) => {
+                self.connection
+                    .put_one_in(transaction.unit(), queue, message)
+                    .await?
+            }
+            None => {
+                self.connection
+                    .put_one(queue, message, Syncpoint::No)
+                    .await?
+            }
         };
         Ok(())
     }
@@ -172,15 +181,23 @@ impl<'a> Session<'a> {
         let id = new_name(frame, "id", &self.subscriptions, MAX_SUBSCRIPTIONS)?;
         self.subscribed += 1;
         let terms = Terms::of(frame, self.subscribed)?;
-        let subscription =
-            Subscription::open(terms, self.site.broker.clone(), &mut self.connection, self.arrivals.sender()).await?;
+        let subscription = Subscription::open(
+            terms,
+            self.site.broker.clone(),
+            &mut self.connection,
+            self.arrivals.sender(),
+        )
+        .await?;
         self.subscriptions.insert(id, subscription);
         Ok(())
     }
 
     async fn unsubscribe(&mut self, frame: &Frame) -> Result<(), End> {
         let id = required(frame, "id")?;
-        let subscription = self.subscriptions.remove(id).ok_or_else(|| invalid("id", id, "no subscription has it"))?;
+        let subscription = self
+            .subscriptions
+            .remove(id)
+            .ok_or_else(|| invalid("id", id, "no subscription has it"))?;
         let terms = subscription.terms();
         subscription.close().await;
         self.unacknowledged.unsubscribe(&terms);
@@ -194,11 +211,22 @@ impl<'a> Session<'a> {
         if is_automatic {
             delivery.taken.unit.commit().await?;
         }
-        let frame =
-            self.wire.frame("MESSAGE").header("destination", terms.destination()).header("subscription", terms.id());
-        let frame = frame.header_if("ack", (!is_automatic).then(|| self.unacknowledged.next_number().to_string()));
+        let frame = self
+            .wire
+            .frame("MESSAGE")
+            .header("destination", terms.destination())
+            .header("subscription", terms.id());
+        let frame = frame.header_if(
+            "ack",
+            (!is_automatic).then(|| self.unacknowledged.next_number().to_string()),
+        );
         let deliveries = self.site.broker.deliveries_of(&delivery.taken);
-        headers::describe(frame, &delivery.taken.message, deliveries, self.site.group.now());
+        headers::describe(
+            frame,
+            &delivery.taken.message,
+            deliveries,
+            self.site.group.now(),
+        );
         if !is_automatic {
             self.unacknowledged.add(terms, delivery);
             self.note_work_in_hand();
@@ -215,10 +243,21 @@ impl<'a> Session<'a> {
     }
 
     async fn settle(&mut self, frame: &Frame) -> Result<(), End> {
-        if let Some(requeue) = frame.header("requeue").filter(|requeue| !requeue.eq_ignore_ascii_case("true")) {
-            return Err(invalid("requeue", requeue, "the queue's retry policy decides; to discard a message, ACK it"));
+        if let Some(requeue) = frame
+            .header("requeue")
+            .filter(|requeue| !requeue.eq_ignore_ascii_case("true"))
+        {
+            return Err(invalid(
+                "requeue",
+                requeue,
+                "the queue's retry policy decides; to discard a message, ACK it",
+            ));
         }
-        let name = if self.wire.version == Some(Version::V1_1) { "message-id" } else { "id" };
+        let name = if self.wire.version == Some(Version::V1_1) {
+            "message-id"
+        } else {
+            "id"
+        };
         let id = required(frame, name)?;
         let mut alone = None;
         let transaction = match transaction_of(frame, &mut self.transactions)? {
@@ -226,13 +265,16 @@ impl<'a> Session<'a> {
             None => alone.insert(Transaction::begin(&self.connection)),
         };
         let deliveries = self.unacknowledged.take(id, frame.header("subscription"));
-        let deliveries =
-            deliveries.ok_or_else(|| invalid(name, id, "no delivery with it awaits an acknowledgement"))?;
+        let deliveries = deliveries
+            .ok_or_else(|| invalid(name, id, "no delivery with it awaits an acknowledgement"))?;
         let mut credits = Vec::new();
         for Delivery { taken, credit } in deliveries {
             match frame.command {
                 Command::Ack => transaction.acknowledge(taken)?,
-                _ => transaction.reject(taken, frame.header("reason").unwrap_or("a consumer sent NACK")),
+                _ => transaction.reject(
+                    taken,
+                    frame.header("reason").unwrap_or("a consumer sent NACK"),
+                ),
             }
             credits.push(credit);
         }
@@ -247,7 +289,10 @@ impl<'a> Session<'a> {
 
     async fn end_transaction(&mut self, frame: &Frame) -> Result<(), End> {
         let name = required(frame, "transaction")?;
-        let transaction = self.transactions.remove(name).ok_or_else(|| not_begun(name))?;
+        let transaction = self
+            .transactions
+            .remove(name)
+            .ok_or_else(|| not_begun(name))?;
         match frame.command {
             Command::Commit => transaction.commit(&self.site.broker).await?,
             _ => transaction.abort().await?,
@@ -261,7 +306,10 @@ fn transaction_of<'t>(
     frame: &Frame,
     open: &'t mut BTreeMap<String, Transaction>,
 ) -> Result<Option<&'t mut Transaction>, End> {
-    frame.header("transaction").map(|name| open.get_mut(name).ok_or_else(|| not_begun(name))).transpose()
+    frame
+        .header("transaction")
+        .map(|name| open.get_mut(name).ok_or_else(|| not_begun(name)))
+        .transpose()
 }
 
 fn not_begun(transaction: &str) -> End {
@@ -269,13 +317,24 @@ fn not_begun(transaction: &str) -> End {
 }
 
 /// The name that `header` gives to one more of `taken`.
-fn new_name<T>(frame: &Frame, header: &str, taken: &BTreeMap<String, T>, most: usize) -> Result<String, End> {
+fn new_name<T>(
+    frame: &Frame,
+    header: &str,
+    taken: &BTreeMap<String, T>,
+    most: usize,
+) -> Result<String, End> {
     match required(frame, header)? {
-        name if name.len() > MAX_NAME_BYTES => {
-            Err(invalid(header, name, format_args!("use at most {MAX_NAME_BYTES} bytes")))
-        }
+        name if name.len() > MAX_NAME_BYTES => Err(invalid(
+            header,
+            name,
+            format_args!("use at most {MAX_NAME_BYTES} bytes"),
+        )),
         name if taken.contains_key(name) => Err(invalid(header, name, "it is in use")),
-        name if taken.len() == most => Err(invalid(header, name, format_args!("a connection has at most {most} open"))),
+        name if taken.len() == most => Err(invalid(
+            header,
+            name,
+            format_args!("a connection has at most {most} open"),
+        )),
         name => Ok(name.to_owned()),
     }
 }

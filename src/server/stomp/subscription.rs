@@ -52,9 +52,20 @@ impl Subscription {
         let queue = connection.open(terms.queue(), Access::INPUT).await?;
         let credit = Arc::new(Semaphore::new(terms.window()));
         let terms = Arc::new(terms);
-        let mut feed = Feed { broker, queue, unit, get, credit, terms: Arc::clone(&terms), arrivals };
+        let mut feed = Feed {
+            broker,
+            queue,
+            unit,
+            get,
+            credit,
+            terms: Arc::clone(&terms),
+            arrivals,
+        };
         feed.get_one(Duration::ZERO).await?;
-        Ok(Self { terms, task: tokio::spawn(feed.run()) })
+        Ok(Self {
+            terms,
+            task: tokio::spawn(feed.run()),
+        })
     }
 
     pub fn terms(&self) -> Arc<Terms> {
@@ -84,7 +95,10 @@ impl Feed {
     }
 
     async fn get_one(&mut self, wait: Duration) -> Result<(), End> {
-        let credit = Arc::clone(&self.credit).acquire_owned().await.map_err(|_| End::Gone)?;
+        let credit = Arc::clone(&self.credit)
+            .acquire_owned()
+            .await
+            .map_err(|_| End::Gone)?;
         let message = match self.queue.get_in(&mut self.unit, self.get.wait(wait)).await {
             Ok(message) => message,
             Err(error) if error.reason() == Reason::NoMessageAvailable => return Ok(()),
@@ -97,7 +111,11 @@ impl Feed {
             }
             Err(error) => return Err(error.into()),
         };
-        let taken = Taken { unit: self.unit.split_off_get()?, queue: self.terms.queue().clone(), message };
+        let taken = Taken {
+            unit: self.unit.split_off_get()?,
+            queue: self.terms.queue().clone(),
+            message,
+        };
         if let Some(taken) = self.broker.screen(taken).await {
             self.send(Ok(Delivery { taken, credit }));
         }

@@ -16,7 +16,11 @@ pub(super) struct Transaction {
 
 impl Transaction {
     pub fn begin(connection: &Connection) -> Self {
-        Self { unit: connection.begin_unit(), returned: Vec::new(), has_deliveries: false }
+        Self {
+            unit: connection.begin_unit(),
+            returned: Vec::new(),
+            has_deliveries: false,
+        }
     }
 
     pub fn unit(&mut self) -> &mut UnitOfWork {

@@ -34,7 +34,11 @@ struct Window {
 
 impl Unacknowledged {
     pub fn new(patience: Duration) -> Self {
-        Self { windows: BTreeMap::new(), delivered: 0, patience }
+        Self {
+            windows: BTreeMap::new(),
+            delivered: 0,
+            patience,
+        }
     }
 
     /// The `ack` header of the next to be added.
@@ -44,18 +48,24 @@ impl Unacknowledged {
 
     pub fn add(&mut self, terms: Arc<Terms>, delivery: Delivery) {
         self.delivered += 1;
-        let window = self.windows.entry(terms.serial()).or_insert_with(|| Window {
-            terms,
-            kept_until: None,
-            deliveries: BTreeMap::new(),
-            in_hand: None,
-        });
+        let window = self
+            .windows
+            .entry(terms.serial())
+            .or_insert_with(|| Window {
+                terms,
+                kept_until: None,
+                deliveries: BTreeMap::new(),
+                in_hand: None,
+            });
         window.deliveries.insert(self.delivered, delivery);
     }
 
     /// Has a back-out count against the oldest delivery of each subscription.
     pub fn count_oldest(&mut self) {
-        for window in self.windows.values_mut().filter(|window| window.kept_until.is_none() && window.in_hand.is_none())
+        for window in self
+            .windows
+            .values_mut()
+            .filter(|window| window.kept_until.is_none() && window.in_hand.is_none())
         {
             if let Some((&number, oldest)) = window.deliveries.iter_mut().next() {
                 oldest.taken.unit.count_back_outs(true);
@@ -66,31 +76,56 @@ impl Unacknowledged {
 
     /// The subscription has ended in good order. Its deliveries can still be settled, and otherwise count for nothing.
     pub fn unsubscribe(&mut self, terms: &Terms) {
-        let Some(window) = self.windows.get_mut(&terms.serial()) else { return };
+        let Some(window) = self.windows.get_mut(&terms.serial()) else {
+            return;
+        };
         window.kept_until = Some(Instant::now() + self.patience);
-        if let Some(delivery) = window.in_hand.take().and_then(|number| window.deliveries.get_mut(&number)) {
+        if let Some(delivery) = window
+            .in_hand
+            .take()
+            .and_then(|number| window.deliveries.get_mut(&number))
+        {
             delivery.taken.unit.count_back_outs(false);
         }
     }
 
     /// Returns once it has backed out what was left of a closed subscription. It can be cancelled.
     pub async fn release_abandoned(&mut self) {
-        let closed = self.windows.iter().filter_map(|(&serial, window)| Some((window.kept_until?, serial)));
-        let Some((until, serial)) = closed.min() else { return std::future::pending().await };
+        let closed = self
+            .windows
+            .iter()
+            .filter_map(|(&serial, window)| Some((window.kept_until?, serial)));
+        let Some((until, serial)) = closed.min() else {
+            return std::future::pending().await;
+        };
         tokio::time::sleep_until(until).await;
         self.windows.remove(&serial);
     }
 
     /// The deliveries that an ACK or NACK of `id` covers. The client has worked on them, so a back-out now counts.
     pub fn take(&mut self, id: &str, subscription: Option<&str>) -> Option<Vec<Delivery>> {
-        let (serial, last) = self.by_number(id).or_else(|| self.by_message_id(id, subscription))?;
+        let (serial, last) = self
+            .by_number(id)
+            .or_else(|| self.by_message_id(id, subscription))?;
         let window = self.windows.get_mut(&serial)?;
-        let first = if window.terms.acknowledgement() == Acknowledgement::Cumulative { 0 } else { last };
-        let numbers: Vec<_> = window.deliveries.range(first..=last).map(|(&number, _)| number).collect();
+        let first = if window.terms.acknowledgement() == Acknowledgement::Cumulative {
+            0
+        } else {
+            last
+        };
+        let numbers: Vec<_> = window
+            .deliveries
+            .range(first..=last)
+            .map(|(&number, _)| number)
+            .collect();
         let mut covered = Vec::new();
         for number in numbers {
             let mut delivery = window.deliveries.remove(&number)?;
-            if window.in_hand.take_if(|in_hand| *in_hand == number).is_none() {
+            if window
+                .in_hand
+                .take_if(|in_hand| *in_hand == number)
+                .is_none()
+            {
                 delivery.taken.unit.count_back_outs(true);
             }
             covered.push(delivery);
@@ -106,16 +141,25 @@ impl Unacknowledged {
 
     fn by_number(&self, id: &str) -> Option<(u64, u64)> {
         let number = id.parse().ok()?;
-        let (&serial, _) = self.windows.iter().find(|(_, window)| window.deliveries.contains_key(&number))?;
+        let (&serial, _) = self
+            .windows
+            .iter()
+            .find(|(_, window)| window.deliveries.contains_key(&number))?;
         Some((serial, number))
     }
 
     /// Many clients name a delivery by its message-id, whatever the version.
     fn by_message_id(&self, id: &str, subscription: Option<&str>) -> Option<(u64, u64)> {
         let wanted = correlation::id_for(id);
-        let windows = self.windows.iter().filter(|(_, window)| subscription.is_none_or(|id| id == window.terms.id()));
+        let windows = self
+            .windows
+            .iter()
+            .filter(|(_, window)| subscription.is_none_or(|id| id == window.terms.id()));
         let found = windows.filter_map(|(&serial, window)| {
-            let (&number, _) = window.deliveries.iter().find(|(_, delivery)| delivery.taken.message.id() == wanted)?;
+            let (&number, _) = window
+                .deliveries
+                .iter()
+                .find(|(_, delivery)| delivery.taken.message.id() == wanted)?;
             Some((serial, number))
         });
         found.min_by_key(|&(_, number)| number)

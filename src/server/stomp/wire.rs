@@ -51,7 +51,8 @@ pub(super) struct Wire {
 
 impl Wire {
     pub fn new(site: &Site, socket: Socket) -> Self {
-        let (limits, now) = (site.limits, Instant::now());
+        let limits = site.limits;
+        let now = Instant::now();
         let (reader, writer) = tokio::io::split(socket);
         Self {
             reader,
@@ -73,7 +74,11 @@ impl Wire {
         }
     }
 
-    pub fn agree_heart_beats(&mut self, to_client: Option<Duration>, from_client: Option<Duration>) {
+    pub fn agree_heart_beats(
+        &mut self,
+        to_client: Option<Duration>,
+        from_client: Option<Duration>,
+    ) {
         // A little early, so that a strict client never finds one late.
         self.beat_every = to_client.map(|period| period.mul_f32(0.8));
         self.silence_limit = from_client.map(|period| 2 * period + BEAT_GRACE);
@@ -91,10 +96,19 @@ impl Wire {
     /// The next frame that has arrived whole.
     pub fn next_frame(&mut self) -> Result<Option<Frame>, End> {
         let frame = self.decoder.decode(&mut self.input)?;
-        let is_unfinished = self.decoder.partial().is_some() || !self.input.is_empty() || self.version.is_none();
+        let is_unfinished =
+            self.decoder.partial().is_some() || !self.input.is_empty() || self.version.is_none();
         match &frame {
-            Some(frame) => (self.frame_began, self.receipt) = (None, frame.header("receipt").map(str::to_owned)),
-            None => self.frame_began = self.frame_began.or_else(|| Some(Instant::now())).filter(|_| is_unfinished),
+            Some(frame) => {
+                (self.frame_began, self.receipt) =
+                    (None, frame.header("receipt").map(str::to_owned))
+            }
+            None => {
+                self.frame_began = self
+                    .frame_began
+                    .or_else(|| Some(Instant::now()))
+                    .filter(|_| is_unfinished)
+            }
         }
         if let Some(frame) = &frame
             && frame.body.len() > KEPT_BYTES
@@ -115,7 +129,9 @@ impl Wire {
             self.beat_every.map(|period| self.last_write + period),
         ];
         let next = deadlines.into_iter().flatten().min();
-        if let Some(next) = next.filter(|&next| next < self.alarm.deadline() || self.alarm.is_elapsed()) {
+        if let Some(next) =
+            next.filter(|&next| next < self.alarm.deadline() || self.alarm.is_elapsed())
+        {
             self.alarm.as_mut().reset(next);
         }
         self.input.reserve(READ_BYTES);
@@ -131,21 +147,33 @@ impl Wire {
         if has_read {
             self.last_read = now;
         }
-        Err(End::refused(match deadlines.map(|deadline| deadline.is_some_and(|deadline| deadline <= now)) {
-            [true, ..] => format!("a frame did not arrive whole within {}", format_duration(self.limits.stall)),
-            [_, true, ..] if !has_read => return Err(self.silent()),
-            [_, _, true, _] if !has_read => {
-                format!("idle for {}; send heart-beats to stay", format_duration(self.limits.idle))
-            }
-            [.., must_beat] => {
-                self.output.extend(must_beat.then_some(b'\n'));
-                return Ok(());
-            }
-        }))
+        Err(End::refused(
+            match deadlines.map(|deadline| deadline.is_some_and(|deadline| deadline <= now)) {
+                [true, ..] => format!(
+                    "a frame did not arrive whole within {}",
+                    format_duration(self.limits.stall)
+                ),
+                [_, true, ..] if !has_read => return Err(self.silent()),
+                [_, _, true, _] if !has_read => {
+                    format!(
+                        "idle for {}; send heart-beats to stay",
+                        format_duration(self.limits.idle)
+                    )
+                }
+                [.., must_beat] => {
+                    self.output.extend(must_beat.then_some(b'\n'));
+                    return Ok(());
+                }
+            },
+        ))
     }
 
     pub fn frame(&mut self, command: &str) -> Encoder<'_> {
-        Encoder::begin(&mut self.output, self.version.unwrap_or(Version::V1_2), command)
+        Encoder::begin(
+            &mut self.output,
+            self.version.unwrap_or(Version::V1_2),
+            command,
+        )
     }
 
     pub fn acknowledge(&mut self) {
@@ -164,17 +192,25 @@ impl Wire {
         if self.output.is_empty() {
             return Ok(false);
         }
-        let (began, held) = (Instant::now(), self.input.len());
+        let began = Instant::now();
+        let held = self.input.len();
         loop {
-            let (writer, output, written) = (&mut self.writer, &self.output, &mut self.written);
+            let writer = &mut self.writer;
+            let output = &self.output;
+            let written = &mut self.written;
             let may_read = self.input.len() < KEPT_BYTES / 4;
             let write = async {
                 while *written < output.len() {
-                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?).ok_or(End::Gone)?.get();
+                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?)
+                        .ok_or(End::Gone)?
+                        .get();
                 }
                 Ok::<_, End>(writer.flush().await?)
             };
-            let silent_at = self.silence_limit.map(|limit| self.last_read + limit).filter(|_| may_read);
+            let silent_at = self
+                .silence_limit
+                .map(|limit| self.last_read + limit)
+                .filter(|_| may_read);
             let silence = async { tokio::time::sleep_until(silent_at.unwrap_or(began)).await };
             self.input.reserve(if may_read { READ_BYTES } else { 0 });
             tokio::select! {
@@ -191,18 +227,28 @@ impl Wire {
         self.output.shrink_to(KEPT_BYTES);
         (self.written, self.last_write) = (0, Instant::now());
         // Time in which the server was not reading is no stall of the client's.
-        self.frame_began = self.frame_began.map(|frame_began| frame_began + (self.last_write - began));
+        self.frame_began = self
+            .frame_began
+            .map(|frame_began| frame_began + (self.last_write - began));
         Ok(self.input.len() > held)
     }
 
     fn silent(&self) -> End {
-        End::refused(format_args!("no heart-beat came for {}", format_duration(self.silence_limit.unwrap_or_default())))
+        End::refused(format_args!(
+            "no heart-beat came for {}",
+            format_duration(self.silence_limit.unwrap_or_default())
+        ))
     }
 
     pub async fn close(mut self, end: End) {
         if let End::Refused { message, reason } = end {
-            let unfinished = self.decoder.partial().and_then(|frame| frame.header("receipt")).map(str::to_owned);
-            let (receipt, is_greeting) = (self.receipt.take().or(unfinished), self.version.is_none());
+            let unfinished = self
+                .decoder
+                .partial()
+                .and_then(|frame| frame.header("receipt"))
+                .map(str::to_owned);
+            let receipt = self.receipt.take().or(unfinished);
+            let is_greeting = self.version.is_none();
             self.frame("ERROR")
                 .header("message", &message)
                 .header_if("reason-code", reason.map(|code| code.to_string()))
@@ -212,6 +258,10 @@ impl Wire {
                 .end_with(message.as_bytes());
         }
         drop((self.input, self.share));
-        listen::part(self.reader.unsplit(self.writer), &self.output[self.written..]).await;
+        listen::part(
+            self.reader.unsplit(self.writer),
+            &self.output[self.written..],
+        )
+        .await;
     }
 }

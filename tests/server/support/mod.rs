@@ -67,67 +67,118 @@ impl Served {
     }
 
     pub fn on(desk: &Arc<Desk>, flags: &str) -> Self {
-        let line = format!("serve site.toml --dir group --http 127.0.0.1:0 --stomp 127.0.0.1:0 {flags}");
+        let line =
+            format!("serve site.toml --dir group --http 127.0.0.1:0 --stomp 127.0.0.1:0 {flags}");
         let mut child = desk.command(&line).stdout(Stdio::piped()).spawn().unwrap();
-        let ready = BufReader::new(child.stdout.take().unwrap()).lines().next().expect("the server starts").unwrap();
+        let ready = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("the server starts")
+            .unwrap();
         let ready: Value = serde_json::from_str(&ready).unwrap();
         let [http, stomp] = ["http", "stomp"].map(|port| ready[port].as_str().unwrap().to_owned());
-        Self { desk: Arc::clone(desk), child, http, stomp }
+        Self {
+            desk: Arc::clone(desk),
+            child,
+            http,
+            stomp,
+        }
     }
 
     /// `head` is the method and the path, then the headers, with `|` between them.
     pub fn bare(&self, head: &str, body: impl AsRef<[u8]>) -> Answer {
         let mut parts = head.split('|');
         let (method, path) = parts.next().unwrap().split_once(' ').unwrap();
-        let request = Request::builder().method(method).uri(format!("http://{}{path}", self.http));
-        let request =
-            parts.filter_map(|part| part.split_once(':')).fold(request, |own, (name, value)| own.header(name, value));
-        let config =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(PATIENCE));
-        let (head, mut body) =
-            config.build().new_agent().run(request.body(body.as_ref()).unwrap()).unwrap().into_parts();
-        Answer { status: head.status.as_u16(), headers: head.headers, body: body.read_to_string().unwrap() }
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.http));
+        let request = parts
+            .filter_map(|part| part.split_once(':'))
+            .fold(request, |own, (name, value)| own.header(name, value));
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .timeout_global(Some(PATIENCE));
+        let (head, mut body) = config
+            .build()
+            .new_agent()
+            .run(request.body(body.as_ref()).unwrap())
+            .unwrap()
+            .into_parts();
+        Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.read_to_string().unwrap(),
+        }
     }
 
     /// With the headers that a put needs.
     pub fn ask(&self, head: &str, body: impl AsRef<[u8]>) -> Answer {
-        self.bare(&format!("{head}|ibm-mq-rest-csrf-token:|content-type:text/plain"), body)
+        self.bare(
+            &format!("{head}|ibm-mq-rest-csrf-token:|content-type:text/plain"),
+            body,
+        )
     }
 
     #[track_caller]
     pub fn order(&self, route: &str, target: &str) {
-        self.ask(&format!("POST /plexq/v1/{route}"), json!({"target": target}).to_string()).is(200);
+        self.ask(
+            &format!("POST /plexq/v1/{route}"),
+            json!({"target": target}).to_string(),
+        )
+        .is(200);
     }
 
     pub fn queue(&self, name: &str) -> Value {
         let status = self.ask("GET /plexq/v1/status", "").json();
-        status["queues"].as_array().unwrap().iter().find(|queue| queue["name"] == name).unwrap().clone()
+        status["queues"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|queue| queue["name"] == name)
+            .unwrap()
+            .clone()
     }
 
     pub fn messages(&self, queue: &str) -> Vec<Value> {
-        let page = self.ask(&format!("GET /plexq/v1/queues/{queue}/messages?limit=1000"), "").is(200).json();
+        let page = self
+            .ask(
+                &format!("GET /plexq/v1/queues/{queue}/messages?limit=1000"),
+                "",
+            )
+            .is(200)
+            .json();
         page["messages"].as_array().unwrap().clone()
     }
 
     pub fn bodies(&self, queue: &str) -> Vec<String> {
-        self.messages(queue).iter().map(|message| message["text"].as_str().unwrap().to_owned()).collect()
+        self.messages(queue)
+            .iter()
+            .map(|message| message["text"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     pub fn back_outs(&self, queue: &str) -> Vec<u64> {
-        self.messages(queue).iter().map(|message| message["backout_count"].as_u64().unwrap()).collect()
+        self.messages(queue)
+            .iter()
+            .map(|message| message["backout_count"].as_u64().unwrap())
+            .collect()
     }
 
     pub fn metric(&self, name: &str, label: &str) -> Option<f64> {
         let page = self.ask("GET /metrics", "").is(200).body;
-        let line =
-            page.lines().find(|line| line.starts_with(&format!("{name}{{")) && line.contains(&format!("\"{label}\"")));
+        let line = page.lines().find(|line| {
+            line.starts_with(&format!("{name}{{")) && line.contains(&format!("\"{label}\""))
+        });
         line?.rsplit(' ').next()?.parse().ok()
     }
 
     #[track_caller]
     pub fn connect(&self, host: &str) -> Stomp {
         let mut client = Stomp::open(&self.stomp);
-        client.send(&format!("CONNECT|accept-version:1.1,1.2|host:{host}"), "").expect("CONNECTED");
+        client
+            .send(&format!("CONNECT|accept-version:1.1,1.2|host:{host}"), "")
+            .expect("CONNECTED");
         client
     }
 
@@ -136,7 +187,8 @@ impl Served {
     }
 
     pub fn pipe(&self, line: &str, input: &str) -> Ran {
-        self.desk.pipe(&format!("{line} --url {}", self.http), input)
+        self.desk
+            .pipe(&format!("{line} --url {}", self.http), input)
     }
 }
 
@@ -159,15 +211,24 @@ impl Answer {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| str::from_utf8(value.as_bytes()).unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| str::from_utf8(value.as_bytes()).unwrap())
     }
 
     /// The status, IBM's id and MQ's reason.
     #[track_caller]
     pub fn refusal(&self) -> String {
         let error = &self.json()["error"][0];
-        let id = error["msgId"].as_str().unwrap_or_else(|| panic!("{self:?}"));
-        assert!(error["message"].as_str().unwrap().starts_with(&format!("{id}: ")));
+        let id = error["msgId"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{self:?}"));
+        assert!(
+            error["message"]
+                .as_str()
+                .unwrap()
+                .starts_with(&format!("{id}: "))
+        );
         format!("{} {id} {}", self.status, error["reasonCode"])
     }
 }

@@ -32,7 +32,9 @@ fn is_poison(parcel: usize) -> bool {
 }
 
 fn parcel_of(id: Id) -> usize {
-    id.0.last_chunk().map_or(0, |&bytes| u64::from_be_bytes(bytes)).wrapping_sub(1) as usize
+    id.0.last_chunk()
+        .map_or(0, |&bytes| u64::from_be_bytes(bytes))
+        .wrapping_sub(1) as usize
 }
 
 pub(super) struct Worker<'a> {
@@ -43,7 +45,11 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(scene: &'a Scene, name: String) -> Self {
-        Self { scene, name, broker: Broker::new(&scene.group) }
+        Self {
+            scene,
+            name,
+            broker: Broker::new(&scene.group),
+        }
     }
 
     pub async fn perform(&self, unit: &Unit) {
@@ -51,8 +57,16 @@ impl<'a> Worker<'a> {
         for &call in &unit.calls {
             self.scene.history.lock().operations += 1;
             let outcome = match call {
-                Call::Put { stream, priority, lifetime, .. } => self.send(stream, priority, lifetime).await,
-                Call::Get { queue, wait, .. } => self.lease(queue, wait).await.map(|lease| leases.push(lease)),
+                Call::Put {
+                    stream,
+                    priority,
+                    lifetime,
+                    ..
+                } => self.send(stream, priority, lifetime).await,
+                Call::Get { queue, wait, .. } => self
+                    .lease(queue, wait)
+                    .await
+                    .map(|lease| leases.push(lease)),
                 Call::Browse { queue, lock: true } => self.send_back(queue).await,
                 Call::Browse { .. } | Call::Resolve => Ok(()),
             };
@@ -67,29 +81,66 @@ impl<'a> Worker<'a> {
 
     fn narrate(&self, parcel: usize, text: impl FnOnce() -> String) {
         let line = || format!("{}: m{parcel} {}", self.name, text());
-        self.scene.history.lock().narrate(self.scene.group.now(), About::Message(parcel), line);
+        self.scene
+            .history
+            .lock()
+            .narrate(self.scene.group.now(), About::Message(parcel), line);
     }
 
     async fn send(
         &self,
-        Stream { queue, persistent, .. }: Stream,
+        Stream {
+            queue, persistent, ..
+        }: Stream,
         priority: u8,
         lifetime: Option<Duration>,
     ) -> Result<(), Reason> {
-        let Scene { case, group, history } = self.scene;
+        let Scene {
+            case,
+            group,
+            history,
+        } = self.scene;
         let (number, delay) = {
             let parcels = &mut history.lock().parcels;
-            let delay = if parcels.len().is_multiple_of(4) { DELAY } else { Duration::ZERO };
-            parcels.push(Parcel::new(queue, persistent, lifetime.is_some(), group.now() + delay));
+            let delay = if parcels.len().is_multiple_of(4) {
+                DELAY
+            } else {
+                Duration::ZERO
+            };
+            parcels.push(Parcel::new(
+                queue,
+                persistent,
+                lifetime.is_some(),
+                group.now() + delay,
+            ));
             (parcels.len() - 1, delay)
         };
-        let (name, id) = (&case.queues[queue], Id::from(number as u64 + 1));
-        let is_secret = case.layout.structure_of(name).is_some_and(|(_, structure)| structure.encrypt);
+        let name = &case.queues[queue];
+        let id = Id::from(number as u64 + 1);
+        let is_secret = case
+            .layout
+            .structure_of(name)
+            .is_some_and(|(_, structure)| structure.encrypt);
         let text = if is_secret { SECRET } else { "open" };
-        let message = Message { expiry: lifetime, ..Message::new(text) }.property("note", text);
+        let message = Message {
+            expiry: lifetime,
+            ..Message::new(text)
+        }
+        .property("note", text);
         let message = message.id(id).persistent(persistent).priority(priority);
-        let notices = case.layout.queues.get_key_value(NOTICES).map(|(name, _)| name.clone());
-        let outcome = self.broker.send(name, notices.into_iter().fold(message, Message::reply_to), delay).await;
+        let notices = case
+            .layout
+            .queues
+            .get_key_value(NOTICES)
+            .map(|(name, _)| name.clone());
+        let outcome = self
+            .broker
+            .send(
+                name,
+                notices.into_iter().fold(message, Message::reply_to),
+                delay,
+            )
+            .await;
         let outcome = outcome.map(drop).map_err(|error| error.reason());
         history.lock().parcels[number].sent = match outcome {
             Ok(()) => Fate::Done,
@@ -97,14 +148,25 @@ impl<'a> Worker<'a> {
             Err(_) => Fate::NotDone,
         };
         self.narrate(number, || {
-            format!("sent to {name}, {}, after {delay:?}: {outcome:?}", if persistent { "P" } else { "NP" })
+            format!(
+                "sent to {name}, {}, after {delay:?}: {outcome:?}",
+                if persistent { "P" } else { "NP" }
+            )
         });
         outcome
     }
 
     async fn lease(&self, queue: usize, wait: Duration) -> Result<Lease, Reason> {
-        let Scene { case, group, history } = self.scene;
-        let lease = self.broker.lease(&case.queues[queue], LEASE_TIME, wait).await.map_err(|error| error.reason())?;
+        let Scene {
+            case,
+            group,
+            history,
+        } = self.scene;
+        let lease = self
+            .broker
+            .lease(&case.queues[queue], LEASE_TIME, wait)
+            .await
+            .map_err(|error| error.reason())?;
         let number = parcel_of(lease.message.id());
         audit::check_delivery(&mut history.lock(), case, queue, &lease, group.now());
         self.narrate(number, || format!("leased, delivery {}", lease.deliveries));
@@ -114,13 +176,23 @@ impl<'a> Worker<'a> {
     async fn send_back(&self, queue: usize) -> Result<(), Reason> {
         let case = &self.scene.case;
         let policy = case.layout.queues[&case.queues[queue]].retry_policy();
-        let Some(poison_queue) = policy.as_ref().and_then(|policy| policy.poison_queue.as_ref()) else { return Ok(()) };
+        let Some(poison_queue) = policy
+            .as_ref()
+            .and_then(|policy| policy.poison_queue.as_ref())
+        else {
+            return Ok(());
+        };
         self.scene.history.lock().poison_was_sent_back = true;
-        self.broker.send_back(poison_queue, None).await.map(drop).map_err(|error| error.reason())
+        self.broker
+            .send_back(poison_queue, None)
+            .await
+            .map(drop)
+            .map_err(|error| error.reason())
     }
 
     async fn settle(&self, lease: Lease, ending: Ending) {
-        let (Scene { group, history, .. }, number) = (self.scene, parcel_of(lease.message.id()));
+        let Scene { group, history, .. } = self.scene;
+        let number = parcel_of(lease.message.id());
         match ending {
             Ending::Abend => return self.narrate(number, || "left to lapse".to_owned()),
             Ending::Prepare { .. } if self.broker.extend(lease.id, 2 * LEASE_TIME).is_ok() => {
@@ -132,7 +204,14 @@ impl<'a> Worker<'a> {
             let outcome = self.broker.reject(lease.id, "it was rejected").await;
             return self.narrate(number, || format!("rejected: {outcome:?}"));
         }
-        let Some(place) = history.lock().parcels.get_mut(number).map(Parcel::begin_acknowledgement) else { return };
+        let Some(place) = history
+            .lock()
+            .parcels
+            .get_mut(number)
+            .map(Parcel::begin_acknowledgement)
+        else {
+            return;
+        };
         let outcome = self.broker.acknowledge(lease.id).await;
         history.lock().parcels[number].acknowledgements[place] = match outcome {
             Ok(()) => Fate::Done,

@@ -30,7 +30,8 @@ use crate::{
     server::Site,
 };
 
-const DESTINATION: &str = "/organizations/{organization}/environments/{environment}/destinations/{queue}";
+const DESTINATION: &str =
+    "/organizations/{organization}/environments/{environment}/destinations/{queue}";
 const MAX_BATCH: u64 = 10;
 const MAX_POLL_MS: u64 = 20_000;
 const MAX_LOCK_MS: u64 = 86_400_000;
@@ -86,10 +87,28 @@ pub(super) fn routes() -> Routes {
     let one = |verb| move |site, place, body| settle_one(site, place, body, verb);
     let batch = |verb| move |site, place, body| settle_batch(site, place, body, verb);
     let messages = Router::new()
-        .route("/messages", put(send_batch).get(receive).head(refuse_head).delete(batch(Verb::Acknowledge)))
-        .route("/messages/locks", delete(batch(Verb::Return)).patch(batch(Verb::Extend)))
-        .route("/messages/{id}", put(send_one).get(fetch).head(refuse_head).delete(one(Verb::Acknowledge)))
-        .route("/messages/{id}/locks/{lock}", delete(one(Verb::Return)).patch(one(Verb::Extend)));
+        .route(
+            "/messages",
+            put(send_batch)
+                .get(receive)
+                .head(refuse_head)
+                .delete(batch(Verb::Acknowledge)),
+        )
+        .route(
+            "/messages/locks",
+            delete(batch(Verb::Return)).patch(batch(Verb::Extend)),
+        )
+        .route(
+            "/messages/{id}",
+            put(send_one)
+                .get(fetch)
+                .head(refuse_head)
+                .delete(one(Verb::Acknowledge)),
+        )
+        .route(
+            "/messages/{id}/locks/{lock}",
+            delete(one(Verb::Return)).patch(one(Verb::Extend)),
+        );
     Router::new().nest(DESTINATION, messages)
 }
 
@@ -102,22 +121,31 @@ pub(super) struct Client {
 pub(super) async fn authorize(State(site): Shared, Form(client): Form<Client>) -> Answer {
     let token = login::token_for(&site, &client.client_id, &client.client_secret).await?;
     let names = json!({"envId": site.group.name(), "orgId": "plexq"});
-    Ok(Json(json!({"access_token": token, "token_type": "bearer", "simple_client": names})).into_response())
+    Ok(
+        Json(json!({"access_token": token, "token_type": "bearer", "simple_client": names}))
+            .into_response(),
+    )
 }
 
 /// Gives a refusal Anypoint's status and body in place of IBM's.
 pub(super) async fn restate_refusal(response: Response) -> Response {
     let (mut head, body) = response.into_parts();
-    let Some(refusal) = head.extensions.remove::<Refusal>() else { return Response::from_parts(head, body) };
+    let Some(refusal) = head.extensions.remove::<Refusal>() else {
+        return Response::from_parts(head, body);
+    };
     head.status = match refusal.reason {
         None | Some(Reason::UnknownObjectName) => refusal.status,
         Some(Reason::NoMessageAvailable | Reason::UnknownAliasBaseQueue) => StatusCode::NOT_FOUND,
         Some(Reason::PutInhibited | Reason::GetInhibited) => StatusCode::FORBIDDEN,
-        Some(Reason::MessageTooBigForQueue | Reason::WrongStructureLevel) => StatusCode::PAYLOAD_TOO_LARGE,
+        Some(Reason::MessageTooBigForQueue | Reason::WrongStructureLevel) => {
+            StatusCode::PAYLOAD_TOO_LARGE
+        }
         Some(Reason::QueueFull | Reason::StorageMediumFull | Reason::SyncpointLimitReached) => {
             StatusCode::TOO_MANY_REQUESTS
         }
-        Some(Reason::PersistentNotAllowed | Reason::FunctionNotSupported) => StatusCode::BAD_REQUEST,
+        Some(Reason::PersistentNotAllowed | Reason::FunctionNotSupported) => {
+            StatusCode::BAD_REQUEST
+        }
         Some(_) => StatusCode::SERVICE_UNAVAILABLE,
     };
     head.headers.remove(CONTENT_LENGTH);
@@ -133,34 +161,71 @@ fn result(id: Option<&str>, outcome: Result<(), Refusal>) -> Value {
     }
 }
 
-fn within(name: &str, value: Option<u64>, default: u64, range: std::ops::RangeInclusive<u64>) -> Result<u64, Refusal> {
-    let wrong = || Refusal::bad(format_args!("{name} is from {} to {}", range.start(), range.end()));
-    Some(value.unwrap_or(default)).filter(|value| range.contains(value)).ok_or_else(wrong)
+fn within(
+    name: &str,
+    value: Option<u64>,
+    default: u64,
+    range: std::ops::RangeInclusive<u64>,
+) -> Result<u64, Refusal> {
+    let wrong = || {
+        Refusal::bad(format_args!(
+            "{name} is from {} to {}",
+            range.start(),
+            range.end()
+        ))
+    };
+    Some(value.unwrap_or(default))
+        .filter(|value| range.contains(value))
+        .ok_or_else(wrong)
 }
 
 /// Also refuses a queue that does not exist, which would otherwise fail item by item under a status of 200.
-fn parse_batch<T: serde::de::DeserializeOwned>(site: &Site, queue: &str, body: &[u8]) -> Result<Vec<T>, Refusal> {
-    site.group.queue(queue).map_err(|_| Reason::UnknownObjectName)?;
+fn parse_batch<T: serde::de::DeserializeOwned>(
+    site: &Site,
+    queue: &str,
+    body: &[u8],
+) -> Result<Vec<T>, Refusal> {
+    site.group
+        .queue(queue)
+        .map_err(|_| Reason::UnknownObjectName)?;
     let batch: Vec<T> = parse_json(body)?;
-    within("the size of a batch", Some(batch.len() as u64), 0, 1..=MAX_BATCH).map(|_| batch)
+    within(
+        "the size of a batch",
+        Some(batch.len() as u64),
+        0,
+        1..=MAX_BATCH,
+    )
+    .map(|_| batch)
 }
 
 async fn send(site: &Site, queue: &str, id: &str, sent: Sent) -> Result<(), Refusal> {
     let (mut message, delay) = sent.into_message(id)?;
     // Anypoint MQ's storage is durable, so its clients have no way to ask for that.
-    if site.group.with_layout(|layout| layout.structure_of(queue).is_some_and(|(_, structure)| structure.recover)) {
+    if site.group.with_layout(|layout| {
+        layout
+            .structure_of(queue)
+            .is_some_and(|(_, structure)| structure.recover)
+    }) {
         message = message.persistent(true);
     }
     site.broker.send(queue, message, delay).await?;
     Ok(())
 }
 
-async fn send_one(State(site): Shared, Path(Place { queue, id, .. }): Path<Place>, body: Bytes) -> Answer {
+async fn send_one(
+    State(site): Shared,
+    Path(Place { queue, id, .. }): Path<Place>,
+    body: Bytes,
+) -> Answer {
     send(&site, &queue, &id, parse_json(&body)?).await?;
     Ok((StatusCode::CREATED, Json(result(Some(&id), Ok(())))).into_response())
 }
 
-async fn send_batch(State(site): Shared, Path(Place { queue, .. }): Path<Place>, body: Bytes) -> Answer {
+async fn send_batch(
+    State(site): Shared,
+    Path(Place { queue, .. }): Path<Place>,
+    body: Bytes,
+) -> Answer {
     let mut results = Vec::new();
     for sent in parse_batch::<Sent>(&site, &queue, &body)? {
         let id = sent.header("messageId").unwrap_or_default();
@@ -184,14 +249,29 @@ async fn receive(
     Path(Place { queue, .. }): Path<Place>,
     Query(polling): Query<Polling>,
 ) -> Answer {
-    let mut wait = Duration::from_millis(within("pollingTime", polling.polling_time, 10_000, 0..=MAX_POLL_MS)?);
+    let mut wait = Duration::from_millis(within(
+        "pollingTime",
+        polling.polling_time,
+        10_000,
+        0..=MAX_POLL_MS,
+    )?);
     let time = lock_time(polling.lock_ttl)?;
     let mut leases = Vec::new();
     for _ in 0..within("batchSize", polling.batch_size, 1, 1..=MAX_BATCH)? {
         // Each is held until the batch is whole, so that a very short lock cannot bring one into it twice.
-        match site.broker.lease(&queue, time.max(Duration::from_secs(5)), std::mem::take(&mut wait)).await {
+        match site
+            .broker
+            .lease(
+                &queue,
+                time.max(Duration::from_secs(5)),
+                std::mem::take(&mut wait),
+            )
+            .await
+        {
             Ok(lease) => leases.push(lease),
-            Err(error) if error.reason() == Reason::NoMessageAvailable || !leases.is_empty() => break,
+            Err(error) if error.reason() == Reason::NoMessageAvailable || !leases.is_empty() => {
+                break;
+            }
             Err(error) => return Err(error.into()),
         }
     }
@@ -203,7 +283,10 @@ async fn receive(
 }
 
 fn deliver(site: &Site, leases: &[Lease], visibility: Visibility) -> Answer {
-    let messages: Value = leases.iter().map(|lease| leased(lease, visibility)).collect();
+    let messages: Value = leases
+        .iter()
+        .map(|lease| leased(lease, visibility))
+        .collect();
     let body = messages.to_string();
     if let Err(refusal) = guard::check_room_for_answer(site, body.len()) {
         for lease in leases {
@@ -219,20 +302,37 @@ async fn fetch(
     Path(Place { queue, id, .. }): Path<Place>,
     Query(fetching): Query<Fetching>,
 ) -> Answer {
-    let lease = site.broker.lease_id(&queue, one_id(&id)?, lock_time(fetching.lock_ttl)?).await?;
+    let lease = site
+        .broker
+        .lease_id(&queue, one_id(&id)?, lock_time(fetching.lock_ttl)?)
+        .await?;
     deliver(&site, &[lease], fetching.payload_visibility)
 }
 
 async fn settle(site: &Site, queue: &str, order: &Order, verb: Verb) -> Result<(), Refusal> {
-    let (broker, id) = (&site.broker, one_id(&order.message_id)?);
-    let lease = order.lock_id.parse().ok().map(LeaseId).filter(|&lease| broker.is_lease_on(lease, queue, Some(id)));
+    let broker = &site.broker;
+    let id = one_id(&order.message_id)?;
+    let lease = order
+        .lock_id
+        .parse()
+        .ok()
+        .map(LeaseId)
+        .filter(|&lease| broker.is_lease_on(lease, queue, Some(id)));
     let lease = lease.ok_or(LeaseError::Lapsed)?;
     Ok(match verb {
         Verb::Acknowledge => broker.acknowledge(lease).await,
-        Verb::Return => broker.reject(lease, order.reason.as_deref().unwrap_or("a consumer returned it")).await,
-        Verb::Extend => {
-            broker.extend(lease, Duration::from_millis(within("ttl", order.ttl, u64::MAX, 0..=MAX_LOCK_MS)?))
+        Verb::Return => {
+            broker
+                .reject(
+                    lease,
+                    order.reason.as_deref().unwrap_or("a consumer returned it"),
+                )
+                .await
         }
+        Verb::Extend => broker.extend(
+            lease,
+            Duration::from_millis(within("ttl", order.ttl, u64::MAX, 0..=MAX_LOCK_MS)?),
+        ),
     }?)
 }
 
@@ -248,13 +348,30 @@ async fn settle_one(
     body: Bytes,
     verb: Verb,
 ) -> Answer {
-    let stated: Order = if body.is_empty() { Order::default() } else { parse_json(&body)? };
-    let order = Order { message_id: id, lock_id: if lock.is_empty() { stated.lock_id } else { lock }, ..stated };
+    let stated: Order = if body.is_empty() {
+        Order::default()
+    } else {
+        parse_json(&body)?
+    };
+    let order = Order {
+        message_id: id,
+        lock_id: if lock.is_empty() {
+            stated.lock_id
+        } else {
+            lock
+        },
+        ..stated
+    };
     settle(&site, &queue, &order, verb).await?;
     Ok(Json(settled(&order, Ok(()))).into_response())
 }
 
-async fn settle_batch(State(site): Shared, Path(Place { queue, .. }): Path<Place>, body: Bytes, verb: Verb) -> Answer {
+async fn settle_batch(
+    State(site): Shared,
+    Path(Place { queue, .. }): Path<Place>,
+    body: Bytes,
+    verb: Verb,
+) -> Answer {
     let mut results = Vec::new();
     for order in parse_batch::<Order>(&site, &queue, &body)? {
         results.push(settled(&order, settle(&site, &queue, &order, verb).await));

@@ -15,7 +15,11 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 const FILES: [(&str, &str, &str); 12] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
-    ("/console/style.css", "text/css; charset=utf-8", include_str!("style.css")),
+    (
+        "/console/style.css",
+        "text/css; charset=utf-8",
+        include_str!("style.css"),
+    ),
     ("/console/main.js", SCRIPT, include_str!("main.js")),
     ("/console/actions.js", SCRIPT, include_str!("actions.js")),
     ("/console/api.js", SCRIPT, include_str!("api.js")),
@@ -29,7 +33,15 @@ const FILES: [(&str, &str, &str); 12] = [
 ];
 
 pub(super) fn routes() -> Routes {
-    FILES.into_iter().fold(Router::new(), |routes, (path, kind, text)| {
-        routes.route(path, get(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY)], text)))
-    })
+    FILES
+        .into_iter()
+        .fold(Router::new(), |routes, (path, kind, text)| {
+            routes.route(
+                path,
+                get((
+                    [(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY)],
+                    text,
+                )),
+            )
+        })
 }

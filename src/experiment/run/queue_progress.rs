@@ -15,12 +15,12 @@ use crate::{
 };
 
 pub(super) struct Stations {
-    all: Vec<Station>,
+    all: Vec<QueueProgress>,
     /// By flow.
     place_of: Vec<usize>,
 }
 
-pub(super) struct Station {
+pub(super) struct QueueProgress {
     /// After any alias.
     pub queue: QueueName,
     pub flows: Vec<usize>,
@@ -29,9 +29,9 @@ pub(super) struct Station {
     pub waiting_on_commit: AtomicU32,
     /// What keeps an empty queue from meaning that all is well: producers that are behind, and repairs still to come.
     pub arrears: AtomicU32,
-    /// The stations whose servers put to it, but for any that it feeds in turn.
+    /// The queues whose servers put to it, but for any that it feeds in turn.
     feeders: BTreeSet<usize>,
-    /// Itself, and the stations that its messages lead to.
+    /// Itself, and the queues that its messages lead to.
     downstream: BTreeSet<usize>,
     /// Something has upset the load, and the servers have not caught up since.
     disturbed: AtomicBool,
@@ -43,12 +43,13 @@ pub(super) struct Counted<'a>(&'a AtomicU32);
 
 impl Stations {
     pub fn of(plan: &Plan) -> Self {
-        let (mut all, mut place_of) = (Vec::<Station>::new(), Vec::new());
+        let mut all = Vec::<QueueProgress>::new();
+        let mut place_of = Vec::new();
         let mut places = BTreeMap::new();
         for (index, flow) in plan.flows.iter().enumerate() {
             let queue = plan.queue_of(flow);
             let place = *places.entry(queue).or_insert_with(|| {
-                all.push(Station::new(queue.clone()));
+                all.push(QueueProgress::new(queue.clone()));
                 all.len() - 1
             });
             all[place].flows.push(index);
@@ -58,59 +59,76 @@ impl Stations {
         for (flow, &place) in place_of.iter().enumerate() {
             is_served[place] |= Timetable::of_servers(plan, flow).most() > 0;
         }
-        for (place, downstream) in chains::downstream(plan, &place_of, all.len()).into_iter().enumerate() {
+        for (place, downstream) in chains::downstream(plan, &place_of, all.len())
+            .into_iter()
+            .enumerate()
+        {
             all[place].downstream = downstream;
         }
-        for (flow, &place) in plan.flows.iter().zip(&place_of).filter(|&(_, &place)| is_served[place]) {
+        for (flow, &place) in plan
+            .flows
+            .iter()
+            .zip(&place_of)
+            .filter(|&(_, &place)| is_served[place])
+        {
             if let Some(fed) = flow.next.map(|next| &mut all[place_of[next]])
                 && !fed.downstream.contains(&place)
             {
                 fed.feeders.insert(place);
             }
         }
-        let stations = Self { all, place_of };
+        let queues = Self { all, place_of };
         let backlogged = (0..plan.flows.len()).filter(|&flow| plan.flows[flow].backlog > 0);
-        backlogged.for_each(|flow| stations.disturb(stations.of_flow(flow)));
-        stations
+        for flow in backlogged {
+            queues.disturb(queues.of_flow(flow));
+        }
+        queues
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Station> {
+    pub fn iter(&self) -> impl Iterator<Item = &QueueProgress> {
         self.all.iter()
     }
 
-    pub fn of_flow(&self, flow: usize) -> &Station {
+    pub fn of_flow(&self, flow: usize) -> &QueueProgress {
         &self.all[self.place_of[flow]]
     }
 
     /// What upsets a queue upsets the steps after it.
-    pub fn disturb(&self, station: &Station) {
-        station.downstream.iter().for_each(|&place| self.all[place].disturb());
+    pub fn disturb(&self, progress: &QueueProgress) {
+        for &place in progress.downstream.iter() {
+            self.all[place].disturb();
+        }
     }
 
     pub fn disturb_all(&self) {
-        self.iter().for_each(Station::disturb);
+        self.iter().for_each(QueueProgress::disturb);
     }
 
-    pub fn found_empty(&self, station: &Station, now: Time) {
-        let is_starved = || station.feeders.iter().any(|&feeder| self.all[feeder].is_disturbed());
-        if station.is_disturbed() && station.arrears.load(Relaxed) == 0 && !is_starved() {
-            station.disturbed.store(false, Relaxed);
-            *station.caught_up.lock() = Some(now);
+    pub fn found_empty(&self, progress: &QueueProgress, now: Time) {
+        let is_starved = || {
+            progress
+                .feeders
+                .iter()
+                .any(|&feeder| self.all[feeder].is_disturbed())
+        };
+        if progress.is_disturbed() && progress.arrears.load(Relaxed) == 0 && !is_starved() {
+            progress.disturbed.store(false, Relaxed);
+            *progress.caught_up.lock() = Some(now);
         }
     }
 
     /// A producer is late with a message that was `due`. If an upset made it so, the queue was empty only for want of
     /// that message, and the producer is in arrears.
-    pub fn held_up<'a>(&self, station: &'a Station, due: Time) -> Option<Counted<'a>> {
-        (station.is_disturbed() || station.caught_up().is_some_and(|at| at > due)).then(|| {
-            let arrears = Counted::among(&station.arrears);
-            self.disturb(station);
+    pub fn held_up<'a>(&self, progress: &'a QueueProgress, due: Time) -> Option<Counted<'a>> {
+        (progress.is_disturbed() || progress.caught_up().is_some_and(|at| at > due)).then(|| {
+            let arrears = Counted::among(&progress.arrears);
+            self.disturb(progress);
             arrears
         })
     }
 }
 
-impl Station {
+impl QueueProgress {
     fn new(queue: QueueName) -> Self {
         Self {
             queue,

@@ -12,9 +12,9 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
-    books::Books,
     failures::Failures,
-    station::{Station, Stations},
+    queue_progress::{QueueProgress, Stations},
+    stats::RunStats,
 };
 use crate::{
     client::Group,
@@ -23,33 +23,35 @@ use crate::{
     scenario::plan::Plan,
 };
 
-pub(super) struct Stage {
+pub(super) struct RunContext {
     pub group: Group,
     pub plan: Arc<Plan>,
-    pub books: Arc<Books>,
+    pub stats: Arc<RunStats>,
     pub seed: u64,
     pub start: Time,
     pub end: Time,
-    pub stations: Stations,
+    pub queues: Stations,
     pub failures: Option<Failures>,
     /// When the events at "worst" came, where they waited for a backup.
     worst_at: OnceLock<Duration>,
     cancelled: AtomicBool,
 }
 
-impl Stage {
+impl RunContext {
     /// Starts the clock.
-    pub fn new(group: Group, plan: Arc<Plan>, books: Arc<Books>, seed: u64) -> Self {
-        let (stations, cancelled) = (Stations::of(&plan), AtomicBool::new(false));
-        let (failures, start) = (Failures::of(&group, &plan), group.platform().now());
+    pub fn new(group: Group, plan: Arc<Plan>, stats: Arc<RunStats>, seed: u64) -> Self {
+        let queues = Stations::of(&plan);
+        let cancelled = AtomicBool::new(false);
+        let failures = Failures::of(&group, &plan);
+        let start = group.platform().now();
         Self {
             end: start + plan.run.duration,
             group,
             plan,
-            books,
+            stats,
             seed,
             start,
-            stations,
+            queues,
             failures,
             worst_at: OnceLock::new(),
             cancelled,
@@ -81,16 +83,16 @@ impl Stage {
         self.now() >= time || self.cancelled.load(Relaxed)
     }
 
-    pub fn station(&self, flow: usize) -> &Station {
-        self.stations.of_flow(flow)
+    pub fn progress(&self, flow: usize) -> &QueueProgress {
+        self.queues.of_flow(flow)
     }
 
-    /// The stations whose queues are on these structures.
-    pub fn stations_on(&self, structures: &[StructureName]) -> Vec<&Station> {
-        let home = |station: &Station| self.plan.layout.structure_of(&station.queue);
-        self.stations
+    /// The queues that are on these structures.
+    pub fn queues_on(&self, structures: &[StructureName]) -> Vec<&QueueProgress> {
+        let home = |progress: &QueueProgress| self.plan.layout.structure_of(&progress.queue);
+        self.queues
             .iter()
-            .filter(|station| home(station).is_some_and(|(name, _)| structures.contains(name)))
+            .filter(|progress| home(progress).is_some_and(|(name, _)| structures.contains(name)))
             .collect()
     }
 
@@ -111,8 +113,10 @@ impl Stage {
 
 /// A stream of its own for each use, so that every layout meets the same load whatever else differs.
 pub(super) fn random_stream(seed: u64, purpose: [u64; 3]) -> Xoshiro256PlusPlus {
-    let mixed = purpose
-        .into_iter()
-        .fold(seed, |mixed, part| (mixed ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
+    let mixed = purpose.into_iter().fold(seed, |mixed, part| {
+        (mixed ^ part)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(29)
+    });
     Xoshiro256PlusPlus::seed_from_u64(mixed)
 }

@@ -43,12 +43,12 @@ pub enum InputError {
     },
     /// The text or an override is wrong. There is at least one fault, and reading stops at 1,000.
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\nerror: "))]
-    Invalid(Vec<Fault>),
+    Invalid(Vec<Diagnostic>),
 }
 
 /// One mistake. It displays as an excerpt with the place underlined.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault(Box<Details>);
+pub struct Diagnostic(Box<Details>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
@@ -60,7 +60,7 @@ struct Details {
     remedy: String,
 }
 
-impl Fault {
+impl Diagnostic {
     /// The file's path, a built-in name, or `--set` for an override.
     pub fn file(&self) -> &str {
         &self.0.file
@@ -82,24 +82,48 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { file, line, excerpt, underlined, problem, remedy } = &*self.0;
+        let Details {
+            file,
+            line,
+            excerpt,
+            underlined,
+            problem,
+            remedy,
+        } = &*self.0;
         if excerpt.is_empty() {
             return write!(f, "{problem}\n --> {file}:{line}\n  = help: {remedy}");
         }
         let mark = AnnotationKind::Primary.span(underlined.clone());
-        let snippet = Snippet::source(excerpt).path(file).line_start(*line).annotation(mark);
-        let report =
-            Level::ERROR.no_name().primary_title(problem).element(snippet).element(Level::HELP.message(remedy));
+        let snippet = Snippet::source(excerpt)
+            .path(file)
+            .line_start(*line)
+            .annotation(mark);
+        let report = Level::ERROR
+            .no_name()
+            .primary_title(problem)
+            .element(snippet)
+            .element(Level::HELP.message(remedy));
         f.write_str(&Renderer::plain().render(&[report]))
     }
 }
 
 impl InputError {
-    pub(crate) fn not_found<'a>(kind: &'static str, name: &str, built_in: impl IntoIterator<Item = &'a str>) -> Self {
-        let remedy = format!("give a file's path or a built-in name; {}", suggest(name, built_in));
-        Self::NotFound { kind, name: name.to_owned(), remedy }
+    pub(crate) fn not_found<'a>(
+        kind: &'static str,
+        name: &str,
+        built_in: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let remedy = format!(
+            "give a file's path or a built-in name; {}",
+            suggest(name, built_in)
+        );
+        Self::NotFound {
+            kind,
+            name: name.to_owned(),
+            remedy,
+        }
     }
 
     /// `instead`, if the trouble is that there is no such file.
@@ -111,8 +135,8 @@ impl InputError {
     }
 }
 
-impl From<Fault> for InputError {
-    fn from(fault: Fault) -> Self {
+impl From<Diagnostic> for InputError {
+    fn from(fault: Diagnostic) -> Self {
         Self::Invalid(vec![fault])
     }
 }
@@ -138,8 +162,17 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn whole(name: &str, text: &str, rank: usize) -> Self {
-        let source = Source { name: name.to_owned(), text: text.to_owned(), rank, newlines: OnceLock::new() };
-        Self { span: 0..text.len(), source: Arc::new(source), line: None }
+        let source = Source {
+            name: name.to_owned(),
+            text: text.to_owned(),
+            rank,
+            newlines: OnceLock::new(),
+        };
+        Self {
+            span: 0..text.len(),
+            source: Arc::new(source),
+            line: None,
+        }
     }
 
     /// A file whose text is not kept.
@@ -148,13 +181,20 @@ impl Origin {
     }
 
     pub fn on_line(&self, line: u32) -> Self {
-        Self { line: Some(line), ..self.clone() }
+        Self {
+            line: Some(line),
+            ..self.clone()
+        }
     }
 
     pub fn line(&self) -> usize {
         let Source { text, newlines, .. } = &*self.source;
-        let newlines = || newlines.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
-        self.line.map_or_else(|| newlines().partition_point(|&at| at < self.span.start) + 1, |line| line as usize)
+        let newlines =
+            || newlines.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
+        self.line.map_or_else(
+            || newlines().partition_point(|&at| at < self.span.start) + 1,
+            |line| line as usize,
+        )
     }
 
     /// The part at `span`, counted from this one's start.
@@ -170,14 +210,19 @@ impl Origin {
         self.source.text.get(self.span.clone()).unwrap_or_default()
     }
 
-    pub fn fault(&self, problem: impl AsRef<str>, remedy: impl AsRef<str>) -> Fault {
+    pub fn fault(&self, problem: impl AsRef<str>, remedy: impl AsRef<str>) -> Diagnostic {
         let text = &self.source.text;
-        let boundary = |at: usize| (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
-        let (start, end) = (boundary(self.span.start), boundary(self.span.end));
+        let boundary = |at: usize| {
+            (0..=at.min(text.len()))
+                .rfind(|&at| text.is_char_boundary(at))
+                .unwrap_or(0)
+        };
+        let start = boundary(self.span.start);
+        let end = boundary(self.span.end);
         let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
         let excerpt = text[line_start..].lines().next().unwrap_or_default();
         let within_line = |at: usize| at.saturating_sub(line_start).min(excerpt.len());
-        Fault(Box::new(Details {
+        Diagnostic(Box::new(Details {
             file: self.source.name.clone(),
             line: self.line(),
             excerpt: excerpt.to_owned(),
@@ -190,16 +235,20 @@ impl Origin {
 
 /// A sentence may quote the input, which can be huge or hold terminal escapes.
 pub(crate) fn printable(sentence: &str) -> String {
-    sentence.chars().take(MAX_SENTENCE_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect()
+    sentence
+        .chars()
+        .take(MAX_SENTENCE_CHARS)
+        .map(|c| if c.is_control() { '\u{fffd}' } else { c })
+        .collect()
 }
 
 /// The faults found so far, so that one reading reports several.
 #[derive(Default)]
-pub(crate) struct Faults(RefCell<Vec<Fault>>);
+pub(crate) struct Diagnostics(RefCell<Vec<Diagnostic>>);
 
-impl Faults {
+impl Diagnostics {
     /// Runs `step` and keeps its fault. Once there are enough faults it runs nothing, which bounds the work.
-    pub fn attempt<T>(&self, step: impl FnOnce() -> Result<T, Fault>) -> Option<T> {
+    pub fn attempt<T>(&self, step: impl FnOnce() -> Result<T, Diagnostic>) -> Option<T> {
         if self.0.borrow().len() >= MAX_FAULTS {
             return None;
         }
@@ -215,8 +264,12 @@ impl Faults {
     /// Ends a stage. The next may rely on everything so far having been read.
     pub fn stop_if_any(&self) -> Result<(), InputError> {
         let mut faults = self.0.take();
-        faults.sort_by_key(Fault::line);
-        if faults.is_empty() { Ok(()) } else { Err(InputError::Invalid(faults)) }
+        faults.sort_by_key(Diagnostic::line);
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(InputError::Invalid(faults))
+        }
     }
 }
 
@@ -225,12 +278,20 @@ pub(crate) fn suggest<'a>(written: &str, known: impl IntoIterator<Item = &'a str
     let known: Vec<_> = known.into_iter().take(MAX_COMPARED_NAMES).collect();
     let lower = written.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&lower, &name.to_lowercase());
-    let scored = known.iter().filter(|_| written.len() <= MAX_SUGGESTED_BYTES).map(|name| (likeness(name), name));
-    match scored.filter(|(score, _)| *score >= 0.8).min_by(|a, b| b.0.total_cmp(&a.0)) {
+    let scored = known
+        .iter()
+        .filter(|_| written.len() <= MAX_SUGGESTED_BYTES)
+        .map(|name| (likeness(name), name));
+    match scored
+        .filter(|(score, _)| *score >= 0.8)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+    {
         Some((_, nearest)) => format!("did you mean `{nearest}`?"),
         None if known.is_empty() => "there is none to choose from: define it first".to_owned(),
         None if known.len() == 1 => format!("use `{}`", known[0]),
-        None if known.len() > MAX_LISTED_NAMES => format!("use one of {}, ...", known[..MAX_LISTED_NAMES].join(", ")),
+        None if known.len() > MAX_LISTED_NAMES => {
+            format!("use one of {}, ...", known[..MAX_LISTED_NAMES].join(", "))
+        }
         None => format!("use one of {}", known.join(", ")),
     }
 }
