@@ -2,8 +2,6 @@
 
 use std::task::Waker;
 
-use smallvec::SmallVec;
-
 use super::{stored::Stored, tables::members::MemberKey};
 use crate::{
     facility::{Entry, List, StructureKey},
@@ -16,15 +14,13 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct Effects {
-    wakers: Wakers,
+    wakers: Vec<Waker>,
     jobs: Vec<Job>,
     /// They wait for some change in the group, and look again after each.
     watchers: Vec<Waker>,
     /// For some of them, each force of a log is a change too.
     forces_are_watched: bool,
 }
-
-type Wakers = SmallVec<[Waker; 2]>;
 
 pub(crate) enum Job {
     Reallocate(StructureKey),
@@ -60,8 +56,17 @@ impl Effects {
         self.wakers.is_empty() && self.jobs.is_empty()
     }
 
+    /// If waking it is all that there is to do, as it mostly is.
     #[inline]
-    pub fn take(&mut self) -> (Vec<Job>, Wakers) {
+    pub fn take_sole_waker(&mut self) -> Option<Waker> {
+        if self.wakers.len() == 1 && self.jobs.is_empty() {
+            self.wakers.pop()
+        } else {
+            None
+        }
+    }
+
+    pub fn take(&mut self) -> (Vec<Job>, Vec<Waker>) {
         (
             std::mem::take(&mut self.jobs),
             std::mem::take(&mut self.wakers),

@@ -202,6 +202,7 @@ impl Locked<'_> {
     }
 
     /// Lets go of the lock, and only then starts the jobs and wakes the tasks.
+    #[cold]
     fn release(&mut self) {
         let runtime = self.runtime;
         // A live group re-creates a structure before anyone else gets the lock, and times that by the real clock.
@@ -252,7 +253,10 @@ impl Drop for Locked<'_> {
         if let Some(check) = self_check {
             check.run(state);
         }
-        if !state.effects().is_empty() {
+        if let Some(waker) = state.effects().take_sole_waker() {
+            self.guard = None;
+            waker.wake();
+        } else if !state.effects().is_empty() {
             self.release();
         }
     }

@@ -285,7 +285,13 @@ fn requests_to_the_facility_are_the_same_at_either_detail() {
     assert!(full.keys().eq(["CSQ_ADMIN", "ORDERS"]));
     for (structure, counted) in full {
         let forecast = windows[&structure];
-        assert_near(forecast.single_entry as f64, counted.single_entry as f64, 0.05);
-        assert!(forecast.multiple_entry.abs_diff(counted.multiple_entry) <= counted.multiple_entry / 20);
+        assert_near(
+            forecast.single_entry as f64,
+            counted.single_entry as f64,
+            0.05,
+        );
+        assert!(
+            forecast.multiple_entry.abs_diff(counted.multiple_entry) <= counted.multiple_entry / 20
+        );
     }
 }

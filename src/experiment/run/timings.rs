@@ -12,6 +12,8 @@ const POINTS_IN_A_SPREAD: u32 = 32;
 /// Percentiles to within 1%, with an exact mean and maximum.
 pub(super) struct Timings {
     histogram: Histogram<u64>,
+    /// A time that has come again and again, and how often since it was last entered in the histogram.
+    repeated: (u64, u64),
     total: u128,
     longest: u64,
     /// The times taken at the peak, in nanoseconds. They stand for those of the messages that were only forecast.
@@ -24,6 +26,7 @@ impl Default for Timings {
         let histogram = Histogram::new(2).expect("two significant figures are allowed");
         Self {
             histogram,
+            repeated: (0, 0),
             total: 0,
             longest: 0,
             typical: Vec::new(),
@@ -35,14 +38,20 @@ impl Default for Timings {
 impl Timings {
     #[inline]
     pub fn record(&mut self, span: Duration) {
-        self.record_many(nanos(span), 1);
+        let (time, count) = self.repeated;
+        if time == nanos(span) {
+            self.repeated.1 += 1;
+        } else {
+            self.record_many(time, count);
+            self.repeated = (nanos(span), 1);
+        }
         if self.is_typical {
             self.typical.push(nanos(span));
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.histogram.len()
+        self.histogram.len() + self.repeated.1
     }
 
     /// Whether what is recorded from now on is typical.
@@ -78,6 +87,16 @@ impl Timings {
     }
 
     pub fn summary(&self) -> Latency {
+        let mut whole = Self {
+            histogram: self.histogram.clone(),
+            typical: Vec::new(),
+            ..*self
+        };
+        whole.record_many(self.repeated.0, self.repeated.1);
+        whole.summary_of_histogram()
+    }
+
+    fn summary_of_histogram(&self) -> Latency {
         let count = self.histogram.len();
         let at =
             |quantile| self.histogram.value_at_quantile(quantile).min(self.longest) as f64 / 1e9;

@@ -14,7 +14,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::schedule::{Body, Next, Schedule, TaskId, Turn};
+use super::schedule::{Body, Rare, Schedule, TaskId};
 use crate::{model::time::Time, platform::timers::TimerKey};
 
 /// How many times a task may move the clock, or find no need to, before the others get a turn.
@@ -105,16 +105,15 @@ impl World {
         self: &Arc<Self>,
         future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
     ) -> TaskId {
-        let body = |id| Body {
-            future,
-            waker: Arc::new(TaskWaker {
+        let waker = |id| {
+            Arc::new(TaskWaker {
                 world: Arc::clone(self),
                 id,
             })
-            .into(),
+            .into()
         };
         self.reschedule(|schedule| {
-            let id = schedule.add(body);
+            let id = schedule.add(future, waker);
             schedule.wake(id, self.task_time(), self.clock());
             id
         })
@@ -138,49 +137,53 @@ impl World {
             if self.count_step() > step_limit {
                 return Err("its tasks keep running without finishing");
             }
-            let Some(mut turn) = self.next_turn(suspended.take())? else {
+            let Some(mut body) = self.next_turn(suspended.take()) else {
+                self.fire_rare_timer()?;
                 continue;
             };
-            let mut context = Context::from_waker(&turn.body.waker);
-            let has_ended = match &mut turn.body.future {
-                Some(future) => turn.is_crashed || future.as_mut().poll(&mut context).is_ready(),
+            let mut context = Context::from_waker(&body.waker);
+            let has_ended = match &mut body.future {
+                Some(future) => body.is_crashed || future.as_mut().poll(&mut context).is_ready(),
                 None => match main.as_mut().poll(&mut context) {
                     Poll::Ready(output) => return Ok(output),
                     Poll::Pending => false,
                 },
             };
             if has_ended {
-                let body = self.reschedule(|schedule| schedule.remove(turn));
+                self.reschedule(|schedule| schedule.remove(&body));
                 drop(body);
             } else {
-                suspended = Some(turn);
+                suspended = Some(body);
             }
         }
     }
 
-    /// Takes back the task that ran last, and moves the clock to the next. `None` if a waker had to be woken first.
+    /// Takes back the task that ran last, and moves the clock to the next.
     #[inline]
-    fn next_turn(&self, suspended: Option<Turn>) -> Result<Option<Turn>, &'static str> {
-        let next = self.reschedule(|schedule| {
-            if let Some(turn) = suspended {
-                schedule.suspend(turn, self.task_time(), self.wake_at.get(), self.clock());
-            }
-            schedule.next(self.clock())
-        });
+    fn next_turn(&self, suspended: Option<Box<Body>>) -> Option<Box<Body>> {
+        let clock = self.clock();
+        let mut schedule = self.schedule.lock();
+        if let Some(body) = suspended {
+            schedule.suspend(body, self.task_time(), self.wake_at.get(), clock);
+        }
         self.wake_at.set(Time::NEVER);
-        match next {
-            Next::Run(at, turn) => {
-                self.set_time(at.max(self.clock()));
-                self.running.store(turn.body.waker.data().addr(), Relaxed);
-                Ok(Some(turn))
-            }
-            Next::Wake(at, waker) => {
+        let (at, body) = schedule.next(clock)?;
+        self.horizon.set(schedule.horizon());
+        self.set_time(at.max(clock));
+        self.running.store(body.waker.data().addr(), Relaxed);
+        Some(body)
+    }
+
+    fn fire_rare_timer(&self) -> Result<(), &'static str> {
+        match self.reschedule(Schedule::next_rare) {
+            Rare::Nothing => {}
+            Rare::Wake(at, waker) => {
                 self.set_time(at.max(self.clock()));
                 waker.wake();
-                Ok(None)
             }
-            Next::Nothing => Err("every task is waiting and nothing is left to wake one"),
+            Rare::Deadlock => return Err("every task is waiting and nothing is left to wake one"),
         }
+        Ok(())
     }
 
     #[inline]

@@ -98,18 +98,24 @@ pub(crate) fn attempt(
     waker: &Waker,
     work: &mut Work,
 ) -> Result<Attempt, Reason> {
-    let waited = wait::stop(state, caller.handle);
-    if !matches!(waited, Waiting::InLine(_)) {
+    let was_in_line = matches!(state.sessions[caller.handle].waiting(), Waiting::InLine(_));
+    let woken_for = wait::stop(state, caller.handle);
+    if !was_in_line {
         // An entry may have come behind the place that an unfinished search had reached.
         wait::end_search(state, caller.handle);
     }
-    let mut attempt = select_and_take(state, caller, request, waker, work);
-    wait::forward_wakeup(state, waited);
-    if !matches!(attempt, Ok(Attempt::Unfinished)) {
+    let selected = select(state, caller, request, work);
+    if !matches!(selected, Ok(None)) {
         wait::end_search(state, caller.handle);
     }
-    if matches!(attempt, Err(Reason::NoMessageAvailable)) && state.now < deadline {
-        attempt = Ok(Attempt::Waiting);
+    let attempt = match selected {
+        Ok(Some((port, entry))) => take(state, caller, request, port, entry, waker, work),
+        Ok(None) => Ok(Attempt::Unfinished),
+        Err(Reason::NoMessageAvailable) if state.now < deadline => Ok(Attempt::Waiting),
+        Err(reason) => Err(reason),
+    };
+    if let Some((entry, key)) = woken_for {
+        wait::forward_wakeup(state, entry, key);
     }
     if matches!(attempt, Ok(Attempt::Waiting | Attempt::Unfinished)) {
         wait::start(state, caller.handle, request.interest(), waker);
@@ -167,20 +173,31 @@ struct Selected {
     envelope: Arc<Envelope>,
 }
 
+/// `None` if it needs another turn.
 #[inline]
-fn select_and_take(
+fn select(
     state: &mut State,
     caller: Caller,
     request: &Request,
-    waker: &Waker,
     work: &mut Work,
-) -> Result<Attempt, Reason> {
+) -> Result<Option<(Port, EntryRef)>, Reason> {
     let port = open::port(state, caller.session, caller.handle)?;
     check_request(state, caller.handle, port.list, request)?;
     release_own_locks(state, caller, port.list, request);
-    let Some(entry) = select_unexpired(state, caller.handle, port, request, work)? else {
-        return Ok(Attempt::Unfinished);
-    };
+    let entry = select_unexpired(state, caller.handle, port, request, work)?;
+    Ok(entry.map(|entry| (port, entry)))
+}
+
+#[inline]
+fn take(
+    state: &mut State,
+    caller: Caller,
+    request: &Request,
+    port: Port,
+    entry: EntryRef,
+    waker: &Waker,
+    work: &mut Work,
+) -> Result<Attempt, Reason> {
     let found = state.facility.entry(entry);
     if request.refuses_persistent && found.is_persistent() {
         return Err(Reason::PersistentNotAllowed);

@@ -4,7 +4,10 @@ use std::task::Waker;
 
 use crate::{
     facility::{EntryRef, Hold, Interest, Slot},
-    model::index::{HandleIndex, ListIndex},
+    model::{
+        id::Lrsn,
+        index::{HandleIndex, ListIndex},
+    },
     qmgr::{marks::Mark, state::State, tables::sessions::Waiting},
 };
 
@@ -13,9 +16,11 @@ pub(crate) fn abandon(state: &mut State, handle: HandleIndex) {
     if state.has_panicked() {
         return;
     }
-    let waited = stop(state, handle);
+    let woken_for = stop(state, handle);
     end_search(state, handle);
-    forward_wakeup(state, waited);
+    if let Some((entry, key)) = woken_for {
+        forward_wakeup(state, entry, key);
+    }
 }
 
 #[inline]
@@ -30,25 +35,26 @@ pub(super) fn start(state: &mut State, handle: HandleIndex, interest: Interest, 
 
 /// Takes a handle out of line. Give what it returns to [`forward_wakeup`] after the handle's attempt.
 #[inline]
-pub(super) fn stop(state: &mut State, index: HandleIndex) -> Waiting {
+pub(super) fn stop(state: &mut State, index: HandleIndex) -> Option<(EntryRef, Lrsn)> {
     let handle = &mut state.sessions[index];
-    let waited = *handle.waiting();
-    if let Waiting::InLine(interest) = &waited {
-        state
-            .facility
-            .header_mut(handle.list().index)
-            .stop_monitor(index, interest);
-    }
+    let woken_for = match handle.waiting() {
+        Waiting::No => return None,
+        Waiting::InLine(interest) => {
+            state
+                .facility
+                .header_mut(handle.list().index)
+                .stop_monitor(index, interest);
+            None
+        }
+        Waiting::WokenFor { entry, key } => Some((*entry, *key)),
+    };
     handle.set_waiting(Waiting::No);
-    waited
+    woken_for
 }
 
 /// If a waiter was alone in being told of an entry and has left it, tells the next.
 #[inline]
-pub(super) fn forward_wakeup(state: &mut State, waited: Waiting) {
-    let Waiting::WokenFor { entry, key } = waited else {
-        return;
-    };
+pub(super) fn forward_wakeup(state: &mut State, entry: EntryRef, key: Lrsn) {
     if !state.facility.is_current(entry.list) {
         return;
     }

@@ -2,8 +2,6 @@
 
 use std::task::{Poll, Waker};
 
-use smallvec::SmallVec;
-
 use super::failure;
 use crate::{
     log::{
@@ -72,19 +70,17 @@ pub(crate) fn apply_forced(
         written.nanos,
     );
     state.disk.note_written(written.real_bytes);
-    let mut callers = SmallVec::<[Waker; 2]>::new();
     for _ in 0..written.batch.appends {
         let append = state.members.log_mut(member.index).pop_forced(copies);
         if let Some(unit) = append.unit {
             state.commit_times.record(state.now.nanos_since(append.at));
             syncpoint::decide(state, unit, true);
         }
-        callers.extend(append.waker);
+        if let Some(caller) = append.waker {
+            state.effects.wake(caller);
+        }
     }
     state.effects.note_force();
-    for caller in callers {
-        state.effects.wake(caller);
-    }
 }
 
 /// A failed write or sync ends the member.
