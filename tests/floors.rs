@@ -121,7 +121,8 @@ fn an_engine_type_has_its_methods_in_the_file_that_declares_it() {
             .lines()
             .filter(|line| line.starts_with("impl") && line.ends_with('{'))
         {
-            let name = first_word(line.split(' ').rev().nth(1).unwrap());
+            let after_generics = line.split_once("> ").filter(|_| line.starts_with("impl<"));
+            let name = first_word(after_generics.map_or(&line[4..], |(_, rest)| rest));
             let is_declared = ["struct", "enum"]
                 .iter()
                 .any(|kind| code.contains(&format!("{kind} {name}")));

@@ -58,7 +58,7 @@ impl DirectoryArguments {
         let group = options
             .open(directory)
             .await
-            .map_err(|error| explained(error, directory))?;
+            .map_err(|error| explained(error, directory, self.key_file.as_deref()))?;
         if self.cold_start {
             remark(
                 "a cold start has discarded every message; any segments that could not be read are kept as *.abandoned",
@@ -86,16 +86,25 @@ impl DirectoryArguments {
     }
 }
 
-fn explained(error: OpenError, directory: &Path) -> Failure {
+fn explained(error: OpenError, directory: &Path, key_file: Option<&Path>) -> Failure {
     use StorageError::{Damaged, DifferentAges, Missing, MissingKey, WrongKey};
     match error {
         OpenError::Storage(MissingKey { .. } | WrongKey { .. }) => {
             Failure::input(format_args!("{error} with --key-file"))
         }
         OpenError::Storage(Damaged { .. } | Missing { .. } | DifferentAges { .. }) => {
-            let directory = directory.to_string_lossy();
-            let quoted = shlex::try_quote(&directory).unwrap_or_default();
-            Failure::while_running(format_args!("{error}:\n  plexq salvage {quoted} --out NEW"))
+            let quoted = |path: &Path| {
+                shlex::try_quote(&path.to_string_lossy())
+                    .unwrap_or_default()
+                    .into_owned()
+            };
+            let key = key_file
+                .map(|path| format!(" --key-file {}", quoted(path)))
+                .unwrap_or_default();
+            Failure::while_running(format_args!(
+                "{error}:\n  plexq salvage {} --out NEW{key}",
+                quoted(directory)
+            ))
         }
         OpenError::NotAsStated { .. } => Failure::input(format_args!(
             "{error}.\nA scenario only seeds a new directory. Change this group with MQSC first, use another directory, or \

@@ -306,6 +306,16 @@ fn a_structure_left_failed_is_announced_and_puts_stop_before_the_disk_fills() {
         assert!(group.members().iter().all(|member| member.active));
 
         group.recover(["APP2"]).await.unwrap();
+        group
+            .fail(&"structure:APP2".parse().unwrap())
+            .await
+            .unwrap();
+        group.backup(backup()).await.unwrap_err();
+        assert!(
+            std::iter::from_fn(|| events.try_next())
+                .any(|event| event.kind == EventKind::LogsPinned)
+        );
+        group.recover(["APP2"]).await.unwrap();
         group.backup(backup()).await.unwrap();
         put(&group, 10).await.unwrap();
     });

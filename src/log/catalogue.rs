@@ -36,6 +36,9 @@ pub(crate) struct Catalogue {
     /// By member: its manifest was at least this new when the catalogue was written.
     #[serde(default)]
     pub(super) manifest_generations: Vec<u64>,
+    /// Records below this may be of format 1, which leaves an encrypted structure's ids in the clear.
+    #[serde(default)]
+    pub clear_ids_before: Lrsn,
     /// The layout that its user last stated for it. Commands may have changed `layout` since.
     #[serde(default)]
     pub stated: Option<Arc<Layout>>,
@@ -67,6 +70,7 @@ impl Catalogue {
             ids_issued: 0,
             key_proof: None,
             manifest_generations: Vec::new(),
+            clear_ids_before: Lrsn::default(),
         };
         catalogue.match_layout(Lrsn::first_of(1));
         catalogue
@@ -85,6 +89,7 @@ impl Catalogue {
             queues: ids.collect(),
             key_proof: self.key_proof.clone(),
             manifest_generations: Vec::new(),
+            clear_ids_before: Lrsn::default(),
             stated: None,
             ..*self
         }

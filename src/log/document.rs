@@ -42,6 +42,8 @@ pub(super) struct Found<T> {
     /// The other copy, if that is damaged, missing or older.
     pub bad_copy: Option<String>,
     pub is_amended: bool,
+    /// Only a salvage accepts this: the amendments from this offset on are damaged, and were left out.
+    pub cut_at: Option<u64>,
 }
 
 pub(crate) enum WriteFailure {
@@ -58,6 +60,7 @@ struct Intact {
     generation: u64,
     json: Vec<u8>,
     amendments: Vec<Vec<u8>>,
+    cut_at: Option<u64>,
 }
 
 impl Lengths {
@@ -122,12 +125,13 @@ pub(super) fn read<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>,
     parse(disk, chosen, bad_copy)
 }
 
-/// For a salvage: the latest copy that can be used, whatever is wrong with the other.
+/// For a salvage: the latest that either copy can give, whatever is wrong with the rest.
 pub(super) fn read_any<T: Document>(disk: &dyn Disk, name: &str) -> Result<Found<T>, StorageError> {
     read(disk, name).or_else(|error| {
         let intact = copies(name)
             .into_iter()
-            .find_map(|copy| read_copy(disk, &copy).ok());
+            .filter_map(|copy| read_until_damage(disk, &copy).ok());
+        let intact = intact.rev().max_by_key(|copy| copy.generation);
         parse(disk, intact.ok_or(error)?, None)
     })
 }
@@ -231,6 +235,18 @@ fn stage(disk: &dyn Disk, name: &str, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn read_copy(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
+    let intact = read_until_damage(disk, name)?;
+    match intact.cut_at {
+        Some(offset) => Err(StorageError::damaged(
+            &disk.path(name),
+            offset,
+            "an amendment is not intact",
+        )),
+        None => Ok(intact),
+    }
+}
+
+fn read_until_damage(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
     let path = disk.path(name);
     let damaged = |fault| StorageError::damaged(&path, 0_u64, fault);
     let file = disk.open_to_read(name).at(&path)?;
@@ -242,17 +258,18 @@ fn read_copy(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError> {
     file.read_exact_at(&mut bytes, 0).at(&path)?;
 
     let mut lines = bytes.split(|&byte| byte == b'\n');
-    let mut intact = read_part(
-        &path,
-        lines.next().unwrap_or_default(),
-        lines.next().unwrap_or_default(),
-    )?;
+    let header = lines.next().unwrap_or_default();
+    let mut intact = read_part(&path, header, lines.next().unwrap_or_default())?;
+    let mut end = header.len() + 1 + intact.json.len();
     while let Some(header) = lines.next() {
-        let amendment = read_part(&path, header, lines.next().unwrap_or_default());
-        let amendment = amendment.map_err(|_| damaged("an amendment's checksum does not match"))?;
-        if amendment.generation <= intact.generation {
-            return Err(damaged("its amendments are out of order"));
-        }
+        let amendment = read_part(&path, header, lines.next().unwrap_or_default()).ok();
+        let Some(amendment) =
+            amendment.filter(|amendment| amendment.generation > intact.generation)
+        else {
+            intact.cut_at = Some(end as u64);
+            break;
+        };
+        end += header.len() + 2 + amendment.json.len();
         intact.generation = amendment.generation;
         intact.amendments.push(amendment.json);
     }
@@ -274,14 +291,17 @@ fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageE
         _ => None,
     };
     let version = version.ok_or_else(|| damaged("it does not start with plexq's header"))?;
-    if version > FORMAT_VERSION {
+    let generation = words.get(3).and_then(|word| word.parse().ok()).unwrap_or(0);
+    // The checksum covers the version, so it tells a damaged digit from a later release.
+    let as_current = header_for(FORMAT_VERSION, generation, json);
+    let has_current_checksum = as_current.split(' ').nth(2) == words.get(2).copied();
+    if version > FORMAT_VERSION && !has_current_checksum {
         return Err(StorageError::NewerFormat {
             path: path.to_owned(),
             found: version,
             supported: FORMAT_VERSION,
         });
     }
-    let generation = words.get(3).and_then(|word| word.parse().ok()).unwrap_or(0);
     if header != header_for(version, generation, json).trim_end().as_bytes() {
         return Err(damaged("its checksum does not match"));
     }
@@ -291,6 +311,7 @@ fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageE
         generation,
         json: json.to_vec(),
         amendments: Vec::new(),
+        cut_at: None,
     })
 }
 
@@ -311,6 +332,7 @@ fn parse<T: Document>(
         version: copy.version,
         bad_copy,
         is_amended,
+        cut_at: copy.cut_at,
     })
 }
 
@@ -433,6 +455,23 @@ mod tests {
             read::<Catalogue>(&disk, "catalogue"),
             Err(StorageError::Damaged { .. })
         ));
+        let salvaged = read_any::<Catalogue>(&disk, "catalogue").unwrap();
+        assert_eq!(salvaged.value.floor, Lrsn::first_of(2));
+        assert_eq!(salvaged.cut_at, Some(first.all));
+    }
+
+    #[test]
+    fn any_bit_flipped_in_one_copys_header_loses_nothing() {
+        let (disk, _) = amended_twice();
+        let file = disk.open_to_write("catalogue.copy").unwrap();
+        let mut header = [0; 19];
+        file.read_exact_at(&mut header, 0).unwrap();
+        for bit in 0..header.len() * 8 {
+            let mut flipped = header;
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            file.write_all_at(&flipped, 0).unwrap();
+            assert_eq!(read::<Catalogue>(&disk, "catalogue").unwrap().generation, 3);
+        }
     }
 
     #[test]

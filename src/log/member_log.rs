@@ -223,6 +223,32 @@ impl MemberLog {
         self.record(&mut files, manifest)
     }
 
+    /// Notes the catalogue's generation, so that an older catalogue is refused though nothing is logged after a change.
+    pub(super) fn mark_catalogue(&self) {
+        let mut files = self.files.lock();
+        if files.forced_mark.is_none() {
+            files.forced_mark = self
+                .segment_files
+                .disk
+                .create(&names::forced_mark(&self.member))
+                .ok();
+        }
+        self.write_mark(&files);
+    }
+
+    #[inline]
+    fn write_mark(&self, files: &Files) {
+        let Some(file) = &files.forced_mark else {
+            return;
+        };
+        let mark = ForcedMark {
+            segment: files.manifest.active().unwrap_or(0),
+            length: files.forced.0,
+            catalogue_generation: self.segment_files.catalogue_generation(),
+        };
+        mark.write(&**file, self.salt);
+    }
+
     /// A sealed log needs none. One that stays is still true.
     pub(super) fn remove_forced_mark(&self) {
         self.files.lock().forced_mark = None;
@@ -281,15 +307,7 @@ impl MemberLog {
     pub fn force(&self, epoch: u64) -> Result<bool, StorageError> {
         let mut files = self.files_for(epoch)?;
         files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
-        if let Some(file) = &files.forced_mark {
-            let catalogue_generation = self.segment_files.catalogue_generation();
-            let mark = ForcedMark {
-                segment: files.manifest.segments_made,
-                length: files.forced.0,
-                catalogue_generation,
-            };
-            mark.write(&**file, self.salt);
-        }
+        self.write_mark(&files);
         Ok(files
             .writer
             .as_mut()

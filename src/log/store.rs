@@ -39,7 +39,6 @@ pub(crate) struct Opened {
     pub torn_bytes: Vec<u64>,
     /// The copies of the catalogue and the manifests that were damaged, missing or older than their twins.
     pub bad_copies: Vec<String>,
-    pub is_older_format: bool,
 }
 
 #[derive(Clone)]
@@ -74,6 +73,7 @@ impl Unopened {
                     version: FORMAT_VERSION,
                     bad_copy: None,
                     is_amended: false,
+                    cut_at: None,
                 },
                 true,
             ),
@@ -110,6 +110,7 @@ impl Unopened {
             version,
             bad_copy,
             is_amended,
+            ..
         } = found;
         let directory = disk.path("");
         // What a crashed process renamed may not be durable yet.
@@ -121,6 +122,9 @@ impl Unopened {
             catalogue.key_proof = None;
         }
         store.match_key(&mut catalogue)?;
+        if version < FORMAT_VERSION && catalogue.layout.needs_key() {
+            catalogue.clear_ids_before = Lrsn::first_of(catalogue.openings + 1);
+        }
         if is_new {
             store
                 .logs
@@ -151,7 +155,6 @@ impl Unopened {
             catalogue,
             torn_bytes,
             bad_copies,
-            is_older_format: version < FORMAT_VERSION,
         })
     }
 }
@@ -286,12 +289,14 @@ impl Store {
             )?);
             self.segment_files
                 .set_catalogue_generation(access.generation);
+            self.logs[0].mark_catalogue();
             return Ok(());
         }
         drop(access);
         let mut amended = current.clone();
         amended.amend(amendment);
         self.write_catalogue(&mut amended)?;
+        self.logs[0].mark_catalogue();
         amendment.manifest_generations = amended.manifest_generations;
         Ok(())
     }

@@ -22,8 +22,13 @@ impl Views for Salvage {
     fn text(&self) -> String {
         let mut page = Page::default();
         let total = self.queues.values().sum();
+        let definitions = if self.is_whole() {
+            "the definitions"
+        } else {
+            "the intact definitions"
+        };
         let copied = format!(
-            "Copied the definitions and {} to {}.",
+            "Copied {definitions} and {} to {}.",
             messages(total),
             self.out.display()
         );

@@ -78,7 +78,6 @@ pub(crate) async fn open(
         catalogue,
         torn_bytes,
         bad_copies,
-        is_older_format,
     } = opened;
     let is_cold = store_options.cold_start;
     let segment_bytes = store_options.segment_bytes;
@@ -87,7 +86,7 @@ pub(crate) async fn open(
     } else {
         History::FromAnEarlierRun
     };
-    let shows_secret_ids = is_older_format && catalogue.layout.needs_key();
+    let shows_secret_ids = catalogue.floor < catalogue.clear_ids_before;
     let group = catalogue.group.clone();
 
     let state = State::new(

@@ -64,17 +64,17 @@ fn each_fault_of_a_site_has_its_code_its_line_and_its_exit_status() {
             1,
         ),
         (
-            "DELETE QLOCAL(PAY.BO) QSGDISP(SHARED)\nDEFINE QLOCAL(PAY.BO) QSGDISP(SHARED) CFSTRUCT(FAST)",
+            "DELETE QLOCAL(PAY.BO) QSGDISP(SHARED)\nDEFINE QLOCAL(PAY.BO) QSGDISP(SHARED) CFSTRUCT(FAST) MAXDEPTH(5000)",
             "4 backout-queue",
             1,
         ),
         (
-            "DELETE QLOCAL(DEAD) QSGDISP(SHARED)\nDEFINE QLOCAL(DEAD) QSGDISP(SHARED) CFSTRUCT(FAST)",
+            "DELETE QLOCAL(DEAD) QSGDISP(SHARED)\nDEFINE QLOCAL(DEAD) QSGDISP(SHARED) CFSTRUCT(FAST) MAXDEPTH(5000)",
             "1 dead-letter-queue",
             1,
         ),
         (
-            "DELETE QLOCAL(QUOTE.IN) QSGDISP(SHARED)\nDEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(TYPO)",
+            "DELETE QLOCAL(QUOTE.IN) QSGDISP(SHARED)\nDEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(TYPO) MAXDEPTH(5000)",
             "10 undefined-structure",
             1,
         ),
@@ -85,7 +85,7 @@ fn each_fault_of_a_site_has_its_code_its_line_and_its_exit_status() {
         ),
         ("DEFINE QLOCAL(X) QSGDISP(SHARED)", "9 bad-definition", 1),
         (
-            "DELETE QLOCAL(QUOTE.IN) QSGDISP(SHARED)\nDEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(KEPT)",
+            "DELETE QLOCAL(QUOTE.IN) QSGDISP(SHARED)\nDEFINE QLOCAL(QUOTE.IN) QSGDISP(SHARED) CFSTRUCT(KEPT) MAXDEPTH(5000)",
             "10 waits-for-recovery",
             0,
         ),

@@ -280,18 +280,24 @@ fn failed_messages_that_amounts_cannot_follow_are_simulated() {
 #[test]
 fn requests_to_the_facility_are_the_same_at_either_detail() {
     let text = include_str!("../../structures/chain.toml");
-    let full = run(text, &["run.detail=full"]).requests;
-    let windows = run(text, &["run.detail=windows"]).requests;
-    assert!(full.keys().eq(["CSQ_ADMIN", "ORDERS"]));
-    for (structure, counted) in full {
-        let forecast = windows[&structure];
-        assert_near(
-            forecast.single_entry as f64,
-            counted.single_entry as f64,
-            0.05,
-        );
-        assert!(
-            forecast.multiple_entry.abs_diff(counted.multiple_entry) <= counted.multiple_entry / 20
-        );
+    for maxdepth in [
+        "layouts.*.queues.*.maxdepth=999999",
+        "layouts.*.queues.*.maxdepth=0",
+    ] {
+        let full = run(text, &["run.detail=full", maxdepth]).requests;
+        let windows = run(text, &["run.detail=windows", maxdepth]).requests;
+        assert!(full.keys().eq(["CSQ_ADMIN", "ORDERS"]));
+        for (structure, counted) in full {
+            let forecast = windows[&structure];
+            let is_near = |found: u64, expected: u64| found.abs_diff(expected) <= expected / 20;
+            assert!(
+                is_near(forecast.single_entry, counted.single_entry),
+                "{forecast:?} for {counted:?}"
+            );
+            assert!(
+                is_near(forecast.multiple_entry, counted.multiple_entry),
+                "{forecast:?} for {counted:?}"
+            );
+        }
     }
 }

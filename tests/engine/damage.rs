@@ -190,6 +190,22 @@ fn harms(specimen: &Specimen, random: &mut Xoshiro256PlusPlus) -> Vec<(String, F
             }
         }
     }
+    for member in ["MQ01", "MQ02"] {
+        let own = || {
+            specimen
+                .files
+                .keys()
+                .filter(|name| name.starts_with(member))
+        };
+        let last = own().rfind(|name| name.ends_with(".log")).unwrap();
+        add(format!("remove {last} and its manifests"), &|files| {
+            files.retain(|name, _| name != last && !name.starts_with(&format!("{member}.")))
+        });
+        add(
+            format!("remove {member}*.log and its other files"),
+            &|files| files.retain(|name, _| !name.starts_with(member)),
+        );
+    }
     harms
 }
 
@@ -372,4 +388,24 @@ async fn a_salvage_needs_the_key_and_a_directory_that_is_not_in_use() {
     let _group = open(directory.path()).await.unwrap();
     assert!(matches!(refusal(Some(KEY)), StorageError::InUse { .. }));
     assert!(snapshot(out.path()).is_empty());
+}
+
+#[tokio::test]
+async fn an_old_catalogue_is_refused_though_nothing_was_logged_after_the_change() {
+    let (directory, _) = four_messages().await;
+    let group = open(directory.path()).await.unwrap();
+    let before = snapshot(directory.path());
+    group.clear("P").await.unwrap();
+    drop(group);
+    for name in ["catalogue", "catalogue.copy"] {
+        fs::write(directory.path().join(name), &before[name]).unwrap();
+    }
+    let error = open(directory.path()).await.unwrap_err();
+    assert!(
+        matches!(
+            error,
+            OpenError::Storage(StorageError::DifferentAges { .. })
+        ),
+        "{error}"
+    );
 }

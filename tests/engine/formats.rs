@@ -64,6 +64,23 @@ async fn every_version_is_salvaged_whole() {
     }
 }
 
+#[tokio::test]
+async fn format_1s_ids_in_the_clear_go_though_the_first_opening_recovers_nothing() {
+    let directory = copy_of("v1");
+    let old_segments = || {
+        snapshot(directory.path())
+            .into_keys()
+            .filter(|name| name.ends_with(".log"))
+    };
+    let before: Vec<_> = old_segments().collect();
+    let options = GroupOptions::new(Layout::default()).key(KEY.into());
+    drop(options.without_recovery().open(&directory).await.unwrap());
+    // A unit in doubt keeps its segment until it is decided.
+    assert_is_whole(&open(&directory).await).await;
+    drop(open(&directory).await);
+    assert!(!old_segments().any(|name| before.contains(&name)));
+}
+
 async fn assert_is_whole(group: &Group) {
     let layout = group.layout();
     let (queue, policy) = (

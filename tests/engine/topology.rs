@@ -236,7 +236,7 @@ fn a_duplexed_admin_structure_rides_through_the_loss_of_a_facility() {
         with_both_kinds(layout, async move |group| {
             fail_and_settle(&group, "facility:CF1").await;
             let survives = duplex == Duplex::Enabled;
-            assert_eq!(active(&group), [survives; 2]);
+            assert_eq!(active(&group), [survives; 3]);
             if survives {
                 assert!(events(&group, EventKind::AdminRebuildStarted).is_empty());
                 assert_eq!(contents(&group, "P").await, ["p", "np"]);

@@ -233,3 +233,27 @@ fn a_waiting_consumer_gets_what_another_held_in_order() {
         assert_eq!(next.expect("MESSAGE").text().trim_end(), number.to_string());
     }
 }
+
+#[test]
+fn subscribing_again_delivers_what_the_closed_subscription_held_first() {
+    let server = Served::new("");
+    fill(&server, "PAY");
+    let (mut client, _) = holding(&server, "PAY", 3);
+    client.ask("UNSUBSCRIBE|id:s", "");
+    client.send("SUBSCRIBE|destination:/queue/PAY|id:t|ack:client", "");
+    assert_eq!(
+        BODIES.map(|_| client.expect("MESSAGE").text().to_owned()),
+        BODIES
+    );
+}
+
+#[test]
+fn a_closed_subscription_soon_keeps_only_the_message_in_hand() {
+    let server = Served::new("");
+    fill(&server, "PAY");
+    let (mut client, acks) = holding(&server, "PAY", 4);
+    client.ask("UNSUBSCRIBE|id:s", "");
+    eventually("the rest are back", || server.queue("PAY")["depth"] == 3);
+    client.ask(&format!("ACK|id:{}", acks[0]), "");
+    assert_eq!(server.bodies("PAY"), BODIES[1..]);
+}

@@ -508,3 +508,26 @@ fn clients_share_a_member_that_has_its_links_unless_they_name_the_group() {
     server.order("fail", "link:MQ01");
     assert_eq!(members("localhost"), ["MQ02"; 2]);
 }
+
+#[test]
+fn a_client_that_stops_reading_is_still_obeyed_and_holds_a_bounded_amount() {
+    let server = Served::new("");
+    let mut sender = server.connect("");
+    for _ in 0..20 {
+        sender.ask("SEND|destination:/queue/QUOTE", vec![b'x'; 4 << 20]);
+    }
+    let mut worker = server.connect("");
+    let first = worker
+        .send("SUBSCRIBE|destination:/queue/QUOTE|id:s|ack:client", "")
+        .expect("MESSAGE");
+    eventually("it has got ahead", || {
+        server.queue("QUOTE")["depth"].as_u64() < Some(12)
+    });
+    worker.send(
+        "SEND|destination:/queue/PAY|persistent:false",
+        vec![b'y'; 8 << 20],
+    );
+    worker.send(&format!("ACK|id:{}", &first["ack"]), "");
+    eventually("its reply is put", || server.queue("PAY")["depth"] == 1);
+    assert!(server.queue("QUOTE")["depth"].as_u64() > Some(4));
+}

@@ -46,14 +46,11 @@ pub(super) fn add_forecast(requests: &mut ByStructure, plan: &Plan, outlook: &Ou
             continue;
         };
         let [puts, gets, _] = tally.calls;
-        let full = tally
-            .rejected
-            .get(&Reason::StorageMediumFull.code())
-            .copied()
-            .unwrap_or(0.0);
+        let refused = |reason: Reason| tally.rejected.get(&reason.code()).copied().unwrap_or(0.0);
+        let full = refused(Reason::StorageMediumFull);
         add(
             structure,
-            puts + gets + tally.empty_gets + full,
+            puts + gets + tally.empty_gets + full + refused(Reason::QueueFull),
             tally.put_units + tally.get_units,
             full,
         );

@@ -49,6 +49,8 @@ pub(super) enum Part {
     },
     /// Segments that no recovery needed any more.
     Reclaimed,
+    /// No file says where the log ended, so more may have followed.
+    UnknownEnd,
 }
 
 /// What is known of where a segment's records end.
@@ -111,7 +113,7 @@ impl Source {
             .unwrap_or(0);
         let catalogue_is_current = found
             .as_ref()
-            .is_some_and(|found| found.generation >= newest_known);
+            .is_some_and(|found| found.generation >= newest_known && found.cut_at.is_none());
         let mut notes = Vec::new();
         if found.is_none() {
             notes.push(LOST_CATALOGUE.to_owned());
@@ -136,8 +138,8 @@ impl Source {
     }
 }
 
-const LOST_CATALOGUE: &str = "The catalogue is lost, and with it every name and definition. The group is now named \
-    QSG1, which changes the MsgIds that it had generated.";
+const LOST_CATALOGUE: &str = "The catalogue is lost, and with it every name and definition. The new group is named \
+    QSG1; if the old one was not, the MsgIds that it had generated have changed.";
 const OLD_CATALOGUE: &str = "The catalogue is older than the logs. Definitions made since are lost, and a queue that \
     was cleared or deleted since has its messages again.";
 
@@ -287,6 +289,9 @@ impl LogFiles {
         if segments_made >= next {
             parts.push(skipped(next, segments_made));
         }
+        if !self.manifest_is_current && self.mark.segment == 0 {
+            parts.push(Part::UnknownEnd);
+        }
         SourceLog {
             member: self.member,
             parts,
@@ -306,6 +311,12 @@ fn read_document<T: Document>(
                 unreadable.push(Unreadable::whole_file(
                     copy,
                     "it is damaged, missing or old; its twin was used",
+                ));
+            }
+            if found.cut_at.is_some() {
+                unreadable.push(Unreadable::whole_file(
+                    name,
+                    "its latest changes are damaged; the rest was used",
                 ));
             }
             Ok(Some(found))

@@ -116,6 +116,7 @@ impl Surveyor<'_> {
     fn read_part(&mut self, part: &Part, source: &Source) {
         match part {
             Part::Reclaimed => self.survey.lacks_old_removals = true,
+            Part::UnknownEnd => self.note_gap(None, false),
             Part::Absent {
                 name,
                 bytes,

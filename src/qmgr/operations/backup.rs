@@ -120,7 +120,11 @@ pub(crate) fn begin(
         return Err(AdminError::Busy(name.clone()));
     }
     if status != StructureState::Active || !structure.space().failed_data_sets().is_empty() {
-        if status == StructureState::Failed && state.structures.note_missed_backup(index) {
+        if status == StructureState::Failed
+            && state
+                .structures
+                .note_missed_backup(index, structure.epoch())
+        {
             state.publish(EventKind::LogsPinned, name, text::logs_pinned(name));
         }
         return Err(AdminError::Failed(name.clone()));

@@ -21,8 +21,6 @@ pub(crate) struct Structures {
     backing_up: IndexSet<StructureIndex>,
     /// A write of the catalogue that concerns them is under way.
     frozen: IndexSet<StructureIndex>,
-    /// Those that have missed a backup since their last.
-    missed_backup: IndexSet<StructureIndex>,
     has_changed: bool,
 }
 
@@ -36,6 +34,8 @@ pub(crate) struct Structure {
     outage: Outage,
     /// The epoch in which a task is sampling its fullness.
     sampled_in: Option<u64>,
+    /// The epoch in which it last missed a backup.
+    missed_backup_in: Option<u64>,
 }
 
 pub(crate) enum Status {
@@ -79,12 +79,12 @@ impl Structures {
             failed_at: None,
             outage: Outage::default(),
             sampled_in: None,
+            missed_backup_in: None,
         })
     }
 
     pub fn remove(&mut self, index: StructureIndex) {
         self.table.remove(index);
-        self.missed_backup.remove(index);
         self.backing_up.remove(index);
     }
 
@@ -158,14 +158,11 @@ impl Structures {
 
     pub fn begin_backup(&mut self, index: StructureIndex) {
         self.backing_up.insert(index);
-        self.missed_backup.remove(index);
     }
 
-    /// Says whether it is the first that it has missed.
-    pub fn note_missed_backup(&mut self, index: StructureIndex) -> bool {
-        let is_first = !self.missed_backup.contains(index);
-        self.missed_backup.insert(index);
-        is_first
+    /// Says whether it is the first that it has missed since it failed.
+    pub fn note_missed_backup(&mut self, index: StructureIndex, epoch: u64) -> bool {
+        self.table[index].missed_backup_in.replace(epoch) != Some(epoch)
     }
 
     pub fn end_backup(&mut self, index: StructureIndex) {

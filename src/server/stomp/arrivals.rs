@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::{End, terms::Terms};
 use crate::delivery::Taken;
@@ -11,6 +11,29 @@ use crate::delivery::Taken;
 pub(super) struct Delivery {
     pub taken: Taken,
     pub credit: OwnedSemaphorePermit,
+    /// `None` once it has been given to the socket.
+    pub unwritten: Option<Unwritten>,
+}
+
+/// A delivery's share of the bytes that its subscription may get ahead of the socket. Dropping it gives that back.
+pub(super) struct Unwritten {
+    room: Arc<Semaphore>,
+    bytes: u32,
+}
+
+impl Unwritten {
+    pub fn new(room: &Arc<Semaphore>, bytes: u32) -> Self {
+        Self {
+            room: Arc::clone(room),
+            bytes,
+        }
+    }
+}
+
+impl Drop for Unwritten {
+    fn drop(&mut self) {
+        self.room.add_permits(self.bytes as usize);
+    }
 }
 
 /// A subscription's next message, or why it has ended.

@@ -77,7 +77,9 @@ impl<'a> Session<'a> {
             subscription.close().await;
         }
         // From the earliest deliveries to the latest, so that a waiting consumer gets them in order.
-        for transaction in self.transactions.into_values() {
+        let mut transactions: Vec<_> = self.transactions.into_values().collect();
+        transactions.sort_by_key(Transaction::first_key);
+        for transaction in transactions {
             if is_orderly {
                 transaction.withdraw();
             }
@@ -121,7 +123,7 @@ impl<'a> Session<'a> {
 
     /// Deals with the frames and deliveries that are at hand, or as many as fill the output.
     async fn work(&mut self) -> Result<(), End> {
-        while !self.wire.is_full()
+        while self.wire.has_room_for_receipts()
             && let Some(frame) = self.wire.next_frame()?
         {
             self.obey(frame).await?;
@@ -181,6 +183,8 @@ impl<'a> Session<'a> {
         let id = new_name(frame, "id", &self.subscriptions, MAX_SUBSCRIPTIONS)?;
         self.subscribed += 1;
         let terms = Terms::of(frame, self.subscribed)?;
+        // Or the new one would be sent later messages first.
+        self.unacknowledged.release_closed_on(terms.queue());
         let subscription = Subscription::open(
             terms,
             self.site.broker.clone(),
@@ -207,6 +211,7 @@ impl<'a> Session<'a> {
 
     async fn deliver(&mut self, (terms, delivery): Arrival) -> Result<(), End> {
         let mut delivery = delivery?;
+        delivery.unwritten = None;
         let is_automatic = terms.acknowledgement() == Acknowledgement::Automatic;
         if is_automatic {
             delivery.taken.unit.commit().await?;
@@ -268,7 +273,7 @@ impl<'a> Session<'a> {
         let deliveries = deliveries
             .ok_or_else(|| invalid(name, id, "no delivery with it awaits an acknowledgement"))?;
         let mut credits = Vec::new();
-        for Delivery { taken, credit } in deliveries {
+        for Delivery { taken, credit, .. } in deliveries {
             match frame.command {
                 Command::Ack => transaction.acknowledge(taken)?,
                 _ => transaction.reject(

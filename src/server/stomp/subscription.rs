@@ -9,7 +9,7 @@ use tokio::{
 
 use super::{
     End,
-    arrivals::{Arrival, Delivery},
+    arrivals::{Arrival, Delivery, Unwritten},
     terms::{Acknowledgement, Terms},
 };
 use crate::{
@@ -17,6 +17,9 @@ use crate::{
     delivery::{Broker, Taken},
     model::reason::Reason,
 };
+
+/// A subscription gets no more while this much of what it has got is waiting for the socket.
+const MAX_UNWRITTEN_BYTES: usize = 32 << 20;
 
 pub(super) struct Subscription {
     terms: Arc<Terms>,
@@ -30,6 +33,9 @@ struct Feed {
     unit: UnitOfWork,
     get: Get,
     credit: Arc<Semaphore>,
+    /// In bytes, and what the last delivery has yet to take of it.
+    room: Arc<Semaphore>,
+    owed_bytes: u32,
     terms: Arc<Terms>,
     arrivals: mpsc::UnboundedSender<Arrival>,
 }
@@ -58,6 +64,8 @@ impl Subscription {
             unit,
             get,
             credit,
+            room: Arc::new(Semaphore::new(MAX_UNWRITTEN_BYTES)),
+            owed_bytes: 0,
             terms: Arc::clone(&terms),
             arrivals,
         };
@@ -95,6 +103,12 @@ impl Feed {
     }
 
     async fn get_one(&mut self, wait: Duration) -> Result<(), End> {
+        let owed_bytes = std::mem::take(&mut self.owed_bytes);
+        self.room
+            .acquire_many(owed_bytes)
+            .await
+            .map_err(|_| End::Gone)?
+            .forget();
         let credit = Arc::clone(&self.credit)
             .acquire_owned()
             .await
@@ -117,7 +131,13 @@ impl Feed {
             message,
         };
         if let Some(taken) = self.broker.screen(taken).await {
-            self.send(Ok(Delivery { taken, credit }));
+            self.owed_bytes = taken.message.body().len() as u32;
+            let unwritten = Some(Unwritten::new(&self.room, self.owed_bytes));
+            self.send(Ok(Delivery {
+                taken,
+                credit,
+                unwritten,
+            }));
         }
         Ok(())
     }

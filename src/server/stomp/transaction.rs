@@ -4,6 +4,7 @@ use super::End;
 use crate::{
     client::{Connection, UnitOfWork},
     delivery::{Broker, Taken, shortened},
+    model::id::Lrsn,
 };
 
 /// Dropping it backs it out, which counts against each of its deliveries.
@@ -11,7 +12,8 @@ pub(super) struct Transaction {
     unit: UnitOfWork,
     /// What it has returned with NACK, and why. A commit applies the retry policy to these.
     returned: Vec<(Taken, String)>,
-    has_deliveries: bool,
+    /// The place in its queue of the first delivery that it settled.
+    first_key: Option<Lrsn>,
 }
 
 impl Transaction {
@@ -19,7 +21,7 @@ impl Transaction {
         Self {
             unit: connection.begin_unit(),
             returned: Vec::new(),
-            has_deliveries: false,
+            first_key: None,
         }
     }
 
@@ -28,16 +30,20 @@ impl Transaction {
     }
 
     pub fn has_deliveries(&self) -> bool {
-        self.has_deliveries
+        self.first_key.is_some()
+    }
+
+    pub fn first_key(&self) -> Option<Lrsn> {
+        self.first_key
     }
 
     pub fn acknowledge(&mut self, mut taken: Taken) -> Result<(), End> {
-        self.has_deliveries = true;
+        self.first_key.get_or_insert(taken.message.key);
         Ok(self.unit.absorb(&mut taken.unit)?)
     }
 
     pub fn reject(&mut self, taken: Taken, reason: &str) {
-        self.has_deliveries = true;
+        self.first_key.get_or_insert(taken.message.key);
         self.returned.push((taken, shortened(reason)));
     }
 

@@ -11,7 +11,10 @@ use super::{
     arrivals::Delivery,
     terms::{Acknowledgement, Terms},
 };
-use crate::server::correlation;
+use crate::{model::name::QueueName, server::correlation};
+
+/// After this long with none settled, a closed subscription keeps only the delivery that its client may be working on.
+const PREFETCH_KEPT: Duration = Duration::from_secs(5);
 
 /// Dropping it backs them out, each subscription's oldest first, so that a waiting consumer gets them in order.
 pub(super) struct Unacknowledged {
@@ -25,7 +28,7 @@ pub(super) struct Unacknowledged {
 struct Window {
     terms: Arc<Terms>,
     /// `None` until the subscription is closed. Many clients then drop what they were sent, and stay connected.
-    kept_until: Option<Instant>,
+    unused_since: Option<Instant>,
     /// By the number in their `ack` header.
     deliveries: BTreeMap<u64, Delivery>,
     /// The one whose back-out counts.
@@ -53,7 +56,7 @@ impl Unacknowledged {
             .entry(terms.serial())
             .or_insert_with(|| Window {
                 terms,
-                kept_until: None,
+                unused_since: None,
                 deliveries: BTreeMap::new(),
                 in_hand: None,
             });
@@ -65,7 +68,7 @@ impl Unacknowledged {
         for window in self
             .windows
             .values_mut()
-            .filter(|window| window.kept_until.is_none() && window.in_hand.is_none())
+            .filter(|window| window.unused_since.is_none() && window.in_hand.is_none())
         {
             if let Some((&number, oldest)) = window.deliveries.iter_mut().next() {
                 oldest.taken.unit.count_back_outs(true);
@@ -79,7 +82,7 @@ impl Unacknowledged {
         let Some(window) = self.windows.get_mut(&terms.serial()) else {
             return;
         };
-        window.kept_until = Some(Instant::now() + self.patience);
+        window.unused_since = Some(Instant::now());
         if let Some(delivery) = window
             .in_hand
             .take()
@@ -89,17 +92,31 @@ impl Unacknowledged {
         }
     }
 
-    /// Returns once it has backed out what was left of a closed subscription. It can be cancelled.
+    /// Returns once it has backed out some of what was left of a closed subscription. It can be cancelled.
     pub async fn release_abandoned(&mut self) {
-        let closed = self
-            .windows
-            .iter()
-            .filter_map(|(&serial, window)| Some((window.kept_until?, serial)));
-        let Some((until, serial)) = closed.min() else {
+        let patience = self.patience;
+        let closed = self.windows.iter_mut().filter_map(|(&serial, window)| {
+            let kept = if window.deliveries.len() > 1 {
+                PREFETCH_KEPT.min(patience)
+            } else {
+                patience
+            };
+            Some((window.unused_since? + kept, kept, serial, window))
+        });
+        let Some((until, kept, serial, window)) = closed.min_by_key(|&(until, ..)| until) else {
             return std::future::pending().await;
         };
         tokio::time::sleep_until(until).await;
-        self.windows.remove(&serial);
+        match window.deliveries.keys().next() {
+            Some(&oldest) if kept < patience => drop(window.deliveries.split_off(&(oldest + 1))),
+            _ => drop(self.windows.remove(&serial)),
+        }
+    }
+
+    /// Backs out what is left of the closed subscriptions to a queue.
+    pub fn release_closed_on(&mut self, queue: &QueueName) {
+        self.windows
+            .retain(|_, window| window.unused_since.is_none() || window.terms.queue() != queue);
     }
 
     /// The deliveries that an ACK or NACK of `id` covers. The client has worked on them, so a back-out now counts.
@@ -130,8 +147,8 @@ impl Unacknowledged {
             }
             covered.push(delivery);
         }
-        if let Some(until) = &mut window.kept_until {
-            *until = Instant::now() + self.patience;
+        if let Some(since) = &mut window.unused_since {
+            *since = Instant::now();
         }
         if window.deliveries.is_empty() {
             self.windows.remove(&serial);

@@ -35,6 +35,8 @@ pub(super) struct Wire {
     output: Vec<u8>,
     /// How much of the output has gone.
     written: usize,
+    /// How much of it is receipts.
+    receipt_bytes: usize,
     /// `None` until it is agreed.
     pub version: Option<Version>,
     /// What the frame in hand asks for.
@@ -63,6 +65,7 @@ impl Wire {
             input: BytesMut::new(),
             output: Vec::new(),
             written: 0,
+            receipt_bytes: 0,
             version: None,
             receipt: None,
             beat_every: None,
@@ -178,59 +181,71 @@ impl Wire {
 
     pub fn acknowledge(&mut self) {
         if let Some(receipt) = self.receipt.take() {
+            let before = self.output.len();
             self.frame("RECEIPT").header("receipt-id", &receipt).end();
+            self.receipt_bytes += self.output.len() - before;
         }
+    }
+
+    /// Only unread receipts hold up a client's frames. Unread messages must not, or a client that sends before it
+    /// reads on would wait for ever.
+    pub fn has_room_for_receipts(&self) -> bool {
+        self.receipt_bytes < KEPT_BYTES / 4
     }
 
     pub fn is_full(&self) -> bool {
         self.output.len() >= KEPT_BYTES / 4
     }
 
-    /// Waits for the client to take everything, which is what holds back deliveries to a slow reader. Meanwhile it
-    /// listens for heart-beats, and says whether anything came. It can be cancelled.
+    /// Waits for the client to take everything, which is what holds back deliveries to a slow reader. It returns
+    /// early, with `true`, if anything comes meanwhile. It can be cancelled.
     pub async fn flush(&mut self) -> Result<bool, End> {
         if self.output.is_empty() {
             return Ok(false);
         }
         let began = Instant::now();
-        let held = self.input.len();
-        loop {
-            let writer = &mut self.writer;
-            let output = &self.output;
-            let written = &mut self.written;
-            let may_read = self.input.len() < KEPT_BYTES / 4;
-            let write = async {
-                while *written < output.len() {
-                    *written += NonZeroUsize::new(writer.write(&output[*written..]).await?)
-                        .ok_or(End::Gone)?
-                        .get();
-                }
-                Ok::<_, End>(writer.flush().await?)
-            };
-            let silent_at = self
-                .silence_limit
-                .map(|limit| self.last_read + limit)
-                .filter(|_| may_read);
-            let silence = async { tokio::time::sleep_until(silent_at.unwrap_or(began)).await };
-            self.input.reserve(if may_read { READ_BYTES } else { 0 });
-            tokio::select! {
-                biased;
-                outcome = write => break outcome?,
-                read = self.reader.read_buf(&mut self.input), if may_read => match read? {
-                    0 => return Err(End::Gone),
-                    _ => self.last_read = Instant::now(),
-                },
-                () = silence, if silent_at.is_some() => return Err(self.silent()),
+        let may_read = self.has_room_for_receipts() || self.input.len() < KEPT_BYTES / 4;
+        let writer = &mut self.writer;
+        let output = &self.output;
+        let written = &mut self.written;
+        let write = async {
+            while *written < output.len() {
+                *written += NonZeroUsize::new(writer.write(&output[*written..]).await?)
+                    .ok_or(End::Gone)?
+                    .get();
             }
+            Ok::<_, End>(writer.flush().await?)
+        };
+        let silent_at = self
+            .silence_limit
+            .map(|limit| self.last_read + limit)
+            .filter(|_| may_read);
+        let silence = async { tokio::time::sleep_until(silent_at.unwrap_or(began)).await };
+        self.input.reserve(if may_read { READ_BYTES } else { 0 });
+        let has_read = tokio::select! {
+            biased;
+            outcome = write => outcome.map(|()| false)?,
+            read = self.reader.read_buf(&mut self.input), if may_read => match read? {
+                0 => return Err(End::Gone),
+                _ => true,
+            },
+            () = silence, if silent_at.is_some() => return Err(self.silent()),
+        };
+        let now = Instant::now();
+        if has_read {
+            self.last_read = now;
+        } else {
+            self.output.clear();
+            self.output.shrink_to(KEPT_BYTES);
+            self.written = 0;
+            self.receipt_bytes = 0;
+            self.last_write = now;
         }
-        self.output.clear();
-        self.output.shrink_to(KEPT_BYTES);
-        (self.written, self.last_write) = (0, Instant::now());
-        // Time in which the server was not reading is no stall of the client's.
+        // A client may be taking its messages between the parts of a frame.
         self.frame_began = self
             .frame_began
-            .map(|frame_began| frame_began + (self.last_write - began));
-        Ok(self.input.len() > held)
+            .map(|frame_began| frame_began + (now - began));
+        Ok(has_read)
     }
 
     fn silent(&self) -> End {
