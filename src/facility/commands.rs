@@ -19,7 +19,7 @@ use crate::model::{
 };
 
 /// The application structures, wherever each is placed. `C` is what an entry holds of its message.
-pub(crate) struct Facility<C> {
+pub(crate) struct Facility<C: Content> {
     structures: Table<StructureIndex, Structure>,
     lists: Table<ListIndex, ListHeader<C>>,
     control_storage: ControlStorage,

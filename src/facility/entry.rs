@@ -13,12 +13,23 @@ pub(super) const NO_SLOT: Slot = Slot::MAX;
 
 /// What an entry holds of its message.
 pub(crate) trait Content {
+    /// What an index keeps, so that a get in a deep queue waits for its cache misses together. One after another,
+    /// they make it half as slow again.
+    type Shortcut;
+
     /// The ids that the application gave, as far as the list may select by them.
     fn ids(&self) -> Option<&Ids>;
 
     fn is_in_memory(&self) -> bool {
         true
     }
+
+    fn shortcut(&self) -> Option<Self::Shortcut> {
+        None
+    }
+
+    /// Starts reading what the shortcut leads to.
+    fn prefetch(_shortcut: &Self::Shortcut) {}
 }
 
 #[derive(Clone)]

@@ -11,27 +11,35 @@ use super::entry::{Links, NO_SLOT, Slot};
 use crate::model::id::Id;
 
 /// It keeps only hashes. Ids that collide share a chain, and the list tells them apart.
-pub(super) struct Index {
+pub(super) struct Index<S> {
     /// Empty, or a power of two long and at most half full.
-    table: Vec<Chain>,
+    table: Vec<Chain<S>>,
     chains: usize,
     /// By slot. Only chains of two or more use it, which spares the usual lookup another miss.
     links: Vec<Links>,
 }
 
-#[derive(Clone, Copy)]
-struct Chain {
+struct Chain<S> {
     hash: Hash,
     head: Slot,
     tail: Slot,
+    /// To the message of the entry that began the chain.
+    shortcut: Option<S>,
 }
 
-impl Chain {
+impl<S> Chain<S> {
     const VACANT: Self = Self {
         hash: Hash(0),
         head: NO_SLOT,
         tail: NO_SLOT,
+        shortcut: None,
     };
+
+    fn vacancies(count: usize) -> Vec<Self> {
+        std::iter::repeat_with(|| Self::VACANT)
+            .take(count)
+            .collect()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +52,7 @@ impl Hash {
     }
 }
 
-impl Index {
+impl<S> Index<S> {
     pub fn with_capacity(chains: usize) -> Self {
         let length = if chains == 0 {
             0
@@ -52,13 +60,13 @@ impl Index {
             (2 * chains).next_power_of_two()
         };
         Self {
-            table: vec![Chain::VACANT; length],
+            table: Chain::vacancies(length),
             chains: 0,
             links: Vec::new(),
         }
     }
 
-    pub fn append(&mut self, hash: Hash, slot: Slot) {
+    pub fn append(&mut self, hash: Hash, slot: Slot, shortcut: Option<S>) {
         if 2 * self.chains >= self.table.len() {
             self.grow();
         }
@@ -69,6 +77,7 @@ impl Index {
                 hash,
                 head: slot,
                 tail: slot,
+                shortcut,
             };
             self.chains += 1;
             return;
@@ -88,7 +97,10 @@ impl Index {
         let chain = &mut self.table[place];
         match (chain.head == slot, chain.tail == slot) {
             (true, true) => self.vacate(place),
-            (true, false) => chain.head = self.links[slot as usize].next,
+            (true, false) => {
+                chain.head = self.links[slot as usize].next;
+                chain.shortcut = None;
+            }
             (false, true) => chain.tail = self.links[slot as usize].previous,
             (false, false) => {
                 let Links { previous, next } = self.links[slot as usize];
@@ -98,16 +110,14 @@ impl Index {
         }
     }
 
-    pub fn chain(&self, hash: Hash) -> impl Iterator<Item = Slot> {
-        let chain = if self.table.is_empty() {
-            Chain::VACANT
-        } else {
-            self.table[self.place_of(hash)]
-        };
-        let head = (chain.head != NO_SLOT).then_some(chain.head);
-        std::iter::successors(head, move |&slot| {
-            (slot != chain.tail).then(|| self.links[slot as usize].next)
-        })
+    /// The chain's shortcut, and its slots.
+    pub fn chain(&self, hash: Hash) -> (Option<&S>, impl Iterator<Item = Slot>) {
+        let chain = (!self.table.is_empty()).then(|| &self.table[self.place_of(hash)]);
+        let chain = chain.filter(|chain| chain.head != NO_SLOT);
+        let next =
+            move |&slot: &Slot| (slot != chain?.tail).then(|| self.links[slot as usize].next);
+        let slots = std::iter::successors(chain.map(|chain| chain.head), next);
+        (chain.and_then(|chain| chain.shortcut.as_ref()), slots)
     }
 
     /// Where the hash's chain is, or would go.
@@ -137,7 +147,7 @@ impl Index {
     }
 
     fn grow(&mut self) {
-        let larger = vec![Chain::VACANT; (2 * self.table.len()).max(8)];
+        let larger = Chain::vacancies((2 * self.table.len()).max(8));
         for chain in std::mem::replace(&mut self.table, larger)
             .into_iter()
             .filter(|chain| chain.head != NO_SLOT)

@@ -21,7 +21,7 @@ const LEVELS: usize = MAX_PRIORITY as usize + 1;
 /// An emptied list keeps room for this many entries, and gives back more.
 const KEPT_SLOTS: usize = 4096;
 
-pub(crate) struct List<C> {
+pub(crate) struct List<C: Content> {
     entries: Slab<Entry<C>>,
     /// By slot. Apart from the entries they are compact, so unlinking one deep in a queue seldom misses the cache.
     links: Vec<Links>,
@@ -30,7 +30,7 @@ pub(crate) struct List<C> {
     stocked: u16,
     held: [u32; 4],
     index_type: IndexType,
-    index: Index,
+    index: Index<C::Shortcut>,
     cursors: Slab<Cursor>,
     stem: IdStem,
 }
@@ -254,7 +254,11 @@ impl<C: Content> List<C> {
                 let first = self.first_available(level as usize);
                 self.search(self.onwards_from(first), wanted, search)
             } else {
-                let chain = self.index.chain(Hash::of(indexed, level as u8));
+                let (shortcut, chain) = self.index.chain(Hash::of(indexed, level as u8));
+                if let Some(shortcut) = shortcut {
+                    C::prefetch(shortcut);
+                }
+                let chain = chain.inspect(|&slot| self.prefetch_neighbours(slot));
                 self.search(
                     chain.filter(|&slot| u32::from(self[slot].level) == level),
                     wanted,
@@ -266,6 +270,14 @@ impl<C: Content> List<C> {
             }
         }
         Found::Nothing
+    }
+
+    /// Unlinking an entry would otherwise miss the cache only after reading it has.
+    fn prefetch_neighbours(&self, slot: Slot) {
+        let Links { previous, next } = self.links[slot as usize];
+        for neighbour in [previous, next] {
+            std::hint::black_box(self.links.get(neighbour as usize).map(|links| links.next));
+        }
     }
 
     pub(super) fn if_available(&self, slot: Option<Slot>) -> Found {
@@ -384,7 +396,7 @@ impl<C: Content> List<C> {
         };
         self.count_in(slot);
         if let Some(hash) = self.hash_of(&self[slot]) {
-            self.index.append(hash, slot);
+            self.index.append(hash, slot, self[slot].content.shortcut());
         }
     }
 
@@ -452,6 +464,8 @@ mod tests {
     use crate::model::{name::GroupName, space::Residence, time::Time};
 
     impl Content for Ids {
+        type Shortcut = ();
+
         fn ids(&self) -> Option<&Ids> {
             Some(self)
         }

@@ -13,7 +13,7 @@ use crate::model::{
     index::{HandleIndex, StructureIndex},
 };
 
-pub(crate) struct ListHeader<C> {
+pub(crate) struct ListHeader<C: Content> {
     structure: StructureIndex,
     /// Work that is addressed to an earlier one does nothing.
     epoch: u64,

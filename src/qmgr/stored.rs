@@ -28,6 +28,8 @@ pub(crate) enum Stored {
 }
 
 impl Content for Stored {
+    type Shortcut = Arc<Envelope>;
+
     fn ids(&self) -> Option<&Ids> {
         match self {
             Self::InMemory { envelope, .. } => Some(&envelope.ids),
@@ -37,6 +39,17 @@ impl Content for Stored {
 
     fn is_in_memory(&self) -> bool {
         matches!(self, Self::InMemory { .. })
+    }
+
+    fn shortcut(&self) -> Option<Arc<Envelope>> {
+        match self {
+            Self::InMemory { envelope, .. } => Some(Arc::clone(envelope)),
+            Self::InLog(..) => None,
+        }
+    }
+
+    fn prefetch(envelope: &Arc<Envelope>) {
+        std::hint::black_box((Arc::strong_count(envelope), envelope.ids));
     }
 }
 

@@ -292,13 +292,7 @@ async fn a_second_opening_and_a_newer_format_are_refused() {
     ));
     drop(group);
     let catalogue = directory.path().join("catalogue");
-    fs::write(
-        &catalogue,
-        fs::read_to_string(&catalogue)
-            .unwrap()
-            .replacen("plexq 2 ", "plexq 3 ", 1),
-    )
-    .unwrap();
+    fs::write(&catalogue, "plexq 3 0123abcd 9\n{}").unwrap();
     assert!(matches!(
         refusal(&directory).await,
         StorageError::NewerFormat {
