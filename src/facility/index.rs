@@ -179,11 +179,11 @@ mod tests {
                 index.remove(hash_of(slot), slot);
             } else {
                 present.push(slot);
-                index.append(hash_of(slot), slot);
+                index.append(hash_of(slot), slot, None::<()>);
             }
             let sought = hash_of(random.random_range(0..100));
             assert!(
-                index.chain(sought).eq(present
+                index.chain(sought).1.eq(present
                     .iter()
                     .copied()
                     .filter(|&slot| hash_of(slot) == sought))

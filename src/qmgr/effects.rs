@@ -111,7 +111,7 @@ impl Effects {
 
     pub(super) fn note_change(&mut self) {
         self.forces_are_watched = false;
-        self.wakers.extend(self.watchers.drain(..));
+        self.wakers.append(&mut self.watchers);
     }
 
     #[inline]

@@ -35,7 +35,6 @@ pub(crate) struct Joiner {
 
 impl Statement {
     /// A command that comes whole.
-    #[cfg(feature = "server")]
     pub fn of(text: &str) -> Self {
         let mut joiner = Joiner::default();
         joiner.append(1, text.replace(['\r', '\n'], " ").trim());
