@@ -282,7 +282,7 @@ fn requests_to_the_facility_are_the_same_at_either_detail() {
     let text = include_str!("../../structures/chain.toml");
     for maxdepth in [
         "layouts.*.queues.*.maxdepth=999999",
-        "layouts.*.queues.*.maxdepth=0",
+        "layouts.*.queues.*.maxdepth=5",
     ] {
         let full = run(text, &["run.detail=full", maxdepth]).requests;
         let windows = run(text, &["run.detail=windows", maxdepth]).requests;
