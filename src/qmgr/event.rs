@@ -11,7 +11,7 @@ const REMEMBERED: usize = 10_000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Event {
-    /// When, on the clock of [`Group::now`].
+    /// When, on the clock of [`Group::now`](crate::Group::now).
     pub at: Duration,
     /// What kind of thing.
     pub kind: EventKind,

@@ -30,7 +30,7 @@ pub struct Backup {
     pub messages: u64,
     /// Its size: real bytes for a live group, and z/OS's for a simulated one.
     pub bytes: u64,
-    /// When it was finished, on the clock of [`Group::now`].
+    /// When it was finished, on the clock of [`Group::now`](crate::Group::now).
     pub finished: Duration,
 }
 
@@ -42,7 +42,7 @@ pub struct Recovery {
     pub structures: Vec<StructureName>,
     /// The member that did it.
     pub member: MemberName,
-    /// When it began, on the clock of [`Group::now`].
+    /// When it began, on the clock of [`Group::now`](crate::Group::now).
     pub started: Duration,
     /// How long it took: the three phases together.
     pub elapsed: Duration,
