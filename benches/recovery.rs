@@ -13,7 +13,6 @@ use std::{
 };
 
 use plexq::{Access, Group, GroupOptions, Message, StructureState, Syncpoint, Target as Part};
-use rustix::fs::{Advice, Mode, OFlags};
 use support::{
     KIB, Outcome, Target, fill, layout, median, memory, note, read_and_checksum, report, scratch,
     timed,
@@ -121,7 +120,7 @@ struct Case {
     members: usize,
     /// The files are dropped from the page cache before each read.
     cold: bool,
-    /// The most that it may take against the floor.
+    /// The most that it may take against the baseline.
     target: Option<f64>,
 }
 
@@ -154,7 +153,7 @@ async fn case(
     group.close().await?;
     let group = GroupOptions::new(layout()?).open(&directory).await?;
 
-    let mut floors = Vec::new();
+    let mut baselines = Vec::new();
     let mut recoveries = Vec::new();
     let mut ratios = Vec::new();
     read_and_checksum(directory.path())?;
@@ -169,19 +168,22 @@ async fn case(
             }
         };
         chill()?;
-        let (floor, ()) = timed(async { read_and_checksum(directory.path()) }).await?;
+        let (baseline, ()) = timed(async { read_and_checksum(directory.path()) }).await?;
         chill()?;
         let (took, recovery) = timed(async { Ok(group.recover(["KEPT"]).await?) }).await?;
         assert_eq!(
             (recovery.puts_replayed, recovery.messages_restored),
             (puts, puts - gets)
         );
-        floors.push(floor.as_secs_f64());
+        baselines.push(baseline.as_secs_f64());
         recoveries.push(took.as_secs_f64());
-        ratios.push(took.div_duration_f64(floor));
+        ratios.push(took.div_duration_f64(baseline));
     }
     let recovery = median(recoveries);
-    note(&format!("{name}: read and CRC, ms"), median(floors) * 1e3);
+    note(
+        &format!("{name}: read and CRC, ms"),
+        median(baselines) * 1e3,
+    );
     note(&format!("{name}: recovery, ms"), recovery * 1e3);
     let against = format!("{name}: recovery against read and CRC");
     match target {
@@ -207,7 +209,14 @@ async fn case(
     Ok(recovery)
 }
 
+#[cfg(not(target_os = "linux"))]
+fn drop_from_cache(_: &Path) -> Outcome {
+    Err("only Linux can drop a file from its page cache".into())
+}
+
+#[cfg(target_os = "linux")]
 fn drop_from_cache(directory: &Path) -> Outcome {
+    use rustix::fs::{Advice, Mode, OFlags};
     for entry in std::fs::read_dir(directory)? {
         let file = rustix::fs::open(entry?.path(), OFlags::RDONLY, Mode::empty())?;
         rustix::fs::fadvise(file, 0, None, Advice::DontNeed)?;

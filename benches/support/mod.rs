@@ -70,7 +70,7 @@ pub async fn fill(group: &Group, queue: &str, messages: u64, message: &Message) 
     Ok(())
 }
 
-/// The floor: every file through a reused buffer, on all cores.
+/// The baseline: every file through a reused buffer, on all cores.
 pub fn read_and_checksum(directory: &Path) -> Outcome {
     let files = Mutex::new(fs::read_dir(directory)?);
     let next = || files.lock().expect("no reader panics").next();

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use super::{
+    moving,
     options::Options,
+    private,
     reply::{Refusal, Reply},
     session::Session,
+    usage,
 };
 use crate::{
     client::{AdminError, BackupRequest, Resolution, StructureState},
@@ -14,6 +17,7 @@ use crate::{
         define::is_definition,
         vocabulary::{Object, Verb},
     },
+    model::text::counted,
     model::{
         definition::Offload,
         name::{StructureName, matches_generic},
@@ -27,13 +31,13 @@ type Outcome = Result<(), Refusal>;
 pub(super) fn is_action(command: &Command) -> bool {
     match (command.verb, command.object) {
         _ if is_definition(command) => false,
-        (Verb::Display, Object::DataSet | Object::DataSetConnection) => false,
+        (Verb::Reset, Object::QueueStatistics) => true,
         (Verb::Reset | Verb::Alter, Object::DataSet) | (Verb::Stop, Object::DataSetConnection) => {
             true
         }
         (Verb::Display, object) => !matches!(
             object,
-            Object::Other | Object::RemoteQueue | Object::ModelQueue | Object::InDoubt
+            Object::Other | Object::InDoubt | Object::QueueStatistics
         ),
         (Verb::Backup | Verb::Recover | Verb::Reset, Object::Structure)
         | (Verb::Clear | Verb::Move, Object::LocalQueue) => true,
@@ -49,17 +53,16 @@ pub(super) async fn operate(
     reply: &mut Reply,
 ) -> Outcome {
     match command.verb {
+        Verb::Move => moving::move_messages(session, command, reply).await,
+        Verb::Reset if command.object == Object::QueueStatistics => {
+            usage::reset_statistics(session, command, reply)
+        }
         Verb::Backup => back_up(session, command).await,
         Verb::Recover => recover(session, command).await,
         Verb::Reset if command.object == Object::DataSet => reset_data_sets(session, command).await,
-        Verb::Alter => {
-            match Options::of(command, &["CFSTRUCT", "DSBUFS", "DSEXPAND"])?.get("DSEXPAND") {
-                Some(_) => Err(Refusal::Failed(
-                    "one member's DSEXPAND is not modelled; use ALTER CFSTRUCT".to_owned(),
-                )),
-                None => Err(Refusal::PassedOver),
-            }
-        }
+        Verb::Alter => Err(Refusal::Failed(
+            "one member's DSBUFS and DSEXPAND are not modelled; use ALTER CFSTRUCT".to_owned(),
+        )),
         Verb::Reset => {
             Options::of(command, &["ACTION"])?
                 .required("ACTION", "FAIL")?
@@ -76,10 +79,7 @@ pub(super) async fn operate(
         Verb::Start | Verb::Stop if command.object == Object::Manager => {
             start_or_stop(session, command).await
         }
-        _ => Err(Refusal::Failed(format!(
-            "{} is not modelled",
-            command.title()
-        ))),
+        _ => Err(Refusal::unmodelled(command)),
     }
 }
 
@@ -204,25 +204,25 @@ async fn clear(session: &Session, command: &Command<'_>, reply: &mut Reply) -> O
     let as_shared =
         Options::of(command, &["QSGDISP"])?.word("QSGDISP", &["PRIVATE", "SHARED"])? == "SHARED";
     let name = command.name().text()?;
-    session.scope(command)?;
-    match session.group().with_layout(|layout| {
-        layout
-            .queues
-            .get(&*name)
-            .map(|queue| queue.structure().is_some())
-    }) {
-        Some(true) if !as_shared => Err(Refusal::Failed(format!(
-            "there is no private queue {name}; for the shared one, add QSGDISP(SHARED)"
-        ))),
-        Some(false) if as_shared => Err(AdminError::unknown("shared queue", &name).into()),
-        _ => {
-            reply.say(&format!(
-                "{} messages were removed",
-                session.group().clear(&name).await?
-            ));
-            Ok(())
+    let scope = session.scope(command)?;
+    let queue = session
+        .group()
+        .with_layout(|layout| layout.queues.get(&*name).cloned());
+    let queue = queue.ok_or_else(|| AdminError::unknown("queue", &name))?;
+    match (queue.structure().is_some(), as_shared) {
+        (true, false) => {
+            return Err(Refusal::Absent(format!(
+                "there is no private queue {name}; for the shared one, add QSGDISP(SHARED)"
+            )));
         }
+        (false, true) => return Err(AdminError::unknown("shared queue", &name).into()),
+        _ => {}
     }
+    private::check_has(&scope, &name, &queue)?;
+    private::check_others_are_empty(session, &scope, &name, &queue)?;
+    let removed = session.group().clear(&name).await?;
+    reply.say(&format!("{} removed", counted(removed, "message")));
+    Ok(())
 }
 
 /// Connections have no names here, so with NID(*) the name is a member's, a unit's own, or generic.
@@ -290,7 +290,7 @@ async fn refresh(session: &Session, command: &Command<'_>, reply: &mut Reply) ->
         .word(&["EXPIRY", "CONFIGEV", "EARLY", "PROXYSUB"])?
         != "EXPIRY"
     {
-        return Err(Refusal::PassedOver);
+        return Err(Refusal::unmodelled(command));
     }
     session.scope(command)?;
     let pattern = options
@@ -303,10 +303,9 @@ async fn refresh(session: &Session, command: &Command<'_>, reply: &mut Reply) ->
     Ok(())
 }
 
-/// Every MODE stops at once, since no application here can be asked to finish.
 async fn start_or_stop(session: &Session, command: &Command<'_>) -> Outcome {
     let is_start = command.verb == Verb::Start;
-    Options::of(
+    let mode = Options::of(
         command,
         if is_start {
             &["PARM", "ENVPARM", "BACKMIG"]
@@ -337,14 +336,15 @@ async fn start_or_stop(session: &Session, command: &Command<'_>) -> Outcome {
         )));
     }
     for member in members {
-        match is_start {
-            true => {
-                session
-                    .group()
-                    .restart(&Target::Member(member.name))
-                    .await?
-            }
-            false => session.group().operator().stop_member(&member.name)?,
+        if is_start {
+            session
+                .group()
+                .restart(&Target::Member(member.name))
+                .await?;
+        } else if mode == "QUIESCE" {
+            session.group().operator().quiesce_member(&member.name)?;
+        } else {
+            session.group().operator().stop_member(&member.name)?;
         }
     }
     Ok(())

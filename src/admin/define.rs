@@ -2,12 +2,14 @@
 
 use super::{
     actions::is_action,
+    private::{adds_a_copy, place_private_queue},
     reply::{Refusal, Reply, is_warning},
     session::Session,
 };
 use crate::{
     client::AdminError,
     formats::mqsc::{
+        ObjectionKind,
         command::Command,
         define::{self, is_definition},
         statement::Statement,
@@ -81,18 +83,42 @@ fn try_on(
         if !is_definition(&command) {
             command.check_is_one()?;
             command.check_verb_suits_object()?;
-            return Err(Refusal::PassedOver);
+            return Err(Refusal::unmodelled(&command));
         }
-        let reading = define::read(&command, layout);
+        let mut reading = define::read(&command, layout);
+        if adds_a_copy(session, &command, layout, &reading) {
+            reading
+                .objections
+                .retain(|objection| objection.kind != ObjectionKind::Exists);
+        }
         let is_sound = reading
             .objections
             .iter()
             .all(|objection| is_warning(objection.kind));
-        let Some(change) = reading.change.filter(|_| is_sound) else {
+        let Some(mut change) = reading.change.filter(|_| is_sound) else {
             return Err(Refusal::Objections(reading.objections));
         };
-        session.scope(&command)?;
+        let scope = session.scope(&command)?;
+        // An attribute that plexq keeps counts as changed by an ALTER, whatever its value.
+        let only_others = command.verb == Verb::Alter
+            && reading.changed.is_empty()
+            && reading.attributes_passed_over > u64::from(command.named_scope()?.is_some());
+        if only_others && !statement.text.contains("CAPEXPRY") {
+            return Err(Refusal::PassedOver);
+        }
         check_disposition_stays(layout, &change)?;
+        place_private_queue(session, &command, &scope, layout, &mut change)?;
+        if let Change::Structure(name, structure) = &mut change
+            && let Some(policy) = session
+                .policy()
+                .filter(|_| !layout.structures.contains_key(name))
+            && !policy.apply_to(name, structure)
+        {
+            return Err(Refusal::Failed(format!(
+                "the policy has no {}, so on z/OS its queues would get 2349; give the policy that has it",
+                policy.full_name(name)
+            )));
+        }
         change.check(layout).map_err(AdminError::from)?;
         for warning in reading.objections.iter() {
             reply.object(statement, warning);

@@ -1,27 +1,34 @@
 //! DISPLAY, and its tables of definitions.
 
 use super::{
+    queues::queues,
     reply::{Refusal, Reply, Said},
     session::Session,
     status,
-    table::Table,
+    table::{Table, keywords},
+    usage,
 };
 use crate::{
     formats::mqsc::{
         command::{Command, Parameter},
-        define::{DEFAULT_ALIAS, DEFAULT_QUEUE},
         vocabulary::Object,
         write::{self, Attributed, Shown},
     },
     model::{
-        attribute::Attributes,
-        definition::{AliasDefinition, QueueDefinition, StructureDefinition},
+        definition::StructureDefinition,
+        descriptor::UTF_8,
         layout::Layout,
-        name::{ADMIN_STRUCTURE, matches_generic, matching},
+        message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
+        name::{ADMIN_STRUCTURE, matches_generic},
     },
 };
 
-/// Each member in the command's scope answers for itsession.
+/// The release of MQ whose behaviour plexq follows, for programs that ask.
+const VERSION: &str = "09040000";
+const COMMAND_LEVEL: u64 = 940;
+pub(crate) const COMMAND_QUEUE: &str = "SYSTEM.COMMAND.INPUT";
+
+/// Each member in the command's scope answers for itself.
 pub(super) fn display(
     session: &Session,
     command: &Command,
@@ -45,7 +52,10 @@ pub(super) fn display(
             .transpose()
     });
     let disposition = disposition.transpose()?.flatten().unwrap_or("LIVE");
-    let pattern = if matches!(command.object, Object::Manager | Object::Group) {
+    let pattern = if matches!(
+        command.object,
+        Object::Manager | Object::Group | Object::Log | Object::Usage
+    ) {
         "*".into()
     } else {
         command.name().text()?
@@ -67,10 +77,13 @@ pub(super) fn display(
             Object::Structure => session
                 .group()
                 .with_layout(|layout| structures(layout, &pattern)),
-            Object::LocalQueue => queues(session, &pattern, "QLOCAL", disposition),
-            Object::Alias => queues(session, &pattern, "QALIAS", disposition),
+            Object::LocalQueue => queues(session, &member, &pattern, "QLOCAL", disposition),
+            Object::Alias => queues(session, &member, &pattern, "QALIAS", disposition),
+            Object::ModelQueue => queues(session, &member, &pattern, "QMODEL", disposition),
+            Object::RemoteQueue => queues(session, &member, &pattern, "QREMOTE", disposition),
             Object::AnyQueue => queues(
                 session,
+                &member,
                 &pattern,
                 kind_among(&["QUEUE", "QLOCAL", "QALIAS", "QREMOTE", "QMODEL", "QCLUSTER"])?,
                 disposition,
@@ -93,12 +106,38 @@ pub(super) fn display(
                 &member,
                 kind_among(&["CONN", "HANDLE", "ALL", "*"])?,
             ),
+            Object::Log => usage::log(session, &member),
+            Object::Usage => usage::usage(
+                session,
+                &member,
+                kind_among(&["PAGESET", "DATASET", "SMDS", "ALL"])?,
+            )?,
+            Object::DataSet => {
+                usage::data_sets(session, &pattern, &usage::structure_among(&parameters)?)?
+            }
+            Object::DataSetConnection => usage::data_set_connections(
+                session,
+                &pattern,
+                &member,
+                &usage::structure_among(&parameters)?,
+            )?,
+            Object::Thread => usage::threads(
+                session,
+                &pattern,
+                &member,
+                kind_among(&["ACTIVE", "INDOUBT", "*"])?,
+            ),
             _ => status::members(session),
         };
         let is_list = pattern.ends_with('*')
             && matches!(
                 command.object,
-                Object::Structure | Object::LocalQueue | Object::Alias | Object::AnyQueue
+                Object::Structure
+                    | Object::LocalQueue
+                    | Object::Alias
+                    | Object::ModelQueue
+                    | Object::RemoteQueue
+                    | Object::AnyQueue
             );
         let not_kept = table.select(&parameters, !is_list)?;
         if table.rows.is_empty() {
@@ -120,77 +159,26 @@ pub(super) fn display(
     Ok(())
 }
 
-fn queues(session: &Session, pattern: &str, kind: &str, disposition: &str) -> Table {
-    let head = |name: &str, kind: &str| {
-        vec![
-            ("QUEUE".to_owned(), Shown::Text(name.to_owned())),
-            ("TYPE".to_owned(), Shown::Word(kind.to_owned())),
-        ]
-    };
-    let local = |name: &str, queue: &QueueDefinition| {
-        let mut row = head(name, "QLOCAL");
-        let mut attributes = write::attributes(queue);
-        attributes.sort_by_key(|(keyword, _)| keyword != "QSGDISP");
-        row.extend(attributes);
-        row.push((
-            "CURDEPTH".to_owned(),
-            Shown::Number(session.group().queue(name).map_or(0, |status| status.depth)),
-        ));
-        row
-    };
-    let alias = |name: &str, alias: &AliasDefinition| {
-        [
-            head(name, "QALIAS"),
-            vec![("QSGDISP".to_owned(), Shown::Word("QMGR".to_owned()))],
-            write::attributes(alias),
-        ]
-        .concat()
-    };
-    let mut rows: Vec<Attributed> = session.group().with_layout(|layout| {
-        let queues = matching(&layout.queues, pattern).map(|(name, queue)| local(name, queue));
-        let aliases = matching(&layout.aliases, pattern).map(|(name, own)| alias(name, own));
-        queues.chain(aliases).collect()
-    });
-    let blanks = [
-        local(DEFAULT_QUEUE, &QueueDefinition::ibm_default()),
-        alias(DEFAULT_ALIAS, &AliasDefinition::ibm_default()),
-    ];
-    if rows.is_empty() {
-        rows.extend(
-            blanks
-                .iter()
-                .filter(|row| row[0].1.to_string() == pattern)
-                .cloned(),
-        );
-    }
-    rows.retain(|row| {
-        let own_kind = row[1].1.to_string();
-        let own_disposition = row[2].1.to_string();
-        let is_private = matches!(&*own_disposition, "QMGR" | "COPY");
-        (kind == "QUEUE" || kind == own_kind)
-            && (matches!(disposition, "LIVE" | "ALL")
-                || disposition == own_disposition
-                || disposition == "PRIVATE" && is_private)
-    });
-    Table {
-        message_id: "CSQM401I",
-        keywords: keywords(&blanks.concat()),
-        identifying: 3,
-        has_unknown_attributes: false,
-        rows,
-    }
-}
-
-fn manager(session: &Session, member: &str) -> Table {
+pub(super) fn manager(session: &Session, member: &str) -> Table {
     let names = [
         ("QMNAME", member.to_owned()),
         ("QSGNAME", session.group().name().to_string()),
         ("PLATFORM", "MVS".to_owned()),
+        ("VERSION", VERSION.to_owned()),
+        ("SYNCPT", "AVAILABLE".to_owned()),
+        ("COMMANDQ", COMMAND_QUEUE.to_owned()),
     ];
     let mut row: Attributed = names
         .into_iter()
         .map(|(keyword, value)| (keyword.to_owned(), Shown::Word(value)))
         .collect();
+    let limits = [
+        ("CMDLEVEL", COMMAND_LEVEL),
+        ("CCSID", UTF_8 as u64),
+        ("MAXMSGL", MAX_MESSAGE_BYTES.into()),
+        ("MAXPRTY", MAX_PRIORITY.into()),
+    ];
+    row.extend(limits.map(|(keyword, value)| (keyword.to_owned(), Shown::Number(value))));
     row.extend(
         session
             .group()
@@ -226,8 +214,4 @@ fn structures(layout: &Layout, pattern: &str) -> Table {
         has_unknown_attributes: false,
         rows: rows.collect(),
     }
-}
-
-fn keywords(row: &Attributed) -> Vec<String> {
-    row.iter().map(|(keyword, _)| keyword.clone()).collect()
 }

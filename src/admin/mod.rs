@@ -14,19 +14,25 @@ mod actions;
 mod condition;
 mod define;
 mod display;
+mod moving;
 mod options;
+pub(crate) mod pcf;
+mod private;
+mod queues;
 mod reply;
 mod session;
 mod status;
 mod table;
+mod usage;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-pub(crate) use self::reply::Said;
 pub use self::reply::{Outcome, Reply, Summary};
 use self::{actions::is_action, reply::Refusal, session::Session};
+pub(crate) use self::{display::COMMAND_QUEUE, reply::Said};
 use crate::{
     client::{AdminError, Events, Group},
+    formats::cfrm::Policy,
     formats::mqsc::{
         command::Command,
         numbered_lines,
@@ -76,6 +82,11 @@ impl Mqsc {
     #[must_use]
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
+        self
+    }
+
+    pub(crate) fn under(mut self, policy: Option<Arc<Policy>>) -> Self {
+        self.session.set_policy(policy);
         self
     }
 
@@ -179,7 +190,10 @@ impl Mqsc {
 
     fn forbid(&self, statement: &Statement) -> Reply {
         let (command, refusal) = match Command::parse(statement) {
-            Ok(command) if command.verb == Verb::Display => (Some(command), Refusal::PassedOver),
+            Ok(command) if command.verb == Verb::Display => {
+                let refusal = Refusal::unmodelled(&command);
+                (Some(command), refusal)
+            }
             Ok(command) => (Some(command), Refusal::Forbidden),
             Err(objection) => (None, objection.into()),
         };

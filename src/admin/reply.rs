@@ -28,6 +28,8 @@ pub struct Reply {
     pub(crate) messages: Vec<Said>,
     /// Why it was refused, where a program may care.
     pub(crate) cause: Option<ObjectionKind>,
+    /// The same, if it was the group that refused.
+    pub(super) refusal: Option<AdminError>,
 }
 
 /// One message of a reply.
@@ -47,7 +49,7 @@ pub(crate) enum Said {
 pub enum Outcome {
     /// It was carried out.
     Done,
-    /// It concerns something that plexq does not have, such as a channel.
+    /// It defines or sets something that plexq does not have, such as a channel. Nothing was done.
     PassedOver,
     /// It could not be understood.
     SyntaxError,
@@ -75,8 +77,23 @@ pub(super) enum Refusal {
     Objections(Vec<Objection>),
     Failed(String),
     Absent(String),
+    ByGroup(AdminError),
     PassedOver,
     Forbidden,
+}
+
+impl Refusal {
+    /// A dump may describe objects that plexq lacks. A command that was meant to do or show something has failed.
+    pub fn unmodelled(command: &Command) -> Self {
+        let cause = format!("{} is not modelled, so nothing was done", command.title());
+        if command.only_describes() {
+            Self::PassedOver
+        } else if command.verb == Verb::Display {
+            Self::Absent(cause)
+        } else {
+            Self::Failed(cause)
+        }
+    }
 }
 
 impl From<Objection> for Refusal {
@@ -89,7 +106,7 @@ impl From<AdminError> for Refusal {
     fn from(error: AdminError) -> Self {
         match error {
             AdminError::Unknown { .. } => Self::Absent(error.to_string()),
-            _ => Self::Failed(error.to_string()),
+            _ => Self::ByGroup(error),
         }
     }
 }
@@ -118,6 +135,7 @@ impl Reply {
             member,
             messages: Vec::new(),
             cause: None,
+            refusal: None,
         };
         if statement.drops_a_command {
             reply.say("warning: MQ drops what follows a semicolon; start the next command on a line of its own");
@@ -166,6 +184,10 @@ impl Reply {
         outcome: Result<(), Refusal>,
     ) -> Self {
         let title = command.map(Command::title).unwrap_or_default();
+        let outcome = outcome.map_err(|refusal| match refusal {
+            Refusal::ByGroup(error) => Refusal::Failed(self.refusal.insert(error).to_string()),
+            other => other,
+        });
         self.cause = match &outcome {
             Err(Refusal::Absent(_)) => Some(ObjectionKind::NotFound),
             Err(Refusal::Objections(all)) => all
@@ -199,6 +221,7 @@ impl Reply {
                 });
                 Outcome::Failed
             }
+            Err(Refusal::ByGroup(_)) => Outcome::Failed,
             Err(Refusal::Objections(objections)) => {
                 for objection in objections.iter() {
                     self.object(statement, objection);

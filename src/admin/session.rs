@@ -1,9 +1,11 @@
 //! Where an operator's commands run.
 
+use std::sync::Arc;
+
 use super::reply::Refusal;
 use crate::{
     client::{AdminError, Group},
-    formats::mqsc::command::Command,
+    formats::{cfrm::Policy, mqsc::command::Command},
     model::name::MemberName,
 };
 
@@ -11,6 +13,8 @@ pub(super) struct Session {
     group: Group,
     /// Commands run here while it is active, and otherwise on any member that is.
     home: MemberName,
+    /// It sizes the structures that are defined.
+    policy: Option<Arc<Policy>>,
 }
 
 impl Session {
@@ -19,6 +23,7 @@ impl Session {
         Self {
             group: group.clone(),
             home: group.members().swap_remove(0).name,
+            policy: None,
         }
     }
 
@@ -32,6 +37,14 @@ impl Session {
             .ok_or_else(|| AdminError::unknown("member", member))?
             .name;
         Ok(())
+    }
+
+    pub fn set_policy(&mut self, policy: Option<Arc<Policy>>) {
+        self.policy = policy;
+    }
+
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.as_deref()
     }
 
     pub fn group(&self) -> &Group {

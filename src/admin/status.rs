@@ -3,28 +3,37 @@
 use std::time::Duration;
 
 use super::{
+    queues,
     session::Session,
     table::{Column, Table},
 };
 use crate::{
     client::{
-        Access, ConnectionDetails, QueueStatus, QueueUse, StructureDetails, StructureState,
-        StructureStatus, StructureUser, UnitState,
+        Access, ConnectionDetails, Program, QueueStatus, QueueUse, StructureDetails,
+        StructureState, StructureStatus, StructureUser, UnitState,
     },
     formats::mqsc::write::Shown::{self, Number},
     model::{
         definition::Offload,
-        name::{ADMIN_STRUCTURE, GroupName, MemberName, QueueName, matches_generic, matching},
+        name::{ADMIN_STRUCTURE, GroupName, MemberName, QueueName, matches_generic},
         units::{KIB, MIB},
     },
 };
 
+/// It also stands in wherever the id of a display's message is not known.
 const STATUS: &str = "CSQM201I";
 
 struct Structure {
     status: StructureStatus,
     details: StructureDetails,
     offload: Option<Offload>,
+}
+
+struct QueueTimes {
+    /// Of the oldest message.
+    age: Duration,
+    last_put: Option<Duration>,
+    last_get: Option<Duration>,
 }
 
 /// What DISPLAY CFSTATUS TYPE(SUMMARY) shows, of the admin structure too.
@@ -100,10 +109,19 @@ fn admin_summary(session: &Session) -> Summary {
 pub(super) fn queue_status(session: &Session, pattern: &str, member: &str, kind: &str) -> Table {
     if kind == "HANDLE" {
         let connections = connections_on(session, member);
+        let mut columns = handle_columns("QSTATUS").to_vec();
+        columns.push(("APPLTAG", |(connection, _)| {
+            word(
+                connection
+                    .program
+                    .as_ref()
+                    .map_or("", |program| &program.name),
+            )
+        }));
         let mut table = Table::of(
             "CSQM441I",
             3,
-            &handle_columns("QSTATUS"),
+            &columns,
             handles(&connections).filter(|(_, (queue, _))| matches_generic(pattern, queue)),
         );
         for row in table.rows.iter_mut() {
@@ -111,35 +129,43 @@ pub(super) fn queue_status(session: &Session, pattern: &str, member: &str, kind:
         }
         return table;
     }
-    let names: Vec<_> = session.group().with_layout(|layout| {
-        matching(&layout.queues, pattern)
-            .map(|(name, _)| name.clone())
-            .collect()
-    });
-    let queues = names.iter().filter_map(|name| {
+    let local = queues::local_queues(session, pattern, member);
+    let queues = local.iter().filter_map(|(name, queue)| {
+        let group = session.group();
+        let oldest = group.inspector().oldest_put(name, member);
+        let (activity, _) = group.inspector().operators_activity(name, member, false);
+        let times = QueueTimes {
+            age: oldest.map_or(Duration::ZERO, |put| {
+                group.now().saturating_sub(put.since_zero())
+            }),
+            last_put: activity.last_put.map(|at| at.since_zero()),
+            last_get: activity.last_get.map(|at| at.since_zero()),
+        };
         Some((
-            session.group().queue(name).ok()?,
-            session.group().inspector().queue_use(name, member),
+            group.inspector().queue_on(name, member)?,
+            group.inspector().queue_use(name, member),
+            queues::disposition(queue),
+            times,
         ))
     });
-    Table::of::<(QueueStatus, QueueUse)>(
+    Table::of::<(QueueStatus, QueueUse, Shown, QueueTimes)>(
         "CSQM441I",
         3,
         &[
-            ("QSTATUS", |(status, _)| word(&status.name)),
+            ("QSTATUS", |(status, ..)| word(&status.name)),
             ("TYPE", |_| word("QUEUE")),
-            ("QSGDISP", |_| word("SHARED")),
-            ("CURDEPTH", |(status, _)| Number(status.depth)),
-            ("IPPROCS", |(_, own)| Number(own.input_handles)),
-            ("OPPROCS", |(_, own)| Number(own.output_handles)),
-            ("UNCOM", |(_, own)| yes_or_no(own.uncommitted)),
-            // MQ leaves these blank too, unless MONQ is on.
-            ("MSGAGE", |_| word("")),
+            ("QSGDISP", |(_, _, disposition, _)| disposition.clone()),
+            ("CURDEPTH", |(status, ..)| Number(status.depth)),
+            ("IPPROCS", |(_, own, ..)| Number(own.input_handles)),
+            ("OPPROCS", |(_, own, ..)| Number(own.output_handles)),
+            ("UNCOM", |(_, own, ..)| yes_or_no(own.uncommitted)),
+            ("MSGAGE", |(.., times)| Number(times.age.as_secs())),
+            ("LPUTDATE", |(.., times)| date(times.last_put)),
+            ("LPUTTIME", |(.., times)| time(times.last_put)),
+            ("LGETDATE", |(.., times)| date(times.last_get)),
+            ("LGETTIME", |(.., times)| time(times.last_get)),
+            // MQ leaves it blank too, unless MONQ is on.
             ("QTIME", |_| word("")),
-            ("LPUTDATE", |_| word("")),
-            ("LPUTTIME", |_| word("")),
-            ("LGETDATE", |_| word("")),
-            ("LGETTIME", |_| word("")),
         ],
         queues,
     )
@@ -157,10 +183,25 @@ pub(super) fn connection_status(
     if kind == "HANDLE" {
         return Table::of(STATUS, 3, &handle_columns("OBJNAME"), handles(&connections));
     }
-    let columns: [Column<ConnectionDetails>; 6] = [
+    let columns: [Column<ConnectionDetails>; 11] = [
         ("CONN", connection_id),
         ("TYPE", |_| word("CONN")),
         ("QMNAME", |connection| word(&connection.member)),
+        ("APPLTAG", |connection| word(program(connection).name)),
+        ("APPLTYPE", |connection| {
+            word(if connection.program.is_some() {
+                "USER"
+            } else {
+                "SYSTEM"
+            })
+        }),
+        ("PID", |connection| {
+            Number(program(connection).process.into())
+        }),
+        ("CHANNEL", |connection| word(program(connection).channel)),
+        ("CONNAME", |connection| {
+            word(program(connection).connection_name)
+        }),
         ("UOWSTATE", |connection| {
             word(match connection.unit {
                 UnitState::None => "NONE",
@@ -186,8 +227,12 @@ pub(super) fn connection_status(
     Table::of(STATUS, 2, &columns, connections)
 }
 
+fn program(connection: &ConnectionDetails) -> Program {
+    connection.program.clone().unwrap_or_default()
+}
+
 /// Any member shows a unit that has lost its connection, since its own may be down.
-fn connections_on(session: &Session, member: &str) -> Vec<ConnectionDetails> {
+pub(super) fn connections_on(session: &Session, member: &str) -> Vec<ConnectionDetails> {
     let mut connections = session.group().inspector().connection_details();
     connections.retain(|connection| {
         *connection.member == *member || connection.unit == UnitState::Unresolved
@@ -208,9 +253,11 @@ pub(super) fn members(session: &Session) -> Table {
             } else {
                 "FAILED"
             };
+            let is_quiescing = session.group().inspector().is_quiescing(&member.name);
+            let up = if is_quiescing { "QUIESCING" } else { "ACTIVE" };
             (
                 number,
-                if member.active { "ACTIVE" } else { down },
+                if member.active { up } else { down },
                 member.name,
                 session.group().name(),
             )
@@ -238,6 +285,11 @@ impl Structure {
             StructureState::Active => "ACTIVE",
             _ => "FAILED",
         }
+    }
+
+    fn backup_position(&self, end: usize) -> Shown {
+        let backup = self.status.backup.as_ref();
+        position(backup.map_or(0, |backup| backup.positions[end]))
     }
 
     fn summary(&self) -> Summary {
@@ -349,7 +401,7 @@ fn data_sets<'a>(users: impl Iterator<Item = (&'a Structure, &'a StructureUser)>
 }
 
 fn backups(structures: &[Structure]) -> Table {
-    let columns: [Column<&Structure>; 10] = [
+    let columns: [Column<&Structure>; 12] = [
         ("CFSTATUS", |structure| word(&structure.status.name)),
         ("TYPE", |_| word("BACKUP")),
         ("STATUS", |structure| {
@@ -397,6 +449,8 @@ fn backups(structures: &[Structure]) -> Table {
                     .map_or(0, |backup| backup.bytes.div_ceil(MIB)),
             )
         }),
+        ("BKUPSRBA", |structure| structure.backup_position(0)),
+        ("BKUPERBA", |structure| structure.backup_position(1)),
         (
             "LOGS",
             |Structure {
@@ -456,11 +510,16 @@ fn handle_columns<'a>(queue_keyword: &'static str) -> [Column<Handle<'a>>; 6] {
     ]
 }
 
-fn connection_id(connection: &ConnectionDetails) -> Shown {
+/// As an RBA: a log segment's number and then an offset, in 8 hexadecimal digits each.
+pub(super) fn position(in_log: u64) -> Shown {
+    word(format!("{in_log:016X}"))
+}
+
+pub(super) fn connection_id(connection: &ConnectionDetails) -> Shown {
     word(format!("{:016X}", connection.number))
 }
 
-fn word(text: impl std::fmt::Display) -> Shown {
+pub(super) fn word(text: impl std::fmt::Display) -> Shown {
     Shown::Word(text.to_string())
 }
 

@@ -143,3 +143,7 @@ impl Table {
         suggest(keyword, self.keywords.iter().map(String::as_str))
     }
 }
+
+pub(super) fn keywords(row: &Attributed) -> Vec<String> {
+    row.iter().map(|(keyword, _)| keyword.clone()).collect()
+}

@@ -1,11 +1,8 @@
 //! `plexq advise`.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use plexq::plan::{self, Advice, AdviceQuestion};
+use plexq::plan::{self, Advice, AdviceQuestion, Move};
 
 use super::{
     exit::{Done, Failure},
@@ -28,7 +25,13 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     target: Option<Duration>,
 
-    /// Write the proposal here, as proposed.mqsc, proposed.cfrm, proposed.toml and migration-1.mqsc to -3.mqsc
+    /// Make no change of these kinds: segregate, split, alias, isolate, backups, backup-member, duplex, preflist,
+    /// recauto, tolerate, shrink or repair
+    #[arg(long, value_name = "MOVE,...", value_delimiter = ',')]
+    forbid: Vec<Move>,
+
+    /// Write the proposal here, as proposed.cfrm, .diff, .toml and .mqsc, with migration-1.mqsc to -3.mqsc and
+    /// way-back-1.mqsc to -3.mqsc
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -47,6 +50,7 @@ pub fn run(
         scenario,
         layout,
         target,
+        forbid,
         out,
         detail,
         profile,
@@ -56,6 +60,7 @@ pub fn run(
     let mut question = AdviceQuestion::default();
     question.layout = layout;
     question.target = target;
+    question.forbid = forbid;
     question.monitor = output::monitor("advising");
     let advice = plan::advise(
         &scenario.load(detail.setting())?,
@@ -64,31 +69,31 @@ pub fn run(
     )?;
     // The progress bar goes with it.
     drop(question);
-    output.write(&advice)?;
     match out {
-        Some(directory) if advice.proposal.is_some() => save(&advice, &directory)?,
+        Some(directory) if advice.proposal.is_some() => {
+            output::save_all(&directory, files(&advice))?
+        }
         Some(_) => output::remark("There is no proposal, so nothing was written."),
         None => {}
     }
+    output.write(&advice)?;
     Ok(Done::clean_if(advice.is_within_reach()))
 }
 
-#[expect(clippy::disallowed_methods, reason = "a proposal is real files")]
-fn save(advice: &Advice, directory: &Path) -> Result<(), Failure> {
-    std::fs::create_dir_all(directory).map_err(output::unwritable(directory))?;
-    let proposal = [
-        ("mqsc", &advice.mqsc),
-        ("cfrm", &advice.cfrm),
-        ("toml", &advice.layout_toml),
+fn files(advice: &Advice) -> Vec<(String, String)> {
+    let mut files = vec![
+        ("proposed.mqsc".to_owned(), advice.mqsc.clone()),
+        ("proposed.cfrm".to_owned(), advice.cfrm.clone()),
+        ("proposed.diff".to_owned(), advice.policy_diff.clone()),
+        ("proposed.toml".to_owned(), advice.layout_toml.clone()),
     ];
-    let proposal =
-        proposal.map(|(extension, text)| (format!("proposed.{extension}"), text.clone()));
-    let migration = (1..)
-        .zip(advice.migration())
-        .map(|(part, text)| (format!("migration-{part}.mqsc"), text));
-    for (name, text) in proposal.into_iter().chain(migration) {
-        let path = directory.join(name);
-        std::fs::write(&path, text).map_err(output::unwritable(&path))?;
+    for (stem, scripts) in [
+        ("migration", advice.migration()),
+        ("way-back", advice.reversal()),
+    ] {
+        for (part, script) in (1..).zip(scripts) {
+            files.push((format!("{stem}-{part}.mqsc"), script));
+        }
     }
-    Ok(())
+    files
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::{exit::Failure, output::remark};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct DirectoryArguments {
     /// The group's directory, which keeps its definitions and messages; an empty one gets a new group [default: a temporary one]
     #[arg(long)]
@@ -27,6 +27,21 @@ pub struct DirectoryArguments {
 }
 
 impl DirectoryArguments {
+    #[cfg(feature = "server")]
+    pub fn is_named(&self) -> bool {
+        self.dir.is_some() || self.key_file.is_some()
+    }
+
+    /// Whether opening it will make a new group.
+    pub fn is_new(&self) -> bool {
+        let has_group = |directory: &PathBuf| {
+            ["catalogue", "catalogue.copy"]
+                .iter()
+                .any(|name| directory.join(name).exists())
+        };
+        !self.dir.as_ref().is_some_and(has_group)
+    }
+
     /// A temporary directory lasts until it is dropped, and needs no key file.
     pub async fn open(
         &self,
@@ -55,14 +70,16 @@ impl DirectoryArguments {
             .as_deref()
             .or(scratch.as_ref().map(TempDir::path))
             .unwrap_or(".".as_ref());
+        let abandoned = count_abandoned(directory);
         let group = options
             .open(directory)
             .await
             .map_err(|error| explained(error, directory, self.key_file.as_deref()))?;
         if self.cold_start {
-            remark(
-                "a cold start has discarded every message; any segments that could not be read are kept as *.abandoned",
-            );
+            remark("a cold start has discarded every message");
+        }
+        if count_abandoned(directory) > abandoned {
+            remark("the segments that could not be read are kept as *.abandoned");
         }
         if self.key_file.is_some()
             && !group
@@ -84,6 +101,18 @@ impl DirectoryArguments {
         }
         Ok((group, scratch))
     }
+}
+
+fn count_abandoned(directory: &Path) -> usize {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| {
+            entry
+                .path()
+                .extension()
+                .is_some_and(|ending| ending == "abandoned")
+        })
+        .count()
 }
 
 fn explained(error: OpenError, directory: &Path, key_file: Option<&Path>) -> Failure {

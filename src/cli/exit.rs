@@ -17,6 +17,9 @@ pub enum Done {
     WithBadInput,
     /// Some MQSC commands failed.
     WithCommandErrors,
+    /// That of a program which it ran.
+    #[cfg(feature = "server")]
+    WithStatus(u8),
 }
 
 pub enum Failure {
@@ -72,6 +75,8 @@ macro_rules! refused_or_failed {
 }
 
 refused_or_failed!(RunError, SweepError, PlanError);
+#[cfg(feature = "server")]
+refused_or_failed!(plexq::torture::TortureError);
 
 pub fn code(outcome: Result<Done, Failure>) -> ExitCode {
     let (code, message) = match outcome {
@@ -79,6 +84,8 @@ pub fn code(outcome: Result<Done, Failure>) -> ExitCode {
         Ok(Done::WithFindings) => return ExitCode::from(1),
         Ok(Done::WithBadInput) => return ExitCode::from(2),
         Ok(Done::WithCommandErrors) => return ExitCode::from(10),
+        #[cfg(feature = "server")]
+        Ok(Done::WithStatus(status)) => return ExitCode::from(status),
         Err(Failure::NoSession(message)) => (20, message),
         Err(Failure::WhileRunning(message)) => (1, message),
         Err(Failure::Input(message)) => (2, message),

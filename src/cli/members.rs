@@ -1,6 +1,6 @@
 //! The value of `--members`, which is a count or names, as in a scenario.
 
-use std::{collections::BTreeSet, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use plexq::GroupOptions;
 
@@ -31,6 +31,15 @@ impl Members {
         match self {
             Self::Count(count) => options.members(*count),
             Self::Named(names) => options.members_named(names.iter().map(String::as_str)),
+        }
+    }
+}
+
+impl fmt::Display for Members {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count(count) => write!(f, "{count}"),
+            Self::Named(names) => f.write_str(&names.join(",")),
         }
     }
 }

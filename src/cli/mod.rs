@@ -14,6 +14,8 @@ mod exit;
 #[cfg(feature = "server")]
 mod fault;
 mod import;
+#[cfg(feature = "server")]
+mod injection;
 mod members;
 mod mqsc;
 mod output;
@@ -27,18 +29,26 @@ mod read;
 #[cfg(feature = "server")]
 mod remote;
 mod report;
+#[cfg(feature = "server")]
+mod run;
 mod salvage;
 mod scenario;
+#[cfg(feature = "server")]
+mod sdk;
 #[cfg(feature = "server")]
 mod send_back;
 #[cfg(feature = "server")]
 mod serve;
+#[cfg(feature = "server")]
+mod served;
 mod signals;
 mod size;
 mod sources;
 #[cfg(feature = "server")]
 mod stdio;
 mod sweep;
+#[cfg(feature = "server")]
+mod torture;
 #[cfg(feature = "server")]
 mod user;
 mod verify;
@@ -86,6 +96,9 @@ enum Command {
 #[cfg(feature = "server")]
 #[derive(Subcommand)]
 enum ServerCommand {
+    Run(run::Arguments),
+    Torture(torture::Arguments),
+    Sdk(sdk::Arguments),
     Serve(serve::Arguments),
     Put(put::Arguments),
     Get(read::GetArguments),
@@ -117,6 +130,9 @@ pub fn main() -> ExitCode {
         Command::Salvage(arguments) => salvage::run(arguments),
         #[cfg(feature = "server")]
         Command::Server(command) => match command {
+            ServerCommand::Run(arguments) => run::run(arguments),
+            ServerCommand::Torture(arguments) => torture::run(arguments),
+            ServerCommand::Sdk(arguments) => sdk::run(arguments),
             ServerCommand::Serve(arguments) => serve::run(arguments),
             ServerCommand::Put(arguments) => put::run(arguments),
             ServerCommand::Get(arguments) => read::get(arguments),

@@ -37,6 +37,10 @@ pub struct Outputs {
     /// Also write a report with charts, as one HTML file
     #[arg(long, value_name = "FILE.html", value_parser = report_path)]
     report: Option<PathBuf>,
+
+    /// Show only these applications, flows, queues or structures, in detail; a trailing * matches many
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    only: Vec<String>,
 }
 
 /// Checked before a long run, and never the name of an input.
@@ -56,7 +60,21 @@ fn report_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 impl Outputs {
-    pub fn write(&self, result: &impl Document) -> Result<(), Failure> {
+    /// A mistyped name must not cost a long run its result, so the whole is then written before the error.
+    pub fn write(&self, result: &(impl Document + Clone)) -> Result<(), Failure> {
+        if self.only.is_empty() {
+            return self.write_whole(result);
+        }
+        match report::only(result, &self.only) {
+            Ok(chosen) => self.write_whole(&chosen),
+            Err(error) => {
+                self.write_whole(result)?;
+                Err(Failure::input(format_args!("--only: {error}")))
+            }
+        }
+    }
+
+    fn write_whole(&self, result: &impl Document) -> Result<(), Failure> {
         self.output.print(result)?;
         let Some(path) = &self.report else {
             return Ok(());
@@ -70,6 +88,17 @@ impl Outputs {
     pub fn is_text(&self) -> bool {
         self.output.format == Format::Text
     }
+}
+
+/// Writes files, each with its name, to a directory that it makes if need be.
+#[expect(clippy::disallowed_methods, reason = "a proposal is real files")]
+pub fn save_all(directory: &Path, files: Vec<(String, String)>) -> Result<(), Failure> {
+    std::fs::create_dir_all(directory).map_err(unwritable(directory))?;
+    for (name, text) in files {
+        let path = directory.join(name);
+        std::fs::write(&path, text).map_err(unwritable(&path))?;
+    }
+    Ok(())
 }
 
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
@@ -104,7 +133,6 @@ pub fn remark(text: &str) {
 /// Says what a long piece of work will take, and shows how far it has come: as a bar on a terminal, and otherwise
 /// in a line for each tenth.
 pub fn monitor(activity: &'static str) -> Monitor {
-    let bar = progress_bar(activity);
     // The tenths that have been reported, while the work is long enough for that.
     let reported = Arc::new(AtomicU8::new(u8::MAX));
     let for_estimate = Arc::clone(&reported);
@@ -126,16 +154,35 @@ pub fn monitor(activity: &'static str) -> Monitor {
             ));
         }
     };
-    let progress = move |done: f64| {
+    Monitor::default()
+        .on_estimate(estimate)
+        .on_progress(progress_beyond(activity, reported))
+}
+
+/// Shows a share from 0 to 1: as a bar on a terminal, and otherwise in a line for each tenth.
+#[cfg(feature = "server")]
+pub fn progress_in_tenths(activity: &'static str) -> impl Fn(f64) + Send + Sync + 'static {
+    let first = if io::stderr().is_terminal() {
+        u8::MAX
+    } else {
+        0
+    };
+    progress_beyond(activity, Arc::new(AtomicU8::new(first)))
+}
+
+/// The bar, and a line for each tenth beyond those that have been reported.
+fn progress_beyond(
+    activity: &'static str,
+    reported: Arc<AtomicU8>,
+) -> impl Fn(f64) + Send + Sync + 'static {
+    let bar = progress_bar(activity);
+    move |done: f64| {
         bar(done);
         let tenths = (done * 10.0) as u8;
         if reported.fetch_max(tenths, Relaxed) < tenths {
             remark(&format!("{activity}: {}%", tenths * 10));
         }
-    };
-    Monitor::default()
-        .on_estimate(estimate)
-        .on_progress(progress)
+    }
 }
 
 /// Shows a share from 0 to 1, on a terminal only, and clears itself when dropped.

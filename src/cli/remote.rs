@@ -29,7 +29,7 @@ const OUTCOME_UNKNOWN: &str = "; it is unknown whether the request was carried o
 
 #[derive(clap::Args)]
 pub struct RemoteArguments {
-    /// A running server's HTTP address [default, except for mqsc: http://127.0.0.1:9080]
+    /// A running server's HTTP address [default: PLEXQ_URL or, except for mqsc, http://127.0.0.1:9080]
     #[arg(long, help_heading = "Server")]
     pub url: Option<String>,
 
@@ -69,10 +69,17 @@ pub fn milliseconds(span: Duration) -> String {
         .to_string()
 }
 
+/// `plexq run` sets it for its command.
+pub fn url_in_environment() -> Option<String> {
+    std::env::var("PLEXQ_URL")
+        .ok()
+        .filter(|url| !url.is_empty())
+}
+
 impl RemoteArguments {
     pub fn connect(&self) -> Result<Remote, Failure> {
-        let url = self
-            .url
+        let stated = self.url.clone().or_else(url_in_environment);
+        let url = stated
             .as_deref()
             .unwrap_or(DEFAULT_URL)
             .trim_end_matches('/');
@@ -135,6 +142,24 @@ fn authorization(user: &str) -> Result<String, Failure> {
 }
 
 impl Remote {
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// As [`ask`](Self::ask), on a connection of its own.
+    pub fn ask_apart<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+    ) -> Result<T, Failure> {
+        let apart = Self {
+            agent: self.agent.config().clone().into(),
+            url: self.url.clone(),
+            authorization: self.authorization.clone(),
+        };
+        apart.ask(method, path, &[], &[])
+    }
+
     /// `path` is the segments below `/plexq/v1`.
     pub fn ask<T: DeserializeOwned>(
         &self,

@@ -41,6 +41,11 @@ fn scenario_help() -> String {
 }
 
 impl ScenarioArguments {
+    #[cfg(feature = "server")]
+    pub fn new(scenario: Option<PathBuf>, set: Vec<String>) -> Self {
+        Self { scenario, set }
+    }
+
     /// The words that would name and override the scenario again. None, if neither was done.
     pub fn words(&self) -> Vec<String> {
         let overrides = self

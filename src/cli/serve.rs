@@ -7,13 +7,17 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use plexq::server::{ServeError, ServerOptions, Tls, Users};
+use plexq::{
+    faults::Injector,
+    server::{ServeError, ServerOptions, Tls, Users},
+};
 
 use super::{
     directory::DirectoryArguments,
     exit::{Done, Failure},
+    injection::{InjectionArguments, unstruck},
     output::{print, remark},
-    scenario::ScenarioArguments,
+    served::ServedArguments,
     signals,
 };
 
@@ -21,11 +25,7 @@ use super::{
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    scenario: ScenarioArguments,
-
-    /// The scenario's layout that seeds an empty directory [default: the first]
-    #[arg(long, value_name = "NAME")]
-    layout: Option<String>,
+    served: ServedArguments,
 
     #[command(flatten)]
     directory: DirectoryArguments,
@@ -37,6 +37,10 @@ pub struct Arguments {
     /// Where to serve STOMP; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:61613", value_parser = address)]
     stomp: SocketAddr,
+
+    /// The directory for the MQI's socket, which only this user may be able to enter [default: /tmp/plexq-UID]
+    #[arg(long, value_name = "DIR")]
+    mqi_dir: Option<PathBuf>,
 
     /// Admit only the users in this file, which `plexq user` writes; any address but loopback needs one
     #[arg(long, value_name = "FILE")]
@@ -57,6 +61,9 @@ pub struct Arguments {
     /// The age at which a backup draws an alert [default: twice run.backup_every, or 1h]
     #[arg(long, value_name = "DURATION", value_parser = time_limit)]
     backup_stale_after: Option<Duration>,
+
+    #[command(flatten)]
+    injection: InjectionArguments,
 
     #[command(flatten)]
     limits: Limits,
@@ -118,6 +125,11 @@ impl Arguments {
             .zip(self.tls_key.as_ref())
             .map(|(cert, key)| Tls::from_files(cert, key));
         let mut options = ServerOptions::default().http(self.http).stomp(self.stomp);
+        options = options.syncpoint_default(self.served.syncpoint_default());
+        options = self
+            .mqi_dir
+            .iter()
+            .fold(options, ServerOptions::mqi_directory);
         options = users.into_iter().fold(options, ServerOptions::users);
         options = tls
             .transpose()?
@@ -148,34 +160,10 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
-    let first = arguments
-        .scenario
-        .load(None)?
-        .layout_names()
-        .next()
-        .map(str::to_owned);
-    let layout = arguments
-        .layout
-        .as_deref()
-        .or(first.as_deref())
-        .unwrap_or_default();
-    let scenario = arguments
-        .scenario
-        .load_group("serve", |key| is_used(key, layout))?;
-    let mut group_options =
-        plexq::GroupOptions::for_scenario(&scenario, layout).ok_or_else(|| {
-            let known = scenario.layout_names().collect::<Vec<_>>().join(", ");
-            Failure::input(format_args!(
-                "{} has no layout {layout:?}; it has {known}",
-                scenario.name()
-            ))
-        })?;
-    if arguments.scenario.state_a_group() || arguments.layout.is_some() {
-        group_options = group_options.insist();
-    }
+    let served = arguments.served.load("serve", None)?;
     let options = arguments
         .server_options()?
-        .backup_every(scenario.backup_every(layout));
+        .backup_every(served.backup_every);
     signals::block_on(async {
         let stop = signals::stop_request()?;
         let server = options.bind().await.map_err(|error| match error {
@@ -183,6 +171,9 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
                 "{error}: make one with `plexq user`, and name it with --users"
             )),
             ServeError::Webhook => Failure::input(error),
+            ServeError::Socket { .. } => Failure::while_running(format_args!(
+                "{error}; name another directory with --mqi-dir"
+            )),
             other => Failure::while_running(other),
         })?;
         let addresses = [server.http_address(), server.stomp_address()];
@@ -193,43 +184,22 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
                 "warning: without --tls-cert, passwords and messages cross the network in the clear",
             );
         }
-        let group_options = group_options
-            .memory_limit(memory_for_messages())
-            .expiry_scan_seconds(1);
-        let (group, _scratch) = arguments.directory.open(group_options).await?;
+        let (group, _scratch) = arguments.directory.open(served.options).await?;
+        let injector = Injector::new(&group);
+        let trace = arguments.injection.apply_to(&injector)?;
         print(format_args!(
             "{}\n",
-            serde_json::json!({"http": addresses[0], "stomp": addresses[1]})
+            serde_json::json!({"http": addresses[0], "stomp": addresses[1], "mqi": server.addresses().mqi})
         ))?;
         server
+            .injector(injector.clone())
             .serve(group, stop)
             .await
             .map_err(Failure::while_running)?;
+        if let Some(sentence) = unstruck(&injector) {
+            remark(&format!("warning: {sentence}"));
+        }
+        arguments.injection.check_written(trace)?;
         Ok(Done::Clean)
     })
-}
-
-/// A server has no load and no events of its own, and serves one layout.
-fn is_used(key: &[&str], layout: &str) -> bool {
-    let is_served = |name: &str| {
-        name.strip_suffix('*')
-            .map_or(name == layout, |start| layout.starts_with(start))
-    };
-    match key {
-        ["layouts", _, "route", ..] => false,
-        ["layouts", name, "set", key @ ..] => is_served(name) && is_used(key, layout),
-        ["layouts", name, ..] => is_served(name),
-        ["group", "name" | "members"] | ["run", "backup_every"] => true,
-        _ => false,
-    }
-}
-
-/// Half of what the process may have, so that full queues give 2192 and not a kill by the system.
-fn memory_for_messages() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    system
-        .cgroup_limits()
-        .map_or(system.total_memory(), |limits| limits.total_memory)
-        / 2
 }

@@ -17,7 +17,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 /// Listens from now on, and ends at the first request to stop.
 pub fn stop_request() -> Result<impl Future<Output = ()>, Failure> {
     // Under nohup there is no terminal to hang up, and listening would undo its ignoring of that signal.
-    let hangup = if std::io::stderr().is_terminal() {
+    let hangup = if std::io::stderr().is_terminal() || std::io::stdin().is_terminal() {
         SignalKind::hangup()
     } else {
         SignalKind::terminate()
@@ -43,9 +43,11 @@ pub fn until_stopped<T, E: Into<Failure>>(
 ) -> Result<T, Failure> {
     block_on(async {
         let stopped = stop_request()?;
+        let mut quit = signal(SignalKind::quit()).map_err(Failure::while_running)?;
         tokio::select! {
             biased;
             () = stopped => Err(Failure::Interrupted),
+            _ = quit.recv() => Err(Failure::Interrupted),
             outcome = work => outcome.map_err(Into::into),
         }
     })

@@ -1,6 +1,6 @@
 //! `plexq size`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::ArgGroup;
 use plexq::plan::{self, Messages, OutageQuestion, parse_size};
@@ -8,7 +8,7 @@ use plexq::plan::{self, Messages, OutageQuestion, parse_size};
 use super::{
     exit::{Done, Failure},
     members::Members,
-    output::{Outputs, monitor},
+    output::{Outputs, monitor, remark, save_all},
     profile::PlanningProfile,
     scenario::{DetailArgument, ScenarioArguments},
 };
@@ -21,7 +21,7 @@ use super::{
     group(
         ArgGroup::new("for_outage")
             .multiple(true)
-            .args(["scenario", "set", "growth", "simulate", "stop", "detail"])
+            .args(["scenario", "set", "growth", "simulate", "stop", "detail", "out"])
             .conflicts_with_all(["admin", "message_size"])
     ),
     override_usage = "plexq size --message-size <SIZE> (--messages <N> | --structure-size <SIZE>) [OPTIONS]\n       \
@@ -69,6 +69,10 @@ pub struct Arguments {
     #[arg(long)]
     simulate: bool,
 
+    /// Write the policy with the advised sizes here, as proposed.cfrm and proposed.diff, with proposed-depths.mqsc for MAXDEPTH; a later layout's are numbered
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
     #[command(flatten)]
     detail: DetailArgument,
 
@@ -113,6 +117,26 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     } else {
         plan::size_admin(arguments.members.as_ref().map_or(0, Members::count), cfcc)?
     };
+    if let Some(directory) = &arguments.out {
+        let mut files = Vec::new();
+        for (number, layout) in (1..).zip(&sizing.layouts) {
+            let stem = if number == 1 {
+                "proposed".to_owned()
+            } else {
+                format!("proposed-{number}")
+            };
+            if sizing.layouts.len() > 1 {
+                remark(&format!(
+                    "{stem}.cfrm is the policy for layout {}.",
+                    layout.name
+                ));
+            }
+            files.push((format!("{stem}.cfrm"), layout.policy.clone()));
+            files.push((format!("{stem}.diff"), layout.policy_diff.clone()));
+            files.push((format!("{stem}-depths.mqsc"), layout.mqsc.clone()));
+        }
+        save_all(directory, files)?;
+    }
     arguments.output.write(&sizing)?;
     Ok(Done::clean_if(sizing.is_within_reach()))
 }

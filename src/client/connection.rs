@@ -2,25 +2,32 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{queue::Queue, unit_of_work::UnitOfWork};
+use super::{
+    observed::{Clients, Made, Observed},
+    observer::CallKind,
+    queue::Queue,
+    unit_of_work::UnitOfWork,
+};
 use crate::{
     model::{
         id::Id,
-        index::{ContextIndex, SessionIndex},
+        index::{ContextIndex, HandleIndex, SessionIndex},
         message::{Message, Received},
         name::MemberName,
         reason::Reason,
         time::Time,
     },
     qmgr::{
-        Access, Browse, CallError, CommitError, Get, Placed, Request, Syncpoint,
+        Access, Browse, CallError, CommitError, Get, Limit, Placed, Request, Syncpoint,
         calls::{
             Caller,
             connect::{self, Choice},
-            open,
+            dynamic, open, put,
+            resolve::Address,
         },
+        tables::sessions::Program,
     },
-    runtime::{calls, opening::Owner},
+    runtime::{calls, open as opens, opening::Owner},
 };
 
 /// A connection to one member, with at most one unit of work.
@@ -49,19 +56,131 @@ impl Connection {
         })
     }
 
+    /// Shows `clients`' observer the connecting. The caller decides which later calls it is shown.
+    pub(crate) fn observe(
+        clients: &Arc<Clients>,
+        connect: impl FnOnce() -> Result<Self, CallError>,
+    ) -> Result<(Self, Observed), CallError> {
+        clients.connect(|| {
+            let connection = connect()?;
+            let made = Made {
+                runtime: Arc::clone(connection.unit.runtime()),
+                member: connection.member().clone(),
+                session: connection.session,
+                context: connection.unit.context(),
+            };
+            Ok((connection, made))
+        })
+    }
+
     /// The member that it is connected to.
     pub fn member(&self) -> &MemberName {
         self.unit.member()
     }
 
-    /// Opens a queue or an alias.
+    /// Opens a local queue, an alias or a remote queue.
     ///
     /// # Errors
     /// Among others, 2085 for an unknown name, 2042 for a clash of exclusive input and 2373 for a failed structure.
     pub async fn open(&mut self, name: &str, access: Access) -> Result<Queue, CallError> {
+        self.open_at("", name, access).await
+    }
+
+    /// Opens a queue of the queue manager `manager`, as a reply needs. If that is outside the group, puts land on the
+    /// transmission queue for it.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), and 2087 if no transmission queue leads there.
+    pub async fn open_at(
+        &mut self,
+        manager: &str,
+        queue: &str,
+        access: Access,
+    ) -> Result<Queue, CallError> {
+        let address = Address { queue, manager };
+        let opening = opens::open(self.unit.runtime(), self.session, address, access);
+        self.finish_opening(queue, opening).await
+    }
+
+    /// Makes a queue from a model, and opens it. A trailing `*` in `name` stands for an ending that no other queue has
+    /// had, and [`Queue::name`] gives the result. A temporary queue is deleted when this handle closes.
+    ///
+    /// # Errors
+    /// Among others, 2085 or 2057 if there is no such model, 2011 for a bad name and 2100 for one that is taken.
+    pub async fn open_dynamic(
+        &mut self,
+        model: &str,
+        name: &str,
+        access: Access,
+    ) -> Result<Queue, CallError> {
+        let opening = opens::open_dynamic(self.unit.runtime(), self.session, model, name, access);
+        self.finish_opening(model, opening).await
+    }
+
+    async fn finish_opening(
+        &self,
+        name: &str,
+        opening: impl Future<Output = Result<HandleIndex, Reason>>,
+    ) -> Result<Queue, CallError> {
+        let opening = async {
+            Ok(Queue::new(
+                self.unit.runtime(),
+                self.session,
+                opening.await?,
+            ))
+        };
+        let Some(observed) = self.unit.observed() else {
+            return opening.await;
+        };
+        // No queue's name is longer, and a trace keeps whatever it is given.
+        let name: Arc<str> = name.chars().take(48).collect::<String>().into();
+        let observing = observed.call(CallKind::Open, Some(Arc::clone(&name)), opening, |_| None);
+        Ok(Box::pin(observing).await?.opened_as(name))
+    }
+
+    /// Closes a dynamic queue and deletes it. After a refusal it is still open, unless another application came between.
+    pub(crate) async fn close_and_delete(
+        &mut self,
+        queue: &mut Option<Queue>,
+        purges: bool,
+    ) -> Result<(), Reason> {
         let runtime = self.unit.runtime();
-        let handle = calls::open(runtime, self.session, name, access).await?;
-        Ok(Queue::new(runtime, self.session, handle))
+        let caller = self.caller(
+            queue.as_ref().ok_or(Reason::HandleError)?,
+            self.unit.context(),
+        )?;
+        let permanent =
+            dynamic::check_may_delete(&runtime.lock(), self.session, caller.handle, purges)?;
+        *queue = None;
+        match permanent {
+            Some(name) => opens::delete(runtime, self.session, name, purges).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Makes it an MQI program's, which DISPLAY CONN shows and a quiescing member waits for.
+    pub(crate) fn name_program(&mut self, program: Program) {
+        connect::name_program(&mut self.unit.runtime().lock(), self.session, program);
+    }
+
+    /// One that the group has never generated, and never will again.
+    pub(crate) fn new_id(&self) -> Result<Id, Reason> {
+        put::new_id(&mut self.unit.runtime().lock())
+    }
+
+    /// Whether its member is waiting for it to go. 2009 once it is broken.
+    pub(crate) fn is_quiescing(&self) -> Result<bool, Reason> {
+        connect::is_quiescing(&self.unit.runtime().lock(), self.session)
+    }
+
+    /// Ends once `request` would find a message, or would fail. It takes nothing.
+    pub(crate) async fn wait_for_message(&self, queue: &Queue, mut request: Request) {
+        let Ok(caller) = self.caller(queue, self.unit.context()) else {
+            return;
+        };
+        request.limit = Some(Limit::NOTHING);
+        // The caller's own get will meet the same message or the same failure.
+        let _ = calls::get(self.unit.runtime(), caller, &request, &mut Time::default()).await;
     }
 
     /// Puts a message and returns its MsgId.
@@ -76,7 +195,12 @@ impl Connection {
         syncpoint: Syncpoint,
     ) -> Result<Id, CallError> {
         let caller = self.caller(queue, self.unit.context())?;
-        let (id, _) = calls::put(self.unit.runtime(), caller, message, syncpoint).await?;
+        let (id, _) = match self.unit.observed() {
+            None => calls::put(self.unit.runtime(), caller, message, syncpoint).await?,
+            Some(observed) => {
+                Box::pin(queue.put_observed(observed, caller, message, syncpoint)).await?
+            }
+        };
         Ok(id)
     }
 
@@ -132,8 +256,8 @@ impl Connection {
     ///
     /// # Errors
     /// If it was backed out instead, or if the outcome is unknown.
-    pub async fn commit(&mut self) -> Result<(), CommitError> {
-        self.unit.commit().await
+    pub fn commit(&mut self) -> impl Future<Output = Result<(), CommitError>> + Send {
+        self.unit.commit()
     }
 
     /// Backs out the unit of work: its puts vanish, and its gets return to their places with one more back-out each.
@@ -186,7 +310,12 @@ impl Connection {
         syncpoint: Syncpoint,
     ) -> Result<(Id, Placed), CallError> {
         let caller = self.caller(queue, self.unit.context())?;
-        Ok(calls::put(self.unit.runtime(), caller, message, syncpoint).await?)
+        match self.unit.observed() {
+            None => Ok(calls::put(self.unit.runtime(), caller, message, syncpoint).await?),
+            Some(observed) => {
+                Box::pin(queue.put_observed(observed, caller, message, syncpoint)).await
+            }
+        }
     }
 
     /// As [`put_one`](Self::put_one), in a unit that this connection began.
@@ -198,7 +327,14 @@ impl Connection {
     ) -> Result<Id, CallError> {
         let queue = self.open(queue, Access::OUTPUT).await?;
         let caller = self.caller(&queue, unit.context())?;
-        let (id, _) = calls::put(self.unit.runtime(), caller, message, Syncpoint::Yes).await?;
+        let (id, _) = match unit.observed() {
+            None => calls::put(self.unit.runtime(), caller, message, Syncpoint::Yes).await?,
+            Some(observed) => {
+                queue
+                    .put_observed(observed, caller, message, Syncpoint::Yes)
+                    .await?
+            }
+        };
         Ok(id)
     }
 
@@ -207,8 +343,15 @@ impl Connection {
         self.waited_until
     }
 
-    async fn receive(&mut self, queue: &Queue, request: Request) -> Result<Received, CallError> {
+    pub(crate) async fn receive(
+        &mut self,
+        queue: &Queue,
+        request: Request,
+    ) -> Result<Received, CallError> {
         let caller = self.caller(queue, self.unit.context())?;
+        if let Some(observed) = self.unit.observed() {
+            return Box::pin(queue.get_observed(observed, caller, request)).await;
+        }
         calls::get(
             self.unit.runtime(),
             caller,

@@ -3,13 +3,18 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
+    facility::FacilityError,
     model::{
+        definition::QueueDefinition,
         index::{ContextIndex, Index, MemberIndex},
-        name::{MemberName, QueueName},
+        name::{MemberName, QueueName, matches_generic},
         space::ADMIN_ENTRIES_PER_MEMBER,
         work::Requests,
     },
-    qmgr::{Access, State, tables::units::Phase},
+    qmgr::{
+        Access, State,
+        tables::{sessions::Program, units::Phase},
+    },
 };
 
 /// Units in doubt that have no connection are numbered from here.
@@ -36,6 +41,12 @@ pub(crate) struct AdminDetails {
     pub requests: Requests,
 }
 
+pub(crate) struct LogDetails {
+    pub end: u64,
+    pub segments: usize,
+    pub bytes_written: u64,
+}
+
 /// One member's part in a queue.
 #[derive(Default)]
 pub(crate) struct QueueUse {
@@ -51,6 +62,14 @@ pub(crate) struct ConnectionDetails {
     pub unit: UnitState,
     pub xid: Option<String>,
     pub queues: Vec<(QueueName, Access)>,
+    pub program: Option<Program>,
+}
+
+/// Whether a queue is private, and whose.
+pub(super) enum Owned {
+    No,
+    By(MemberName),
+    ByEach,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,14 +111,12 @@ pub(super) fn of_admin(state: &State) -> AdminDetails {
 }
 
 pub(super) fn queue_use(state: &State, queue: &str, member: &str) -> Option<QueueUse> {
-    let list = state
-        .facility()
-        .list_key(state.objects().resolve(queue).ok()?);
+    let list = state.facility().list_key(state.list_on(queue, member)?);
     let member = state.members().named(member)?;
     let mut used = QueueUse::default();
     for handle in state.sessions().open_handles() {
         if handle.list() == list && handle.port().member == member {
-            used.input_handles += u64::from(handle.access().includes(Access::INPUT));
+            used.input_handles += u64::from(handle.access().is_consumers());
             used.output_handles += u64::from(handle.access().includes(Access::OUTPUT));
         }
     }
@@ -112,6 +129,47 @@ pub(super) fn queue_use(state: &State, queue: &str, member: &str) -> Option<Queu
         }
     }
     Some(used)
+}
+
+pub(super) fn owner_of(state: &State, queue: &str) -> Owned {
+    let objects = state.objects();
+    if objects.shared(queue).is_some() {
+        return Owned::No;
+    }
+    let queue = objects.base_of(queue);
+    let remote = objects.layout().remotes.get(queue);
+    let queue = remote.map_or(queue, |remote| remote.transmission_queue());
+    let temporary = || Some(objects[*objects.named(queue).first()?].definition());
+    match objects.layout().queues.get(queue).or_else(temporary) {
+        Some(definition) if definition.structure().is_none() => {
+            definition.member.clone().map_or(Owned::ByEach, Owned::By)
+        }
+        _ => Owned::No,
+    }
+}
+
+/// Those whose names match, on one member or on all.
+pub(super) fn temporary_queues(
+    state: &State,
+    pattern: &str,
+    member: Option<&str>,
+) -> Vec<(QueueName, QueueDefinition)> {
+    let mut found = Vec::new();
+    for (index, own) in state.members().iter() {
+        let page_set = state.structures().page_set(index);
+        let Some(page_set) =
+            page_set.filter(|_| member.is_none_or(|member| **own.name() == *member))
+        else {
+            continue;
+        };
+        for &list in state.facility().structure(page_set).lists() {
+            let queue = &state.objects()[list];
+            if queue.creator().is_some() && matches_generic(pattern, queue.name()) {
+                found.push((queue.name().clone(), queue.definition().clone()));
+            }
+        }
+    }
+    found
 }
 
 /// In order of number.
@@ -130,9 +188,15 @@ pub(super) fn of_connections(state: &State) -> Vec<ConnectionDetails> {
         .filter(|(_, session)| !session.is_broken())
     {
         let mut details = of_context(state, session.context(), session.member());
+        details.program = session.program().cloned();
         for &handle in session.handles() {
             let handle = &state.sessions()[handle];
-            let queue = state.objects().queues().get(handle.list().index);
+            let is_deleted = state.facility().check(handle.port()) == Err(FacilityError::Deleted);
+            let queue = state
+                .objects()
+                .queues()
+                .get(handle.list().index)
+                .filter(|_| !is_deleted);
             details
                 .queues
                 .extend(queue.map(|queue| (queue.name().clone(), handle.access())));
@@ -151,6 +215,7 @@ pub(super) fn of_connections(state: &State) -> Vec<ConnectionDetails> {
                 unit: UnitState::Unresolved,
                 xid: Some(prepared.xid.clone()),
                 queues: Vec::new(),
+                program: None,
             });
         }
     }
@@ -175,5 +240,6 @@ fn of_context(state: &State, index: ContextIndex, member: MemberIndex) -> Connec
         },
         xid: prepared.map(|(_, prepared)| prepared.xid.clone()),
         queues: Vec::new(),
+        program: None,
     }
 }

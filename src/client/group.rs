@@ -1,21 +1,27 @@
 //! A running queue sharing group.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, panic::Location, sync::Arc, time::Duration};
 
 use super::{
     bulk::Bulk,
     connection::Connection,
+    details::{self, Owned},
     events::Events,
     inspector::Inspector,
+    observed::Clients,
     operator::Operator,
     probe::Probe,
     status::{self, InDoubt, MemberStatus, QueueStatus, StructureStatus},
 };
 use crate::{
     log::error::StorageError,
+    model::text::counted,
     model::{
         change::Change,
-        definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
+        definition::{
+            AliasDefinition, ManagerDefinition, QueueDefinition, RemoteDefinition,
+            StructureDefinition,
+        },
         layout::Layout,
         name::{GroupName, QueueName, StructureName},
         target::Target,
@@ -43,7 +49,11 @@ use crate::{
 /// Open one with [`GroupOptions`](crate::GroupOptions). Dropping the last handle and connection stops it as a crash
 /// would; [`close`](Self::close) stops it cleanly.
 #[derive(Clone)]
-pub struct Group(Arc<Owner>);
+pub struct Group {
+    owner: Arc<Owner>,
+    /// Set if the connections that this handle makes are observed.
+    clients: Option<Arc<Clients>>,
+}
 
 /// Connections, time and tasks.
 impl Group {
@@ -57,7 +67,7 @@ impl Group {
     /// # Errors
     /// 2059 if none is active.
     pub fn connect(&self) -> Result<Connection, CallError> {
-        Connection::to(&self.0, Choice::Any)
+        self.connect_by(Choice::Any)
     }
 
     /// Connects to the member of that name, or to any if it is the group's name.
@@ -65,7 +75,7 @@ impl Group {
     /// # Errors
     /// 2058 if there is no such member, and 2059 if it is not active.
     pub fn connect_to(&self, member: &str) -> Result<Connection, CallError> {
-        Connection::to(&self.0, Choice::Named(member))
+        self.connect_by(Choice::Named(member))
     }
 
     /// The time since 1970 for a live group, and since its simulation began for a simulated one. It never runs back.
@@ -88,11 +98,21 @@ impl Group {
     }
 
     /// Starts a task on the group's platform.
+    #[track_caller]
     pub fn spawn<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Task<T> {
-        self.platform().spawn(work)
+        let Some(clients) = &self.clients else {
+            return self.platform().spawn(work);
+        };
+        let unfinished = clients.task_from(Location::caller());
+        let work = Box::pin(work);
+        self.platform().spawn(async move {
+            let output = work.await;
+            unfinished.finish();
+            output
+        })
     }
 
     /// Breaks every connection, lets the commits under way finish, seals the logs and frees the directory.
@@ -163,7 +183,33 @@ impl Group {
         self.operator().change(vec![change]).await
     }
 
-    /// Deletes a queue or an alias. To delete a queue with messages, [`clear`](Self::clear) it first.
+    /// Defines a model queue, or replaces its definition.
+    ///
+    /// # Errors
+    /// If the definition cannot stand.
+    pub async fn define_model(
+        &self,
+        name: &str,
+        definition: QueueDefinition,
+    ) -> Result<(), AdminError> {
+        let change = Change::Model(name.parse()?, definition);
+        self.operator().change(vec![change]).await
+    }
+
+    /// Defines a remote queue, or replaces its definition. Its transmission queue need not exist yet.
+    ///
+    /// # Errors
+    /// If the definition cannot stand, or it would point an open one elsewhere.
+    pub async fn define_remote(
+        &self,
+        name: &str,
+        definition: RemoteDefinition,
+    ) -> Result<(), AdminError> {
+        let change = Change::Remote(name.parse()?, definition);
+        self.operator().change(vec![change]).await
+    }
+
+    /// Deletes any kind of queue. To delete a queue with messages, [`clear`](Self::clear) it first.
     ///
     /// # Errors
     /// If it does not exist, is open, has uncommitted work or is not empty.
@@ -277,7 +323,10 @@ impl Group {
             move |state: &mut _, catalogue: &mut _| definitions::purge(state, catalogue, &name);
         let lost = catalogue::edit(self.runtime(), Vec::new(), purge).await?;
         let count = lost.map_or("an unknown number of".to_owned(), |lost| lost.to_string());
-        let text = format!("structure {structure} is back, purged of {count} persistent messages");
+        let text = format!(
+            "structure {structure} is back, purged of {}",
+            counted(count, "persistent message")
+        );
         self.operator().publish(EventKind::Purged, structure, text);
         Ok(lost)
     }
@@ -336,17 +385,14 @@ impl Group {
         Ok(status::of_structure(&state, state.known_structure(name)?))
     }
 
-    /// The queue that `name` opens. While its structure is failed it shows as empty.
+    /// The queue that `name` opens, or the sum of the members' private ones. While its structure is failed or its member
+    /// is down, it shows as empty.
     ///
     /// # Errors
     /// If there is none.
     pub fn queue(&self, name: &str) -> Result<QueueStatus, AdminError> {
-        let state = self.runtime().lock();
-        let list = state
-            .objects()
-            .resolve(name)
-            .map_err(|_| AdminError::unknown("queue", name))?;
-        Ok(status::of_queue(&state, list))
+        status::of_queue(&self.runtime().lock(), name, None)
+            .ok_or_else(|| AdminError::unknown("queue", name))
     }
 
     /// Reads the group's events, from the oldest that it remembers.
@@ -374,12 +420,33 @@ impl Group {
 /// For the rest of the crate.
 impl Group {
     pub(super) fn new(owner: Owner) -> Self {
-        Self(Arc::new(owner))
+        Self {
+            owner: Arc::new(owner),
+            clients: None,
+        }
+    }
+
+    /// A handle on the same group, whose connections are those clients'.
+    pub(crate) fn for_clients(&self, clients: &Arc<Clients>) -> Self {
+        Self {
+            owner: Arc::clone(&self.owner),
+            clients: Some(Arc::clone(clients)),
+        }
+    }
+
+    fn connect_by(&self, choice: Choice) -> Result<Connection, CallError> {
+        let connect = || Connection::to(&self.owner, choice);
+        let Some(clients) = &self.clients else {
+            return connect();
+        };
+        let (mut connection, observed) = Connection::observe(clients, connect)?;
+        connection.unit().show_to(observed);
+        Ok(connection)
     }
 
     #[inline]
     pub(super) fn runtime(&self) -> &Arc<Runtime> {
-        self.0.runtime()
+        self.owner.runtime()
     }
 
     #[inline]
@@ -389,7 +456,17 @@ impl Group {
 
     /// As [`connect`](Self::connect), but to the same member each time, whose log forces its clients then share.
     pub(crate) fn connect_together(&self) -> Result<Connection, CallError> {
-        Connection::to(&self.0, Choice::BestLinked)
+        self.connect_by(Choice::BestLinked)
+    }
+
+    /// As [`connect`](Self::connect), or to the member that has the queue if that is private.
+    pub(crate) fn connect_for(&self, queue: &str) -> Result<Connection, CallError> {
+        let owner = details::owner_of(&self.runtime().lock(), queue);
+        match owner {
+            Owned::No => self.connect(),
+            Owned::By(member) => self.connect_to(&member),
+            Owned::ByEach => self.connect_together(),
+        }
     }
 
     /// Looks at the definitions without copying them.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    details::{self, AdminDetails, ConnectionDetails, QueueUse, StructureDetails},
+    details::{self, AdminDetails, ConnectionDetails, LogDetails, QueueUse, StructureDetails},
     events::Events,
+    status::{self, QueueStatus},
 };
 use crate::{
     log::error::StorageError,
-    model::time::Time,
+    model::{definition::QueueDefinition, index::Index, name::QueueName, time::Time},
     qmgr::{
         calls::room,
         operations::statistics,
@@ -20,6 +21,7 @@ use crate::{
     runtime::Runtime,
 };
 
+#[derive(Clone, Copy)]
 pub(crate) struct Inspector<'a>(&'a Arc<Runtime>);
 
 impl<'a> Inspector<'a> {
@@ -38,6 +40,35 @@ impl<'a> Inspector<'a> {
     /// A unit in doubt shows on every member, since any of them can resolve it.
     pub fn queue_use(self, queue: &str, member: &str) -> QueueUse {
         details::queue_use(&self.0.lock(), queue, member).unwrap_or_default()
+    }
+
+    /// A shared queue, or that member's private one.
+    pub fn queue_on(self, queue: &str, member: &str) -> Option<QueueStatus> {
+        status::of_queue(&self.0.lock(), queue, Some(member))
+    }
+
+    /// Those whose names match, on one member or on all.
+    pub fn temporary_queues(
+        self,
+        pattern: &str,
+        member: Option<&str>,
+    ) -> Vec<(QueueName, QueueDefinition)> {
+        details::temporary_queues(&self.0.lock(), pattern, member)
+    }
+
+    /// To how many facilities a member has lost its link.
+    pub fn lost_links(self, member: &str) -> usize {
+        let state = self.0.lock();
+        let member = state.members().named(member);
+        member.map_or(0, |member| state.links_lost_by(member))
+    }
+
+    pub fn is_quiescing(self, member: &str) -> bool {
+        let state = self.0.lock();
+        let members = state.members();
+        members
+            .named(member)
+            .is_some_and(|member| members[member].is_quiescing())
     }
 
     pub fn connection_details(self) -> Vec<ConnectionDetails> {
@@ -91,9 +122,9 @@ impl<'a> Inspector<'a> {
     }
 
     /// When a queue's oldest message was put. It may read the disk.
-    pub fn oldest_put(self, queue: &str) -> Option<Time> {
+    pub fn oldest_put(self, queue: &str, member: &str) -> Option<Time> {
         let state = self.0.lock();
-        let list = state.objects().resolve(queue).ok()?;
+        let list = state.list_on(queue, member)?;
         let content = state.facility().list(list).oldest()?.content.clone();
         drop(state);
         Some(content.load().ok()?.put_at)
@@ -116,5 +147,34 @@ impl<'a> Inspector<'a> {
     pub fn disk_has_room(self) -> bool {
         self.0.measure_disk();
         room::disk_has_room(&self.0.lock(), 0)
+    }
+
+    /// From when until when nobody could use the structure.
+    pub fn outages(self, structure: &str) -> Vec<[Time; 2]> {
+        let state = self.0.lock();
+        let Some(index) = state.structures().named(structure) else {
+            return Vec::new();
+        };
+        state.structures()[index].outage().spans(state.now())
+    }
+
+    /// A queue's activity since RESET QSTATS or else since the group was opened, and when that was. With `resets`, the counts then start afresh.
+    pub fn operators_activity(self, queue: &str, member: &str, resets: bool) -> (Activity, Time) {
+        statistics::operators_activity(&mut self.0.lock(), queue, member, resets)
+    }
+
+    /// The end of a member's log, and what it has written since the group was opened.
+    pub fn log_details(self, member: &str) -> Option<LogDetails> {
+        let state = self.0.lock();
+        let index = state.members().named(member)?;
+        let totals = state.members()[index].log().totals();
+        let store = state.store();
+        drop(state);
+        let (end, segments) = store.log(index.get()).position();
+        Some(LogDetails {
+            end,
+            segments,
+            bytes_written: totals.real_bytes,
+        })
     }
 }

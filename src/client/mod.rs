@@ -9,6 +9,8 @@ mod details;
 mod events;
 mod group;
 mod inspector;
+mod observed;
+mod observer;
 mod operator;
 mod options;
 mod probe;
@@ -27,13 +29,17 @@ pub use self::{
     status::{InDoubt, LogWrites, MemberStatus, QueueStatus, StructureStatus},
 };
 pub(crate) use self::{
-    details::{ConnectionDetails, QueueUse, StructureDetails, StructureUser, UnitState},
+    details::{
+        ConnectionDetails, LogDetails, QueueUse, StructureDetails, StructureUser, UnitState,
+    },
+    observed::{Clients, Observed},
+    observer::{Abandoned, Call, CallKind, Cut, Handled, Observer, Outcome},
     unit_of_work::UnitOfWork,
 };
 pub(crate) use crate::qmgr::{
-    Mark, Placed,
+    Limit, Mark, Placed, Request,
     operations::bulk::{Loaded, Topology},
-    tables::statistics::Activity,
+    tables::{holds::Hold, sessions::Program, statistics::Activity},
     text,
 };
 pub use crate::{

@@ -1,16 +1,18 @@
 //! What MQSC, scenarios and the server do to a group beyond its public API.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     model::{change::Change, layout::Layout, name::QueueName, target::Target},
     qmgr::{
         AdminError, EventKind, Recovery,
-        operations::{definitions, failure, statistics},
+        operations::{definitions, failure, holding, quiesce, statistics},
+        tables::holds::Hold,
     },
     runtime::{Runtime, catalogue, forces, opening, recovery},
 };
 
+#[derive(Clone, Copy)]
 pub(crate) struct Operator<'a>(&'a Arc<Runtime>);
 
 impl<'a> Operator<'a> {
@@ -61,9 +63,55 @@ impl<'a> Operator<'a> {
         Ok(())
     }
 
+    /// As [`Group::fail`](crate::Group::fail), with no wait. Losing the power blocks until the logs' writers have stopped.
+    pub fn fail_at_once(self, target: &Target) -> Result<(), AdminError> {
+        if *target == Target::Power {
+            opening::cut_power(self.0)();
+            return Ok(());
+        }
+        failure::fail(&mut self.0.lock(), target)
+    }
+
+    /// Fails the admin structure, and has its rebuild take at least `span`.
+    pub fn fail_admin_for(self, span: Duration) -> Result<(), AdminError> {
+        let mut state = self.0.lock();
+        failure::fail(&mut state, &Target::Admin)?;
+        holding::prolong_admin_rebuild(&mut state, span);
+        Ok(())
+    }
+
+    pub fn place_hold(self, hold: Hold) {
+        holding::place(&mut self.0.lock(), hold);
+    }
+
+    pub fn lift_hold(self, hold: &Hold) {
+        holding::lift(&mut self.0.lock(), hold);
+    }
+
+    /// Sends every connection that names no member to this one, even while it is down.
+    pub fn keep_connections_on(self, member: &str) -> Result<(), AdminError> {
+        holding::keep_connections_on(&mut self.0.lock(), member)
+    }
+
+    /// Waits until a member is not active.
+    pub async fn member_stopped(self, name: &str) {
+        let stopped = self.0.until(|state| {
+            let member = state.members().named(name);
+            member
+                .is_none_or(|member| !state.members()[member].is_active())
+                .then_some(())
+        });
+        stopped.await;
+    }
+
     /// Ends a member as STOP QMGR MODE(FORCE) does. Its peers back out whatever it had in flight.
     pub fn stop_member(self, name: &str) -> Result<(), AdminError> {
         failure::stop_member(&mut self.0.lock(), name)
+    }
+
+    /// As STOP QMGR MODE(QUIESCE). It returns at once, and the member stops when its MQI programs have gone.
+    pub fn quiesce_member(self, name: &str) -> Result<(), AdminError> {
+        quiesce::begin(&mut self.0.lock(), name)
     }
 
     /// Fails every copy of a structure, as RESET CFSTRUCT ACTION(FAIL) does.

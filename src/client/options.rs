@@ -4,15 +4,18 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use super::group::Group;
 use crate::{
+    formats::profile::ProfileChanges,
     log::{
         catalogue::Catalogue, cipher::Cipher, error::At, member_log::DEFAULT_SEGMENT_BYTES,
         store::StoreOptions,
     },
     model::{
+        cost::Costs,
         id::MAX_MEMBERS,
         key::Key,
         layout::{Layout, LayoutError},
         name::{GroupName, MemberName},
+        profile::Profile,
     },
     platform::{
         Platform,
@@ -49,6 +52,9 @@ pub struct GroupOptions {
     key: Option<Key>,
     store: StoreOptions,
     on_expiry: Option<ExpiryObserver>,
+    pace: Option<Costs>,
+    /// What its scenario says of any profile.
+    profile_changes: Option<ProfileChanges>,
 }
 
 impl GroupOptions {
@@ -57,6 +63,7 @@ impl GroupOptions {
         let store = StoreOptions {
             segment_bytes: DEFAULT_SEGMENT_BYTES,
             cold_start: false,
+            keeps_marks: true,
             cipher: None,
         };
         Self {
@@ -71,6 +78,8 @@ impl GroupOptions {
             key: None,
             store,
             on_expiry: None,
+            pace: None,
+            profile_changes: None,
         }
         .members(3)
     }
@@ -92,11 +101,23 @@ impl GroupOptions {
         Some(options)
     }
 
+    /// For a group that lasts a moment. Finding a failed member's end of log reads the rest of its segment.
+    pub(crate) fn with_small_segments(mut self) -> Self {
+        if self.store.segment_bytes == DEFAULT_SEGMENT_BYTES {
+            self.store.segment_bytes = 64 << 10;
+        }
+        self
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     pub(crate) fn for_plan(plan: &Plan) -> Self {
         let members = plan.group.members.iter().map(|member| &**member);
-        Self::new(plan.layout.clone())
-            .name(&plan.group.name)
-            .members_named(members)
+        let mut options = Self::new(plan.layout.clone());
+        options.profile_changes = Some(plan.profile.clone());
+        options.name(&plan.group.name).members_named(members)
     }
 
     /// Refuses a directory whose group has another name, other members, or definitions that the layout contradicts.
@@ -154,6 +175,17 @@ impl GroupOptions {
         self
     }
 
+    /// Has a live group's calls, commits, restarts and recoveries take at least their modelled time on that hardware.
+    ///
+    /// A call then waits after it has acted, so a get outside syncpoint that is cancelled may lose its message.
+    pub fn profile(mut self, profile: &Profile) -> Self {
+        self.pace = Some(match &self.profile_changes {
+            Some(changes) => changes.apply(profile).costs(),
+            None => profile.costs(),
+        });
+        self
+    }
+
     /// Leaves an existing group's recoverable structures failed, for [`Group::recover`] or [`Group::purge_structure`].
     pub fn without_recovery(mut self) -> Self {
         self.recover = false;
@@ -188,7 +220,7 @@ impl GroupOptions {
         if let Some(key) = &self.key {
             self.store.cipher = Some(Arc::new(Cipher::with_random_stem(key).at(directory)?));
         }
-        let platform = Platform::Live(Live::new().at(directory)?);
+        let platform = Platform::Live(Live::new().at(directory)?.paced(self.pace.take()));
         let seed = self.seed(&platform)?;
         self.open_on(
             platform,
@@ -203,6 +235,11 @@ impl GroupOptions {
     /// # Errors
     /// As for [`open`](Self::open).
     pub async fn simulate(mut self, simulation: &Simulation) -> Result<Group, OpenError> {
+        if self.pace.is_some() {
+            return Err(OpenError::Options(
+                "a simulation has a profile of its own".to_owned(),
+            ));
+        }
         // Its disk keeps no secret, and one seed must write the same bytes each time.
         self.store.cipher = Some(Arc::new(Cipher::new(
             &self.key.take().unwrap_or([0; 32].into()),
@@ -226,6 +263,17 @@ impl GroupOptions {
         let members = members.map_err(LayoutError::from)?;
         self.check_with(&name, &members)
             .map_err(|fault| OpenError::Options(fault.to_owned()))?;
+        for (queue, definition) in &self.layout.queues {
+            if let Some(member) = definition
+                .member
+                .as_ref()
+                .filter(|member| !members.contains(member))
+            {
+                return Err(OpenError::Options(format!(
+                    "queue {queue} is on {member}, which is not a member"
+                )));
+            }
+        }
         Ok(Catalogue::new(
             name,
             members,
@@ -259,10 +307,14 @@ impl GroupOptions {
         seed: Catalogue,
     ) -> Result<Group, OpenError> {
         let stated = Stated::new(&seed, self.without_overrides, self.insistence);
+        let store = StoreOptions {
+            keeps_marks: platform.is_live() || platform.varies_order(),
+            ..self.store
+        };
         let settings = Settings {
             platform,
             disk,
-            store: self.store,
+            store,
             on_expiry: self.on_expiry,
             memory_limit: self.memory_limit,
             recovers: self.recover,

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::{
     facility::Hold,
     model::{
-        index::{ListIndex, StructureIndex},
+        definition::QueueDefinition,
+        index::StructureIndex,
         log_buffer::LOG_PAGE_BYTES,
         name::{FacilityName, MemberName, QueueName, StructureName},
         work::Requests,
@@ -183,21 +184,52 @@ pub(super) fn of_structure(state: &State, index: StructureIndex) -> StructureSta
     }
 }
 
-pub(super) fn of_queue(state: &State, index: ListIndex) -> QueueStatus {
-    let queue = &state.objects()[index];
-    let header = state.facility().header(index);
-    let list = header.list();
-    QueueStatus {
-        name: queue.name().clone(),
-        depth: list.depth(),
-        peak_depth: queue.peak_depth(),
-        uncommitted_puts: list.count(Hold::UncommittedPut),
-        uncommitted_gets: list.count(Hold::UncommittedGet),
-        locked: list.count(Hold::Locked),
-        input_handles: queue.opens().input,
-        output_handles: queue.opens().output,
-        waiting: header.waiting(),
+/// Of the private queues of that name, only `member`'s counts if one is given.
+pub(super) fn of_queue(state: &State, name: &str, member: Option<&str>) -> Option<QueueStatus> {
+    let name = state.objects().base_of(name);
+    let mut lists = state.objects().named(name);
+    if let Some(member) = member {
+        lists.retain(|list| state.list_on(name, member) == Some(*list));
     }
+    let is_private = |queue: &QueueDefinition| match member {
+        Some(member) => queue.is_private_on(member),
+        None => queue.structure().is_none(),
+    };
+    if lists.is_empty()
+        && !state
+            .objects()
+            .layout()
+            .queues
+            .get(name)
+            .is_some_and(is_private)
+    {
+        return None;
+    }
+    let mut status = QueueStatus {
+        name: name.parse().ok()?,
+        depth: 0,
+        peak_depth: 0,
+        uncommitted_puts: 0,
+        uncommitted_gets: 0,
+        locked: 0,
+        input_handles: 0,
+        output_handles: 0,
+        waiting: 0,
+    };
+    for index in lists {
+        let queue = &state.objects()[index];
+        let header = state.facility().header(index);
+        let list = header.list();
+        status.depth += list.depth();
+        status.peak_depth += queue.peak_depth();
+        status.uncommitted_puts += list.count(Hold::UncommittedPut);
+        status.uncommitted_gets += list.count(Hold::UncommittedGet);
+        status.locked += list.count(Hold::Locked);
+        status.input_handles += queue.opens().input;
+        status.output_handles += queue.opens().output;
+        status.waiting += header.waiting();
+    }
+    Some(status)
 }
 
 pub(super) fn in_doubt(state: &State) -> Vec<InDoubt> {

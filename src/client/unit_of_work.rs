@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{observed::Observed, observer::CallKind};
 use crate::{
     model::{index::ContextIndex, name::MemberName, reason::Reason},
     qmgr::{
@@ -23,6 +24,7 @@ pub(crate) struct UnitOfWork {
     member: MemberName,
     /// Mirrors the context's, to spare an ordinary commit a second turn at the lock.
     is_prepared: bool,
+    observed: Option<Arc<Observed>>,
 }
 
 impl UnitOfWork {
@@ -32,7 +34,17 @@ impl UnitOfWork {
             context,
             member,
             is_prepared: false,
+            observed: None,
         }
+    }
+
+    pub(super) fn show_to(&mut self, observed: Observed) {
+        self.observed = Some(Arc::new(observed));
+    }
+
+    #[inline]
+    pub(super) fn observed(&self) -> Option<&Arc<Observed>> {
+        self.observed.as_ref()
     }
 
     #[inline]
@@ -56,7 +68,11 @@ impl UnitOfWork {
     /// Another, on the same member.
     pub(super) fn begin_another(&self) -> Self {
         let context = connect::begin_context(&mut self.runtime().lock(), self.context);
-        Self::new(&self.owner, context, self.member.clone())
+        let mut another = Self::new(&self.owner, context, self.member.clone());
+        if let Some(observed) = &self.observed {
+            another.show_to(observed.beside(context));
+        }
+        another
     }
 
     /// 2009 once its member has ended, and 2003 once a failure has backed it out.
@@ -66,7 +82,15 @@ impl UnitOfWork {
 
     /// Takes over the work of another on the same member, so that both stand or fall together.
     pub fn absorb(&mut self, other: &mut Self) -> Result<(), Reason> {
-        syncpoint::merge(&mut self.runtime().lock(), self.context, other.context)
+        syncpoint::merge(&mut self.runtime().lock(), self.context, other.context)?;
+        self.take_numbers_of(other);
+        Ok(())
+    }
+
+    fn take_numbers_of(&self, other: &Self) {
+        if let (Some(own), Some(others)) = (&self.observed, &other.observed) {
+            own.absorb(others);
+        }
     }
 
     /// Moves its last call, a get, to a new unit, to be decided apart from the rest.
@@ -74,6 +98,7 @@ impl UnitOfWork {
         let split = self.begin_another();
         let outcome =
             syncpoint::split_last_get(&mut self.runtime().lock(), split.context, self.context);
+        split.take_numbers_of(self);
         outcome.map(|()| split)
     }
 
@@ -86,10 +111,17 @@ impl UnitOfWork {
     /// Backs it out without counting that against its messages.
     pub fn withdraw(&mut self) {
         syncpoint::withdraw(&mut self.runtime().lock(), self.context);
+        if let Some(observed) = &self.observed {
+            observed.forget_unit();
+        }
     }
 
     #[inline]
     pub async fn commit(&mut self) -> Result<(), CommitError> {
+        if let Some(observed) = self.observed.clone() {
+            let committing = self.decide(Resolution::Commit);
+            return Box::pin(observed.call(CallKind::Commit, None, committing, |()| None)).await;
+        }
         if self.is_prepared {
             return Box::pin(self.resolve(Resolution::Commit)).await;
         }
@@ -97,12 +129,26 @@ impl UnitOfWork {
     }
 
     pub async fn back_out(&mut self) -> Result<(), CallError> {
-        if self.is_prepared {
-            return Box::pin(self.resolve(Resolution::BackOut))
-                .await
-                .map_err(|error| error.reason().into());
+        let observed = self.observed.clone();
+        let backing_out = Box::pin(self.decide(Resolution::BackOut));
+        let outcome = match &observed {
+            Some(observed) => {
+                Box::pin(observed.call(CallKind::BackOut, None, backing_out, |()| None)).await
+            }
+            None => backing_out.await,
+        };
+        outcome.map_err(|error| error.reason().into())
+    }
+
+    async fn decide(&mut self, resolution: Resolution) -> Result<(), CommitError> {
+        match resolution {
+            _ if self.is_prepared => self.resolve(resolution).await,
+            Resolution::Commit => calls::commit(self.runtime(), self.context).await,
+            Resolution::BackOut => {
+                let outcome = calls::back_out(self.runtime(), self.context).await;
+                outcome.map_err(CommitError::BackedOut)
+            }
         }
-        Ok(calls::back_out(self.runtime(), self.context).await?)
     }
 
     pub async fn prepare(&mut self, xid: &str) -> Result<(), CommitError> {

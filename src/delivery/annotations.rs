@@ -19,7 +19,7 @@ const COUNTED_FOR: &str = "plexq.countedFor";
 /// It came to an encrypted queue from, or for, one that is not, and so may go there.
 const PLAIN: &str = "plexq.plain";
 const REASON: &str = "plexq.reason";
-const HISTORY: &str = "plexq.history";
+pub(crate) const HISTORY: &str = "plexq.history";
 
 const MAX_REASON_CHARS: usize = 200;
 const HISTORY_LINES: usize = 10;

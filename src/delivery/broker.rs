@@ -29,7 +29,11 @@ use crate::{
 /// Everything that matters is in the group: when the last handle is dropped its leases return, and a later broker
 /// finds the messages that were waiting.
 #[derive(Clone)]
-pub struct Broker(Arc<Parts>);
+pub struct Broker {
+    parts: Arc<Parts>,
+    /// The handle by which it sends and leases for its callers.
+    for_callers: Group,
+}
 
 /// Dropping it stops the broker. Each of the broker's tasks holds only the parts that it needs.
 struct Parts {
@@ -60,14 +64,13 @@ impl Broker {
     ) -> Result<Id, CallError> {
         if delay.is_zero() {
             return self
-                .0
-                .group
-                .connect()?
+                .for_callers
+                .connect_for(queue)?
                 .put_one(queue, message, Syncpoint::No)
                 .await;
         }
-        let (id, scheduled) = waiting::send_later(&self.0.group, queue, message, delay).await?;
-        self.0.scheduler.add(scheduled);
+        let (id, scheduled) = waiting::send_later(&self.for_callers, queue, message, delay).await?;
+        self.parts.scheduler.add(scheduled);
         Ok(id)
     }
 
@@ -107,10 +110,22 @@ impl Broker {
     /// # Errors
     /// If the lease has lapsed, or a failure has ended it.
     pub async fn acknowledge(&self, lease: LeaseId) -> Result<(), LeaseError> {
-        match self.0.leases.end(lease)? {
-            Holding::Get(mut taken) => Ok(taken.unit.commit().await?),
-            Holding::Lock(lock) => Ok(remove_locked(lock).await?),
+        let (mut lock, until) = match self.parts.leases.take(lease)? {
+            (Holding::Get(mut taken), _) => return Ok(taken.unit.commit().await?),
+            (Holding::Lock(lock), until) => (lock, until),
+        };
+        // A failure ends a lock, and a recovery gives its message another place.
+        if !lock.handle.is_usable() {
+            return Err(LeaseError::Lapsed);
         }
+        let outcome = remove_locked(&mut lock).await;
+        // The operator still wants it kept from consumers.
+        if outcome.is_err() && lock.handle.is_usable() {
+            self.parts
+                .leases
+                .put_back(lease, Holding::Lock(lock), until);
+        }
+        Ok(outcome?)
     }
 
     /// Returns the message as a failed delivery, to which its queue's retry policy applies.
@@ -118,7 +133,7 @@ impl Broker {
     /// # Errors
     /// As for [`acknowledge`](Self::acknowledge).
     pub async fn reject(&self, lease: LeaseId, reason: &str) -> Result<(), LeaseError> {
-        match self.0.leases.end(lease)? {
+        match self.parts.leases.end(lease)? {
             Holding::Get(taken) => Ok(self.fail(taken, reason).await?),
             Holding::Lock(_) => Ok(()),
         }
@@ -129,7 +144,7 @@ impl Broker {
     /// # Errors
     /// As for [`acknowledge`](Self::acknowledge).
     pub fn extend(&self, lease: LeaseId, time: Duration) -> Result<(), LeaseError> {
-        self.0.leases.extend(lease, time)
+        self.parts.leases.extend(lease, time)
     }
 
     /// Sends messages from a poison queue back to the queues that they failed on, for a new set of attempts. It sends
@@ -143,7 +158,7 @@ impl Broker {
         only: Option<Id>,
     ) -> Result<SentBack, CallError> {
         let depth = self
-            .0
+            .parts
             .group
             .queue(poison_queue)
             .map_or(0, |status| status.depth);
@@ -170,21 +185,33 @@ impl Broker {
         ));
         tasks.spawn(Arc::clone(&scheduler).move_due_messages());
         tasks.spawn(Arc::clone(&scheduler).find_missed_messages());
-        Self(Arc::new(Parts {
+        let parts = Parts {
             group: group.clone(),
             tasks,
             tally,
             scheduler,
             retries,
             leases,
-        }))
+        };
+        Self {
+            parts: Arc::new(parts),
+            for_callers: group.clone(),
+        }
+    }
+
+    /// The same broker, whose sends and leases connect through another handle on its group.
+    pub(crate) fn connecting_through(&self, group: &Group) -> Self {
+        Self {
+            parts: Arc::clone(&self.parts),
+            for_callers: group.clone(),
+        }
     }
 
     /// Once this returns it holds nothing and starts no more moves. One that has reached a log finishes by itself.
     pub(crate) async fn stop(&self) {
-        self.0.stop();
-        self.0.tasks.ended().await;
-        self.0.tally.report_all();
+        self.parts.stop();
+        self.parts.tasks.ended().await;
+        self.parts.tally.report_all();
     }
 
     /// Of the messages that `browse` finds in up to `most` calls.
@@ -194,7 +221,7 @@ impl Broker {
         browse: Browse,
         most: u64,
     ) -> Result<SentBack, CallError> {
-        send_back(&self.0.group, name, browse, most).await
+        send_back(&self.parts.group, name, browse, most).await
     }
 
     /// Holds a message for an operator. Rejecting it or letting it lapse leaves the message exactly as it was.
@@ -205,8 +232,8 @@ impl Broker {
         browse: Browse,
         time: Duration,
     ) -> Result<Lease, CallError> {
-        self.0.leases.check_room()?;
-        let mut connection = self.0.group.connect()?;
+        self.parts.leases.check_room()?;
+        let mut connection = self.parts.group.connect_for(name)?;
         let handle = connection.open(name, Access::BROWSE).await?;
         let message = connection.browse(&handle, browse.lock()).await?;
         let lock = Lock {
@@ -215,37 +242,37 @@ impl Broker {
             queue: queue_name(name)?,
             message,
         };
-        Ok(self.0.leases.grant(Holding::Lock(lock), time))
+        Ok(self.parts.leases.grant(Holding::Lock(lock), time))
     }
 
     /// Gives back a message that never reached its consumer, with no delivery counted.
     pub(crate) fn withdraw(&self, lease: LeaseId) {
-        if let Ok(Holding::Get(mut taken)) = self.0.leases.end(lease) {
+        if let Ok(Holding::Get(mut taken)) = self.parts.leases.end(lease) {
             taken.unit.withdraw();
         }
     }
 
     /// What operators hold on a queue, with the time that each has left.
     pub(crate) fn locks_on(&self, queue: &str) -> Vec<(LeaseId, Received, Duration)> {
-        self.0.leases.locks_on(queue)
+        self.parts.leases.locks_on(queue)
     }
 
     /// Whether the lease is on that message of that queue.
     pub(crate) fn is_lease_on(&self, lease: LeaseId, queue: &str, id: Option<Id>) -> bool {
-        self.0.leases.is_on(lease, queue, id)
+        self.parts.leases.is_on(lease, queue, id)
     }
 
     pub(crate) fn lease_count(&self) -> usize {
-        self.0.leases.len()
+        self.parts.leases.len()
     }
 
     pub(crate) fn counts(&self, queue: &str) -> Counts {
-        self.0.tally.counts(queue)
+        self.parts.tally.counts(queue)
     }
 
     /// Applies its queue's retry policy to a delivery that has failed.
     pub(crate) async fn fail(&self, taken: Taken, reason: &str) -> Result<(), CommitError> {
-        self.0.retries.fail(taken, reason).await
+        self.parts.retries.fail(taken, reason).await
     }
 
     /// Commits a unit together with the moves of the messages that it has returned, each with its reason.
@@ -254,21 +281,21 @@ impl Broker {
         unit: UnitOfWork,
         returned: Vec<(Taken, String)>,
     ) -> Result<(), CommitError> {
-        self.0.retries.commit_returning(unit, returned).await
+        self.parts.retries.commit_returning(unit, returned).await
     }
 
     /// Passes on a message, unless it is spent. That one goes to the poison queue.
     pub(crate) async fn screen(&self, taken: Taken) -> Option<Taken> {
-        self.0.retries.screen(taken).await
+        self.parts.retries.screen(taken).await
     }
 
     pub(crate) fn deliveries_of(&self, taken: &Taken) -> u32 {
-        policy::deliveries_of(&self.0.group, &taken.queue, &taken.message)
+        policy::deliveries_of(&self.parts.group, &taken.queue, &taken.message)
     }
 
     /// Whether its queue has `retry`, and it has used up its attempts in back-outs.
     pub(crate) fn is_spent(&self, queue: &QueueName, message: &Received) -> bool {
-        policy::is_spent(&self.0.group, queue, message)
+        policy::is_spent(&self.parts.group, queue, message)
     }
 
     async fn lease_by(
@@ -278,12 +305,12 @@ impl Broker {
         time: Duration,
         wait: Duration,
     ) -> Result<Lease, CallError> {
-        let platform = self.0.group.platform();
+        let platform = self.parts.group.platform();
         let deadline = platform.now() + wait;
-        let mut connection = self.0.group.connect()?;
+        let mut connection = self.for_callers.connect_for(name)?;
         let queue = connection.open(name, Access::INPUT_SHARED).await?;
         loop {
-            self.0.leases.check_room()?;
+            self.parts.leases.check_room()?;
             let message = connection
                 .get(&queue, get.wait(deadline - platform.now()))
                 .await?;
@@ -293,17 +320,17 @@ impl Broker {
                 message,
             };
             if let Some(taken) = self.screen(taken).await {
-                return Ok(self.0.leases.grant(Holding::Get(taken), time));
+                return Ok(self.parts.leases.grant(Holding::Get(taken), time));
             }
         }
     }
 }
 
-async fn remove_locked(mut lock: Lock) -> Result<(), CommitError> {
+async fn remove_locked(lock: &mut Lock) -> Result<(), CommitError> {
     let refused = |error: CallError| CommitError::BackedOut(error.reason());
     let input = lock
         .connection
-        .open(&lock.queue, Access::INPUT_SHARED)
+        .open(&lock.queue, Access::OPERATORS_INPUT)
         .await
         .map_err(refused)?;
     let get = Get::placed(Syncpoint::Yes, Placed::from(&lock.message));
@@ -345,6 +372,6 @@ impl Drop for Parts {
 
 impl fmt::Debug for Broker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Broker").field(&self.0.group).finish()
+        f.debug_tuple("Broker").field(&self.parts.group).finish()
     }
 }

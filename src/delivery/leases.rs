@@ -164,6 +164,22 @@ impl Leases {
             .remove_current(id, self.group.platform().now())
     }
 
+    /// As [`end`](Self::end), and says when it would have lapsed.
+    pub fn take(&self, id: LeaseId) -> Result<(Holding, Time), LeaseError> {
+        let mut table = self.table.lock();
+        let &(_, until) = table.held.get(&id).ok_or(LeaseError::Lapsed)?;
+        Ok((
+            table.remove_current(id, self.group.platform().now())?,
+            until,
+        ))
+    }
+
+    pub fn put_back(&self, id: LeaseId, holding: Holding, until: Time) {
+        if self.table.lock().insert(id, holding, until) {
+            self.shortened.notify_one();
+        }
+    }
+
     /// Gives every message back.
     pub fn end_all(&self) {
         let table = std::mem::take(&mut *self.table.lock());

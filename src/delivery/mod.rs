@@ -35,7 +35,7 @@ mod tasks;
 mod waiting;
 
 pub(crate) use self::{
-    annotations::{deliveries_of, is_poisoned, is_waiting, shortened},
+    annotations::{HISTORY, deliveries_of, is_poisoned, is_waiting, shortened},
     moves::Taken,
     notice::is_notice,
     tally::Counts,

@@ -30,9 +30,9 @@ pub(super) async fn send_back(
     most: u64,
 ) -> Result<SentBack, CallError> {
     let mut outcome = SentBack::default();
-    let mut connection = group.connect()?;
+    let mut connection = group.connect_for(poison_queue)?;
     let queue = connection
-        .open(poison_queue, Access::BROWSE | Access::INPUT_SHARED)
+        .open(poison_queue, Access::BROWSE | Access::OPERATORS_INPUT)
         .await?;
     for _ in 0..most {
         let message = match connection.browse(&queue, browse.lock()).await {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::{error::MoveError, policy};
 use crate::{
     client::{EventKind, Group, Mark},
+    model::text::counted,
     model::{name::QueueName, time::Time},
 };
 
@@ -100,8 +101,7 @@ impl Tally {
             let what = match unreported.messages {
                 _ if unreported.not_before > due_by => continue,
                 0 => continue,
-                1 => "1 message".to_owned(),
-                messages => format!("{messages} messages"),
+                messages => counted(messages, "message"),
             };
             let text = format!("{what} of {queue} moved to poison queue {poison_queue}");
             self.group

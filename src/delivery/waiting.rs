@@ -47,7 +47,7 @@ pub(super) async fn send_later(
     mut message: Message,
     delay: Duration,
 ) -> Result<(Id, ScheduledMove), CallError> {
-    let mut connection = group.connect()?;
+    let mut connection = group.connect_for(queue)?;
     // A put that is backed out meets every check that the real one will.
     connection
         .put_one(queue, message.clone(), Syncpoint::Yes)
@@ -130,7 +130,12 @@ pub(super) async fn put(
 
 /// It is defined when it is first needed.
 pub(super) async fn delay_queue_beside(group: &Group, queue: &str) -> Result<QueueName, CallError> {
-    let structure = structure_of(group, queue).ok_or(Reason::StructureError)?;
+    let structure = structure_of(group, queue).ok_or_else(|| {
+        let cause = format!(
+            "a delayed message waits on its queue's structure, and {queue} is not a shared queue"
+        );
+        CallError::because(Reason::FunctionNotSupported, cause)
+    })?;
     let name = queue_name(&format!("{DELAY_QUEUE_STEM}{structure}"))?;
     if !group.with_layout(|layout| layout.queues.contains_key(&name)) {
         let descr = "Messages that wait for their time".to_owned();
@@ -143,8 +148,11 @@ pub(super) async fn delay_queue_beside(group: &Group, queue: &str) -> Result<Que
             .define_queue(&name, definition)
             .await
             .map_err(|error| match error {
-                AdminError::Definition(_) => Reason::StorageMediumFull,
-                _ => Reason::QueueManagerNotAvailable,
+                AdminError::Definition(_) => {
+                    let cause = format!("a delayed message waits on the queue {name}, which cannot be defined: {error}");
+                    CallError::because(Reason::ResourceProblem, cause)
+                }
+                _ => Reason::QueueManagerNotAvailable.into(),
             })?;
     }
     Ok(name)

@@ -204,7 +204,7 @@ impl<'a> Compare<'a> {
             Prepared::new(plan, profile)
         });
         let prepared = prepared.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let machine = Machine::without_disk();
+        let machine = Machine::for_models();
         let mut largest = 1;
         for (plan, one) in plans.iter().zip(&prepared) {
             one.footprint().check(&plan.name, machine)?;

@@ -43,6 +43,8 @@ struct Effect {
     outages: Vec<f64>,
     /// The structures of each recovery, and the seconds until it starts to read.
     passes: Vec<(Vec<usize>, f64)>,
+    /// By recovery: whether it starts only because the one before it has ended.
+    follows: Vec<bool>,
     /// The structures that are copied to another facility.
     copied: Vec<usize>,
     /// No member logs anything until it has restarted.
@@ -52,9 +54,7 @@ struct Effect {
 impl<'a> Effects<'a> {
     /// `plan` has the failure's own events at `when`.
     pub fn new(plan: &'a Plan, when: When, failure: &'a [Action], profile: &'a Profile) -> Self {
-        let is_other = |event: &&Event| {
-            event.at != when && matches!(event.action, Action::Fail(_) | Action::Restart(_))
-        };
+        let is_other = |event: &&Event| event.at != when && event.action.changes_the_group();
         let timed = |event: &'a Event| Some((plan.time_of(event.at)?.as_secs_f64(), &event.action));
         let mut others: Vec<_> = plan
             .events
@@ -153,6 +153,10 @@ impl<'a> Effects<'a> {
                 .iter()
                 .any(|other| other.0 == own.0 && (other.1 - own.1).abs() < SAME_S)
         };
+        let mut passes = effect.passes.iter();
+        effect
+            .follows
+            .retain(|_| passes.next().is_some_and(|pass| !is_anyway(pass)));
         effect.passes.retain(|pass| !is_anyway(pass));
         effect
             .copied
@@ -201,6 +205,13 @@ impl Effect {
             let structures = recovery.structures.iter().filter_map(|name| place(name));
             (structures.collect(), recovery.at_s + recovery.phases.wait_s)
         });
+        let mut follows = Vec::new();
+        let mut last_ended = f64::NEG_INFINITY;
+        for recovery in &result.recoveries {
+            follows
+                .push(recovery.at_s > 0.0 && (recovery.at_s - last_ended).abs() < SAME_S * SAME_S);
+            last_ended = recovery.at_s + recovery.seconds;
+        }
         let copies = events
             .iter()
             .filter(|event| event.kind == EventKind::StructureRebuildStarted);
@@ -214,6 +225,7 @@ impl Effect {
         Self {
             outages: outages.collect(),
             passes: passes.collect(),
+            follows,
             copied: copies.filter_map(|event| place(&event.subject)).collect(),
             stops_members: events
                 .iter()
@@ -246,14 +258,19 @@ impl Effect {
         } else {
             0.0
         };
-        for (structures, wait) in &self.passes {
-            let wait = (wait - stopped).max(0.0);
+        let mut held_back = 0.0;
+        for ((structures, wait), &follows) in self.passes.iter().zip(&self.follows) {
+            if !follows {
+                held_back = 0.0;
+            }
+            let wait = (wait + held_back - stopped).max(0.0);
             let replay = history.replay_after(structures, at, wait, &silent);
             let seconds = (costs.read_in_turn(&replay) + costs.restoring(&replay)).as_secs_f64();
             bytes_read += (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
             for &structure in structures {
-                outages[structure] += seconds;
+                outages[structure] += held_back + seconds;
             }
+            held_back += seconds;
             for (_, silence) in silent
                 .iter_mut()
                 .filter(|(structure, _)| structures.contains(structure))

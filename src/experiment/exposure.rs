@@ -309,7 +309,7 @@ fn rounded(seconds: f64) -> f64 {
     (seconds * 1e6).round() / 1e6
 }
 
-/// Between the forecast's steps an outage changes evenly, and it falls when a backup counts.
+/// Between the forecast's steps an outage changes evenly, and it falls when a backup becomes usable.
 fn moments_of(plan: &Plan, history: &History) -> Vec<Moment> {
     let duration = plan.run.duration.as_secs_f64();
     let moment = |at: f64, backup, is_shown| Moment {

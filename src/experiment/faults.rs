@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::operator;
 use crate::{
     client::{BackupRequest, Group, StructureState},
+    faults::repair,
     model::{
         cost::{Costs, Transfer},
         log_buffer::LogLimits,
@@ -13,6 +13,14 @@ use crate::{
     },
     platform::sim::{Conditions, Simulation},
 };
+
+/// Those that a planned backup picks among.
+pub(crate) const EXCLINTS: [Duration; 4] = [
+    Duration::ZERO,
+    Duration::ZERO,
+    Duration::from_millis(1),
+    Duration::from_millis(25),
+];
 
 /// One fault, and the repair that follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,7 +171,7 @@ impl PlannedFault {
         });
         match self.kind {
             FaultKind::Backup => {
-                let exclint = Duration::from_millis([0, 0, 1, 25][usize::from(self.picks[1] % 4)]);
+                let exclint = EXCLINTS[usize::from(self.picks[1] % 4)];
                 let members = group.members();
                 let member = &members[usize::from(self.picks[0]) % members.len()].name;
                 return drop(
@@ -190,7 +198,7 @@ impl PlannedFault {
         }
         group.sleep(self.mend_after).await;
         let _ = group.restart(&Target::Power).await;
-        let _ = operator::mend(group, &operator::needy_structures(group)).await;
+        let _ = repair::mend(group, &repair::needy_structures(group)).await;
     }
 
     fn target(self, group: &Group) -> Option<Target> {

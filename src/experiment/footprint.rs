@@ -46,6 +46,8 @@ pub(super) struct Machine {
     pub memory: u64,
     /// `None` if the logs are kept in memory.
     pub disk: Option<u64>,
+    /// How much of such logs a simulation can move to a temporary file.
+    pub spill: u64,
 }
 
 /// What running every message takes, as a number of messages. It goes by the load alone, so that a scenario's layouts
@@ -94,7 +96,7 @@ impl Footprint {
         let mut replayed = 0.0_f64;
         let mut logs = 0.0_f64;
         for &at in history.times().iter().filter(|_| !recoverable.is_empty()) {
-            // The log goes back to the last backup's replay point until the next backup counts.
+            // The log goes back to the last backup's replay point until the next backup is usable.
             let replay = history.replay(&recoverable, at);
             let records = (replay.puts + 2 * replay.messages) as f64;
             let whole = (replay.log_bytes.iter().sum::<u64>() + replay.backup_bytes) as f64;
@@ -152,12 +154,11 @@ impl Footprint {
     }
 
     pub fn memory_on(self, machine: Machine) -> u64 {
-        (self.memory
-            + if machine.disk.is_none() {
-                self.logs
-            } else {
-                0.0
-            }) as u64
+        let logs_in_memory = match machine.disk {
+            Some(_) => 0,
+            None => (self.logs as u64).saturating_sub(machine.spill),
+        };
+        (self.memory as u64).saturating_add(logs_in_memory)
     }
 
     pub fn check(self, layout: &str, machine: Machine) -> Result<(), RunError> {
@@ -206,31 +207,43 @@ impl Machine {
         Self {
             memory: system.available_memory().min(limit),
             disk: None,
+            spill: 0,
+        }
+    }
+
+    pub fn for_models() -> Self {
+        let temporary = Self::with_directory(&std::env::temp_dir());
+        Self {
+            spill: temporary.ok().and_then(|machine| machine.disk).unwrap_or(0),
+            ..Self::without_disk()
         }
     }
 
     pub fn with_directory(directory: &Path) -> io::Result<Self> {
-        /// tmpfs and ramfs, by Linux's magic numbers.
-        const MEMORY_BACKED: [u32; 2] = [0x0102_1994, 0x8584_58f6];
         let machine = Self::without_disk();
         let system = rustix::fs::statvfs(directory)?;
         let free = system.f_bavail.saturating_mul(system.f_frsize);
-        Ok(
-            if MEMORY_BACKED.contains(&(rustix::fs::statfs(directory)?.f_type as u32)) {
-                Self {
-                    memory: if system.f_blocks == 0 {
-                        machine.memory
-                    } else {
-                        machine.memory.min(free)
-                    },
-                    disk: None,
-                }
-            } else {
-                Self {
-                    disk: Some(free),
-                    ..machine
-                }
-            },
-        )
+        Ok(if is_memory_backed(directory)? {
+            Self {
+                memory: if system.f_blocks == 0 {
+                    machine.memory
+                } else {
+                    machine.memory.min(free)
+                },
+                ..machine
+            }
+        } else {
+            Self {
+                disk: Some(free),
+                ..machine
+            }
+        })
     }
+}
+
+fn is_memory_backed(directory: &Path) -> io::Result<bool> {
+    /// tmpfs and ramfs, by Linux's magic numbers.
+    const MEMORY_BACKED: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+    Ok(cfg!(target_os = "linux")
+        && MEMORY_BACKED.contains(&(rustix::fs::statfs(directory)?.f_type as _)))
 }

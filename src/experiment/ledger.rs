@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 /// a chain can be charged to its head.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    strands: BTreeMap<u16, Vec<u8>>,
+    /// Each with its head. A flow has one, or very few.
+    strands: Vec<(u16, Vec<u8>)>,
     duplicated: u64,
+    first_duplicate: Option<Serial>,
     redelivered: u64,
     unissued: u64,
     /// Those of the remaining that are on a poison queue. The marks have no room for it.
@@ -50,7 +52,12 @@ const RESTORED: u8 = 128;
 impl Ledger {
     /// Names a message that is about to be put.
     pub fn issue(&mut self, head: u16) -> Serial {
-        let strand = self.strands.entry(head).or_default();
+        let known = self.strands.iter().position(|(other, _)| *other == head);
+        let place = known.unwrap_or_else(|| {
+            self.strands.push((head, Vec::new()));
+            self.strands.len() - 1
+        });
+        let strand = &mut self.strands[place].1;
         strand.push(MAYBE_PUT);
         Serial {
             head,
@@ -79,7 +86,9 @@ impl Ledger {
     }
 
     pub fn consumed(&mut self, serial: Serial) {
-        self.duplicated += u64::from(self.mark(serial, CONSUMED, 0) & CONSUMED != 0);
+        if self.mark(serial, CONSUMED, 0) & CONSUMED != 0 {
+            self.count_duplicate(serial);
+        }
     }
 
     /// Taken off its queue, for a forecast to carry on with. Here that counts as consuming it.
@@ -95,7 +104,9 @@ impl Ledger {
     /// Found on its queue at the end. Had it been consumed too, a server would have consumed it twice.
     pub fn remaining(&mut self, serial: Serial, restored: bool) {
         let before = self.mark(serial, REMAINING | restored_mark(restored), MAYBE_CONSUMED);
-        self.duplicated += u64::from(before & (CONSUMED | REMAINING) != 0);
+        if before & (CONSUMED | REMAINING) != 0 {
+            self.count_duplicate(serial);
+        }
     }
 
     /// Found on a poison queue at the end.
@@ -124,7 +135,7 @@ impl Ledger {
             poisoned,
             ..Balance::default()
         };
-        for (&head, strand) in &self.strands {
+        for &(head, ref strand) in &self.strands {
             let mut census = [0_u64; 256];
             for &marks in strand.iter() {
                 census[usize::from(marks)] += 1;
@@ -132,34 +143,71 @@ impl Ledger {
             for (marks, count) in (0..=u8::MAX).zip(census) {
                 let any = |of: u8| marks & of != 0;
                 let counted = |holds: bool| if holds { count } else { 0 };
-                let seen = any(DELIVERED | CONSUMED | REMAINING | EXPIRED);
-                let put = any(PUT) || any(MAYBE_PUT) && seen;
-                balance.put += counted(put);
-                balance.invented += counted(seen && !put);
+                balance.put += counted(was_put(marks));
+                balance.invented += counted(is_invented(marks));
                 balance.consumed += counted(any(CONSUMED | MAYBE_CONSUMED));
                 balance.remaining += counted(any(REMAINING));
                 balance.expired += counted(any(EXPIRED));
                 balance.restored += counted(any(RESTORED));
-                let lost = put && !any(CONSUMED | MAYBE_CONSUMED | REMAINING | EXPIRED);
-                *balance.lost_by_head.entry(head).or_default() += counted(lost);
+                *balance.lost_by_head.entry(head).or_default() += counted(is_lost(marks));
             }
         }
         balance.remaining -= poisoned;
         balance
     }
 
+    /// A message that is lost, or else one that is duplicated or invented, and which of those it is.
+    pub fn first_wrong(&self) -> Option<(Serial, &'static str)> {
+        let first = |is_wrong: fn(u8) -> bool| {
+            self.strands.iter().find_map(|&(head, ref strand)| {
+                let number = strand.iter().position(|&marks| is_wrong(marks))? as u32;
+                Some(Serial { head, number })
+            })
+        };
+        let found = [
+            (first(is_lost), "lost"),
+            (self.first_duplicate, "duplicated"),
+            (first(is_invented), "invented"),
+        ];
+        found
+            .into_iter()
+            .find_map(|(serial, fate)| Some((serial?, fate)))
+    }
+
+    fn count_duplicate(&mut self, serial: Serial) {
+        self.duplicated += 1;
+        self.first_duplicate.get_or_insert(serial);
+    }
+
     /// Returns the marks that it had.
     fn mark(&mut self, serial: Serial, set: u8, clear: u8) -> u8 {
-        let marks = self
+        let strand = self
             .strands
-            .get_mut(&serial.head)
-            .and_then(|strand| strand.get_mut(serial.number as usize));
+            .iter_mut()
+            .find(|(head, _)| *head == serial.head);
+        let marks = strand.and_then(|(_, strand)| strand.get_mut(serial.number as usize));
         let Some(marks) = marks else {
             self.unissued += 1;
             return 0;
         };
         std::mem::replace(marks, *marks & !clear | set)
     }
+}
+
+fn was_seen(marks: u8) -> bool {
+    marks & (DELIVERED | CONSUMED | REMAINING | EXPIRED) != 0
+}
+
+fn was_put(marks: u8) -> bool {
+    marks & PUT != 0 || marks & MAYBE_PUT != 0 && was_seen(marks)
+}
+
+fn is_invented(marks: u8) -> bool {
+    was_seen(marks) && !was_put(marks)
+}
+
+fn is_lost(marks: u8) -> bool {
+    was_put(marks) && marks & (CONSUMED | MAYBE_CONSUMED | REMAINING | EXPIRED) == 0
 }
 
 fn restored_mark(restored: bool) -> u8 {

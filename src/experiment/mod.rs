@@ -9,7 +9,6 @@ mod footprint;
 pub(crate) mod ledger;
 pub(crate) mod modelling;
 mod monitor;
-pub(crate) mod operator;
 pub mod results;
 mod run;
 mod sweep;
@@ -30,3 +29,4 @@ fn fingerprint(given: serde_json::Value) -> String {
     let text = format!("{} {given}", env!("CARGO_PKG_VERSION"));
     format!("{:08x}", crc32fast::hash(text.as_bytes()))
 }
+pub(crate) use self::run::setup::load_backlog;

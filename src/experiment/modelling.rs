@@ -13,7 +13,7 @@ use super::{
     windows::{Windows, merged},
 };
 use crate::{
-    model::{definition::Duplex, profile::Profile, text::abridged},
+    model::{definition::Duplex, name::ADMIN_STRUCTURE, profile::Profile, text::abridged},
     scenario::plan::{Action, Detail, Plan},
 };
 
@@ -75,7 +75,7 @@ pub(crate) fn survey(plan: &Plan, profile: &Profile) -> Result<Survey, RunError>
             exposed: None,
         });
     };
-    let is_part = |action: &Action| matches!(action, Action::Fail(_) | Action::Restart(_));
+    let is_part = |action: &Action| action.changes_the_group();
     let at_that_time = plan.events.iter().filter(|event| event.at == when);
     let failure: Vec<_> = at_that_time
         .map(|event| event.action.clone())
@@ -112,7 +112,7 @@ pub(crate) fn misfits(plan: &Plan, profile: &Profile) -> Result<Vec<String>, Run
         .iter()
         .any(|status| !status.available && !status.facilities.is_empty())
     {
-        misfits.push("CSQ_ADMIN".to_owned());
+        misfits.push(ADMIN_STRUCTURE.to_owned());
     }
     misfits.extend(
         structures

@@ -185,6 +185,7 @@ impl<'a> Sweep<'a> {
 
     fn prepare(&self, profile: Option<&Profile>) -> Result<Work, SweepError> {
         let hardware = profile.map(Profile::as_given);
+        // A saved point is reused only if nothing that shaped it has changed.
         let fingerprint = super::fingerprint(json!([
             self.scenario.as_given(),
             self.axes,
@@ -229,7 +230,7 @@ impl<'a> Sweep<'a> {
             to_do: Vec::new(),
             room: usize::MAX,
         };
-        let machine = Machine::without_disk();
+        let machine = Machine::for_models();
         let mut seconds = 0.0;
         let mut largest = 0;
         for index in self.shard.items(work.blank.size()) {

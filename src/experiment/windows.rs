@@ -233,7 +233,10 @@ impl<'a> Chooser<'a> {
         let is_failure = |action: &Action| {
             matches!(
                 action,
-                Action::Fail(_) | Action::Restart(_) | Action::CrashServers(_)
+                Action::Fail(_)
+                    | Action::Restart(_)
+                    | Action::Recover { .. }
+                    | Action::CrashServers(_)
             )
         };
         let events = self

@@ -105,10 +105,13 @@ impl<C: Content> Facility<C> {
         if structure.is_some_and(|structure| !structure.reachable_by().contains(port.member)) {
             return Err(FacilityError::Unreachable);
         }
-        if !self.is_current(port.list) {
-            return Err(FacilityError::Stale);
+        if self.is_current(port.list) {
+            Ok(())
+        } else if structure.is_some_and(Structure::is_page_set) {
+            Err(FacilityError::Deleted)
+        } else {
+            Err(FacilityError::Stale)
         }
-        Ok(())
     }
 
     /// Decides where a new entry's data goes, and whether there is room for it on a list of at most `limit`.
@@ -313,6 +316,13 @@ impl<C: Content> Facility<C> {
         self.has_changed = true;
         self.structures
             .insert(Structure::new(policy, self.control_storage, epoch))
+    }
+
+    /// Holds a member's private queues, so that they take the same commands as shared ones.
+    pub fn allocate_page_set(&mut self) -> StructureIndex {
+        let epoch = self.next_epoch();
+        self.structures
+            .insert(Structure::page_set(self.control_storage, epoch))
     }
 
     pub fn deallocate(&mut self, structure: StructureIndex) {

@@ -6,6 +6,8 @@ pub(crate) enum FacilityError {
     Unreachable,
     /// The list has been lost or replaced since its key was made.
     Stale,
+    /// The list has gone from a page set that is still there.
+    Deleted,
     /// The list is at its limit.
     ListFull,
     /// The structure, or the member's data set, has no room.

@@ -30,6 +30,8 @@ pub(crate) struct Structure {
     connected: IndexSet<MemberIndex>,
     used_by: IndexSet<MemberIndex>,
     requests: Requests,
+    /// It stands for one member's own storage, which is in no facility and has no size.
+    is_page_set: bool,
 }
 
 impl Structure {
@@ -50,7 +52,24 @@ impl Structure {
             connected: IndexSet::default(),
             used_by: IndexSet::default(),
             requests: Requests::default(),
+            is_page_set: false,
         }
+    }
+
+    pub(super) fn page_set(control_storage: ControlStorage, epoch: u64) -> Self {
+        let policy = StructureDefinition {
+            fullthreshold: 0,
+            ..StructureDefinition::recoverable()
+        };
+        Self {
+            is_page_set: true,
+            ..Self::new(policy, control_storage, epoch)
+        }
+    }
+
+    #[inline]
+    pub fn is_page_set(&self) -> bool {
+        self.is_page_set
     }
 
     pub fn policy(&self) -> &StructureDefinition {
@@ -175,6 +194,9 @@ impl Structure {
         length: u32,
         member: MemberIndex,
     ) -> Result<Residence, FacilityError> {
+        if self.is_page_set {
+            return Ok(Residence::FACILITY);
+        }
         let admitted = self.space.admit(&self.policy, length, member);
         if admitted == Err(FacilityError::Full) {
             self.requests.structure_full += 1;
@@ -192,7 +214,10 @@ impl Structure {
     }
 
     pub(super) fn remove_list(&mut self, list: ListIndex) {
-        self.lists.retain(|&other| other != list);
+        // Temporary queues come and go at the end, however many lie before them.
+        if let Some(place) = self.lists.iter().rposition(|&other| other == list) {
+            self.lists.remove(place);
+        }
     }
 
     pub(super) fn begin_epoch(&mut self, epoch: u64) {

@@ -1,8 +1,8 @@
-//! Backups as amounts: when each starts, how much it copies, and when it counts. The rules are the engine's.
+//! Backups as amounts: when each starts, how much it copies, and when it becomes usable. The rules are the engine's.
 
 use std::collections::VecDeque;
 
-use super::history::Counted;
+use super::history::UsableBackup;
 use crate::{
     model::{
         conditions::Conditions,
@@ -38,10 +38,10 @@ pub(super) enum Change {
         member: usize,
         at_once: f64,
     },
-    Counted {
+    UsableBackup {
         structure: usize,
         messages: f64,
-        backup: Counted,
+        backup: UsableBackup,
     },
     Interrupted {
         structure: usize,
@@ -63,14 +63,14 @@ struct Copying {
     epoch: u64,
     written_at: f64,
     messages: f64,
-    backup: Counted,
+    backup: UsableBackup,
 }
 
 pub(super) struct Backups {
     rounds: VecDeque<f64>,
     recoverable: Vec<usize>,
     member: usize,
-    /// The round and the structure of a backup that must not count before the failure at the worst moment, and when
+    /// The round and the structure of a backup that must not be usable before the failure at the worst moment, and when
     /// that is.
     held: Option<(f64, usize, f64)>,
     requests: Vec<Request>,
@@ -129,7 +129,7 @@ impl Backups {
             .collect()
     }
 
-    /// When one next starts, has been written or counts.
+    /// When one next starts, has been written or becomes usable.
     pub fn next_edge(&self, now: f64) -> f64 {
         let ends = self
             .copying()
@@ -158,7 +158,7 @@ impl Backups {
                     backup,
                     ..
                 } = copying;
-                return Some(Change::Counted {
+                return Some(Change::UsableBackup {
                     structure: writing.structure,
                     messages,
                     backup,
@@ -289,7 +289,7 @@ impl Backups {
             epoch: 0,
             written_at,
             messages,
-            backup: Counted {
+            backup: UsableBackup {
                 at,
                 round,
                 member,

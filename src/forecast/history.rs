@@ -26,9 +26,9 @@ pub(super) struct StructureTotals {
     pub logged: f64,
 }
 
-/// A backup that counts.
+/// A backup that a recovery can use.
 #[derive(Clone, Debug)]
-pub(crate) struct Counted {
+pub(crate) struct UsableBackup {
     pub at: f64,
     /// When the scheduled round that it belongs to began.
     pub round: Option<f64>,
@@ -44,7 +44,7 @@ pub(crate) struct History {
     times: Vec<f64>,
     totals: Vec<Totals>,
     /// By structure.
-    backups: Vec<Vec<Counted>>,
+    backups: Vec<Vec<UsableBackup>>,
     /// By structure, then member: since when it has used the structure.
     used_since: Vec<Vec<f64>>,
 }
@@ -74,7 +74,7 @@ impl History {
         self.totals.push(totals.clone());
     }
 
-    pub(super) fn add_backup(&mut self, structure: usize, backup: Counted) {
+    pub(super) fn add_backup(&mut self, structure: usize, backup: UsableBackup) {
         self.backups[structure].push(backup);
     }
 
@@ -91,7 +91,7 @@ impl History {
     }
 
     /// In order, the one taken in setting up first.
-    pub fn backups(&self, structure: usize) -> &[Counted] {
+    pub fn backups(&self, structure: usize) -> &[UsableBackup] {
         &self.backups[structure]
     }
 
@@ -101,7 +101,7 @@ impl History {
         self.at(until, all) - self.at(from, all)
     }
 
-    /// The bytes of each scheduled round of backups that counted, in order.
+    /// The bytes of each scheduled round of backups that became usable, in order.
     pub fn rounds(&self) -> Vec<f64> {
         let mut backups: Vec<_> = self
             .backups
@@ -116,9 +116,9 @@ impl History {
             .collect()
     }
 
-    /// The most log that the members must keep between them, which is just before some backup counts.
+    /// The most log that the members must keep between them, which is just before some backup becomes usable.
     pub fn most_retained(&self) -> f64 {
-        let retained = |backup: &Counted, until: f64| {
+        let retained = |backup: &UsableBackup, until: f64| {
             self.at(until, |totals| totals.logs.iter().sum()) - backup.logs_from.iter().sum::<f64>()
         };
         let mut most = 0.0_f64;
@@ -167,7 +167,7 @@ impl History {
         )
     }
 
-    /// What one pass for these structures reads at `time`. A backup that counts just then does not count yet.
+    /// What one pass for these structures reads at `time`. A backup that becomes usable just then is not used.
     pub fn replay(&self, structures: &[usize], time: f64) -> Replay {
         self.replay_after(structures, time, 0.0, &[])
     }
@@ -185,7 +185,7 @@ impl History {
         for &(structure, seconds) in silent {
             let logged = |totals: &Totals| totals.structures[structure].logged;
             // A round that starts before the structure is back goes on without it.
-            let is_missed = |backup: &&Counted| {
+            let is_missed = |backup: &&UsableBackup| {
                 backup
                     .round
                     .is_some_and(|round| round <= time + seconds + CLOSE_S)
@@ -241,7 +241,7 @@ impl History {
         replay
     }
 
-    fn last_backup(&self, structure: usize, time: f64) -> Option<&Counted> {
+    fn last_backup(&self, structure: usize, time: f64) -> Option<&UsableBackup> {
         let backups = &self.backups[structure];
         backups[..backups.partition_point(|backup| backup.at < time)].last()
     }

@@ -125,6 +125,18 @@ impl<'a> Holdings<'a> {
     }
 
     /// A failed structure shows as empty.
+    pub fn depths(self) -> Vec<f64> {
+        let queues = self.given.classes.queues().iter().zip(self.by_queue());
+        let depths = queues.map(|(queue, held)| {
+            if self.is_failed(queue.structure) {
+                0.0
+            } else {
+                held.messages
+            }
+        });
+        depths.collect()
+    }
+
     pub fn sample(self) -> Sample {
         let tallies = self.messages.tallies();
         let shown = |structure: usize, value: f64| {
@@ -134,14 +146,12 @@ impl<'a> Holdings<'a> {
                 value
             }
         };
-        let queues = self.given.classes.queues().iter().zip(self.by_queue());
         let structures = self.structures.iter().enumerate();
         Sample {
+            highest_depth: Vec::new(),
             completions: tallies.iter().map(|tally| tally.completions).collect(),
             expirations: tallies.iter().map(|tally| tally.expired).collect(),
-            depth: queues
-                .map(|(queue, held)| shown(queue.structure, held.messages))
-                .collect(),
+            depth: self.depths(),
             fullness: structures
                 .map(|(index, structure)| shown(index, structure.space().fullness()))
                 .collect(),

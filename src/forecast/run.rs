@@ -360,6 +360,10 @@ impl Forecast {
             self.samples
                 .take(from, &before, end, &self.holdings().sample());
         }
+        if !self.samples.is_complete() {
+            let depths = self.holdings().depths();
+            self.samples.note_depths(depths.into_iter());
+        }
         if end == self.given.plan.run.duration.as_secs_f64() {
             for flow in 0..self.given.plan.flows.len() {
                 self.messages.tally_mut(flow).behind_at_end =
@@ -566,7 +570,7 @@ impl Forecast {
                     self.history.record(self.now, &self.totals);
                 }
             }
-            Change::Counted {
+            Change::UsableBackup {
                 structure,
                 messages,
                 backup,

@@ -8,6 +8,8 @@ pub(crate) struct Sample {
     pub expirations: Vec<f64>,
     /// By queue.
     pub depth: Vec<f64>,
+    /// By queue, since the sample before. Only a sample that has been taken has it.
+    pub highest_depth: Vec<f64>,
     /// By structure, with the engine's messages.
     pub fullness: Vec<f64>,
 }
@@ -15,6 +17,8 @@ pub(crate) struct Sample {
 pub(super) struct Samples {
     times: Vec<f64>,
     taken: Vec<Sample>,
+    /// By queue, since the last sample.
+    highest_depth: Vec<f64>,
 }
 
 impl Samples {
@@ -22,13 +26,26 @@ impl Samples {
         Self {
             times,
             taken: Vec::new(),
+            highest_depth: Vec::new(),
         }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.taken.len() == self.times.len()
     }
 
     pub fn is_due_by(&self, time: f64) -> bool {
         self.times
             .get(self.taken.len())
             .is_some_and(|&next| next <= time)
+    }
+
+    /// Call it at the end of every step.
+    pub fn note_depths(&mut self, depths: impl ExactSizeIterator<Item = f64>) {
+        self.highest_depth.resize(depths.len(), 0.0);
+        for (highest, depth) in self.highest_depth.iter_mut().zip(depths) {
+            *highest = highest.max(depth);
+        }
     }
 
     /// Takes those that fall in a step, from the states at its ends.
@@ -42,10 +59,13 @@ impl Samples {
                     .map(|(before, after)| before + (after - before) * share)
                     .collect()
             };
+            let depth: Vec<f64> = between(&before.depth, &after.depth);
+            self.note_depths(depth.iter().copied());
             self.taken.push(Sample {
+                highest_depth: std::mem::replace(&mut self.highest_depth, depth.clone()),
                 completions: between(&before.completions, &after.completions),
                 expirations: between(&before.expirations, &after.expirations),
-                depth: between(&before.depth, &after.depth),
+                depth,
                 fullness: between(&before.fullness, &after.fullness),
             });
         }

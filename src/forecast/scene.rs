@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     backlog::{Cohort, Stamp},
     given::Inputs,
-    history::{Counted, History, Totals},
+    history::{History, Totals, UsableBackup},
     messages::Messages,
     space::{Occupancy, amount_of},
 };
@@ -58,7 +58,7 @@ pub(super) fn set_scene(
             let bytes = backed_up[index];
             history.add_backup(
                 index,
-                Counted {
+                UsableBackup {
                     at: -1.0,
                     round: None,
                     member,

@@ -1,14 +1,14 @@
 //! What MQSC files and a CFRM policy add up to.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    cfrm::Statements,
+    cfrm::Policy,
     diagnostic::{InputError, MAX_FAULTS, Origin},
     file::{self, Encoding},
     finding::{Code, Finding},
     jcl,
-    mqsc::others::{MemberValues, OtherQueue},
+    mqsc::member_values::MemberValues,
     places::Places,
 };
 use crate::model::{
@@ -30,14 +30,13 @@ pub(crate) struct Definitions {
     pub findings: Vec<Finding>,
     /// The commands and attributes that do not matter here, by name.
     pub passed_over: BTreeMap<String, u64>,
-    /// Remote and model queues, which others may name.
-    pub other_queues: BTreeMap<String, OtherQueue>,
     /// The members' DEADQ and CFCONLOS. The layout has only the last of each.
     pub dead_letter_queues: MemberValues<Option<QueueName>>,
     pub connectivity_losses: MemberValues<ConnectivityLoss>,
     /// The policy's file, once one has been read.
     pub policy: Option<Origin>,
-    pub statements: Statements,
+    /// The policy as the site wrote it.
+    pub written_policy: Option<Arc<Policy>>,
     /// Of each file that was read.
     pub checksums: Vec<u32>,
     unreadable: usize,

@@ -36,6 +36,12 @@ impl Default for Encoding {
     }
 }
 
+impl std::fmt::Display for Encoding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.0.name())
+    }
+}
+
 impl FromStr for Encoding {
     type Err = EncodingError;
 

@@ -40,6 +40,8 @@ pub enum Severity {
     Note,
 }
 
+const UNREADABLE: [Code; 3] = [Code::Syntax, Code::Placeholder, Code::BadInput];
+
 macro_rules! codes {
     ($($code:ident = $name:literal, $severity:ident;)*) => {
         /// `docs/check.md` explains each.
@@ -47,7 +49,6 @@ macro_rules! codes {
         pub(crate) enum Code { $($code,)* }
 
         impl Code {
-            #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$code,)*];
 
             pub fn name(self) -> &'static str {
@@ -91,6 +92,11 @@ codes! {
 }
 
 impl Code {
+    /// Whether it means that part of a file could not be read.
+    pub fn is_unreadable(self) -> bool {
+        UNREADABLE.contains(&self)
+    }
+
     pub fn at(
         self,
         at: &Origin,
@@ -114,9 +120,7 @@ impl Code {
 impl Finding {
     /// Whether it means that part of a file could not be read.
     pub fn is_unreadable(&self) -> bool {
-        [Code::Syntax, Code::Placeholder, Code::BadInput]
-            .iter()
-            .any(|code| code.name() == self.code)
+        UNREADABLE.iter().any(|code| code.name() == self.code)
     }
 
     pub(crate) fn to_fault(&self) -> Diagnostic {

@@ -103,7 +103,7 @@ fn is_blank(c: char) -> bool {
 }
 
 /// Workstation files run past column 72, so only a full card that ends in a number is cut.
-fn without_sequence_number(line: &str) -> &str {
+pub(super) fn without_sequence_number(line: &str) -> &str {
     let numbered = line
         .as_bytes()
         .last_chunk::<SEQUENCE_COLUMNS>()

@@ -7,6 +7,7 @@ pub(crate) mod file;
 pub(crate) mod finding;
 mod jcl;
 mod key;
+mod listing;
 pub(crate) mod mqsc;
 pub(crate) mod places;
 pub(crate) mod profile;

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::recovery_point::RecoveryPoint;
+use super::{forced::ForcedEnd, recovery_point::RecoveryPoint};
 use crate::model::{
-    definition::{AliasDefinition, ManagerDefinition, QueueDefinition, StructureDefinition},
+    definition::{
+        AliasDefinition, ManagerDefinition, QueueDefinition, RemoteDefinition, StructureDefinition,
+    },
     id::{Lrsn, QueueId},
-    name::{QueueName, StructureName},
+    name::{MemberName, QueueName, StructureName},
 };
 
 /// In each table, `None` deletes.
@@ -17,6 +19,12 @@ pub(crate) struct Amendment {
     pub structures: Changes<StructureName, StructureDefinition>,
     pub queues: Changes<QueueName, QueueDefinition>,
     pub aliases: Changes<QueueName, AliasDefinition>,
+    #[serde(default)]
+    pub models: Changes<QueueName, QueueDefinition>,
+    #[serde(default)]
+    pub remotes: Changes<QueueName, RemoteDefinition>,
+    #[serde(default)]
+    pub page_sets: Changes<MemberName, RecoveryPoint>,
     pub qmgr: Option<ManagerDefinition>,
     pub recovery_points: Changes<StructureName, RecoveryPoint>,
     pub queue_ids: Changes<QueueName, QueueId>,
@@ -24,6 +32,8 @@ pub(crate) struct Amendment {
     pub(super) ids_issued: u32,
     pub(super) key_proof: Option<String>,
     pub(super) manifest_generations: Vec<u64>,
+    #[serde(default)]
+    pub(super) forced_ends: Vec<ForcedEnd>,
 }
 
 pub(super) type Changes<N, V> = BTreeMap<N, Option<V>>;
@@ -33,6 +43,8 @@ impl Amendment {
         !(self.structures.is_empty()
             && self.queues.is_empty()
             && self.aliases.is_empty()
+            && self.models.is_empty()
+            && self.remotes.is_empty()
             && self.qmgr.is_none())
     }
 }

@@ -9,6 +9,7 @@ use super::{
     cipher::Cipher,
     document::Document,
     error::StorageError,
+    forced::ForcedEnd,
     recovery_point::RecoveryPoint,
 };
 use crate::model::{
@@ -29,6 +30,9 @@ pub(crate) struct Catalogue {
     pub floor: Lrsn,
     pub layout: Layout,
     pub structures: BTreeMap<StructureName, RecoveryPoint>,
+    /// Only the members that may have logged a message on a private queue have one.
+    #[serde(default)]
+    pub page_sets: BTreeMap<MemberName, RecoveryPoint>,
     pub queues: BTreeMap<QueueName, QueueId>,
     ids_issued: u32,
     /// While any structure is encrypted: what tells the right key from a wrong one.
@@ -36,6 +40,9 @@ pub(crate) struct Catalogue {
     /// By member: its manifest was at least this new when the catalogue was written.
     #[serde(default)]
     pub(super) manifest_generations: Vec<u64>,
+    /// Each log had been forced at least this far when the catalogue was written.
+    #[serde(default)]
+    pub(super) forced_ends: Vec<ForcedEnd>,
     /// Records below this may be of format 1, which leaves an encrypted structure's ids in the clear.
     #[serde(default)]
     pub clear_ids_before: Lrsn,
@@ -66,10 +73,12 @@ impl Catalogue {
             stated: Some(Arc::new(layout.clone())),
             layout,
             structures,
+            page_sets: BTreeMap::new(),
             queues,
             ids_issued: 0,
             key_proof: None,
             manifest_generations: Vec::new(),
+            forced_ends: Vec::new(),
             clear_ids_before: Lrsn::default(),
         };
         catalogue.match_layout(Lrsn::first_of(1));
@@ -86,9 +95,11 @@ impl Catalogue {
             members: self.members.clone(),
             layout: self.layout.excerpt(names),
             structures: self.structures.clone(),
+            page_sets: self.page_sets.clone(),
             queues: ids.collect(),
             key_proof: self.key_proof.clone(),
             manifest_generations: Vec::new(),
+            forced_ends: Vec::new(),
             clear_ids_before: Lrsn::default(),
             stated: None,
             ..*self
@@ -102,6 +113,9 @@ impl Catalogue {
             structures: changes_between(&self.layout.structures, &edited.layout.structures),
             queues: changes_between(&self.layout.queues, &edited.layout.queues),
             aliases: changes_between(&self.layout.aliases, &edited.layout.aliases),
+            models: changes_between(&self.layout.models, &edited.layout.models),
+            remotes: changes_between(&self.layout.remotes, &edited.layout.remotes),
+            page_sets: changes_between(&self.page_sets, &edited.page_sets),
             qmgr: (*qmgr != self.layout.qmgr).then(|| qmgr.clone()),
             recovery_points: changes_between(&self.structures, &edited.structures),
             queue_ids: changes_between(&self.queues, &edited.queues),
@@ -109,6 +123,7 @@ impl Catalogue {
             ids_issued: edited.ids_issued,
             key_proof: edited.key_proof.clone(),
             manifest_generations: edited.manifest_generations.clone(),
+            forced_ends: Vec::new(),
         }
     }
 
@@ -116,6 +131,9 @@ impl Catalogue {
         amendment::apply(&mut self.layout.structures, &amendment.structures);
         amendment::apply(&mut self.layout.queues, &amendment.queues);
         amendment::apply(&mut self.layout.aliases, &amendment.aliases);
+        amendment::apply(&mut self.layout.models, &amendment.models);
+        amendment::apply(&mut self.layout.remotes, &amendment.remotes);
+        amendment::apply(&mut self.page_sets, &amendment.page_sets);
         amendment::apply(&mut self.structures, &amendment.recovery_points);
         amendment::apply(&mut self.queues, &amendment.queue_ids);
         if let Some(qmgr) = &amendment.qmgr {
@@ -126,6 +144,7 @@ impl Catalogue {
         self.key_proof.clone_from(&amendment.key_proof);
         self.manifest_generations
             .clone_from(&amendment.manifest_generations);
+        self.forced_ends.clone_from(&amendment.forced_ends);
     }
 
     pub(super) fn salt_of_log(&self, member: usize) -> u64 {
@@ -161,7 +180,8 @@ impl Catalogue {
 
     /// Gives ids to what the layout has gained, and forgets those of what it has lost.
     ///
-    /// So taking a name out of `structures` or `queues` beforehand renews its id.
+    /// So taking a name out of `structures` or `queues` beforehand renews its id. Ids are never reused and replay
+    /// ignores dead ones, which lets one write of the catalogue commit a deletion, a CLEAR or a purge.
     pub fn match_layout(&mut self, now: Lrsn) {
         let Self {
             layout,
@@ -191,14 +211,32 @@ impl Catalogue {
         }
     }
 
-    /// Raises the floor as far as the recoverable structures and the oldest unit not yet applied allow.
+    /// Lets a member log messages on its private queues from `now` on, unless it may already.
+    pub fn add_page_set(&mut self, member: &MemberName, now: Lrsn) {
+        if self.page_sets.contains_key(member) {
+            return;
+        }
+        self.ids_issued += 1;
+        let point = RecoveryPoint {
+            id: StructureId(self.ids_issued),
+            replay_from: now,
+            backup: None,
+        };
+        self.page_sets.insert(member.clone(), point);
+    }
+
+    /// Raises the floor as far as the recoverable structures, the page sets and the oldest unit not yet applied allow.
+    ///
+    /// There is one for the whole group, since reclaiming log by log could let a prepare outlive its resolution.
     pub fn raise_floor(&mut self, oldest_unapplied: Lrsn) {
         let recoverable = self
             .structures
             .iter()
             .filter(|(name, _)| self.layout.structures[*name].recover);
         let needed = recoverable
-            .map(|(_, point)| point.replay_from)
+            .map(|(_, point)| point)
+            .chain(self.page_sets.values())
+            .map(|point| point.replay_from)
             .fold(oldest_unapplied, Lrsn::min);
         self.floor = self.floor.max(needed);
     }

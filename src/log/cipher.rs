@@ -61,7 +61,8 @@ impl Cipher {
         Some(whole.len())
     }
 
-    /// Text that only this key [`accepts`](Self::accepts), and that says nothing about it.
+    /// Text that only this key [`accepts`](Self::accepts), and that says nothing about it: an empty
+    /// message, sealed, in hex. The catalogue keeps it as `key_proof`.
     pub(super) fn proof(&self) -> String {
         let mut bytes = Vec::new();
         self.seal(&mut bytes, 0, 0);

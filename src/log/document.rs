@@ -1,5 +1,7 @@
 //! Small files of a header line and JSON, then a line for each amendment since the file was written whole.
-//! Each is kept twice, so that losing one loses nothing.
+//! Each is kept twice, so that losing one loses nothing. A copy with any bad line counts as damaged.
+//!
+//! A header's CRC-32, in hex, covers `VERSION GENERATION`, a newline and the JSON. In format 1 it covers only the JSON.
 
 use std::{io, path::Path};
 
@@ -61,6 +63,13 @@ struct Intact {
     json: Vec<u8>,
     amendments: Vec<Vec<u8>>,
     cut_at: Option<u64>,
+}
+
+/// A header line, and the JSON that it vouches for.
+struct Part<'a> {
+    version: u32,
+    generation: u64,
+    json: &'a [u8],
 }
 
 impl Lengths {
@@ -143,15 +152,7 @@ pub(super) fn write(
     generation: u64,
     value: &impl Serialize,
 ) -> Result<Lengths, WriteFailure> {
-    let json = serde_json::to_vec(value)
-        .map_err(io::Error::from)
-        .at(&disk.path(name));
-    let json = json.map_err(WriteFailure::Unchanged)?;
-    let bytes = [
-        header_for(FORMAT_VERSION, generation, &json).as_bytes(),
-        &json,
-    ]
-    .concat();
+    let bytes = encode_part(disk, name, generation, value)?;
     for copy in copies(name) {
         let temporary = temporary_name(&copy);
         stage(disk, &temporary, &bytes)
@@ -188,12 +189,8 @@ pub(super) fn append(
     generation: u64,
     amendment: &impl Serialize,
 ) -> Result<Lengths, WriteFailure> {
-    let json = serde_json::to_vec(amendment)
-        .map_err(io::Error::from)
-        .at(&disk.path(name));
-    let json = json.map_err(WriteFailure::Unchanged)?;
-    let header = header_for(FORMAT_VERSION, generation, &json);
-    let bytes = [b"\n", header.as_bytes(), &json].concat();
+    let mut bytes = encode_part(disk, name, generation, amendment)?;
+    bytes.insert(0, b'\n');
     let copies = copies(name);
     for (place, copy) in copies.iter().enumerate() {
         let Err(error) = append_to(disk, copy, &bytes, lengths.all).at(&disk.path(copy)) else {
@@ -214,6 +211,21 @@ pub(super) fn append(
         all: lengths.all + bytes.len() as u64,
         ..lengths
     })
+}
+
+/// A header line and a line of JSON.
+fn encode_part(
+    disk: &dyn Disk,
+    name: &str,
+    generation: u64,
+    value: &impl Serialize,
+) -> Result<Vec<u8>, WriteFailure> {
+    let json = serde_json::to_vec(value)
+        .map_err(io::Error::from)
+        .at(&disk.path(name))
+        .map_err(WriteFailure::Unchanged)?;
+    let header = header_for(FORMAT_VERSION, generation, &json);
+    Ok([header.as_bytes(), &json].concat())
 }
 
 fn append_to(disk: &dyn Disk, name: &str, bytes: &[u8], end: u64) -> io::Result<()> {
@@ -259,7 +271,15 @@ fn read_until_damage(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError
 
     let mut lines = bytes.split(|&byte| byte == b'\n');
     let header = lines.next().unwrap_or_default();
-    let mut intact = read_part(&path, header, lines.next().unwrap_or_default())?;
+    let whole = read_part(&path, header, lines.next().unwrap_or_default())?;
+    let mut intact = Intact {
+        name: name.to_owned(),
+        version: whole.version,
+        generation: whole.generation,
+        json: whole.json.to_vec(),
+        amendments: Vec::new(),
+        cut_at: None,
+    };
     let mut end = header.len() + 1 + intact.json.len();
     while let Some(header) = lines.next() {
         let amendment = read_part(&path, header, lines.next().unwrap_or_default()).ok();
@@ -271,16 +291,12 @@ fn read_until_damage(disk: &dyn Disk, name: &str) -> Result<Intact, StorageError
         };
         end += header.len() + 2 + amendment.json.len();
         intact.generation = amendment.generation;
-        intact.amendments.push(amendment.json);
+        intact.amendments.push(amendment.json.to_vec());
     }
-    Ok(Intact {
-        name: name.to_owned(),
-        ..intact
-    })
+    Ok(intact)
 }
 
-/// A header line, and the JSON that it vouches for.
-fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageError> {
+fn read_part<'a>(path: &Path, header: &[u8], json: &'a [u8]) -> Result<Part<'a>, StorageError> {
     let damaged = |fault| StorageError::damaged(path, 0_u64, fault);
     let words: Vec<_> = str::from_utf8(header)
         .unwrap_or_default()
@@ -293,9 +309,11 @@ fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageE
     let version = version.ok_or_else(|| damaged("it does not start with plexq's header"))?;
     let generation = words.get(3).and_then(|word| word.parse().ok()).unwrap_or(0);
     // The checksum covers the version, so it tells a damaged digit from a later release.
-    let as_current = header_for(FORMAT_VERSION, generation, json);
-    let has_current_checksum = as_current.split(' ').nth(2) == words.get(2).copied();
-    if version > FORMAT_VERSION && !has_current_checksum {
+    let has_current_checksum = || {
+        let as_current = header_for(FORMAT_VERSION, generation, json);
+        as_current.split(' ').nth(2) == words.get(2).copied()
+    };
+    if version > FORMAT_VERSION && !has_current_checksum() {
         return Err(StorageError::NewerFormat {
             path: path.to_owned(),
             found: version,
@@ -305,13 +323,10 @@ fn read_part(path: &Path, header: &[u8], json: &[u8]) -> Result<Intact, StorageE
     if header != header_for(version, generation, json).trim_end().as_bytes() {
         return Err(damaged("its checksum does not match"));
     }
-    Ok(Intact {
-        name: String::new(),
+    Ok(Part {
         version,
         generation,
-        json: json.to_vec(),
-        amendments: Vec::new(),
-        cut_at: None,
+        json,
     })
 }
 

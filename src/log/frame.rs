@@ -1,5 +1,8 @@
 //! Frames: a check word, a length and a payload. The check covers the frame's place too, so a stale, misdirected
 //! or zeroed block does not validate.
+//!
+//! The check is the payload's CRC-32 XOR the low half of `mix(mix(mix(salt) ^ segment) ^ (offset << 32 | length))`,
+//! where `salt` is the catalogue's plus the member's index. A stamp's check is that mask alone.
 
 use std::ops::Range;
 

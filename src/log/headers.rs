@@ -1,16 +1,30 @@
 //! The bytes of what a message has beside its ids and its body.
 //!
-//! They are tagged fields, so a release can add one without a new format.
+//! They are tagged fields, so a release can add one without a new format. Each is a tag (1 byte), a length (4) and a
+//! value, and a zero tag ends them. Tag 1 is the reply-to queue, 2 the properties and 3 the descriptor.
+//!
+//! The properties are a count (4), then each one's name, type (1) and value. Names and values have a length (4) first.
+//! The types are 1 boolean, 2 long, 3 double, 4 text, 5 bytes, 6 byte, 7 short, 8 integer, 9 float and 10 null.
+//!
+//! The descriptor is Report, MsgType, Feedback, Encoding, CodedCharSetId, PutApplType, MsgSeqNumber, Offset, MsgFlags
+//! and OriginalLength (4 each); then Format (8), ReplyToQMgr (48), UserIdentifier (12), ApplIdentityData (32),
+//! PutApplName (28), PutDate (8), PutTime (8) and ApplOriginData (4), padded with blanks; then AccountingToken (32)
+//! and GroupId (24).
 
 use bytes::BufMut;
 
 use super::take::{take, take_counted, take_text, take_u32};
-use crate::model::message::{Headers, Property};
+use crate::model::{
+    descriptor::{Descriptor, Padded},
+    id::Id,
+    message::{Headers, Property},
+};
 
 mod field {
     pub const END: u8 = 0;
     pub const REPLY_TO: u8 = 1;
     pub const PROPERTIES: u8 = 2;
+    pub const DESCRIPTOR: u8 = 3;
 }
 
 pub(super) fn encode(headers: &Headers, out: &mut Vec<u8>) {
@@ -24,6 +38,12 @@ pub(super) fn encode(headers: &Headers, out: &mut Vec<u8>) {
         out.push(field::PROPERTIES);
         put_counted(&properties, out);
     }
+    if let Some(descriptor) = &headers.descriptor {
+        let mut fields = Vec::new();
+        encode_descriptor(descriptor, &mut fields);
+        out.push(field::DESCRIPTOR);
+        put_counted(&fields, out);
+    }
     out.push(field::END);
 }
 
@@ -35,6 +55,9 @@ pub(super) fn decode(bytes: &mut &[u8]) -> Option<Headers> {
             [field::END] => return Some(headers),
             [field::REPLY_TO] => headers.reply_to = Some(take_text(bytes)?.parse().ok()?),
             [field::PROPERTIES] => decode_properties(&mut take_counted(bytes)?, &mut headers)?,
+            [field::DESCRIPTOR] => {
+                headers.descriptor = Some(decode_descriptor(&mut take_counted(bytes)?)?)
+            }
             _ => return None,
         }
     }
@@ -69,6 +92,7 @@ fn encode_properties(headers: &Headers, out: &mut Vec<u8>) {
             Property::Short(value) => (7, &value.to_le_bytes()),
             Property::Integer(value) => (8, &value.to_le_bytes()),
             Property::Float(value) => (9, &value.to_le_bytes()),
+            Property::Null => (10, &[]),
         };
         out.push(kind);
         put_counted(bytes, out);
@@ -88,9 +112,62 @@ fn decode_properties(bytes: &mut &[u8], headers: &mut Headers) -> Option<()> {
             ([7], value) => Property::Short(i16::from_le_bytes(value.try_into().ok()?)),
             ([8], value) => Property::Integer(i32::from_le_bytes(value.try_into().ok()?)),
             ([9], value) => Property::Float(f32::from_le_bytes(value.try_into().ok()?)),
+            ([10], []) => Property::Null,
             _ => return None,
         };
         headers.properties.insert(name, value);
     }
     Some(())
+}
+
+fn encode_descriptor(descriptor: &Descriptor, out: &mut Vec<u8>) {
+    out.put_i32_le(descriptor.report);
+    out.put_i32_le(descriptor.message_type);
+    out.put_i32_le(descriptor.feedback);
+    out.put_i32_le(descriptor.encoding);
+    out.put_i32_le(descriptor.ccsid);
+    out.put_i32_le(descriptor.application_type);
+    out.put_i32_le(descriptor.sequence_number);
+    out.put_i32_le(descriptor.offset);
+    out.put_i32_le(descriptor.flags);
+    out.put_i32_le(descriptor.original_length);
+    out.put_slice(&descriptor.format.bytes());
+    out.put_slice(&descriptor.reply_to_manager.bytes());
+    out.put_slice(&descriptor.user.bytes());
+    out.put_slice(&descriptor.identity_data.bytes());
+    out.put_slice(&descriptor.application.bytes());
+    out.put_slice(&descriptor.put_date.bytes());
+    out.put_slice(&descriptor.put_time.bytes());
+    out.put_slice(&descriptor.origin_data.bytes());
+    out.put_slice(&descriptor.accounting_token);
+    out.put_slice(&descriptor.group_id.0);
+}
+
+fn decode_descriptor(bytes: &mut &[u8]) -> Option<Descriptor> {
+    Some(Descriptor {
+        report: i32::from_le_bytes(take(bytes)?),
+        message_type: i32::from_le_bytes(take(bytes)?),
+        feedback: i32::from_le_bytes(take(bytes)?),
+        encoding: i32::from_le_bytes(take(bytes)?),
+        ccsid: i32::from_le_bytes(take(bytes)?),
+        application_type: i32::from_le_bytes(take(bytes)?),
+        sequence_number: i32::from_le_bytes(take(bytes)?),
+        offset: i32::from_le_bytes(take(bytes)?),
+        flags: i32::from_le_bytes(take(bytes)?),
+        original_length: i32::from_le_bytes(take(bytes)?),
+        format: take_padded(bytes)?,
+        reply_to_manager: take_padded(bytes)?,
+        user: take_padded(bytes)?,
+        identity_data: take_padded(bytes)?,
+        application: take_padded(bytes)?,
+        put_date: take_padded(bytes)?,
+        put_time: take_padded(bytes)?,
+        origin_data: take_padded(bytes)?,
+        accounting_token: take(bytes)?,
+        group_id: Id(take(bytes)?),
+    })
+}
+
+fn take_padded<const N: usize>(bytes: &mut &[u8]) -> Option<Padded<N>> {
+    take::<N>(bytes).map(Padded::new)
 }

@@ -11,13 +11,13 @@ use super::{
     active::{Writer, encode_fitting},
     document,
     error::{At, StorageError},
-    forced::ForcedMark,
-    frame::HEADER_BYTES,
+    forced::{self, ForcedEnd, KnownEnd, Marks},
     manifest::Manifest,
     names::{self, CATALOGUE},
     record::PendingRecord,
     segment::{Extent, Location, Segment, SegmentFiles},
     spare::Spare,
+    tail::Ending,
     tail::{self, Tail},
 };
 use crate::{
@@ -66,14 +66,6 @@ pub(super) struct Loaded {
     pub bad_copy: Option<String>,
 }
 
-/// How a fenced log ended.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Ending {
-    /// Units up to this one are durable. Later ones never will be.
-    pub last_lrsn: Lrsn,
-    pub torn_bytes: u64,
-}
-
 impl MemberLog {
     /// A log that has read nothing yet.
     pub(super) fn new(
@@ -84,6 +76,10 @@ impl MemberLog {
         generation: u64,
     ) -> Self {
         let spare = Spare::named(names::spare(&member));
+        segment_files.forced_ends.lock().push(ForcedEnd {
+            salt,
+            ..ForcedEnd::default()
+        });
         Self {
             member,
             segment_files,
@@ -112,7 +108,6 @@ impl MemberLog {
                 .at(&disk.path(name))?;
         }
         let segments_made = found().map(|(_, number)| number).max().unwrap_or(0);
-        self.remove_forced_mark();
         let mut files = self.files.lock();
         *files = Files::default();
         self.record(
@@ -126,14 +121,19 @@ impl MemberLog {
     }
 
     /// Reads the manifest and the tail, and changes nothing. `openings` is the catalogue's count.
-    pub(super) fn load(&self, names: &[String], openings: u32) -> Result<Loaded, StorageError> {
+    pub(super) fn load(
+        &self,
+        names: &[String],
+        marks: &Marks,
+        openings: u32,
+    ) -> Result<Loaded, StorageError> {
         let disk = &*self.segment_files.disk;
         let found = document::read::<Manifest>(disk, &self.manifest_name())?;
         if found.value.salt != self.salt {
             return Err(self.manifest_fault("it belongs to another log"));
         }
-        let mark = ForcedMark::read(disk, &self.member, self.salt);
-        self.check_ages(&found.value, found.generation, mark, names)?;
+        let known = marks.about(&self.member, self.salt);
+        self.check_ages(&found.value, found.generation, &known, names)?;
         self.generation.store(found.generation, Relaxed);
 
         let mut files = self.files.lock();
@@ -154,7 +154,7 @@ impl MemberLog {
                 .unwrap_or_default(),
         );
         files.manifest = manifest;
-        let tail = self.inspect_tail(&files, mark.length_of(files.manifest.segments_made))?;
+        let tail = self.inspect_tail(&files, known.end.length_of(files.manifest.segments_made))?;
         let last_lrsn = tail
             .as_ref()
             .and_then(|tail| tail.last_lrsn)
@@ -177,10 +177,9 @@ impl MemberLog {
         &self,
         manifest: &Manifest,
         generation: u64,
-        mark: ForcedMark,
+        known: &KnownEnd,
         names: &[String],
     ) -> Result<(), StorageError> {
-        let disk = &*self.segment_files.disk;
         let manifest_name = self.manifest_name();
         let mark_name = names::forced_mark(&self.member);
         if generation < self.generation() {
@@ -189,25 +188,20 @@ impl MemberLog {
         if manifest.catalogue_generation > self.segment_files.catalogue_generation() {
             return Err(self.segment_files.different_ages(CATALOGUE, &manifest_name));
         }
-        if mark.catalogue_generation > self.segment_files.catalogue_generation() {
+        if known.catalogue_generation > Some(self.segment_files.catalogue_generation()) {
             return Err(self.segment_files.different_ages(CATALOGUE, &mark_name));
         }
-        if mark.segment > manifest.segments_made {
+        if known.end.segment > manifest.segments_made {
             return Err(self
                 .segment_files
-                .different_ages(&manifest_name, &mark_name));
+                .different_ages(&manifest_name, &known.said_by));
         }
         // A crash can leave a segment that the manifest does not list yet, but never one with records in it.
         for later in names
             .iter()
             .filter(|name| self.segment_number(name) > Some(manifest.segments_made))
         {
-            let mut start = [0; HEADER_BYTES];
-            let read = disk
-                .open_to_read(later)
-                .at(&disk.path(later))?
-                .read_exact_at(&mut start, 0);
-            if read.is_ok() && start != [0; HEADER_BYTES] {
+            if tail::has_begun(&*self.segment_files.disk, later)? {
                 return Err(self.segment_files.different_ages(&manifest_name, later));
             }
         }
@@ -226,27 +220,32 @@ impl MemberLog {
     /// Notes the catalogue's generation, so that an older catalogue is refused though nothing is logged after a change.
     pub(super) fn mark_catalogue(&self) {
         let mut files = self.files.lock();
-        if files.forced_mark.is_none() {
-            files.forced_mark = self
-                .segment_files
-                .disk
-                .create(&names::forced_mark(&self.member))
-                .ok();
-        }
+        self.create_mark(&mut files);
         self.write_mark(&files);
     }
 
-    #[inline]
+    /// A log does without a mark that cannot be made.
+    fn create_mark(&self, files: &mut Files) {
+        if files.forced_mark.is_none() && self.segment_files.keeps_marks {
+            let name = names::forced_mark(&self.member);
+            files.forced_mark = self.segment_files.disk.create(&name).ok();
+        }
+    }
+
     fn write_mark(&self, files: &Files) {
+        let mut ends = self.segment_files.forced_ends.lock();
+        if let Some(segment) = files.manifest.active()
+            && let Some(own) = ends.iter_mut().find(|end| end.salt == self.salt)
+        {
+            own.segment = segment;
+            own.length = files.forced.0;
+        }
         let Some(file) = &files.forced_mark else {
             return;
         };
-        let mark = ForcedMark {
-            segment: files.manifest.active().unwrap_or(0),
-            length: files.forced.0,
-            catalogue_generation: self.segment_files.catalogue_generation(),
-        };
-        mark.write(&**file, self.salt);
+        let bytes = forced::encode_mark(self.segment_files.catalogue_generation(), &ends);
+        drop(ends);
+        forced::write_mark(&**file, &bytes);
     }
 
     /// A sealed log needs none. One that stays is still true.
@@ -293,10 +292,9 @@ impl MemberLog {
         copies: &mut Vec<Location>,
     ) -> Result<u64, StorageError> {
         let mut files = self.files_for(epoch)?;
-        let mut buffer = std::mem::take(&mut files.buffer);
-        let outcome = self.write_units(&mut files, &mut buffer, records, copies);
-        if buffer.capacity() <= KEPT_BUFFER_BYTES {
-            files.buffer = buffer;
+        let outcome = self.write_units(&mut files, records, copies);
+        if files.buffer.capacity() > KEPT_BUFFER_BYTES {
+            files.buffer = Vec::new();
         }
         outcome.inspect_err(|_| files.fenced_epoch = epoch)
     }
@@ -307,7 +305,9 @@ impl MemberLog {
     pub fn force(&self, epoch: u64) -> Result<bool, StorageError> {
         let mut files = self.files_for(epoch)?;
         files.force().inspect_err(|_| files.fenced_epoch = epoch)?;
-        self.write_mark(&files);
+        if self.segment_files.keeps_marks {
+            self.write_mark(&files);
+        }
         Ok(files
             .writer
             .as_mut()
@@ -330,6 +330,19 @@ impl MemberLog {
         files.writer = None;
         let tail = self.inspect_tail(&files, files.forced.0)?;
         self.seal_at(&mut files, tail)
+    }
+
+    /// How far it has been forced, as a segment's number and an offset of 32 bits; and how many segments it has.
+    pub fn position(&self) -> (u64, usize) {
+        let files = self.files.lock();
+        let segment = files
+            .manifest
+            .active()
+            .unwrap_or(files.manifest.segments_made + 1);
+        (
+            segment << 32 | u64::from(files.forced.0),
+            files.segments.len(),
+        )
     }
 
     /// Everything forced that may hold records from `from` on. The extents pin their segments.
@@ -411,7 +424,6 @@ impl MemberLog {
     fn write_units(
         &self,
         files: &mut Files,
-        buffer: &mut Vec<u8>,
         mut records: &[PendingRecord],
         copies: &mut Vec<Location>,
     ) -> Result<u64, StorageError> {
@@ -423,6 +435,7 @@ impl MemberLog {
                 files.segments.last(),
                 files.manifest.active_capacity,
             ) {
+                let buffer = &mut files.buffer;
                 let copies_before = copies.len();
                 let taken;
                 (taken, needed) =
@@ -450,10 +463,7 @@ impl MemberLog {
         manifest.active_capacity = Some(capacity);
         let disk = &self.segment_files.disk;
         let segment = self.segment(manifest.segments_made);
-        if files.forced_mark.is_none() {
-            // A log does without a mark that cannot be made.
-            files.forced_mark = disk.create(&names::forced_mark(&self.member)).ok();
-        }
+        self.create_mark(files);
         let create = || {
             if capacity == self.segment_bytes
                 && let Some(file) = self.spare.take_as(&**disk, &segment.name)?

@@ -18,5 +18,5 @@ pub(crate) mod salvage;
 pub(crate) mod segment;
 mod spare;
 pub(crate) mod store;
-mod tail;
+pub(crate) mod tail;
 mod take;

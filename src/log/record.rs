@@ -61,6 +61,7 @@ pub(crate) enum Record<M> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
+    /// For a private queue, its member's id in the catalogue's `page_sets`.
     pub structure: StructureId,
     pub queue: QueueId,
     pub key: Lrsn,
@@ -73,6 +74,7 @@ pub(crate) struct Put {
     pub length: u32,
     pub level: u8,
     pub backouts: u8,
+    /// Stored as 0xff for the facility, 0xfe for Db2, or else the index of the member whose data set has the body.
     pub residence: Residence,
     pub deadline: Time,
     /// Set if this is a backup's copy of an earlier put.
@@ -397,7 +399,7 @@ mod tests {
             headers in option::of((option::of("[A-Z.]{1,48}"), collection::btree_map(".{0,9}", property(), 0..4))),
         ) -> Envelope {
             let headers = headers.map(|(reply_to, properties)| {
-                Box::new(Headers { reply_to: reply_to.map(|name| name.parse().unwrap()), properties })
+                Box::new(Headers {descriptor: None, reply_to: reply_to.map(|name| name.parse().unwrap()), properties })
             });
             let ids = Ids { message: Id(message.unwrap_or_default()), correl: Id(correl.unwrap_or_default()) };
             Envelope { body: body.into(), padding: padding.unwrap_or(0), priority: 4, put_at: Time(put_at), ids, headers }

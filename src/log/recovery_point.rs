@@ -24,4 +24,7 @@ pub(crate) struct BackupRecord {
     pub messages: u64,
     pub bytes: u64,
     pub finished: Time,
+    /// Where its member's log ended before it and after it.
+    #[serde(default)]
+    pub positions: [u64; 2],
 }

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use super::{
     cipher::Cipher,
     error::{At, StorageError},
+    forced::ForcedEnd,
     frame::{Framing, HEADER_BYTES, Header, Payload, first_damaged},
     names,
     record::{self, HEAD_BYTES, Logged},
@@ -43,6 +44,9 @@ pub(super) struct SegmentFiles {
     pub cipher: Option<Arc<Cipher>>,
     /// Of the latest write that is known to be durable.
     catalogue_generation: AtomicU64,
+    pub keeps_marks: bool,
+    /// Of each log, in this opening.
+    pub forced_ends: Mutex<Vec<ForcedEnd>>,
     open: Mutex<VecDeque<(String, Arc<dyn File>)>>,
 }
 
@@ -95,6 +99,8 @@ impl SegmentFiles {
             disk,
             cipher,
             catalogue_generation: AtomicU64::new(0),
+            keeps_marks: true,
+            forced_ends: Mutex::default(),
             open: Mutex::default(),
         }
     }

@@ -10,6 +10,7 @@ use super::{
     cipher::Cipher,
     document::{self, FORMAT_VERSION, Found, Lengths, WriteFailure},
     error::{At, StorageError},
+    forced::{ForcedEnd, Marks},
     member_log::MemberLog,
     names::{self, CATALOGUE},
     segment::SegmentFiles,
@@ -47,6 +48,8 @@ pub(crate) struct StoreOptions {
     pub segment_bytes: u32,
     /// Empties every structure, so that no log is needed, and sets aside those that cannot be read.
     pub cold_start: bool,
+    /// Forced marks only show up damage and older copies, which a modelled run's disk never has.
+    pub keeps_marks: bool,
 }
 
 /// A directory whose catalogue has been read, and in which nothing has changed yet.
@@ -126,10 +129,10 @@ impl Unopened {
             catalogue.clear_ids_before = Lrsn::first_of(catalogue.openings + 1);
         }
         if is_new {
-            store
-                .logs
-                .iter()
-                .try_for_each(|log| log.start_empty(&names))?;
+            store.remove_marks();
+            for log in &store.logs {
+                log.start_empty(&names)?;
+            }
             store.write_catalogue(&mut catalogue)?;
         } else if options.cold_start {
             store.start_cold(&mut catalogue, &names)?;
@@ -137,8 +140,9 @@ impl Unopened {
         let names = store.segment_files.disk.list().at(&directory)?;
         let mut bad_copies = Vec::from_iter(bad_copy);
         let mut tails = Vec::new();
+        let marks = store.read_marks(&catalogue);
         for log in &store.logs {
-            let loaded = log.load(&names, catalogue.openings)?;
+            let loaded = log.load(&names, &marks, catalogue.openings)?;
             bad_copies.extend(loaded.bad_copy);
             tails.push(loaded.tail);
         }
@@ -168,7 +172,9 @@ impl Store {
         generation: u64,
         options: &StoreOptions,
     ) -> Self {
-        let segment_files = Arc::new(SegmentFiles::new(disk, options.cipher.clone()));
+        let mut segment_files = SegmentFiles::new(disk, options.cipher.clone());
+        segment_files.keeps_marks = options.keeps_marks;
+        let segment_files = Arc::new(segment_files);
         segment_files.set_catalogue_generation(generation);
         let mut logs = Vec::new();
         for (index, member) in catalogue.members.iter().enumerate() {
@@ -214,19 +220,35 @@ impl Store {
     }
 
     fn start_cold(&self, catalogue: &mut Catalogue, names: &[String]) -> Result<(), StorageError> {
+        let marks = self.read_marks(catalogue);
         let unreadable: Vec<_> = self
             .logs
             .iter()
-            .filter(|log| log.load(names, catalogue.openings).is_err())
+            .filter(|log| log.load(names, &marks, catalogue.openings).is_err())
             .collect();
         let next = Lrsn::first_of(catalogue.openings + 1);
         catalogue.structures.clear();
+        catalogue.page_sets.clear();
         catalogue.match_layout(next);
         catalogue.raise_floor(next);
+        // They may speak of segments whose numbers will be used again.
+        catalogue.forced_ends.clear();
+        self.remove_marks();
         self.write_catalogue(catalogue)?;
         unreadable
             .into_iter()
             .try_for_each(|log| log.start_empty(names))
+    }
+
+    fn read_marks(&self, catalogue: &Catalogue) -> Marks {
+        let disk = &*self.segment_files.disk;
+        Marks::read(disk, &catalogue.members, &catalogue.forced_ends)
+    }
+
+    fn remove_marks(&self) {
+        for log in &self.logs {
+            log.remove_forced_mark();
+        }
     }
 
     /// Checks the key against a catalogue that needs one, and binds it to one that has just come to.
@@ -250,6 +272,7 @@ impl Store {
     pub fn write_catalogue(&self, catalogue: &mut Catalogue) -> Result<(), WriteFailure> {
         let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
         catalogue.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
+        catalogue.forced_ends = self.forced_ends_since(&catalogue.forced_ends);
         access.generation += 1;
         access.lengths = None;
         access.lengths = Some(document::write(
@@ -269,36 +292,45 @@ impl Store {
         current: &Catalogue,
         amendment: &mut Amendment,
     ) -> Result<(), WriteFailure> {
+        amendment.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
+        amendment.forced_ends = self.forced_ends_since(&current.forced_ends);
+        if !self.try_append(amendment)? {
+            let mut amended = current.clone();
+            amended.amend(amendment);
+            self.write_catalogue(&mut amended)?;
+            amendment.manifest_generations = amended.manifest_generations;
+        }
+        self.logs[0].mark_catalogue();
+        Ok(())
+    }
+
+    /// False if the catalogue must be written whole instead.
+    fn try_append(&self, amendment: &Amendment) -> Result<bool, WriteFailure> {
         let disk = &*self.segment_files.disk;
         let mut access = self.open_access().map_err(WriteFailure::Unchanged)?;
-        let lengths = access
-            .lengths
-            .take()
-            .filter(|lengths| lengths.has_room_to_amend());
-        if let Some(lengths) =
-            lengths.filter(|&lengths| document::has_lengths(disk, CATALOGUE, lengths))
-        {
-            amendment.manifest_generations = self.logs.iter().map(MemberLog::generation).collect();
-            access.generation += 1;
-            access.lengths = Some(document::append(
-                disk,
-                CATALOGUE,
-                lengths,
-                access.generation,
-                amendment,
-            )?);
-            self.segment_files
-                .set_catalogue_generation(access.generation);
-            self.logs[0].mark_catalogue();
-            return Ok(());
+        let Some(lengths) = access.lengths.take() else {
+            return Ok(false);
+        };
+        if !lengths.has_room_to_amend() || !document::has_lengths(disk, CATALOGUE, lengths) {
+            return Ok(false);
         }
-        drop(access);
-        let mut amended = current.clone();
-        amended.amend(amendment);
-        self.write_catalogue(&mut amended)?;
-        self.logs[0].mark_catalogue();
-        amendment.manifest_generations = amended.manifest_generations;
-        Ok(())
+        access.generation += 1;
+        let lengths = document::append(disk, CATALOGUE, lengths, access.generation, amendment)?;
+        access.lengths = Some(lengths);
+        self.segment_files
+            .set_catalogue_generation(access.generation);
+        Ok(true)
+    }
+
+    /// How far each log has been forced. One that has not been in this opening keeps what was `recorded`.
+    fn forced_ends_since(&self, recorded: &[ForcedEnd]) -> Vec<ForcedEnd> {
+        let mut ends = self.segment_files.forced_ends.lock().clone();
+        for end in &mut ends {
+            if let Some(&earlier) = recorded.iter().find(|earlier| earlier.salt == end.salt) {
+                *end = earlier.max(*end);
+            }
+        }
+        ends
     }
 
     /// Removes what no log needs any more. `floor` must be durable in the catalogue.
@@ -326,7 +358,7 @@ impl Store {
         {
             self.write_catalogue(catalogue)?;
         }
-        self.logs.iter().for_each(MemberLog::remove_forced_mark);
+        self.remove_marks();
         Ok(())
     }
 

@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use super::{
-    error::StorageError,
+    error::{At, StorageError},
     frame::{HEADER_BYTES, Header, STAMP},
     record,
     segment::{BAD_CHECKSUM, BAD_RECORD, Segment},
 };
-use crate::{model::id::Lrsn, platform::disk::File};
+use crate::{
+    model::id::Lrsn,
+    platform::disk::{Disk, File},
+};
 
 /// What follows the part of a segment that is known to be forced.
 pub(super) struct Tail {
@@ -19,6 +22,14 @@ pub(super) struct Tail {
     pub torn_bytes: u64,
     /// The bytes just before `end` that no later stamp vouches for. They may exist only in the page cache.
     pub unproven: Vec<u8>,
+}
+
+/// How a fenced log ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ending {
+    /// Units up to this one are durable. Later ones never will be.
+    pub last_lrsn: Lrsn,
+    pub torn_bytes: u64,
 }
 
 /// Reads `range` of a segment, whose first `forced` bytes are known to have been whole. It changes nothing.
@@ -56,7 +67,10 @@ pub(super) fn inspect(
     // The sectors of one write land in any order, so a later valid record proves nothing. A later stamp does: it was
     // written only after the broken frame had been forced.
     let check_bytes = HEADER_BYTES - STAMP.len();
-    let mut stamps = memchr::memmem::find_iter(&bytes[at..], &STAMP)
+    let written = bytes
+        .len()
+        .min(at + without_trailing_zeros(&bytes[at..]) + STAMP.len());
+    let mut stamps = memchr::memmem::find_iter(&bytes[at..written], &STAMP)
         .filter_map(|found| found.checked_sub(check_bytes));
     if stamps.any(|start| framing.header(&bytes[at + start..], base + at + start) == Header::Stamp)
     {
@@ -77,6 +91,13 @@ pub(super) fn inspect(
         torn_bytes,
         unproven: bytes[proven.min(end)..end].to_vec(),
     })
+}
+
+/// Whether anything has been written to the segment of that name.
+pub(super) fn has_begun(disk: &dyn Disk, name: &str) -> Result<bool, StorageError> {
+    let mut start = [0; HEADER_BYTES];
+    let file = disk.open_to_read(name).at(&disk.path(name))?;
+    Ok(file.read_exact_at(&mut start, 0).is_ok() && start != [0; HEADER_BYTES])
 }
 
 pub(super) fn without_trailing_zeros(mut bytes: &[u8]) -> usize {

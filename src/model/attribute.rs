@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    name::{FacilityName, QueueName, StructureName},
+    name::{FacilityName, MemberName, QueueName, StructureName},
     units::{parse_duration, parse_size},
 };
 
@@ -236,7 +236,7 @@ macro_rules! name_field {
     )*};
 }
 
-name_field!(QueueName, StructureName, FacilityName);
+name_field!(QueueName, StructureName, FacilityName, MemberName);
 
 impl<T: Field> Field for Option<T> {
     fn to_value(&self) -> Value {

@@ -2,7 +2,8 @@
 
 use super::{
     definition::{
-        AliasDefinition, AttributeError, ManagerDefinition, QueueDefinition, StructureDefinition,
+        AliasDefinition, AttributeError, ManagerDefinition, QueueDefinition, RemoteDefinition,
+        StructureDefinition,
     },
     layout::{Layout, LayoutError, blame},
     name::{QueueName, StructureName},
@@ -13,9 +14,11 @@ pub(crate) enum Change {
     Structure(StructureName, StructureDefinition),
     Queue(QueueName, QueueDefinition),
     Alias(QueueName, AliasDefinition),
+    Model(QueueName, QueueDefinition),
+    Remote(QueueName, RemoteDefinition),
     Manager(ManagerDefinition),
     DeleteStructure(StructureName),
-    /// A queue or an alias.
+    /// Any kind of queue.
     DeleteQueue {
         name: QueueName,
         purge: bool,
@@ -26,9 +29,11 @@ impl Change {
     /// The queue or alias that it concerns.
     pub fn queue_name(&self) -> Option<&QueueName> {
         match self {
-            Self::Queue(name, _) | Self::Alias(name, _) | Self::DeleteQueue { name, .. } => {
-                Some(name)
-            }
+            Self::Queue(name, _)
+            | Self::Alias(name, _)
+            | Self::Model(name, _)
+            | Self::Remote(name, _)
+            | Self::DeleteQueue { name, .. } => Some(name),
             Self::Structure(..) | Self::Manager(_) | Self::DeleteStructure(_) => None,
         }
     }
@@ -43,6 +48,8 @@ impl Change {
                     .map_err(blame("queue", name))
             }
             Self::Alias(name, alias) => layout.check_alias(name, alias),
+            Self::Model(name, model) => layout.check_model(name, model),
+            Self::Remote(name, remote) => layout.check_remote(name, remote),
             Self::Manager(manager) => manager.check().map_err(blame("qmgr", "attributes")),
             Self::DeleteStructure(_) | Self::DeleteQueue { .. } => Ok(()),
         }
@@ -76,14 +83,17 @@ impl Change {
             Self::Alias(name, alias) => {
                 layout.aliases.insert(name, alias);
             }
+            Self::Model(name, model) => {
+                layout.models.insert(name, model);
+            }
+            Self::Remote(name, remote) => {
+                layout.remotes.insert(name, remote);
+            }
             Self::Manager(manager) => layout.qmgr = manager,
             Self::DeleteStructure(name) => {
                 layout.structures.remove(&name);
             }
-            Self::DeleteQueue { name, .. } => {
-                layout.queues.remove(&name);
-                layout.aliases.remove(&name);
-            }
+            Self::DeleteQueue { name, .. } => layout.remove_queue(&name),
         }
     }
 }

@@ -4,10 +4,14 @@
 
 use std::time::Duration;
 
+pub use super::keywords::{
+    ConnectivityLoss, DefinitionType, Delivery, Disposition, Duplex, IndexType, InputSharing,
+    Offload, PropertyControl, QueueUsage,
+};
 use super::{
-    attribute::{Attributes, Kind, definition, keywords},
+    attribute::{Attributes, Kind, definition},
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
-    name::{FacilityName, QueueName, StructureName},
+    name::{FacilityName, MemberName, QueueName, StructureName},
     retry::RetryPolicy,
     space::FIXED_BYTES,
     units::{GIB, KIB, MIB},
@@ -35,100 +39,6 @@ const EXPIRY_CAP: Kind = Kind::NumberOr {
 };
 const DESCRIPTION: Kind = Kind::Text { longest: 64 };
 pub(crate) const MAX_PREFLIST: usize = 8;
-
-keywords! {
-    /// What a queue manager does when it loses connectivity to a structure (CFCONLOS).
-    ConnectivityLoss {
-        /// It ends.
-        Terminate = "TERMINATE",
-        /// It stays up and refuses work on the structure with 2345.
-        Tolerate = "TOLERATE",
-        /// A structure follows the queue manager's own attribute.
-        AsQueueManager = "ASQMGR",
-    }
-}
-
-keywords! {
-    /// Where the data of offloaded messages goes (OFFLOAD).
-    Offload {
-        /// A shared message data set for each member.
-        Smds = "SMDS",
-        /// Db2.
-        Db2 = "DB2",
-    }
-}
-
-keywords! {
-    /// Whether a structure has a second copy in another facility (DUPLEX).
-    Duplex {
-        /// It has none.
-        Disabled = "DISABLED" or false,
-        /// An operator could ask for one; plexq runs it with none.
-        Allowed = "ALLOWED",
-        /// It has one whenever a second facility can take it.
-        Enabled = "ENABLED" or true,
-    }
-}
-
-keywords! {
-    /// The order in which a queue delivers (MSGDLVSQ).
-    Delivery {
-        /// Highest priority first, and in order of put within a priority.
-        Priority = "PRIORITY",
-        /// In order of put.
-        Fifo = "FIFO",
-    }
-}
-
-keywords! {
-    /// The id by which gets can select from a queue (INDXTYPE).
-    IndexType {
-        /// No index. A get by MsgId scans.
-        None = "NONE",
-        /// By MsgId.
-        MessageId = "MSGID",
-        /// By CorrelId.
-        CorrelId = "CORRELID",
-        /// By GroupId. Message groups are not modelled, so no get can select from such a queue.
-        GroupId = "GROUPID",
-        /// By message token, on a private queue.
-        MessageToken = "MSGTOKEN",
-    }
-}
-
-keywords! {
-    /// Where a queue and its messages live (QSGDISP). plexq only stores the definition of any but a shared one.
-    Disposition {
-        /// In one queue manager.
-        Private = "QMGR",
-        /// In a structure, for every member.
-        Shared = "SHARED",
-        /// A pattern from which each member makes a private copy.
-        Group = "GROUP",
-        /// Such a copy.
-        Copy = "COPY",
-    }
-}
-
-keywords! {
-    /// What a queue is for (USAGE).
-    QueueUsage {
-        /// Applications' messages.
-        Normal = "NORMAL",
-        /// Messages that wait for a channel.
-        Transmission = "XMITQ",
-    }
-}
-
-keywords! {
-    /// How a queue is opened for input when the application does not say (DEFSOPT).
-    InputSharing {
-        /// One handle in the whole group.
-        Exclusive = "EXCL",
-        /// Any number of handles.
-        Shared = "SHARED",
-    }
-}
 
 definition! {
     /// An application structure: its CFSTRUCT attributes and its CFRM policy.
@@ -185,7 +95,7 @@ definition! {
 }
 
 definition! {
-    /// A local queue.
+    /// A local queue, or the model from which dynamic ones are made.
     QueueDefinition {
         /// A description.
         descr: String = String::new(), DESCRIPTION;
@@ -219,12 +129,20 @@ definition! {
         defsopt: InputSharing = InputSharing::Exclusive, Kind::Word;
         /// The longest lifetime of a new message, in tenths of a second.
         capexpry: Option<u32> = None, EXPIRY_CAP;
-        /// What it is for. The group only stores it.
+        /// What it is for.
         usage: QueueUsage = QueueUsage::Normal, Kind::Word;
         /// The group only stores it: a shared queue keeps back-out counts over a member's restart either way.
         hardenbo: bool = false, Kind::Switch { on: "HARDENBO", off: "NOHARDENBO" };
         /// The group only stores it: triggering is not modelled.
         trigger: bool = false, Kind::Switch { on: "TRIGGER", off: "NOTRIGGER" };
+        /// How an MQI program gets a message's properties when it does not say.
+        propctl: PropertyControl = PropertyControl::Compatible, Kind::Word;
+        /// How it came to be or, for a model, what it makes.
+        deftype: DefinitionType = DefinitionType::Predefined, Kind::Word, Own;
+        /// The one member that has it, if it is private. Unset, each member has a queue of this name.
+        member: Option<MemberName> = None, Kind::Word, Own;
+        /// Whether gets may select by either id whatever its index, as on a private queue. z/OS never allows that.
+        match_any_id: bool = false, Kind::YES_NO, Own;
         /// Why it carries both persistent and non-persistent messages. A review accepts a mixed queue that says.
         mixed_reason: String = String::new(), Kind::Text { longest: 400 }, Own;
         /// What a [`Broker`](crate::delivery::Broker) does with a message that fails. Unset, BOTHRESH and BOQNAME say.
@@ -237,6 +155,8 @@ definition! {
     AliasDefinition {
         /// A description.
         descr: String = String::new(), DESCRIPTION;
+        /// Where it is defined: on one member, or for the group. It is never shared.
+        qsgdisp: Disposition = Disposition::Private, Kind::Word;
         /// The queue that it stands for.
         target: Option<QueueName> = None, Kind::Word;
         /// Whether a message that does not say is persistent. It wins over the target's.
@@ -248,6 +168,32 @@ definition! {
         /// Whether gets and browses are allowed. The target must allow them too.
         get: bool = true, Kind::ENABLED;
         /// The longest lifetime of a new message, in tenths of a second. The lower of this and the target's wins.
+        capexpry: Option<u32> = None, EXPIRY_CAP;
+        /// How an MQI program gets a message's properties when it does not say. It wins over the target's.
+        propctl: PropertyControl = PropertyControl::Compatible, Kind::Word;
+    }
+}
+
+definition! {
+    /// A queue of a queue manager outside the group or, without `rname`, another name for such a queue manager.
+    RemoteDefinition {
+        /// A description.
+        descr: String = String::new(), DESCRIPTION;
+        /// Where it is defined: on one member, or for the group. It is never shared.
+        qsgdisp: Disposition = Disposition::Private, Kind::Word;
+        /// The queue's name there.
+        rname: Option<QueueName> = None, Kind::Word;
+        /// The queue manager that has it.
+        rqmname: String = String::new(), Kind::Text { longest: 48 };
+        /// The transmission queue. Unset, the one that is named for that queue manager, or else DEFXMITQ.
+        xmitq: Option<QueueName> = None, Kind::Word;
+        /// Whether a message that does not say is persistent. It wins over the transmission queue's.
+        defpsist: bool = false, Kind::YES_NO;
+        /// The priority of a message that does not say. It wins over the transmission queue's.
+        defprty: u8 = 0, PRIORITY;
+        /// Whether puts are allowed. The transmission queue must allow them too.
+        put: bool = true, Kind::ENABLED;
+        /// The longest lifetime of a new message, in tenths of a second. The lowest on its way wins.
         capexpry: Option<u32> = None, EXPIRY_CAP;
     }
 }
@@ -263,6 +209,8 @@ definition! {
         expryint: Option<u32> = None, Kind::NumberOr { least: 1, most: 99_999_999, unset: "OFF" };
         /// The dead-letter queue. The group only stores it, since only channels use it.
         deadq: Option<QueueName> = None, Kind::Word;
+        /// The transmission queue for a queue manager that has none of its own name.
+        defxmitq: Option<QueueName> = None, Kind::Word;
         /// A description.
         descr: String = String::new(), DESCRIPTION;
     }
@@ -441,7 +389,63 @@ impl QueueDefinition {
             !shared || self.indxtype != IndexType::MessageToken,
             "indxtype",
             "a shared queue cannot use MSGTOKEN",
+        )?;
+        require(
+            !shared || self.member.is_none(),
+            "member",
+            "every member has a shared queue; leave this out, or add qsgdisp = \"QMGR\"",
         )
+    }
+
+    /// A model of temporary queues that any number of applications may have open for input.
+    pub fn model() -> Self {
+        Self {
+            deftype: DefinitionType::Temporary,
+            qsgdisp: Disposition::Private,
+            ..Self::shareable()
+        }
+    }
+
+    pub(crate) fn check_as_model(&self) -> Result<(), AttributeError> {
+        check_ranges(self)?;
+        require(
+            self.deftype != DefinitionType::Predefined,
+            "deftype",
+            "use TEMPDYN, PERMDYN or SHAREDYN",
+        )?;
+        require(
+            self.qsgdisp != Disposition::Shared,
+            "qsgdisp",
+            "a model is never shared; for shared dynamic queues use DEFTYPE(SHAREDYN)",
+        )?;
+        require(
+            self.deftype != DefinitionType::Shared || self.cfstruct.is_some(),
+            "cfstruct",
+            "name the structure that holds its queues",
+        )
+    }
+
+    /// The queue that this model makes for an application on `member`.
+    pub(crate) fn made_on(&self, member: &MemberName) -> Self {
+        let is_shared = self.deftype == DefinitionType::Shared;
+        let mut queue = self.clone();
+        queue.qsgdisp = if is_shared {
+            Disposition::Shared
+        } else {
+            Disposition::Private
+        };
+        queue.member = (!is_shared).then(|| member.clone());
+        queue
+    }
+
+    /// Whether it is private, and that member has it.
+    pub(crate) fn is_private_on(&self, member: &str) -> bool {
+        self.qsgdisp != Disposition::Shared
+            && self.member.as_deref().is_none_or(|own| own == member)
+    }
+
+    pub(crate) fn selects_by_any_id(&self) -> bool {
+        self.match_any_id || self.qsgdisp != Disposition::Shared
     }
 
     /// Its structure, if it is shared. A private queue may name one, to no effect.
@@ -463,6 +467,22 @@ impl AliasDefinition {
 
     pub(crate) fn check(&self) -> Result<(), AttributeError> {
         check_ranges(self)
+    }
+}
+
+impl RemoteDefinition {
+    /// The queue of that name on `manager`.
+    pub fn of(queue: QueueName, manager: &str) -> Self {
+        Self {
+            rname: Some(queue),
+            rqmname: manager.to_owned(),
+            ..Self::ibm_default()
+        }
+    }
+
+    /// Where its messages wait, unless DEFXMITQ stands in.
+    pub(crate) fn transmission_queue(&self) -> &str {
+        self.xmitq.as_deref().unwrap_or(&self.rqmname)
     }
 }
 

@@ -92,7 +92,7 @@ impl<I: Index, T> Table<I, T> {
         self.0.iter_mut().map(|(_, value)| value)
     }
 
-    /// For a table of at most 64 values.
+    /// For a table of at most 128 values.
     pub fn indices(&self) -> IndexSet<I> {
         self.iter().map(|(index, _)| index).collect()
     }
@@ -128,7 +128,7 @@ impl<I: Index, T> ops::IndexMut<I> for Table<I, T> {
 
 /// A set of members, structures or facilities.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct IndexSet<I = usize>(u64, PhantomData<I>);
+pub(crate) struct IndexSet<I = usize>(u128, PhantomData<I>);
 
 impl<I: Index> IndexSet<I> {
     pub fn only(index: I) -> Self {

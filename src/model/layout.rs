@@ -1,13 +1,15 @@
 //! A whole set of definitions, and the rules that hold between them.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{
+    attribute::Attributes,
     definition::{
         AdminDefinition, AliasDefinition, AttributeError, Duplex, FacilityDefinition,
-        ManagerDefinition, QueueDefinition, StructureDefinition,
+        ManagerDefinition, QueueDefinition, RemoteDefinition, StructureDefinition, check_ranges,
     },
     name::{FacilityName, NameError, QueueName, StructureName},
 };
@@ -16,19 +18,35 @@ pub(crate) const MAX_STRUCTURES: usize = 63;
 pub(crate) const MAX_QUEUES_PER_STRUCTURE: usize = 512;
 pub(crate) const MAX_FACILITIES: usize = 16;
 pub(crate) const MAX_QUEUES: usize = 200_000;
+/// Aliases, model queues and remote queues together.
 pub(crate) const MAX_ALIASES: usize = 100_000;
+pub(crate) const DEFAULT_MODEL: &str = "SYSTEM.DEFAULT.MODEL.QUEUE";
+/// Every queue manager comes with these, and programs count on them.
+const SUPPLIED_MODELS: [&str; 3] = [
+    DEFAULT_MODEL,
+    "SYSTEM.COMMAND.REPLY.MODEL",
+    "SYSTEM.MQEXPLORER.REPLY.MODEL",
+];
 
 /// Structures, the queues on them, and the facilities that hold them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// `{:?}` shows it as JSON with only what differs from the defaults, and `parse` reads that back.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Layout {
     /// The application structures.
     pub structures: BTreeMap<StructureName, StructureDefinition>,
-    /// The local queues. Only the shared ones can be opened.
+    /// The local queues, shared and private.
     pub queues: BTreeMap<QueueName, QueueDefinition>,
-    /// The aliases. They share one namespace with the queues.
+    /// The aliases. All four kinds of queue share one namespace.
     pub aliases: BTreeMap<QueueName, AliasDefinition>,
+    /// The model queues, beside those that MQ supplies.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub models: BTreeMap<QueueName, QueueDefinition>,
+    /// The remote queues.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remotes: BTreeMap<QueueName, RemoteDefinition>,
     /// The coupling facilities: by default `CF1` and `CF2`, without limit.
     pub facilities: BTreeMap<FacilityName, FacilityDefinition>,
     /// The attributes of every member.
@@ -48,7 +66,7 @@ pub enum LayoutError {
     #[error("{kind} {name}: {error}")]
     #[non_exhaustive]
     Attribute {
-        /// `structure`, `queue`, `alias`, `facility`, `admin` or `qmgr`.
+        /// `structure`, `queue`, `alias`, `model`, `remote`, `facility`, `admin` or `qmgr`.
         kind: &'static str,
         /// The object's name.
         name: String,
@@ -60,12 +78,69 @@ pub enum LayoutError {
     Limit(String),
 }
 
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut whole = json!({
+            "structures": each_briefly(&self.structures),
+            "queues": each_briefly(&self.queues),
+            "aliases": each_briefly(&self.aliases),
+            "models": each_briefly(&self.models),
+            "remotes": each_briefly(&self.remotes),
+            "qmgr": briefly(&self.qmgr),
+            "admin": briefly(&self.admin),
+        });
+        if let Value::Object(parts) = &mut whole {
+            parts.retain(|_, part| *part != json!({}));
+        }
+        if self.facilities != Self::default().facilities {
+            whole["facilities"] = each_briefly(&self.facilities);
+        }
+        write!(f, "{whole}")
+    }
+}
+
+impl FromStr for Layout {
+    type Err = serde_json::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut unknown = None;
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let layout =
+            serde_ignored::deserialize(&mut reader, |path| unknown = Some(path.to_string()))?;
+        reader.end()?;
+        match unknown {
+            Some(path) => Err(serde::de::Error::custom(format_args!(
+                "a layout has no {path}"
+            ))),
+            None => Ok(layout),
+        }
+    }
+}
+
+fn briefly<D: Attributes + Serialize>(definition: &D) -> Value {
+    let defaults = json!(D::ibm_default());
+    let mut fields = json!(definition);
+    if let Value::Object(fields) = &mut fields {
+        fields.retain(|name, value| defaults[name] != *value);
+    }
+    fields
+}
+
+fn each_briefly<N: fmt::Display, D: Attributes + Serialize>(definitions: &BTreeMap<N, D>) -> Value {
+    let brief = definitions
+        .iter()
+        .map(|(name, definition)| (name.to_string(), briefly(definition)));
+    Value::Object(brief.collect())
+}
+
 impl Default for Layout {
     fn default() -> Self {
         Self {
             structures: BTreeMap::new(),
             queues: BTreeMap::new(),
             aliases: BTreeMap::new(),
+            models: BTreeMap::new(),
+            remotes: BTreeMap::new(),
             facilities: FacilityName::default_pair()
                 .map(|name| (name, FacilityDefinition::default()))
                 .into(),
@@ -112,6 +187,37 @@ impl Layout {
             .get_key_value(self.resolve(name)?.1.structure()?)
     }
 
+    /// Which kind of queue has the name, as errors call it.
+    pub(crate) fn kind_of(&self, name: &str) -> Option<&'static str> {
+        if self.queues.contains_key(name) {
+            Some("queue")
+        } else if self.aliases.contains_key(name) {
+            Some("alias")
+        } else if self.models.contains_key(name) {
+            Some("model")
+        } else {
+            self.remotes.contains_key(name).then_some("remote")
+        }
+    }
+
+    pub(crate) fn model(&self, name: &str) -> Option<Cow<'_, QueueDefinition>> {
+        match self.models.get(name) {
+            Some(model) => Some(Cow::Borrowed(model)),
+            None if SUPPLIED_MODELS.contains(&name) && self.kind_of(name).is_none() => {
+                Some(Cow::Owned(QueueDefinition::model()))
+            }
+            None => None,
+        }
+    }
+
+    /// Whatever kind of queue has the name.
+    pub(crate) fn remove_queue(&mut self, name: &str) {
+        self.queues.remove(name);
+        self.aliases.remove(name);
+        self.models.remove(name);
+        self.remotes.remove(name);
+    }
+
     /// Checks everything, and stops at the first fault.
     pub(crate) fn check(&self) -> Result<(), LayoutError> {
         self.check_limits()?;
@@ -132,7 +238,13 @@ impl Layout {
         })?;
         self.aliases
             .iter()
-            .try_for_each(|(name, alias)| self.check_alias(name, alias))
+            .try_for_each(|(name, alias)| self.check_alias(name, alias))?;
+        self.models
+            .iter()
+            .try_for_each(|(name, model)| self.check_model(name, model))?;
+        self.remotes
+            .iter()
+            .try_for_each(|(name, remote)| self.check_remote(name, remote))
     }
 
     pub(crate) fn check_structure(
@@ -164,10 +276,8 @@ impl Layout {
         queue: &QueueDefinition,
     ) -> Result<(), LayoutError> {
         queue.check().map_err(blame("queue", name))?;
+        self.check_name_is_free("queue", name, "cfstruct")?;
         let remedy = match queue.structure() {
-            _ if self.aliases.contains_key(name) => {
-                "an alias has this name already: choose another".to_owned()
-            }
             Some(unknown) if !self.structures.contains_key(unknown) => {
                 format!("define the structure {unknown} first")
             }
@@ -184,20 +294,55 @@ impl Layout {
         alias: &AliasDefinition,
     ) -> Result<(), LayoutError> {
         alias.check().map_err(blame("alias", name))?;
-        if self.queues.contains_key(name) {
-            return Err(blame("alias", name)(AttributeError::new(
-                "target",
-                "a queue has this name already: choose another",
-            )));
-        }
-        Ok(())
+        self.check_name_is_free("alias", name, "target")
+    }
+
+    pub(crate) fn check_model(
+        &self,
+        name: &str,
+        model: &QueueDefinition,
+    ) -> Result<(), LayoutError> {
+        model.check_as_model().map_err(blame("model", name))?;
+        self.check_name_is_free("model", name, "deftype")
+    }
+
+    pub(crate) fn check_remote(
+        &self,
+        name: &str,
+        remote: &RemoteDefinition,
+    ) -> Result<(), LayoutError> {
+        check_ranges(remote).map_err(blame("remote", name))?;
+        self.check_name_is_free("remote", name, "rname")
+    }
+
+    /// `attribute` is the one that makes a queue of this kind, and takes the blame.
+    fn check_name_is_free(
+        &self,
+        kind: &'static str,
+        name: &str,
+        attribute: &'static str,
+    ) -> Result<(), LayoutError> {
+        let holders = [
+            ("queue", "a queue", self.queues.contains_key(name)),
+            ("alias", "an alias", self.aliases.contains_key(name)),
+            ("model", "a model queue", self.models.contains_key(name)),
+            ("remote", "a remote queue", self.remotes.contains_key(name)),
+        ];
+        let Some((_, holder, _)) = holders
+            .iter()
+            .find(|&&(other, _, has_it)| has_it && other != kind)
+        else {
+            return Ok(());
+        };
+        let remedy = format!("{holder} has this name already: choose another");
+        Err(blame(kind, name)(AttributeError::new(attribute, remedy)))
     }
 
     pub(crate) fn check_limits(&self) -> Result<(), LayoutError> {
         let counts = Counts {
             structures: self.structures.len(),
             queues: self.queues.len(),
-            aliases: self.aliases.len(),
+            aliases: self.aliases.len() + self.models.len() + self.remotes.len(),
             facilities: self.facilities.len(),
             queues_on: self.queues_by_structure(),
         };
@@ -228,6 +373,8 @@ impl Layout {
             structures: self.structures.clone(),
             queues: named(&self.queues, names),
             aliases: named(&self.aliases, names),
+            models: named(&self.models, names),
+            remotes: named(&self.remotes, names),
             facilities: self.facilities.clone(),
             qmgr: self.qmgr.clone(),
             admin: self.admin.clone(),
@@ -271,7 +418,7 @@ impl Counts {
         } else if !(1..=MAX_FACILITIES).contains(&self.facilities) {
             format!("a group has 1 to {MAX_FACILITIES} facilities")
         } else if self.aliases > MAX_ALIASES {
-            format!("a group has at most {MAX_ALIASES} aliases")
+            format!("a group has at most {MAX_ALIASES} aliases, model queues and remote queues")
         } else if self.queues > MAX_QUEUES {
             format!("a group has at most {MAX_QUEUES} local queues")
         } else {

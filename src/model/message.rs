@@ -1,10 +1,11 @@
 //! Messages, as applications put and receive them.
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 
 use super::{
+    descriptor::Descriptor,
     id::{Id, Lrsn},
     name::QueueName,
     time::Time,
@@ -42,6 +43,7 @@ pub(crate) struct Ids {
 pub(crate) struct Headers {
     pub reply_to: Option<QueueName>,
     pub properties: BTreeMap<String, Property>,
+    pub descriptor: Option<Descriptor>,
 }
 
 impl Message {
@@ -113,6 +115,13 @@ impl Message {
         self
     }
 
+    /// Sets the rest of the MQMD. Without it, a body that is UTF-8 has the format `MQSTR`.
+    #[must_use]
+    pub fn descriptor(mut self, descriptor: Descriptor) -> Self {
+        self.headers.get_or_insert_default().descriptor = Some(descriptor);
+        self
+    }
+
     pub(crate) fn without_property(mut self, name: &str) -> Self {
         if let Some(headers) = &mut self.headers {
             headers.properties.remove(name);
@@ -165,6 +174,8 @@ pub enum Property {
     Text(String),
     /// Bytes.
     Bytes(Vec<u8>),
+    /// A name with no value.
+    Null,
 }
 
 impl Property {
@@ -179,6 +190,7 @@ impl Property {
             Self::Long(_) | Self::Double(_) => 8,
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
+            Self::Null => 0,
         }
     }
 }
@@ -209,6 +221,7 @@ impl fmt::Display for Property {
             Self::Double(value) => value.fmt(f),
             Self::Text(value) => value.fmt(f),
             Self::Bytes(value) => hex::encode(value).fmt(f),
+            Self::Null => Ok(()),
         }
     }
 }
@@ -222,6 +235,34 @@ pub(crate) struct Envelope {
     pub put_at: Time,
     pub ids: Ids,
     pub headers: Option<Box<Headers>>,
+}
+
+impl Envelope {
+    /// Whether it is in a group, or is a segment. The lowest flag only allows segmenting.
+    pub fn is_grouped(&self) -> bool {
+        self.stated_descriptor()
+            .is_some_and(|descriptor| descriptor.flags & 0b1_1110 != 0)
+    }
+
+    pub fn stated_descriptor(&self) -> Option<&Descriptor> {
+        self.headers.as_ref()?.descriptor.as_ref()
+    }
+
+    pub fn descriptor(&self) -> Cow<'_, Descriptor> {
+        if let Some(stated) = self.stated_descriptor() {
+            return Cow::Borrowed(stated);
+        }
+        let wants_reply = self
+            .headers
+            .iter()
+            .any(|headers| headers.reply_to.is_some());
+        Cow::Owned(Descriptor::implied(&self.body, wants_reply, self.put_at))
+    }
+
+    pub fn properties(&self) -> impl Iterator<Item = (&str, &Property)> {
+        let properties = self.headers.iter().flat_map(|headers| &headers.properties);
+        properties.map(|(name, value)| (name.as_str(), value))
+    }
 }
 
 /// A message that was got or browsed.
@@ -297,12 +338,12 @@ impl Received {
 
     /// Every property, in order of name.
     pub fn properties(&self) -> impl Iterator<Item = (&str, &Property)> {
-        let properties = self
-            .envelope
-            .headers
-            .iter()
-            .flat_map(|headers| &headers.properties);
-        properties.map(|(name, value)| (name.as_str(), value))
+        self.envelope.properties()
+    }
+
+    /// The rest of its MQMD.
+    pub fn descriptor(&self) -> Cow<'_, Descriptor> {
+        self.envelope.descriptor()
     }
 
     /// The same message, ids and remaining lifetime included, ready to be put on another queue.

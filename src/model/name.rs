@@ -152,6 +152,14 @@ fn is_queue_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '.' | '/' | '_' | '%')
 }
 
+/// What a queue's name starts with, which by default names its application.
+pub(crate) fn first_qualifier(queue: &str) -> &str {
+    let mut qualifiers = queue.split('.');
+    qualifiers
+        .find(|qualifier| !qualifier.is_empty())
+        .unwrap_or(queue)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,6 +13,7 @@ pub(crate) enum Plant {
     SkipEncryption,
     BrowseLocksWhileReading,
     KeepSpaceOfAnExpiredMessage,
+    RestartWithoutPrivateQueues,
 }
 
 thread_local! {

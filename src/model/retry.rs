@@ -116,9 +116,9 @@ impl Layout {
     pub(crate) fn would_expose(&self, from: &str, to: &str) -> bool {
         let is_encrypted = |queue| {
             self.structure_of(queue)
-                .map(|(_, structure)| structure.encrypt)
+                .is_some_and(|(_, structure)| structure.encrypt)
         };
-        (is_encrypted(from), is_encrypted(to)) == (Some(true), Some(false))
+        is_encrypted(from) && !is_encrypted(to) && self.kind_of(to).is_some()
     }
 
     /// Only a whole layout is held to this. An operator may delete a target later, and moves to it then wait.
@@ -131,6 +131,9 @@ impl Layout {
             return Ok(());
         }
         let refuse = |remedy: String| Err(AttributeError::new("retry", remedy));
+        if queue.structure().is_none() {
+            return refuse("only a shared queue can have it".to_owned());
+        }
         let Some(policy) = queue.retry_policy() else {
             return refuse("give it a poison_queue".to_owned());
         };

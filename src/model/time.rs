@@ -7,6 +7,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+/// The longest EXCLINT, and so the furthest back that a time is turned into an LRSN.
+pub(crate) const MAX_EXCLINT: Duration = Duration::from_secs(600);
+
 /// Nanoseconds since 1970 on the live platform, and since the start on the simulated one. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Time(pub u64);
@@ -31,7 +34,11 @@ impl Time {
 }
 
 /// `span` in nanoseconds, or the most that there can be.
+#[inline]
 pub(crate) fn nanos(span: Duration) -> u64 {
+    if span.as_secs() == 0 {
+        return span.subsec_nanos().into();
+    }
     span.as_secs()
         .saturating_mul(1_000_000_000)
         .saturating_add(span.subsec_nanos().into())

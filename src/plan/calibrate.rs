@@ -155,6 +155,7 @@ fn from_statistics(
     Ok(text)
 }
 
+/// Reading and restoring get one rate, fitted as if the logs were read in turn: the slow end of a modelled range.
 fn from_recovery(profile: &Profile, observed: &Observations) -> Result<String, PlanError> {
     let Some(elapsed) = observed.recovery else {
         return Ok(String::new());

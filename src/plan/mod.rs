@@ -6,6 +6,7 @@ mod calibrate;
 mod check;
 mod error;
 mod import;
+mod rehearsal;
 mod runs;
 mod size;
 mod sources;
@@ -13,12 +14,13 @@ mod sources;
 mod tests;
 
 pub use self::{
-    advise::{Advice, AdviceQuestion, Assessment, FlowAssessment, Step, advise},
-    backup::{BackupPlan, BackupQuestion, LayoutBackups, plan_backups},
+    advise::{Advice, AdviceQuestion, Assessment, FlowAssessment, Move, MoveError, Step, advise},
+    backup::{ApplicationOutage, BackupPlan, BackupQuestion, LayoutBackups, plan_backups},
     calibrate::{Observations, calibrate},
-    check::{Named, Review, check},
+    check::{CheckOptions, Named, Review, check, check_with},
     error::PlanError,
     import::{ClockTime, ClockTimeError, ImportError, ImportOptions, Imported, Period, import},
+    rehearsal::Rehearsal,
     size::{
         LayoutSizing, Messages, OutageQuestion, QueueSizing, Refusal, Sizing, StructureSizing,
         size_admin, size_for_outage,
@@ -27,6 +29,7 @@ pub use self::{
 };
 pub use crate::{
     formats::{
+        cfrm::PolicyChange,
         finding::{Finding, Severity},
         smf::{DateOrder, DateOrderError},
     },

@@ -99,7 +99,7 @@ impl Runs<'_> {
         empty.run.duration = plan.run.duration;
         empty
             .events
-            .retain(|event| matches!(event.action, Action::Fail(_) | Action::Restart(_)));
+            .retain(|event| event.action.changes_the_group());
         let failed = self
             .foresee(&empty)?
             .outcome
@@ -236,7 +236,9 @@ pub(super) fn duration_for_worst(plan: &Plan) -> Duration {
 pub(super) fn failures_of(plan: &Plan) -> String {
     let phrases = plan.events.iter().filter_map(|event| {
         let what = match &event.action {
-            Action::Fail(Target::Structures) => "every structure loses a copy at once".to_owned(),
+            Action::Fail(Target::Structures) => {
+                "every structure fails at once (of a duplexed one, one copy)".to_owned()
+            }
             Action::Fail(Target::Structure(name)) => format!("structure {name} fails"),
             Action::Fail(Target::Facility(name)) => format!("facility {name} fails"),
             Action::Fail(Target::Member(name)) => format!("member {name} fails"),

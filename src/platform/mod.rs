@@ -61,10 +61,10 @@ impl Platform {
         matches!(self, Self::Simulated(simulation) if simulation.varies_order())
     }
 
-    /// The prices of modelled hardware. Live work costs what it takes.
+    /// The prices of modelled hardware. Live work costs what it takes, unless it is paced.
     pub fn costs(&self) -> Option<&Costs> {
         match self {
-            Self::Live(_) => None,
+            Self::Live(live) => live.pace(),
             Self::Simulated(simulation) => Some(simulation.costs()),
         }
     }
@@ -112,9 +112,17 @@ impl Platform {
     #[inline]
     pub fn spend(&self, price: impl FnOnce(&Costs) -> Duration) -> Passing<'_> {
         self.pass_until(match self {
-            Self::Live(_) => Time::default(),
+            Self::Live(live) => live
+                .pace()
+                .map_or(Time::default(), |costs| live.now() + price(costs)),
             Self::Simulated(simulation) => simulation.time_after(|costs| nanos(price(costs))),
         })
+    }
+
+    /// Whether it is live, and makes work take its modelled time.
+    #[inline]
+    pub fn is_paced(&self) -> bool {
+        matches!(self, Self::Live(live) if live.pace().is_some())
     }
 
     /// The output of `work`, or `None` if the deadline comes first.

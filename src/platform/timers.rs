@@ -1,6 +1,6 @@
 //! Wakers in order of deadline, for both sides of the seam.
 
-use std::{cmp::Reverse, collections::BinaryHeap, task::Waker};
+use std::{cmp::Reverse, collections::BinaryHeap, num::NonZeroU64, task::Waker};
 
 use slab::Slab;
 
@@ -11,15 +11,15 @@ const SPARE_CANCELLED: usize = 16;
 
 const SLOT_BITS: u32 = 24;
 
-/// A deadline, a serial number and a slot, in one integer that compares without a branch. The serial keeps equal
-/// deadlines in the order they were set, and tells a slot's timer from its earlier ones.
+/// A serial number and a slot. The serial keeps equal deadlines in the order they were set, and tells a slot's timer
+/// from its earlier ones. It is small because every sleep has room for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TimerKey(u128);
+pub(super) struct TimerKey(NonZeroU64);
 
 #[derive(Default)]
 pub(super) struct Timers {
     /// Cancelled timers stay here for a while, but never on top.
-    order: BinaryHeap<Reverse<TimerKey>>,
+    order: BinaryHeap<Reverse<(Time, TimerKey)>>,
     wakers: Slab<(TimerKey, Waker)>,
     serial: u64,
 }
@@ -37,10 +37,10 @@ impl Timers {
             slot < 1 << SLOT_BITS,
             "there are more timers than tasks can have"
         );
-        let key =
-            TimerKey(u128::from(deadline.0) << 64 | u128::from(self.serial << SLOT_BITS | slot));
+        let key = NonZeroU64::new(self.serial << SLOT_BITS | slot);
+        let key = TimerKey(key.unwrap_or(NonZeroU64::MAX));
         self.wakers.insert((key, waker.clone()));
-        self.order.push(Reverse(key));
+        self.order.push(Reverse((deadline, key)));
         key
     }
 
@@ -51,12 +51,13 @@ impl Timers {
             .is_in(&self.wakers)
             .then(|| self.wakers.remove(key.slot()))?;
         if self.order.len() > 2 * self.wakers.len() + SPARE_CANCELLED {
-            self.order.retain(|Reverse(key)| key.is_in(&self.wakers));
+            self.order
+                .retain(|Reverse((_, key))| key.is_in(&self.wakers));
         }
         while self
             .order
             .peek()
-            .is_some_and(|Reverse(top)| !top.is_in(&self.wakers))
+            .is_some_and(|Reverse((_, top))| !top.is_in(&self.wakers))
         {
             self.order.pop();
         }
@@ -67,15 +68,15 @@ impl Timers {
     pub fn earliest(&self) -> Time {
         self.order
             .peek()
-            .map_or(Time::NEVER, |Reverse(key)| key.deadline())
+            .map_or(Time::NEVER, |&Reverse((deadline, _))| deadline)
     }
 
     pub fn pop_due(&mut self, by: Time) -> Option<(Time, Waker)> {
-        let &Reverse(key) = self
+        let &Reverse((deadline, key)) = self
             .order
             .peek()
-            .filter(|Reverse(key)| key.deadline() <= by)?;
-        Some((key.deadline(), self.cancel(key)?))
+            .filter(|Reverse((deadline, _))| *deadline <= by)?;
+        Some((deadline, self.cancel(key)?))
     }
 }
 
@@ -84,11 +85,7 @@ impl TimerKey {
         wakers.get(self.slot()).is_some_and(|&(key, _)| key == self)
     }
 
-    fn deadline(self) -> Time {
-        Time((self.0 >> 64) as u64)
-    }
-
     fn slot(self) -> usize {
-        self.0 as usize % (1 << SLOT_BITS)
+        self.0.get() as usize % (1 << SLOT_BITS)
     }
 }

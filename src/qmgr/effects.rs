@@ -2,6 +2,8 @@
 
 use std::task::Waker;
 
+use smallvec::SmallVec;
+
 use super::{stored::Stored, tables::members::MemberKey};
 use crate::{
     facility::{Entry, List, StructureKey},
@@ -12,9 +14,12 @@ use crate::{
     },
 };
 
+/// A force mostly wakes a putter and a getter.
+type Wakers = SmallVec<[Waker; 4]>;
+
 #[derive(Default)]
 pub(crate) struct Effects {
-    wakers: Vec<Waker>,
+    wakers: Wakers,
     jobs: Vec<Job>,
     /// They wait for some change in the group, and look again after each.
     watchers: Vec<Waker>,
@@ -66,7 +71,7 @@ impl Effects {
         }
     }
 
-    pub fn take(&mut self) -> (Vec<Job>, Vec<Waker>) {
+    pub fn take(&mut self) -> (Vec<Job>, Wakers) {
         (
             std::mem::take(&mut self.jobs),
             std::mem::take(&mut self.wakers),
@@ -111,7 +116,7 @@ impl Effects {
 
     pub(super) fn note_change(&mut self) {
         self.forces_are_watched = false;
-        self.wakers.append(&mut self.watchers);
+        self.wakers.extend(self.watchers.drain(..));
     }
 
     #[inline]

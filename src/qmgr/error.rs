@@ -7,6 +7,7 @@ use crate::{
     log::error::StorageError,
     model::{
         layout::LayoutError,
+        message::Received,
         name::{MemberName, NameError, StructureName},
         reason::Reason,
         text::abridged,
@@ -19,14 +20,44 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct CallError {
     reason: Reason,
-    damage: Option<Box<StorageError>>,
+    detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug)]
+enum Detail {
+    Damage(StorageError),
+    TooLong(Received),
+    Cause(String),
 }
 
 impl CallError {
     pub(crate) fn unreadable(damage: StorageError) -> Self {
         Self {
             reason: Reason::DataSetNotAvailable,
-            damage: Some(Box::new(damage)),
+            detail: Some(Box::new(Detail::Damage(damage))),
+        }
+    }
+
+    /// For a refusal whose reason code alone would mislead.
+    pub(crate) fn because(reason: Reason, cause: String) -> Self {
+        Self {
+            reason,
+            detail: Some(Box::new(Detail::Cause(cause))),
+        }
+    }
+
+    pub(crate) fn too_long(message: Received) -> Self {
+        Self {
+            reason: Reason::TruncatedMessageFailed,
+            detail: Some(Box::new(Detail::TooLong(message))),
+        }
+    }
+
+    /// After 2080, the message that was too long. It is still on its queue.
+    pub fn message(&self) -> Option<&Received> {
+        match self.detail.as_deref()? {
+            Detail::TooLong(message) => Some(message),
+            Detail::Damage(_) | Detail::Cause(_) => None,
         }
     }
 
@@ -40,7 +71,7 @@ impl From<Reason> for CallError {
     fn from(reason: Reason) -> Self {
         Self {
             reason,
-            damage: None,
+            detail: None,
         }
     }
 }
@@ -50,6 +81,7 @@ impl From<FacilityError> for Reason {
         match error {
             FacilityError::Unreachable => Self::FacilityNotAvailable,
             FacilityError::Stale => Self::StructureFailed,
+            FacilityError::Deleted => Self::QueueDeleted,
             FacilityError::ListFull => Self::QueueFull,
             FacilityError::Full => Self::StorageMediumFull,
             FacilityError::TooLong => Self::WrongStructureLevel,
@@ -60,9 +92,12 @@ impl From<FacilityError> for Reason {
 
 impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.damage {
-            Some(damage) => write!(f, "{} ({damage})", self.reason),
-            None => self.reason.fmt(f),
+        match self.detail.as_deref() {
+            Some(Detail::Damage(damage)) => write!(f, "{} ({damage})", self.reason),
+            Some(Detail::Cause(cause)) => {
+                write!(f, "{} {}: {cause}", self.reason.code(), self.reason.name())
+            }
+            _ => self.reason.fmt(f),
         }
     }
 }
@@ -167,6 +202,9 @@ pub enum AdminError {
     /// A backup, recovery or change of the structure is under way (CSQE101I).
     #[error("CSQE101I structure {0} is being backed up, recovered or changed")]
     Busy(StructureName),
+    /// A private queue's messages are out of reach while its member is down.
+    #[error("queue manager {0} is down, and its private queues with it; start it first")]
+    MemberDown(MemberName),
     /// No active member can reach what the command needs.
     #[error("no active member can do that")]
     NoMember,

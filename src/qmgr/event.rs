@@ -71,6 +71,8 @@ event_kinds! {
     LogsPinned,
     /// A member ended abnormally.
     MemberFailed,
+    /// A member has been asked to stop, and waits for its programs.
+    MemberQuiescing,
     /// A member is active again.
     MemberStarted,
     /// A peer began to finish a failed member's work.
@@ -109,6 +111,10 @@ event_kinds! {
     StructureNearlyFull = "IXC585E",
     /// A structure's size or ratio was altered automatically.
     StructureAltered,
+    /// A fault has filled a queue or a structure.
+    Filled,
+    /// What a fault had filled has room again.
+    RoomFreed,
     /// Everything stopped at once.
     PowerLost,
     /// A broker moved messages of a queue to its poison queue.

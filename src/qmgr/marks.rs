@@ -24,6 +24,7 @@ marks! {
     BackupInterrupted = "backup cut short",
     BackupHeldBack = "backup's replay point held back by a unit",
     Repointed = "entry re-pointed to a backup",
+    PrivateQueueRestored = "private queue restored by a restart",
     WakeUpPassedOn = "wake-up passed to another getter",
     CatalogueUnknown = "catalogue write of unknown outcome",
     OffloadedToDataSet = "message offloaded to a data set",

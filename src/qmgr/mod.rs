@@ -20,7 +20,7 @@ pub(crate) mod text;
 pub(crate) use self::{
     effects::{Job, RecoveryAttempt},
     marks::Mark,
-    request::{Placed, Request},
+    request::{Limit, Placed, Request},
     state::State,
     stored::{Stored, received},
 };

@@ -6,7 +6,7 @@ use crate::{
     facility::{Interest, Slot},
     model::{
         id::{Id, Lrsn},
-        message::{Ids, Received},
+        message::{Envelope, Ids, Received},
     },
 };
 
@@ -32,6 +32,8 @@ impl Syncpoint {
 pub struct Access(u8);
 
 impl Access {
+    /// Only to look at its attributes.
+    pub(crate) const INQUIRE: Self = Self(0);
     /// Puts.
     pub const OUTPUT: Self = Self(1);
     /// Browsing.
@@ -42,6 +44,13 @@ impl Access {
     pub const INPUT_SHARED: Self = Self(4 | 8);
     /// Gets, by this handle alone in the whole group.
     pub const INPUT_EXCLUSIVE: Self = Self(4 | 16);
+    /// Gets by an operator, which neither exclude a consumer nor are excluded by one.
+    pub(crate) const OPERATORS_INPUT: Self = Self(4 | 8 | 32);
+
+    /// Whether it counts among the handles that are open for input.
+    pub(crate) fn is_consumers(self) -> bool {
+        self.includes(Self::INPUT) && !self.includes(Self::OPERATORS_INPUT)
+    }
 
     pub(crate) fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
@@ -82,6 +91,30 @@ pub(crate) struct Request {
     /// It may select by a MsgId that the queue has no index for.
     pub scans: bool,
     pub refuses_persistent: bool,
+    /// A message of a group, or a segment, counts as beyond the limit.
+    pub refuses_grouped: bool,
+    pub fails_if_quiescing: bool,
+    pub limit: Option<Limit>,
+}
+
+/// A message that is longer than this stays where it is, and so does the browse cursor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    pub bytes: usize,
+    /// As its getter will be given it, which may be with a header more or less.
+    pub length_of: fn(&Envelope) -> usize,
+}
+
+impl Limit {
+    pub const ANYTHING: Self = Self {
+        bytes: usize::MAX,
+        length_of: |_| 0,
+    };
+    /// For one who only waits until there is a message.
+    pub const NOTHING: Self = Self {
+        bytes: 0,
+        length_of: |_| 1,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +157,25 @@ impl Request {
             wait: Duration::ZERO,
             scans: false,
             refuses_persistent: false,
+            refuses_grouped: false,
+            fails_if_quiescing: false,
+            limit: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_too_long(&self, envelope: &Envelope) -> bool {
+        self.limit.is_some_and(|limit| {
+            (limit.length_of)(envelope) > limit.bytes
+                || self.refuses_grouped && envelope.is_grouped()
+        })
+    }
+
+    /// `None` for a browse.
+    pub(crate) fn syncpoint(&self) -> Option<Syncpoint> {
+        match self.action {
+            Action::Get(syncpoint) => Some(syncpoint),
+            Action::Browse { .. } => None,
         }
     }
 
@@ -235,6 +287,14 @@ macro_rules! selecting_and_waiting {
             pub(crate) fn id_on_any_queue(mut self, id: Id) -> Self {
                 self.0.scans = true;
                 self.id(id)
+            }
+
+            /// Gives 2080 for a body of more than `bytes`, and leaves that message and the browse cursor as they were.
+            #[must_use]
+            pub fn at_most(mut self, bytes: usize) -> Self {
+                let length_of = |envelope: &Envelope| envelope.body.len();
+                self.0.limit = Some(Limit { bytes, length_of });
+                self
             }
 
             /// Waits this long for a message. [`Duration::MAX`] waits without limit.

@@ -32,6 +32,8 @@ pub struct Backup {
     pub bytes: u64,
     /// When it was finished, on the clock of [`Group::now`](crate::Group::now).
     pub finished: Duration,
+    /// Where its member's log ended before it and after it.
+    pub(crate) positions: [u64; 2],
 }
 
 /// The figures of a recovery. They are measured for a live group, and modelled, in z/OS's bytes, for a simulated one.

@@ -7,9 +7,9 @@ use super::{
     marks::{Mark, Marks},
     stored::Stored,
     tables::{
-        admin::AdminStructure, contexts::Contexts, disk_room::DiskRoom, members::Members,
-        objects::Objects, sequence::Sequence, sessions::Sessions, statistics::CommitTimes,
-        structures::Structures, units::Units,
+        admin::AdminStructure, contexts::Contexts, disk_room::DiskRoom, holds::Holds,
+        members::Members, objects::Objects, sequence::Sequence, sessions::Sessions,
+        statistics::CommitTimes, structures::Structures, units::Units,
     },
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     model::{
         cost::Costs,
         id::{IdStem, Lrsn},
-        index::{FacilityIndex, IndexSet, MemberIndex, StructureIndex},
+        index::{FacilityIndex, IndexSet, ListIndex, MemberIndex, StructureIndex},
         time::Time,
     },
 };
@@ -26,6 +26,7 @@ use crate::{
 pub(crate) struct State {
     /// When the lock was taken.
     pub(super) now: Time,
+    pub(super) opened_at: Time,
     pub(super) life: GroupState,
     /// All zero on the live platform.
     pub(super) costs: Costs,
@@ -50,6 +51,7 @@ pub(crate) struct State {
     pub(super) units: Units,
     pub(super) sequence: Sequence,
     pub(super) disk: DiskRoom,
+    pub(super) holds: Holds,
 
     pub(super) commit_times: CommitTimes,
     pub(super) journal: Journal,
@@ -80,6 +82,7 @@ impl State {
             .map(|facility| facility.memory.unwrap_or(u64::MAX));
         Self {
             now: Time::default(),
+            opened_at: Time::default(),
             life: GroupState::Running,
             stem,
             memory_limit,
@@ -96,6 +99,7 @@ impl State {
             units: Units::default(),
             sequence: Sequence::for_opening(catalogue.openings + 1),
             disk: DiskRoom::default(),
+            holds: Holds::default(),
             commit_times: CommitTimes::default(),
             journal: Journal::default(),
             marks: Marks::default(),
@@ -103,6 +107,10 @@ impl State {
             objects: Objects::new(catalogue),
             costs,
         }
+    }
+
+    pub fn links_lost_by(&self, member: MemberIndex) -> usize {
+        self.sysplex.links_lost_by(member)
     }
 
     #[inline]
@@ -217,10 +225,11 @@ impl State {
 
     /// When a structure's own move and the admin structure's rebuild are both over.
     pub fn paused_until(&self, structure: StructureIndex) -> Time {
-        self.facility
-            .structure(structure)
-            .paused_until()
-            .max(self.admin.paused_until())
+        let structure = self.facility.structure(structure);
+        if structure.is_page_set() {
+            return Time::default();
+        }
+        structure.paused_until().max(self.admin.paused_until())
     }
 
     pub fn known_structure(&self, name: &str) -> Result<StructureIndex, AdminError> {
@@ -233,6 +242,12 @@ impl State {
         self.members
             .named(name)
             .ok_or_else(|| AdminError::unknown("member", name))
+    }
+
+    /// The list that a name leads to on a member, through an alias. A private queue has none until it is used.
+    pub fn list_on(&self, queue: &str, member: &str) -> Option<ListIndex> {
+        let member = self.members.named(member)?;
+        self.objects.seen_by(self.objects.base_of(queue), member)
     }
 
     /// How log records name the entry with this key.

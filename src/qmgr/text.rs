@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 
 use super::error::AdminError;
-use crate::model::space::Room;
+use crate::model::{space::Room, text::counted};
 
 pub(crate) fn nearly_full(structure: &str, fullness: f64) -> String {
     format!("structure {structure} is {:.0}% full", fullness * 100.0)
@@ -29,7 +29,8 @@ pub(crate) fn logs_pinned(structure: &str) -> String {
 
 pub(crate) fn backed_up(structure: &str, messages: u64, bytes: u64) -> String {
     format!(
-        "structure {structure} is backed up: {messages} messages, {}",
+        "structure {structure} is backed up: {}, {}",
+        counted(messages, "message"),
         ByteSize(bytes)
     )
 }

@@ -4,16 +4,20 @@ use std::{io, time::Duration};
 
 use super::{
     Document, Report,
+    applications::named,
     chart::{Axis, Chart, Rule, Series, Unit},
     clock::RunClock,
     figures::{self, bytes, time},
     inputs,
+    only::Names,
     page::Page,
     sealed::{Pages, Views},
     sheet::{self, Cell, Column},
 };
 use crate::model::text::{abridged, printable};
 use crate::plan::{BackupPlan, LayoutBackups};
+
+const MAX_OUTAGES: usize = 8;
 
 impl Report for BackupPlan {}
 impl Document for BackupPlan {}
@@ -79,6 +83,22 @@ impl Pages for BackupPlan {
         for layout in &self.layouts {
             page.paragraph("  ", &verdict(layout));
         }
+        let series = self.layouts.iter().map(|one| Series {
+            name: one.name.clone(),
+            points: one.curve.clone(),
+        });
+        let axes = [
+            Axis::new("backup interval", Unit::Seconds),
+            Axis::new("longest outage", Unit::Seconds),
+        ];
+        let rules = vec![Rule::AtY("target", self.target_s)];
+        page.chart(Chart::lines(
+            "Forecast outage against backup interval",
+            axes,
+            series.collect(),
+            rules,
+        ));
+        page.start_details();
         page.heading("Worst case");
         let table = |page: &mut Page, header: &[&str], cells: fn(&LayoutBackups) -> [String; 4]| {
             let rows = self
@@ -127,21 +147,22 @@ impl Pages for BackupPlan {
              read in turn, and the plan uses the slow end."
         );
         page.paragraph("  ", &text);
-        let series = self.layouts.iter().map(|one| Series {
-            name: one.name.clone(),
-            points: one.curve.clone(),
-        });
-        let axes = [
-            Axis::new("backup interval", Unit::Seconds),
-            Axis::new("longest outage", Unit::Seconds),
-        ];
-        let rules = vec![Rule::AtY("target", self.target_s)];
-        page.chart(Chart::lines(
-            "Forecast outage against backup interval",
-            axes,
-            series.collect(),
-            rules,
-        ));
+        let mut rows = Vec::new();
+        for layout in &self.layouts {
+            let alike = layout
+                .applications
+                .chunk_by(|a, b| a.structure == b.structure && a.outage_s == b.outage_s);
+            for group in alike.take(MAX_OUTAGES) {
+                rows.push(vec![
+                    layout.name.clone(),
+                    named(group.iter().map(|one| one.name.as_str())),
+                    group[0].structure.clone(),
+                    time(group[0].outage_s.unwrap_or(f64::INFINITY)),
+                ]);
+            }
+        }
+        page.heading("Applications at that interval, worst first");
+        page.table(&["layout", "applications", "structure", "outage"], 3, &rows);
         page.heading("Log");
         table(
             &mut page,
@@ -186,6 +207,15 @@ impl Pages for BackupPlan {
         );
         page
     }
+
+    /// The plan stays that of the whole layout.
+    fn keep_only(&mut self, names: &mut Names) {
+        for layout in &mut self.layouts {
+            layout
+                .applications
+                .retain(|one| names.choose([&one.name, &one.structure]));
+        }
+    }
 }
 
 /// Exact, since rounding it up would miss the target.
@@ -205,7 +235,7 @@ fn verdict(layout: &LayoutBackups) -> String {
                 true => format!(" {structure} sets the limit."),
                 false => format!(
                     " {structure} sets the limit, in one recovery with {}.",
-                    abridged(layout.recovered_with.clone(), 4, ", ")
+                    abridged(layout.recovered_with.clone(), 8, ", ")
                 ),
             });
     let limit = limit.unwrap_or_default();

@@ -43,6 +43,9 @@ impl Views for Campaign {
 }
 
 impl Pages for Campaign {
+    /// It has nothing that a name could choose.
+    fn keep_only(&mut self, _names: &mut super::only::Names) {}
+
     fn title(&self) -> String {
         "Fault campaign".to_owned()
     }
@@ -114,9 +117,9 @@ impl Campaign {
         match self.violations {
             0 => page.line("No violations."),
             violations => page.line(&format!(
-                "Violations: {} of {} seeds.",
+                "Violations: {} of {}.",
                 count(violations),
-                count(self.seeds)
+                figures::counted(self.seeds, "seed")
             )),
         }
         page

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, civil::DateTime};
 
 use super::{
-    chart::{Axis, Unit},
+    chart::{Axis, MAX_STEPS, Unit},
     figures,
 };
 use crate::experiment::results::Inputs;
@@ -23,7 +23,6 @@ const TICK_STEPS_S: [f64; 11] = [
     2.0 * DAY_S,
     7.0 * DAY_S,
 ];
-const MAX_TICKS: f64 = 8.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct RunClock {
@@ -73,7 +72,7 @@ impl RunClock {
         let until = until.min(self.duration);
         let step = TICK_STEPS_S
             .into_iter()
-            .find(|step| (until - from) / step <= MAX_TICKS);
+            .find(|step| (until - from) / step <= MAX_STEPS as f64);
         let Some((starts, step)) = self
             .starts
             .zip(step)

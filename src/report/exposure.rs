@@ -1,7 +1,7 @@
 //! How long each application would be out if the failure came at any other time, and when it is worst.
 
 use super::{
-    chart::{Axis, Chart, MAX_SERIES, Rule, Series, Unit},
+    chart::{Axis, Chart, Rule, Series, Unit},
     clock::RunClock,
     figures,
     page::Page,
@@ -13,7 +13,7 @@ use crate::{
 
 /// The table divides the run into this many parts.
 const PARTS: u32 = 6;
-const MAX_ROWS_A_LAYOUT: usize = 8;
+pub(super) const MAX_TERMINAL_ROWS: usize = 6;
 const MAX_NAMED: usize = 3;
 const MUCH_LONGER: f64 = 1.05;
 
@@ -32,13 +32,28 @@ struct Alike<'a> {
     points: Vec<[f64; 2]>,
 }
 
-/// A table, and a chart for each layout. Nothing, unless the time of the failure is the question.
-pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
-    let Some(first) = layouts.first() else { return };
-    let clock = RunClock::of(first.inputs);
-    if !clock.tells_the_time() && layouts.iter().all(|layout| layout.worst_at_s.is_none()) {
-        return;
+/// Whether the time of the failure is the question.
+fn matters(layouts: &[Exposed]) -> bool {
+    let is_a_day = |layout: &Exposed| RunClock::of(layout.inputs).tells_the_time();
+    layouts
+        .iter()
+        .any(|layout| is_a_day(layout) || layout.worst_at_s.is_some())
+}
+
+/// One for each layout, if the time of the failure is the question.
+pub(super) fn charts(page: &mut Page, layouts: &[Exposed]) {
+    for layout in layouts.iter().filter(|_| matters(layouts)) {
+        page.chart(chart(layout));
     }
+}
+
+/// Nothing, unless the time of the failure is the question.
+pub(super) fn table(page: &mut Page, layouts: &[Exposed], most_rows: usize) {
+    let Some(first) = layouts.first().filter(|_| matters(layouts)) else {
+        return;
+    };
+    let clock = RunClock::of(first.inputs);
+    let rows_a_layout = (most_rows / layouts.len()).max(1);
     let duration = layouts
         .iter()
         .map(|layout| layout.inputs.duration_s)
@@ -50,10 +65,10 @@ pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
         let groups = alike(layout.exposure);
         left_out += groups
             .iter()
-            .skip(MAX_ROWS_A_LAYOUT)
+            .skip(rows_a_layout)
             .map(|group| group.names.len())
             .sum::<usize>();
-        for (place, group) in groups.iter().take(MAX_ROWS_A_LAYOUT).enumerate() {
+        for (place, group) in groups.iter().take(rows_a_layout).enumerate() {
             let mut row = vec![
                 if place == 0 {
                     layout.layout.to_owned()
@@ -101,12 +116,8 @@ pub(super) fn write(page: &mut Page, layouts: &[Exposed]) {
             &format!("{left_out} more, with outages no longer than these, are in the JSON."),
         );
     }
-    for text in layouts.iter().filter_map(worse_at_other_times) {
-        page.paragraph("  ", &text);
-    }
-    for layout in layouts {
-        page.chart(chart(layout));
-    }
+    let worse: Vec<_> = layouts.iter().filter_map(worse_at_other_times).collect();
+    page.list("  ", &worse, 1);
 }
 
 /// When each layout's worst moment is, in one sentence.
@@ -171,22 +182,12 @@ fn worse_at_other_times(layout: &Exposed) -> Option<String> {
 fn chart(layout: &Exposed) -> Chart {
     let clock = RunClock::of(layout.inputs);
     let groups = alike(layout.exposure);
-    let mut caption = format!("Outage by the time of the failure, in {}", layout.layout);
-    let endless = groups
-        .iter()
-        .filter(|group| group.longest(0.0, f64::INFINITY).is_infinite());
-    let endless: Vec<_> = endless
-        .flat_map(|group| &group.names)
-        .map(|&name| name.to_owned())
-        .collect();
-    if !endless.is_empty() {
-        caption += &format!(
-            ". ENDLESS outages of {} are off the chart",
-            abridged(endless, MAX_NAMED, ", ")
-        );
-    }
-    let series = groups.into_iter().take(MAX_SERIES + 1).map(|group| Series {
-        name: group.short_label(),
+    let caption = format!(
+        "Outage by the time of the failure, in {} (forecast)",
+        layout.layout
+    );
+    let series = groups.into_iter().map(|group| Series {
+        name: group.label(),
         points: group.points,
     });
     let axes = [
@@ -242,17 +243,8 @@ impl Alike<'_> {
     fn label(&self) -> String {
         abridged(
             self.names.iter().map(|&name| name.to_owned()).collect(),
-            MAX_NAMED + 1,
+            MAX_NAMED + 2,
             ", ",
         )
-    }
-
-    fn short_label(&self) -> String {
-        let all = self.names.join(", ");
-        if self.names.len() == 1 || all.len() <= 18 {
-            all
-        } else {
-            format!("{} and {} more", self.names[0], self.names.len() - 1)
-        }
     }
 }

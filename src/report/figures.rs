@@ -2,7 +2,8 @@
 
 use bytesize::ByteSize;
 
-use crate::experiment::results::Detail;
+pub(super) use crate::model::text::count;
+use crate::{experiment::results::Detail, model::text};
 
 /// The median and range of one figure over the runs. Infinity stands for an outage that never ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,13 +81,9 @@ pub(super) fn time(seconds: f64) -> String {
     }
 }
 
-/// Rounded, with commas between the thousands.
-pub(super) fn count(amount: f64) -> String {
-    let mut digits = (amount.round() as u64).to_string();
-    for place in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(place, ',');
-    }
-    digits
+/// Such as "1 trial" or "1,200 trials".
+pub(super) fn counted(amount: u64, noun: &str) -> String {
+    text::counted(count(amount as f64), noun)
 }
 
 /// How some runs were made, as a phrase.
@@ -103,6 +100,11 @@ pub(super) fn share(fraction: f64) -> String {
 
 pub(super) fn bytes(amount: f64) -> String {
     ByteSize(amount as u64).to_string()
+}
+
+/// The greater over the lesser.
+pub(super) fn ratio(a: f64, b: f64) -> f64 {
+    if a == b { 1.0 } else { a.max(b) / a.min(b) }
 }
 
 /// A ratio of 1 or more, to two figures: a third would claim more than runs can repeat.

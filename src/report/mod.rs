@@ -1,6 +1,7 @@
 //! Results as text, JSON, CSV and HTML. Every format is rendered from the same serde types.
 
 mod advice;
+mod applications;
 mod backups;
 mod campaign;
 mod chart;
@@ -9,13 +10,17 @@ mod compare;
 mod exposure;
 mod figures;
 mod inputs;
+mod only;
 mod page;
+mod policy;
 mod review;
 mod salvage;
 mod saved;
 mod sheet;
 mod sizing;
 mod sweep;
+#[cfg(feature = "server")]
+mod torture;
 
 use std::{
     fmt,
@@ -25,7 +30,9 @@ use std::{
 
 use serde::Serialize;
 
-pub use self::saved::Saved;
+#[cfg(feature = "server")]
+pub use self::torture::render_junit;
+pub use self::{only::NoMatch, saved::Saved};
 
 /// How a result is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +64,9 @@ mod sealed {
     pub trait Pages {
         fn title(&self) -> String;
         fn page(&self) -> super::page::Page;
+
+        /// Drops the flows, queues and structures that `names` do not choose.
+        fn keep_only(&mut self, names: &mut super::only::Names);
 
         /// Once saved parts are merged, those that it lacks are missing, and not just another run's.
         fn merged_page(&self) -> super::page::Page {
@@ -92,7 +102,20 @@ pub fn render(result: &impl Report, format: Format, out: impl Write) -> io::Resu
 /// # Errors
 /// If `out` fails.
 pub fn render_html(result: &impl Document, mut out: impl Write) -> io::Result<()> {
-    writeln!(out, "{}", result.page().to_html(&result.title())?)
+    writeln!(out, "{}", result.page().to_html(&result.title()))
+}
+
+/// A copy of `result` with only these applications, flows, queues or structures, which its views then show in detail.
+/// A trailing `*` matches many.
+///
+/// # Errors
+/// If one of the names matches nothing.
+pub fn only<D: Document + Clone>(result: &D, names: &[String]) -> Result<D, NoMatch> {
+    let mut chosen = result.clone();
+    let mut names = only::Names::new(names);
+    chosen.keep_only(&mut names);
+    names.check_all_matched()?;
+    Ok(chosen)
 }
 
 impl Format {

@@ -1,42 +1,52 @@
 //! The views of a review.
 
-use std::{collections::BTreeMap, io};
+use std::{collections::BTreeSet, io};
 
 use super::{
-    Report, figures,
+    Report,
+    figures::{self, counted},
     page::Page,
     sealed::Views,
     sheet::{self, Cell, Column},
 };
 use crate::{
-    model::{definition::Disposition, text::abridged},
+    formats::finding::Code,
+    model::{definition::Disposition, name::first_qualifier, text::abridged},
     plan::{Finding, Review, Severity},
 };
 
-/// Of one warning or note. Errors are all shown.
-const MAX_ALIKE: usize = 20;
+/// With more findings than this, like warnings and like notes are gathered. Errors are all shown.
+const MAX_IN_FULL: usize = 10;
+const MAX_NAMED: usize = 3;
 
 impl Report for Review {}
 
 impl Views for Review {
     fn text(&self) -> String {
-        let (mut page, mut counts) = (Page::default(), BTreeMap::<_, usize>::new());
+        let mut page = Page::default();
+        let is_long = self.findings.len() > MAX_IN_FULL;
+        let mut kinds: Vec<Vec<&Finding>> = Vec::new();
         for finding in &self.findings {
-            let count = counts.entry((finding.severity, &finding.code)).or_default();
-            *count += 1;
-            if finding.severity == Severity::Error || *count <= MAX_ALIKE {
-                write_finding(&mut page, finding);
+            let is_gathered = is_long && finding.severity != Severity::Error;
+            match kinds
+                .iter_mut()
+                .find(|kind| is_gathered && is_alike(kind[0], finding))
+            {
+                Some(kind) => kind.push(finding),
+                None => kinds.push(vec![finding]),
             }
         }
-        for (&(severity, code), count) in counts
-            .iter()
-            .filter(|&(&(severity, _), &count)| severity != Severity::Error && count > MAX_ALIKE)
-        {
-            page.line(&format!(
-                "{} more of {}[{code}] are in the JSON and the CSV.",
-                count - MAX_ALIKE,
-                name(severity)
-            ));
+        for kind in kinds {
+            write_finding(&mut page, kind[0]);
+            if kind.len() > 1 {
+                let others = kind[1..].iter().map(|other| difference(kind[0], other));
+                let text = format!(
+                    "{}. --format csv lists each.",
+                    abridged(others.collect(), MAX_NAMED, "; ")
+                );
+                page.paragraph("  Likewise:    ", &text);
+            }
+            page.gap();
         }
         let shared = self
             .queues
@@ -49,7 +59,19 @@ impl Views for Review {
             (self.queues.len() - shared, "private queue"),
             (self.aliases.len(), "alias"),
         ];
-        page.paragraph("Read: ", &format!("{}.", read.map(counted).join(", ")));
+        let read = read.map(|(amount, noun)| counted(amount as u64, noun));
+        page.paragraph("Read: ", &format!("{}.", read.join(", ")));
+        let shared_queues = self
+            .queues
+            .iter()
+            .filter(|queue| queue.definition.qsgdisp == Disposition::Shared);
+        let applications: BTreeSet<_> = shared_queues
+            .map(|queue| first_qualifier(&queue.name).to_owned())
+            .collect();
+        if shared > MAX_IN_FULL {
+            let names = abridged(applications.into_iter().collect(), 12, ", ");
+            page.paragraph("Applications: ", &format!("{names}."));
+        }
         if !self.passed_over.is_empty() {
             let mut kinds: Vec<_> = self.passed_over.iter().collect();
             kinds.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -62,13 +84,11 @@ impl Views for Review {
             );
         }
         let of = |severity| {
-            counted((
-                self.findings
-                    .iter()
-                    .filter(|finding| finding.severity == severity)
-                    .count(),
-                name(severity),
-            ))
+            let found = self
+                .findings
+                .iter()
+                .filter(|finding| finding.severity == severity);
+            counted(found.count() as u64, name(severity))
         };
         page.paragraph(
             "Found: ",
@@ -79,6 +99,12 @@ impl Views for Review {
                     .join(", ")
             ),
         );
+        if self.silenced > 0 {
+            page.paragraph(
+                "Silenced: ",
+                &format!("{}.", counted(self.silenced, "finding")),
+            );
+        }
         page.into_text()
     }
 
@@ -122,7 +148,30 @@ fn write_finding(
     ));
     page.paragraph("  Consequence: ", consequence);
     page.paragraph("  Remedy:      ", remedy);
-    page.gap();
+}
+
+/// What plexq does not model is of several kinds, each with its own remedy.
+fn is_alike(one: &Finding, other: &Finding) -> bool {
+    one.code == other.code && (one.code != Code::NotModelled.name() || one.remedy == other.remedy)
+}
+
+/// The first word of `other` that is not in `first`, which is mostly a name.
+fn difference(first: &Finding, other: &Finding) -> String {
+    let known: BTreeSet<_> = first.message.split([' ', ',']).collect();
+    let word = other
+        .message
+        .split([' ', ','])
+        .find(|word| !known.contains(word));
+    let layout = other
+        .layout
+        .as_ref()
+        .filter(|_| other.layout != first.layout);
+    match (word, layout) {
+        (Some(word), None) => word.to_owned(),
+        (Some(word), Some(layout)) => format!("{word} in {layout}"),
+        (None, Some(layout)) => format!("in {layout}"),
+        (None, None) => format!("{}:{}", other.file, other.line),
+    }
 }
 
 fn name(severity: Severity) -> &'static str {
@@ -131,15 +180,4 @@ fn name(severity: Severity) -> &'static str {
         Severity::Warning => "warning",
         Severity::Note => "note",
     }
-}
-
-fn counted((count, noun): (usize, &str)) -> String {
-    let ending = if count == 1 {
-        ""
-    } else if noun.ends_with('s') {
-        "es"
-    } else {
-        "s"
-    };
-    format!("{} {noun}{ending}", figures::count(count as f64))
 }

@@ -237,4 +237,15 @@ impl Pages for Saved {
     fn page(&self) -> Page {
         self.views().1.merged_page()
     }
+
+    fn keep_only(&mut self, names: &mut super::only::Names) {
+        match self {
+            Self::Comparison(comparison) => comparison.keep_only(names),
+            Self::Sweep(grid) => grid.keep_only(names),
+            Self::Campaign(campaign) => campaign.keep_only(names),
+            Self::Sizing(sizing) => sizing.keep_only(names),
+            Self::BackupPlan(plan) => plan.keep_only(names),
+            Self::Advice(advice) => advice.keep_only(names),
+        }
+    }
 }

@@ -8,7 +8,9 @@ use super::{
     clock::RunClock,
     figures::{self, bytes, count, time},
     inputs,
+    only::Names,
     page::Page,
+    policy,
     sealed::{Pages, Views},
     sheet::{self, Cell, Column},
 };
@@ -20,7 +22,7 @@ use crate::{
     plan::{LayoutSizing, Refusal, Sizing, StructureSizing},
 };
 
-const MAX_QUEUES: usize = 20;
+const MAX_QUEUES: usize = 8;
 
 impl Report for Sizing {}
 impl Document for Sizing {}
@@ -88,12 +90,28 @@ impl Pages for Sizing {
                     page.paragraph("  ", &verdict(layout));
                 }
                 for layout in &self.layouts {
-                    details(&mut page, layout);
+                    page.chart(filling(layout));
+                }
+                page.start_details();
+                let most_queues = if self.only.is_empty() {
+                    MAX_QUEUES
+                } else {
+                    usize::MAX
+                };
+                for layout in &self.layouts {
+                    details(&mut page, layout, most_queues);
                 }
             }
         }
         page.caveats(&self.notes, &self.assumptions);
         page.start_appendix();
+        for layout in &self.layouts {
+            policy::diff(
+                &mut page,
+                &format!("The policy's diff for {}", layout.name),
+                &layout.policy_diff,
+            );
+        }
         if !self.layouts.is_empty() {
             inputs::write(
                 &mut page,
@@ -103,6 +121,19 @@ impl Pages for Sizing {
             );
         }
         page
+    }
+
+    fn keep_only(&mut self, names: &mut Names) {
+        self.only = names.patterns();
+        for layout in &mut self.layouts {
+            layout
+                .queues
+                .retain(|queue| names.choose([&queue.application, &queue.name, &queue.structure]));
+            let queues = &layout.queues;
+            layout
+                .structures
+                .retain(|one| queues.iter().any(|queue| queue.structure == one.name));
+        }
     }
 }
 
@@ -162,7 +193,7 @@ fn refusal(structure: &StructureSizing, refusal: &Refusal) -> String {
             structure.name
         ),
     };
-    let others = abridged(neighbours.clone(), 5, ", ");
+    let others = abridged(neighbours.clone(), 3, ", ");
     format!(
         "{when} {what}{}",
         if others.is_empty() {
@@ -203,7 +234,7 @@ fn verdict(layout: &LayoutSizing) -> String {
     let first = refusals
         .filter(|(of, _)| layout.survives || is_real(of))
         .min_by(|a, b| a.1.after_s.total_cmp(&b.1.after_s));
-    let name = &layout.name;
+    let name = format!("Layout {}", layout.name);
     let outcome = match first {
         None if layout.survives => format!("{name} rides it out."),
         None => format!(
@@ -214,16 +245,14 @@ fn verdict(layout: &LayoutSizing) -> String {
             refusal(of, first)
         ),
         Some((of, first)) => format!(
-            "{name} does NOT ride it out: {}{}. {} has {} and needs {}.",
+            "{name} does NOT ride it out: {}{}. {}",
             if of.drain_refusal.is_some() {
                 "with the servers back, "
             } else {
                 ""
             },
             refusal(of, first),
-            of.name,
-            bytes(of.current_bytes as f64),
-            needed(of)
+            remedy(layout, of, first)
         ),
     };
     let is_short = |one: &&StructureSizing| {
@@ -265,9 +294,62 @@ fn verdict(layout: &LayoutSizing) -> String {
     )
 }
 
-fn details(page: &mut Page, layout: &LayoutSizing) {
+fn filling(layout: &LayoutSizing) -> Chart {
+    let series = layout.structures.iter().map(|one| Series {
+        name: one.name.clone(),
+        points: one.fullness.clone(),
+    });
+    let axes = [
+        Axis::new("time since the servers stopped", Unit::Seconds),
+        Axis::new("in use", Unit::Share),
+    ];
+    let caption = format!("Today's structures filling, in {}", layout.name);
+    Chart::lines(
+        &caption,
+        axes,
+        series.collect(),
+        vec![Rule::AtY("full", 1.0)],
+    )
+}
+
+/// MAXDEPTH is a limit that no size lifts.
+fn remedy(layout: &LayoutSizing, structure: &StructureSizing, first: &Refusal) -> String {
+    let sizes = format!(
+        "{} has {} and needs {}.",
+        structure.name,
+        bytes(structure.current_bytes as f64),
+        needed(structure)
+    );
+    let is_too_small = structure
+        .structure_bytes
+        .is_none_or(|size| size > structure.current_bytes);
+    let queue = layout.queues.iter().find(|queue| queue.name == first.queue);
+    match (first.limit.as_str(), queue) {
+        ("MAXDEPTH", Some(queue)) => format!(
+            "Raise its MAXDEPTH from {} to {}.{}",
+            count(queue.maxdepth as f64),
+            count(queue.maxdepth_needed as f64),
+            if is_too_small {
+                format!(" Then {sizes}")
+            } else {
+                String::new()
+            }
+        ),
+        ("SMDS", _) => format!(
+            "Let each member's data set grow to {}. {sizes}",
+            bytes(structure.data_set_bytes as f64)
+        ),
+        _ => sizes,
+    }
+}
+
+fn details(page: &mut Page, layout: &LayoutSizing, most_queues: usize) {
     page.heading(&format!("Layout {}", layout.name));
-    let structures = layout.structures.iter().map(|one| {
+    let mut structures: Vec<_> = layout.structures.iter().collect();
+    let first_refused =
+        |one: &StructureSizing| first_refusal(one).map_or(f64::INFINITY, |first| first.after_s);
+    structures.sort_by(|a, b| first_refused(a).total_cmp(&first_refused(b)));
+    let structures = structures.into_iter().map(|one| {
         vec![
             one.name.clone(),
             bytes(one.current_bytes as f64),
@@ -311,29 +393,15 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
             &format!("The peaks seen at the site need more than this outage does, and set the size of {names}."),
         );
     }
-    for (structure, later) in layout
-        .structures
-        .iter()
-        .filter_map(|one| Some((one, one.refusals.get(1)?)))
-    {
-        page.paragraph("  ", &format!("Then {}.", refusal(structure, later)));
-    }
-    let series = layout.structures.iter().map(|one| Series {
-        name: one.name.clone(),
-        points: one.fullness.clone(),
+    let later = layout.structures.iter().filter_map(|one| {
+        Some(format!(
+            "The next limit: {}.",
+            refusal(one, one.refusals.get(1)?)
+        ))
     });
-    let axes = [
-        Axis::new("time since the servers stopped", Unit::Seconds),
-        Axis::new("in use", Unit::Share),
-    ];
-    page.chart(Chart::lines(
-        "Today's structures filling",
-        axes,
-        series.collect(),
-        vec![Rule::AtY("full", 1.0)],
-    ));
+    page.list("  ", &later.collect::<Vec<_>>(), 2);
     page.gap();
-    queues(page, layout);
+    queues(page, layout, most_queues);
     match layout.simulated_refusals {
         Some(0) => {
             let detail = figures::detail([layout.detail].into_iter());
@@ -353,16 +421,26 @@ fn details(page: &mut Page, layout: &LayoutSizing) {
         ),
         None => {}
     }
-    page.gap();
-    page.code(&layout.cfrm);
+    policy::changes(
+        page,
+        &format!("Changes to the CFRM policy for {}", layout.name),
+        &layout.policy_changes,
+    );
 }
 
-fn queues(page: &mut Page, layout: &LayoutSizing) {
+fn queues(page: &mut Page, layout: &LayoutSizing, most: usize) {
     let mut queues: Vec<_> = layout.queues.iter().collect();
     queues.sort_by_key(|queue| {
         std::cmp::Reverse((queue.maxdepth_needed > queue.maxdepth, queue.depth))
     });
-    let rows = queues.iter().take(MAX_QUEUES).map(|queue| {
+    // Each application's first comes before any second.
+    let mut turns = std::collections::BTreeMap::<_, usize>::new();
+    queues.sort_by_cached_key(|queue| {
+        let turn = turns.entry(&queue.application).or_default();
+        *turn += 1;
+        *turn
+    });
+    let rows = queues.iter().take(most).map(|queue| {
         let raised =
             (queue.maxdepth_needed > queue.maxdepth).then(|| count(queue.maxdepth_needed as f64));
         let drain = queue.drain_s.map_or("never".to_owned(), time);
@@ -386,10 +464,24 @@ fn queues(page: &mut Page, layout: &LayoutSizing) {
         1,
         &rows.collect::<Vec<_>>(),
     );
-    if queues.len() > MAX_QUEUES {
+    let takes_no_time = |queue: &str| {
+        let mut flows = layout.inputs.flows.iter();
+        flows.any(|flow| flow.queue == queue && flow.servers > 0 && flow.service_s == 0.0)
+    };
+    if queues
+        .iter()
+        .take(most)
+        .any(|queue| takes_no_time(&queue.name))
+    {
+        page.paragraph("  ", "Servers that have no service time in the scenario drain as fast as MQ allows. Real ones take longer.");
+    }
+    if queues.len() > most {
         page.paragraph(
             "  ",
-            &format!("{} more are in the JSON.", queues.len() - MAX_QUEUES),
+            &format!(
+                "{} more are in the JSON, and --only NAME shows an application's.",
+                queues.len() - most
+            ),
         );
     }
 }

@@ -12,13 +12,13 @@ use crate::{
     model::{
         cost::{BACKUP_PIECE_BYTES, BACKUP_PIECE_ENTRIES, LogVolume},
         id::Lrsn,
-        index::Index,
+        index::{Index, MemberIndex},
         name::StructureName,
+        time::MAX_EXCLINT,
     },
     qmgr::{
         AdminError, Backup,
         operations::backup::{self, BackupAttempt, EntryCopy},
-        tables::sequence::MAX_EXCLINT,
     },
 };
 
@@ -49,6 +49,8 @@ struct Gate {
 struct Copied {
     volume: LogVolume,
     real_bytes: u64,
+    /// Where the log ended before the first piece.
+    start: u64,
     /// The entries that lie in an older part of a log, with their keys and where their copies are.
     moved: Vec<(EntryRef, Lrsn, Location)>,
 }
@@ -124,7 +126,24 @@ pub(crate) async fn back_up(
                 .await,
         );
     }
+    // Even with no structure to back up, private queues need their checkpoints, or they would pin the logs.
+    let members = runtime.lock().members().all();
+    for member in members.iter() {
+        checkpoint(&runtime, member).await;
+    }
     outcomes.into_iter().collect()
+}
+
+/// Private queues need no operator's command, but would keep the log that a backup has just made spare.
+async fn checkpoint(runtime: &Arc<Runtime>, member: MemberIndex) {
+    let Some(mut attempt) = backup::begin_checkpoint(&mut runtime.lock(), member) else {
+        return;
+    };
+    let outcome = match copy(runtime, &mut attempt).await {
+        Ok(copied) => commit_backup(runtime, &attempt, copied).await,
+        Err(error) => Err(error),
+    };
+    backup::end_checkpoint(&mut runtime.lock(), &attempt, outcome.err());
 }
 
 async fn back_up_one(
@@ -153,7 +172,10 @@ async fn back_up_one(
 
 async fn copy(runtime: &Arc<Runtime>, attempt: &mut BackupAttempt) -> Result<Copied, AdminError> {
     let platform = runtime.platform();
-    let mut copied = Copied::default();
+    let mut copied = Copied {
+        start: end_of_log(runtime, attempt),
+        ..Copied::default()
+    };
     let mut commits = runtime.lock().commit_times().count();
     while attempt.has_more() {
         platform.spend(|costs| costs.request).await;
@@ -176,6 +198,10 @@ async fn copy(runtime: &Arc<Runtime>, attempt: &mut BackupAttempt) -> Result<Cop
         }
     }
     Ok(copied)
+}
+
+fn end_of_log(runtime: &Arc<Runtime>, attempt: &BackupAttempt) -> u64 {
+    runtime.store().log(attempt.member().get()).position().0
 }
 
 async fn write_piece(
@@ -231,6 +257,7 @@ async fn commit_backup(
             copied.volume.zos_bytes()
         },
         finished: platform.now(),
+        positions: [copied.start, end_of_log(runtime, attempt)],
     };
     let own_attempt = attempt.clone();
     let own_record = record.clone();

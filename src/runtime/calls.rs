@@ -2,54 +2,40 @@
 //!
 //! A step acts once and meters its work. Its caller then owes the price, and pays when it next waits or calls. So a
 //! call that needs no log has no wait after it has acted, and cancelling it cannot leave it half done.
+//! Only a paced live group, whose tasks can carry no debt, waits there.
 
 use std::{
     future::poll_fn,
     pin::Pin,
     sync::Arc,
     task::{Poll, Waker, ready},
+    time::Duration,
 };
 
 use super::{forces, lock::Runtime};
 use crate::{
     model::{
         id::Id,
-        index::{ContextIndex, HandleIndex, SessionIndex},
+        index::{ContextIndex, HandleIndex},
         message::{Message, Received},
         reason::Reason,
         time::Time,
         work::Work,
     },
-    platform::Platform,
+    platform::{Passing, Platform},
     qmgr::{
-        Access, CallError, CommitError, Placed, Request, Resolution, State, Syncpoint,
+        CallError, CommitError, Placed, Request, Resolution, State, Syncpoint,
         calls::{
             Caller,
             get::{self, Attempt, Claim, Delivery},
-            open,
             pause::{self, Needs},
             put, syncpoint,
             two_phase::{self, Resolver, Resolving, Unresolved},
             wait,
         },
-        tables::log_queue::{Force, MemberEnded},
+        tables::log_queue::MemberEnded,
     },
 };
-
-pub(crate) async fn open(
-    runtime: &Arc<Runtime>,
-    session: SessionIndex,
-    name: &str,
-    access: Access,
-) -> Result<HandleIndex, Reason> {
-    let mut work = Work::default();
-    let opening = turn(runtime, Needs::Queue(name), |state, _| {
-        open::open(state, session, name, access, &mut work)
-    });
-    let opened = opening.await;
-    charge(runtime, &work);
-    opened
-}
 
 #[inline]
 pub(crate) async fn put(
@@ -69,6 +55,9 @@ pub(crate) async fn put(
             .map_err(|MemberEnded| Reason::ConnectionBroken)?;
     }
     charge(runtime, &work);
+    if runtime.platform().is_paced() {
+        pace(runtime, &work).await;
+    }
     Ok((made.id, made.placed))
 }
 
@@ -99,21 +88,33 @@ pub(crate) async fn get(
         });
         let attempt = attempting.await;
         line.is_held = matches!(attempt, Ok(Attempt::Waiting | Attempt::Unfinished));
-        match attempt.inspect_err(|_| charge(runtime, &work))? {
-            Attempt::Delivered(delivery) => break delivery,
-            Attempt::InLog(claim) => {
+        match attempt {
+            Err(reason) => {
+                charge(runtime, &work);
+                return Err(reason.into());
+            }
+            Ok(Attempt::Delivered(delivery)) => break delivery,
+            Ok(Attempt::InLog(claim)) => {
                 break Box::pin(read_claimed(runtime, caller, request, &claim, &mut work)).await?;
             }
-            Attempt::BrowsedInLog(browsed) => {
+            Ok(Attempt::BrowsedInLog(browsed)) => {
                 Box::pin(platform.wait_for_disk()).await;
                 charge(runtime, &work);
-                return browsed.read();
+                let message = browsed.read()?;
+                if request.is_too_long(&message.envelope) {
+                    return Err(CallError::too_long(message));
+                }
+                if request.limit.is_none()
+                    || get::finish_browsing(&mut runtime.lock(), caller.handle, &browsed)
+                {
+                    return Ok(message);
+                }
             }
-            Attempt::Unfinished => {
+            Ok(Attempt::Unfinished) => {
                 charge(runtime, &work);
                 Box::pin(platform.yield_now()).await;
             }
-            Attempt::Waiting => {
+            Ok(Attempt::Waiting) => {
                 charge(runtime, &work);
                 woken_by(platform, deadline).await;
                 *waited_until = platform.now();
@@ -129,6 +130,12 @@ pub(crate) async fn get(
             .map_err(|MemberEnded| Reason::ConnectionBroken)?;
     }
     charge(runtime, &work);
+    if platform.is_paced() {
+        pace(runtime, &work).await;
+    }
+    if delivery.is_too_long {
+        return Err(CallError::too_long(delivery.message));
+    }
     Ok(delivery.message)
 }
 
@@ -141,8 +148,17 @@ pub(crate) async fn commit(
     let committing = turn(runtime, Needs::Unit(context), |state, waker| {
         syncpoint::commit(state, context, waker, &mut work)
     });
-    let force = committing.await?;
-    end_syncpoint(runtime, force, &work).await
+    if let Some(force) = &committing.await? {
+        forces::wait_for_own(runtime, force)
+            .await
+            .map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
+    }
+    // A syncpoint's own work follows its force.
+    runtime.platform().owe(|costs| costs.nanos_of(&work));
+    if runtime.platform().is_paced() {
+        pace(runtime, &work).await;
+    }
+    Ok(())
 }
 
 pub(crate) async fn back_out(runtime: &Arc<Runtime>, context: ContextIndex) -> Result<(), Reason> {
@@ -152,6 +168,9 @@ pub(crate) async fn back_out(runtime: &Arc<Runtime>, context: ContextIndex) -> R
     })
     .await?;
     runtime.platform().owe(|costs| costs.nanos_of(&work));
+    if runtime.platform().is_paced() {
+        pace(runtime, &work).await;
+    }
     Ok(())
 }
 
@@ -168,7 +187,13 @@ pub(crate) async fn prepare(
     });
     let force = preparing.await?;
     *is_prepared = true;
-    end_syncpoint(runtime, force, &work).await
+    if let Some(force) = &force {
+        forces::wait_for_own(runtime, force)
+            .await
+            .map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
+    }
+    runtime.platform().owe(|costs| costs.nanos_of(&work));
+    Ok(())
 }
 
 pub(crate) async fn resolve(
@@ -195,7 +220,7 @@ pub(crate) async fn resolve(
 
 /// Runs `step` under the lock, once the caller has paid for its earlier calls and what it needs is not paused.
 #[inline]
-fn turn<T>(
+pub(super) fn turn<T>(
     runtime: &Arc<Runtime>,
     needs: Needs,
     step: impl FnOnce(&mut State, &Waker) -> T,
@@ -220,26 +245,20 @@ fn turn<T>(
 
 /// A call that is refused before it reaches the facility takes as long as a request would.
 #[inline]
-fn charge(runtime: &Runtime, work: &Work) {
+pub(super) fn charge(runtime: &Runtime, work: &Work) {
     runtime
         .platform()
         .owe(|costs| costs.nanos_of(work).max(costs.nanos_of_a_request()));
 }
 
-/// A syncpoint's own work follows its force.
-#[inline]
-async fn end_syncpoint(
-    runtime: &Arc<Runtime>,
-    force: Option<Force>,
-    work: &Work,
-) -> Result<(), CommitError> {
-    if let Some(force) = &force {
-        forces::wait_for_own(runtime, force)
-            .await
-            .map_err(|MemberEnded| CommitError::OutcomeUnknown)?;
-    }
-    runtime.platform().owe(|costs| costs.nanos_of(work));
-    Ok(())
+/// It is boxed to keep the calls' futures small.
+#[cold]
+fn pace<'a>(runtime: &'a Runtime, work: &Work) -> Pin<Box<Passing<'a>>> {
+    Box::pin(
+        runtime
+            .platform()
+            .spend(|costs| Duration::from_nanos(costs.nanos_of(work))),
+    )
 }
 
 /// Until anything wakes the task, or the deadline. A stray wake-up only costs a get another attempt.
@@ -274,7 +293,7 @@ async fn read_claimed(
     let delivery = get::finish_reading(
         &mut runtime.lock(),
         caller,
-        request.action,
+        request,
         claim,
         read,
         &waker,

@@ -1,6 +1,11 @@
 //! Waiting for what has been appended to a log.
 
-use std::{future::poll_fn, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Poll, ready},
+};
 
 use super::lock::Runtime;
 use crate::{
@@ -23,14 +28,22 @@ pub(super) fn wait_for(
 
 /// As [`wait_for`], straight after a call that gave its waker with the append.
 #[inline]
-pub(super) async fn wait_for_own(runtime: &Arc<Runtime>, force: &Force) -> Result<(), MemberEnded> {
+pub(super) fn wait_for_own(
+    runtime: &Arc<Runtime>,
+    force: &Force,
+) -> impl Future<Output = Result<(), MemberEnded>> {
     let lone_caller = runtime.lone_caller();
-    if lone_caller.is_present() {
+    let mut staying_awake = lone_caller.is_present().then(|| {
         Box::pin(lone_caller.stay_awake_until(runtime.platform(), || force.outcome().is_some()))
-            .await;
-        return wait(runtime, force, false).await;
-    }
-    wait(runtime, force, true).await
+    });
+    let mut waiting = wait(runtime, force, staying_awake.is_none());
+    poll_fn(move |context| {
+        if let Some(awake) = &mut staying_awake {
+            ready!(awake.as_mut().poll(context));
+            staying_awake = None;
+        }
+        Pin::new(&mut waiting).poll(context)
+    })
 }
 
 #[inline]
@@ -38,7 +51,7 @@ fn wait(
     runtime: &Arc<Runtime>,
     force: &Force,
     mut has_waker: bool,
-) -> impl Future<Output = Result<(), MemberEnded>> {
+) -> impl Future<Output = Result<(), MemberEnded>> + Unpin {
     poll_fn(move |context| {
         // A later poll may come from another task.
         if force.outcome().is_none() && !std::mem::take(&mut has_waker) {

@@ -205,8 +205,8 @@ impl Locked<'_> {
     #[cold]
     fn release(&mut self) {
         let runtime = self.runtime;
-        // A live group re-creates a structure before anyone else gets the lock, and times that by the real clock.
-        while runtime.platform().is_live()
+        // With no time to model, a group re-creates a structure before anyone else gets the lock, and times that by the real clock.
+        while runtime.platform().costs().is_none()
             && let Some(structure) = self.effects().take_reallocation()
         {
             self.set_now(runtime.platform().now());

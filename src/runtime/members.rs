@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{lock::Runtime, log_writer::write_log};
+use super::{lock::Runtime, log_writer::write_log, recovery};
 #[cfg(test)]
 use crate::model::plant::Plant;
 use crate::{
-    log::{error::StorageError, member_log::Ending},
+    log::{error::StorageError, tail::Ending},
     model::index::{Index, IndexSet, MemberIndex},
     qmgr::{
         Mark,
-        operations::{opening, peer_recovery},
+        operations::{opening, page_sets, peer_recovery},
         tables::members::{MemberKey, MemberState},
     },
 };
@@ -51,7 +51,9 @@ pub(super) async fn restart(
             outcome = outcome.and(peer_recovery::finish(&mut runtime.lock(), member, ending));
         }
     }
-    outcome.and(start(runtime, members, true))
+    let _turn = runtime.catalogue_turn().await;
+    let restored = recovery::restore_page_sets(runtime, members).await;
+    outcome.and(restored).and(start(runtime, members, true))
 }
 
 /// Starts those of `members` that are down and have nothing left to recover.
@@ -67,7 +69,7 @@ pub(super) fn start(
     }
     for index in members.iter() {
         let member = &state.members()[index];
-        if !matches!(member.state(), MemberState::Stopped) {
+        if !matches!(member.state(), MemberState::Stopped) || !page_sets::is_ready(&state, index) {
             continue;
         }
         let thread_name = format!("plexq-log-{}", member.name());

@@ -12,6 +12,7 @@ mod jobs;
 mod lock;
 mod log_writer;
 pub(crate) mod members;
+pub(crate) mod open;
 pub(crate) mod opening;
 pub(crate) mod recovery;
 mod replay;

@@ -112,6 +112,7 @@ pub(crate) async fn open(
         );
     }
     let all_members = runtime.lock().members().all();
+    recovery::restore_page_sets(runtime, all_members).await?;
     members::start(runtime, all_members, false)?;
     if recovers && !failed.is_empty() {
         recover_at_opening(runtime, &failed).await?;
@@ -178,17 +179,24 @@ fn count_opening(runtime: &Arc<Runtime>) -> Result<(), StorageError> {
 
 /// Stops every member at once. A simulated disk forgets what was not durable.
 pub(crate) async fn lose_power(runtime: &Arc<Runtime>) {
+    runtime
+        .platform()
+        .blocking_at_once(cut_power(runtime))
+        .await;
+}
+
+/// The members stop now. What it returns does the disk's part, and blocks.
+pub(crate) fn cut_power(runtime: &Arc<Runtime>) -> impl FnOnce() + Send + use<> {
     let store = {
         let mut state = runtime.lock();
         failure::halt(&mut state, "the power has failed");
         state.store()
     };
     let disk = Arc::clone(&runtime.surroundings().disk);
-    let cut = move || {
+    move || {
         store.close();
         disk.lose_power();
-    };
-    runtime.platform().blocking_at_once(cut).await;
+    }
 }
 
 /// Starts those of `members` that are down, after a power loss too. It must not be cancelled.

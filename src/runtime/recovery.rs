@@ -19,7 +19,10 @@ use crate::{
     },
     qmgr::{
         AdminError, Recovery, RecoveryAttempt,
-        operations::recovery::{self, Rebuilt, ReplayPlan},
+        operations::{
+            holding, page_sets,
+            recovery::{self, Rebuilt, ReplayPlan},
+        },
     },
 };
 
@@ -70,6 +73,8 @@ async fn replay_and_open(
 ) -> Result<Recovery, AdminError> {
     let platform = runtime.platform();
     platform.spend(|costs| costs.reallocation).await;
+    let is_free = |state: &mut _| !holding::delays_recovery(state, &attempt.names);
+    runtime.until(|state| is_free(state).then_some(())).await;
     let settling =
         runtime.until_forced(|state| match recovery::logs_have_settled(state, attempt) {
             Ok(false) => None,
@@ -126,6 +131,28 @@ async fn replay_and_open(
     };
     recovery::finish(&mut state, attempt, rebuilt, &result);
     Ok(result)
+}
+
+/// Restores the private queues of those of `members` that are about to start. The caller has the catalogue's turn.
+pub(super) async fn restore_page_sets(
+    runtime: &Arc<Runtime>,
+    members: IndexSet<MemberIndex>,
+) -> Result<(), StorageError> {
+    let Some((restoration, plan)) = page_sets::begin_restoring(&mut runtime.lock(), members) else {
+        return Ok(());
+    };
+    let store = runtime.store();
+    let own = Arc::clone(runtime);
+    let replayed = runtime
+        .platform()
+        .blocking(move || replay(&own, &store, &plan))
+        .await;
+    let (rebuilt, outcome) = match replayed {
+        Ok(replayed) => (Some(replayed.rebuilt), Ok(())),
+        Err(error) => (None, Err(error)),
+    };
+    page_sets::finish_restoring(&mut runtime.lock(), &restoration, rebuilt);
+    outcome
 }
 
 /// Blocks.

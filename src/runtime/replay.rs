@@ -19,8 +19,7 @@ use crate::{
     },
     model::{
         cost::LogVolume,
-        definition::IndexType,
-        id::{Id, KeySet, Lrsn, QueueId},
+        id::{Id, KeySet, Lrsn, QueueId, StructureId},
         index::{Index, IndexSet, MemberIndex},
         message::Ids,
     },
@@ -78,7 +77,7 @@ pub(super) struct ReplayTotals {
 /// Reads one segment.
 struct Reader<'a> {
     plan: &'a ReplayPlan,
-    places: &'a FxHashMap<QueueId, usize>,
+    places: &'a FxHashMap<(StructureId, QueueId), usize>,
     from: Lrsn,
     member: MemberIndex,
     extent: &'a Extent,
@@ -105,7 +104,7 @@ pub(super) fn read(
         .queues
         .iter()
         .enumerate()
-        .map(|(place, queue)| (queue.id, place))
+        .map(|(place, queue)| ((plan.structures[queue.structure].id, queue.id), place))
         .collect();
     let from = start_of(plan);
     let result = Mutex::new(ReplayResult::new(plan));
@@ -216,15 +215,15 @@ impl Reader<'_> {
     /// The queue that a record concerns, unless an id is dead or the backup already covers the record.
     #[inline(always)]
     fn place_of(&self, address: Address, lrsn: Lrsn) -> Option<usize> {
-        let place = *self.places.get(&address.queue)?;
+        let place = *self.places.get(&(address.structure, address.queue))?;
         let point = &self.plan.structures[self.plan.queues[place].structure];
-        (point.id == address.structure && lrsn >= point.replay_from).then_some(place)
+        (lrsn >= point.replay_from).then_some(place)
     }
 
     #[inline(always)]
     fn entry(&self, place: usize, put: &Put, ids: &Ids, logged: Lrsn, span: Span) -> Entry<Stored> {
-        let is_indexed = self.plan.queues[place].index_type != IndexType::None;
-        let is_selectable = ids.message != Id::NONE || is_indexed && ids.correl != Id::NONE;
+        let by_correl_id = self.plan.queues[place].selects_by_correl_id;
+        let is_selectable = ids.message != Id::NONE || by_correl_id && ids.correl != Id::NONE;
         Entry {
             key: put.address.key,
             logged,

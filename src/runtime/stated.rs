@@ -119,6 +119,14 @@ impl Stated {
         found.extend(in_table("queue", layouts.map(|layout| &layout.queues)));
         found.extend(in_table("alias", layouts.map(|layout| &layout.aliases)));
         found.extend(in_table(
+            "model queue",
+            layouts.map(|layout| &layout.models),
+        ));
+        found.extend(in_table(
+            "remote queue",
+            layouts.map(|layout| &layout.remotes),
+        ));
+        found.extend(in_table(
             "facility",
             layouts.map(|layout| &layout.facilities),
         ));

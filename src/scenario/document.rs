@@ -220,7 +220,7 @@ fn route(
     if let Some((name, queue)) = layout.resolve(&flow.queue) {
         return queue.structure().map(drop).ok_or_else(|| {
             let problem = format!(
-                "in layout `{layout_name}`, {name} is private, and private queues are not modelled"
+                "in layout `{layout_name}`, {name} is private, and a flow needs a shared queue"
             );
             at.fault(
                 problem,

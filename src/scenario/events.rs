@@ -18,8 +18,8 @@ use crate::model::{
     target::{Target, TargetError},
 };
 
-const KEYS: &[&str] = &["at", "fail", "restart", "backup", "set", "for"];
-const ACTIONS: &[&str] = &["fail", "restart", "backup", "set"];
+const KEYS: &[&str] = &["at", "fail", "restart", "recover", "backup", "set", "for"];
+const ACTIONS: &[&str] = &["fail", "restart", "recover", "backup", "set"];
 const FAILURES: &str = "use structures, structure:NAME, structure-of:FLOW, member:NAME, admin, link:MEMBER, \
                         link:MEMBER:FACILITY, smds:STRUCTURE:MEMBER, facility:NAME, servers:FLOW or power";
 
@@ -122,7 +122,7 @@ impl EventReader<'_> {
         let idle = || {
             table.at.fault(
                 "this event does nothing",
-                "add one of fail, restart, backup or set",
+                "add one of fail, restart, recover, backup or set",
             )
         };
         let node = actions.next().ok_or_else(idle)?;
@@ -141,6 +141,7 @@ impl EventReader<'_> {
             )),
             ("fail", None) => self.fail(node),
             ("restart", None) => self.restart(node),
+            ("recover", None) => self.recover(node, table),
             _ => self.backup(node),
         }
     }
@@ -184,6 +185,41 @@ impl EventReader<'_> {
                 .map(|()| Action::Restart(target)),
             _ => Err(node.bad("use member:NAME, link:MEMBER or link:MEMBER:FACILITY")),
         }
+    }
+
+    fn recover(&self, node: &Node, table: &Node) -> Result<Action, Diagnostic> {
+        let patterns = match &node.value {
+            Value::List(patterns) if patterns.is_empty() => {
+                return Err(node.bad("name at least one structure"));
+            }
+            Value::List(patterns) => patterns.as_slice(),
+            _ => std::slice::from_ref(node),
+        };
+        let mut structures = Vec::new();
+        for pattern in patterns {
+            let text = pattern.text()?;
+            let matching = recoverable(&self.plan.layout, text);
+            if matching.is_empty() && text != "*" {
+                let problem = format!(
+                    "layout `{}` has no recoverable structure {text}",
+                    self.plan.name
+                );
+                let known = recoverable(&self.plan.layout, "*");
+                return Err(pattern
+                    .at
+                    .fault(problem, suggest(text, known.iter().map(|name| &**name))));
+            }
+            structures.extend(matching);
+        }
+        structures.sort();
+        structures.dedup();
+        let is_at_worst = table.get("at").is_some_and(|at| at.is_word("worst"));
+        let delay = if is_at_worst {
+            self.plan.run.operator_delay
+        } else {
+            Duration::ZERO
+        };
+        Ok(Action::Recover { structures, delay })
     }
 
     fn backup(&self, node: &Node) -> Result<Action, Diagnostic> {
@@ -300,4 +336,24 @@ impl EventReader<'_> {
             )
         })
     }
+}
+
+/// Says so, if a `recover` event names a structure that will not wait for it.
+pub(super) fn overtaken_recoveries(plan: &Plan) -> Option<String> {
+    let mut names = Vec::new();
+    for event in &plan.events {
+        if let Action::Recover { structures, .. } = &event.action {
+            let automatic = structures
+                .iter()
+                .filter(|name| plan.layout.structures[*name].recovers_automatically());
+            names.extend(automatic.map(ToString::to_string));
+        }
+    }
+    (!names.is_empty()).then(|| {
+        format!(
+            "In {}, RECAUTO(YES) recovers {} without waiting for the `recover` event. Set recauto = false to choose the order.",
+            plan.name,
+            names.join(", ")
+        )
+    })
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::layouts::Draft;
 use crate::{
     formats::{
+        definitions::Definitions,
         diagnostic::{Diagnostic, Diagnostics, InputError},
         file::Encoding,
         finding::Finding,
@@ -71,12 +72,45 @@ impl Draft {
             }
             self.group = self.definitions.read_policy(&name, &text, files.group);
         }
+        if let Some(node) = table.get("policy_text") {
+            faults.attempt(|| self.keep_policy_text(node, table, files));
+        }
         for unreadable in self.definitions.findings[known_findings..]
             .iter()
             .filter(|finding| finding.is_unreadable())
         {
             faults.attempt::<()>(|| Err(Finding::to_fault(unreadable)));
         }
+    }
+
+    /// It is only what `advise` and `size` edit. The layout's own keys say what is modelled.
+    fn keep_policy_text(
+        &mut self,
+        node: &Node,
+        table: &Node,
+        files: Files,
+    ) -> Result<(), Diagnostic> {
+        if table.get("policy").is_some() {
+            return Err(node.key_at.fault(
+                "this layout has both `policy` and `policy_text`",
+                "keep one",
+            ));
+        }
+        let mut apart = Definitions::default();
+        apart.read_policy("policy_text", node.text()?, files.group);
+        if let Some(finding) = apart
+            .findings
+            .iter()
+            .find(|finding| finding.is_unreadable())
+        {
+            let problem = format!(
+                "in line {} of `policy_text`, {}",
+                finding.line, finding.message
+            );
+            return Err(node.key_at.fault(problem, &finding.remedy));
+        }
+        self.definitions.written_policy = apart.written_policy;
+        Ok(())
     }
 
     fn read_file(

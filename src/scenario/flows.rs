@@ -13,9 +13,10 @@ use super::{
 use crate::formats::diagnostic::{Diagnostic, Diagnostics, suggest};
 use crate::formats::tree::Fields;
 use crate::formats::tree::{Node, Value};
+use crate::model::name::first_qualifier;
 use crate::model::{
     message::{MAX_MESSAGE_BYTES, MAX_PRIORITY},
-    name::{QueueName, matches_generic},
+    name::matches_generic,
     units::KIB,
 };
 
@@ -176,13 +177,6 @@ fn application(node: &Node) -> Result<String, Diagnostic> {
         return Err(node.bad(format!("use 1 to {MAX_NAME_CHARS} printable characters")));
     }
     Ok(name.to_owned())
-}
-
-fn first_qualifier(queue: &QueueName) -> &str {
-    queue
-        .split('.')
-        .find(|qualifier| !qualifier.is_empty())
-        .unwrap_or(queue)
 }
 
 fn check_steps(flows: &[Flow], tables: &[Node], duration: Duration) -> Result<(), Diagnostic> {

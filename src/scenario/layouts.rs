@@ -10,7 +10,9 @@ use crate::formats::tree::{Node, Value};
 use crate::formats::{definitions::Definitions, places::Places};
 use crate::model::{
     attribute::{self, Attributes, Kind},
-    definition::{AliasDefinition, FacilityDefinition, QueueDefinition, StructureDefinition},
+    definition::{
+        AliasDefinition, FacilityDefinition, QueueDefinition, RemoteDefinition, StructureDefinition,
+    },
     layout::{Layout, LayoutError},
     name::{GroupName, NameError, QueueName, StructureName, matches_generic},
     space::Room,
@@ -20,6 +22,7 @@ const KEYS: &[&str] = &[
     "extends",
     "mqsc",
     "policy",
+    "policy_text",
     "encoding",
     "admin",
     "structures",
@@ -128,7 +131,12 @@ impl Draft {
             self.definitions.layout.facilities.clear();
             self.lists_facilities = true;
         }
-        let (aliases, queues) = self.part_aliases_from_queues(queues);
+        let kinds: Vec<_> = queues.iter().map(|entry| self.settle_kind(entry)).collect();
+        let [queues, aliases, models, remotes] =
+            ["queue", "alias", "model", "remote"].map(|kind| {
+                let of_kind = queues.iter().zip(&kinds).filter(|(_, own)| **own == kind);
+                of_kind.map(|(entry, _)| *entry).collect::<Vec<_>>()
+            });
         let mut overlay = Overlay {
             places: &mut self.definitions.places,
             faults,
@@ -156,6 +164,18 @@ impl Draft {
             &mut self.definitions.layout.aliases,
             &aliases,
             AliasDefinition::ibm_default,
+        );
+        overlay.objects(
+            "model",
+            &mut self.definitions.layout.models,
+            &models,
+            QueueDefinition::model,
+        );
+        overlay.objects(
+            "remote",
+            &mut self.definitions.layout.remotes,
+            &remotes,
+            RemoteDefinition::ibm_default,
         );
         for entry in entries("qmgr") {
             faults.attempt(|| {
@@ -242,28 +262,29 @@ impl Draft {
         ))
     }
 
-    /// `target` makes an entry an alias and `cfstruct` a queue, in place of what it was. Without either it stays.
-    fn part_aliases_from_queues<'a>(
-        &mut self,
-        entries: Vec<&'a Node>,
-    ) -> (Vec<&'a Node>, Vec<&'a Node>) {
-        entries.into_iter().partition(|entry| {
-            let states = |key| {
-                entry
-                    .entries()
-                    .iter()
-                    .any(|attribute| attribute.key.eq_ignore_ascii_case(key))
-            };
-            let name = entry.key.as_str();
-            let is_alias = states("target")
-                || (!states("cfstruct") && self.definitions.layout.aliases.contains_key(name));
-            if is_alias {
-                self.definitions.layout.queues.remove(name);
-            } else {
-                self.definitions.layout.aliases.remove(name);
-            }
-            is_alias
-        })
+    /// An entry's keys say which kind of queue it is, in place of what it was. Without such a key it stays.
+    fn settle_kind(&mut self, entry: &Node) -> &'static str {
+        let states = |key| {
+            let mut attributes = entry.entries().iter();
+            attributes.any(|attribute| attribute.key.eq_ignore_ascii_case(key))
+        };
+        let layout = &mut self.definitions.layout;
+        let former = layout.kind_of(&entry.key);
+        let kind = if states("target") {
+            "alias"
+        } else if states("rname") || states("rqmname") {
+            "remote"
+        } else if states("deftype") || former == Some("model") {
+            "model"
+        } else if states("cfstruct") {
+            "queue"
+        } else {
+            former.unwrap_or("queue")
+        };
+        if former != Some(kind) {
+            layout.remove_queue(&entry.key);
+        }
+        kind
     }
 
     /// Checks the rules between definitions. `table` is the layout's own.

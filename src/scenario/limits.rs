@@ -1,7 +1,5 @@
 //! The bounds on a scenario, each set well above real use. `docs/scenarios.md` states them.
 
-use std::time::Duration;
-
 pub(super) const MAX_FLOWS: usize = 4096;
 pub(super) const MAX_LAYOUTS: usize = 64;
 pub(super) const MAX_EVENTS: usize = 10_000;
@@ -13,7 +11,6 @@ pub(super) const MAX_SIZES_IN_MIX: usize = 256;
 /// Producers, or servers, of one flow.
 pub(super) const MAX_APPLICATIONS: u32 = 10_000;
 pub(super) const MAX_MESSAGES: u64 = 4_000_000_000;
-pub(super) const MAX_EXCLINT: Duration = Duration::from_secs(600);
 /// Samples, scheduled backups or steps of a curve, in one run.
 pub(super) const MAX_TICKS: u32 = 100_000;
 pub(super) const MIN_RATE: f64 = 1e-6;

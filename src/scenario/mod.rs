@@ -21,6 +21,7 @@ use document::Document;
 use plan::Plan;
 
 use crate::formats::{
+    cfrm::Policy,
     definitions::Definitions,
     diagnostic::{InputError, Origin},
     file,
@@ -41,6 +42,7 @@ const BUILT_IN: &[(&str, &str)] = &[
         include_str!("../../structures/shared-reply.toml"),
     ),
     ("bank", include_str!("../../structures/bank.toml")),
+    ("dev", include_str!("../../structures/dev.toml")),
     ("day", include_str!("../../structures/day.toml")),
     (
         "recovery-time",
@@ -213,10 +215,34 @@ impl Scenario {
         &self.provenance
     }
 
+    /// The policy of the layout at that place: the site's own, or else statements that stand for it.
+    pub(crate) fn policy(&self, place: usize) -> Arc<Policy> {
+        let plan = &self.plans[place];
+        let assumed = || {
+            Arc::new(Policy::assumed(
+                &plan.group.name,
+                plan.group.members.len(),
+                &plan.layout,
+            ))
+        };
+        self.written_policy(place).unwrap_or_else(assumed)
+    }
+
+    pub(crate) fn written_policy(&self, place: usize) -> Option<Arc<Policy>> {
+        self.provenance
+            .get(place)?
+            .definitions
+            .written_policy
+            .clone()
+    }
+
     /// What its MQSC and policy files hold that results leave out or must assume.
     pub(crate) fn caveats(&self) -> Vec<String> {
         const MOST: usize = 5;
         let mut caveats = Vec::new();
+        for plan in &self.plans {
+            caveats.extend(events::overtaken_recoveries(plan));
+        }
         for Provenance { definitions, .. } in &self.provenance {
             let findings = definitions
                 .findings

@@ -302,7 +302,7 @@ pub(crate) enum Detail {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Worst {
     pub at: Duration,
-    /// Where it is just before a scheduled backup would count: when that round starts, and the structure.
+    /// Where it is just before a scheduled backup becomes usable: when that round starts, and the structure.
     pub backup: Option<(Duration, StructureName)>,
 }
 
@@ -450,6 +450,11 @@ pub(crate) enum Action {
     CrashServers(usize),
     /// A member or a link.
     Restart(Target),
+    /// An operator's RECOVER CFSTRUCT, after `delay` and after any earlier one of the same moment has ended.
+    Recover {
+        structures: Vec<StructureName>,
+        delay: Duration,
+    },
     /// Recoverable structures. `*` finds none in a layout that has none.
     Backup(Vec<StructureName>),
     /// The changes are undone after `lasting`.
@@ -457,6 +462,16 @@ pub(crate) enum Action {
         changes: Vec<Change>,
         lasting: Option<Duration>,
     },
+}
+
+impl Action {
+    /// Whether it takes part of the group away, or brings part back.
+    pub fn changes_the_group(&self) -> bool {
+        matches!(
+            self,
+            Self::Fail(_) | Self::Restart(_) | Self::Recover { .. }
+        )
+    }
 }
 
 /// A new setting for the flow at index `flow`.

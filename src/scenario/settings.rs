@@ -6,7 +6,7 @@ use jiff::civil::DateTime;
 
 use super::{
     curve::{self, Curve},
-    limits::{MAX_EXCLINT, MAX_TICKS},
+    limits::MAX_TICKS,
     plan::{Detail, GroupSettings, RunSettings},
 };
 use crate::formats::diagnostic::{Diagnostic, Diagnostics, suggest};
@@ -15,6 +15,7 @@ use crate::formats::tree::{Node, Value};
 use crate::model::{
     id::MAX_MEMBERS,
     name::{MemberName, matches_generic},
+    time::MAX_EXCLINT,
 };
 
 const GROUP_KEYS: &[&str] = &["name", "members", "other_log"];

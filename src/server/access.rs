@@ -12,6 +12,8 @@ use tokio::sync::Semaphore;
 
 use super::{Role, Users};
 
+/// MQRC_NOT_AUTHORIZED, which only a server can give.
+pub(super) const NOT_AUTHORIZED: u16 = 2035;
 /// As IBM's login cookie.
 pub(super) const TOKEN_LIFETIME: Duration = Duration::from_secs(120 * 60);
 /// A further login ends the user's oldest.

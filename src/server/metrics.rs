@@ -328,11 +328,13 @@ fn members(site: &Site) -> Vec<(String, Member)> {
 /// A shared queue shows once, under the group's name, so that a sum counts it once.
 fn queues(Site { group, broker, .. }: &Site) -> Vec<(String, Queue)> {
     let qmgr = group.name();
+    let any_member = group.members().swap_remove(0).name;
     let now = group.platform().now();
     let queue = |name: &str, definition: &QueueDefinition| {
+        definition.structure()?;
         let status = group.queue(name).ok()?;
         let activity = group.inspector().take_activity(name);
-        let oldest_put = group.inspector().oldest_put(name);
+        let oldest_put = group.inspector().oldest_put(name, &any_member);
         let usage = if definition.usage == QueueUsage::Transmission {
             "XMITQ"
         } else {

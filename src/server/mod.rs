@@ -1,4 +1,4 @@
-//! A live group, served to existing clients over IBM MQ's REST API, STOMP and Anypoint MQ's broker API, and to
+//! A live group, served to existing clients over the MQI, IBM MQ's REST API, STOMP and Anypoint MQ's broker API, and to
 //! people through a console.
 //!
 //! ```
@@ -23,11 +23,15 @@ mod http;
 mod limits;
 mod listen;
 mod metrics;
+mod mqi;
 mod observer;
 mod options;
+mod processes;
+mod program;
 mod stomp;
 mod upkeep;
 mod users;
+mod visits;
 
 use std::{fmt, io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -41,10 +45,15 @@ use self::{
 };
 pub use self::{
     listen::Tls,
+    mqi::SyncpointDefault,
     options::ServerOptions,
+    processes::Processes,
+    program::{Addresses, Libraries},
     users::{Role, RoleError, Users},
+    visits::Visits,
 };
-use crate::{client::Group, delivery::Broker, log::error::StorageError};
+pub use crate::mqi::sdk::write_sdk;
+use crate::{client::Group, delivery::Broker, faults::Injector, log::error::StorageError};
 
 /// How long clients get to take their last answers once the group has closed.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -53,6 +62,9 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub struct Server {
     http: Port,
     stomp: Port,
+    mqi: mqi::Socket,
+    visits: Visits,
+    injector: Option<Injector>,
     options: ServerOptions,
 }
 
@@ -69,18 +81,33 @@ pub enum ServeError {
     /// The address could not be bound.
     #[error("cannot listen on {0}: {1}")]
     Bind(SocketAddr, #[source] io::Error),
+    /// The MQI's socket could not be made.
+    #[error("cannot listen on {}: {error}", path.display())]
+    #[non_exhaustive]
+    Socket {
+        /// Where.
+        path: std::path::PathBuf,
+        /// Why.
+        error: io::Error,
+    },
 }
 
 /// What every connection shares.
 struct Site {
     group: Group,
     broker: Broker,
+    injector: Injector,
     gate: Gate,
     limits: Limits,
     /// For what clients send, and for the HTTP answers that they have yet to read.
     budget: Budget,
     answers: Budget,
     is_encrypted: bool,
+    addresses: Addresses,
+    visits: Visits,
+    syncpoint_default: SyncpointDefault,
+    command_servers: mqi::CommandServers,
+    mqi_writers: mqi::Writers,
     observations: parking_lot::Mutex<Observations>,
     /// Has connections look at whether their member still runs.
     member_ended: Notify,
@@ -98,6 +125,33 @@ impl Server {
         self.stomp.address
     }
 
+    /// Where programs find it.
+    pub fn addresses(&self) -> Addresses {
+        let scheme = if self.options.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        Addresses {
+            url: format!("{scheme}://{}", self.http.address),
+            stomp: self.stomp.address.to_string(),
+            mqi: self.mqi.path().to_owned(),
+        }
+    }
+
+    /// A count of its connections, which goes on once it is serving.
+    pub fn visits(&self) -> Visits {
+        self.visits.clone()
+    }
+
+    /// Has this injector, which must be that of the group to be served, trace and strike the clients' calls. Otherwise
+    /// the server makes its own.
+    #[must_use]
+    pub fn injector(mut self, injector: Injector) -> Self {
+        self.injector = Some(injector);
+        self
+    }
+
     /// Serves a live group until `stop` ends. Then commits under way finish, other work is backed out, and the group
     /// is closed. The runtime needs its I/O and time drivers.
     ///
@@ -108,9 +162,13 @@ impl Server {
         group: Group,
         stop: impl Future<Output = ()>,
     ) -> Result<(), StorageError> {
+        let addresses = self.addresses();
         let Self {
             http,
             stomp,
+            mqi,
+            visits,
+            injector,
             options:
                 ServerOptions {
                     users,
@@ -119,16 +177,23 @@ impl Server {
                     backup_every,
                     stale_after,
                     webhook,
+                    syncpoint_default,
                     ..
                 },
         } = self;
         let site = Arc::new(Site {
             broker: Broker::new(&group),
+            injector: injector.unwrap_or_else(|| Injector::new(&group)),
             gate: Gate::new(users),
             budget: Budget::under(&limits),
             answers: Budget::under(&limits),
             limits,
             is_encrypted: tls.is_some(),
+            addresses,
+            visits,
+            syncpoint_default,
+            command_servers: mqi::CommandServers::default(),
+            mqi_writers: mqi::Writers::default(),
             observations: Observations::starting(group.now()).into(),
             member_ended: Notify::new(),
             closed: Notify::new(),
@@ -159,22 +224,29 @@ impl Server {
         let for_stomp = Arc::clone(&site);
         let converse = move |socket, admission| http::converse(for_http, routes, socket, admission);
         let session = move |socket, admission| stomp::converse(for_stomp, socket, admission);
+        let programs = mqi::Programs::default();
         tokio::select! {
             biased;
             () = stop => {}
+            () = programs.accept(&site, &mqi) => {}
             () = http.accept(&limits, tls.as_ref(), &mut requests, converse) => {}
             () = stomp.accept(&limits, tls.as_ref(), &mut sessions, session) => {}
         }
 
+        drop(mqi);
         chores.shutdown().await;
         site.broker.stop().await;
         let outcome = site.group.close().await;
+        programs.hang_up();
         site.member_ended.notify_waiters();
         site.closed.notify_waiters();
         let drained = async {
             while requests.join_next().await.is_some() || sessions.join_next().await.is_some() {}
         };
         let _ = tokio::time::timeout(DRAIN, drained).await;
+        // The repairs that are waiting would keep the group in memory.
+        site.injector.end_outages();
+        site.injector.catch_up();
         outcome
     }
 }

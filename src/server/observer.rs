@@ -92,6 +92,7 @@ pub(super) async fn observe(site: Arc<Site>, mut events: Events) {
             tracing::error!("{event}");
         }
         site.observations.lock().note(event);
+        site.injector.catch_up();
     }
 }
 

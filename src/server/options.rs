@@ -2,12 +2,15 @@
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
     time::Duration,
 };
 
 use axum::http::Uri;
 
-use super::{ServeError, Server, Tls, Users, limits::Limits, listen::Port};
+use super::{
+    ServeError, Server, SyncpointDefault, Tls, Users, Visits, limits::Limits, listen::Port, mqi,
+};
 use crate::model::message::MAX_MESSAGE_BYTES;
 
 /// Longer limits are as good as none, and would overflow a deadline.
@@ -25,6 +28,9 @@ pub struct ServerOptions {
     pub(super) backup_every: Option<Duration>,
     pub(super) stale_after: Option<Duration>,
     pub(super) webhook: Option<String>,
+    /// `None` for the user's own.
+    mqi_directory: Option<PathBuf>,
+    pub(super) syncpoint_default: SyncpointDefault,
 }
 
 impl Default for ServerOptions {
@@ -38,11 +44,19 @@ impl Default for ServerOptions {
             backup_every: Some(Duration::from_secs(30 * 60)),
             stale_after: None,
             webhook: None,
+            mqi_directory: None,
+            syncpoint_default: SyncpointDefault::default(),
         }
     }
 }
 
 impl ServerOptions {
+    /// The defaults, on loopback ports that are free.
+    pub fn on_free_ports() -> Self {
+        let any = (Ipv4Addr::LOCALHOST, 0).into();
+        Self::default().http(any).stomp(any)
+    }
+
     /// The address for HTTP. Port 0 picks a free one.
     pub fn http(self, http: SocketAddr) -> Self {
         Self { http, ..self }
@@ -53,7 +67,20 @@ impl ServerOptions {
         Self { stomp, ..self }
     }
 
-    /// Admits only these users, on every surface. Any address but loopback needs them.
+    /// The directory for the MQI's socket, which only the server's own user may be able to enter. It is made if it is
+    /// missing. The default is `/tmp/plexq-UID`, where the library looks by itself.
+    pub fn mqi_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.mqi_directory = Some(directory.into());
+        self
+    }
+
+    /// What an MQI put or get does when it has neither of the options for syncpoint.
+    pub fn syncpoint_default(mut self, default: SyncpointDefault) -> Self {
+        self.syncpoint_default = default;
+        self
+    }
+
+    /// Admits only these users, on both ports. Any address but loopback needs them.
     pub fn users(self, users: Users) -> Self {
         Self {
             users: Some(users),
@@ -119,7 +146,7 @@ impl ServerOptions {
         self
     }
 
-    /// Binds both ports. Clients that come early wait until [`Server::serve`].
+    /// Binds both ports and the MQI's socket. Clients that come early wait until [`Server::serve`].
     ///
     /// # Errors
     /// If a port cannot be bound, an address needs users, or the webhook is no URL.
@@ -142,9 +169,15 @@ impl ServerOptions {
             return Err(ServeError::Webhook);
         }
         self.limits.fit_open_files();
+        let http = Port::bind(self.http)?;
+        let stomp = Port::bind(self.stomp)?;
+        let mqi = mqi::Socket::bind(self.mqi_directory.as_deref(), http.address);
         Ok(Server {
-            http: Port::bind(self.http)?,
-            stomp: Port::bind(self.stomp)?,
+            http,
+            stomp,
+            mqi: mqi.map_err(|(path, error)| ServeError::Socket { path, error })?,
+            visits: Visits::default(),
+            injector: None,
             options: self,
         })
     }

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use parking_lot::Mutex;
 
+use super::timeline::{Timeline, number_in};
 use crate::{
     client::CommitError,
     experiment::ledger::{self, Serial},
@@ -14,9 +15,9 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Ledger(Arc<Mutex<ledger::Ledger>>);
 
-/// A ledger that does not balance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{lost} lost, {duplicated} duplicated and {invented} invented, of {put} put")]
+/// A ledger that does not balance. In a trial, it also tells what happened to the first message that went wrong.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{lost} lost, {duplicated} duplicated and {invented} invented, of {put} put{story}")]
 #[non_exhaustive]
 pub struct LedgerError {
     /// Messages whose puts were committed.
@@ -27,6 +28,7 @@ pub struct LedgerError {
     pub duplicated: u64,
     /// Messages that were seen without a committed put.
     pub invented: u64,
+    story: String,
 }
 
 impl Ledger {
@@ -76,19 +78,42 @@ impl Ledger {
                 lost,
                 duplicated,
                 invented,
+                story: self.story().unwrap_or_default(),
             })
         }
+    }
+
+    fn story(&self) -> Option<String> {
+        let timeline = Timeline::current()?;
+        let Some((serial, fate)) = self.0.lock().first_wrong() else {
+            return Some(format!(
+                ". A message has a CorrelId that this ledger never issued.\n{}",
+                timeline.tell(None)
+            ));
+        };
+        let number = serial.number + 1;
+        Some(format!(
+            ". Message {number} is {fate}:\n{}",
+            timeline.tell(Some(number))
+        ))
     }
 }
 
 /// An id that this ledger cannot have issued falls under another head, where it counts as invented.
 fn serial(id: Id) -> Serial {
-    let number =
-        id.0.last_chunk()
-            .map_or(0, |&bytes| u32::from_be_bytes(bytes));
-    Serial {
-        head: (id != Id::from(u64::from(number))).into(),
-        number: number.wrapping_sub(1),
+    match number_in(id) {
+        Some(number) => Serial {
+            head: 0,
+            number: number - 1,
+        },
+        None => Serial { head: 1, number: 0 },
+    }
+}
+
+/// `unwrap` shows this, so it is the sentence too.
+impl fmt::Debug for LedgerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

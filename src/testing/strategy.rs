@@ -1,11 +1,13 @@
 //! Strategies for proptest.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use proptest::{collection::vec, prelude::*, sample::select};
 
+use super::FaultPlan;
 use crate::{
     experiment::faults::{FaultKind, PlannedFault},
+    formats::definitions::Definitions,
     model::{
         definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
         layout::Layout,
@@ -13,23 +15,28 @@ use crate::{
     },
 };
 
-const MAX_BLOWS: usize = 8;
-const MOST_STRUCTURES: u8 = 3;
+const MOST_FAULTS: usize = 8;
 
-/// Failures of members, structures, links, facilities, syncs and power, among backups. Each is repaired after a while.
-///
-/// The default has none.
-#[derive(Clone, Default)]
-pub struct FaultPlan(pub(super) Vec<PlannedFault>);
+/// More than this many members, structures or facilities are rare, and 1, 2, 3, 4 and 6 all divide it.
+const PICKS: u8 = 24;
 
-/// Plans of up to eight faults that begin within `span` and suit any layout. They shrink towards none.
+/// A queue that [`layouts`] cannot take.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{queue:?}: {problem}")]
+pub struct QueueError {
+    queue: String,
+    problem: String,
+}
+
+/// Plans of up to eight faults that begin within `span`: failures of members, structures, links, facilities, syncs and
+/// power, among backups. They name parts by positions that wrap, and so suit any layout. They shrink towards none.
 pub fn fault_plans(span: Duration) -> impl Strategy<Value = FaultPlan> {
     let share =
         move |longest: Duration| (0..=10_000_u32).prop_map(move |parts| longest / 10_000 * parts);
     let planned = (
         share(span),
         select(&FaultKind::ALL[..]),
-        any::<[u8; 2]>(),
+        any::<[u8; 2]>().prop_map(|picks| picks.map(|pick| pick % PICKS)),
         share(span / 10),
     );
     vec(
@@ -39,29 +46,34 @@ pub fn fault_plans(span: Duration) -> impl Strategy<Value = FaultPlan> {
             picks,
             mend_after,
         }),
-        0..=MAX_BLOWS,
+        0..=MOST_FAULTS,
     )
-    .prop_map(FaultPlan)
+    .prop_map(FaultPlan::drawn)
 }
 
 /// Layouts that spread the queues over up to three structures, mixed or segregated, with varied attributes. The
 /// `persistent` queues are always on recoverable ones. They shrink towards one structure.
 ///
+/// A name may be followed by attributes, as MQSC has them: `"REPLY INDXTYPE(CORRELID) MAXDEPTH(100)"`.
+///
 /// # Errors
-/// If a name breaks MQ's rules.
+/// If a name or an attribute breaks MQ's rules, or says where the queue lies.
 pub fn layouts(
     persistent: &[&str],
     others: &[&str],
-) -> Result<impl Strategy<Value = Layout> + use<>, NameError> {
-    let kinds = persistent
-        .iter()
-        .map(|name| (name, true))
-        .chain(others.iter().map(|name| (name, false)));
-    let queues = kinds.map(|(name, persistent)| Ok((name.parse::<QueueName>()?, persistent)));
-    let queues: Vec<_> = queues.collect::<Result<_, NameError>>()?;
-    let names: Vec<StructureName> = (1..=MOST_STRUCTURES)
-        .map(|number| format!("APP{number}").parse())
-        .collect::<Result<_, _>>()?;
+) -> Result<impl Strategy<Value = Layout> + use<>, QueueError> {
+    let names = ["APP1", "APP2", "APP3"]
+        .map(|name| name.parse::<StructureName>().expect("it is a valid name"));
+    let mut queues = Vec::new();
+    for (texts, is_persistent) in [(persistent, true), (others, false)] {
+        for text in texts {
+            let (name, definition) = read_queue(text, &names[0]).map_err(|problem| QueueError {
+                queue: (*text).to_owned(),
+                problem,
+            })?;
+            queues.push((name, definition, is_persistent));
+        }
+    }
     let structure = any::<[bool; 4]>().prop_map(|[recover, manual, duplexed, intolerant]| {
         StructureDefinition {
             recover,
@@ -85,34 +97,51 @@ pub fn layouts(
     )
         .prop_map(move |(structures, homes)| {
             let mut layout = Layout::default();
-            for ((queue, persistent), home) in queues.iter().zip(homes) {
+            for ((queue, definition, persistent), home) in queues.iter().zip(homes) {
                 layout
                     .structures
                     .entry(names[home].clone())
                     .or_insert_with(|| structures[home].clone())
                     .recover |= persistent;
-                layout
-                    .queues
-                    .insert(queue.clone(), QueueDefinition::on(names[home].clone()));
+                let mut definition = definition.clone();
+                definition.cfstruct = Some(names[home].clone());
+                layout.queues.insert(queue.clone(), definition);
             }
             layout
         }))
 }
 
-impl fmt::Debug for FaultPlan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut list = f.debug_list();
-        for PlannedFault {
-            at,
-            kind,
-            picks,
-            mend_after,
-        } in &self.0
-        {
-            list.entry(&format_args!(
-                "{kind:?} {picks:?} at {at:?}, mended after {mend_after:?}"
-            ));
-        }
-        list.finish()
+fn read_queue(
+    text: &str,
+    structure: &StructureName,
+) -> Result<(QueueName, QueueDefinition), String> {
+    let (name, attributes) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
+    let name: QueueName = name.parse().map_err(|error: NameError| error.to_string())?;
+    let mut definitions = Definitions::for_mqsc();
+    definitions
+        .layout
+        .structures
+        .insert(structure.clone(), StructureDefinition::recoverable());
+    definitions
+        .layout
+        .queues
+        .insert(name.clone(), QueueDefinition::on(structure.clone()));
+    if attributes.to_ascii_uppercase().contains("CFSTRUCT") {
+        return Err("the strategy chooses its structure".to_owned());
     }
+    if !attributes.is_empty() {
+        definitions.read_mqsc(
+            "the attributes",
+            &format!("ALTER QLOCAL('{name}') QSGDISP(SHARED) {attributes}"),
+        );
+    }
+    if let Some(finding) = definitions.findings.first() {
+        return Err(finding.message.clone());
+    }
+    let definition = definitions
+        .layout
+        .queues
+        .remove(&name)
+        .ok_or("it must be a local queue")?;
+    Ok((name, definition))
 }

@@ -284,7 +284,7 @@ fn a_scenario_takes_its_layouts_from_files_beside_it() {
         MQSC.replace("(QUOTE.IN) QSGDISP(SHARED)", "(QUOTE.IN)"),
     );
     desk.run("compare site/s.toml")
-        .shows(2, &["private queues are not modelled"]);
+        .shows(2, &["a flow needs a shared queue"]);
     desk.write("site/prod.mqsc", MQSC.replace("(5000)", "(++DEPTH++)"));
     desk.run("compare site/s.toml").shows(
         2,

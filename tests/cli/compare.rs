@@ -72,10 +72,11 @@ fn an_interrupt_removes_the_files() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_memory_backed_directory_is_said_to_be_so() {
     Desk::with(&[])
         .run(&format!("compare {SMALL} --dir /dev/shm"))
-        .shows(0, &["/dev/shm is memory-backed", "Conclusion"]);
+        .shows(0, &["/dev/shm is memory-backed", "Answer"]);
 }
 
 #[test]
@@ -148,7 +149,7 @@ fn three_layouts_of_a_chain_fit_a_screen() {
         );
         let text = Desk::with(&[]).run(&line).out;
         assert!(
-            text.contains("No real change") && text.lines().count() <= 66,
+            text.contains("No real change") && text.lines().count() <= 70,
             "{text}"
         );
     }

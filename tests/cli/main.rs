@@ -6,12 +6,15 @@
     reason = "tests touch real files and processes"
 )]
 
+mod advice;
 mod check;
 mod compare;
 mod import;
 mod mqsc;
 mod planning;
+mod rehearsal;
 mod report;
+mod results;
 mod support;
 mod sweep;
 mod verify;

@@ -56,8 +56,13 @@ fn a_lost_log_names_salvage_and_a_cold_start_keeps_the_definitions() {
         .for_each(|path| std::fs::remove_file(path).unwrap());
     desk.pipe("mqsc --dir group", "")
         .shows(20, &["MQ02", "plexq salvage"]);
-    desk.pipe("mqsc --dir group --cold-start", "DIS QL(PAY*)")
+    let started = desk
+        .pipe("mqsc --dir group --cold-start", "DIS QL(PAY*)")
         .shows(0, &["QUEUE(PAY.IN)", "discarded"]);
+    assert!(
+        !started.err.contains("abandoned"),
+        "no segment was left to keep"
+    );
     desk.pipe("mqsc --dir typo --cold-start", "")
         .shows(20, &["catalogue is missing"]);
     desk.pipe("mqsc --dir group", "DIS QL(PAY*)")

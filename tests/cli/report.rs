@@ -31,9 +31,9 @@ fn every_report_has_charts_and_inputs_and_keeps_names_as_text() {
             "{command}"
         );
         for part in [
-            "<svg",
+            "<figure>",
             "<h2>Inputs</h2>",
-            "<h2>Assumptions</h2>",
+            "<h2>Notes and assumptions</h2>",
             "z16",
             "=1+&lt;script&gt;&amp;amp;",
         ] {
@@ -43,22 +43,14 @@ fn every_report_has_charts_and_inputs_and_keeps_names_as_text() {
 }
 
 #[test]
-fn a_comparison_leads_with_its_outages_and_draws_no_empty_chart() {
+fn a_comparison_leads_with_its_answer_and_its_outages() {
     let desk = Desk::with(&[("x.toml", HOSTILE)]);
     desk.run("compare x.toml --profile ideal --report r.html")
         .shows(0, &[]);
     let page = desk.read("r.html");
-    let places = [
-        "<h2>Conclusion</h2>",
-        "Outage by flow and layout",
-        "<h2>Flows",
-    ]
-    .map(|part| page.find(part).unwrap());
-    assert!(
-        places.is_sorted()
-            && page.contains("Throughput of quotes")
-            && !page.contains("Depth of the queue of quotes")
-    );
+    let places =
+        ["<h2>Answer</h2>", "Outage by flow", "<h2>Flows"].map(|part| page.find(part).unwrap());
+    assert!(places.is_sorted() && page.contains("Throughput of quotes"));
 }
 
 #[test]

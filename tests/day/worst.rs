@@ -40,7 +40,7 @@ fn the_exposure_is_what_a_failure_at_each_time_would_cause() {
         0.01,
     );
     for place in [1, 3, 6].map(|sevenths| outages.len() * sevenths / 7) {
-        // Just before, since a backup may count at that very moment.
+        // Just before, since a backup may become usable at that very moment.
         let event = format!(
             "events=[{{ at = '{}ms', fail = 'structures' }}]",
             (exposure.at_s[place] * 1e3) as u64

@@ -201,6 +201,18 @@ fn harms(specimen: &Specimen, random: &mut Xoshiro256PlusPlus) -> Vec<(String, F
         add(format!("remove {last} and its manifests"), &|files| {
             files.retain(|name, _| name != last && !name.starts_with(&format!("{member}.")))
         });
+        for (age, earlier) in specimen.earlier.iter().enumerate() {
+            // MQ02 did the last work, so without it the files are as the group once had them.
+            if member == "MQ02" && age == 2 {
+                continue;
+            }
+            let what = format!("put back {member}*.log and its other files of age {age}");
+            add(what, &|files| {
+                files.retain(|name, _| !name.starts_with(member));
+                let older = earlier.iter().filter(|(name, _)| name.starts_with(member));
+                files.extend(older.map(|(name, bytes)| (name.clone(), bytes.clone())));
+            });
+        }
         add(
             format!("remove {member}*.log and its other files"),
             &|files| files.retain(|name, _| !name.starts_with(member)),

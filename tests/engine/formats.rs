@@ -5,7 +5,10 @@ use std::{path::Path, time::Duration};
 use plexq::{Browse, Get, Group, GroupOptions, Id, Layout, Property, Resolution, Syncpoint};
 use tempfile::TempDir;
 
-use crate::support::{App, contents, snapshot};
+use crate::{
+    descriptors, private,
+    support::{App, contents, snapshot},
+};
 
 const VERSIONS: [&str; 2] = ["v1", "v2"];
 const KEY: [u8; 32] = [7; 32];
@@ -79,6 +82,28 @@ async fn format_1s_ids_in_the_clear_go_though_the_first_opening_recovers_nothing
     assert_is_whole(&open(&directory).await).await;
     drop(open(&directory).await);
     assert!(!old_segments().any(|name| before.contains(&name)));
+}
+
+/// It was left by a crash too. One message of each queue is in a backup or a checkpoint, and one only in the log.
+#[tokio::test]
+async fn format_2s_private_dynamic_and_remote_queues_and_descriptors_open() {
+    let directory = copy_of("v2-private");
+    let group = open(&directory).await;
+    for queue in ["OWN", "MADE", "SECRET"] {
+        assert_eq!(
+            private::on(&group, "MQ02", queue).await,
+            ["before", "after"]
+        );
+        let mut app = App::on(&group, "MQ02", queue).await;
+        for _ in 0..2 {
+            let message = app.get(Syncpoint::No).await.unwrap();
+            assert_eq!(*message.descriptor(), descriptors::full());
+        }
+    }
+    let layout = group.layout();
+    assert_eq!(layout.queues["OWN"].member.as_deref(), Some("MQ02"));
+    assert_eq!(layout.models["PERM"].maxdepth, 7);
+    assert_eq!(layout.remotes["OUT"].xmitq.as_deref(), Some("OWN"));
 }
 
 async fn assert_is_whole(group: &Group) {

@@ -159,7 +159,7 @@ fn a_unit_in_doubt_is_found_and_resolved() {
             ),
             ("DELETE QLOCAL(P) QSGDISP(SHARED)", Failed, "not empty"),
             ("CLEAR QLOCAL(P)", Failed, "add QSGDISP(SHARED)"),
-            ("CLEAR QLOCAL(P) QSGDISP(SHARED)", Done, "1 messages"),
+            ("CLEAR QLOCAL(P) QSGDISP(SHARED)", Done, "1 message removed"),
         ];
         rehearse(&group, &steps).await;
     });
@@ -234,24 +234,19 @@ fn definitions_are_made_shown_changed_and_deleted() {
                 Done,
                 "QMNAME(MQ03) MAXUMSGS(50)",
             ),
-            ("DISPLAY CHSTATUS(*)", PassedOver, "passed over"),
+            ("DEFINE CHANNEL(C) CHLTYPE(SDR)", PassedOver, "passed over"),
+            ("DISPLAY CHSTATUS(*)", Failed, "not modelled"),
+            ("ARCHIVE LOG", Failed, "nothing was done"),
+            ("ALTER CFSTRUCT(KEPT) DSBLOCK(3K)", SyntaxError, "use 8K"),
             ("STOP QLOCAL(P)", SyntaxError, "not a command"),
             ("DELETE QLOCAL(P) QSGDISP(SHARED) PURGE", Done, "CSQ9022I"),
             ("DELETE CFSTRUCT(NEW)", Done, "CSQ9022I"),
             ("DISPLAY CFSTRUCT(N*)", Done, "CSQM297I"),
         ];
         rehearse(&group, &steps).await;
-        let refusal = group
-            .connect()
-            .unwrap()
-            .open("A", Access::OUTPUT)
-            .await
-            .unwrap_err();
-        assert!(
-            refusal
-                .to_string()
-                .contains("private queues are not modelled")
-        );
+        let mut connection = group.connect_to("MQ01").unwrap();
+        let through_alias = connection.open("A", Access::OUTPUT).await;
+        assert_eq!(through_alias.unwrap().name().as_deref(), Some("Private"));
     });
 }
 
@@ -371,7 +366,7 @@ fn where_compares_as_the_attributes_type_does() {
 
 #[test]
 fn a_data_set_is_failed_by_command_and_mended_by_recovery() {
-    use Outcome::{Done, Failed, PassedOver, SyntaxError};
+    use Outcome::{Done, Failed, SyntaxError};
     simulate(with_structure(|kept| kept.recauto = false), async |group| {
         let failed = "DIS CFSTATUS(KEPT) TYPE(SMDS) WHERE(STATUS EQ FAILED)";
         let steps = [
@@ -412,8 +407,8 @@ fn a_data_set_is_failed_by_command_and_mended_by_recovery() {
             ),
             (
                 "ALTER SMDS(MQ01) CFSTRUCT(KEPT) DSBUFS(200)",
-                PassedOver,
-                "passed over",
+                Failed,
+                "not modelled",
             ),
             (
                 "RESET SMDS(MQ09) CFSTRUCT(KEPT) STATUS(FAILED)",

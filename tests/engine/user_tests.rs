@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use plexq::{
-    CommitError, Get, GroupOptions, Id, Reason, Syncpoint,
-    testing::{Ledger, Trial, fault_plans, layouts},
+    Access, CommitError, Get, GroupOptions, Id, IndexType, Layout, Reason, Syncpoint,
+    testing::{FaultPlan, Ledger, Trial, World, fault_plans, layouts},
 };
 use proptest::{prelude::*, test_runner::TestRunner};
 
@@ -84,4 +84,96 @@ fn the_ledger_tells_lost_from_duplicated_from_invented() {
         ledger.check().unwrap_err().to_string(),
         "1 lost, 1 duplicated and 2 invented, of 3 put"
     );
+}
+
+/// Takes one request outside syncpoint, and posts it.
+async fn careless(world: &World, ledger: &Ledger) -> Result<(), Box<dyn std::error::Error>> {
+    let id = ledger.issue();
+    let mut connection = world.connect_to("MQ02")?;
+    connection
+        .put_one("P", persistent("p").correl_id(id), Syncpoint::Yes)
+        .await?;
+    ledger.put(id, connection.commit().await);
+    let queue = connection.open("P", Access::INPUT).await?;
+    ledger.consumed(connection.get(&queue, Syncpoint::No).await?.correl_id());
+    Ok(())
+}
+
+#[test]
+fn a_loss_names_its_message_and_its_fault_and_says_how_to_run_it_again() {
+    let faults = "member after get 2 on P; facility:4 at 1s for 1ms"
+        .parse()
+        .unwrap();
+    let checked = Trial::new(7, GroupOptions::new(layout()))
+        .faults(faults)
+        .run(async |mut world| {
+            let ledger = Ledger::default();
+            assert!(careless(&world, &ledger).await.is_ok());
+            assert!(careless(&world, &ledger).await.is_err());
+            world.calm().await.unwrap();
+            ledger.check()
+        });
+    let text = checked.unwrap().unwrap_err().to_string();
+    for part in [
+        "1 lost, 0 duplicated and 0 invented, of 2 put. Message 2 is lost:",
+        "client 2 on MQ02: get P, message 2, outside syncpoint: done, but never answered",
+        "FAULT: the member fails just after the second get from P",
+        "FAULT: facility CF2 fails",
+        "the seed 7 and the faults \"facility:CF2 at 1s for 1ms; member after get 2 on P\"",
+    ] {
+        assert!(text.contains(part), "{text}");
+    }
+    assert!(
+        !text.contains("message 1") && text.lines().count() < 20,
+        "{text}"
+    );
+}
+
+#[test]
+fn a_hang_names_the_task_and_the_call_that_wait() {
+    let hung = Trial::new(1, GroupOptions::new(layout())).run(async |world| {
+        let mut app = App::on(&world, "MQ03", "P").await;
+        let waiting = async move {
+            app.get(Get::new(Syncpoint::No).wait(Duration::MAX))
+                .await
+                .is_ok()
+        };
+        world.spawn(waiting).await
+    });
+    let text = hung.unwrap_err().to_string();
+    assert!(
+        text.contains("client 1 on MQ03: get P: given up while waiting"),
+        "{text}"
+    );
+    assert!(text.contains(&format!("spawned at {}", file!())), "{text}");
+}
+
+#[test]
+fn a_case_that_is_printed_reads_back_and_layouts_keep_a_queues_attributes() {
+    let layouts = layouts(&["P"], &["REPLY INDXTYPE(CORRELID) MAXDEPTH(7)"]).unwrap();
+    let outcome =
+        TestRunner::deterministic().run(&(layouts, fault_plans(SECOND)), |(layout, faults)| {
+            prop_assert_eq!(
+                &format!("{faults:?}").parse::<FaultPlan>().unwrap(),
+                &faults
+            );
+            let printed = format!("{layout:#?}");
+            prop_assert!(printed.len() < 500, "{}", printed);
+            prop_assert_eq!(&printed.parse::<Layout>().unwrap(), &layout);
+            let reply = &layout.queues["REPLY"];
+            prop_assert_eq!((reply.indxtype, reply.maxdepth), (IndexType::CorrelId, 7));
+            Ok(())
+        });
+    outcome.unwrap();
+    for queue in ["Q INDXTYPE(ANY)", "Q CFSTRUCT(APP1)", "Q MAXDEPHT(1)", "Q!"] {
+        assert!(plexq::testing::layouts(&[queue], &[]).is_err(), "{queue}");
+    }
+    for faults in [
+        "member:MQ09 at 1ms for 1ms",
+        "failed-sync:9 at 0s for 0s",
+        "kill after get",
+    ] {
+        let trial = Trial::new(1, GroupOptions::new(layout())).faults(faults.parse().unwrap());
+        assert!(trial.run(async |_| ()).is_err(), "{faults}");
+    }
 }

@@ -191,3 +191,30 @@ fn counts_of_calls_start_afresh_at_each_scrape() {
         None
     );
 }
+
+#[test]
+fn version_1_shows_queues_with_the_parts_that_are_asked_for() {
+    const QUEUES: &str = "/ibmmq/rest/v1/admin/qmgr/MQ01/queue";
+    let server = Served::new("");
+    server.run("put JOBS one").shows(0, &[]);
+    server
+        .pipe(
+            "mqsc",
+            "ALTER QLOCAL(JOBS) MAXDEPTH(7)\nDEFINE QALIAS(JOB.NAME) TARGET(JOBS)",
+        )
+        .shows(0, &[]);
+    let get = |rest: &str| server.ask(&format!("GET {QUEUES}{rest}"), "");
+    assert_eq!(
+        get("/JOBS?attributes=storage.maximumDepth&status=status.currentDepth")
+            .is(200)
+            .json(),
+        serde_json::json!({"queue": [{"name": "JOBS", "type": "local", "storage": {"maximumDepth": 7}, "status": {"currentDepth": 1}}]})
+    );
+    assert_eq!(
+        get("?name=JOB*&type=alias&attributes=*").json()["queue"][0]["alias"]["targetName"],
+        "JOBS"
+    );
+    get("/ABSENT").is(404);
+    get("?filter=x").is(400);
+    server.ask(&format!("DELETE {QUEUES}/JOBS"), "").is(405);
+}

@@ -134,3 +134,45 @@ fn a_request_that_cannot_be_honoured_leases_nothing() {
         .is(400);
     assert_eq!(server.messages("PAY")[0]["backout_count"], 0);
 }
+
+#[test]
+fn a_hyphen_stands_for_an_underscore_and_a_connected_app_gets_a_token() {
+    let server = Served::new("");
+    server
+        .pipe("mqsc", "DEFINE QALIAS('new_orders') TARGET(QUOTE)")
+        .shows(0, &[]);
+    put(&server, "new-orders/messages/a", &json!({"body": "order"})).is(201);
+    assert_eq!(server.bodies("QUOTE"), ["order"]);
+    for (kind, body) in [
+        (
+            "json",
+            r#"{"client_id":"app","client_secret":"s","grant_type":"client_credentials"}"#,
+        ),
+        (
+            "x-www-form-urlencoded",
+            "client_id=app&client_secret=s&grant_type=client_credentials",
+        ),
+    ] {
+        let head = format!("POST /accounts/oauth2/token|content-type:application/{kind}");
+        assert!(server.bare(&head, body).is(200).json()["access_token"].is_string());
+    }
+}
+
+#[test]
+fn a_delay_on_a_structure_with_no_room_for_another_queue_says_so() {
+    let server = Served::new("");
+    let define = |number| format!("DEFINE QLOCAL(Q{number}) QSGDISP(SHARED) CFSTRUCT(CROWD)\n");
+    let script = "DEFINE CFSTRUCT(CROWD) CFLEVEL(5)\n".to_owned()
+        + &(0..512).map(define).collect::<String>();
+    server.pipe("mqsc", &script).shows(0, &[]);
+    let answer = put(
+        &server,
+        "Q1/messages/a",
+        &json!({"headers": {"deliveryDelay": 600_000}, "body": "late"}),
+    );
+    let text = answer.json()["statusMessage"].to_string();
+    assert!(
+        text.contains("PLEXQ.DELAYED.CROWD") && text.contains("512") && !text.contains("full"),
+        "{text}"
+    );
+}

@@ -62,12 +62,14 @@ fn a_message_that_cannot_be_written_keeps_its_place_and_its_attempts() {
     server.run("put JOBS one two").shows(0, &[]);
     for form in ["", "--count 2", "--format json"] {
         let arguments = format!("JOBS {form}");
-        let full_disk = File::options().write(true).open("/dev/full").unwrap();
-        ends(
-            get(&server, &arguments, full_disk),
-            1,
-            "stays queued: No space left",
-        );
+        if cfg!(target_os = "linux") {
+            let full_disk = File::options().write(true).open("/dev/full").unwrap();
+            ends(
+                get(&server, &arguments, full_disk),
+                1,
+                "stays queued: No space left",
+            );
+        }
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         ends(get(&server, &arguments, writer), 1, "stays queued");
@@ -200,6 +202,7 @@ fn a_terminal_takes_only_what_it_can_show_whole() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_put_from_a_closed_input_is_no_empty_message() {
     let server = Served::new("");
     ends(

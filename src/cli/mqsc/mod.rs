@@ -6,11 +6,13 @@ mod remote;
 use std::{
     fmt::Display,
     io::{self, IsTerminal, Read},
+    path::PathBuf,
 };
 
 use plexq::{
-    ConnectivityLoss, Encoding, GroupOptions, Layout,
+    Encoding,
     admin::{Mqsc, Reply, Summary},
+    plan::{Rehearsal, Sources},
 };
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::runtime::Runtime;
@@ -29,9 +31,18 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 #[command(
     after_help = "Exit status, as runmqsc's: 0 all done; 10 some commands failed; 20 none could be run."
 )]
-#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "no_recovery", "cold_start", "key_file", "members", "group"]))))]
+#[cfg_attr(feature = "server", command(mut_arg("url", |url| url.conflicts_with_all(["dir", "no_recovery", "cold_start", "key_file", "members", "group", "files", "layout"]))))]
 #[cfg_attr(feature = "server", command(mut_arg("user", |user| user.requires("url")), mut_arg("ca_file", |file| file.requires("url"))))]
 pub struct Arguments {
+    /// What a new group starts from: a scenario, whose queues get their backlog, or MQSC definitions; and a CFRM policy,
+    /// which sizes every structure
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The scenario's layout [default: the first]
+    #[arg(long, value_name = "NAME", requires = "files")]
+    layout: Option<String>,
+
     #[command(flatten)]
     directory: DirectoryArguments,
 
@@ -53,6 +64,16 @@ pub struct Arguments {
     #[cfg(feature = "server")]
     #[command(flatten)]
     remote: super::remote::RemoteArguments,
+}
+
+impl Arguments {
+    #[cfg(feature = "server")]
+    fn names_a_group(&self) -> bool {
+        !self.files.is_empty()
+            || self.directory.is_named()
+            || self.members.is_some()
+            || self.group.is_some()
+    }
 }
 
 /// As [`Mqsc`], wherever the group is.
@@ -108,7 +129,9 @@ impl Session for LocalSession<'_> {
 pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let encoding = arguments.encoding.encoding;
     #[cfg(feature = "server")]
-    if arguments.remote.url.is_some() {
+    if arguments.remote.url.is_some()
+        || !arguments.names_a_group() && super::remote::url_in_environment().is_some()
+    {
         let session = remote::RemoteSession::open(&arguments.remote, arguments.member);
         return session
             .and_then(|session| operate(session, "the server's group", encoding))
@@ -117,24 +140,43 @@ pub fn run(arguments: Arguments) -> Result<Done, Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .build()
         .map_err(no_session)?;
-    let mut layout = Layout::default();
-    layout.qmgr.cfconlos = ConnectivityLoss::Terminate;
-    let mut options = GroupOptions::new(layout);
+    let mut sources = Sources::new(&arguments.files);
+    sources.encoding = encoding;
+    sources.group = arguments
+        .group
+        .as_deref()
+        .and_then(|name| name.parse().ok());
+    let rehearsal = Rehearsal::of(&sources, arguments.layout.as_deref()).map_err(no_session)?;
+    let is_new = arguments.directory.is_new();
+    let mut options = rehearsal.options();
+    if !arguments.files.is_empty() {
+        options = options.insist();
+    }
+    if rehearsal.has_scenario() && (arguments.group.is_some() || arguments.members.is_some()) {
+        return Err(no_session(
+            "the scenario names its group and members; leave out --group and --members",
+        ));
+    }
     if let Some(name) = &arguments.group {
         options = options.name(name);
     }
     if let Some(members) = &arguments.members {
         options = members.give_to(options);
     }
-    let (group, _scratch) = runtime
+    let (group, scratch) = runtime
         .block_on(arguments.directory.open(options))
         .map_err(Failure::without_session)?;
     check_is_as_stated(&group, &arguments)?;
+    if is_new {
+        // Only a directory that stays can have its messages read.
+        let loading = rehearsal.load_backlog(&group, scratch.is_none());
+        runtime.block_on(loading).map_err(no_session)?;
+    }
     let mqsc = arguments
         .member
         .as_deref()
         .into_iter()
-        .try_fold(Mqsc::new(&group), Mqsc::on)
+        .try_fold(rehearsal.session(&group), Mqsc::on)
         .map_err(no_session)?;
     let done = operate(
         LocalSession(&runtime, mqsc),

@@ -1,10 +1,14 @@
 //! What a comparison found. Moments count from the start of the clock, which follows setting up.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Inputs, SCHEMA};
+use crate::model::work::Requests;
 
 /// Every run of every layout of one scenario.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +31,9 @@ pub struct Comparison {
     pub assumptions: Vec<String>,
     /// What a reader must know about this run, such as that its directory was memory-backed.
     pub notes: Vec<String>,
+    /// If it has been cut down to some applications, flows, queues or structures: their names as given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
 }
 
 /// Where times and byte counts come from.
@@ -78,11 +85,14 @@ pub struct RunResult {
     pub log_bytes_written: u64,
     /// By structure, CSQ_ADMIN too: its requests from the start of the clock.
     #[serde(default)]
-    pub requests: BTreeMap<String, crate::model::work::Requests>,
+    pub requests: BTreeMap<String, Requests>,
     /// In the scenario's order.
     pub flows: Vec<FlowResult>,
     /// The replays. Re-creating a non-recoverable structure is not one.
     pub recoveries: Vec<RecoveryResult>,
+    /// By structure: from when until when nobody could use it. One that never ended lasts until the run did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outages_s: BTreeMap<String, Vec<[f64; 2]>>,
     /// The duplexed structures that lost one copy and never failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rode_through: Vec<String>,
@@ -169,6 +179,9 @@ pub struct FlowResult {
     pub redelivered: u64,
     /// Refused put attempts, by reason code.
     pub rejected: BTreeMap<u16, u64>,
+    /// Messages whose puts were refused and never tried again. They are not among `put`.
+    #[serde(default)]
+    pub dropped: u64,
     /// When the first put was refused.
     pub first_rejected_s: Option<f64>,
     /// From when a message was due to be put until its server had finished with it.
@@ -274,6 +287,9 @@ pub struct Series {
     pub expirations: BTreeMap<String, Vec<u64>>,
     /// By queue: its depth.
     pub depth: BTreeMap<String, Vec<u64>>,
+    /// By queue: its greatest depth since the sample before.
+    #[serde(default)]
+    pub highest_depth: BTreeMap<String, Vec<u64>>,
     /// By queue: its servers that were waiting on a commit.
     pub waiting_on_commit: BTreeMap<String, Vec<u64>>,
     /// By structure: the share in use, from 0 to 1, of its entries or its elements, whichever is higher.
@@ -321,6 +337,7 @@ impl Default for Comparison {
             layouts: Vec::new(),
             assumptions: Vec::new(),
             notes: Vec::new(),
+            only: Vec::new(),
         }
     }
 }
@@ -359,6 +376,33 @@ impl LayoutResult {
     }
 }
 
+impl RunResult {
+    /// Drops the other flows, and whatever is only about their queues, structures and applications.
+    pub(crate) fn keep_flows(&mut self, names: &BTreeSet<String>) {
+        self.flows.retain(|flow| names.contains(&flow.name));
+        let flows = &self.flows;
+        let is_queue = |name: &String| flows.iter().any(|flow| flow.queue == *name);
+        let is_structure = |name: &String| flows.iter().any(|flow| flow.structure == *name);
+        self.recoveries
+            .retain(|recovery| recovery.structures.iter().any(is_structure));
+        self.rode_through.retain(is_structure);
+        self.outages_s.retain(|name, _| is_structure(name));
+        self.requests.retain(|name, _| is_structure(name));
+        let series = &mut self.series;
+        series.completions.retain(|name, _| names.contains(name));
+        series.expirations.retain(|name, _| names.contains(name));
+        series.depth.retain(|name, _| is_queue(name));
+        series.highest_depth.retain(|name, _| is_queue(name));
+        series.waiting_on_commit.retain(|name, _| is_queue(name));
+        series.structure_use.retain(|name, _| is_structure(name));
+        if let Some(exposure) = &mut self.exposure {
+            exposure
+                .outage_s
+                .retain(|name, _| flows.iter().any(|flow| flow.application == *name));
+        }
+    }
+}
+
 impl FlowResult {
     /// Refused put attempts, whatever the reason.
     pub(crate) fn rejected_total(&self) -> u64 {
@@ -370,23 +414,6 @@ impl FlowResult {
     /// The outage, as infinity if it never ended.
     pub(crate) fn outage_or_infinity(&self) -> f64 {
         self.outage_s.unwrap_or(f64::INFINITY)
-    }
-}
-
-impl Series {
-    /// The flow's messages finished a second, in each sample.
-    pub(crate) fn throughput(&self, flow: &str) -> impl Iterator<Item = f64> {
-        let steps = self
-            .at_s
-            .iter()
-            .zip([&0.0].into_iter().chain(&self.at_s))
-            .map(|(at, before)| at - before);
-        self.completions
-            .get(flow)
-            .into_iter()
-            .flatten()
-            .zip(steps)
-            .map(|(&finished, step)| finished as f64 / step)
     }
 }
 

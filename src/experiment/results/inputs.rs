@@ -7,6 +7,11 @@ use crate::{
     scenario::plan::{Action, Plan, When},
 };
 
+const AT_WORST: &str = "at the worst moment";
+const LOAD_CHANGE: &str = "change the load";
+/// Failures this close meet much the same load.
+const SAME_MOMENT_S: f64 = 60.0;
+
 /// One layout's group, load and events.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -76,6 +81,31 @@ pub struct FlowInput {
     pub history: u64,
 }
 
+impl Inputs {
+    /// Whether failures at these two worst moments meet the same load, so that their counts of messages can be compared.
+    pub(crate) fn has_same_load_at(&self, one: Option<f64>, other: Option<f64>) -> bool {
+        let has_curve = self.flows.iter().any(|flow| flow.peak_rate.is_some());
+        let has_change = self
+            .events
+            .iter()
+            .any(|event| event.starts_with(LOAD_CHANGE));
+        let is_at_worst = self.events.iter().any(|event| event.ends_with(AT_WORST));
+        let are_apart = one
+            .zip(other)
+            .is_some_and(|(one, other)| (one - other).abs() > SAME_MOMENT_S);
+        !(is_at_worst && are_apart && (has_curve || has_change))
+    }
+
+    /// Its failures, each as a phrase.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        let failures = self
+            .events
+            .iter()
+            .filter(|event| event.starts_with("fail "));
+        failures.cloned().collect()
+    }
+}
+
 impl From<&Plan> for Inputs {
     fn from(plan: &Plan) -> Self {
         let structures = plan
@@ -110,12 +140,16 @@ impl From<&Plan> for Inputs {
                 Action::Fail(target) => format!("fail {target}"),
                 Action::CrashServers(flow) => format!("fail servers:{}", plan.flows[*flow].name),
                 Action::Restart(target) => format!("restart {target}"),
+                Action::Recover { structures, .. } => {
+                    let names: Vec<&str> = structures.iter().map(|name| &**name).collect();
+                    format!("recover {}", names.join(", "))
+                }
                 Action::Backup(_) => "back up".to_owned(),
-                Action::Set { .. } => "change the load".to_owned(),
+                Action::Set { .. } => LOAD_CHANGE.to_owned(),
             };
             match event.at {
                 When::After(delay) => format!("{what} at {}", humantime::format_duration(delay)),
-                When::Worst => format!("{what} at the worst moment"),
+                When::Worst => format!("{what} {AT_WORST}"),
             }
         });
         Self {

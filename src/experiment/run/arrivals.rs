@@ -33,6 +33,8 @@ pub(super) struct Schedule {
     stretch: usize,
     /// The flow's expected messages before that stretch.
     before_stretch: f64,
+    /// The same by the end of that stretch, once it is known.
+    by_end_of_stretch: Option<f64>,
     /// The flow's expected messages before this producer's next.
     position: f64,
     arrivals: Arrivals,
@@ -59,6 +61,7 @@ impl Schedule {
             rates,
             stretch: 0,
             before_stretch: 0.0,
+            by_end_of_stretch: None,
             position: 0.0,
             arrivals: flow.arrivals,
             producers: flow.producers.into(),
@@ -124,9 +127,10 @@ impl Iterator for Schedule {
 
     fn next(&mut self) -> Option<Arrival> {
         loop {
-            let stretch = *self.rates.stretches().get(self.stretch)?;
-            let end =
-                self.before_stretch + stretch.value * (stretch.until - stretch.from).as_secs_f64();
+            let stretch = self.rates.stretches().get(self.stretch)?;
+            let end = *self.by_end_of_stretch.get_or_insert_with(|| {
+                self.before_stretch + stretch.value * (stretch.until - stretch.from).as_secs_f64()
+            });
             // Rounding must not let in a steady arrival that is due at the very end.
             if self.position < end * (1.0 - 1e-14) {
                 let seconds = (self.position - self.before_stretch).max(0.0) / stretch.value;
@@ -137,6 +141,7 @@ impl Iterator for Schedule {
                 });
             }
             self.before_stretch = end;
+            self.by_end_of_stretch = None;
             self.stretch += 1;
         }
     }

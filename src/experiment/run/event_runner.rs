@@ -11,19 +11,27 @@ use super::{
 };
 use crate::{
     client::{AdminError, BackupRequest, StructureStatus},
-    experiment::{error::RunError, operator},
+    experiment::error::RunError,
+    faults::repair,
     log::error::StorageError,
-    model::{name::StructureName, target::Target},
+    model::{name::StructureName, target::Target, time::Time},
     platform::task::Task,
     scenario::plan::{Action, Change, Plan, RETRY_EVERY, When, other_log_interval},
     scenario::timetable::Timetable,
 };
+
+/// On a real clock, the events of one moment are played within this.
+const SAME_MOMENT: Duration = Duration::from_millis(20);
 
 struct EventRunner {
     context: Arc<RunContext>,
     applications: Arc<Applications>,
     /// Without one, the engine runs every message and every backup.
     forecaster: Option<Arc<Forecaster>>,
+    /// The structures of the `recover` events that are still to come, once for each. The operator leaves them alone.
+    awaiting_event: Mutex<Vec<StructureName>>,
+    /// The last `recover` event's time, and what ends with its recovery.
+    last_recovery: Mutex<Option<(Time, oneshot::Receiver<()>)>>,
     /// Whatever else must end before the run does.
     chores: Mutex<Vec<Task<Result<(), AdminError>>>>,
 }
@@ -51,6 +59,8 @@ pub(super) async fn run_events(
         context: Arc::clone(context),
         applications,
         forecaster,
+        awaiting_event: Mutex::new(recovered_by_events(plan)),
+        last_recovery: Mutex::default(),
         chores: Mutex::default(),
     });
     if is_full {
@@ -115,6 +125,16 @@ fn steps(plan: &Plan, with_backups: bool) -> Vec<(Duration, ScheduledStep<'_>)> 
         _ => false,
     });
     steps
+}
+
+fn recovered_by_events(plan: &Plan) -> Vec<StructureName> {
+    let mut named = Vec::new();
+    for event in &plan.events {
+        if let Action::Recover { structures, .. } = &event.action {
+            named.extend_from_slice(structures);
+        }
+    }
+    named
 }
 
 fn cut_link(action: &Action) -> Option<&Target> {
@@ -195,11 +215,40 @@ impl EventRunner {
     fn after_failure(&self, power_failed: bool) {
         let context = &self.context;
         context.queues.disturb_all();
+        let mut needy = repair::needy_structures(&context.group);
+        needy.retain(|name| !self.awaiting_event.lock().contains(name));
         self.start_chore(operate(
             Arc::clone(context),
-            operator::needy_structures(&context.group),
+            needy,
             power_failed,
+            context.plan.run.operator_delay,
         ));
+    }
+
+    /// Events of one moment are one operator's commands, each issued when the last has ended.
+    fn start_recovery(&self, structures: &[StructureName], delay: Duration) {
+        let mut awaiting = self.awaiting_event.lock();
+        for name in structures {
+            if let Some(place) = awaiting.iter().position(|other| other == name) {
+                awaiting.remove(place);
+            }
+        }
+        let context = Arc::clone(&self.context);
+        let now = context.now();
+        let (ended, on_end) = oneshot::channel();
+        let last = self.last_recovery.lock().replace((now, on_end));
+        let earlier = last.filter(|&(at, _)| now - at < SAME_MOMENT);
+        let structures = structures.to_vec();
+        self.start_chore(async move {
+            let mut delay = delay;
+            if let Some((_, on_end)) = earlier {
+                let _ = on_end.await;
+                delay = Duration::ZERO;
+            }
+            let outcome = operate(context, structures, false, delay).await;
+            drop::<oneshot::Sender<()>>(ended);
+            outcome
+        });
     }
 
     async fn act(&self, action: &Action) -> Result<(), AdminError> {
@@ -213,6 +262,7 @@ impl EventRunner {
             Action::Restart(target) => {
                 self.start_chore(restart(Arc::clone(context), target.clone()))
             }
+            Action::Recover { structures, delay } => self.start_recovery(structures, *delay),
             Action::Backup(structures) => {
                 for name in structures {
                     match &self.forecaster {
@@ -281,6 +331,7 @@ async fn operate(
     context: Arc<RunContext>,
     mut needy: Vec<StructureName>,
     power_failed: bool,
+    delay: Duration,
 ) -> Result<(), AdminError> {
     // A structure with a failed data set works until it is mended, so its outage is still to come.
     let awaiting_repair = context.queues_on(&needy);
@@ -299,12 +350,12 @@ async fn operate(
         }
     }
     if !needy.is_empty() {
-        context.group.sleep(context.plan.run.operator_delay).await;
+        context.group.sleep(delay).await;
     }
     loop {
-        let still_needy = operator::needy_structures(&context.group);
+        let still_needy = repair::needy_structures(&context.group);
         needy.retain(|name| still_needy.contains(name));
-        match operator::mend(&context.group, &needy).await {
+        match repair::mend(&context.group, &needy).await {
             Err(AdminError::NoMember) if context.is_past(context.end) => return Ok(()),
             Err(
                 AdminError::NoMember

@@ -144,6 +144,19 @@ pub(super) fn add_series(series: &mut Series, context: &RunContext, outlook: &Ou
         );
     }
     for (index, queue) in outlook.classes.queues().iter().enumerate() {
+        let mut carried_before = f64::INFINITY;
+        let highest = series
+            .highest_depth
+            .get_mut(&*queue.name)
+            .into_iter()
+            .flatten();
+        for (highest, sample) in highest.zip(&outlook.samples) {
+            // A message that changed hands in between must not count twice.
+            let carried = sample.depth[index].min(carried_before);
+            *highest =
+                (*highest + carried.round() as u64).max(sample.highest_depth[index].round() as u64);
+            carried_before = sample.depth[index];
+        }
         for (depth, sample) in series
             .depth
             .get_mut(&*queue.name)

@@ -18,13 +18,13 @@ mod producer;
 mod queue_progress;
 mod requests;
 mod sampler;
-mod setup;
+pub(super) mod setup;
 mod stats;
 mod tag;
 mod timings;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::Path,
     sync::{Arc, LazyLock},
     time::Duration,
@@ -39,7 +39,6 @@ use self::{
 };
 use super::{
     error::RunError,
-    operator,
     results::{Phases, RecoveryResult, RunResult, TimelineEntry},
     windows::Windows,
 };
@@ -49,6 +48,7 @@ use crate::{
         Topology,
     },
     delivery::is_poisoned,
+    faults::repair,
     forecast::Outlook,
     model::{
         definition::{Duplex, Offload},
@@ -180,6 +180,7 @@ pub(super) async fn run(
     let mut log_bytes_written = group.log_bytes_written() - logged_before;
     let mut requests = requests::since(&requests_before, &group);
     let structures = group.structures();
+    let outages_s = outages(&context, &structures);
     if let Some(outlook) = outlook {
         requests::add_forecast(&mut requests, plan, outlook);
         forecasted::add_series(&mut series, &context, outlook);
@@ -213,6 +214,7 @@ pub(super) async fn run(
             .iter()
             .filter_map(|event| recovery_result(&context, event))
             .collect(),
+        outages_s,
         rode_through: rode_through(&events),
         timeline: events
             .iter()
@@ -261,6 +263,23 @@ async fn load(
     ))
 }
 
+fn outages(
+    context: &RunContext,
+    structures: &[StructureStatus],
+) -> BTreeMap<String, Vec<[f64; 2]>> {
+    let mut outages = BTreeMap::new();
+    for structure in structures {
+        let spans = context.group.inspector().outages(&structure.name);
+        let in_run = spans
+            .iter()
+            .map(|span| span.map(|at| context.seconds_at(at.since_zero())));
+        if !spans.is_empty() {
+            outages.insert(structure.name.to_string(), in_run.collect());
+        }
+    }
+    outages
+}
+
 struct StopOnDrop(Group);
 
 impl Drop for StopOnDrop {
@@ -280,7 +299,7 @@ impl Drop for CancelOnDrop<'_> {
 /// Mends whatever the events left broken, then reads and checks every message that remains.
 async fn read_back(context: &RunContext) -> Result<(), RunError> {
     let group = &context.group;
-    operator::mend_everything(group).await?;
+    repair::mend_everything(group).await?;
     let mut connection = group.connect()?;
     let side_queues = context
         .failures
@@ -294,7 +313,7 @@ async fn read_back(context: &RunContext) -> Result<(), RunError> {
         .chain(side_queues.iter().map(|&(name, _)| name));
     let mut seen = BTreeSet::new();
     for name in names.filter(|&name| seen.insert(name)).collect::<Vec<_>>() {
-        operator::allow_gets(group, name, &context.plan.layout.queues[name]).await?;
+        repair::allow_gets(group, name, &context.plan.layout.queues[name]).await?;
         let queue = connection.open(name, Access::BROWSE).await?;
         let holds_poison = side_queues.contains(&(name, true));
         loop {

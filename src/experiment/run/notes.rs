@@ -10,11 +10,10 @@ use super::{
 use crate::{
     client::{Event, EventKind, StructureStatus},
     experiment::results::{FlowResult, Series},
-    model::{reason::Reason, text::abridged},
+    model::{name::ADMIN_STRUCTURE, reason::Reason, text::abridged},
     scenario::{plan::Plan, timetable::Timetable},
 };
 
-const ADMIN: &str = "CSQ_ADMIN";
 const MAX_NAMED: usize = 3;
 /// Producers are behind if they end with this share of their messages unput, and this many; or are ever this late.
 const BEHIND_SHARE: f64 = 0.01;
@@ -216,7 +215,7 @@ fn homeless(events: &[Event], structures: &[StructureStatus]) -> Option<String> 
     };
     let admin = events
         .iter()
-        .rfind(|event| event.subject == ADMIN || event.kind == EventKind::PowerLost);
+        .rfind(|event| event.subject == ADMIN_STRUCTURE || event.kind == EventKind::PowerLost);
     let admin = admin.filter(|event| event.kind == EventKind::StructureUnplaced);
     let others = structures
         .iter()
@@ -236,8 +235,8 @@ fn admin_rebuild(events: &[Event]) -> Option<String> {
     for event in events {
         if event.kind == EventKind::AdminRebuildStarted {
             began.get_or_insert(event.at);
-        } else if let Some(began) =
-            began.take_if(|_| event.subject == ADMIN || event.kind == EventKind::PowerLost)
+        } else if let Some(began) = began
+            .take_if(|_| event.subject == ADMIN_STRUCTURE || event.kind == EventKind::PowerLost)
         {
             total += event.at - began;
         }

@@ -156,9 +156,9 @@ impl Producer<'_> {
     /// Drops the messages, or waits a little and has them put again first.
     async fn after_refusal(&mut self, refused: Vec<(Tag, u32)>) {
         let context = self.context;
-        if context.plan.flows[self.flow].when_rejected == WhenRejected::Retry
-            && !context.is_past(context.end)
-        {
+        if context.plan.flows[self.flow].when_rejected == WhenRejected::Drop {
+            context.stats.of(self.flow).dropped += refused.len() as u64;
+        } else if !context.is_past(context.end) {
             self.behind
                 .get_or_insert_with(|| Counted::among(&context.progress(self.flow).arrears));
             context

@@ -39,6 +39,12 @@ pub(super) async fn sample(context: Arc<RunContext>, progress: Progress) -> Seri
                 .entry(name.clone())
                 .or_default()
                 .push(context.group.queue(&name).map_or(0, |queue| queue.depth));
+            let highest = context.group.inspector().take_activity(&name).highest_depth;
+            series
+                .highest_depth
+                .entry(name.clone())
+                .or_default()
+                .push(highest);
             series
                 .waiting_on_commit
                 .entry(name)

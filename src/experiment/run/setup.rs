@@ -43,16 +43,7 @@ pub(super) async fn set_scene(
     stats: &Arc<RunStats>,
     seed: u64,
 ) -> Result<(), RunError> {
-    load(group, plan, stats, seed, Part::Backlog).await?;
-    if plan.run.backup_every.is_some() {
-        group
-            .backup(
-                BackupRequest::of("*")
-                    .exclint(Duration::ZERO)
-                    .on(&plan.group.members[plan.run.backup_member.unwrap_or(0)]),
-            )
-            .await?;
-    }
+    load_and_back_up(group, plan, stats, seed).await?;
     load(group, plan, stats, seed, Part::History).await?;
     for (member, rate) in plan.group.members.iter().zip(&plan.group.other_log) {
         group
@@ -61,6 +52,32 @@ pub(super) async fn set_scene(
                 member,
                 (rate.at(Duration::ZERO) * plan.run.since_backup.as_secs_f64()) as u64,
             )
+            .await?;
+    }
+    Ok(())
+}
+
+/// Only the backlog and its backup, for a group on which no load will run.
+pub(crate) async fn load_backlog(
+    group: &Group,
+    plan: &Plan,
+    real_bodies: bool,
+) -> Result<(), RunError> {
+    let stats = Arc::new(RunStats::new(plan, real_bodies));
+    load_and_back_up(group, plan, &stats, plan.run.seed).await
+}
+
+async fn load_and_back_up(
+    group: &Group,
+    plan: &Plan,
+    stats: &Arc<RunStats>,
+    seed: u64,
+) -> Result<(), RunError> {
+    load(group, plan, stats, seed, Part::Backlog).await?;
+    if plan.run.backup_every.is_some() {
+        let member = &plan.group.members[plan.run.backup_member.unwrap_or(0)];
+        group
+            .backup(BackupRequest::of("*").exclint(Duration::ZERO).on(member))
             .await?;
     }
     Ok(())

@@ -33,7 +33,7 @@ use crate::{
         reason::Reason,
         time::Time,
     },
-    scenario::plan::{Flow, Plan},
+    scenario::plan::{Flow, Plan, WhenRejected},
     scenario::timetable::Timetable,
 };
 
@@ -62,6 +62,8 @@ pub(super) struct FlowStats {
     pub failed_attempts: u64,
     /// Chains headed by this flow in which a server took a message for good and could not pass it on.
     pub chains_dropped: u64,
+    /// Messages that a producer gave up after a refusal.
+    pub dropped: u64,
     /// Messages that were due and that the producers were too slow to try.
     pub never_tried: u64,
     /// Messages that were due and not put when the load stopped, and the latest that a producer was until then.
@@ -214,6 +216,14 @@ impl RunStats {
             let mut result = self.flow_result(context, index, &balances)?;
             if let Some(outlook) = outlook {
                 forecasted::add_counts(&mut result, &self.of(index), &outlook.tallies[index])?;
+                // A server whose put is refused backs out, and tries again.
+                if flow.when_rejected == WhenRejected::Drop && flow.rate.highest() > 0.0 {
+                    result.dropped += outlook.tallies[index]
+                        .rejected
+                        .values()
+                        .sum::<f64>()
+                        .round() as u64;
+                }
                 let forecast_peak =
                     outlook.records.queues[outlook.classes.queue_of(index)].peak_depth;
                 result.peak_depth = result.peak_depth.max(forecast_peak.round() as u64);
@@ -286,6 +296,7 @@ impl RunStats {
             duplicated: balance.duplicated,
             redelivered: balance.redelivered,
             rejected: flow_stats.rejected.clone(),
+            dropped: flow_stats.dropped,
             first_rejected_s: flow_stats.first_rejected.map(seconds_at),
             latency_s: flow_stats.latency.summary(),
             put_s: flow_stats.puts.summary(),

@@ -15,8 +15,8 @@ use crate::{
     },
     model::{
         definition::{
-            ConnectivityLoss, Delivery, Duplex, IndexType, Offload, QueueDefinition,
-            StructureDefinition,
+            ConnectivityLoss, DefinitionType, Delivery, Duplex, IndexType, Offload,
+            QueueDefinition, StructureDefinition,
         },
         layout::Layout,
         name::{MemberName, QueueName, StructureName},
@@ -35,6 +35,9 @@ const MAX_SCENARIO_FLOWS: usize = 8;
 const LEASING_EVERY: u64 = 5;
 /// Where the senders of a random layout are told of poison.
 pub(super) const NOTICES: &str = "VERIFY.NOTICES";
+
+/// The model from which applications make a random layout's permanent dynamic queue.
+pub(super) const MODEL: &str = "VERIFY.MODEL";
 
 #[derive(Clone, Debug)]
 pub(super) struct Case {
@@ -95,6 +98,10 @@ pub(super) enum Call {
         queue: usize,
         lock: bool,
     },
+    /// It makes a temporary queue, uses it and closes it.
+    Temporary {
+        syncpoint: Syncpoint,
+    },
     /// As the coordinator, it settles a prepared unit that its application gave up.
     Resolve,
 }
@@ -131,6 +138,7 @@ struct CaseWeights {
     selective: f64,
     undone: f64,
     prepared: f64,
+    temporary: f64,
     longest_unit: usize,
 }
 
@@ -157,6 +165,11 @@ impl Command {
 }
 
 impl Case {
+    /// The member that has it, if it is private.
+    pub fn owner_of(&self, queue: usize) -> Option<&MemberName> {
+        self.layout.queues[&self.queues[queue]].member.as_ref()
+    }
+
     pub fn draw(seed: u64, scenario: Option<&Scenario>) -> Self {
         let mut rng = CaseRng(Xoshiro256PlusPlus::seed_from_u64(seed));
         let plan = scenario
@@ -168,6 +181,9 @@ impl Case {
                 rng.layout(),
             ),
         };
+        if plan.is_none() && !seed.is_multiple_of(LEASING_EVERY) {
+            rng.add_private_queues(&mut layout, &members);
+        }
         let (queues, streams) =
             plan.map_or_else(Default::default, |plan| rng.streams_of_flows(plan));
         let (queues, streams) = if streams.is_empty() {
@@ -292,6 +308,29 @@ impl CaseRng {
         layout
     }
 
+    /// One that is defined, and one that the first application to need it makes.
+    fn add_private_queues(&mut self, layout: &mut Layout, members: &[MemberName]) {
+        let name = |name: &str| name.parse::<QueueName>().expect("the name is valid");
+        for (queue, deftype) in [
+            ("PRIVATE", DefinitionType::Predefined),
+            ("DYNAMIC", DefinitionType::Permanent),
+        ] {
+            if !self.chance(0.3) {
+                continue;
+            }
+            let model = QueueDefinition {
+                deftype,
+                indxtype: self.one_of(&[IndexType::None, IndexType::CorrelId]),
+                ..QueueDefinition::model()
+            };
+            let member = &members[self.0.random_range(0..members.len())];
+            layout.queues.insert(name(queue), model.made_on(member));
+            if deftype == DefinitionType::Permanent {
+                layout.models.insert(name(MODEL), model);
+            }
+        }
+    }
+
     /// A scenario keeps its policies, with delays as brief as the rest of this world. A random layout gets some, whose
     /// queues may be small or on any structure.
     fn prepare_for_leases(&mut self, layout: &mut Layout, queues: &[QueueName], is_random: bool) {
@@ -344,9 +383,10 @@ impl CaseRng {
     fn streams(&mut self, layout: &Layout) -> (Vec<QueueName>, Vec<Stream>) {
         let queues: Vec<_> = layout
             .queues
-            .keys()
+            .iter()
+            .filter(|(_, queue)| queue.structure().is_some() || queue.member.is_some())
             .take(MAX_SCENARIO_FLOWS)
-            .cloned()
+            .map(|(name, _)| name.clone())
             .collect();
         let persistence = self.one_of(&[0.5, 0.8, 1.0]);
         let longest = self.one_of(&[3, 4, 6]);
@@ -354,7 +394,7 @@ impl CaseRng {
         for (queue, name) in queues.iter().enumerate() {
             let recoverable = layout
                 .structure_of(name)
-                .is_some_and(|(_, structure)| structure.recover);
+                .is_none_or(|(_, structure)| structure.recover);
             for _ in 0..4 {
                 let persistent = self.chance(if recoverable { persistence } else { 0.03 });
                 streams.push(Stream {
@@ -398,6 +438,7 @@ impl CaseRng {
             selective: self.one_of(&[0.0, 0.2]),
             undone: self.one_of(&[0.0, 0.1, 0.3]),
             prepared: self.one_of(&[0.0, 0.1, 0.5]),
+            temporary: self.one_of(&[0.0, 0.0, 0.02]),
             longest_unit: self.one_of(&[1, 3, 7]),
         }
     }
@@ -435,6 +476,8 @@ impl CaseRng {
         };
         if self.chance(weights.prepared / 8.0) {
             Call::Resolve
+        } else if self.chance(weights.temporary) {
+            Call::Temporary { syncpoint }
         } else if self.chance(weights.puts) {
             let priority = if self.chance(weights.priorities) {
                 self.one_of(&[4, 9])

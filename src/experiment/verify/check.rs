@@ -238,7 +238,8 @@ impl Checker<'_> {
                         format!("m{number} is persistent, was committed and is gone"),
                     );
                 }
-            } else if !(self.history.structures_were_at_risk
+            } else if !((self.history.structures_were_at_risk
+                || self.history.private_queues.contains(&sent.queue))
                 && self.losses(sent).any(|at| at >= sent.began.time))
             {
                 return broken_rule(

@@ -5,9 +5,10 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
-    case::{Call, Case, Ending, Stream, Unit},
+    case::{Call, Case, Ending, MODEL, Stream, Unit},
     check::{BrokenRule, Rule},
     history::{About, History, Moment, Sent, Sighting, Span, Tick, body_of},
+    temporary,
 };
 use crate::{
     client::{
@@ -15,7 +16,7 @@ use crate::{
         Syncpoint,
     },
     model::{
-        definition::{Delivery, IndexType, expiry_cap},
+        definition::{DefinitionType, Delivery, IndexType, expiry_cap},
         id::Id,
         message::{Message, Received},
         reason::Reason,
@@ -153,6 +154,10 @@ impl<'a> Client<'a> {
                 latest_only,
             } => self.get(queue, syncpoint, wait, latest_only).await,
             Call::Browse { queue, lock } => self.browse(queue, lock).await,
+            Call::Temporary { syncpoint } => {
+                let scene = self.scene;
+                temporary::exercise(scene, self.connected()?, syncpoint).await
+            }
             Call::Resolve => {
                 let unit = self.scene.history.lock().abandoned.pop();
                 if let Some(unit) = unit
@@ -176,7 +181,7 @@ impl<'a> Client<'a> {
         self.unit = self.scene.history.lock().begin_unit();
     }
 
-    async fn ready(&mut self, queue: usize) -> Result<(&mut Connection, &Queue), Reason> {
+    fn connected(&mut self) -> Result<&mut Connection, Reason> {
         let Scene { case, group, .. } = self.scene;
         let connection = match self.connection.take() {
             Some(connection) => connection,
@@ -185,17 +190,19 @@ impl<'a> Client<'a> {
                 .or_else(|_| group.connect())
                 .map_err(reason)?,
         };
-        let connection = self.connection.insert(connection);
+        Ok(self.connection.insert(connection))
+    }
+
+    async fn ready(&mut self, queue: usize) -> Result<(&mut Connection, &Queue), Reason> {
+        let case = &self.scene.case;
         let handle = match self.handles[queue].take() {
             Some(handle) => handle,
-            None => {
-                let access = Access::OUTPUT | Access::INPUT_SHARED | Access::BROWSE;
-                connection
-                    .open(&case.queues[queue], access)
-                    .await
-                    .map_err(reason)?
-            }
+            None => open(case, self.connected()?, queue).await.map_err(reason)?,
         };
+        let connection = self
+            .connection
+            .as_mut()
+            .ok_or(Reason::QueueManagerNotAvailable)?;
         Ok((connection, self.handles[queue].insert(handle)))
     }
 
@@ -363,7 +370,13 @@ impl<'a> Client<'a> {
             ended: now.tick,
         };
         if let Some(message) = identify(&mut history, queue, &received, wanted) {
-            history.sightings.push(sighting(message));
+            // On a private queue a unit may get its own put, and then it is as if that had never been made.
+            if scene.case.owner_of(queue).is_some() && history.messages[message].unit == Some(unit)
+            {
+                history.messages[message].unit = None;
+            } else {
+                history.sightings.push(sighting(message));
+            }
             history.narrate(now.time, About::Message(message), || {
                 format!(
                     "{}: got m{message} {}",
@@ -515,6 +528,19 @@ impl<'a> Client<'a> {
             Err(_) => {}
         }
         answer.map_err(CommitError::reason)
+    }
+}
+
+async fn open(case: &Case, connection: &mut Connection, queue: usize) -> Result<Queue, CallError> {
+    let name = &case.queues[queue];
+    let access = Access::OUTPUT | Access::INPUT_SHARED | Access::BROWSE;
+    let is_its_to_make = case.layout.queues[name].deftype == DefinitionType::Permanent
+        && case.owner_of(queue) == Some(connection.member());
+    match connection.open(name, access).await {
+        Err(error) if error.reason() == Reason::UnknownObjectName && is_its_to_make => {
+            connection.open_dynamic(MODEL, name, access).await
+        }
+        opened => opened,
     }
 }
 

@@ -45,6 +45,8 @@ pub(super) struct History {
     /// By queue: when its structure lost its contents.
     pub losses: BTreeMap<usize, Vec<Duration>>,
     pub structures_were_at_risk: bool,
+    /// They lose their contents with their member.
+    pub private_queues: Vec<usize>,
     /// What an application could tell was wrong as it happened.
     pub first_broken_rule: Option<BrokenRule>,
     /// In place of `messages`, in a trial of leases.

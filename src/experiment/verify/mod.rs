@@ -7,6 +7,7 @@ mod client;
 mod history;
 mod leasing;
 mod shrink;
+mod temporary;
 #[cfg(test)]
 mod tests;
 mod trial;

@@ -34,6 +34,7 @@ fn each_planted_fault_is_caught_within_200_seeds() {
         Plant::NoFencing,
         Plant::MoveInTwoUnits,
         Plant::SkipEncryption,
+        Plant::RestartWithoutPrivateQueues,
     ] {
         assert!(first_catch(plant).is_some(), "{plant:?} went unnoticed");
     }

@@ -21,8 +21,9 @@ use super::{
 };
 use crate::{
     client::{EventKind, GroupOptions, Syncpoint},
-    experiment::{faults, operator},
-    model::reason::Reason,
+    experiment::faults,
+    faults::repair,
+    model::{definition::DefinitionType, reason::Reason},
     platform::sim::Simulation,
 };
 
@@ -75,7 +76,14 @@ async fn play(
     history: Arc<Mutex<History>>,
 ) -> (Vec<(&'static str, u64)>, Result<(), BrokenRule>) {
     let members = case.members.iter().map(|member| &**member);
-    let options = GroupOptions::new(case.layout.clone())
+    let mut layout = case.layout.clone();
+    layout
+        .queues
+        .retain(|_, queue| queue.deftype == DefinitionType::Predefined);
+    history.lock().private_queues = (0..case.queues.len())
+        .filter(|&queue| case.owner_of(queue).is_some())
+        .collect();
+    let options = GroupOptions::new(layout)
         .members_named(members)
         .segment_bytes(case.segment_bytes);
     let group = match options.simulate(&simulation).await {
@@ -189,7 +197,7 @@ async fn drain(scene: &Scene) -> Result<(), BrokenRule> {
         history,
     } = scene;
     let stuck = |text: String| BrokenRule::of(Rule::Stuck, text);
-    operator::mend_everything(group)
+    repair::mend_everything(group)
         .await
         .map_err(|error| stuck(format!("the group cannot be repaired: {error}")))?;
     administrator::restore_queues(scene)
@@ -213,10 +221,14 @@ async fn drain(scene: &Scene) -> Result<(), BrokenRule> {
         history.calm = history.moment(group.now()).tick;
     }
     for (queue, name) in case.queues.iter().enumerate() {
-        operator::allow_gets(group, name, &case.layout.queues[name])
+        repair::allow_gets(group, name, &case.layout.queues[name])
             .await
             .map_err(|error| stuck(error.to_string()))?;
-        let mut client = Client::new(scene, "drain".to_owned(), 0);
+        let owner = case
+            .members
+            .iter()
+            .position(|member| Some(member) == case.owner_of(queue));
+        let mut client = Client::new(scene, "drain".to_owned(), owner.unwrap_or(0));
         let mut outcome = Ok(());
         while outcome.is_ok() {
             for _ in 0..DRAIN_UNIT.min(case.layout.qmgr.maxumsgs) {
@@ -263,13 +275,19 @@ async fn enter_events(scene: Arc<Scene>) {
     let mut events = scene.group.events();
     while let Some(event) = events.next().await {
         let mut history = scene.history.lock();
-        if event.kind == EventKind::StructureFailed {
-            let on_it = |queue: &usize| {
-                case.layout.queues[&case.queues[*queue]].cfstruct.as_deref() == Some(&event.subject)
+        for (queue, name) in case.queues.iter().enumerate() {
+            let definition = &case.layout.queues[name];
+            let has_lost_its_contents = match event.kind {
+                EventKind::StructureFailed => {
+                    definition.cfstruct.as_deref() == Some(&event.subject)
+                }
+                EventKind::MemberFailed => definition.member.as_deref() == Some(&event.subject),
+                EventKind::PowerLost => definition.member.is_some(),
+                _ => false,
             };
-            (0..case.queues.len())
-                .filter(on_it)
-                .for_each(|queue| history.losses.entry(queue).or_default().push(event.at));
+            if has_lost_its_contents {
+                history.losses.entry(queue).or_default().push(event.at);
+            }
         }
         history.narrate(event.at, About::Group, || format!("  {event}"));
     }

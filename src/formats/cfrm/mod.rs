@@ -1,20 +1,28 @@
 //! CFRM policies, as IXCMIAPU takes them: what they say of one group's structures.
 
+mod policy;
+mod report;
+mod splice;
 mod syntax;
 #[cfg(test)]
 mod tests;
-pub(crate) mod write;
+mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use bytesize::ByteSize;
 
-pub(crate) use self::syntax::is_policy;
+pub use self::policy::PolicyChange;
 use self::syntax::{Clause, Statement};
+pub(crate) use self::{policy::Policy, syntax::is_policy};
 use super::{
     definitions::Definitions,
     diagnostic::{Diagnostic, Origin, suggest},
     finding::{Code, Finding},
+    listing,
 };
 use crate::model::{
     attribute::{Attributes, Value},
@@ -23,12 +31,11 @@ use crate::model::{
         StructureDefinition,
     },
     layout::MAX_FACILITIES,
-    name::{FacilityName, GroupName, StructureName},
+    name::{ADMIN_STRUCTURE, FacilityName, GroupName, StructureName},
     units::parse_size,
 };
 
-const ADMIN: &str = "CSQ_ADMIN";
-const GROUP_CHARS: usize = 4;
+pub(crate) const GROUP_CHARS: usize = 4;
 const KEYWORDS: [&str; 8] = [
     "NAME",
     "SIZE",
@@ -51,18 +58,6 @@ const INERT_KEYWORDS: [&str; 9] = [
     "SCMALGORITHM",
 ];
 
-/// A policy's STRUCTURE statements, by the name without its group.
-pub(crate) type Statements = BTreeMap<String, Stated>;
-
-/// A STRUCTURE statement, with what a layout does not hold of it, so that it can be written again whole.
-#[derive(Clone, Debug)]
-pub(crate) struct Stated {
-    policy: StructureDefinition,
-    minsize: Option<u64>,
-    /// Keywords, with their values.
-    others: Vec<(String, Vec<String>)>,
-}
-
 impl Definitions {
     /// Sizes and places the structures that are defined so far. Without a `group`, the policy must make plain which
     /// is meant. Returns the group.
@@ -73,6 +68,12 @@ impl Definitions {
         group: Option<&GroupName>,
     ) -> Option<GroupName> {
         let file = Origin::file(name);
+        let from_report = report::as_input(text);
+        let text = from_report.as_deref().unwrap_or(text);
+        if let Some(fault) = listing::mistaken(&file, text) {
+            self.report((&fault).into());
+            return None;
+        }
         let (mut statements, faults) = syntax::parse(&file, text);
         for fault in faults.iter() {
             self.report(syntax_finding(fault));
@@ -98,6 +99,7 @@ impl Definitions {
         let prefix = format!("{group:@<GROUP_CHARS$}");
         let mut listed = BTreeSet::new();
         let mut used = BTreeSet::new();
+        let mut stated = BTreeMap::new();
         for statement in statements
             .iter()
             .filter(|statement| statement.kind == "STRUCTURE")
@@ -105,7 +107,7 @@ impl Definitions {
             match statement
                 .name()
                 .strip_prefix(&prefix)
-                .filter(|own| *own == ADMIN || own.parse::<StructureName>().is_ok())
+                .filter(|own| *own == ADMIN_STRUCTURE || own.parse::<StructureName>().is_ok())
             {
                 Some(own) if !listed.insert(own) => {
                     self.report(syntax_finding(&statement.at.fault(
@@ -113,7 +115,7 @@ impl Definitions {
                         "remove one",
                     )));
                 }
-                Some(own) => used.extend(self.take_structure(own, statement)),
+                Some(own) => used.extend(self.take_structure(own, statement, &mut stated)),
                 None => {
                     *self
                         .passed_over
@@ -123,8 +125,8 @@ impl Definitions {
             }
         }
         self.take_facilities(&statements, used);
-        if !listed.contains(ADMIN) {
-            let message = format!("the policy has no {prefix}{ADMIN}");
+        if !listed.contains(ADMIN_STRUCTURE) {
+            let message = format!("the policy has no {prefix}{ADMIN_STRUCTURE}");
             self.report(Code::NotInPolicy.at(
                 &file,
                 message,
@@ -133,6 +135,14 @@ impl Definitions {
             ));
         }
         self.policy = Some(file);
+        let kept = match &from_report {
+            Some(input) => input
+                .split_inclusive('\n')
+                .filter(|line| *line != "\n")
+                .collect(),
+            None => text.to_owned(),
+        };
+        self.written_policy = Some(Arc::new(Policy::new(kept, group.clone(), stated)));
         Some(group)
     }
 
@@ -148,11 +158,11 @@ impl Definitions {
             .filter(|statement| statement.kind == "STRUCTURE")
             .filter_map(|statement| statement.name().split_at_checked(GROUP_CHARS));
         let mut groups = BTreeMap::<GroupName, usize>::new();
-        for (prefix, own) in
-            names.filter(|(_, own)| *own == ADMIN || self.layout.structures.contains_key(*own))
+        for (prefix, own) in names
+            .filter(|(_, own)| *own == ADMIN_STRUCTURE || self.layout.structures.contains_key(*own))
         {
             if let Ok(group) = prefix.trim_end_matches('@').parse() {
-                *groups.entry(group).or_default() += usize::from(own != ADMIN);
+                *groups.entry(group).or_default() += usize::from(own != ADMIN_STRUCTURE);
             }
         }
         let choice = groups
@@ -184,7 +194,12 @@ impl Definitions {
     }
 
     /// Returns the facilities that it may use.
-    fn take_structure(&mut self, name: &str, statement: &Statement) -> Vec<FacilityName> {
+    fn take_structure(
+        &mut self,
+        name: &str,
+        statement: &Statement,
+        stated: &mut BTreeMap<String, StructureDefinition>,
+    ) -> Vec<FacilityName> {
         let (mut policy, mut places) = (
             StructureDefinition::ibm_default(),
             vec![("policy", statement.at.clone())],
@@ -219,24 +234,16 @@ impl Definitions {
         }
         self.check_order_of_sizes(statement);
         policy.initsize = policy.initsize.filter(|&initsize| initsize <= policy.size);
-        let others = statement
-            .clauses
-            .iter()
-            .filter(|clause| !KEYWORDS.contains(&clause.keyword.as_str()));
-        let stated = Stated {
-            policy: policy.clone(),
-            minsize: statement
-                .clause("MINSIZE")
-                .and_then(|clause| kibibytes_by_default(&clause.values)),
-            others: others
-                .map(|clause| (clause.keyword.clone(), clause.values.clone()))
-                .collect(),
-        };
-        self.statements.insert(name.to_owned(), stated);
+        stated.insert(name.to_owned(), policy.clone());
         let preflist = policy.preflist.clone();
-        if name == ADMIN {
+        if name == ADMIN_STRUCTURE {
             self.layout.admin = AdminDefinition {
-                size: Some(policy.starting_size()),
+                // With ALLOWAUTOALT it grows as members join, so IBM goes by SIZE.
+                size: Some(if policy.allowautoalt {
+                    policy.size
+                } else {
+                    policy.starting_size()
+                }),
                 duplex: policy.duplex,
                 preflist: policy.preflist,
             };

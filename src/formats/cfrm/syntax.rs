@@ -1,5 +1,7 @@
 //! A policy's statements. They span lines with no mark, so each runs until the next begins.
 
+use std::ops::Range;
+
 use crate::formats::{
     diagnostic::{Diagnostic, MAX_FAULTS, Origin},
     jcl::{Job, numbered_lines},
@@ -13,19 +15,23 @@ pub(super) struct Statement {
     pub kind: String,
     pub at: Origin,
     pub clauses: Vec<Clause>,
+    /// In the text, from its first word to the end of its last clause.
+    pub span: Range<usize>,
 }
 
 pub(super) struct Clause {
     pub keyword: String,
     pub values: Vec<String>,
     pub at: Origin,
+    pub span: Range<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token<'a> {
     Word(&'a str),
     Open,
-    Close,
+    /// With the offset after it.
+    Close(usize),
 }
 
 impl Statement {
@@ -81,12 +87,14 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Diagnosti
             faults.push(at.fault("this parenthesis belongs to no keyword", "remove it"));
             continue;
         };
+        let start = offset_in(&text, word);
         if tokens.next_if(|&(_, next)| next == Token::Open).is_none() {
             if starts_statement(word) {
                 statements.push(Statement {
                     kind: word.to_owned(),
                     at,
                     clauses: Vec::new(),
+                    span: start..start + word.len(),
                 });
             } else {
                 let remedy = "write KEYWORD(value), and put comments between /* and */";
@@ -112,7 +120,12 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Diagnosti
             values.push(value.to_owned());
             tokens.next();
         }
-        if tokens.next_if(|&(_, next)| next == Token::Close).is_none() {
+        let mut end = start + word.len();
+        if let Some((_, Token::Close(after))) =
+            tokens.next_if(|(_, next)| matches!(next, Token::Close(_)))
+        {
+            end = after;
+        } else {
             faults.push(at.fault(
                 format!("the parenthesis after {word} is never closed"),
                 "close it",
@@ -134,7 +147,9 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Diagnosti
         }
         match statements.last_mut() {
             Some(statement) if statement.clauses.len() < MAX_CLAUSES => {
+                statement.span.end = end;
                 statement.clauses.push(Clause {
+                    span: start..end,
                     keyword: word.to_owned(),
                     values,
                     at,
@@ -156,6 +171,11 @@ pub(super) fn parse(file: &Origin, text: &str) -> (Vec<Statement>, Vec<Diagnosti
         faults.push(nameless.at.fault("this structure has no NAME", "add it"));
     }
     (statements, faults)
+}
+
+/// Where a part of `text` starts.
+fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
 }
 
 fn starts_statement(word: &str) -> bool {
@@ -189,7 +209,7 @@ fn tokens<'a>(file: &Origin, text: &'a str, faults: &mut Vec<Diagnostic>) -> Vec
                     if line.starts_with('(') {
                         Token::Open
                     } else {
-                        Token::Close
+                        Token::Close(offset_in(text, rest))
                     },
                 ));
                 rest

@@ -216,3 +216,128 @@ proptest! {
         prop_assert!(definitions.check_readable().is_err() || definitions.layout.check().is_ok());
     }
 }
+
+/// Each clause of the text with its statement's name.
+fn clauses_of(text: &str) -> std::collections::BTreeSet<(String, String, String)> {
+    let (statements, faults) =
+        super::syntax::parse(&crate::formats::diagnostic::Origin::file("x"), text);
+    assert!(faults.is_empty(), "{faults:?} in {text}");
+    let clauses = statements.iter().flat_map(|statement| {
+        let described = |clause: &super::syntax::Clause| {
+            (
+                statement.name().to_owned(),
+                clause.keyword.clone(),
+                clause.values.join(","),
+            )
+        };
+        statement.clauses.iter().map(described)
+    });
+    clauses.collect()
+}
+
+/// The old text, from the new one and the diff alone.
+fn undo(diff: &str, new: &str) -> String {
+    let new: Vec<_> = new.split_inclusive('\n').collect();
+    let mut old = String::new();
+    let mut next = 0;
+    for line in diff.split_inclusive('\n').skip(2) {
+        match line.split_at(1) {
+            ("@", header) => {
+                let start = header
+                    .split_once('+')
+                    .unwrap()
+                    .1
+                    .split([',', ' '])
+                    .next()
+                    .unwrap();
+                let start = start.parse::<usize>().unwrap() - 1;
+                old += &new[next..start].concat();
+                next = start;
+            }
+            ("-", removed) => old += removed,
+            ("+", _) => next += 1,
+            _ => {
+                old += new[next];
+                next += 1;
+            }
+        }
+    }
+    old + &new[next..].concat()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn whatever_the_diff_does_not_show_is_as_the_user_wrote_it(
+        optional in proptest::sample::subsequence(vec![
+            "INITSIZE(1048576)", "minsize(900M)", "DUPLEX(ALLOWED,CROSSSITE)", "ENFORCEORDER(YES)", "/* SIZE(1) été */", "RECPRTY(2)",
+        ], 0..=6).prop_shuffle(),
+        breaks in vec(0..4_u8, 24),
+        is_numbered in any::<bool>(),
+        ending in select(vec!["\n", "\r\n"]),
+        size_mib in select(vec![None, Some(100_u64), Some(950), Some(123_456)]),
+        duplexes in any::<bool>(),
+        reorders in any::<bool>(),
+        adds in any::<bool>(),
+    ) {
+        let mut words = vec!["STRUCTURE", "NAME(QP1@CSQ_ADMIN)", "SIZE(100M)", "INITSIZE(60M)", "PREFLIST(CFA,CFB)"];
+        words.extend(["STRUCTURE", "NAME(QP1@APP1)", "size(2G)", "PREFLIST(CFA,", "CFB)"]);
+        words.extend(optional);
+        words.extend(["STRUCTURE", "NAME(DB2LOCK)", "SIZE(2G)", "PREFLIST(CFA)"]);
+        let mut lines = vec!["//S EXEC PGM=IXCMIAPU".to_owned(), "//SYSIN DD *".to_owned(), " DATA TYPE(CFRM)".to_owned()];
+        for (word, &choice) in words.iter().zip(&breaks) {
+            let last = lines.last_mut().unwrap();
+            if choice == 0 || last.chars().count() + word.chars().count() >= 72 {
+                lines.push(format!("   {word}"));
+            } else {
+                *last += &format!(" {word}");
+            }
+        }
+        lines.push("/*".to_owned());
+        let card = |(number, line): (usize, &String)| match is_numbered {
+            true => format!("{line:72}{number:08}{ending}"),
+            false => format!("{line}{ending}"),
+        };
+        let text: String = lines.iter().enumerate().map(card).collect();
+        let (definitions, _) = read(&text, None);
+        prop_assert!(definitions.check_readable().is_ok());
+        let before = definitions.layout.clone();
+        let mut after = before.clone();
+        let structure = after.structures.get_mut("APP1").unwrap();
+        if let Some(mib) = size_mib {
+            structure.size = mib * MIB;
+            structure.initsize = None;
+        }
+        if duplexes {
+            structure.duplex = Duplex::Enabled;
+        }
+        if reorders {
+            structure.preflist.reverse();
+        }
+        if adds {
+            let new = structure.clone();
+            after.structures.insert("APP2".parse().unwrap(), new);
+        }
+        let edited = definitions.written_policy.unwrap().edited((&before, 3), (&after, 3), &Default::default());
+
+        prop_assert_eq!(undo(&edited.diff, &edited.text), &*text);
+        let mut expected = clauses_of(&text);
+        for change in &edited.changes {
+            expected.retain(|(name, keyword, _)| (name, keyword) != (&change.structure, &change.keyword));
+            expected.insert((change.structure.clone(), change.keyword.clone(), change.to.clone()));
+            expected.insert((change.structure.clone(), "NAME".to_owned(), change.structure.clone()));
+        }
+        prop_assert_eq!(clauses_of(&edited.text), expected);
+        prop_assert_eq!(edited.text.matches("été").count(), text.matches("été").count());
+        let is_within_columns = |line: &str| crate::formats::jcl::without_sequence_number(line).chars().count() <= 72;
+        prop_assert!(edited.text.lines().all(is_within_columns), "{}", edited.text);
+        let (reread, _) = read(&edited.text, None);
+        prop_assert!(reread.check_readable().is_ok(), "{}", edited.text);
+        let held = |layout: &crate::model::layout::Layout| {
+            let one = &layout.structures["APP1"];
+            (one.size, one.starting_size(), one.duplex, one.preflist.clone(), layout.admin.clone())
+        };
+        prop_assert_eq!(held(&reread.layout), held(&after));
+    }
+}

@@ -1,128 +1,97 @@
-//! STRUCTURE statements, to go into a site's policy beside its CF statements.
+//! Clauses and STRUCTURE statements, written from definitions.
 
-use super::{ADMIN, GROUP_CHARS, Statements};
 use crate::model::{
-    definition::{Duplex, MAX_PREFLIST, StructureDefinition},
+    definition::{AdminDefinition, Duplex, MAX_PREFLIST, StructureDefinition},
     layout::Layout,
-    name::GroupName,
     space::admin_bytes,
     units::{KIB, MIB},
 };
 
-const INDENT: &str = "\n            ";
-/// Indented, since in column 1 a comment would end a job's input.
-const UNREAD: &str = "  /* Keep any other keywords that your policy has for these. */\n";
+pub(super) const INDENT: &str = "            ";
 /// The characters of a list that fit on a line beside the longest keyword.
 const LIST_CHARS: usize = 40;
+const USUAL_THRESHOLD: u8 = 80;
 
-/// A layout's policy.
-#[derive(Clone, Copy)]
-pub(crate) struct Policy<'a> {
-    pub group: &'a GroupName,
-    pub members: usize,
-    pub layout: &'a Layout,
-    /// The site's own, whose other keywords are kept.
-    pub stated: &'a Statements,
+/// Only the attributes that a policy holds mean anything.
+pub(super) fn admin_as_structure(admin: &AdminDefinition, members: usize) -> StructureDefinition {
+    StructureDefinition {
+        size: admin.size.unwrap_or(admin_bytes(members)),
+        preflist: admin.preflist.clone(),
+        duplex: admin.duplex,
+        ..StructureDefinition::non_recoverable()
+    }
 }
 
-impl Policy<'_> {
-    /// Each structure's name with its statement, the admin structure first.
-    pub fn statements(self) -> Vec<(String, String)> {
-        let stated = self.stated.get(ADMIN).map(|stated| stated.policy.clone());
-        let size = self.layout.admin.size.unwrap_or(admin_bytes(self.members));
-        let mut admin = stated.unwrap_or(StructureDefinition {
-            size,
-            ..StructureDefinition::non_recoverable()
-        });
-        admin.preflist.clone_from(&self.layout.admin.preflist);
-        admin.duplex = self.layout.admin.duplex;
-        // A layout knows only the size that it starts with.
-        if admin.starting_size() != size {
-            (admin.size, admin.initsize) =
-                (admin.size.max(size), (admin.size > size).then_some(size));
-        }
-        let all = [(ADMIN, &admin)].into_iter().chain(
-            self.layout
-                .structures
-                .iter()
-                .map(|(name, one)| (&**name, one)),
-        );
-        all.map(|(name, definition)| (name.to_owned(), self.statement(name, definition)))
-            .collect()
+/// Each keyword with its values. A default is left out.
+pub(super) fn clauses(
+    definition: &StructureDefinition,
+    layout: &Layout,
+) -> Vec<(&'static str, Vec<String>)> {
+    let mut clauses = vec![("SIZE", vec![size(definition.size)])];
+    if let Some(bytes) = definition.initsize {
+        clauses.push(("INITSIZE", vec![size(bytes)]));
     }
-
-    /// What to put before the statements, if the site's own were not there to read.
-    pub fn caution(self) -> &'static str {
-        if self.stated.is_empty() { UNREAD } else { "" }
+    clauses.push(("PREFLIST", preflist(definition, layout)));
+    if definition.allowautoalt {
+        clauses.push(("ALLOWAUTOALT", vec!["YES".to_owned()]));
     }
+    if definition.fullthreshold != USUAL_THRESHOLD {
+        clauses.push(("FULLTHRESHOLD", vec![definition.fullthreshold.to_string()]));
+    }
+    if definition.duplex != Duplex::Disabled {
+        clauses.push(("DUPLEX", vec![duplex(definition.duplex).to_owned()]));
+    }
+    clauses
+}
 
-    pub fn statement(self, name: &str, definition: &StructureDefinition) -> String {
-        let unlisted = self
-            .layout
+pub(super) fn statement(name: &str, clauses: &[(&str, Vec<String>)]) -> String {
+    let mut text = format!("  STRUCTURE NAME({name})\n");
+    for (keyword, values) in clauses {
+        text += &format!("{INDENT}{}\n", clause(keyword, values));
+    }
+    text
+}
+
+/// A structure that lists none may use any.
+pub(super) fn preflist(definition: &StructureDefinition, layout: &Layout) -> Vec<String> {
+    if definition.preflist.is_empty() {
+        layout
             .facilities
             .keys()
-            .filter(|_| definition.preflist.is_empty())
-            .take(MAX_PREFLIST);
-        let facilities: Vec<_> = definition
+            .take(MAX_PREFLIST)
+            .map(ToString::to_string)
+            .collect()
+    } else {
+        definition
             .preflist
             .iter()
-            .chain(unlisted)
             .map(ToString::to_string)
-            .collect();
-        let stated = self.stated.get(name);
-        let minsize = stated.and_then(|stated| stated.minsize);
-        let start = definition.starting_size();
-        let had_initsize = stated.is_some_and(|stated| stated.policy.initsize.is_some());
-        let clauses = [
-            Some(size("SIZE", definition.size)),
-            definition.initsize.map(|bytes| size("INITSIZE", bytes)),
-            (had_initsize && definition.initsize.is_none())
-                .then(|| "/* No INITSIZE: it must start at SIZE. */".to_owned()),
-            minsize.map(|bytes| size("MINSIZE", bytes.min(start))),
-            (minsize > Some(start))
-                .then(|| "/* MINSIZE is lowered to the starting size. */".to_owned()),
-            Some(list("PREFLIST", &facilities)),
-            definition
-                .allowautoalt
-                .then(|| "ALLOWAUTOALT(YES)".to_owned()),
-            (definition.fullthreshold != 80)
-                .then(|| format!("FULLTHRESHOLD({})", definition.fullthreshold)),
-            (definition.duplex != Duplex::Disabled).then(|| {
-                format!(
-                    "DUPLEX({})",
-                    if definition.duplex == Duplex::Enabled {
-                        "ENABLED"
-                    } else {
-                        "ALLOWED"
-                    }
-                )
-            }),
-        ];
-        let others = stated
-            .iter()
-            .flat_map(|stated| &stated.others)
-            .map(|(keyword, values)| list(keyword, values));
-        let clauses: Vec<_> = clauses.into_iter().flatten().chain(others).collect();
-        format!(
-            "  STRUCTURE NAME({:@<GROUP_CHARS$}{name}){INDENT}{}\n",
-            self.group,
-            clauses.join(INDENT)
-        )
+            .collect()
     }
 }
 
-fn size(keyword: &str, bytes: u64) -> String {
-    match bytes.is_multiple_of(MIB) {
-        true => format!("{keyword}({}M)", bytes / MIB),
-        false => format!("{keyword}({}K)", bytes.div_ceil(KIB)),
+pub(super) fn duplex(duplex: Duplex) -> &'static str {
+    match duplex {
+        Duplex::Enabled => "ENABLED",
+        Duplex::Allowed => "ALLOWED",
+        _ => "DISABLED",
     }
 }
 
-fn list(keyword: &str, values: &[String]) -> String {
+pub(super) fn size(bytes: u64) -> String {
+    if bytes.is_multiple_of(MIB) {
+        format!("{}M", bytes / MIB)
+    } else {
+        format!("{}K", bytes.div_ceil(KIB))
+    }
+}
+
+/// A long list takes several lines.
+pub(super) fn clause(keyword: &str, values: &[String]) -> String {
     let widest = values.iter().map(String::len).max().unwrap_or(0);
     let lines: Vec<_> = values
         .chunks((LIST_CHARS / (widest + 1)).max(1))
         .map(|line| line.join(","))
         .collect();
-    format!("{keyword}({})", lines.join(&format!(",{INDENT}")))
+    format!("{keyword}({})", lines.join(&format!(",\n{INDENT}")))
 }

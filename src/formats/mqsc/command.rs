@@ -112,6 +112,12 @@ impl<'a> Command<'a> {
         .to_owned()
     }
 
+    /// Whether it only describes an object or sets a parameter, as the commands of a dump do.
+    pub fn only_describes(&self) -> bool {
+        matches!(self.verb, Verb::Define | Verb::Alter | Verb::Delete)
+            || matches!(self.head[0].keyword, "SET" | "COMMAND")
+    }
+
     pub fn name(&self) -> Parameter<'a> {
         self.head[1]
     }
@@ -159,7 +165,8 @@ impl<'a> Command<'a> {
             Object::DataSetConnection => {
                 matches!(self.verb, Verb::Display | Verb::Start | Verb::Stop)
             }
-            Object::Other | Object::RemoteQueue | Object::ModelQueue => {
+            Object::QueueStatistics => self.verb == Verb::Reset,
+            Object::Other | Object::Log | Object::RemoteQueue | Object::ModelQueue => {
                 !matches!(self.verb, Verb::Backup)
             }
             Object::Manager => !matches!(

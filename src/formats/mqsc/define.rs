@@ -6,25 +6,27 @@ use smallvec::SmallVec;
 
 use super::{
     Objection,
-    ObjectionKind::{Exists, Lenient, LevelTooLow, NotFound, NotModelled, Syntax, UnknownKeyword},
+    ObjectionKind::{Exists, Lenient, LevelTooLow, NotFound, NotModelled, Syntax},
+    attributes::{
+        attribute_for, in_mqsc_terms, is_like_one_of, keep_what_mqsc_cannot_set, value_of,
+    },
     command::{Command, Parameter},
     vocabulary::{Object, Verb, is_inert},
 };
-use crate::{
-    formats::diagnostic::suggest,
-    model::{
-        attribute::{Attribute, Attributes, Home, Kind, Value},
-        change::Change,
-        definition::{
-            AliasDefinition, ConnectivityLoss, Disposition, IndexType, ManagerDefinition, Offload,
-            QueueDefinition, StructureDefinition,
-        },
-        layout::Layout,
-        name::{NameError, QueueName},
+use crate::model::{
+    attribute::{Attributes, Home},
+    change::Change,
+    definition::{
+        AliasDefinition, ConnectivityLoss, DefinitionType, Disposition, IndexType,
+        ManagerDefinition, Offload, QueueDefinition, RemoteDefinition, StructureDefinition,
     },
+    layout::{DEFAULT_MODEL, Layout},
+    name::{ADMIN_STRUCTURE, NameError, QueueName},
 };
 
+const LEAST_DSBLOCK: u32 = 8 << 10;
 pub(crate) const DEFAULT_QUEUE: &str = "SYSTEM.DEFAULT.LOCAL.QUEUE";
+const DEFAULT_REMOTE: &str = "SYSTEM.DEFAULT.REMOTE.QUEUE";
 pub(crate) const DEFAULT_ALIAS: &str = "SYSTEM.DEFAULT.ALIAS.QUEUE";
 
 /// What a command asks for, and all that is wrong with it.
@@ -49,7 +51,11 @@ struct Reader<'a> {
 /// Whether [`read`] takes the command.
 pub(crate) fn is_definition(command: &Command) -> bool {
     match command.object {
-        Object::Structure | Object::LocalQueue | Object::Alias => {
+        Object::Structure
+        | Object::LocalQueue
+        | Object::Alias
+        | Object::ModelQueue
+        | Object::RemoteQueue => {
             matches!(command.verb, Verb::Define | Verb::Alter | Verb::Delete)
         }
         _ => (command.verb, command.object) == (Verb::Alter, Object::Manager),
@@ -58,14 +64,14 @@ pub(crate) fn is_definition(command: &Command) -> bool {
 
 /// The only queues and aliases that [`read`] may look up for the command.
 pub(crate) fn queues_consulted(command: &Command) -> Vec<QueueName> {
-    if !is_definition(command) || !matches!(command.object, Object::LocalQueue | Object::Alias) {
+    if !is_definition(command) || matches!(command.object, Object::Structure | Object::Manager) {
         return Vec::new();
     }
     let mut named = command.parameters().unwrap_or_default();
     named.retain(|parameter| parameter.keyword == "LIKE");
     named.push(command.name());
     let named = named.iter().filter_map(|parameter| parameter.parsed().ok());
-    let defaults = [DEFAULT_QUEUE, DEFAULT_ALIAS]
+    let defaults = [DEFAULT_QUEUE, DEFAULT_ALIAS, DEFAULT_MODEL, DEFAULT_REMOTE]
         .into_iter()
         .filter_map(|name| name.parse().ok());
     named.chain(defaults).collect()
@@ -93,6 +99,8 @@ pub(crate) fn read(command: &Command, layout: &Layout) -> Reading {
         (_, Object::Structure) => reader.structure(),
         (_, Object::LocalQueue) => reader.queue(),
         (_, Object::Alias) => reader.alias(),
+        (_, Object::ModelQueue) => reader.model(),
+        (_, Object::RemoteQueue) => reader.remote(),
         _ => Ok(reader.manager()),
     };
     reader.reading.change = change
@@ -103,7 +111,7 @@ pub(crate) fn read(command: &Command, layout: &Layout) -> Reading {
 
 impl<'a> Reader<'a> {
     fn structure(&mut self) -> Result<Change, Objection> {
-        if self.name.text()? == "CSQ_ADMIN" {
+        if self.name.text()? == ADMIN_STRUCTURE {
             return Err(self
                 .name
                 .bad("CSQ_ADMIN is sized in the CFRM policy, and has no MQSC definition"));
@@ -121,6 +129,15 @@ impl<'a> Reader<'a> {
         }
         self.drop_implied_offload(structure.cflevel);
         self.set_attributes(&mut structure);
+        let is_block = |bytes: u32| bytes == 0 || bytes.is_power_of_two() && bytes >= LEAST_DSBLOCK;
+        if let Some(block) = self
+            .find("DSBLOCK")
+            .filter(|_| !is_block(structure.dsblock))
+        {
+            self.reading
+                .objections
+                .push(block.bad("use 8K, 16K, 32K, 64K, 128K, 256K, 512K or 1M"));
+        }
         let needs_5 = |parameter: &&Parameter| {
             StructureDefinition::attribute(parameter.keyword)
                 .is_some_and(|attribute| attribute.home == Home::Level5)
@@ -230,9 +247,7 @@ impl<'a> Reader<'a> {
         let name: QueueName = self.name.parsed()?;
         let mut alias: AliasDefinition =
             self.starting_point(&self.layout.aliases, &name, Some(DEFAULT_ALIAS))?;
-        if let Some(disposition) = self.take("QSGDISP") {
-            disposition.word(&["QMGR", "GROUP", "COPY", "PRIVATE"])?;
-        }
+        self.set_unshared_disposition(&mut alias.qsgdisp)?;
         self.parameters
             .iter_mut()
             .filter(|parameter| parameter.keyword == "TARGQ")
@@ -254,6 +269,50 @@ impl<'a> Reader<'a> {
             ));
         }
         Ok(Change::Alias(name, alias))
+    }
+
+    fn model(&mut self) -> Result<Change, Objection> {
+        let name: QueueName = self.name.parsed()?;
+        let mut model = self.starting_point(&self.layout.models, &name, Some(DEFAULT_MODEL))?;
+        self.set_unshared_disposition(&mut model.qsgdisp)?;
+        model.deftype = match self.take("DEFTYPE") {
+            Some(stated) => match stated.word(&["TEMPDYN", "PERMDYN", "SHAREDYN"])? {
+                "TEMPDYN" => DefinitionType::Temporary,
+                "PERMDYN" => DefinitionType::Permanent,
+                _ => DefinitionType::Shared,
+            },
+            None if model.deftype == DefinitionType::Predefined => DefinitionType::Temporary,
+            None => model.deftype,
+        };
+        self.set_attributes(&mut model);
+        self.set_cap_from_custom(&mut model.capexpry);
+        Ok(Change::Model(name, model))
+    }
+
+    fn remote(&mut self) -> Result<Change, Objection> {
+        let name: QueueName = self.name.parsed()?;
+        let mut remote: RemoteDefinition =
+            self.starting_point(&self.layout.remotes, &name, Some(DEFAULT_REMOTE))?;
+        self.set_unshared_disposition(&mut remote.qsgdisp)?;
+        self.set_attributes(&mut remote);
+        self.set_cap_from_custom(&mut remote.capexpry);
+        Ok(Change::Remote(name, remote))
+    }
+
+    /// For the kinds of queue that hold no messages.
+    fn set_unshared_disposition(&mut self, disposition: &mut Disposition) -> Result<(), Objection> {
+        let stated = self
+            .take("QSGDISP")
+            .map(|stated| stated.word(&["QMGR", "GROUP", "COPY", "PRIVATE"]));
+        let stated = stated.transpose()?;
+        if self.verb == Verb::Define {
+            // A member's copy is of the group's definition, which is the one to alter.
+            *disposition = match stated {
+                Some("GROUP" | "COPY") => Disposition::Group,
+                _ => Disposition::Private,
+            };
+        }
+        Ok(())
     }
 
     /// A queue manager has over a hundred attributes, and few matter here.
@@ -292,6 +351,8 @@ impl<'a> Reader<'a> {
         let name = self.name.parsed()?;
         match object {
             Object::Alias => self.existing(&self.layout.aliases, &name).map(drop)?,
+            Object::ModelQueue => self.existing(&self.layout.models, &name).map(drop)?,
+            Object::RemoteQueue => self.existing(&self.layout.remotes, &name).map(drop)?,
             _ => self.check_disposition(self.existing(&self.layout.queues, &name)?)?,
         }
         Ok(Change::DeleteQueue {
@@ -453,95 +514,4 @@ fn not_found(at: Parameter, name: &str) -> Objection {
         format!("{}({name}) was not found", at.keyword),
         "define it first; a name in quotes keeps its case",
     )
-}
-
-/// Whether the keyword is an attribute's, or one slip of the finger from it.
-fn is_like_one_of<D: Attributes>(keyword: &str) -> bool {
-    let keyword = keyword.to_ascii_lowercase();
-    D::ATTRIBUTES
-        .iter()
-        .any(|attribute| strsim::damerau_levenshtein(attribute.name, &keyword) <= 1)
-}
-
-fn attribute_for<D: Attributes>(
-    parameter: &Parameter,
-) -> Result<(usize, &'static Attribute<D>), Objection> {
-    let Parameter {
-        keyword, offset, ..
-    } = *parameter;
-    let is_named = |attribute: &Attribute<D>| {
-        attribute.name.eq_ignore_ascii_case(keyword)
-            || attribute.flags().is_some_and(|[_, off]| off == keyword)
-    };
-    let in_mqsc = |attribute: &&Attribute<D>| matches!(attribute.home, Home::Mqsc | Home::Level5);
-    match D::ATTRIBUTES
-        .iter()
-        .enumerate()
-        .find(|(_, attribute)| is_named(attribute))
-    {
-        Some((place, attribute)) if in_mqsc(&attribute) => Ok((place, attribute)),
-        Some(_) => Err(Syntax.at(
-            offset,
-            format!("{keyword} is not an MQSC attribute"),
-            "state it in the CFRM policy or the scenario",
-        )),
-        None => {
-            let known: Vec<_> = D::ATTRIBUTES
-                .iter()
-                .filter(in_mqsc)
-                .map(|attribute| attribute.name.to_uppercase())
-                .collect();
-            let kind = if is_like_one_of::<D>(keyword)
-                || matches!(keyword, "LIKE" | "REPLACE" | "NOREPLACE" | "QSGDISP")
-            {
-                Syntax
-            } else {
-                UnknownKeyword
-            };
-            Err(kind.at(
-                offset,
-                format!("{keyword} does not belong in this command"),
-                suggest(keyword, known.iter().map(String::as_str)),
-            ))
-        }
-    }
-}
-
-fn value_of<D>(parameter: &Parameter, attribute: &Attribute<D>) -> Result<Value, Objection> {
-    if let Some([on, _]) = attribute.flags() {
-        return parameter
-            .value
-            .map_or(Ok(Value::Switch(parameter.keyword == on)), |_| {
-                Err(parameter.bad("write it without a value"))
-            });
-    }
-    let text = parameter.text()?;
-    Ok(match attribute.kind {
-        Kind::Switch { on, off } => Value::Switch(parameter.word(&[on, off])? == on),
-        Kind::NumberOr { unset, .. } if text == unset => Value::Unset,
-        // Any other text is out of every range, and so gets the range for its remedy.
-        Kind::Number { .. } | Kind::NumberOr { .. } => {
-            Value::Number(text.parse().unwrap_or(u64::MAX))
-        }
-        Kind::Size { .. } if text == "0" => Value::Text("0K".to_owned()),
-        Kind::Size { .. } | Kind::Text { .. } | Kind::Word => Value::Text(text.into_owned()),
-    })
-}
-
-fn in_mqsc_terms<D>(attribute: &Attribute<D>, remedy: String) -> String {
-    match attribute.kind {
-        Kind::Size { most, .. } => format!("use a size from 0K to {}K", most >> 10),
-        _ => remedy,
-    }
-}
-
-/// MQSC reaches neither the CFRM policy nor plexq's own attributes, so neither LIKE nor REPLACE changes them.
-fn keep_what_mqsc_cannot_set<D: Attributes>(new: &mut D, old: Option<&D>) {
-    let default = D::ibm_default();
-    for attribute in D::ATTRIBUTES
-        .iter()
-        .filter(|attribute| matches!(attribute.home, Home::Policy | Home::Own))
-    {
-        let _same_type = (attribute.store)(new, (attribute.get)(old.unwrap_or(&default)));
-    }
 }

@@ -1,8 +1,9 @@
 //! MQSC: lines become statements, a statement parses as a command, and a command may stand for a change.
 
+mod attributes;
 pub(crate) mod command;
 pub(crate) mod define;
-pub(crate) mod others;
+pub(crate) mod member_values;
 mod script;
 pub(crate) mod statement;
 #[cfg(test)]

@@ -6,12 +6,11 @@ use super::{
     command::{Command, between, placeholder},
     define::{self, Reading},
     numbered_lines,
-    others::OtherQueue,
     statement::{Joiner, Statement},
     vocabulary::{Object, Verb},
 };
 use crate::{
-    formats::{definitions::Definitions, diagnostic::Origin, finding::Code},
+    formats::{definitions::Definitions, diagnostic::Origin, finding::Code, listing},
     model::{
         change::Change,
         definition::{Disposition, ManagerDefinition},
@@ -28,6 +27,9 @@ struct Script<'a> {
 
 impl Definitions {
     pub fn read_mqsc(&mut self, name: &str, text: &str) {
+        if let Some(fault) = listing::mistaken(&Origin::file(name), text) {
+            return self.report((&fault).into());
+        }
         let file = Origin::file(name);
         let mut joiner = Joiner::default();
         let mut script = Script {
@@ -117,29 +119,6 @@ impl Script<'_> {
             .and_then(|()| command.check_verb_suits_object())
         {
             self.report(statement, &objection);
-        }
-        if !matches!(command.object, Object::RemoteQueue | Object::ModelQueue) {
-            return;
-        }
-        let at = |offset| self.file.on_line(statement.line_at(offset));
-        OtherQueue::apply(&mut self.definitions.other_queues, command, at);
-        let mut parameters = command.parameters().unwrap_or_default().into_iter();
-        if let Some(kind) =
-            parameters.find(|kind| kind.keyword == "DEFTYPE" && kind.word(&["SHAREDYN"]).is_ok())
-        {
-            let name = command.name().text().unwrap_or_default();
-            let offset = kind.offset;
-            let problem = format!(
-                "model queue {name} makes shared dynamic queues, which plexq does not model"
-            );
-            self.report(
-                statement,
-                &ObjectionKind::NotModelled.at(
-                    offset,
-                    problem,
-                    "define a shared queue that stands for them",
-                ),
-            );
         }
     }
 
@@ -244,6 +223,17 @@ impl Script<'_> {
                 &**name,
                 layout.structures.get(name).is_some_and(|old| old != new),
             ),
+            // One member's remote queue often has the name of another's local one, and the local one is what counts.
+            Change::Model(name, _) => {
+                return layout
+                    .kind_of(name)
+                    .is_none_or(|kind| kind == "model" && !lacks_replace);
+            }
+            Change::Remote(name, _) => {
+                return layout
+                    .kind_of(name)
+                    .is_none_or(|kind| kind == "remote" && !lacks_replace);
+            }
             Change::Alias(name, _) if layout.queues.contains_key(name) => {
                 return self.name_is_taken(name, at);
             }
@@ -308,6 +298,8 @@ impl Script<'_> {
             Change::Structure(name, _) | Change::DeleteStructure(name) => ("structure", &**name),
             Change::Queue(name, _) | Change::DeleteQueue { name, .. } => ("queue", &**name),
             Change::Alias(name, _) => ("alias", &**name),
+            Change::Model(name, _) => ("model", &**name),
+            Change::Remote(name, _) => ("remote", &**name),
             Change::Manager(_) => ("qmgr", "attributes"),
         };
         if defined_at.is_some() {
@@ -318,6 +310,10 @@ impl Script<'_> {
             name,
             defined_at.map(|at| ("", at)).into_iter().chain(places),
         );
+        if let Change::Queue(name, _) | Change::Alias(name, _) = &change {
+            self.definitions.layout.models.remove(name);
+            self.definitions.layout.remotes.remove(name);
+        }
         change.apply_to(&mut self.definitions.layout);
     }
 

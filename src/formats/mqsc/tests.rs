@@ -213,7 +213,7 @@ fn what_is_never_read_is_said_to_be_so() {
 }
 
 #[test]
-fn only_a_real_placeholder_or_shared_model_draws_a_warning() {
+fn only_a_real_placeholder_draws_a_warning() {
     for (text, expected) in [
         ("DEFINE QLOCAL(A) DESCR('C++ app')", None),
         ("DEFINE QLOCAL(A) DESCR('+++ x +++')", None),
@@ -227,7 +227,7 @@ fn only_a_real_placeholder_or_shared_model_draws_a_warning() {
             "DEFINE QMODEL(M) DESCR('not SHAREDYN') DEFTYPE(TEMPDYN)",
             None,
         ),
-        ("alter qmodel(M) deftype(sharedyn)", Some("not-modelled")),
+        ("define qmodel(M) deftype(permdyn)", None),
     ] {
         assert_eq!(
             findings(text),

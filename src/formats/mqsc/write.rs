@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::model::{
-    attribute::{Attribute, Attributes, Home, Kind, Value},
-    definition::StructureDefinition,
+    attribute::{Attribute, Attributes, Field, Home, Kind, Value},
+    definition::{QueueDefinition, StructureDefinition},
     layout::Layout,
     units::{KIB, MIB},
 };
@@ -38,6 +38,15 @@ impl fmt::Display for Shown {
 
 pub(crate) fn attributes<D: Attributes>(definition: &D) -> Attributed {
     attributes_at(definition, &[Home::Mqsc])
+}
+
+/// With DEFTYPE, which only a model's command may state.
+pub(crate) fn attributes_with_type(queue: &QueueDefinition) -> Attributed {
+    let mut attributes = attributes(queue);
+    if let Value::Text(word) = queue.deftype.to_value() {
+        attributes.push(("DEFTYPE".to_owned(), Shown::Word(word)));
+    }
+    attributes
 }
 
 /// Only those that its level has. An offload size that is left to its default shows if `with_defaults`.
@@ -121,10 +130,20 @@ fn commands(layout: &Layout) -> String {
         .aliases
         .iter()
         .map(|(name, alias)| define("QALIAS", name, attributes(alias)));
+    let models = layout
+        .models
+        .iter()
+        .map(|(name, model)| define("QMODEL", name, attributes_with_type(model)));
+    let remotes = layout
+        .remotes
+        .iter()
+        .map(|(name, remote)| define("QREMOTE", name, attributes(remote)));
     std::iter::once(command("ALTER QMGR", attributes(&layout.qmgr)))
         .chain(structures)
         .chain(queues)
         .chain(aliases)
+        .chain(models)
+        .chain(remotes)
         .collect()
 }
 

@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     formats::diagnostic::Diagnostic,
-    model::{layout::MAX_QUEUES, name::MemberName},
+    model::{
+        layout::MAX_QUEUES,
+        name::{ADMIN_STRUCTURE, MemberName},
+    },
 };
 
 const MAX_QUEUE_MANAGERS: usize = 1000;
@@ -220,7 +223,7 @@ fn structures(header: &Header, common: Common) -> Result<Take, Diagnostic> {
             add_timed(&mut member.requests, row, columns)?;
         }
         let name = row.text(name);
-        if name != "CSQ_ADMIN" && member.structures.len() < MAX_STRUCTURES_SEEN {
+        if name != ADMIN_STRUCTURE && member.structures.len() < MAX_STRUCTURES_SEEN {
             let is_news = times_full > 0
                 && member
                     .found_full

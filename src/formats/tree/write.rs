@@ -6,7 +6,7 @@ use crate::model::{
     attribute::{Attributes, Kind, Value},
     definition::{
         AdminDefinition, AliasDefinition, FacilityDefinition, ManagerDefinition, QueueDefinition,
-        StructureDefinition,
+        RemoteDefinition, StructureDefinition,
     },
     layout::Layout,
     units::exact_size,
@@ -68,6 +68,20 @@ pub(crate) fn layout(layout: &Layout, remark: impl Fn(&str) -> Option<String>) -
         entry(
             format!("queues.{}", key(name)),
             differences(alias, &AliasDefinition::ibm_default(), "target"),
+            true,
+        );
+    }
+    for (name, model) in &layout.models {
+        entry(
+            format!("queues.{}", key(name)),
+            differences(model, &QueueDefinition::model(), "deftype"),
+            true,
+        );
+    }
+    for (name, remote) in &layout.remotes {
+        entry(
+            format!("queues.{}", key(name)),
+            differences(remote, &RemoteDefinition::ibm_default(), "rqmname"),
             true,
         );
     }
@@ -148,4 +162,19 @@ fn table(entries: Vec<(String, Value)>) -> String {
     } else {
         format!("{{ {} }}", pairs.join(", "))
     }
+}
+
+pub(crate) fn peak(structure: &str, entries: u64, elements: u64) -> String {
+    format!(
+        "peaks.{} = {{ entries = {entries}, elements = {elements} }}\n",
+        key(structure)
+    )
+}
+
+/// A layout's `policy_text`, line for line.
+pub(crate) fn policy_text(text: &str) -> String {
+    let remark = comment(
+        "The policy as the site wrote it. `advise` and `size` change only the keywords that they must.",
+    );
+    format!("{remark}policy_text = {}\n", ::toml::Value::from(text))
 }

@@ -144,7 +144,7 @@ impl<'a> Copier<'a> {
         let is_in_reach = match reach {
             Reach::Recovery => is_read_by_recovery(&home, logged.lrsn, put),
             Reach::BeforeBackup => {
-                let has_lost_copies = self.report.doubts.lost_copies.contains_key(&home.structure);
+                let has_lost_copies = self.report.doubts.lost_copies.contains_key(&home.holder);
                 has_lost_copies && !is_read_by_recovery(&home, logged.lrsn, put)
             }
         };
@@ -200,7 +200,7 @@ impl<'a> Copier<'a> {
         if reach == Reach::BeforeBackup
             && let Some(LostCopies {
                 found_elsewhere, ..
-            }) = doubts.lost_copies.get_mut(&home.structure)
+            }) = doubts.lost_copies.get_mut(&home.holder)
         {
             *found_elsewhere += 1;
         }

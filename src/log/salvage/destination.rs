@@ -40,6 +40,7 @@ impl Destination {
             cipher,
             segment_bytes: DEFAULT_SEGMENT_BYTES,
             cold_start: false,
+            keeps_marks: true,
         };
         let store = Store::new(disk, directory_lock, catalogue, 0, &options);
         for log in store.logs() {
@@ -95,6 +96,7 @@ impl Destination {
     pub fn finish(mut self, mut catalogue: Catalogue) -> Result<(), StorageError> {
         self.write_batch()?;
         catalogue.openings = self.opening;
+        catalogue.forced_ends.clear();
         self.store.match_key(&mut catalogue)?;
         self.store.make_private()?;
         self.store.seal(&mut catalogue)?;

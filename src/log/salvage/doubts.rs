@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::{
+    homes::page_set_of,
     result::{MissingMessages, SalvagedMessage},
     source::Source,
     survey::Survey,
 };
-use crate::model::{id::Lrsn, name::StructureName};
+use crate::model::id::Lrsn;
 
 pub(super) struct Doubts {
     pub may_have_come_back: Vec<SalvagedMessage>,
-    pub lost_copies: BTreeMap<StructureName, LostCopies>,
+    pub lost_copies: BTreeMap<String, LostCopies>,
     /// A removal that could not be read may name any key below this.
     removals_unknown_below: Lrsn,
     gaps: Vec<GapWithPuts>,
@@ -36,7 +37,17 @@ struct GapWithPuts {
 impl Doubts {
     pub fn new(source: &Source, survey: &Survey) -> Self {
         let mut lost_copies = BTreeMap::new();
-        for (structure, point) in &source.catalogue.structures {
+        let structures = source
+            .catalogue
+            .structures
+            .iter()
+            .map(|(name, point)| (name.to_string(), point));
+        let page_sets = source
+            .catalogue
+            .page_sets
+            .iter()
+            .map(|(member, point)| (page_set_of(member), point));
+        for (holder, point) in structures.chain(page_sets) {
             let Some(backup) = &point.backup else {
                 continue;
             };
@@ -45,7 +56,7 @@ impl Doubts {
                 .saturating_sub(survey.copies.get(&backup.id).copied().unwrap_or(0));
             if count > 0 {
                 lost_copies.insert(
-                    structure.clone(),
+                    holder,
                     LostCopies {
                         member: backup.member,
                         count,

@@ -14,7 +14,7 @@ use crate::{
         definition::StructureDefinition,
         id::{Lrsn, QueueId, StructureId},
         layout::{Layout, LayoutError},
-        name::{QueueName, StructureName},
+        name::{MemberName, QueueName, StructureName},
     },
 };
 
@@ -30,7 +30,8 @@ pub(super) struct Homes {
 #[derive(Clone)]
 pub(super) struct Home {
     pub queue: QueueName,
-    pub structure: StructureName,
+    /// Its structure or page set, as a report names it.
+    pub holder: String,
     /// Its recovery point in the old directory.
     pub point: RecoveryPoint,
     pub is_encrypted: bool,
@@ -58,6 +59,15 @@ impl Homes {
                     (point.id, id),
                     Home::in_catalogue(&catalogue, queue, structure, point.clone()),
                 );
+            }
+        }
+        for (member, point) in &old.page_sets {
+            catalogue.add_page_set(member, Lrsn::first_of(1));
+            for (queue, definition) in &old.layout.queues {
+                if definition.is_private_on(member) {
+                    let home = Home::in_page_set(&catalogue, queue, member, point.clone());
+                    known.insert((point.id, old.queues[queue]), home);
+                }
             }
         }
         Self {
@@ -107,9 +117,7 @@ impl Homes {
             }
         };
         let stem = format!("SALVAGED.Q{}.", queue_id.0);
-        let queue = first_unused(&stem, |name| {
-            layout.queues.contains_key(name) || layout.aliases.contains_key(name)
-        });
+        let queue = first_unused(&stem, |name| layout.kind_of(name).is_some());
         let definition = StructureDefinition {
             encrypt: put.sealed,
             ..StructureDefinition::recoverable()
@@ -143,10 +151,26 @@ impl Home {
     ) -> Self {
         Self {
             queue: queue.clone(),
-            structure: structure.clone(),
+            holder: structure.to_string(),
             point,
             is_encrypted: new.layout.structures[structure].encrypt,
             structure_id: new.structures[structure].id,
+            queue_id: new.queues[queue],
+        }
+    }
+
+    fn in_page_set(
+        new: &Catalogue,
+        queue: &QueueName,
+        member: &MemberName,
+        point: RecoveryPoint,
+    ) -> Self {
+        Self {
+            queue: queue.clone(),
+            holder: page_set_of(member),
+            point,
+            is_encrypted: false,
+            structure_id: new.page_sets[member].id,
             queue_id: new.queues[queue],
         }
     }
@@ -158,6 +182,10 @@ impl Home {
             key,
         }
     }
+}
+
+pub(super) fn page_set_of(member: &MemberName) -> String {
+    format!("{member}'s private queues")
 }
 
 fn first_unused(stem: &str, is_used: impl Fn(&str) -> bool) -> String {

@@ -193,6 +193,12 @@ impl Scanner<'_> {
                     self.note_unknown_rest(intact_end, CUT_SHORT);
                 }
             }
+            // An older copy of the file. The marks may be old too, so the log may have gone on beyond them.
+            End::Active { forced, .. } | End::Unknown { forced }
+                if written == intact_end && intact_end < forced as usize =>
+            {
+                self.note_unknown_rest(intact_end, CUT_SHORT);
+            }
             End::Active { forced, .. } | End::Unknown { forced }
                 if intact_end < forced as usize =>
             {

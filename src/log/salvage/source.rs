@@ -11,7 +11,7 @@ use crate::{
         catalogue::Catalogue,
         document::{self, Document, Found},
         error::{At, StorageError},
-        forced::ForcedMark,
+        forced::{KnownEnd, Marks},
         manifest::Manifest,
         names::{self, CATALOGUE},
         segment::{Segment, SegmentFiles},
@@ -76,7 +76,7 @@ struct LogFiles {
     salt: Option<u64>,
     manifest: Option<Manifest>,
     manifest_is_current: bool,
-    mark: ForcedMark,
+    known: KnownEnd,
     numbers: BTreeSet<u64>,
 }
 
@@ -90,14 +90,17 @@ impl Source {
             Some(found) => found.value.members.clone(),
             None => members_named_in(&file_names),
         };
+        let catalogue = found.as_ref().map(|found| &found.value);
+        let recorded = catalogue.map_or(&[][..], |catalogue| &catalogue.forced_ends);
+        let marks = Marks::read(&*segment_files.disk, &members, recorded);
         let mut logs = Vec::new();
         for (index, member) in members.iter().enumerate() {
-            let catalogue = found.as_ref().map(|found| &found.value);
             logs.push(LogFiles::read(
                 segment_files,
                 member,
                 index,
                 catalogue,
+                &marks,
                 &file_names,
                 &mut unreadable,
             )?);
@@ -149,6 +152,7 @@ impl LogFiles {
         member: &MemberName,
         index: usize,
         catalogue: Option<&Catalogue>,
+        marks: &Marks,
         file_names: &[String],
         unreadable: &mut Vec<Unreadable>,
     ) -> Result<Self, StorageError> {
@@ -169,11 +173,11 @@ impl LogFiles {
             .filter(|(owner, _)| owner == member)
             .map(|(_, number)| number)
             .collect();
-        let mark = ForcedMark::read(&*segment_files.disk, member, salt.unwrap_or(0));
+        let known = marks.about(member, salt.unwrap_or(0));
         let least_generation =
             catalogue.map_or(0, |catalogue| catalogue.manifest_generation(index));
         let manifest_is_current = found.as_ref().is_some_and(|found| {
-            found.generation >= least_generation && found.value.segments_made >= mark.segment
+            found.generation >= least_generation && found.value.segments_made >= known.end.segment
         });
         if found.is_some() && !manifest_is_current {
             unreadable.push(Unreadable::whole_file(
@@ -187,7 +191,7 @@ impl LogFiles {
             salt,
             manifest,
             manifest_is_current,
-            mark,
+            known,
             numbers,
         })
     }
@@ -197,13 +201,13 @@ impl LogFiles {
             .manifest
             .as_ref()
             .map_or(0, |manifest| manifest.catalogue_generation);
-        of_manifest.max(self.mark.catalogue_generation)
+        of_manifest.max(self.known.catalogue_generation.unwrap_or(0))
     }
 
     /// Every segment that is there or that some file says should be.
     fn expected(&self) -> BTreeMap<u64, End> {
         let mut expected = BTreeMap::new();
-        let marked = (self.mark.segment > 0).then_some(self.mark.segment);
+        let marked = (self.known.end.segment > 0).then_some(self.known.end.segment);
         let segments_made = self
             .manifest
             .as_ref()
@@ -214,7 +218,7 @@ impl LogFiles {
                 expected.insert(
                     number,
                     End::Unknown {
-                        forced: self.mark.length_of(number),
+                        forced: self.known.end.length_of(number),
                     },
                 );
             }
@@ -232,7 +236,7 @@ impl LogFiles {
             );
         }
         if let Some(capacity) = manifest.active_capacity {
-            let forced = self.mark.length_of(segments_made);
+            let forced = self.known.end.length_of(segments_made);
             let is_last =
                 self.manifest_is_current && expected.range(segments_made + 1..).next().is_none();
             let end = if is_last {
@@ -289,7 +293,9 @@ impl LogFiles {
         if segments_made >= next {
             parts.push(skipped(next, segments_made));
         }
-        if !self.manifest_is_current && self.mark.segment == 0 {
+        // Only the member's own mark is written after its every force.
+        let has_own_mark = self.known.catalogue_generation.is_some() && self.known.end.segment > 0;
+        if !self.manifest_is_current && !has_own_mark {
             parts.push(Part::UnknownEnd);
         }
         SourceLog {

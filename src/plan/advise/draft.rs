@@ -5,87 +5,50 @@ use std::{
     time::Duration,
 };
 
+use super::{
+    demand::Demand,
+    names::listed,
+    queues::{alias_for, is_left_alone, takers_of_persistent},
+    structures::{duplex, new_homes, resize, widen},
+};
 use crate::{
-    forecast::Outlook,
     model::{
-        definition::{ConnectivityLoss, Duplex, QueueDefinition, StructureDefinition},
-        layout::MAX_QUEUES_PER_STRUCTURE,
-        name::{QueueName, StructureName},
-        space::{ControlStorage, admin_bytes},
-        text::abridged,
-        units::{GIB, MIB},
+        definition::{
+            ConnectivityLoss, Duplex, MAX_PREFLIST, QueueDefinition, StructureDefinition,
+        },
+        id::MAX_MEMBERS,
+        name::{ADMIN_STRUCTURE, FacilityName, MemberName, QueueName, StructureName},
+        space::admin_bytes,
     },
-    plan::size::size_for,
-    scenario::{curve::Curve, plan::Plan, timetable::Timetable},
+    scenario::{curve::Curve, plan::Plan},
 };
 
 /// A new structure holds its deepest backlog and this much of its peak load, or the shorter time if memory is short.
-const RIDE_OUT_S: [f64; 2] = [600.0, 30.0];
-const SIZE_STEP: u64 = 64 * MIB;
+pub(super) const RIDE_OUT_S: [f64; 2] = [600.0, 30.0];
 /// A queue with this share of its structure's backup is deep.
 const DEEP_SHARE: f64 = 0.2;
-const NAMES_SHOWN: usize = 6;
-
-/// What today's flows ask of a structure, wherever they are put.
-pub(super) struct Demand {
-    /// By flow: the most of its messages that wait at once, and its highest rate with what `next` brings it.
-    held: Vec<f64>,
-    peak_rates: Vec<f64>,
-    control: ControlStorage,
-}
 
 #[derive(Clone)]
 pub(super) struct Draft {
     pub plan: Plan,
     pub changes: Vec<String>,
+    /// What a change makes worse that no figure shows.
+    pub costs: Vec<String>,
     /// Why a move could not be made.
     pub obstacles: Vec<String>,
     /// The structures whose queues have changed, and so whose sizes may.
     touched: BTreeSet<StructureName>,
+    /// By new structure: those of today that its queues come from.
+    pub origins: BTreeMap<StructureName, BTreeSet<StructureName>>,
+    /// What the outages rest on that the scenario does not state.
+    pub guesses: Vec<String>,
 }
 
-pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> String {
-    abridged(
-        names.into_iter().map(ToString::to_string).collect(),
-        NAMES_SHOWN,
-        ", ",
-    )
-}
-
-impl Demand {
-    pub fn of(plan: &Plan, outlook: &Outlook, control: ControlStorage) -> Self {
-        let mut peak_rates = vec![0.0; plan.flows.len()];
-        for head in 0..plan.flows.len() {
-            let rate = Timetable::of_rate(plan, head).most();
-            for flow in plan.steps(head) {
-                peak_rates[flow] += rate;
-            }
-        }
-        let held = plan.flows.iter().enumerate().map(|(index, flow)| {
-            let queue = outlook.classes.queue_of(index);
-            let sharing = || outlook.classes.queues()[queue].flows.iter().copied();
-            let standing: f64 = sharing()
-                .map(|other| plan.flows[other].backlog as f64)
-                .sum();
-            let share = peak_rates[index]
-                / sharing()
-                    .map(|other| peak_rates[other])
-                    .sum::<f64>()
-                    .max(f64::MIN_POSITIVE);
-            let arrived =
-                (outlook.records.queues[queue].peak_depth - standing).max(0.0) * share.min(1.0);
-            (flow.backlog as f64 + arrived).max(flow.peak_depth as f64)
-        });
-        Self {
-            held: held.collect(),
-            peak_rates,
-            control,
-        }
-    }
-
-    pub fn peak_rate(&self, flow: usize) -> f64 {
-        self.peak_rates[flow]
-    }
+/// How the non-persistent messages of a queue that must stay may be sent to a new one.
+#[derive(Clone, Copy)]
+pub(super) struct Splitting {
+    pub by_aliases: bool,
+    pub by_applications: bool,
 }
 
 impl Draft {
@@ -96,43 +59,51 @@ impl Draft {
                 ..today.clone()
             },
             changes: Vec::new(),
+            costs: Vec::new(),
             obstacles: Vec::new(),
             touched: BTreeSet::new(),
+            origins: BTreeMap::new(),
+            guesses: Vec::new(),
         }
     }
 
     /// Mends what `check` would call errors.
     pub fn repair(&mut self, demand: &Demand) {
         let layout = &self.plan.layout;
-        let members = self.plan.group.members.len();
         let is_exposed = |name: &QueueName| {
             layout
                 .structure_of(name)
                 .is_some_and(|(_, structure)| !structure.recover)
         };
-        let stranded: BTreeSet<_> = self
-            .takers_of_persistent()
+        let stranded = takers_of_persistent(&self.plan)
             .into_iter()
-            .filter(is_exposed)
-            .collect();
+            .filter(is_exposed);
+        let (spared, stranded): (BTreeSet<_>, BTreeSet<_>) =
+            stranded.partition(|name| is_left_alone(layout, name));
+        if !spared.is_empty() {
+            self.add_obstacle(format!(
+                "Persistent messages get 2048 on {}. MQ's own and transmission queues are for you to move.",
+                listed(&spared)
+            ));
+        }
         if !stranded.is_empty() {
-            let homes = self.rehouse(
-                &stranded,
-                "PERSIST",
-                StructureDefinition::recoverable(),
-                demand,
-            );
+            let homes = self.rehouse(&stranded, "PERSIST", |new| new.recover = true, demand);
             self.changes.push(format!(
                 "Move {} to the recoverable {homes}: today its persistent messages get 2048.",
                 listed(&stranded)
             ));
         }
+        self.fit_admin_structure();
+    }
+
+    fn fit_admin_structure(&mut self) {
+        let needed = admin_bytes(self.plan.group.members.len());
         if self
             .plan
             .layout
             .admin
             .size
-            .take_if(|size| *size < admin_bytes(members))
+            .take_if(|size| *size < needed)
             .is_some()
         {
             self.changes.push(
@@ -141,82 +112,64 @@ impl Draft {
         }
     }
 
-    /// The queues that persistent messages reach by a default, a back-out or a flow.
-    fn takers_of_persistent(&self) -> BTreeSet<QueueName> {
-        let layout = &self.plan.layout;
-        let may_back_out = |(name, _): &(&QueueName, &QueueDefinition)| {
-            layout
-                .structure_of(name)
-                .is_none_or(|(_, structure)| structure.recover)
-        };
-        let targets = layout
-            .queues
-            .iter()
-            .filter(may_back_out)
-            .filter_map(|(_, queue)| queue.boqname.as_ref())
-            .chain(&layout.qmgr.deadq);
-        let aliases = layout
-            .aliases
-            .iter()
-            .filter(|(_, alias)| alias.defpsist)
-            .map(|(name, _)| name);
-        let defaults = layout
-            .queues
-            .iter()
-            .filter(|(_, queue)| queue.defpsist)
-            .map(|(name, _)| name);
-        let flows = self
-            .plan
-            .flows
-            .iter()
-            .filter(|flow| flow.persistent)
-            .map(|flow| &flow.queue);
-        targets
-            .chain(aliases)
-            .chain(defaults)
-            .chain(flows)
-            .filter_map(|name| Some(layout.resolve(name)?.0.clone()))
-            .collect()
-    }
-
-    /// Takes the chosen non-persistent flows off recoverable structures, splitting the queues that must stay.
-    pub fn segregate(&mut self, is_chosen: &dyn Fn(usize) -> bool, demand: &Demand) {
-        let staying = self.takers_of_persistent();
+    /// Takes the chosen non-persistent flows off recoverable structures, splitting the queues that must stay as far as
+    /// `splitting` allows.
+    pub fn segregate(
+        &mut self,
+        is_chosen: &dyn Fn(usize) -> bool,
+        splitting: Splitting,
+        demand: &Demand,
+    ) {
+        let staying = takers_of_persistent(&self.plan);
         let today = self.plan.clone();
         let mut moved = BTreeSet::new();
         let mut split = Vec::new();
         let mut excused = Vec::new();
+        let mut spared = Vec::new();
         let mut queues = BTreeMap::<_, Vec<usize>>::new();
         for (index, flow) in today.flows.iter().enumerate() {
             queues.entry(today.queue_of(flow)).or_default().push(index);
         }
         for (&name, flows) in &queues {
-            let transient: Vec<_> = flows
-                .iter()
-                .copied()
-                .filter(|&flow| !today.flows[flow].persistent)
-                .collect();
-            if !transient.iter().any(|&flow| is_chosen(flow))
-                || today
-                    .layout
-                    .structure_of(name)
-                    .is_none_or(|(_, structure)| !structure.recover)
-            {
+            let mut transient = flows.clone();
+            transient.retain(|&flow| !today.flows[flow].persistent);
+            let is_recovered = today
+                .layout
+                .structure_of(name)
+                .is_some_and(|(_, structure)| structure.recover);
+            if !is_recovered || !transient.iter().any(|&flow| is_chosen(flow)) {
                 continue;
             }
-            if !today.layout.queues[name].mixed_reason.is_empty() {
+            let aliases: Option<Vec<_>> = transient
+                .iter()
+                .map(|&flow| alias_for(&today, &today.flows[flow]))
+                .collect();
+            let aliases = aliases.filter(|_| splitting.by_aliases);
+            if is_left_alone(&today.layout, name) {
+                spared.push(name);
+            } else if !today.layout.queues[name].mixed_reason.is_empty() {
                 excused.push(name);
-            } else if staying.contains(name) {
+            } else if !staying.contains(name) {
+                moved.insert(name.clone());
+            } else if let Some(aliases) = aliases {
+                let new = self.split(name, flows, &transient);
+                self.repoint(&today, &transient, &aliases, &new);
+                moved.insert(new);
+            } else if splitting.by_applications {
                 moved.insert(self.split(name, flows, &transient));
                 split.push(name);
-            } else {
-                moved.insert(name.clone());
             }
         }
         if !excused.is_empty() {
-            self.obstacles.push(format!(
+            self.add_obstacle(format!(
                 "Left as they are, because each has a mixed_reason: {}.",
                 listed(excused)
+            ));
+        }
+        if !spared.is_empty() {
+            self.add_obstacle(format!(
+                "Left as they are, being MQ's own or transmission queues: {}.",
+                listed(spared)
             ));
         }
         if !split.is_empty() {
@@ -226,17 +179,40 @@ impl Draft {
             ));
         }
         if !moved.is_empty() {
-            let homes = self.rehouse(
-                &moved,
-                "NONPERSIST",
-                StructureDefinition::non_recoverable(),
-                demand,
-            );
+            let homes = self.rehouse(&moved, "NONPERSIST", |new| new.recover = false, demand);
             self.changes.push(format!(
                 "Move {} to the non-recoverable {homes}, so as not to wait for a recovery.",
                 listed(&moved)
             ));
         }
+    }
+
+    fn add_obstacle(&mut self, obstacle: String) {
+        if !self.obstacles.contains(&obstacle) {
+            self.obstacles.push(obstacle);
+        }
+    }
+
+    /// Has each of the flows reach `new` through its alias.
+    fn repoint(&mut self, today: &Plan, flows: &[usize], aliases: &[&QueueName], new: &QueueName) {
+        for (&flow, &name) in flows.iter().zip(aliases) {
+            let queue = &today.flows[flow].queue;
+            if queue != name {
+                self.guesses.push(format!(
+                    "This assumes that the non-persistent puts to {queue} come through {name}, which SMF cannot show. \
+                     A program that names {queue} itself still waits for its recovery."
+                ));
+            }
+            self.plan.flows[flow].queue = name.clone();
+            if let Some(alias) = self.plan.layout.aliases.get_mut(name) {
+                alias.target = Some(new.clone());
+            }
+        }
+        let aliases: BTreeSet<_> = aliases.iter().copied().collect();
+        self.changes.push(format!(
+            "Point the alias {} at a new queue, {new}, so that no program that puts need change.",
+            listed(aliases)
+        ));
     }
 
     /// Each side keeps its own servers, and gets one if it had none of them.
@@ -255,7 +231,7 @@ impl Draft {
                 .ok()
         });
         let new = names
-            .find(|name| layout.resolve(name).is_none() && !layout.aliases.contains_key(name))
+            .find(|name| layout.kind_of(name).is_none())
             .expect("there are more numbers than queues");
         layout.queues.insert(
             new.clone(),
@@ -347,14 +323,15 @@ impl Draft {
     /// every recovery reads the whole of each log.
     pub fn isolate_deep_queues(&mut self, missed: &[bool], demand: &Demand) {
         let mut bytes = BTreeMap::<_, f64>::new();
-        for (flow, held) in self
+        for (index, flow) in self
             .plan
             .flows
             .iter()
-            .zip(&demand.held)
-            .filter(|(flow, _)| flow.persistent)
+            .enumerate()
+            .filter(|(_, flow)| flow.persistent)
         {
-            *bytes.entry(self.plan.queue_of(flow)).or_default() += held * flow.size.mean();
+            *bytes.entry(self.plan.queue_of(flow)).or_default() +=
+                demand.held(index) * flow.size.mean();
         }
         let mut deep = BTreeSet::new();
         for (structure, missing) in self.structures_of(missed) {
@@ -365,7 +342,9 @@ impl Draft {
             };
             let total: f64 = own().map(|(_, bytes)| bytes).sum();
             let found: Vec<_> = own()
-                .filter(|&(_, &bytes)| bytes > total * DEEP_SHARE)
+                .filter(|&(queue, &bytes)| {
+                    bytes > total * DEEP_SHARE && !is_left_alone(&self.plan.layout, queue)
+                })
                 .map(|(&queue, _)| queue.clone())
                 .collect();
             if missing.iter().any(|queue| !found.contains(queue)) {
@@ -373,7 +352,7 @@ impl Draft {
             }
         }
         if !deep.is_empty() {
-            let homes = self.rehouse(&deep, "DEEP", StructureDefinition::recoverable(), demand);
+            let homes = self.rehouse(&deep, "DEEP", |_| {}, demand);
             self.changes.push(format!(
                 "Move the deep {} to {homes}, so that others do not wait for its restore.",
                 listed(&deep)
@@ -398,62 +377,157 @@ impl Draft {
         self.plan.set.insert("run.backup_every".to_owned(), written);
     }
 
-    /// Duplexes the queues that miss their targets, apart from busy or deep neighbours that need not pay for it.
-    pub fn duplex(&mut self, missed: &[bool], demand: &Demand) {
-        let structures = self.structures_of(missed);
-        if !structures.is_empty() && self.plan.layout.facilities.len() < 2 {
-            return self
-                .obstacles
-                .push("Duplexing needs a second facility.".to_owned());
-        }
-        for (name, missing) in structures {
-            let layout = &self.plan.layout;
-            let has_others = self
-                .plan
-                .flows
-                .iter()
-                .map(|flow| self.plan.queue_of(flow))
-                .any(|queue| {
-                    layout.queues[queue].structure() == Some(&name) && !missing.contains(queue)
-                });
-            let duplexed = StructureDefinition {
-                duplex: Duplex::Enabled,
-                preflist: Vec::new(),
-                ..layout.structures[&name].clone()
-            };
-            if has_others {
-                let recover = duplexed.recover;
-                let homes = self.rehouse(
-                    &missing,
-                    "DUPLEXED",
-                    StructureDefinition {
-                        duplex: Duplex::Enabled,
-                        recover,
-                        ..StructureDefinition::non_recoverable()
-                    },
-                    demand,
-                );
-                self.changes.push(format!(
-                    "Move {} to the duplexed {homes}, which rides through the loss of a copy.",
-                    listed(&missing)
-                ));
-            } else {
-                let preflist = Some(layout.structures[&name].preflist.clone())
-                    .filter(|listed| listed.len() > 1)
-                    .unwrap_or_default();
-                self.plan.layout.structures.insert(
-                    name.clone(),
-                    StructureDefinition {
-                        preflist,
-                        ..duplexed
-                    },
-                );
-                self.changes.push(format!(
-                    "Duplex {name}, so that it rides through the loss of a copy."
-                ));
-                self.touched.insert(name);
+    /// Adds a member that does nothing but back up. A recovery then need not read the other structures' backups.
+    pub fn add_backup_member(&mut self) {
+        let members = &mut self.plan.group.members;
+        let spare = MemberName::numbered(MAX_MEMBERS + 1)
+            .into_iter()
+            .find(|name| !members.contains(name));
+        let Some(spare) =
+            spare.filter(|_| members.len() < MAX_MEMBERS && self.plan.run.backup_member.is_none())
+        else {
+            return;
+        };
+        self.plan.run.backup_member = Some(members.len());
+        members.push(spare.clone());
+        let names: Vec<_> = members.iter().map(|name| format!("\"{name}\"")).collect();
+        self.plan.group.other_log.push(Curve::constant(0.0));
+        self.plan.set.insert(
+            "group.members".to_owned(),
+            format!("[{}]", names.join(", ")),
+        );
+        self.plan
+            .set
+            .insert("run.backup_member".to_owned(), spare.to_string());
+        self.changes.push(format!(
+            "Add a member, for which {spare} is a made-up name, that only takes the backups, so that they do not lengthen the working logs."
+        ));
+        self.fit_admin_structure();
+    }
+
+    /// Lets the structures that never come back, and the admin structure, be allocated in any facility.
+    pub fn widen_preflists(&mut self, endless: &[bool]) {
+        let homeless = self.structures_of(endless);
+        let layout = &mut self.plan.layout;
+        let lists = layout
+            .structures
+            .iter_mut()
+            .filter(|(name, _)| homeless.contains_key(*name));
+        let lists = lists.map(|(name, one)| (name.to_string(), &mut one.preflist));
+        let mut widened = Vec::new();
+        for (name, preflist) in
+            lists.chain([(ADMIN_STRUCTURE.to_owned(), &mut layout.admin.preflist)])
+        {
+            if widen(preflist, layout.facilities.keys()) {
+                widened.push(name);
             }
         }
+        if !widened.is_empty() {
+            self.changes.push(format!(
+                "Add the other facilities to the PREFLIST of {}, so that there is somewhere to go after a failure.",
+                listed(&widened)
+            ));
+        }
+    }
+
+    /// Puts the structure with the largest backup in another facility than the one that fails, if it holds up others.
+    pub fn separate(&mut self, failing: &FacilityName, missed: &[bool], demand: &Demand) {
+        let layout = &self.plan.layout;
+        let Some(other) = layout
+            .facilities
+            .keys()
+            .find(|name| *name != failing)
+            .cloned()
+        else {
+            return;
+        };
+        let is_there = |one: &StructureDefinition| {
+            one.duplex != Duplex::Enabled
+                && one.preflist.first().or(layout.facilities.keys().next()) == Some(failing)
+        };
+        let mut bytes = BTreeMap::<StructureName, f64>::new();
+        for (index, flow) in self
+            .plan
+            .flows
+            .iter()
+            .enumerate()
+            .filter(|(_, flow)| flow.persistent)
+        {
+            if let Some((name, _)) = layout
+                .structure_of(&flow.queue)
+                .filter(|(_, one)| is_there(one))
+            {
+                *bytes.entry(name.clone()).or_default() += demand.held(index) * flow.size.mean();
+            }
+        }
+        let missing = self.structures_of(missed);
+        let Some((deepest, _)) = bytes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) else {
+            return;
+        };
+        // For its own queues that would only choose another failure to suffer from.
+        if missing.is_empty() || missing.contains_key(&deepest) {
+            return;
+        }
+        if let Some(structure) = self.plan.layout.structures.get_mut(&deepest) {
+            structure
+                .preflist
+                .retain(|name| *name != other && name != failing);
+            structure
+                .preflist
+                .splice(..0, [other.clone(), failing.clone()]);
+            structure.preflist.truncate(MAX_PREFLIST);
+        }
+        self.changes.push(format!(
+            "Put {other} first in the PREFLIST of {deepest}, so that others do not wait for its restore."
+        ));
+        self.costs.push(format!(
+            "{deepest} then fails with {other}, whose failure the scenario does not have."
+        ));
+    }
+
+    /// Duplexes the structures of the queues that miss their targets. With `apart`, those queues first leave any
+    /// neighbours that need not pay for it.
+    pub fn duplex(&mut self, missed: &[bool], apart: bool, demand: &Demand) {
+        let mut structures = self.structures_of(missed);
+        structures.retain(|name, _| self.plan.layout.structures[name].duplex != Duplex::Enabled);
+        if !structures.is_empty() && self.plan.layout.facilities.len() < 2 {
+            return self.add_obstacle("Duplexing needs a second facility.".to_owned());
+        }
+        let mut in_place = Vec::new();
+        for (name, missing) in structures {
+            let layout = &self.plan.layout;
+            let mut queues = self.plan.flows.iter().map(|flow| self.plan.queue_of(flow));
+            let has_others = queues.any(|queue| {
+                layout.queues[queue].structure() == Some(&name) && !missing.contains(queue)
+            });
+            if !apart || !has_others || missing.iter().any(|queue| is_left_alone(layout, queue)) {
+                in_place.push(name);
+                continue;
+            }
+            let facilities = layout.facilities.clone();
+            let duplexed = |new: &mut StructureDefinition| duplex(new, facilities.keys());
+            let homes = self.rehouse(&missing, "DUPLEXED", duplexed, demand);
+            self.changes.push(format!(
+                "Move {} to the duplexed {homes}, which rides through the loss of a copy.",
+                listed(&missing)
+            ));
+        }
+        if in_place.is_empty() {
+            return;
+        }
+        self.changes.push(format!(
+            "Duplex {}, to ride through the loss of a copy.",
+            listed(&in_place)
+        ));
+        let layout = &mut self.plan.layout;
+        for (_, structure) in layout
+            .structures
+            .iter_mut()
+            .filter(|(name, _)| in_place.contains(name))
+        {
+            duplex(structure, layout.facilities.keys());
+        }
+        self.touched.extend(in_place);
     }
 
     /// By structure: its queues that have a flow which misses its target.
@@ -476,93 +550,45 @@ impl Draft {
         structures
     }
 
-    /// Puts the queues on new structures like `pattern`, and names those.
+    /// Puts the queues on new structures, and names those. Each is like the one that its queues leave, but for `adapt`.
     fn rehouse(
         &mut self,
         queues: &BTreeSet<QueueName>,
         stem: &str,
-        pattern: StructureDefinition,
+        adapt: impl Fn(&mut StructureDefinition),
         demand: &Demand,
     ) -> String {
         let mut homes = Vec::new();
-        for chunk in queues
-            .iter()
-            .collect::<Vec<_>>()
-            .chunks(MAX_QUEUES_PER_STRUCTURE)
-        {
+        for (pattern, queues) in new_homes(&self.plan.layout, queues, adapt) {
             let layout = &mut self.plan.layout;
             let mut names =
                 (1..).filter_map(|number| format!("{stem}{number}").parse::<StructureName>().ok());
             let name = names
                 .find(|name| !layout.structures.contains_key(name))
                 .expect("there are more numbers than structures");
-            for (_, queue) in layout
-                .queues
-                .iter_mut()
-                .filter(|(queue, _)| chunk.binary_search(queue).is_ok())
-            {
-                self.touched.extend(queue.cfstruct.replace(name.clone()));
+            let mut origins = BTreeSet::new();
+            for queue in queues {
+                let queue = layout.queues.get_mut(queue);
+                let Some(former) = queue.and_then(|queue| queue.cfstruct.replace(name.clone()))
+                else {
+                    continue;
+                };
+                match self.origins.get(&former) {
+                    Some(earlier) => origins.extend(earlier.iter().cloned()),
+                    None => _ = origins.insert(former.clone()),
+                }
+                self.touched.insert(former);
             }
-            layout.structures.insert(name.clone(), pattern.clone());
-            self.plan.peaks.clear();
-            self.resize(&name, RIDE_OUT_S[0], demand);
+            self.origins.insert(name.clone(), origins);
+            layout.structures.insert(name.clone(), pattern);
+            resize(&mut self.plan, &name, RIDE_OUT_S[0], demand);
             self.touched.insert(name.clone());
             homes.push(name);
         }
         listed(&homes)
     }
 
-    fn resize(&mut self, name: &StructureName, ride_out: f64, demand: &Demand) {
-        let plan = &self.plan;
-        let mut lengths = Vec::new();
-        for (index, flow) in plan.flows.iter().enumerate() {
-            if plan
-                .layout
-                .structure_of(&flow.queue)
-                .is_some_and(|(home, _)| home == name)
-            {
-                let held = 1.1 * demand.held[index] + demand.peak_rates[index] * ride_out;
-                lengths.extend(
-                    flow.size
-                        .0
-                        .iter()
-                        .map(|&(length, share)| (length, share * held)),
-                );
-            }
-        }
-        let structure = &plan.layout.structures[name];
-        let size = size_for(structure, &lengths, demand.control)
-            .map_or(1024 * GIB, |size| size.next_multiple_of(SIZE_STEP));
-        let resized = StructureDefinition {
-            size,
-            initsize: None,
-            ..structure.clone()
-        };
-        self.plan.layout.structures.insert(name.clone(), resized);
-    }
-
-    /// Itself with the structures that it touched cut ever smaller, for when memory is short.
-    pub fn cuts(&self, demand: &Demand) -> impl Iterator<Item = Self> {
-        RIDE_OUT_S.into_iter().filter_map(move |ride_out| {
-            let mut cut = self.clone();
-            let mut names = Vec::new();
-            for name in &self.touched {
-                let whole = &self.plan.layout.structures[name];
-                cut.resize(name, ride_out, demand);
-                if cut.plan.layout.structures[name].size < whole.starting_size() {
-                    names.push(name);
-                } else {
-                    cut.plan
-                        .layout
-                        .structures
-                        .insert(name.clone(), whole.clone());
-                }
-            }
-            cut.changes.push(format!(
-                "Cut {} to hold {ride_out:.0} s of load beyond the backlog, to fit the facilities.",
-                listed(names.iter().copied())
-            ));
-            (!names.is_empty()).then_some(cut)
-        })
+    pub fn touched(&self) -> &BTreeSet<StructureName> {
+        &self.touched
     }
 }

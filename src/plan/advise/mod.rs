@@ -1,14 +1,27 @@
 //! A better layout: found with the forecast, then run beside today's.
 
+mod commands;
+mod cuts;
+mod demand;
 mod draft;
+mod files;
+mod moves;
+mod names;
+mod queues;
+mod runbook;
 mod search;
-mod steps;
+mod structures;
+mod worse;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use self::{draft::Draft, search::Search};
+use self::{draft::Draft, runbook::Runbook, search::Search};
+pub use self::{
+    moves::{Move, MoveError},
+    runbook::Step,
+};
 use super::{
     PlanError,
     runs::{
@@ -22,11 +35,8 @@ use crate::{
         exposure::time_of_failure,
         results::{Detail, Exposure, Inputs, RunResult, SCHEMA},
     },
-    formats::cfrm::{Statements, write::Policy},
-    model::{
-        profile::Profile,
-        text::{abridged, printable},
-    },
+    formats::cfrm::PolicyChange,
+    model::{profile::Profile, text::abridged},
     scenario::{plan::Plan, timetable::Timetable},
 };
 
@@ -38,6 +48,8 @@ pub struct AdviceQuestion {
     pub layout: Option<String>,
     /// For the flows that have no `outage_target`.
     pub target: Option<Duration>,
+    /// The kinds of change that it may not make.
+    pub forbid: Vec<Move>,
     /// Told how the runs are going.
     pub monitor: Monitor,
 }
@@ -63,15 +75,30 @@ pub struct Advice {
     pub proposal: Option<Assessment>,
     /// What the proposal changes, and why.
     pub changes: Vec<String>,
-    /// What stands in the way of a better layout.
+    /// What it makes worse.
+    #[serde(default)]
+    pub worse: Vec<String>,
+    /// The applications that must name another queue.
+    #[serde(default)]
+    pub applications_to_change: Vec<String>,
+    /// What stands in the way of a better layout, and what the proposal takes for granted.
     #[serde(default)]
     pub obstacles: Vec<String>,
     /// How to get there, in order.
     pub steps: Vec<Step>,
+    /// How to return from there to today, in order.
+    #[serde(default)]
+    pub way_back: Vec<Step>,
     /// The whole of the proposal, or of today if there is none, as MQSC.
     pub mqsc: String,
-    /// Its structures, as statements of a CFRM policy.
+    /// The site's CFRM policy with only the proposal's changes or, if the scenario has none, statements for every structure.
     pub cfrm: String,
+    /// From today's policy to that one, as a unified diff.
+    #[serde(default)]
+    pub policy_diff: String,
+    /// The same, keyword by keyword.
+    #[serde(default)]
+    pub policy_changes: Vec<PolicyChange>,
     /// Only the statements that are new or changed.
     #[serde(default)]
     pub cfrm_changes: String,
@@ -81,6 +108,9 @@ pub struct Advice {
     pub assumptions: Vec<String>,
     /// What a reader must know.
     pub notes: Vec<String>,
+    /// If its flows have been cut down to some applications, flows, queues or structures: their names as given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
 }
 
 /// One layout, from the run that `compare` makes of it.
@@ -97,6 +127,9 @@ pub struct Assessment {
     pub backup_log_bytes_an_hour: u64,
     /// When the events at "worst" happened.
     pub worst_at_s: Option<f64>,
+    /// How long an operator takes to start a recovery, if any flow's structure needs one.
+    #[serde(default)]
+    pub operator_delay_s: Option<f64>,
     /// What the failure would do at other times.
     pub exposure: Option<Exposure>,
     /// How much of the run went message by message.
@@ -115,6 +148,21 @@ pub struct FlowAssessment {
     /// The application that it belongs to.
     #[serde(default)]
     pub application: String,
+    /// Its queue in this layout.
+    #[serde(default)]
+    pub queue: String,
+    /// The structure that holds the queue.
+    #[serde(default)]
+    pub structure: String,
+    /// Whether its messages are persistent.
+    #[serde(default)]
+    pub persistent: bool,
+    /// Its committed puts.
+    #[serde(default)]
+    pub put: u64,
+    /// Its messages whose puts were refused and never tried again.
+    #[serde(default)]
+    pub dropped: u64,
     /// Simulated, with the logs read one after another; `None` if it never ends.
     pub outage_s: Option<f64>,
     /// With the logs read in parallel, and one after another.
@@ -132,46 +180,15 @@ pub struct FlowAssessment {
     pub put_s: f64,
 }
 
-/// One step of a migration.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Step {
-    /// 1 prepares and deletes nothing, 2 changes over, and 3 tidies up. Each must have worked before the next is run.
-    #[serde(default)]
-    pub part: u8,
-    /// What to do.
-    pub text: String,
-    /// The commands for it, if it has any.
-    pub mqsc: String,
-}
-
 impl Advice {
     /// The steps as an MQSC script for each [part](Step::part), with what to do by hand in comments.
     pub fn migration(&self) -> Vec<String> {
-        let comment = textwrap::Options::new(72)
-            .initial_indent("* ")
-            .subsequent_indent("*    ");
-        let step = |(number, step): (u32, &Step)| {
-            let text = format!("{number}. {}", printable(&step.text));
-            format!("{}\n{}", textwrap::fill(&text, &comment), step.mqsc)
-        };
-        let script = |part| {
-            let order = if part > 1 {
-                format!(" Run it only if every command of part {} worked.", part - 1)
-            } else {
-                String::new()
-            };
-            let steps = (1..)
-                .zip(&self.steps)
-                .filter(|(_, one)| one.part == part)
-                .map(step);
-            [format!("* Part {part} of 3.{order}\n")]
-                .into_iter()
-                .chain(steps)
-                .collect::<Vec<_>>()
-                .join("\n")
-        };
-        (1..=3).map(script).collect()
+        runbook::scripts(&self.steps)
+    }
+
+    /// The same for [the way back](Self::way_back).
+    pub fn reversal(&self) -> Vec<String> {
+        runbook::scripts(&self.way_back)
     }
 
     /// Whether the proposal, or today's layout if there is none, meets every target.
@@ -186,6 +203,12 @@ impl Advice {
 }
 
 impl Assessment {
+    /// Whether its counts of lost and dropped messages can be compared with the other's.
+    pub fn meets_same_load_as(&self, other: &Self) -> bool {
+        self.inputs
+            .has_same_load_at(self.worst_at_s, other.worst_at_s)
+    }
+
     /// The flows whose outage is over their target, or endless.
     pub fn misses(&self) -> impl Iterator<Item = &FlowAssessment> {
         self.flows.iter().filter(|flow| flow.misses())
@@ -246,7 +269,8 @@ pub fn advise(
         notes.push(add_failure(&mut today));
     }
 
-    let (proposal, obstacles) = Search::new(runs, &today)?.best()?;
+    let (proposal, mut obstacles) = Search::new(runs, &today, &question.forbid)?.best()?;
+    obstacles.extend(proposal.iter().flat_map(|draft| draft.guesses.clone()));
     let plans: Vec<_> = [&today]
         .into_iter()
         .chain(proposal.as_ref().map(|draft| &draft.plan))
@@ -259,72 +283,67 @@ pub fn advise(
     add_notes(&mut notes, simulated.notes.iter().cloned());
     let mut assessments = assessments.into_iter();
 
-    let advised = steps::with_data_set_names(plans[plans.len() - 1]);
-    let unread = Statements::new();
-    let stated = scenario
-        .provenance()
-        .get(place)
-        .map_or(&unread, |source| &source.definitions.statements);
-    let policy = Policy {
-        group: &today.group.name,
-        members: today.group.members.len(),
-        layout: &today.layout,
-        stated,
-    };
-    let before = policy.statements();
-    let after = Policy {
-        layout: &advised.layout,
-        ..policy
-    }
-    .statements();
-    let (in_policy, changed): (Vec<_>, String) = after
-        .iter()
-        .filter(|one| !before.contains(one))
-        .cloned()
-        .unzip();
-    let marked = after.iter().map(|one| {
-        format!(
-            "  /* {} */\n{}",
-            if before.contains(one) {
-                "Unchanged"
-            } else {
-                "NEW OR CHANGED"
-            },
-            one.1
-        )
-    });
+    let before = files::with_data_set_names(&today);
+    let advised = files::with_data_set_names(plans[plans.len() - 1]);
+    let policy = scenario.policy(place);
+    let edited = policy.edited(
+        (&before.layout, before.group.members.len()),
+        (&advised.layout, advised.group.members.len()),
+        &proposal
+            .as_ref()
+            .map(|draft| draft.origins.clone())
+            .unwrap_or_default(),
+    );
+    let is_changed = |name: &str| edited.changes.iter().any(|change| change.structure == name);
+    let runbook = Runbook::new(&before, &advised, policy.name(), &edited.changes);
     let failure = if adds_failure {
         "\n[[events]]\nat = \"worst\"\nfail = \"structures\"\n"
     } else {
         ""
     };
-    let as_toml = |draft: &Draft| steps::as_layout(&draft.plan) + failure;
+    let own_policy = scenario.written_policy(place).map(|_| edited.text.as_str());
+    let as_toml = |draft: &Draft| files::as_layout(&today, &draft.plan, own_policy) + failure;
+    let assessed_today = assessments.next().unwrap_or_default();
+    let assessed_proposal = assessments.next();
+    let mut worse = assessed_proposal
+        .as_ref()
+        .map(|after| worse::list(&assessed_today, after))
+        .unwrap_or_default();
+    worse.extend(proposal.iter().flat_map(|draft| draft.costs.clone()));
+    worse.extend(worse::unchecked(&today.layout, &advised.layout, &worse));
+    let changed: BTreeSet<_> = queues::rerouted(&today, &advised)
+        .map(|(flow, _)| flow.application.clone())
+        .collect();
     Ok(Advice {
         schema: SCHEMA,
         scenario: scenario.name().to_owned(),
         profile: profile.name().to_owned(),
         seed: today.run.seed,
         failure: failures_of(&today),
-        today: assessments.next().unwrap_or_default(),
-        proposal: assessments.next(),
+        today: assessed_today,
+        proposal: assessed_proposal,
         changes: proposal
             .as_ref()
             .map(|draft| draft.changes.clone())
             .unwrap_or_default(),
+        worse,
+        applications_to_change: changed.into_iter().collect(),
         obstacles,
-        steps: if proposal.is_some() {
-            steps::migration(&today, &advised, in_policy)
-        } else {
-            Vec::new()
-        },
-        mqsc: steps::whole_mqsc(&advised.layout),
-        cfrm: format!("{}{}", policy.caution(), marked.collect::<String>()),
-        cfrm_changes: if changed.is_empty() {
-            changed
-        } else {
-            format!("{}{changed}", policy.caution())
-        },
+        steps: proposal
+            .as_ref()
+            .map(|_| runbook.forward())
+            .unwrap_or_default(),
+        way_back: proposal
+            .as_ref()
+            .map(|_| runbook.back())
+            .unwrap_or_default(),
+        mqsc: files::whole_mqsc(&advised.layout),
+        cfrm_changes: policy.statements_in(&edited.text, is_changed),
         layout_toml: proposal.as_ref().map(as_toml).unwrap_or_default(),
+        cfrm: edited.text,
+        policy_diff: edited.diff,
+        policy_changes: edited.changes,
+        only: Vec::new(),
         assumptions: simulated.assumptions,
         notes,
     })
@@ -387,6 +406,11 @@ fn assess(
             outage_range_s: flow.outage_range_s,
             outage_target_s: flow.outage_target_s,
             missed_at_another_time_s: flow.missed_at_another_time_s,
+            queue: flow.queue.clone(),
+            structure: flow.structure.clone(),
+            persistent: flow.persistent,
+            put: flow.put,
+            dropped: flow.dropped,
             lost: flow.lost,
             puts_held_up: flow.outage_s.map(|_| held_up.round() as u64),
             put_s: flow.put_s.p50,
@@ -394,7 +418,13 @@ fn assess(
     let (calm, overloads) = runs.foresee_calm(plan)?;
     add_notes(notes, overloads);
     add_notes(notes, growth_notes(plan, &calm));
+    let mut homes = plan
+        .flows
+        .iter()
+        .filter_map(|flow| plan.layout.structure_of(&flow.queue));
+    let needs_operator = homes.any(|(_, home)| home.recover && !home.recovers_automatically());
     Ok(Assessment {
+        operator_delay_s: needs_operator.then_some(plan.run.operator_delay.as_secs_f64()),
         name: plan.name.clone(),
         flows: flows.collect(),
         facility_bytes: plan.layout.facility_bytes(),

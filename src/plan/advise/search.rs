@@ -1,13 +1,21 @@
 //! Trying the moves in combination, and judging each outcome with the forecast.
 
-use std::{cmp::Reverse, time::Duration};
+use std::{cmp::Reverse, collections::BTreeSet, time::Duration};
 
-use super::draft::{Demand, Draft, listed};
+use super::{
+    Move,
+    cuts::cuts,
+    demand::Demand,
+    draft::{Draft, Splitting},
+    names::listed,
+    queues,
+};
 use crate::{
     client::EventKind,
     experiment::{RunError, modelling},
     model::{
         definition::{Duplex, StructureDefinition},
+        name::StructureName,
         space::admin_bytes,
         target::Target,
         units::MIB,
@@ -22,6 +30,7 @@ const SHORTER_INTERVALS_MIN: [u64; 3] = [20, 15, 10];
 pub(super) struct Search<'a> {
     runs: Runs<'a>,
     today: &'a Plan,
+    forbidden: &'a [Move],
     demand: Demand,
     /// How long every queue is out whatever the layout, and why.
     pause: Duration,
@@ -35,6 +44,10 @@ struct Judged {
     /// By flow: how far its outage is over its target. A target below a pause that no layout escapes counts as that
     /// pause, so that the search still comes as close as it can.
     excesses: Vec<f64>,
+    /// By flow: whether it is non-persistent and waits for a recovery.
+    waits: Vec<bool>,
+    /// By flow: whether its recovery waits for an operator, although the scenario sets no order.
+    waits_for_operator: Vec<bool>,
 }
 
 /// What is wrong with a layout, the gravest first.
@@ -46,7 +59,7 @@ struct Shortfall {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(runs: Runs<'a>, today: &'a Plan) -> Result<Self, RunError> {
+    pub fn new(runs: Runs<'a>, today: &'a Plan, forbidden: &'a [Move]) -> Result<Self, RunError> {
         let costs = today.profile.apply(runs.profile).costs();
         let foreseen = runs.foresee(&runs.with_worst_found(today)?)?;
         let count = |kind| {
@@ -67,6 +80,7 @@ impl<'a> Search<'a> {
         Ok(Self {
             runs,
             today,
+            forbidden,
             demand,
             pause: rebuilds + restarts,
             pause_cause,
@@ -102,11 +116,13 @@ impl<'a> Search<'a> {
         let best = best.map_or_else(|| self.judge(Draft::of(self.today)), Ok)?;
 
         let mut obstacles = best.draft.obstacles.clone();
+        if self.has_targets() && self.shortfall(&best) == Shortfall::default() {
+            obstacles.clear();
+        }
         obstacles.extend(self.obstacles(&best)?);
         if self.shortfall(&best) > self.shortfall(&ideal) {
-            let least = ideal
-                .draft
-                .cuts(&self.demand)
+            let least = self
+                .cuts(&ideal.draft)
                 .last()
                 .unwrap_or_else(|| ideal.draft.clone())
                 .plan;
@@ -134,27 +150,45 @@ impl<'a> Search<'a> {
         for facility in repaired.plan.layout.facilities.values_mut() {
             facility.memory = None;
         }
-        repaired.repair(&self.demand);
-        let mut drafts = vec![self.judge(repaired)?];
-        let has_targets = self.has_targets();
-        if drafts[0].excesses.iter().any(|excess| excess.is_infinite()) {
-            self.extend(&mut drafts, &[&|draft, _| draft.tolerate()])?;
+        if self.allows(Move::Repair) {
+            repaired.repair(&self.demand);
         }
+        let mut drafts = vec![self.judge(repaired)?];
+        let demand = &self.demand;
+        if drafts[0].excesses.iter().any(|excess| excess.is_infinite()) {
+            self.extend(&mut drafts, Move::Tolerate, &[&|draft, _| draft.tolerate()])?;
+            self.extend(&mut drafts, Move::Preflist, &[&Draft::widen_preflists])?;
+            // No later move brings back what these leave out for ever.
+            let fewest = drafts
+                .iter()
+                .map(|judged| self.shortfall(judged).endless)
+                .min();
+            drafts.retain(|judged| Some(self.shortfall(judged).endless) == fewest);
+        }
+        let segregating = self.splittings().map(|splitting| {
+            move |draft: &mut Draft, missed: &[bool]| {
+                draft.segregate(&|flow| missed[flow], splitting, demand);
+            }
+        });
         self.extend(
             &mut drafts,
-            &[
-                &|draft, missed| {
-                    draft.segregate(&|flow| !has_targets || missed[flow], &self.demand)
-                },
-            ],
+            Move::Segregate,
+            &segregating.each_ref().map(|one| one as Change),
         )?;
-        self.extend(&mut drafts, &[&Draft::automate])?;
+        self.extend(&mut drafts, Move::Recauto, &[&Draft::automate])?;
         // Structures that fail together share one recovery, so keeping a deep queue apart gains nothing.
         if self.fails(|target| matches!(target, Target::Structure(_))) {
-            self.extend(
-                &mut drafts,
-                &[&|draft, missed| draft.isolate_deep_queues(missed, &self.demand)],
-            )?;
+            let isolate =
+                |draft: &mut Draft, missed: &[bool]| draft.isolate_deep_queues(missed, demand);
+            self.extend(&mut drafts, Move::Isolate, &[&isolate])?;
+        }
+        for event in &self.today.events {
+            if let Action::Fail(Target::Facility(failing)) = &event.action {
+                let separate =
+                    |draft: &mut Draft, missed: &[bool]| draft.separate(failing, missed, demand);
+                self.extend(&mut drafts, Move::Preflist, &[&separate])?;
+                break;
+            }
         }
         let more_often = SHORTER_INTERVALS_MIN.map(|minutes| {
             move |draft: &mut Draft, missed: &[bool]| {
@@ -163,24 +197,89 @@ impl<'a> Search<'a> {
                 }
             }
         });
-        self.extend(&mut drafts, &more_often.each_ref().map(|one| one as Move))?;
         self.extend(
             &mut drafts,
-            &[&|draft, missed| draft.duplex(missed, &self.demand)],
+            Move::Backups,
+            &more_often.each_ref().map(|one| one as Change),
+        )?;
+        let keep_a_member = |draft: &mut Draft, missed: &[bool]| {
+            if missed.contains(&true) {
+                draft.add_backup_member();
+            }
+        };
+        self.extend(&mut drafts, Move::BackupMember, &[&keep_a_member])?;
+        let duplexing = [false, true].map(|apart| {
+            move |draft: &mut Draft, missed: &[bool]| draft.duplex(missed, apart, demand)
+        });
+        self.extend(
+            &mut drafts,
+            Move::Duplex,
+            &duplexing.each_ref().map(|one| one as Change),
         )?;
         Ok(drafts)
     }
 
-    /// Adds each draft again with each of the moves made, where that changes anything.
-    fn extend(&self, drafts: &mut Vec<Judged>, moves: &[Move]) -> Result<(), RunError> {
-        let mut moved = Vec::new();
+    /// From the least change to the most, as far as each is allowed.
+    fn splittings(&self) -> [Splitting; 3] {
+        let may_split = self.allows(Move::Split);
+        let by_aliases = may_split && self.allows(Move::Alias);
+        [
+            Splitting {
+                by_aliases: false,
+                by_applications: false,
+            },
+            Splitting {
+                by_aliases,
+                by_applications: false,
+            },
+            Splitting {
+                by_aliases,
+                by_applications: may_split,
+            },
+        ]
+    }
+
+    fn allows(&self, kind: Move) -> bool {
+        !self.forbidden.contains(&kind)
+    }
+
+    /// A new structure is only sized, not cut.
+    fn cuts<'d>(&'d self, draft: &'d Draft) -> impl Iterator<Item = Draft> {
+        let may_cut = |name: &StructureName| {
+            self.allows(Move::Shrink) || !self.today.layout.structures.contains_key(name)
+        };
+        cuts(draft, may_cut, &self.demand)
+    }
+
+    /// Adds each draft again with each of the changes made, where that changes anything.
+    fn extend(
+        &self,
+        drafts: &mut Vec<Judged>,
+        kind: Move,
+        changes: &[Change],
+    ) -> Result<(), RunError> {
+        if !self.allows(kind) {
+            return Ok(());
+        }
+        let mut moved: Vec<Draft> = Vec::new();
         for judged in drafts.iter_mut() {
-            let missed: Vec<_> = judged.excesses.iter().map(|&excess| excess > 0.0).collect();
-            for make_move in moves {
+            let mut missed: Vec<_> = judged.excesses.iter().map(|&excess| excess > 0.0).collect();
+            if kind == Move::Segregate && !self.has_targets() {
+                missed.clone_from(&judged.waits);
+            }
+            if kind == Move::Recauto && !self.has_targets() {
+                missed.clone_from(&judged.waits_for_operator);
+            }
+            for change in changes {
                 let mut draft = judged.draft.clone();
-                make_move(&mut draft, &missed);
+                change(&mut draft, &missed);
                 judged.draft.obstacles.clone_from(&draft.obstacles);
-                moved.extend((draft.changes.len() > judged.draft.changes.len()).then_some(draft));
+                let is_repeat = moved
+                    .last()
+                    .is_some_and(|last| last.changes == draft.changes);
+                if draft.changes.len() > judged.draft.changes.len() && !is_repeat {
+                    moved.push(draft);
+                }
             }
         }
         drafts.extend(on_all_cores(moved, |draft| self.judge(draft))?);
@@ -214,7 +313,37 @@ impl<'a> Search<'a> {
                     .as_secs_f64()
         };
         let excesses = plan.flows.iter().map(excess).collect();
-        Ok(Judged { draft, excesses })
+        let waits_needlessly = |flow: &Flow| {
+            let outage = plan
+                .structure_of(&flow.queue)
+                .map_or(0.0, |structure| outages.by_structure[structure]);
+            let home = plan.layout.structure_of(&flow.queue);
+            // A duplexed structure that rides through makes nobody wait.
+            let rides_through =
+                |home: &StructureDefinition| home.duplex == Duplex::Enabled && outage <= pause;
+            !flow.persistent && home.is_some_and(|(_, home)| home.recover && !rides_through(home))
+        };
+        let waits = plan.flows.iter().map(waits_needlessly).collect();
+        let has_order = plan
+            .events
+            .iter()
+            .any(|event| matches!(event.action, Action::Recover { .. }));
+        let needs_operator = |flow: &Flow| {
+            let outage = plan
+                .structure_of(&flow.queue)
+                .map_or(0.0, |structure| outages.by_structure[structure]);
+            let home = plan.layout.structure_of(&flow.queue);
+            let is_manual =
+                home.is_some_and(|(_, home)| home.recover && !home.recovers_automatically());
+            is_manual && outage > pause && !has_order && !plan.run.operator_delay.is_zero()
+        };
+        let waits_for_operator = plan.flows.iter().map(needs_operator).collect();
+        Ok(Judged {
+            draft,
+            excesses,
+            waits,
+            waits_for_operator,
+        })
     }
 
     /// The draft, cut as little as lets every structure find room after the failures, or else at least before them.
@@ -227,7 +356,7 @@ impl<'a> Search<'a> {
             .any(|facility| facility.memory.is_some());
         let endless = self.shortfall(&judged).endless;
         let mut first = None;
-        for cut in std::iter::once(judged.draft.clone()).chain(judged.draft.cuts(&self.demand)) {
+        for cut in std::iter::once(judged.draft.clone()).chain(self.cuts(&judged.draft)) {
             if cut.plan.layout.check_limits().is_err()
                 || !modelling::misfits(&cut.plan, self.runs.profile)?.is_empty()
             {
@@ -264,6 +393,24 @@ impl<'a> Search<'a> {
                 self.pause_cause
             ));
         }
+        let mut recovering = BTreeSet::new();
+        for (flow, &excess) in best.draft.plan.flows.iter().zip(&best.excesses) {
+            let home = best.draft.plan.layout.structure_of(&flow.queue);
+            let home = home.filter(|(_, home)| home.recover && excess > 0.0 && excess.is_finite());
+            recovering.extend(home.map(|(name, _)| name));
+        }
+        if !recovering.is_empty() {
+            obstacles.push(format!(
+                "The recovery of {} takes longer than its targets; `plexq backup-plan` shows where the time goes.",
+                listed(recovering)
+            ));
+        }
+        if self.shortfall(best).missed > 0 && !self.forbidden.is_empty() {
+            obstacles.push(format!(
+                "These moves were forbidden: {}.",
+                listed(self.forbidden)
+            ));
+        }
         if self.shortfall(best).endless > 0 {
             let structures = self
                 .runs
@@ -285,42 +432,56 @@ impl<'a> Search<'a> {
         Ok(obstacles)
     }
 
+    /// The dearest first: what is still wrong, the applications that must change, and then the operators' work.
     fn cost(&self, judged: &Judged) -> impl Ord + use<> {
         let plan = &judged.draft.plan;
+        let today = self.today;
+        let changed: BTreeSet<_> = queues::rerouted(today, plan)
+            .map(|(flow, _)| &flow.application)
+            .collect();
         // Duplexing is paid for on every request, and then in memory.
         let is_duplexed = |structure: &StructureDefinition| structure.duplex == Duplex::Enabled;
-        let flows = plan.flows.iter().enumerate();
-        let duplexed_flows = flows.filter(|(_, flow)| {
+        let duplexed = || {
             plan.layout
+                .structures
+                .values()
+                .filter(|one| is_duplexed(one))
+        };
+        let mut duplexed_rate = 0;
+        for (index, flow) in plan.flows.iter().enumerate() {
+            if plan
+                .layout
                 .structure_of(&flow.queue)
                 .is_some_and(|(_, home)| is_duplexed(home))
-        });
-        let duplexed = plan
-            .layout
-            .structures
-            .values()
-            .filter(|one| is_duplexed(one));
+            {
+                duplexed_rate += self.demand.peak_rate(index).ceil() as u64;
+            }
+        }
+        let new_queues = plan.layout.queues.len() - today.layout.queues.len();
         (
             self.shortfall(judged),
-            duplexed_flows
-                .map(|(flow, _)| self.demand.peak_rate(flow).ceil() as u64)
-                .sum::<u64>(),
-            duplexed.map(|one| one.size).sum::<u64>(),
+            changed.len(),
+            duplexed().count(),
+            plan.group.members.len(),
+            queues::moved(&today.layout, &plan.layout).count() + new_queues,
+            remaining_excess(judged),
+            duplexed_rate,
+            duplexed().map(|one| one.size).sum::<u64>(),
             Reverse(plan.run.backup_every.unwrap_or(Duration::MAX)),
             judged.draft.changes.len(),
             plan.layout.facility_bytes(),
         )
     }
 
-    fn shortfall(&self, Judged { draft, excesses }: &Judged) -> Shortfall {
-        let plan = &draft.plan;
-        let waits = |flow: &&Flow| {
-            !flow.persistent
-                && plan
-                    .layout
-                    .structure_of(&flow.queue)
-                    .is_some_and(|(_, home)| home.recover)
-        };
+    fn shortfall(
+        &self,
+        Judged {
+            excesses,
+            waits,
+            waits_for_operator,
+            ..
+        }: &Judged,
+    ) -> Shortfall {
         Shortfall {
             endless: excesses
                 .iter()
@@ -330,7 +491,8 @@ impl<'a> Search<'a> {
             needless_waits: if self.has_targets() {
                 0
             } else {
-                plan.flows.iter().filter(waits).count()
+                let all = waits.iter().chain(waits_for_operator);
+                all.filter(|&&waits| waits).count()
             },
         }
     }
@@ -350,5 +512,12 @@ impl<'a> Search<'a> {
     }
 }
 
+/// How far the missed targets are missed, in steps of a tenth, so that no change is made for a trifle.
+fn remaining_excess(judged: &Judged) -> u64 {
+    let finite = judged.excesses.iter().filter(|excess| excess.is_finite());
+    let seconds: f64 = finite.map(|excess| excess.max(0.0)).sum();
+    (1.0 + seconds).log(1.1) as u64
+}
+
 /// It is given, by flow, whether the draft misses its target.
-type Move<'a> = &'a dyn Fn(&mut Draft, &[bool]);
+type Change<'a> = &'a dyn Fn(&mut Draft, &[bool]);

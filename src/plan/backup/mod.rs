@@ -89,7 +89,7 @@ pub struct LayoutBackups {
     pub worst_recovery_s: f64,
     /// The same with the logs read in parallel, and one after another.
     pub worst_recovery_range_s: [f64; 2],
-    /// The same, if an interval meets the target.
+    /// `worst_recovery_s`, if an interval meets the target.
     pub simulated_recovery_s: Option<f64>,
     /// Why no interval meets the target, or why any does.
     pub reason: Option<String>,
@@ -109,6 +109,38 @@ pub struct LayoutBackups {
     pub curve: Vec<[f64; 2]>,
     /// What it was given.
     pub inputs: Inputs,
+    /// The longest out first.
+    #[serde(default)]
+    pub applications: Vec<ApplicationOutage>,
+}
+
+/// One application at the planned interval.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApplicationOutage {
+    /// Its name.
+    pub name: String,
+    /// The structure of its flow that is out longest.
+    pub structure: String,
+    /// That flow's outage; `None` if it never ends.
+    pub outage_s: Option<f64>,
+}
+
+fn applications(run: &RunResult) -> Vec<ApplicationOutage> {
+    let mut flows: Vec<_> = run.flows.iter().collect();
+    flows.sort_by(|a, b| {
+        b.outage_or_infinity()
+            .total_cmp(&a.outage_or_infinity())
+            .then(b.put.cmp(&a.put))
+    });
+    let mut seen = std::collections::BTreeSet::new();
+    flows.retain(|flow| seen.insert(&flow.application));
+    let outages = flows.into_iter().map(|flow| ApplicationOutage {
+        name: flow.application.clone(),
+        structure: flow.structure.clone(),
+        outage_s: flow.outage_s,
+    });
+    outages.collect()
 }
 
 impl BackupPlan {
@@ -295,6 +327,7 @@ fn plan_layout(
         },
         curve: search.curve(longest.map_or(1800.max(interval), |interval| 2 * interval))?,
         inputs: given.into(),
+        applications: applications(run),
     };
     add_notes(&mut backups.notes, growth_notes(plan, foreseen));
     add_notes(&mut backups.notes, runs.foresee_calm(plan)?.1);

@@ -3,18 +3,18 @@
 mod queues;
 mod structures;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Sources;
+use super::{PlanError, Sources};
 use crate::{
     experiment::results::SCHEMA,
     formats::{
         definitions::Definitions,
-        diagnostic::{InputError, Origin},
+        diagnostic::{InputError, Origin, suggest},
         finding::{Code, Finding, Severity},
-        mqsc::others::MemberValues,
+        mqsc::member_values::MemberValues,
         places::Places,
     },
     model::{
@@ -36,8 +36,10 @@ pub struct Review {
     pub queues: Vec<Named<QueueDefinition>>,
     /// The aliases.
     pub aliases: Vec<Named<AliasDefinition>>,
-    /// In order of file and line.
+    /// Each once, the gravest first, and then in order of file and line.
     pub findings: Vec<Finding>,
+    /// How many findings were left out because their codes were silenced.
+    pub silenced: u64,
     /// How many commands, attributes and structures of each kind did not matter.
     pub passed_over: BTreeMap<String, u64>,
 }
@@ -56,6 +58,29 @@ pub struct Named<D> {
     pub definition: D,
 }
 
+/// How to review.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckOptions {
+    /// The queue managers that the admin structure must serve. A scenario gives its own.
+    pub members: usize,
+    /// The facility's control code level, 24 or 25.
+    pub cfcc: u8,
+    /// The codes of the findings to leave out.
+    pub silence: Vec<String>,
+}
+
+impl CheckOptions {
+    /// At CFCC 25, with nothing silenced.
+    pub fn new(members: usize) -> Self {
+        Self {
+            members,
+            cfcc: 25,
+            silence: Vec::new(),
+        }
+    }
+}
+
 /// One layout under review.
 struct Subject<'a> {
     definitions: &'a Definitions,
@@ -64,6 +89,7 @@ struct Subject<'a> {
     /// Blamed where nothing nearer is known.
     home: &'a Origin,
     members: usize,
+    cfcc: u8,
     /// By real queue: a scenario's flows, each with its table.
     flows: BTreeMap<&'a str, Vec<(&'a Flow, &'a Origin)>>,
     findings: Vec<Finding>,
@@ -74,6 +100,38 @@ struct Subject<'a> {
 /// # Errors
 /// If a file cannot be opened. What is wrong inside one is a finding.
 pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
+    review(sources, &CheckOptions::new(members))
+}
+
+/// As [`check`], with options.
+///
+/// # Errors
+/// Also if a code to silence is unknown, or is that of a file which could not be read.
+pub fn check_with(sources: &Sources, options: &CheckOptions) -> Result<Review, PlanError> {
+    PlanError::unless(
+        (24..=25).contains(&options.cfcc),
+        "the CFCC level must be 24 or 25",
+    )?;
+    let silenceable = || {
+        Code::ALL
+            .iter()
+            .filter(|code| !code.is_unreadable())
+            .map(|code| code.name())
+    };
+    if let Some(name) = options
+        .silence
+        .iter()
+        .find(|name| !silenceable().any(|known| known == *name))
+    {
+        let remedy = suggest(name, silenceable());
+        return Err(PlanError::Question(format!(
+            "`{name}` is not a code that can be silenced; {remedy}"
+        )));
+    }
+    Ok(review(sources, options)?)
+}
+
+fn review(sources: &Sources, options: &CheckOptions) -> Result<Review, InputError> {
     let mut sorted = sources.sort()?;
     sorted.read_policy(sources.group.as_ref());
     let (structures, queues, aliases, findings, passed_over) = Default::default();
@@ -83,6 +141,7 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
         queues,
         aliases,
         findings,
+        silenced: 0,
         passed_over,
     };
     for (header, _) in &sorted.sheets {
@@ -96,7 +155,7 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
     }
     for path in std::mem::take(&mut sorted.scenarios) {
         match Scenario::load(path, &[]) {
-            Ok(scenario) => review.add_scenario(&scenario),
+            Ok(scenario) => review.add_scenario(&scenario, options.cfcc),
             Err(error) => sorted.report(error)?,
         }
     }
@@ -107,7 +166,7 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
             .map(|path| path.display().to_string())
             .unwrap_or_default(),
     );
-    let findings = Subject::new(&sorted.definitions, &home, members).review();
+    let findings = Subject::new(&sorted.definitions, &home, options.members, options.cfcc).review();
     review.add(sorted.definitions, findings, None);
     let place = |file: &str| {
         sources
@@ -116,9 +175,31 @@ pub fn check(sources: &Sources, members: usize) -> Result<Review, InputError> {
             .position(|path| path.as_os_str() == file)
             .unwrap_or(usize::MAX)
     };
+    review.findings.sort_by_cached_key(|finding| {
+        (
+            finding.severity,
+            place(&finding.file),
+            finding.file.clone(),
+            finding.line,
+        )
+    });
+    // Each member's dump repeats the shared definitions. A fault of syntax is to be mended wherever it is.
+    let mut seen = BTreeSet::new();
+    review.findings.retain(|finding| {
+        let is_about_a_line = finding.is_unreadable() || finding.message.starts_with("this ");
+        let place = is_about_a_line.then(|| (finding.file.clone(), finding.line));
+        seen.insert((
+            finding.code.clone(),
+            finding.message.clone(),
+            finding.layout.clone(),
+            place,
+        ))
+    });
+    let found = review.findings.len();
     review
         .findings
-        .sort_by_cached_key(|finding| (place(&finding.file), finding.file.clone(), finding.line));
+        .retain(|finding| !options.silence.contains(&finding.code));
+    review.silenced = (found - review.findings.len()) as u64;
     Ok(review)
 }
 
@@ -128,12 +209,13 @@ impl Review {
         self.findings.iter().map(|finding| finding.severity).min()
     }
 
-    fn add_scenario(&mut self, scenario: &Scenario) {
+    fn add_scenario(&mut self, scenario: &Scenario, cfcc: u8) {
         for (plan, provenance) in scenario.plans().iter().zip(scenario.provenance()) {
             let mut subject = Subject::new(
                 &provenance.definitions,
                 &provenance.at,
                 plan.group.members.len(),
+                cfcc,
             );
             for (flow, at) in plan.flows.iter().zip(&provenance.flows) {
                 let queue = plan.queue_of(flow);
@@ -193,7 +275,7 @@ impl Review {
 }
 
 impl<'a> Subject<'a> {
-    fn new(definitions: &'a Definitions, home: &'a Origin, members: usize) -> Self {
+    fn new(definitions: &'a Definitions, home: &'a Origin, members: usize, cfcc: u8) -> Self {
         let Definitions { layout, places, .. } = definitions;
         Self {
             definitions,
@@ -201,6 +283,7 @@ impl<'a> Subject<'a> {
             places,
             home,
             members,
+            cfcc,
             flows: BTreeMap::new(),
             findings: Vec::new(),
         }

@@ -88,11 +88,7 @@ impl<'a> Subject<'a> {
             .get(name)
             .and_then(|alias| alias.target.as_deref())
             .unwrap_or(name);
-        let remote = self
-            .definitions
-            .other_queues
-            .get(base)
-            .filter(|_| !self.layout.queues.contains_key(base));
+        let remote = self.layout.remotes.get(base);
         remote.map_or(base, |remote| remote.transmission_queue())
     }
 
@@ -103,12 +99,14 @@ impl<'a> Subject<'a> {
     }
 
     fn review_remote_queues(&mut self) {
-        for (name, remote) in &self.definitions.other_queues {
-            if let Some((at, structure)) = remote
-                .persistent_at
-                .as_ref()
-                .zip(self.refuses_persistent(name))
-            {
+        for (name, remote) in self
+            .layout
+            .remotes
+            .iter()
+            .filter(|(_, remote)| remote.defpsist)
+        {
+            let at = self.definitions.places.find("remote", name, "defpsist");
+            if let Some((at, structure)) = at.zip(self.refuses_persistent(name)) {
                 let what = format!(
                     "remote queue {name}, which sends through {},",
                     remote.transmission_queue()
@@ -210,11 +208,7 @@ impl<'a> Subject<'a> {
         code: Code,
         consequence: &str,
     ) {
-        let is_known = || {
-            self.layout.queues.contains_key(target)
-                || self.layout.aliases.contains_key(target)
-                || self.definitions.other_queues.contains_key(&**target)
-        };
+        let is_known = || self.layout.kind_of(target).is_some();
         if let Some(structure) = self.refuses_persistent(target) {
             let message =
                 format!("{target}, {role}, is on the non-recoverable structure {structure}");

@@ -7,9 +7,10 @@ use crate::{
     formats::{diagnostic::Origin, finding::Code},
     model::{
         definition::{ConnectivityLoss, Duplex, ManagerDefinition, Offload, StructureDefinition},
-        name::FacilityName,
-        space::admin_bytes,
+        name::{ADMIN_STRUCTURE, FacilityName},
+        text::counted,
     },
+    plan::size_admin,
 };
 
 impl<'a> Subject<'a> {
@@ -25,23 +26,22 @@ impl<'a> Subject<'a> {
             );
             self.findings.push(finding);
         }
-        if let Some(size) = layout
-            .admin
-            .size
-            .filter(|&size| size < admin_bytes(members))
-        {
-            let [size, needed] = [size, admin_bytes(members)].map(ByteSize);
+        let cfcc = self.cfcc;
+        let needed = size_admin(members, cfcc).map_or(0, |sizing| sizing.structure_bytes);
+        if let Some(size) = layout.admin.size.filter(|&size| size < needed) {
+            let [size, needed] = [size, needed].map(ByteSize);
             self.findings.push(Code::AdminTooSmall.at(
                 self.place("admin", "structure", "initsize"),
                 format!(
-                    "CSQ_ADMIN starts at {size}, and {members} members need {needed} at CFCC 25"
+                    "CSQ_ADMIN can count on {size}, and needs {needed} for {} at CFCC {cfcc}",
+                    counted(members, "member")
                 ),
                 "a member cannot join the group, or ends when a commit finds the structure full",
                 format!("give it at least {}M", needed.as_u64() >> 20),
             ));
         }
         self.review_preflist(
-            "CSQ_ADMIN",
+            ADMIN_STRUCTURE,
             &layout.admin.preflist,
             self.place("admin", "structure", "preflist"),
             "every shared queue",

@@ -16,7 +16,7 @@ use crate::{
         cost::{Costs, LogVolume},
         definition::{QueueDefinition, StructureDefinition},
         message::MAX_MESSAGE_BYTES,
-        name::QueueName,
+        name::{QueueName, first_qualifier},
         space::MAX_IN_FACILITY_BYTES,
         space::Residence,
     },
@@ -86,7 +86,7 @@ pub(super) struct Setting<'a> {
 impl Flow {
     /// As a scenario has it by default.
     pub fn application(&self) -> &str {
-        self.queue.split('.').next().unwrap_or_default()
+        first_qualifier(&self.queue)
     }
 }
 

@@ -84,6 +84,8 @@ fn share(layout: &mut Layout, name: &QueueName, structure: StructureName, totals
         queue.indxtype = IndexType::None;
     }
     layout.aliases.remove(name);
+    layout.models.remove(name);
+    layout.remotes.remove(name);
 }
 
 fn define_structures(

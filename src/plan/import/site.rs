@@ -10,6 +10,7 @@ use super::{
     notes::{Notes, abridged},
     survey::Survey,
 };
+use crate::formats::cfrm::Policy;
 use crate::{
     formats::{
         definitions::Definitions,
@@ -25,6 +26,7 @@ use crate::{
     },
     plan::sources::Sorted,
 };
+use std::sync::Arc;
 
 /// Half of a scenario's limit, since a queue may have two.
 const MAX_QUEUES_WITH_FLOWS: usize = 2048;
@@ -42,6 +44,7 @@ pub(super) struct Site {
     /// The structures that no policy sizes.
     unsized_structures: Vec<StructureName>,
     findings: Vec<Finding>,
+    policy: Option<Arc<Policy>>,
 }
 
 impl Site {
@@ -70,6 +73,7 @@ impl Site {
             .read_policy(group.name.as_ref())
             .or(group.name.clone());
         sorted.definitions.check_readable()?;
+        let policy = sorted.definitions.written_policy.take();
         if sorted
             .definitions
             .layout
@@ -87,6 +91,8 @@ impl Site {
             ..
         } = sorted.definitions;
         layout.queues.retain(|_, queue| queue.structure().is_some());
+        layout.models.clear();
+        layout.remotes.clear();
         let queues = &layout.queues;
         layout.aliases.retain(|_, alias| {
             alias
@@ -113,8 +119,13 @@ impl Site {
             busy_queues,
             peaks,
             unsized_structures,
+            policy,
             findings,
         })
+    }
+
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.as_deref()
     }
 
     pub fn group(&self) -> Option<&GroupName> {

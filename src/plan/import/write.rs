@@ -195,12 +195,11 @@ fn layout(site: &Site) -> String {
         );
     }
     for (name, seen) in peaks {
-        text += &format!(
-            "peaks.{} = {{ entries = {}, elements = {} }}\n",
-            key(name),
-            seen.entries,
-            seen.elements
-        );
+        text += &write::peak(name, seen.entries, seen.elements);
     }
+    text.extend(
+        site.policy()
+            .map(|policy| write::policy_text(policy.text())),
+    );
     text
 }

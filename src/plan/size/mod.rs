@@ -59,6 +59,9 @@ pub struct Sizing {
     pub assumptions: Vec<String>,
     /// What a reader must know.
     pub notes: Vec<String>,
+    /// If it has been cut down to some applications, queues or structures: their names as given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
 }
 
 /// The messages to size a structure for. It is parsed from a size such as `1KiB`, or from sizes with weights such as

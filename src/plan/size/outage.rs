@@ -1,6 +1,9 @@
 //! What a scenario's structures need to ride out a time in which servers are stopped, and the drain after it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -15,10 +18,9 @@ use crate::{
         Monitor, Scenario, modelling,
         results::{Detail, Inputs, SCHEMA},
     },
-    formats::{
-        cfrm::{Statements, write::Policy},
-        diagnostic::suggest,
-    },
+    formats::mqsc::write::{self, Shown},
+    formats::{cfrm::PolicyChange, diagnostic::suggest},
+    model::layout::Layout,
     model::{
         name::matches_generic,
         profile::{Profile, WorkKind},
@@ -72,6 +74,18 @@ pub struct LayoutSizing {
     pub misfit: Option<String>,
     /// STRUCTURE statements with the advised sizes.
     pub cfrm: String,
+    /// The commands that raise each MAXDEPTH that is too low.
+    #[serde(default)]
+    pub mqsc: String,
+    /// The whole policy with those sizes. All else is as the site wrote it.
+    #[serde(default)]
+    pub policy: String,
+    /// From the site's policy to that one, as a unified diff.
+    #[serde(default)]
+    pub policy_diff: String,
+    /// The same, keyword by keyword.
+    #[serde(default)]
+    pub policy_changes: Vec<PolicyChange>,
     /// The puts that the runs at the advised sizes and depths refused for lack of room; `None` if there are no such sizes.
     pub simulated_refusals: Option<u64>,
     /// How much of those runs went message by message.
@@ -129,6 +143,12 @@ pub struct Refusal {
 pub struct QueueSizing {
     /// Its name.
     pub name: String,
+    /// The application of its flows.
+    #[serde(default)]
+    pub application: String,
+    /// The structure that holds it.
+    #[serde(default)]
+    pub structure: String,
     /// Its depth at the end.
     pub depth: u64,
     /// Its greatest, which a surge from the queue before it can bring later.
@@ -208,18 +228,34 @@ pub fn size_for_outage(
             .layout
             .facilities
             .clone_from(&plan.layout.facilities);
-        let unread = Statements::new();
-        let stated = scenario
-            .provenance()
-            .get(place)
-            .map_or(&unread, |source| &source.definitions.statements);
-        let policy = Policy {
-            group: &plan.group.name,
-            members: plan.group.members.len(),
-            layout: &advised.layout,
-            stated,
+        if !question.stop.is_empty() {
+            // What one application's outage needs says nothing of another's.
+            for (name, structure) in &mut advised.layout.structures {
+                let today = &plan.layout.structures[name];
+                if structure.size < today.size {
+                    structure.clone_from(today);
+                }
+            }
+        }
+        let policy = scenario.policy(place);
+        let members = plan.group.members.len();
+        let edited = policy.edited(
+            (&plan.layout, members),
+            (&advised.layout, members),
+            &BTreeMap::new(),
+        );
+        let is_sized = |name: &str| {
+            let mut sized = sizing
+                .structures
+                .iter()
+                .filter(|one| one.structure_bytes.is_some());
+            sized.any(|one| policy.full_name(&one.name) == name)
         };
-        sizing.cfrm = statements(policy, &sizing);
+        sizing.cfrm = policy.statements_in(&edited.text, is_sized);
+        sizing.mqsc = deeper_queues(&plan.layout, &advised.layout);
+        sizing.policy = edited.text;
+        sizing.policy_diff = edited.diff;
+        sizing.policy_changes = edited.changes;
         sizing.misfit = beyond_the_facilities(&advised, modelling::misfits(&advised, &profile)?);
         add_notes(
             &mut notes,
@@ -235,6 +271,13 @@ pub fn size_for_outage(
             .iter()
             .filter_map(|structure| structure.structure_bytes)
     };
+    let mut facilities = scenario
+        .plans()
+        .iter()
+        .flat_map(|plan| plan.layout.facilities.values());
+    let unchecked = facilities
+        .all(|one| one.memory.is_none())
+        .then_some("The facilities have room for any size; give each its `memory` in the scenario to have that checked");
     let own = [
         "The servers stop at the time that is worst for each structure, producers carry on, and expired messages keep their space",
         "Advised sizes also last through the scenario as it is written, with its failures, and hold any peaks that it states",
@@ -278,9 +321,10 @@ pub fn size_for_outage(
             .sum::<u64>()
             .saturating_mul(layouts[0].inputs.members.len() as u64),
         profile: Some(profile.name().to_owned()),
-        assumptions: own
-            .map(str::to_owned)
+        assumptions: unchecked
             .into_iter()
+            .chain(own)
+            .map(str::to_owned)
             .chain(profile.assumptions(|work| {
                 matches!(
                     work,
@@ -290,26 +334,22 @@ pub fn size_for_outage(
             .collect(),
         layouts,
         notes,
+        only: Vec::new(),
     })
 }
 
-fn statements(policy: Policy, sizing: &LayoutSizing) -> String {
-    let is_sized = |name: &str| {
-        sizing
-            .structures
-            .iter()
-            .any(|one| one.name == name && one.structure_bytes.is_some())
-    };
-    let sized = policy
-        .statements()
-        .into_iter()
-        .filter(|(name, _)| is_sized(name));
-    let text: String = sized.map(|(_, statement)| statement).collect();
-    if text.is_empty() {
-        text
-    } else {
-        format!("{}{text}", policy.caution())
+fn deeper_queues(today: &Layout, advised: &Layout) -> String {
+    let mut commands = String::new();
+    for (name, queue) in &advised.queues {
+        if queue.maxdepth > today.queues[name].maxdepth {
+            let attributes = vec![
+                ("QSGDISP".to_owned(), Shown::Word("SHARED".to_owned())),
+                ("MAXDEPTH".to_owned(), Shown::Number(queue.maxdepth.into())),
+            ];
+            commands += &write::command(&format!("ALTER QLOCAL('{name}')"), attributes);
+        }
     }
+    commands
 }
 
 fn beyond_the_facilities(plan: &Plan, misfits: Vec<String>) -> Option<String> {

@@ -147,6 +147,7 @@ impl<'a> Sizer<'a> {
         let sizing = LayoutSizing {
             name: self.today.name.clone(),
             survives,
+            mqsc: String::new(),
             structures: self.structures(&needs, &today_cases, &today_runs)?,
             queues: self.queues(&needs, drained, drained_runs, &advised_runs)?,
             current_facility_bytes: self.today.layout.facility_bytes(),
@@ -497,6 +498,14 @@ impl<'a> Sizer<'a> {
             });
             let peak_depth = peaks.max().unwrap_or(0);
             queues.push(QueueSizing {
+                application: flow
+                    .map(|flow| self.today.flows[flow].application.clone())
+                    .unwrap_or_default(),
+                structure: self.today.layout.queues[&queue.name]
+                    .cfstruct
+                    .as_deref()
+                    .unwrap_or_default()
+                    .to_owned(),
                 name: queue.name.to_string(),
                 depth: depth_in(case).round() as u64,
                 peak_depth,

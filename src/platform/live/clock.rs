@@ -52,6 +52,7 @@ impl Clock {
         self.0.now()
     }
 
+    #[inline(never)]
     pub fn set_timer(&self, existing: Option<TimerKey>, deadline: Time, waker: &Waker) -> TimerKey {
         let mut schedule = self.0.schedule.lock();
         let key = schedule.timers.set(existing, deadline, waker);
@@ -63,6 +64,7 @@ impl Clock {
         key
     }
 
+    #[inline(never)]
     pub fn cancel_timer(&self, timer: TimerKey) {
         let _waker = self.0.schedule.lock().timers.cancel(timer);
     }

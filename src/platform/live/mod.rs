@@ -22,12 +22,14 @@ use tokio::runtime::Handle;
 use self::clock::Clock;
 pub(crate) use self::disk::RealDisk;
 use super::{task::Task, timers::TimerKey};
-use crate::model::time::Time;
+use crate::model::{cost::Costs, time::Time};
 
 #[derive(Clone)]
 pub(crate) struct Live {
     runtime: Handle,
     clock: Arc<Clock>,
+    /// Set if work takes at least as long as it would on modelled hardware.
+    pace: Option<Arc<Costs>>,
 }
 
 impl Live {
@@ -36,7 +38,18 @@ impl Live {
         Ok(Self {
             runtime: Handle::try_current().map_err(io::Error::other)?,
             clock: Arc::new(Clock::start()?),
+            pace: None,
         })
+    }
+
+    pub fn paced(mut self, pace: Option<Costs>) -> Self {
+        self.pace = pace.map(Arc::new);
+        self
+    }
+
+    #[inline]
+    pub(super) fn pace(&self) -> Option<&Costs> {
+        self.pace.as_deref()
     }
 
     pub(super) fn now(&self) -> Time {

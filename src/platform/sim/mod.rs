@@ -54,11 +54,12 @@ pub(crate) struct Conditions {
 
 /// A simulated run that could not finish.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("seed {seed} hangs at {at:?} of virtual time: {cause}")]
+#[error("seed {seed} hangs at {at:?} of virtual time: {cause}{story}")]
 pub struct Hang {
     seed: u64,
     at: Duration,
     cause: &'static str,
+    story: String,
 }
 
 struct Hardware {
@@ -66,6 +67,13 @@ struct Hardware {
     is_free_of_charge: AtomicBool,
     random: Mutex<Xoshiro256PlusPlus>,
     disk: SimulatedDisk,
+}
+
+impl Hang {
+    pub(crate) fn with_story(mut self, story: String) -> Self {
+        self.story = format!(". The last lines show what was waiting:\n{story}");
+        self
+    }
 }
 
 impl Conditions {
@@ -122,6 +130,7 @@ impl Simulation {
             seed,
             at: self.clock().since_zero(),
             cause,
+            story: String::new(),
         })
     }
 

@@ -2,111 +2,85 @@
 
 use crate::model::time::Time;
 
-const TASK_BITS: u32 = 24;
-const NOT_SET: usize = usize::MAX;
-
-/// A binary heap that knows where each task is in it.
+/// The tasks in order of deadline, the earliest last. Most deadlines are near, so setting one moves few others, and
+/// that takes half the time of a heap.
 #[derive(Default)]
 pub(super) struct TaskTimers {
-    /// A deadline, a serial number and a task, in one integer that compares without a branch. The serial keeps equal
-    /// deadlines in the order that they were set.
-    heap: Vec<u128>,
+    order: Vec<(Time, usize)>,
     /// By task.
-    places: Vec<usize>,
-    serial: u64,
+    deadlines: Vec<Option<Time>>,
 }
+
+/// How many of the earliest timers are tried one by one before the rest are bisected.
+const NEAR_TIMERS: usize = 8;
 
 impl TaskTimers {
     #[inline]
     pub fn earliest(&self) -> Time {
-        self.heap
-            .first()
-            .map_or(Time::NEVER, |&key| deadline_of(key))
+        self.order
+            .last()
+            .map_or(Time::NEVER, |&(deadline, _)| deadline)
     }
 
     #[inline]
     pub fn deadline(&self, task: usize) -> Time {
-        let key = self
-            .places
+        self.deadlines
             .get(task)
-            .and_then(|&place| self.heap.get(place));
-        key.map_or(Time::NEVER, |&key| deadline_of(key))
+            .copied()
+            .flatten()
+            .unwrap_or(Time::NEVER)
     }
 
-    /// The task must have no timer.
+    /// The task must have no timer. Equal deadlines fire in the order that they were set.
     #[inline]
     pub fn set(&mut self, task: usize, deadline: Time) {
-        if task >= self.places.len() {
-            assert!(
-                task < 1 << TASK_BITS,
-                "there are more tasks than a simulation can have"
-            );
-            self.places.resize(task + 1, NOT_SET);
+        if task >= self.deadlines.len() {
+            self.deadlines.resize(task + 1, None);
         }
-        self.serial += 1;
-        let key = u128::from(deadline.0) << 64 | u128::from(self.serial << TASK_BITS | task as u64);
-        self.heap.push(key);
-        self.sift_up(self.heap.len() - 1, key);
+        self.deadlines[task] = Some(deadline);
+        let far_timers = self.order.len().saturating_sub(NEAR_TIMERS);
+        if far_timers > 0 && self.order[far_timers].0 <= deadline {
+            let place = self.first_not_after(deadline);
+            self.order.insert(place, (deadline, task));
+            return;
+        }
+        let mut place = self.order.len();
+        self.order.push((deadline, task));
+        while place > 0 && self.order[place - 1].0 <= deadline {
+            self.order[place] = self.order[place - 1];
+            place -= 1;
+        }
+        self.order[place] = (deadline, task);
     }
 
     #[inline]
     pub fn cancel(&mut self, task: usize) {
-        let Some(&place) = self.places.get(task).filter(|&&place| place != NOT_SET) else {
-            return;
-        };
-        self.places[task] = NOT_SET;
-        if let Some(last) = self.heap.pop()
-            && place < self.heap.len()
-        {
-            let leaf = self.sink_gap(place);
-            self.sift_up(leaf, last);
+        if let Some(&Some(deadline)) = self.deadlines.get(task) {
+            self.remove(task, deadline);
         }
     }
 
     #[inline]
     pub fn pop(&mut self) -> Option<(Time, usize)> {
-        let key = *self.heap.first()?;
-        self.cancel(task_of(key));
-        Some((deadline_of(key), task_of(key)))
+        let (deadline, task) = self.order.pop()?;
+        self.deadlines[task] = None;
+        Some((deadline, task))
     }
 
-    /// Fills a gap from below until it is a leaf, and says which.
-    #[inline]
-    fn sink_gap(&mut self, mut gap: usize) -> usize {
-        loop {
-            let mut child = 2 * gap + 1;
-            let Some(&left) = self.heap.get(child) else {
-                return gap;
-            };
-            child += usize::from(self.heap.get(child + 1).is_some_and(|&right| right < left));
-            self.store(gap, self.heap[child]);
-            gap = child;
-        }
+    #[inline(never)]
+    fn remove(&mut self, task: usize, deadline: Time) {
+        let first = self.first_not_after(deadline);
+        let among_equals = self.order[first..]
+            .iter()
+            .position(|&(_, other)| other == task);
+        self.order
+            .remove(first + among_equals.expect("a task with a deadline is in the order"));
+        self.deadlines[task] = None;
     }
 
-    #[inline]
-    fn sift_up(&mut self, mut gap: usize, key: u128) {
-        while gap > 0 && key < self.heap[(gap - 1) / 2] {
-            let parent = (gap - 1) / 2;
-            self.store(gap, self.heap[parent]);
-            gap = parent;
-        }
-        self.store(gap, key);
+    fn first_not_after(&self, deadline: Time) -> usize {
+        self.order.partition_point(|&(other, _)| other > deadline)
     }
-
-    #[inline]
-    fn store(&mut self, place: usize, key: u128) {
-        self.heap[place] = key;
-        self.places[task_of(key)] = place;
-    }
-}
-
-fn deadline_of(key: u128) -> Time {
-    Time((key >> 64) as u64)
-}
-
-fn task_of(key: u128) -> usize {
-    key as usize % (1 << TASK_BITS)
 }
 
 #[cfg(test)]

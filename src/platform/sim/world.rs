@@ -33,6 +33,8 @@ pub(super) struct World {
     /// The address of the running task's waker.
     running: AtomicUsize,
     steps: AtomicU64,
+    /// Those in which a task had no time to pass.
+    idle_skips: AtomicU64,
     schedule: Mutex<Schedule>,
 }
 
@@ -67,11 +69,15 @@ impl World {
     /// Moves the clock to `deadline`, which must not be before the task's time, if nothing else is due until then.
     #[inline]
     pub fn skip_to(&self, deadline: Time) -> bool {
-        if self.count_step().is_multiple_of(SKIPS_PER_TURN) {
-            return false;
-        }
+        let steps = self.count_step();
         if deadline <= self.clock() {
-            return true;
+            // Counted apart, so that a task which only watches, such as a sampler, cannot change whose turn it is.
+            let skips = self.idle_skips.load(Relaxed) + 1;
+            self.idle_skips.store(skips, Relaxed);
+            return !skips.is_multiple_of(SKIPS_PER_TURN);
+        }
+        if steps.is_multiple_of(SKIPS_PER_TURN) {
+            return false;
         }
         let is_alone = deadline < self.horizon.get().min(self.wake_at.get());
         if is_alone {
@@ -92,10 +98,21 @@ impl World {
             self.wake_at.set(deadline.min(self.wake_at.get()));
             return existing;
         }
-        let deadline = deadline.max(self.task_time());
-        Some(self.reschedule(|schedule| schedule.other_timers().set(existing, deadline, waker)))
+        Some(self.set_other_timer(existing, deadline, waker))
     }
 
+    #[cold]
+    fn set_other_timer(
+        &self,
+        existing: Option<TimerKey>,
+        deadline: Time,
+        waker: &Waker,
+    ) -> TimerKey {
+        let deadline = deadline.max(self.task_time());
+        self.reschedule(|schedule| schedule.other_timers().set(existing, deadline, waker))
+    }
+
+    #[cold]
     pub fn cancel_timer(&self, timer: TimerKey) {
         let _waker = self.reschedule(|schedule| schedule.other_timers().cancel(timer));
     }

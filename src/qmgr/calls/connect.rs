@@ -1,12 +1,12 @@
 //! Connecting and disconnecting, and the further contexts that a connection may begin.
 
-use super::{open, syncpoint};
+use super::{open, syncpoint, wait};
 use crate::{
     model::{
         index::{ContextIndex, MemberIndex, SessionIndex},
         reason::Reason,
     },
-    qmgr::state::State,
+    qmgr::{state::State, tables::sessions::Program},
 };
 
 /// Which member a connection goes to.
@@ -31,7 +31,11 @@ pub(crate) fn connect(state: &mut State, choice: Choice) -> Result<SessionIndex,
 }
 
 fn choose_member(state: &mut State, choice: Choice) -> Result<MemberIndex, Reason> {
-    let active = state.members.active();
+    let mut active = state.members.active();
+    let staying = active.without(state.members.quiescing());
+    if !staying.is_empty() {
+        active = staying;
+    }
     let chosen = match choice {
         Choice::Named(name) if *name != *state.objects.catalogue().group => {
             return state
@@ -39,8 +43,9 @@ fn choose_member(state: &mut State, choice: Choice) -> Result<MemberIndex, Reaso
                 .named(name)
                 .ok_or(Reason::QueueManagerNameError);
         }
+        _ if state.holds.home().is_some() => state.holds.home(),
         Choice::Any | Choice::Named(_) => {
-            let linked = state.linked_members();
+            let linked = state.linked_members().both(active);
             state
                 .members
                 .next_in_turn(if linked.is_empty() { active } else { linked })
@@ -62,7 +67,35 @@ pub(crate) fn disconnect(state: &mut State, session: SessionIndex) {
     let session = state.sessions.disconnect(session);
     if !session.is_broken() {
         state.members.count_disconnection(session.member());
+        state.members.note_departure(session.member());
     }
+}
+
+pub(crate) fn name_program(state: &mut State, session: SessionIndex, program: Program) {
+    state.sessions.set_program(session, program);
+}
+
+/// Whether its member is waiting for it to go. 2009 once it is broken.
+pub(crate) fn is_quiescing(state: &State, session: SessionIndex) -> Result<bool, Reason> {
+    let member = state.sessions.member_of(session)?;
+    Ok(state.members[member].is_quiescing())
+}
+
+/// Ends one connection from the queue manager's side, as losing its network does.
+pub(crate) fn break_connection(state: &mut State, session: SessionIndex) {
+    let Ok(member) = state.sessions.member_of(session) else {
+        return;
+    };
+    let context = state.sessions[session].context();
+    syncpoint::back_out_unit_in_flight(state, context);
+    for handle in state.sessions[session].handles().to_vec() {
+        wait::wake_handle(state, handle);
+    }
+    open::close_all(state, session);
+    state.contexts.break_one(context);
+    state.sessions.break_one(session);
+    state.members.count_disconnection(member);
+    state.members.note_departure(member);
 }
 
 /// Another context on the same member. It ends with that member, and may outlive its connection.

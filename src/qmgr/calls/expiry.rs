@@ -40,6 +40,7 @@ pub(crate) fn scan(state: &mut State, list: ListKey, slots: Range<Slot>) -> u64 
         .facility
         .structure(list.structure)
         .reachable_by()
+        .both(state.members.active())
         .first();
     let mut expired = Vec::new();
     for slot in slots {

@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, task::Waker};
 
-use super::{Caller, expiry, open, room, syncpoint, wait};
+use super::{Caller, expiry, open, own_puts, room, syncpoint, wait};
 #[cfg(test)]
 use crate::model::plant::Plant;
 use crate::{
-    facility::{Entry, EntryRef, Found, Hold, ListKey, Port, Select, Slot},
+    facility::{Entry, EntryRef, Found, Hold, ListKey, Port, Select},
     log::{error::StorageError, segment::Location},
     model::{
         definition::IndexType,
@@ -51,6 +51,8 @@ pub(crate) struct Delivery {
     pub message: Received,
     /// To wait for, if the get is a persistent unit of its own.
     pub force: Option<Force>,
+    /// It is over the request's limit, so nothing was done.
+    pub is_too_long: bool,
 }
 
 /// An entry that is held while its message is read.
@@ -62,7 +64,7 @@ pub(crate) struct Claim {
 /// A copy of an entry, as a browse found it.
 pub(crate) struct Browsed {
     entry: Entry<Stored>,
-    slot: Slot,
+    place: EntryRef,
     stem: IdStem,
     at: Time,
 }
@@ -80,7 +82,7 @@ impl Browsed {
         let envelope = self.entry.content.load().map_err(CallError::unreadable)?;
         Ok(received(
             &self.entry,
-            self.slot,
+            self.place.slot,
             envelope,
             self.stem,
             self.at,
@@ -126,7 +128,7 @@ pub(crate) fn attempt(
 pub(crate) fn finish_reading(
     state: &mut State,
     caller: Caller,
-    action: Action,
+    request: &Request,
     claim: &Claim,
     read: Result<Envelope, StorageError>,
     waker: &Waker,
@@ -141,13 +143,29 @@ pub(crate) fn finish_reading(
             entry: claim.entry,
             envelope,
         };
-        Ok(deliver(state, caller, action, found, waker, work)?)
+        Ok(deliver(state, caller, request, found, waker, work)?)
     };
     let delivery = deliver_read();
-    if is_current && (delivery.is_err() || action == (Action::Browse { lock: false })) {
+    let is_left = !matches!(&delivery, Ok(delivery) if !delivery.is_too_long);
+    if is_current && (is_left || request.action == (Action::Browse { lock: false })) {
         wait::announce(state, claim.entry);
     }
     delivery
+}
+
+/// Moves the cursor of a browse that has a limit, now that its message is known to fit. False if that has gone.
+pub(crate) fn finish_browsing(state: &mut State, handle: HandleIndex, browsed: &Browsed) -> bool {
+    let EntryRef { list, slot } = browsed.place;
+    let is_there = state.facility.is_current(list)
+        && state
+            .facility
+            .list(list.index)
+            .get(slot, browsed.entry.key)
+            .is_some();
+    if is_there {
+        move_cursor(state, handle, browsed.place);
+    }
+    is_there
 }
 
 pub(crate) fn abandon_reading(state: &mut State, claim: &Claim) {
@@ -184,8 +202,18 @@ fn select(
     let port = open::port(state, caller.session, caller.handle)?;
     check_request(state, caller.handle, port.list, request)?;
     release_own_locks(state, caller, port.list, request);
-    let entry = select_unexpired(state, caller.handle, port, request, work)?;
-    Ok(entry.map(|entry| (port, entry)))
+    if request.fails_if_quiescing && state.members[port.member].is_quiescing() {
+        return Err(Reason::QueueManagerQuiescing);
+    }
+    let mut found = select_unexpired(state, caller.handle, port, request, work);
+    if state.objects[port.list.index].owner().is_some()
+        && let Ok(Some(_)) | Err(Reason::NoMessageAvailable) = found
+    {
+        let available = found.unwrap_or(None);
+        let first = own_puts::first_beside(state, caller.context, port.list, request, available);
+        found = first.map(Some).ok_or(Reason::NoMessageAvailable);
+    }
+    Ok(found?.map(|entry| (port, entry)))
 }
 
 #[inline]
@@ -214,14 +242,14 @@ fn take(
                 entry,
                 envelope: Arc::clone(envelope),
             };
-            deliver(state, caller, request.action, found, waker, work).map(Attempt::Delivered)
+            deliver(state, caller, request, found, waker, work).map(Attempt::Delivered)
         }
         Stored::InLog(location, _) => {
             let claim = Claim {
                 entry,
                 location: location.clone(),
             };
-            begin_reading(state, caller, request.action, claim, work)
+            begin_reading(state, caller, request, claim, work)
         }
     }
 }
@@ -254,6 +282,7 @@ fn check_request(
         (false, false, _) | (true, _, IndexType::MessageId) | (_, true, IndexType::CorrelId) => {
             Ok(())
         }
+        _ if queue.selects_by_any_id() => Ok(()),
         (true, false, index) if index == IndexType::None || request.scans => Ok(()),
         (true, false, _) => Err(Reason::MessageIdError),
         (_, true, _) => Err(Reason::CorrelIdError),
@@ -333,10 +362,11 @@ fn selection<'a>(state: &State, handle: HandleIndex, request: &'a Request) -> Se
 fn begin_reading(
     state: &mut State,
     caller: Caller,
-    action: Action,
+    request: &Request,
     claim: Claim,
     work: &mut Work,
 ) -> Result<Attempt, Reason> {
+    let action = request.action;
     let entry = claim.entry;
     #[cfg(test)]
     if Plant::BrowseLocksWhileReading.is_planted() && action == (Action::Browse { lock: false }) {
@@ -345,11 +375,13 @@ fn begin_reading(
     match action {
         Action::Browse { lock: false } => {
             state.facility.read(entry, work);
-            move_cursor(state, caller.handle, entry);
+            if request.limit.is_none() {
+                move_cursor(state, caller.handle, entry);
+            }
             let copy = state.facility.entry(entry).clone();
             let browsed = Browsed {
                 entry: copy,
-                slot: entry.slot,
+                place: entry,
                 stem: state.stem,
                 at: state.now,
             };
@@ -384,7 +416,7 @@ fn move_cursor(state: &mut State, handle: HandleIndex, entry: EntryRef) {
 fn deliver(
     state: &mut State,
     caller: Caller,
-    action: Action,
+    request: &Request,
     Selected {
         port,
         entry,
@@ -400,25 +432,32 @@ fn deliver(
         state.stem,
         state.now,
     );
-    let syncpoint = match action {
+    let mut delivery = Delivery {
+        is_too_long: request.is_too_long(&message.envelope),
+        message,
+        force: None,
+    };
+    if delivery.is_too_long {
+        state.facility.read(entry, work);
+        return Ok(delivery);
+    }
+    let syncpoint = match request.action {
         Action::Get(syncpoint) => syncpoint,
         Action::Browse { lock } => {
             browse(state, caller.handle, entry, lock, work);
-            return Ok(Delivery {
-                message,
-                force: None,
-            });
+            return Ok(delivery);
         }
     };
-    let persistent = message.persistent;
+    let persistent = delivery.message.persistent;
     let operation = Operation {
         kind: OperationKind::Get,
         persistent,
         entry,
     };
     let log_bytes = if persistent { REMOVAL_RECORD_BYTES } else { 0 };
-    let mut force = None;
-    if syncpoint.covers(persistent) {
+    if state.facility.entry(entry).hold == Hold::UncommittedPut {
+        own_puts::cancel(state, caller.context, entry);
+    } else if syncpoint.covers(persistent) {
         room::check_unit(state, caller.context, log_bytes)?;
         state
             .facility
@@ -428,7 +467,7 @@ fn deliver(
         state
             .facility
             .read_and_move(entry, Hold::UncommittedGet, work);
-        force = Some(syncpoint::commit_alone(
+        delivery.force = Some(syncpoint::commit_alone(
             state,
             caller.context,
             port.member,
@@ -441,7 +480,7 @@ fn deliver(
         state.facility.read_and_delete(entry, work);
     }
     state.objects[entry.list.index].count_get(state.now);
-    Ok(Delivery { message, force })
+    Ok(delivery)
 }
 
 fn browse(state: &mut State, handle: HandleIndex, entry: EntryRef, lock: bool, work: &mut Work) {

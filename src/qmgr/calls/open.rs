@@ -1,30 +1,80 @@
 //! Opening and closing queues, and what a handle holds meanwhile.
 
-use super::wait;
+use super::{
+    lists,
+    resolve::{Address, Local, resolve},
+    wait,
+};
 use crate::{
     facility::{Hold, Port},
     model::{
-        definition::AliasDefinition,
-        index::{HandleIndex, SessionIndex},
+        definition::{AliasDefinition, RemoteDefinition},
+        index::{HandleIndex, ListIndex, MemberIndex, SessionIndex},
+        name::MemberName,
         reason::Reason,
         work::Work,
     },
-    qmgr::{request::Access, state::State},
+    qmgr::{request::Access, state::State, tables::sessions::Path},
 };
+
+pub(crate) enum Opening {
+    Opened(HandleIndex),
+    /// The catalogue must first say that this member logs private queues, or its restart would not look for them.
+    NeedsPageSet(MemberName),
+}
 
 pub(crate) fn open(
     state: &mut State,
     session: SessionIndex,
-    name: &str,
+    address: Address,
     access: Access,
     work: &mut Work,
-) -> Result<HandleIndex, Reason> {
+) -> Result<Opening, Reason> {
+    let member = check_may_open(state, session, access)?;
+    let (local, path) = resolve(state, member, address)?;
+    let is_remote = path.remote.is_some() || path.destination.is_some();
+    if is_remote && (access.includes(Access::INPUT) || access.includes(Access::BROWSE)) {
+        return Err(Reason::OptionNotValidForType);
+    }
+    let list = match local {
+        Local::Listed(list) => list,
+        Local::Unlisted(name) if state.objects.is_name_frozen(&name) => {
+            return Err(Reason::ListInUse);
+        }
+        Local::Unlisted(name) => lists::private(state, &name, member),
+    };
+    let queue = &state.objects[list];
+    if queue.owner().is_some() && queue.creator().is_none() && access.includes(Access::OUTPUT) {
+        let name = state.members[member].name();
+        if !state.objects.catalogue().page_sets.contains_key(name) {
+            return Ok(Opening::NeedsPageSet(name.clone()));
+        }
+    }
+    attach(state, session, list, path, access, work).map(Opening::Opened)
+}
+
+pub(super) fn check_may_open(
+    state: &State,
+    session: SessionIndex,
+    access: Access,
+) -> Result<MemberIndex, Reason> {
     let member = state.sessions.member_of(session)?;
     if access.includes(Access::INPUT_SHARED | Access::INPUT_EXCLUSIVE) {
         return Err(Reason::OptionsError);
     }
     state.sessions.check_room_for_handle(session)?;
-    let list = state.objects.resolve(name)?;
+    Ok(member)
+}
+
+pub(super) fn attach(
+    state: &mut State,
+    session: SessionIndex,
+    list: ListIndex,
+    path: Path,
+    access: Access,
+    work: &mut Work,
+) -> Result<HandleIndex, Reason> {
+    let member = state.sessions[session].member();
     let structure = state.facility.header(list).structure();
     if !state
         .facility
@@ -39,13 +89,7 @@ pub(crate) fn open(
     }
     state.objects[list].count_open(access)?;
     let port = state.facility.connect(member, list, work);
-    let alias = state
-        .objects
-        .layout()
-        .aliases
-        .get_key_value(name)
-        .map(|(name, _)| name.clone());
-    Ok(state.sessions.open(session, port, alias, access))
+    Ok(state.sessions.open(session, port, path, access))
 }
 
 pub(crate) fn close(state: &mut State, handle: HandleIndex) {
@@ -87,8 +131,14 @@ pub(crate) fn unlock(
 
 #[inline]
 pub(super) fn alias_of(state: &State, handle: HandleIndex) -> Option<&AliasDefinition> {
-    let alias = state.sessions[handle].alias()?;
+    let alias = state.sessions[handle].path().alias.as_ref()?;
     state.objects.layout().aliases.get(alias)
+}
+
+#[inline]
+pub(super) fn remote_of(state: &State, handle: HandleIndex) -> Option<&RemoteDefinition> {
+    let remote = state.sessions[handle].path().remote.as_ref()?;
+    state.objects.layout().remotes.get(remote)
 }
 
 pub(super) fn release_browse_lock(state: &mut State, handle: HandleIndex) {
@@ -113,5 +163,8 @@ fn detach(state: &mut State, handle: HandleIndex) {
     state.objects[list.index].count_close(state.sessions[handle].access());
     if let Some(cursor) = cursor {
         state.facility.header_mut(list.index).close_cursor(cursor);
+    }
+    if state.objects[list.index].creator() == Some(handle) {
+        lists::remove(state, list.index);
     }
 }

@@ -25,7 +25,7 @@ pub(crate) fn ends(state: &State, needs: Needs) -> Option<Time> {
     }
     let end = match needs {
         Needs::Queue(name) => {
-            let list = state.objects.resolve(name).ok()?;
+            let list = state.objects.shared(state.objects.base_of(name))?;
             state.paused_until(state.facility.header(list).structure())
         }
         Needs::Handle(handle) => {

@@ -7,6 +7,7 @@ use crate::{
     facility::{Entry, EntryRef, Hold, NEVER_LOGGED, NOT_LOGGED_YET, Port},
     model::{
         definition::{Delivery, expiry_cap},
+        descriptor::{Descriptor, Padded},
         id::Id,
         index::HandleIndex,
         message::{MAX_PRIORITY, Message},
@@ -15,6 +16,7 @@ use crate::{
         time::Time,
         work::Work,
     },
+    mqi::transmission,
     qmgr::{
         marks::Mark,
         request::{Access, Placed, Syncpoint},
@@ -49,19 +51,33 @@ struct Settled {
 pub(crate) fn put(
     state: &mut State,
     caller: Caller,
-    message: Message,
+    mut message: Message,
     syncpoint: Syncpoint,
     waker: &Waker,
     work: &mut Work,
 ) -> Result<Made, Reason> {
     let port = open::port(state, caller.session, caller.handle)?;
+    if message.headers.is_some() {
+        address_replies(state, port, &mut message);
+    }
+    let mut settled = settle(state, caller.handle, port, &message)?;
+    let mut own_id = None;
+    if state.sessions[caller.handle].path().destination.is_some() {
+        own_id = Some(address_for_transmission(
+            state,
+            caller.handle,
+            &mut message,
+            &settled,
+        )?);
+        settled = settle(state, caller.handle, port, &message)?;
+    }
     let Settled {
         persistent,
         priority,
         level,
         deadline,
         length,
-    } = settle(state, caller.handle, port, &message)?;
+    } = settled;
     let in_syncpoint = syncpoint.covers(persistent);
     let log_bytes = if persistent {
         PUT_RECORD_BYTES + u64::from(length)
@@ -98,7 +114,7 @@ pub(crate) fn put(
         hold,
         content: Stored::in_memory(Arc::new(message.into_envelope(priority, state.now))),
     };
-    let id = entry.message_id(state.stem);
+    let id = own_id.unwrap_or(entry.message_id(state.stem));
     let entry = state.facility.write(port.list, entry, work);
     if persistent {
         log::buffer_put(state, port.member, length, work);
@@ -148,9 +164,14 @@ fn settle(
     let alias = open::alias_of(state, handle);
     let queue = &state.objects[port.list.index];
     let definition = queue.definition();
-    let priority = message
-        .priority
-        .unwrap_or(alias.map_or(definition.defprty, |alias| alias.defprty));
+    let remote = open::remote_of(state, handle);
+    // The first definition on its way gives the defaults.
+    let (defpsist, defprty) = match (alias, remote) {
+        (Some(alias), _) => (alias.defpsist, alias.defprty),
+        (None, Some(remote)) => (remote.defpsist, remote.defprty),
+        (None, None) => (definition.defpsist, definition.defprty),
+    };
+    let priority = message.priority.unwrap_or(defprty);
     let length = message.length();
     if !state.sessions[handle].access().includes(Access::OUTPUT) {
         return Err(Reason::NotOpenForOutput);
@@ -158,7 +179,10 @@ fn settle(
     if queue.is_frozen() {
         return Err(Reason::ListInUse);
     }
-    if !definition.put || alias.is_some_and(|alias| !alias.put) {
+    if !definition.put
+        || alias.is_some_and(|alias| !alias.put)
+        || remote.is_some_and(|remote| !remote.put)
+    {
         return Err(Reason::PutInhibited);
     }
     if priority > MAX_PRIORITY {
@@ -176,6 +200,7 @@ fn settle(
         message.expiry,
         expiry_cap(definition.capexpry),
         expiry_cap(alias_cap),
+        expiry_cap(remote.and_then(|remote| remote.capexpry)),
     ]
     .into_iter()
     .flatten()
@@ -183,9 +208,7 @@ fn settle(
         deadline = deadline.min(state.now + lifetime);
     }
     Ok(Settled {
-        persistent: message
-            .persistent
-            .unwrap_or(alias.map_or(definition.defpsist, |alias| alias.defpsist)),
+        persistent: message.persistent.unwrap_or(defpsist),
         priority,
         level: if definition.msgdlvsq == Delivery::Fifo {
             definition.defprty
@@ -197,6 +220,51 @@ fn settle(
     })
 }
 
+pub(crate) fn new_id(state: &mut State) -> Result<Id, Reason> {
+    let key = state.sequence.next_key().ok_or(Reason::StorageMediumFull)?;
+    Ok(state.stem.id_of(key))
+}
+
+/// A reply to a private queue must come back to this member, whichever member the replier is on.
+fn address_replies(state: &State, port: Port, message: &mut Message) {
+    let Some(headers) = message
+        .headers
+        .as_mut()
+        .filter(|headers| headers.descriptor.is_none())
+    else {
+        return;
+    };
+    let queue = headers
+        .reply_to
+        .as_ref()
+        .and_then(|name| state.objects.layout().resolve(name));
+    if queue.is_some_and(|(_, definition)| definition.structure().is_none()) {
+        let mut descriptor = Descriptor::implied(&message.body, true, state.now);
+        descriptor.reply_to_manager = Padded::new(&**state.members[port.member].name());
+        headers.descriptor = Some(descriptor);
+    }
+}
+
+/// Wraps a message as a transmission queue holds it, and gives the MsgId that it has inside.
+#[cold]
+fn address_for_transmission(
+    state: &mut State,
+    handle: HandleIndex,
+    message: &mut Message,
+    settled: &Settled,
+) -> Result<Id, Reason> {
+    if message.ids.message == Id::NONE {
+        message.ids.message = new_id(state)?;
+    }
+    let id = message.ids.message;
+    message.persistent = Some(settled.persistent);
+    message.priority = Some(settled.priority);
+    if let Some(destination) = &state.sessions[handle].path().destination {
+        transmission::wrap(message, &destination.queue, &destination.manager, state.now);
+    }
+    Ok(id)
+}
+
 #[inline]
 fn admit(
     state: &mut State,
@@ -205,14 +273,16 @@ fn admit(
     persistent: bool,
     work: &mut Work,
 ) -> Result<Residence, Reason> {
-    if persistent
-        && !state
-            .facility
-            .structure(port.list.structure)
-            .policy()
-            .recover
-    {
+    let is_recoverable = state
+        .facility
+        .structure(port.list.structure)
+        .policy()
+        .recover;
+    if persistent && (!is_recoverable || state.objects[port.list.index].creator().is_some()) {
         return Err(Reason::PersistentNotAllowed);
+    }
+    if !state.holds.is_empty() {
+        room::check_not_filled(state, port)?;
     }
     let maxdepth = state.objects[port.list.index].definition().maxdepth;
     let admitted = state.facility.admit(port, length, maxdepth, work);

@@ -1,6 +1,7 @@
 //! The limits that a put or a get must stay within, beside those of its structure.
 
 use crate::{
+    facility::Port,
     model::{
         index::{ContextIndex, StructureIndex},
         reason::Reason,
@@ -9,7 +10,10 @@ use crate::{
     qmgr::{
         effects::Job,
         state::State,
-        tables::disk_room::{PUT_RECORD_BYTES, REMOVAL_RECORD_BYTES},
+        tables::{
+            disk_room::{PUT_RECORD_BYTES, REMOVAL_RECORD_BYTES},
+            holds::Hold,
+        },
     },
 };
 
@@ -36,6 +40,19 @@ pub(super) fn check_unit(
         unit.operations().len() >= state.objects.layout().qmgr.maxumsgs as usize;
     if has_most_operations || unit.unlogged_bytes() + log_bytes > MAX_UNIT_BYTES {
         return Err(Reason::SyncpointLimitReached);
+    }
+    Ok(())
+}
+
+#[cold]
+pub(super) fn check_not_filled(state: &State, port: Port) -> Result<(), Reason> {
+    let queue = state.objects[port.list.index].name();
+    if state.holds.has(&Hold::FullQueue(queue.clone())) {
+        return Err(Reason::QueueFull);
+    }
+    let structure = state.objects[port.list.index].definition().structure();
+    if structure.is_some_and(|name| state.holds.has(&Hold::FullStructure(name.clone()))) {
+        return Err(Reason::StorageMediumFull);
     }
     Ok(())
 }

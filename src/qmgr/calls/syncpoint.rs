@@ -127,7 +127,8 @@ pub(crate) fn split_last_get(
         } else {
             0
         };
-        state.units.remove_last(unit, log_bytes);
+        let last = state.units[unit].operations().len() - 1;
+        state.units.remove_at(unit, last, log_bytes);
         enlist(state, into, member, get, log_bytes);
         return Ok(());
     }
@@ -247,7 +248,7 @@ pub(in crate::qmgr) fn finish(state: &mut State, unit: UnitIndex, committed: boo
     for &operation in unit.operations() {
         if state.facility.is_current(operation.entry.list) {
             apply(state, operation, committed, unit.counts_back_outs());
-        } else if committed {
+        } else if committed && operation.persistent {
             state.mark(Mark::CommitOutlivedStructure);
         }
     }

@@ -96,6 +96,13 @@ pub(in crate::qmgr) fn wake_all(state: &mut State, list: ListIndex) {
     }
 }
 
+/// Has a handle that is waiting try again.
+pub(in crate::qmgr) fn wake_handle(state: &mut State, handle: HandleIndex) {
+    if matches!(state.sessions[handle].waiting(), Waiting::InLine(_)) {
+        wake_all(state, state.sessions[handle].list().index);
+    }
+}
+
 pub(super) fn continue_search_beyond(state: &mut State, handle: HandleIndex, slot: Slot) {
     let handle = &mut state.sessions[handle];
     let header = state.facility.header_mut(handle.list().index);

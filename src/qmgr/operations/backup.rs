@@ -16,7 +16,7 @@ use crate::{
     model::{
         cost::BACKUP_PIECE_ENTRIES,
         id::Lrsn,
-        index::{Index, MemberIndex},
+        index::{Index, MemberIndex, StructureIndex},
         name::{MemberName, StructureName, matches_generic},
     },
     qmgr::{
@@ -37,6 +37,8 @@ use crate::{
 pub(crate) struct BackupAttempt {
     structure: StructureKey,
     name: StructureName,
+    /// It is of its member's page set, and so is not announced.
+    is_checkpoint: bool,
     member: MemberKey,
     member_name: MemberName,
     id: Lrsn,
@@ -134,37 +136,63 @@ pub(crate) fn begin(
         .iter()
         .find(|&member| wanted.is_none_or(|wanted| wanted == member));
     let member = member.ok_or(AdminError::NoMember)?;
+    let last_replay_point = state.objects.catalogue().structures[name].replay_from;
+    let attempt = start(state, index, member, exclint, last_replay_point);
+    let text = text::backup_started(name, &attempt.member_name);
+    state.publish(EventKind::BackupStarted, name, text);
+    Ok(attempt)
+}
+
+/// A backup of a member's private queues, which lets the log before it go. `None` if it needs none or cannot have one.
+pub(crate) fn begin_checkpoint(state: &mut State, member: MemberIndex) -> Option<BackupAttempt> {
+    let index = state.structures.page_set(member)?;
+    let page_sets = &state.objects.catalogue().page_sets;
+    let last_replay_point = page_sets.get(state.members[member].name())?.replay_from;
+    if !state.members[member].is_active() || state.structures.is_backing_up(index) {
+        return None;
+    }
+    Some(start(
+        state,
+        index,
+        member,
+        Duration::ZERO,
+        last_replay_point,
+    ))
+}
+
+/// The log before `last_replay_point` may be gone.
+fn start(
+    state: &mut State,
+    index: StructureIndex,
+    member: MemberIndex,
+    exclint: Duration,
+    last_replay_point: Lrsn,
+) -> BackupAttempt {
+    let structure = state.facility.structure(index);
+    let is_checkpoint = structure.is_page_set();
     let lists = structure
         .lists()
         .iter()
         .rev()
         .map(|&list| state.facility.list_key(list))
         .collect();
-
     let excluded_from = state.sequence.as_of(state.now - exclint);
     let oldest_unapplied = log::oldest_unapplied(state);
     if oldest_unapplied < excluded_from {
         state.mark(Mark::BackupHeldBack);
     }
-    // The log before the last backup's replay point may be gone.
-    let last_replay_point = state.objects.catalogue().structures[name].replay_from;
     state.structures.begin_backup(index);
-    let member_name = state.members[member].name().clone();
-    state.publish(
-        EventKind::BackupStarted,
-        name,
-        text::backup_started(name, &member_name),
-    );
-    Ok(BackupAttempt {
+    BackupAttempt {
         structure: state.facility.structure_key(index),
-        name: name.clone(),
+        name: state.structures[index].name().clone(),
+        is_checkpoint,
         member: state.members.key(member),
-        member_name,
+        member_name: state.members[member].name().clone(),
         id: state.sequence.next_lrsn(state.now),
         replay_point: excluded_from.min(oldest_unapplied).max(last_replay_point),
         lists,
         cursor: None,
-    })
+    }
 }
 
 fn check(state: &State, attempt: &BackupAttempt) -> Result<(), AdminError> {
@@ -258,10 +286,12 @@ pub(crate) fn commit(
 ) -> Result<(), AdminError> {
     check(state, attempt)?;
     assert!(!attempt.has_more(), "only a whole backup is catalogued");
-    let point = catalogue
-        .structures
-        .get_mut(&attempt.name)
-        .ok_or(StorageError::Stopped)?;
+    let point = if attempt.is_checkpoint {
+        catalogue.page_sets.get_mut(&attempt.member_name)
+    } else {
+        catalogue.structures.get_mut(&attempt.name)
+    };
+    let point = point.ok_or(StorageError::Stopped)?;
     assert!(
         attempt.replay_point >= point.replay_from,
         "a replay point never goes back"
@@ -293,16 +323,36 @@ pub(crate) fn repoint(state: &mut State, moved: &[(EntryRef, Lrsn, Location)]) {
     }
 }
 
-pub(crate) fn end(
-    state: &mut State,
-    attempt: &BackupAttempt,
-    outcome: Result<BackupRecord, AdminError>,
-) -> Result<Backup, AdminError> {
+fn close_cursor(state: &mut State, attempt: &BackupAttempt) {
     if let Some((&list, cursor)) = attempt.lists.last().zip(attempt.cursor)
         && state.facility.is_current(list)
     {
         state.facility.header_mut(list.index).close_cursor(cursor);
     }
+}
+
+pub(crate) fn end_checkpoint(
+    state: &mut State,
+    attempt: &BackupAttempt,
+    error: Option<AdminError>,
+) {
+    close_cursor(state, attempt);
+    state.structures.end_backup(attempt.structure.index);
+    if let Some(error @ AdminError::Storage(_)) = error {
+        let member = &attempt.member_name;
+        let text = format!(
+            "{member}'s private queues could not be checkpointed, so its log stays: {error}"
+        );
+        state.publish(EventKind::BackupFailed, member, text);
+    }
+}
+
+pub(crate) fn end(
+    state: &mut State,
+    attempt: &BackupAttempt,
+    outcome: Result<BackupRecord, AdminError>,
+) -> Result<Backup, AdminError> {
+    close_cursor(state, attempt);
     let name = &attempt.name;
     if let Some(index) = state.structures.named(name) {
         state.structures.end_backup(index);
@@ -335,5 +385,6 @@ pub(crate) fn described(state: &State, structure: &StructureName, record: &Backu
         messages: record.messages,
         bytes: record.bytes,
         finished: record.finished.since_zero(),
+        positions: record.positions,
     }
 }

@@ -252,7 +252,9 @@ pub(crate) fn set_topology(state: &mut State, topology: &Topology, sizes: &[u64]
 
 /// The queue, with the members that can use it. There is at least one.
 fn usable_queue(state: &State, name: &str) -> Option<(ListKey, Vec<MemberIndex>)> {
-    let list = state.facility.list_key(state.objects.resolve(name).ok()?);
+    let list = state
+        .facility
+        .list_key(state.objects.shared(state.objects.base_of(name))?);
     let members = state.facility.structure(list.structure).reachable_by();
     let is_usable = state.structures[list.structure].is_active() && !members.is_empty();
     is_usable.then(|| (list, members.iter().collect()))

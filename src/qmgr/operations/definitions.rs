@@ -3,19 +3,19 @@
 
 use std::sync::Arc;
 
-use super::{failure, recovery};
+use super::{failure, page_sets, recovery};
 use crate::{
     facility::Hold,
     log::{amendment::Amendment, catalogue::Catalogue, error::StorageError},
     model::{
         change::Change,
+        definition::RemoteDefinition,
         id::Lrsn,
         index::{ListIndex, StructureIndex},
         name::{QueueName, StructureName},
     },
     qmgr::{
-        calls::{expiry, log, wait},
-        effects::Job,
+        calls::{expiry, lists, log, wait},
         error::AdminError,
         event::EventKind,
         marks::Mark,
@@ -48,6 +48,11 @@ pub(crate) fn change(
 ) -> Result<(), AdminError> {
     for change in changes {
         change.check(&catalogue.layout)?;
+        if let Change::Queue(_, queue) = &change
+            && let Some(member) = &queue.member
+        {
+            state.known_member(member)?;
+        }
         make_way_for(state, catalogue, &change)?;
         change.apply_to(&mut catalogue.layout);
     }
@@ -65,10 +70,8 @@ pub(crate) fn clear(
         .remove(name)
         .ok_or_else(|| AdminError::unknown("queue", name))?;
     freeze_queue(state, name, Needs::Closed)?;
-    Ok(state
-        .objects
-        .named(name)
-        .map_or(0, |list| state.facility.list(list).depth()))
+    let lists = state.objects.named(name).into_iter();
+    Ok(lists.map(|list| state.facility.list(list).depth()).sum())
 }
 
 /// Says how many persistent messages the structure held when it failed, if that is known.
@@ -99,6 +102,16 @@ fn make_way_for(
     change: &Change,
 ) -> Result<(), AdminError> {
     let layout = &catalogue.layout;
+    if let Some(name) = change
+        .queue_name()
+        .filter(|name| layout.kind_of(name).is_none())
+    {
+        // Only a temporary queue has a list and no definition.
+        if !state.objects.named(name).is_empty() && state.objects.layout().kind_of(name).is_none() {
+            return Err(AdminError::InUse(name.to_string()));
+        }
+        state.objects.freeze_name(name);
+    }
     match change {
         Change::Structure(name, new) => {
             let Some(structure) = state.structures.named(name) else {
@@ -116,12 +129,17 @@ fn make_way_for(
             }
         }
         Change::Queue(name, new) => match layout.queues.get(name) {
-            // It becomes shared, or stops being so.
-            Some(old) if old.structure() != new.structure() => {
+            // It becomes shared or stops being so, or some member stops having it.
+            Some(old)
+                if old.structure() != new.structure()
+                    || new.member.is_some() && new.member != old.member =>
+            {
                 freeze_queue(state, name, Needs::ClosedAndEmpty)?;
                 catalogue.queues.remove(name);
             }
-            Some(old) if old.indxtype != new.indxtype => freeze_queue(state, name, Needs::Empty)?,
+            Some(old) if (old.indxtype, old.match_any_id) != (new.indxtype, new.match_any_id) => {
+                freeze_queue(state, name, Needs::Empty)?
+            }
             _ => {}
         },
         Change::Alias(name, new) => {
@@ -130,15 +148,25 @@ fn make_way_for(
                 .get(name)
                 .is_some_and(|old| old.target != new.target)
             {
-                check_alias_closed(state, name)?;
+                check_not_passed_through(state, name)?;
             }
         }
-        Change::Manager(_) => {}
+        Change::Remote(name, new) => {
+            let leads_elsewhere = |old: &RemoteDefinition| {
+                (&old.rname, &old.rqmname, &old.xmitq) != (&new.rname, &new.rqmname, &new.xmitq)
+            };
+            if layout.remotes.get(name).is_some_and(leads_elsewhere) {
+                check_not_passed_through(state, name)?;
+            }
+        }
+        Change::Model(..) | Change::Manager(_) => {}
         Change::DeleteStructure(name) => {
             freeze_structure(state, state.known_structure(name)?, true)?
         }
-        Change::DeleteQueue { name, .. } if layout.aliases.contains_key(name) => {
-            check_alias_closed(state, name)?
+        Change::DeleteQueue { name, .. }
+            if layout.kind_of(name).is_some_and(|kind| kind != "queue") =>
+        {
+            check_not_passed_through(state, name)?
         }
         Change::DeleteQueue { name, purge } => {
             layout
@@ -162,9 +190,22 @@ fn make_way_for(
 
 /// Checks a queue, and keeps it as it is until the catalogue is written.
 fn freeze_queue(state: &mut State, name: &QueueName, needs: Needs) -> Result<(), AdminError> {
-    let Some(index) = state.objects.named(name) else {
-        return Ok(());
-    };
+    if let Some(definition) = state.objects.layout().queues.get(name) {
+        for (index, member) in state.members.iter() {
+            if definition.is_private_on(member.name()) && !page_sets::is_ready(state, index) {
+                return Err(AdminError::MemberDown(member.name().clone()));
+            }
+        }
+    }
+    state.objects.freeze_name(name);
+    for list in state.objects.named(name) {
+        freeze_list(state, list, needs)?;
+    }
+    Ok(())
+}
+
+fn freeze_list(state: &mut State, index: ListIndex, needs: Needs) -> Result<(), AdminError> {
+    let name = state.objects[index].name();
     let header = state.facility.header(index);
     let structure = &state.structures[header.structure()];
     let entries = header.list().len();
@@ -197,19 +238,15 @@ fn freeze_structure(
     state.structures.freeze(index);
     if must_be_empty {
         for list in state.facility.structure(index).lists().to_vec() {
-            let name = state.objects[list].name().clone();
-            freeze_queue(state, &name, Needs::ClosedAndEmpty)?;
+            freeze_list(state, list, Needs::ClosedAndEmpty)?;
         }
     }
     Ok(())
 }
 
-fn check_alias_closed(state: &State, name: &QueueName) -> Result<(), AdminError> {
-    if state
-        .sessions
-        .open_handles()
-        .any(|handle| handle.alias() == Some(name))
-    {
+fn check_not_passed_through(state: &State, name: &QueueName) -> Result<(), AdminError> {
+    let mut paths = state.sessions.open_handles().map(|handle| handle.path());
+    if paths.any(|path| path.alias.as_ref() == Some(name) || path.remote.as_ref() == Some(name)) {
         return Err(AdminError::InUse(name.to_string()));
     }
     Ok(())
@@ -265,6 +302,9 @@ pub(crate) fn adopt(state: &mut State, amendment: &Amendment) {
         }
     }
     adopt_with_queues(state, names);
+    if !amendment.page_sets.is_empty() {
+        page_sets::adopt(state);
+    }
     expiry::follow_interval(state);
 }
 
@@ -279,6 +319,7 @@ pub(super) fn adopt_everything(state: &mut State) {
             .map(|queue| queue.name().clone()),
     );
     adopt_with_queues(state, names);
+    page_sets::adopt(state);
 }
 
 /// Every structure, and the queues of these names.
@@ -287,12 +328,14 @@ fn adopt_with_queues(state: &mut State, mut names: Vec<QueueName>) {
     names.dedup();
     let catalogue = Arc::clone(state.objects.catalogue());
     for name in &names {
-        let Some(list) = state.objects.named(name) else {
-            continue;
-        };
-        let has_its_id = catalogue.queues.get(name) == Some(&state.objects[list].id());
-        if !has_its_id || catalogue.layout.structure_of(name).is_none() {
-            remove_queue(state, list);
+        for list in state.objects.named(name) {
+            let queue = &state.objects[list];
+            let has_its_id = catalogue.queues.get(name) == Some(&queue.id());
+            let has_a_place =
+                queue.owner().is_some() || catalogue.layout.structure_of(name).is_some();
+            if queue.creator().is_none() && !(has_its_id && has_a_place) {
+                lists::remove(state, list);
+            }
         }
     }
     adopt_structures(state, &catalogue);
@@ -300,23 +343,26 @@ fn adopt_with_queues(state: &mut State, mut names: Vec<QueueName>) {
         let Some(definition) = catalogue.layout.queues.get(name) else {
             continue;
         };
-        if let Some(list) = state.objects.named(name) {
+        for list in state.objects.named(name) {
             state
                 .facility
                 .header_mut(list)
                 .set_index_type(definition.indxtype);
             state.objects[list].redefine(definition);
             wait::wake_all(state, list);
-        } else if let Some(structure) = definition
+        }
+        // A queue whose structure is not defined stays only in the catalogue.
+        let structure = definition
             .structure()
-            .and_then(|name| state.structures.named(name))
-        {
-            // A private queue, or one whose structure is not defined, stays only in the catalogue.
-            let list = state.facility.allocate_list(structure, definition.indxtype);
-            let queue = state
-                .objects
-                .add_queue(name, catalogue.queues[name], definition);
-            assert_eq!(queue, list, "a queue has its list's place");
+            .and_then(|name| state.structures.named(name));
+        if let Some(structure) = structure.filter(|_| state.objects.shared(name).is_none()) {
+            lists::add(
+                state,
+                structure,
+                None,
+                (name, catalogue.queues[name]),
+                definition,
+            );
         }
     }
 }
@@ -345,13 +391,6 @@ fn adopt_structures(state: &mut State, catalogue: &Catalogue) {
         }
         state.facility.structure_mut(index).set_policy(definition);
     }
-}
-
-fn remove_queue(state: &mut State, list: ListIndex) {
-    wait::wake_all(state, list);
-    state.objects.remove_queue(list);
-    let entries = state.facility.deallocate_list(list);
-    state.effects.start(Job::Free(vec![entries]));
 }
 
 /// Makes the log's writer panic at the next put, which no definition can.

@@ -4,20 +4,20 @@ use crate::{
     facility::{Placement, StructureKey},
     model::{
         index::{FacilityIndex, Index, IndexSet, MemberIndex, StructureIndex},
-        name::FacilityName,
+        name::{ADMIN_STRUCTURE, FacilityName},
         target::Target,
+        text::counted,
     },
     qmgr::{
-        calls::{connect, syncpoint, wait},
+        calls::{connect, lists, syncpoint, wait},
         effects::Job,
         error::AdminError,
         event::EventKind,
         marks::Mark,
         state::{GroupState, State},
         tables::{
-            admin::ADMIN_NAME,
             members::{EndedBy, MemberState},
-            structures::Status,
+            structures::{RecoveredBy, Status},
         },
     },
 };
@@ -142,10 +142,13 @@ fn facilities_named(
 
 /// As STOP QMGR MODE(FORCE). Its peers back out whatever it had in flight.
 pub(crate) fn stop_member(state: &mut State, name: &str) -> Result<(), AdminError> {
-    let member = state.known_member(name)?;
+    stop_on_request(state, state.known_member(name)?);
+    Ok(())
+}
+
+pub(super) fn stop_on_request(state: &mut State, member: MemberIndex) {
     end_member(state, member, "an operator stopped it");
     state.members.set_ended_by(member, EndedBy::Operator);
-    Ok(())
 }
 
 pub(super) fn end_member(state: &mut State, member: MemberIndex, cause: &str) {
@@ -153,6 +156,7 @@ pub(super) fn end_member(state: &mut State, member: MemberIndex, cause: &str) {
         return;
     }
     fence(state, member, MemberState::Fenced);
+    lose_page_set(state, member);
     state.members.set_ended_by(member, EndedBy::Failure);
     let name = state.members[member].name().clone();
     state.publish(
@@ -172,6 +176,37 @@ pub(super) fn fence(state: &mut State, member: MemberIndex, then: MemberState) {
     state.members.set_state(member, then);
     for waker in state.members.log_mut(member).fence() {
         state.effects.wake(waker);
+    }
+}
+
+/// Its temporary queues go for good. The others are empty until its restart has read its log.
+pub(super) fn lose_page_set(state: &mut State, member: MemberIndex) {
+    let Some(index) = state.structures.page_set(member) else {
+        return;
+    };
+    for list in state
+        .facility
+        .structure(index)
+        .lists()
+        .to_vec()
+        .into_iter()
+        .rev()
+    {
+        if state.objects[list].creator().is_some() {
+            lists::remove(state, list);
+        } else {
+            wait::wake_all(state, list);
+            state.objects[list].forget_handles();
+        }
+    }
+    let (lists, contents) = state.facility.fail(index);
+    state.structures.note_loss(index, &contents, state.now);
+    state.effects.start(Job::Free(lists));
+    let name = state.members[member].name();
+    if state.objects.catalogue().page_sets.contains_key(name) {
+        state
+            .structures
+            .set_status(index, Status::Failed(RecoveredBy::Operator));
     }
 }
 
@@ -249,9 +284,16 @@ pub(super) fn lose_structure(state: &mut State, index: StructureIndex) {
     let name = state.structures[index].name().clone();
     let persistent = contents.persistent_messages;
     let others = contents.room.entries - persistent;
-    let text = format!(
-        "structure {name} has failed, with {persistent} persistent and {others} non-persistent messages"
+    let mut text = format!(
+        "structure {name} has failed, losing {}",
+        counted(others, "non-persistent message")
     );
+    if is_recoverable {
+        text += &format!(
+            "; its recovery is to bring back {}",
+            counted(persistent, "persistent message")
+        );
+    }
     state.publish(EventKind::StructureFailed, &name, text);
 }
 
@@ -300,7 +342,7 @@ fn fail_one_copy_of_admin(state: &mut State) {
 
 pub(super) fn keep_one_copy_of_admin(state: &mut State, facility: FacilityIndex) {
     state.admin.place(Placement::Simplex(facility));
-    publish_copy_kept(state, ADMIN_NAME, facility);
+    publish_copy_kept(state, ADMIN_STRUCTURE, facility);
 }
 
 /// Its units of work are rebuilt from the logs, so nothing is lost, but all work on shared queues pauses.
@@ -308,12 +350,17 @@ pub(super) fn lose_admin(state: &mut State) {
     if state.admin.placement().primary().is_none() {
         state.admin.lose(state.admin.paused_until().min(state.now));
         let preflist = state.objects.layout().admin.preflist.clone();
-        return super::fullness::report_no_room(state, ADMIN_NAME, &preflist, state.admin.bytes());
+        return super::fullness::report_no_room(
+            state,
+            ADMIN_STRUCTURE,
+            &preflist,
+            state.admin.bytes(),
+        );
     }
     let until = state.now + state.costs.admin_rebuild;
     state.admin.lose(until);
     let text = "the admin structure is lost and is being rebuilt".to_owned();
-    state.publish(EventKind::AdminRebuildStarted, ADMIN_NAME, text);
+    state.publish(EventKind::AdminRebuildStarted, ADMIN_STRUCTURE, text);
     state.pauses_end = state.pauses_end.max(until);
     state.effects.start(Job::Resume(until));
 }
@@ -345,6 +392,7 @@ pub(crate) fn halt(state: &mut State, cause: &str) {
     state.units.clear();
     for member in state.members.all().iter() {
         state.members.log_mut(member).take_undecided();
+        lose_page_set(state, member);
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) fn load_store(
     segment_bytes: u32,
     history: History,
 ) -> Vec<String> {
+    state.opened_at = state.now;
     state.life = GroupState::Running;
     definitions::adopt_everything(state);
     for (member, &bytes) in torn_bytes.iter().enumerate() {

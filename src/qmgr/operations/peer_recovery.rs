@@ -1,7 +1,7 @@
 //! Finishing the work of a member that has ended.
 
 use crate::{
-    log::{error::StorageError, member_log::Ending},
+    log::{error::StorageError, tail::Ending},
     model::index::MemberIndex,
     qmgr::{
         calls::{open, syncpoint},

@@ -6,10 +6,10 @@ use crate::{
     model::{
         definition::Duplex,
         index::{FacilityIndex, MemberIndex, StructureIndex},
-        name::FacilityName,
+        name::{ADMIN_STRUCTURE, FacilityName},
         space::FIXED_BYTES,
     },
-    qmgr::{effects::Job, event::EventKind, state::State, tables::admin::ADMIN_NAME},
+    qmgr::{effects::Job, event::EventKind, state::State},
 };
 
 /// Calling it again changes nothing.
@@ -89,7 +89,7 @@ fn end_if_intolerant(state: &mut State, member: MemberIndex) {
     });
     let lost = match fatal {
         Some((index, _)) => state.structures[index].name(),
-        None if has_lost(state.admin.placement()) && !manager.tolerates_loss() => ADMIN_NAME,
+        None if has_lost(state.admin.placement()) && !manager.tolerates_loss() => ADMIN_STRUCTURE,
         None => return,
     };
     let cause = format!("it lost connectivity to {lost} and CFCONLOS is TERMINATE");

@@ -1,13 +1,13 @@
 //! Working out what follows from the members, links, facilities and structures being as they now are.
 
-use super::{failure, placement, recovery};
+use super::{failure, placement, quiesce, recovery};
 use crate::{
-    model::index::StructureIndex,
+    model::{index::StructureIndex, name::ADMIN_STRUCTURE},
     qmgr::{
         calls::{room, wait},
         event::EventKind,
         state::State,
-        tables::{admin::ADMIN_NAME, structures::Status},
+        tables::structures::Status,
     },
 };
 
@@ -27,6 +27,7 @@ pub(crate) fn reconcile(state: &mut State) {
     }
     let structures = state.structures.indices();
     if state.is_running() {
+        quiesce::stop_deserted_members(state);
         placement::place_everything(state);
         for structure in structures.iter() {
             room::watch_fullness(state, structure);
@@ -36,7 +37,7 @@ pub(crate) fn reconcile(state: &mut State) {
         state.admin.finish_rebuild();
         state.publish(
             EventKind::AdminRebuilt,
-            ADMIN_NAME,
+            ADMIN_STRUCTURE,
             "the admin structure is rebuilt".to_owned(),
         );
     }

@@ -6,6 +6,7 @@ use super::{failure, peer_recovery};
 use crate::{
     facility::{EntryRef, List, ListKey, Slot, StructureKey, Usage},
     log::{error::StorageError, recovery_point::RecoveryPoint},
+    model::text::counted,
     model::{
         definition::IndexType,
         id::{IdStem, Lrsn, QueueId},
@@ -47,6 +48,7 @@ pub(crate) struct PlannedQueue {
     /// Its structure's place in [`ReplayPlan::structures`].
     pub structure: usize,
     pub index_type: IndexType,
+    pub selects_by_correl_id: bool,
 }
 
 /// What a replay has rebuilt.
@@ -256,18 +258,27 @@ pub(crate) fn plan_replay(
 ) -> Result<ReplayPlan, AdminError> {
     check(state, attempt)?;
     let catalogue = state.objects.catalogue();
+    let points = attempt
+        .names
+        .iter()
+        .map(|name| catalogue.structures[name].clone());
+    Ok(plan_for(
+        state,
+        attempt.structures.iter().copied().zip(points).collect(),
+    ))
+}
+
+pub(super) fn plan_for(state: &State, points: Vec<(StructureKey, RecoveryPoint)>) -> ReplayPlan {
+    let catalogue = state.objects.catalogue();
+    let (keys, structures): (Vec<_>, Vec<_>) = points.into_iter().unzip();
     let mut plan = ReplayPlan {
-        structures: attempt
-            .names
-            .iter()
-            .map(|name| catalogue.structures[name].clone())
-            .collect(),
+        structures,
         queues: Vec::new(),
         members: state.members.len(),
         users: IndexSet::default(),
         stem: state.stem,
     };
-    for (place, key) in attempt.structures.iter().enumerate() {
+    for (place, key) in keys.iter().enumerate() {
         assert!(
             plan.structures[place].replay_from >= catalogue.floor,
             "the log that a recovery needs is kept"
@@ -276,15 +287,18 @@ pub(crate) fn plan_replay(
         plan.users = plan.users.either(structure.used_by());
         for &list in structure.lists() {
             let queue = &state.objects[list];
+            let definition = queue.definition();
             plan.queues.push(PlannedQueue {
                 id: queue.id(),
                 list: state.facility.list_key(list),
                 structure: place,
-                index_type: queue.definition().indxtype,
+                index_type: definition.indxtype,
+                selects_by_correl_id: definition.indxtype != IndexType::None
+                    || definition.selects_by_any_id(),
             });
         }
     }
-    Ok(plan)
+    plan
 }
 
 /// Opens the structures with what a replay has rebuilt. The recovery must have passed [`check`] in this turn.
@@ -294,6 +308,31 @@ pub(crate) fn finish(
     rebuilt: Rebuilt,
     recovery: &Recovery,
 ) {
+    install(state, &attempt.structures, rebuilt);
+    let saving = recovery
+        .fastest
+        .map_or(Duration::ZERO, |fastest| recovery.elapsed - fastest);
+    for key in &attempt.structures {
+        state.facility.structure_mut(key.index).fit_contents();
+        state.structures.set_status(key.index, Status::Active);
+        // A faster recovery would have spared only the time that no pause covers.
+        let since_pause = state.now - state.paused_until(key.index);
+        state
+            .structures
+            .outage_mut(key.index)
+            .add_avoidable(saving.min(since_pause));
+    }
+    let names = listed(&attempt.names);
+    let text = format!(
+        "{names} recovered, with {}",
+        counted(recovery.messages_restored, "message")
+    );
+    let mut event = state.event(EventKind::Recovered, &names, text);
+    event.recovery = Some(recovery.clone());
+    state.publish_event(event);
+}
+
+pub(super) fn install(state: &mut State, structures: &[StructureKey], rebuilt: Rebuilt) {
     let mut held = BTreeMap::new();
     for RebuiltList {
         key,
@@ -315,35 +354,14 @@ pub(crate) fn finish(
         );
     }
     for unit in rebuilt.in_doubt {
-        restore_unit(state, attempt, unit, &held);
+        restore_unit(state, structures, unit, &held);
     }
-    let saving = recovery
-        .fastest
-        .map_or(Duration::ZERO, |fastest| recovery.elapsed - fastest);
-    for key in &attempt.structures {
-        state.facility.structure_mut(key.index).fit_contents();
-        state.structures.set_status(key.index, Status::Active);
-        // A faster recovery would have spared only the time that no pause covers.
-        let since_pause = state.now - state.paused_until(key.index);
-        state
-            .structures
-            .outage_mut(key.index)
-            .add_avoidable(saving.min(since_pause));
-    }
-    let names = listed(&attempt.names);
-    let text = format!(
-        "{names} recovered, with {} messages",
-        recovery.messages_restored
-    );
-    let mut event = state.event(EventKind::Recovered, &names, text);
-    event.recovery = Some(recovery.clone());
-    state.publish_event(event);
 }
 
 /// Gives an in-doubt unit its locks back or, if it was decided while the logs were being read, applies that.
 fn restore_unit(
     state: &mut State,
-    attempt: &RecoveryAttempt,
+    structures: &[StructureKey],
     unit: RebuiltUnit,
     held: &BTreeMap<Lrsn, EntryRef>,
 ) {
@@ -355,14 +373,12 @@ fn restore_unit(
             entry,
         }));
     }
-    let decision =
-        attempt
-            .structures
-            .iter()
-            .find_map(|key| match state.structures[key.index].status() {
-                Status::Recovering { resolved, .. } => resolved.get(&unit.prepared_at).copied(),
-                _ => None,
-            });
+    let decision = structures
+        .iter()
+        .find_map(|key| match state.structures[key.index].status() {
+            Status::Recovering { resolved, .. } => resolved.get(&unit.prepared_at).copied(),
+            _ => None,
+        });
     if let Some(committed) = decision {
         for operation in operations {
             syncpoint::apply(state, operation, committed, true);

@@ -54,7 +54,7 @@ impl SelfCheck {
             if state.facility.is_current(handle.list()) {
                 let claims = &mut self.claims[handle.list().index.get()];
                 claims.handles += 1;
-                claims.input_handles += u32::from(handle.access().includes(Access::INPUT));
+                claims.input_handles += u32::from(handle.access().is_consumers());
                 claims.output_handles += u32::from(handle.access().includes(Access::OUTPUT));
                 claims.locks += u32::from(handle.has_lock());
             }

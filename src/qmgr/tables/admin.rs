@@ -10,8 +10,6 @@ use crate::{
     },
 };
 
-pub(crate) const ADMIN_NAME: &str = "CSQ_ADMIN";
-
 pub(crate) struct AdminStructure {
     bytes: u64,
     placement: Placement,

@@ -64,6 +64,11 @@ impl Contexts {
         }
     }
 
+    /// Its unit must have been decided.
+    pub fn break_one(&mut self, context: ContextIndex) {
+        self.0[context].is_broken = true;
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (ContextIndex, &Context)> {
         self.0.iter()
     }

@@ -2,8 +2,8 @@
 
 use crate::log::cipher::SEAL_BYTES;
 
-/// The most that a put's record takes beside the message's length.
-pub(crate) const PUT_RECORD_BYTES: u64 = 192 + 2 * SEAL_BYTES as u64;
+/// The most that a put's record takes beside the message's length, with a whole descriptor.
+pub(crate) const PUT_RECORD_BYTES: u64 = 448 + 2 * SEAL_BYTES as u64;
 /// The most that a removal's record takes, with a stamp of its own.
 pub(crate) const REMOVAL_RECORD_BYTES: u64 = 48;
 

@@ -39,6 +39,8 @@ pub(crate) struct Member {
     /// `None` while it is active.
     ended_by: Option<EndedBy>,
     connections: usize,
+    /// It takes no more connections, and stops once its applications have gone.
+    is_quiescing: bool,
     log: LogQueue,
 }
 
@@ -70,6 +72,7 @@ impl Members {
             state: MemberState::Stopped,
             ended_by: None,
             connections: 0,
+            is_quiescing: false,
             log: LogQueue::default(),
         };
         Self {
@@ -141,6 +144,9 @@ impl Members {
             return Err(Reason::QueueManagerNotAvailable);
         }
         let member = &mut self.table[index];
+        if member.is_quiescing {
+            return Err(Reason::QueueManagerQuiescing);
+        }
         if member.connections == MAX_CONNECTIONS_PER_MEMBER {
             return Err(Reason::MaxConnectionsReached);
         }
@@ -182,6 +188,22 @@ impl Members {
         }
         self.has_changed |= self.active != was_active;
         self.table[index].state = state;
+        self.table[index].is_quiescing = false;
+    }
+
+    pub fn quiesce(&mut self, index: MemberIndex) {
+        self.table[index].is_quiescing = true;
+        self.has_changed = true;
+    }
+
+    /// Has the group look again at whether a quiescing member may stop.
+    pub fn note_departure(&mut self, index: MemberIndex) {
+        self.has_changed |= self.table[index].is_quiescing;
+    }
+
+    pub fn quiescing(&self) -> IndexSet<MemberIndex> {
+        let quiescing = self.iter().filter(|(_, member)| member.is_quiescing);
+        quiescing.map(|(index, _)| index).collect()
     }
 
     pub fn set_ended_by(&mut self, index: MemberIndex, cause: EndedBy) {
@@ -220,6 +242,11 @@ impl Member {
 
     pub fn is_active(&self) -> bool {
         matches!(self.state, MemberState::Active)
+    }
+
+    #[inline]
+    pub fn is_quiescing(&self) -> bool {
+        self.is_quiescing
     }
 
     pub fn ended_by(&self) -> Option<EndedBy> {

@@ -3,6 +3,7 @@
 pub(crate) mod admin;
 pub(crate) mod contexts;
 pub(crate) mod disk_room;
+pub(crate) mod holds;
 pub(crate) mod log_queue;
 pub(crate) mod members;
 pub(crate) mod objects;

@@ -1,8 +1,9 @@
-//! The definitions, and the shared queues that they give: from a name to a list, and how each is open.
+//! The definitions, and the queues that they give: from a name to a list, and how each is open.
 
 use std::{collections::BTreeMap, ops, sync::Arc};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::statistics::Activity;
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
     model::{
         definition::{InputSharing, QueueDefinition},
         id::QueueId,
-        index::{FacilityIndex, Index, ListIndex, Table},
+        index::{FacilityIndex, HandleIndex, Index, ListIndex, MemberIndex, Table},
         layout::{Counts, Layout, LayoutError},
         name::{FacilityName, QueueName, StructureName},
         reason::Reason,
@@ -23,18 +24,27 @@ pub(crate) struct Objects {
     catalogue: Arc<Catalogue>,
     /// Counts the changes of definition.
     revision: u64,
-    /// The shared queues whose structures are defined. Each has the place that its list has in the facility.
+    /// The shared queues whose structures are defined, and the private ones that have been used. Each has the place
+    /// that its list has in the facility.
     queues: Table<ListIndex, Queue>,
-    by_name: FxHashMap<QueueName, ListIndex>,
+    shared: FxHashMap<QueueName, ListIndex>,
+    /// Several members may each have a private queue of one name.
+    private: FxHashMap<QueueName, SmallVec<[ListIndex; 2]>>,
     /// How many queues name each structure, defined or not.
     queues_on: BTreeMap<StructureName, usize>,
     frozen: Vec<ListIndex>,
+    /// Those that have no list yet must not get one meanwhile.
+    frozen_names: Vec<QueueName>,
 }
 
 pub(crate) struct Queue {
     name: QueueName,
     id: QueueId,
     definition: QueueDefinition,
+    /// The member that has it, if it is private.
+    owner: Option<MemberIndex>,
+    /// The handle that it ends with, if it is temporary.
+    creator: Option<HandleIndex>,
     opens: Opens,
     /// The entries that are locked while their messages are read from the log.
     being_read: u32,
@@ -44,6 +54,9 @@ pub(crate) struct Queue {
     /// Nothing on it expires before this.
     soonest_expiry: Time,
     activity: Activity,
+    /// The same, since RESET QSTATS.
+    since_reset: Activity,
+    reset_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,8 +74,10 @@ impl Objects {
             catalogue: Arc::new(catalogue),
             revision: 0,
             queues: Table::default(),
-            by_name: FxHashMap::default(),
+            shared: FxHashMap::default(),
+            private: FxHashMap::default(),
             frozen: Vec::new(),
+            frozen_names: Vec::new(),
         }
     }
 
@@ -103,7 +118,9 @@ impl Objects {
         let counts = Counts {
             structures: count_after(&layout.structures, &amendment.structures),
             queues: count_after(&layout.queues, &amendment.queues),
-            aliases: count_after(&layout.aliases, &amendment.aliases),
+            aliases: count_after(&layout.aliases, &amendment.aliases)
+                + count_after(&layout.models, &amendment.models)
+                + count_after(&layout.remotes, &amendment.remotes),
             facilities: layout.facilities.len(),
             queues_on: self.queues_on_after(amendment),
         };
@@ -130,25 +147,41 @@ impl Objects {
         name: &QueueName,
         id: QueueId,
         definition: &QueueDefinition,
+        owner: Option<MemberIndex>,
     ) -> ListIndex {
         let index = self.queues.insert(Queue {
             name: name.clone(),
             id,
             definition: definition.clone(),
+            owner,
+            creator: None,
             opens: Opens::default(),
             being_read: 0,
             is_frozen: false,
             peak_depth: 0,
             soonest_expiry: Time::NEVER,
             activity: Activity::default(),
+            since_reset: Activity::default(),
+            reset_at: None,
         });
-        self.by_name.insert(name.clone(), index);
+        if owner.is_some() {
+            self.private.entry(name.clone()).or_default().push(index);
+        } else {
+            self.shared.insert(name.clone(), index);
+        }
         index
     }
 
     pub fn remove_queue(&mut self, index: ListIndex) {
         let queue = self.queues.remove(index);
-        self.by_name.remove(&queue.name);
+        if queue.owner.is_none() {
+            self.shared.remove(&queue.name);
+        } else if let Some(copies) = self.private.get_mut(&queue.name) {
+            copies.retain(|copy| *copy != index);
+            if copies.is_empty() {
+                self.private.remove(&queue.name);
+            }
+        }
     }
 
     pub fn queues(&self) -> &Table<ListIndex, Queue> {
@@ -159,23 +192,43 @@ impl Objects {
         self.queues.iter_mut()
     }
 
-    /// The queue of that very name.
-    pub fn named(&self, name: &str) -> Option<ListIndex> {
-        self.by_name.get(name).copied()
+    /// The shared queue of that very name.
+    pub fn shared(&self, name: &str) -> Option<ListIndex> {
+        self.shared.get(name).copied()
     }
 
-    /// The queue that opening `name` leads to.
-    pub fn resolve(&self, name: &str) -> Result<ListIndex, Reason> {
-        // Applications that wait out a failure open their queue over and over, and most name it directly.
-        if let Some(index) = self.named(name) {
-            return Ok(index);
-        }
-        match self.layout().resolve(name) {
-            Some((_, queue)) if queue.structure().is_none() => Err(Reason::FunctionNotSupported),
-            Some((base, _)) => self.named(base).ok_or(Reason::StructureError),
-            None if self.layout().aliases.contains_key(name) => Err(Reason::UnknownAliasBaseQueue),
-            None => Err(Reason::UnknownObjectName),
-        }
+    /// A member's private queue of that very name, if it has been used.
+    pub fn private(&self, name: &str, member: MemberIndex) -> Option<ListIndex> {
+        let mut copies = self.private.get(name)?.iter().copied();
+        copies.find(|&copy| self.queues[copy].owner == Some(member))
+    }
+
+    /// Whichever of the two the member has.
+    pub fn seen_by(&self, name: &str, member: MemberIndex) -> Option<ListIndex> {
+        self.shared(name).or_else(|| self.private(name, member))
+    }
+
+    /// The shared queue of that very name, or every member's private one.
+    pub fn named(&self, name: &str) -> SmallVec<[ListIndex; 2]> {
+        let mut lists = self.private.get(name).cloned().unwrap_or_default();
+        lists.extend(self.shared(name));
+        lists
+    }
+
+    /// An alias's target, or else the name itself.
+    pub fn base_of<'a>(&'a self, name: &'a str) -> &'a str {
+        let alias = self.layout().aliases.get(name);
+        alias
+            .and_then(|alias| alias.target.as_deref())
+            .unwrap_or(name)
+    }
+
+    pub fn freeze_name(&mut self, name: &QueueName) {
+        self.frozen_names.push(name.clone());
+    }
+
+    pub fn is_name_frozen(&self, name: &QueueName) -> bool {
+        self.frozen_names.contains(name)
     }
 
     pub fn freeze(&mut self, index: ListIndex) {
@@ -184,6 +237,7 @@ impl Objects {
     }
 
     pub fn thaw(&mut self) {
+        self.frozen_names.clear();
         for index in self.frozen.drain(..) {
             self.queues[index].is_frozen = false;
         }
@@ -228,6 +282,19 @@ impl Queue {
         &self.definition
     }
 
+    pub fn owner(&self) -> Option<MemberIndex> {
+        self.owner
+    }
+
+    #[inline]
+    pub fn creator(&self) -> Option<HandleIndex> {
+        self.creator
+    }
+
+    pub fn set_creator(&mut self, handle: HandleIndex) {
+        self.creator = Some(handle);
+    }
+
     pub fn opens(&self) -> Opens {
         self.opens
     }
@@ -256,7 +323,7 @@ impl Queue {
         if self.is_frozen {
             return Err(Reason::ListInUse);
         }
-        if access.includes(Access::INPUT) {
+        if access.is_consumers() {
             let is_exclusive = self.is_exclusive(access);
             if self.opens.is_exclusive || is_exclusive && self.opens.input > 0 {
                 return Err(Reason::ObjectInUse);
@@ -279,7 +346,7 @@ impl Queue {
     }
 
     pub fn count_close(&mut self, access: Access) {
-        if access.includes(Access::INPUT) {
+        if access.is_consumers() {
             self.opens.is_exclusive = false;
             self.opens.input -= 1;
         }
@@ -327,25 +394,32 @@ impl Queue {
     #[inline]
     pub fn count_put(&mut self, now: Time, depth: u64) {
         self.activity.count_put(now, depth);
+        self.since_reset.count_put(now, depth);
     }
 
     #[inline]
     pub fn count_get(&mut self, now: Time) {
         self.activity.count_get(now);
+        self.since_reset.count_get(now);
     }
 
     /// Its activity, whose counts then start afresh from `depth`.
     pub fn take_activity(&mut self, depth: u64) -> Activity {
-        let taken = self.activity;
-        self.activity = Activity {
-            puts: 0,
-            gets: 0,
-            highest_depth: depth,
-            ..taken
-        };
-        Activity {
-            highest_depth: taken.highest_depth.max(depth),
-            ..taken
+        self.activity.take(depth)
+    }
+
+    /// Its activity since an operator last reset it, and when that was.
+    pub fn operators_activity(
+        &mut self,
+        depth: u64,
+        reset_at: Option<Time>,
+    ) -> (Activity, Option<Time>) {
+        if reset_at.is_none() {
+            return (self.since_reset, self.reset_at);
         }
+        (
+            self.since_reset.take(depth),
+            std::mem::replace(&mut self.reset_at, reset_at),
+        )
     }
 }

@@ -4,26 +4,36 @@ use std::time::Duration;
 
 use crate::model::time::Time;
 
-#[derive(Clone, Copy, Debug, Default)]
+/// Beyond this many, the shortest is forgotten.
+const MAX_SPANS: usize = 256;
+
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Outage {
     /// Of those that have ended.
     past: Duration,
+    spans: Vec<[Time; 2]>,
     since: Option<Time>,
     /// The part that reading the logs in parallel would have spared.
     avoidable: Duration,
 }
 
 impl Outage {
-    pub fn is_over(self) -> bool {
+    pub fn is_over(&self) -> bool {
         self.since.is_none()
     }
 
-    pub fn total(self, now: Time) -> Duration {
+    pub fn total(&self, now: Time) -> Duration {
         self.past + self.since.map_or(Duration::ZERO, |since| now - since)
     }
 
-    pub fn fastest(self, now: Time) -> Duration {
+    pub fn fastest(&self, now: Time) -> Duration {
         self.total(now).saturating_sub(self.avoidable)
+    }
+
+    /// In order. One that goes on lasts until `now`.
+    pub fn spans(&self, now: Time) -> Vec<[Time; 2]> {
+        let current = self.since.map(|since| [since, now]);
+        self.spans.iter().copied().chain(current).collect()
     }
 
     pub fn begin(&mut self, now: Time) {
@@ -36,6 +46,12 @@ impl Outage {
             return false;
         };
         self.past += now - since;
+        self.spans.push([since, now]);
+        if self.spans.len() > MAX_SPANS {
+            let shortest =
+                (0..MAX_SPANS).min_by_key(|&place| self.spans[place][1] - self.spans[place][0]);
+            self.spans.remove(shortest.unwrap_or(0));
+        }
         true
     }
 

@@ -2,11 +2,12 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use crate::model::{id::Lrsn, time::Time};
+use crate::model::{
+    id::Lrsn,
+    time::{MAX_EXCLINT, Time},
+};
 
-/// The longest EXCLINT, and so the furthest back that a time is turned into an LRSN.
-pub(crate) const MAX_EXCLINT: Duration = Duration::from_secs(600);
-/// How much earlier than asked that LRSN may be.
+/// How much earlier than asked the LRSN for a time may be.
 const GRAIN: Duration = Duration::from_millis(10);
 
 pub(crate) struct Sequence {

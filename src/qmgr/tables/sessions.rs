@@ -30,6 +30,34 @@ pub(crate) struct Session {
     /// Where its calls go unless they name another.
     context: ContextIndex,
     handles: Vec<HandleIndex>,
+    /// Set for an MQI program, which a quiescing member waits for.
+    program: Option<Box<Program>>,
+}
+
+/// What an MQI program says of itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Program {
+    pub name: String,
+    pub process: u32,
+    /// Blank unless it connected as a client.
+    pub channel: String,
+    pub connection_name: String,
+}
+
+/// The definitions that an open passed through on its way to a local queue.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Path {
+    pub alias: Option<QueueName>,
+    pub remote: Option<QueueName>,
+    /// Set if the local queue is a transmission queue on the way to this.
+    pub destination: Option<Box<Destination>>,
+}
+
+/// A queue of another queue manager.
+#[derive(Clone, Debug)]
+pub(crate) struct Destination {
+    pub queue: QueueName,
+    pub manager: String,
 }
 
 /// It lives exactly as long as its open queue, which holds its index.
@@ -37,7 +65,7 @@ pub(crate) struct Handle {
     /// `None` once the handle has been closed from the group's side.
     session: Option<SessionIndex>,
     port: Port,
-    alias: Option<QueueName>,
+    path: Path,
     access: Access,
     browse_cursor: Option<CursorKey>,
     /// Where a search that takes several turns has got to.
@@ -64,6 +92,7 @@ impl Sessions {
             is_broken: false,
             context,
             handles: Vec::new(),
+            program: None,
         })
     }
 
@@ -75,6 +104,14 @@ impl Sessions {
             "a connection's handles are closed with it"
         );
         session
+    }
+
+    pub fn set_program(&mut self, session: SessionIndex, program: Program) {
+        self.sessions[session].program = Some(Box::new(program));
+    }
+
+    pub fn break_one(&mut self, session: SessionIndex) {
+        self.sessions[session].is_broken = true;
     }
 
     pub fn break_all_on(&mut self, member: MemberIndex) {
@@ -146,13 +183,13 @@ impl Sessions {
         &mut self,
         session: SessionIndex,
         port: Port,
-        alias: Option<QueueName>,
+        path: Path,
         access: Access,
     ) -> HandleIndex {
         let handle = self.handles.insert(Handle {
             session: Some(session),
             port,
-            alias,
+            path,
             access,
             browse_cursor: None,
             search_cursor: None,
@@ -229,6 +266,10 @@ impl Session {
         self.context
     }
 
+    pub fn program(&self) -> Option<&Program> {
+        self.program.as_deref()
+    }
+
     pub fn handles(&self) -> &[HandleIndex] {
         &self.handles
     }
@@ -244,8 +285,9 @@ impl Handle {
         self.port.list
     }
 
-    pub fn alias(&self) -> Option<&QueueName> {
-        self.alias.as_ref()
+    #[inline]
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn access(&self) -> Access {

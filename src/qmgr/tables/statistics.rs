@@ -23,6 +23,16 @@ pub(crate) struct CommitTimes {
 }
 
 impl Activity {
+    /// Itself, on a queue that is now `depth` deep. Its counts then start afresh.
+    pub(super) fn take(&mut self, depth: u64) -> Self {
+        let mut taken = *self;
+        taken.highest_depth = taken.highest_depth.max(depth);
+        self.puts = 0;
+        self.gets = 0;
+        self.highest_depth = depth;
+        taken
+    }
+
     #[inline]
     pub(super) fn count_put(&mut self, now: Time, depth: u64) {
         self.puts += 1;

@@ -7,7 +7,7 @@ use crate::{
     facility::Usage,
     model::{
         id::{Lrsn, StructureId},
-        index::{IndexSet, StructureIndex, Table},
+        index::{IndexSet, MemberIndex, StructureIndex, Table},
         name::StructureName,
         time::Time,
     },
@@ -18,6 +18,9 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Structures {
     table: Table<StructureIndex, Structure>,
+    /// They have places in the table too, but only [`Self::page_set`] leads to them.
+    page_sets: BTreeMap<MemberIndex, StructureIndex>,
+    application: IndexSet<StructureIndex>,
     backing_up: IndexSet<StructureIndex>,
     /// A write of the catalogue that concerns them is under way.
     frozen: IndexSet<StructureIndex>,
@@ -70,6 +73,28 @@ pub(crate) struct Lost {
 
 impl Structures {
     pub fn add(&mut self, name: StructureName, id: StructureId) -> StructureIndex {
+        let index = self.insert(name, id);
+        self.application.insert(index);
+        index
+    }
+
+    /// It has no id until the catalogue gives it one.
+    pub fn add_page_set(&mut self, member: MemberIndex) -> StructureIndex {
+        let name = "PAGESET".parse().expect("the name is valid");
+        let index = self.insert(name, StructureId(0));
+        self.page_sets.insert(member, index);
+        index
+    }
+
+    pub fn page_set(&self, member: MemberIndex) -> Option<StructureIndex> {
+        self.page_sets.get(&member).copied()
+    }
+
+    pub fn set_id(&mut self, index: StructureIndex, id: StructureId) {
+        self.table[index].id = id;
+    }
+
+    fn insert(&mut self, name: StructureName, id: StructureId) -> StructureIndex {
         self.has_changed = true;
         self.table.insert(Structure {
             name,
@@ -85,15 +110,18 @@ impl Structures {
 
     pub fn remove(&mut self, index: StructureIndex) {
         self.table.remove(index);
+        self.application.remove(index);
         self.backing_up.remove(index);
     }
 
     pub fn indices(&self) -> IndexSet<StructureIndex> {
-        self.table.indices()
+        self.application
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (StructureIndex, &Structure)> + Clone {
-        self.table.iter()
+        self.table
+            .iter()
+            .filter(|&(index, _)| self.application.contains(index))
     }
 
     pub fn named(&self, name: &str) -> Option<StructureIndex> {
@@ -240,8 +268,8 @@ impl Structure {
         self.failed_at
     }
 
-    pub fn outage(&self) -> Outage {
-        self.outage
+    pub fn outage(&self) -> &Outage {
+        &self.outage
     }
 
     pub fn sampled_in(&self) -> Option<u64> {

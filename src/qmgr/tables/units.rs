@@ -93,10 +93,10 @@ impl Units {
         self.unlogged_bytes += log_bytes;
     }
 
-    /// Undoes the last [`add`](Self::add), which was given `log_bytes`.
-    pub fn remove_last(&mut self, index: UnitIndex, log_bytes: u64) {
+    /// Undoes an [`add`](Self::add) that was given `log_bytes`.
+    pub fn remove_at(&mut self, index: UnitIndex, place: usize, log_bytes: u64) {
         let unit = &mut self.table[index];
-        unit.operations.pop();
+        unit.operations.remove(place);
         unit.unlogged_bytes -= log_bytes;
         self.unlogged_bytes -= log_bytes;
     }

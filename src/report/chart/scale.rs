@@ -2,14 +2,10 @@
 
 use std::ops::Range;
 
-use plotters::coord::{
-    ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter},
-    types::RangedCoordf64,
-};
-
 use crate::report::figures;
 
-const MAX_TICKS: usize = 8;
+/// As many steps between ticks as a phone has room for.
+pub(in crate::report) const MAX_STEPS: usize = 5;
 /// Beyond these, the arithmetic of ticks would overflow or never end.
 const SHOWN: Range<f64> = 1e-12..1e18;
 
@@ -37,8 +33,8 @@ pub(in crate::report) struct Axis {
 /// An axis fitted to its figures.
 #[derive(Clone)]
 pub(super) struct Scale {
-    pub title: String,
-    pub span: Range<f64>,
+    title: String,
+    span: Range<f64>,
     is_logarithmic: bool,
     ticks: Vec<(f64, String)>,
 }
@@ -81,7 +77,13 @@ impl Axis {
         if self.unit == Unit::LogSeconds {
             let first = least.log10().floor() as i32;
             let last = most.max(least).log10().floor() as i32 + 1;
-            let ticks = (first..=last).map(|power| 10_f64.powi(power));
+            let step = (last - first)
+                .unsigned_abs()
+                .div_ceil(MAX_STEPS as u32)
+                .max(1);
+            let ticks = (first..=last)
+                .step_by(step as usize)
+                .map(|power| 10_f64.powi(power));
             return Scale {
                 title: format!("{} (log scale)", self.title),
                 span: 10_f64.powi(first)..10_f64.powi(last),
@@ -112,7 +114,7 @@ impl Axis {
             Unit::Share => ("%", 0.01),
             Unit::LogSeconds | Unit::Plain => ("", 1.0),
         };
-        let round = RangedCoordf64::from(span.start / size..span.end / size).key_points(MAX_TICKS);
+        let round = round_numbers(span.start / size..span.end / size);
         let round = round.into_iter().map(|tick| (tick * size, number(tick)));
         Scale {
             title: if unit.is_empty() {
@@ -123,12 +125,26 @@ impl Axis {
             ticks: if self.ticks.is_empty() {
                 round.collect()
             } else {
-                self.ticks.clone()
+                let is_inside = |(at, _): &&(f64, String)| (span.start..=span.end).contains(at);
+                self.ticks.iter().filter(is_inside).cloned().collect()
             },
             span,
             is_logarithmic: false,
         }
     }
+}
+
+/// Multiples of 1, 2 or 5 times a power of ten.
+fn round_numbers(span: Range<f64>) -> Vec<f64> {
+    let least_step = (span.end - span.start) / MAX_STEPS as f64;
+    let power = 10_f64.powf(least_step.log10().floor());
+    let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power);
+    let step = steps
+        .find(|&step| step >= least_step)
+        .unwrap_or(10.0 * power);
+    let first = (span.start / step).ceil();
+    let ticks = (0..=MAX_STEPS).map(|tick| (first + tick as f64) * step);
+    ticks.filter(|&tick| tick <= span.end).collect()
 }
 
 fn decade(seconds: f64) -> String {
@@ -141,7 +157,9 @@ fn decade(seconds: f64) -> String {
 }
 
 fn number(tick: f64) -> String {
-    if tick >= 1000.0 && tick.fract() == 0.0 {
+    if tick >= 1e6 && tick % 1e5 == 0.0 {
+        format!("{}M", tick / 1e6)
+    } else if tick >= 1000.0 && tick.fract() == 0.0 {
         figures::count(tick)
     } else {
         ((tick * 1e6).round() / 1e6).to_string()
@@ -149,52 +167,22 @@ fn number(tick: f64) -> String {
 }
 
 impl Scale {
-    /// A row for each label, from the top.
-    pub fn rows(labels: impl ExactSizeIterator<Item = String>) -> Self {
-        let span = labels.len() as f64 - 0.4..-0.6;
-        let ticks = labels
-            .enumerate()
-            .map(|(row, label)| (row as f64, label))
-            .collect();
-        Self {
-            title: String::new(),
-            span,
-            is_logarithmic: false,
-            ticks,
-        }
-    }
-}
-
-impl Ranged for Scale {
-    type FormatOption = NoDefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let [start, value, end] = [self.span.start, *value, self.span.end]
-            .map(|at| if self.is_logarithmic { at.ln() } else { at });
-        from + (f64::from(to - from) * ((value - start) / (end - start)).clamp(0.0, 1.0)).round()
-            as i32
+    pub fn title(&self) -> &str {
+        &self.title
     }
 
-    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        self.ticks
-            .iter()
-            .map(|&(at, _)| at)
-            .filter(|_| !hint.weight().allow_light_points())
-            .collect()
+    pub fn ticks(&self) -> &[(f64, String)] {
+        &self.ticks
     }
 
-    fn range(&self) -> Range<f64> {
-        self.span.clone()
+    pub fn contains(&self, value: f64) -> bool {
+        (self.span.start..=self.span.end).contains(&value)
     }
-}
 
-impl ValueFormatter<f64> for Scale {
-    fn format_ext(&self, value: &f64) -> String {
-        self.ticks
-            .iter()
-            .find(|(at, _)| at == value)
-            .map(|(_, label)| label.clone())
-            .unwrap_or_default()
+    /// How far along it is, from 0 to 1.
+    pub fn share_of(&self, value: f64) -> f64 {
+        let scaled = |at: f64| if self.is_logarithmic { at.ln() } else { at };
+        let start = scaled(self.span.start);
+        ((scaled(value) - start) / (scaled(self.span.end) - start)).clamp(0.0, 1.0)
     }
 }

@@ -3,7 +3,7 @@
 use super::summary::{FlowSummary, Measure};
 use crate::{
     experiment::results::Clock,
-    report::figures::{self, Spread},
+    report::figures::{self, Spread, ratio},
 };
 
 /// The ratio that a difference must reach to be real. A single measured run has no spread to warn of noise.
@@ -35,20 +35,17 @@ pub(super) struct Difference<'a> {
     is_within_spread: bool,
 }
 
-/// The greater over the lesser.
-pub(super) fn ratio(a: f64, b: f64) -> f64 {
-    if a == b { 1.0 } else { a.max(b) / a.min(b) }
-}
-
 pub(super) fn noun(measure: Measure) -> &'static str {
     match measure {
         Measure::Outage => "outage",
         Measure::Lost => "lost messages",
+        Measure::Dropped => "dropped puts",
         Measure::Expired => "expired messages",
         Measure::Poisoned => "poisoned messages",
         Measure::Unanswered => "broken chains",
         Measure::Waiting => "unserved messages",
         Measure::Rejected => "rejected puts",
+        Measure::Restored => "restored messages",
         Measure::Latency => "p99 latency",
         Measure::EndToEnd => "p99 end-to-end time",
     }
@@ -58,6 +55,17 @@ impl<'a> Difference<'a> {
     /// `None` if either layout lacks the figure, or has only part of it, or it is zero in both.
     pub fn judge(measure: Measure, flows: [&'a FlowSummary<'a>; 2], clock: Clock) -> Option<Self> {
         if flows.iter().any(|flow| flow.is_cut_short(measure)) {
+            return None;
+        }
+        // The messages that would have waited longest are not among the times of a layout that dropped them.
+        let drops = flows.map(|flow| flow.worst(Measure::Dropped) > 0.0);
+        if matches!(measure, Measure::Latency | Measure::EndToEnd) && drops.contains(&true) {
+            return None;
+        }
+        // Every refusal of such a flow is a dropped put, and is counted as that.
+        let is_all_dropped =
+            |flow: &&FlowSummary| flow.worst(Measure::Dropped) >= flow.worst(Measure::Rejected);
+        if measure == Measure::Rejected && flows.iter().all(is_all_dropped) {
             return None;
         }
         let before = flows[0].spread(measure)?;

@@ -149,6 +149,7 @@ fn columns<'a>() -> Vec<Column<Row<'a>>> {
             })
         }),
         ("worst_at_s", |row| Cell::optional(row.run.worst_at_s)),
+        ("dropped", |row| Cell::value(row.flow.dropped)),
     ]
 }
 

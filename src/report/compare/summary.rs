@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::{
     experiment::results::{Detail, FlowResult, Latency, LayoutResult, RecoveryResult, RunResult},
-    report::figures::{self, Show, Spread},
+    report::{
+        applications::FlowOutages,
+        figures::{self, Show, Spread},
+    },
 };
 
 const ENOUGH_SAMPLES: f64 = 2000.0;
@@ -14,20 +17,23 @@ const ENOUGH_SAMPLES: f64 = 2000.0;
 pub(super) enum Measure {
     Outage,
     Lost,
+    Dropped,
     Expired,
     Poisoned,
     Unanswered,
     Waiting,
     Rejected,
+    Restored,
     Latency,
     EndToEnd,
 }
 
 impl Measure {
-    /// In order of importance.
-    pub const ALL: [Self; 9] = [
+    /// Those that layouts are judged by, in order of importance.
+    pub const ALL: [Self; 10] = [
         Self::Outage,
         Self::Lost,
+        Self::Dropped,
         Self::Expired,
         Self::Poisoned,
         Self::Unanswered,
@@ -54,11 +60,13 @@ impl Measure {
         match self {
             Self::Outage => Some(flow.outage_or_infinity()),
             Self::Lost => Some(flow.lost as f64),
+            Self::Dropped => Some(flow.dropped as f64),
             Self::Expired => Some(flow.expired as f64),
             Self::Poisoned => Some(flow.poisoned as f64),
             Self::Unanswered => flow.unanswered.map(|count| count as f64),
             Self::Waiting => Some(flow.remaining as f64),
             Self::Rejected => Some(flow.rejected_total() as f64),
+            Self::Restored => Some(flow.restored as f64),
             Self::Latency => p99(flow.latency_s),
             Self::EndToEnd => flow.end_to_end_s.and_then(p99),
         }
@@ -109,6 +117,32 @@ impl<'a> LayoutSummary<'a> {
         }
     }
 
+    /// The place of the run whose longest outage is the median. Charts show that one.
+    pub fn median_run(&self) -> usize {
+        let longest = |run: &RunResult| {
+            run.flows
+                .iter()
+                .map(FlowResult::outage_or_infinity)
+                .fold(0.0, f64::max)
+        };
+        let runs = &self.result.runs;
+        let mut places: Vec<_> = (0..runs.len()).collect();
+        places.sort_by(|&a, &b| longest(&runs[a]).total_cmp(&longest(&runs[b])));
+        places.get(runs.len() / 2).copied().unwrap_or(0)
+    }
+
+    /// Over the runs, a figure of these flows together: the longest of a time, and the total of a count.
+    pub fn together(&self, flows: &[&str], measure: Measure) -> Option<Spread> {
+        let flows: Vec<_> = flows.iter().filter_map(|name| self.flow(name)).collect();
+        let of_run = |run: usize| {
+            let figures = flows
+                .iter()
+                .filter_map(|flow| measure.of(flow.runs.get(run)?));
+            figures.reduce(|a, b| if measure.is_time() { a.max(b) } else { a + b })
+        };
+        Spread::of((0..self.result.runs.len()).filter_map(of_run))
+    }
+
     pub fn flow(&self, name: &str) -> Option<&FlowSummary<'a>> {
         self.places.get(name).map(|&place| &self.flows[place])
     }
@@ -128,7 +162,8 @@ impl<'a> LayoutSummary<'a> {
             && flow.runs.iter().all(|run| is_stuck(run) && has_load(run))
     }
 
-    /// Each recovery with its like in the other runs: the same structures, for the same time round. No list is empty.
+    /// Each recovery with its like in the other runs: the same structures, for the same time round. The longest
+    /// come first, and no list is empty.
     pub fn recoveries(&self) -> Vec<Vec<&'a RecoveryResult>> {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         for run in &self.result.runs {
@@ -143,7 +178,7 @@ impl<'a> LayoutSummary<'a> {
             }
         }
         let mut recoveries: Vec<_> = alike.into_values().collect();
-        recoveries.sort_by(|a, b| a[0].at_s.total_cmp(&b[0].at_s));
+        recoveries.sort_by(|a, b| b[0].seconds.total_cmp(&a[0].seconds));
         recoveries
     }
 }
@@ -157,7 +192,7 @@ impl FlowSummary<'_> {
     pub fn is_cut_short(&self, measure: Measure) -> bool {
         matches!(
             measure,
-            Measure::Rejected | Measure::Latency | Measure::EndToEnd
+            Measure::Dropped | Measure::Rejected | Measure::Latency | Measure::EndToEnd
         ) && self.runs.iter().any(|flow| flow.outage_outlasted_load)
     }
 
@@ -169,6 +204,25 @@ impl FlowSummary<'_> {
     pub fn modelled_outage(&self) -> Option<[f64; 2]> {
         median_range(self.runs.iter().filter_map(|flow| flow.outage_range_s))
     }
+}
+
+/// The first layout's flows, each with its median outage in every layout.
+pub(super) fn flow_outages<'a>(layouts: &[LayoutSummary<'a>]) -> Vec<FlowOutages<'a>> {
+    let outage =
+        |layout: &LayoutSummary, name| Some(layout.flow(name)?.spread(Measure::Outage)?.median);
+    let flows = layouts.first().into_iter().flat_map(|layout| &layout.flows);
+    let described = flows.map(|flow| FlowOutages {
+        name: flow.name,
+        application: &flow.runs[0].application,
+        queue: &flow.runs[0].queue,
+        persistent: flow.persistent,
+        weight: flow.runs[0].put as f64 + flow.runs[0].dropped as f64,
+        outages: layouts
+            .iter()
+            .map(|layout| outage(layout, flow.name).unwrap_or(0.0))
+            .collect(),
+    });
+    described.collect()
 }
 
 /// The total of `figure` over a run's recoveries of `structure`, if there were any.

@@ -128,7 +128,7 @@ fn the_usual_result_fits_a_screen_and_says_what_did_not_improve() {
          rejected puts of payments; p99 latency of payments, quotes Worse",
         "Worse: nothing",
         "Recovering payments reads about as much log either way",
-        "Layout segregated lost 11,200 non-persistent messages (quotes) and no persistent ones.",
+        "Layout segregated helps: it cuts the outage of quotes from 312 ms to 21.0 µs; it loses 11,200 non-persistent",
     ];
     assert_says(&typical(), &phrases);
     assert!(rendered(&typical(), Format::Text).lines().count() < 45);
@@ -144,14 +144,14 @@ fn a_layout_that_is_worse_is_called_worse() {
     each_flow(&mut result, |layout, flow| {
         flow.unanswered = Some(layout as u64 * 40)
     });
-    let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer broken chains of payments rose from 0 to 40 Layout";
+    let worse = "Worse: outage of payments rose from 1.05 s to 3.15 s, 3.0 times longer broken chains of payments rose from 0 to 40";
     assert_says(
         &result,
         &[
             "Better: nothing",
             worse,
             "first flow layout unanswered",
-            "each lost nothing",
+            "Layout segregated is worse: it lengthens the outage of payments",
         ],
     );
 }
@@ -246,7 +246,7 @@ fn expired_messages_are_shown_only_if_there_are_any() {
         "lost expired restored",
         "segregated 0 0 4,000",
         "Worse: expired messages of pay rose from 0 to 4,000",
-        "Layout segregated had 4,000 messages (pay) expire unserved.",
+        "but has 4,000 messages (pay) expire unserved.",
     ];
     assert_says(&result, &phrases);
 }
@@ -271,9 +271,9 @@ fn a_layout_that_refuses_its_work_gets_no_praise() {
         _ => flow.blocked_by = (layout == 1).then_some(2048),
     });
     let phrases = [
-        "mixed 0 4.00 ms segregated all",
+        "mixed 0 4.00 ms pay segregated all",
         "Better: nothing that counts, since segregated does not work Worse: post is always refused (2048)",
-        "Layout segregated always refused post (2048), and completed no chain of pay.",
+        "Layout segregated does not work: it always refuses post (2048), and completes no chain of pay.",
     ];
     assert_says(&result, &phrases);
     result.layouts.reverse();
@@ -300,7 +300,7 @@ fn riding_through_on_a_second_copy_comes_with_its_caveat() {
     let mut result = pair(&[("pay", 9.0, 0)], &[("pay", 0.0, 0)], &[1.0]);
     result.layouts[1].runs[0].rode_through = vec!["APP1".to_owned()];
     let phrases = [
-        "Layouts mixed and segregated each lost nothing.",
+        "The group loses and drops nothing.",
         "In segregated, APP1 rode through because only one",
     ];
     assert_says(&result, &phrases);
@@ -342,13 +342,13 @@ fn one_layout_no_failure_and_no_flow_each_read_sensibly() {
     assert_says(
         &alone,
         &[
-            "In only, payments never came back, quotes was out for 500 ms.",
+            "In only, payments never comes back; quotes is out for 500 ms.",
             "1 non-persistent message (",
         ],
     );
     assert_says(
         &pair(&[("quotes", 0.0, 0)], &[("quotes", 0.0, 0)], &[1.0]),
-        &["No queue had an outage", "Better: nothing"],
+        &["no queue has an outage", "Better: nothing"],
     );
     assert_says(&pair(&[], &[], &[1.0]), &["No flow ran"]);
     assert_says(&Comparison::default(), &["No flow ran"]);
@@ -375,7 +375,7 @@ fn a_modelled_result_shows_its_range_assumptions_and_inequality() {
         "30 times shorter (10 times with the logs read in parallel)",
         "2.0 times shorter (but not with the logs read in parallel)",
         "Unequal: segregated sets run.backup_every = 15m.",
-        "Assumed: A; B; C; and 1 more in the JSON.",
+        "Assumed: A; B; and 2 more in the JSON.",
     ];
     assert_says(&result, &phrases);
 }
@@ -396,12 +396,20 @@ fn among_many_flows_a_persistent_loss_in_one_run_is_still_shown() {
             .into(),
     );
     result.layouts[2].runs[1].flows[100].lost = 2;
+    for run in result
+        .layouts
+        .iter_mut()
+        .flat_map(|layout| &mut layout.runs)
+    {
+        for flow in &mut run.flows {
+            flow.application.clone_from(&flow.name);
+        }
+    }
     let phrases = [
-        "pay (P) a",
-        "85 more are in the JSON",
-        "outage of f0, f1, f2, and 97 more fell from 9.00 s to 1.00 s",
-        "From a to c: Better: nothing",
-        "Layout c lost up to 2 PERSISTENT messages (pay).",
+        "pay a 0 0",
+        "96 more are in the JSON",
+        "Layout b helps most: it cuts the outage of f0, f1, f10, f11, f12, and 95 more from 9.00 s to 1.00 s",
+        "Layout c loses up to 2 PERSISTENT messages (pay).",
         "FINDING: In c, pay lost 2 persistent messages.",
     ];
     assert_says(&result, &phrases);
@@ -437,4 +445,51 @@ fn json_reads_back_and_renders_the_same_text() {
         rendered(&read_back, Format::Text),
         rendered(&typical(), Format::Text)
     );
+}
+
+#[test]
+fn a_layout_gets_no_credit_for_the_puts_that_it_dropped() {
+    let mut result = pair(&[("pay", 9.0, 0)], &[("pay", 9.0, 0)], &[1.0]);
+    for (layout, p99) in result.layouts.iter_mut().zip([0.001, 9.0]) {
+        layout.runs[0].flows[0].latency_s = Latency {
+            p99,
+            count: 5000,
+            ..Latency::default()
+        };
+    }
+    let dropping = &mut result.layouts[0].runs[0].flows[0];
+    dropping.dropped = 4000;
+    dropping.rejected = [(2373, 4000)].into();
+    assert_says(
+        &result,
+        &[
+            "but has 4,000 puts (pay) refused and dropped",
+            "Better: dropped puts of pay fell from 4,000 to 0",
+            "Worse: nothing",
+        ],
+    );
+}
+
+#[test]
+fn a_report_charts_the_median_run_and_starts_its_events_with_the_longest_outage() {
+    let mut result = comparison(vec![layout("only", &[("pay", 1.0, 0)], &[3.0, 1.0, 2.0])]);
+    for (number, run) in result.layouts[0].runs.iter_mut().enumerate() {
+        let structure = run.flows[0].structure.clone();
+        run.outages_s
+            .insert(structure, vec![[1.0, 1.1], [500.0, 502.0]]);
+        let event = |at_s, text: String| crate::experiment::results::TimelineEntry {
+            at_s,
+            id: None,
+            text,
+        };
+        run.timeline = (0..100)
+            .map(|at| event(f64::from(at), "routine".to_owned()))
+            .collect();
+        run.timeline
+            .push(event(500.0, format!("harm in run {number}")));
+    }
+    let mut page = Vec::new();
+    crate::report::render_html(&result, &mut page).unwrap();
+    let page = String::from_utf8(page).unwrap();
+    assert!(page.find("harm in run 2").unwrap() < page.find("routine").unwrap());
 }

@@ -5,11 +5,16 @@ mod text;
 
 use super::chart::Chart;
 
+const MAX_NOTES: usize = 3;
+const MAX_ASSUMPTIONS: usize = 2;
+
 #[derive(Default)]
 pub struct Page {
     blocks: Vec<Block>,
     /// Where the blocks start that a terminal is spared.
     appendix: Option<usize>,
+    /// Where the blocks start that a browser folds away, each under its heading.
+    details: Option<usize>,
 }
 
 enum Block {
@@ -18,9 +23,16 @@ enum Block {
         lead: String,
         text: String,
     },
+    List {
+        lead: String,
+        items: Vec<String>,
+        most: usize,
+    },
     Line(String),
     Gap,
     Code(String),
+    /// The answer, which a browser sets apart.
+    Answer(Vec<String>),
     Table {
         header: Vec<String>,
         labels: usize,
@@ -40,6 +52,12 @@ impl Page {
             lead: lead.to_owned(),
             text: text.to_owned(),
         });
+    }
+
+    /// A few plain sentences, under their heading.
+    pub(super) fn answer(&mut self, sentences: Vec<String>) {
+        self.heading("Answer");
+        self.blocks.push(Block::Answer(sentences));
     }
 
     /// A line that must not be wrapped.
@@ -87,17 +105,27 @@ impl Page {
         self.appendix = Some(self.blocks.len());
     }
 
-    /// What a reader must know, and then what the figures rest on.
+    /// A browser folds away what follows, which must start with a heading.
+    pub(super) fn start_details(&mut self) {
+        self.details = Some(self.blocks.len());
+    }
+
+    /// What a reader must know, and then what the figures rest on. A terminal gets the first few of each.
     pub(super) fn caveats(&mut self, notes: &[String], assumptions: &[String]) {
-        self.gap();
-        for note in notes.iter() {
-            self.paragraph("Note: ", note);
+        if notes.is_empty() && assumptions.is_empty() {
+            return;
         }
-        if !assumptions.is_empty() {
-            self.heading("Assumptions");
-        }
-        for assumption in assumptions.iter() {
-            self.paragraph("  - ", assumption);
-        }
+        self.heading("Notes and assumptions");
+        self.list("Note: ", notes, MAX_NOTES);
+        self.list("Assumed: ", assumptions, MAX_ASSUMPTIONS);
+    }
+
+    /// A paragraph for each item. A terminal gets the first `most`, and the number of the rest.
+    pub(super) fn list(&mut self, lead: &str, items: &[String], most: usize) {
+        self.blocks.push(Block::List {
+            lead: lead.to_owned(),
+            items: items.to_vec(),
+            most,
+        });
     }
 }

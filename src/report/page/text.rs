@@ -26,6 +26,9 @@ impl Page {
                     labels,
                     rows,
                 } => table(header, *labels, rows),
+                Block::Answer(sentences) => paragraph("  ", &sentences.join(" ")),
+                Block::List { items, .. } if items.is_empty() => continue,
+                Block::List { lead, items, most } => list(lead, items, *most),
                 Block::Gap | Block::Chart(_) => continue,
             };
             out.push('\n');
@@ -41,6 +44,15 @@ fn paragraph(lead: &str, text: &str) -> String {
         .subsequent_indent(&hanging)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&printable(text), options)
+}
+
+fn list(lead: &str, items: &[String], most: usize) -> String {
+    let mut shown: Vec<_> = items.iter().take(most).cloned().collect();
+    if let Some(last) = shown.last_mut().filter(|_| items.len() > most) {
+        *last += &format!(" ({} more in the report and the JSON.)", items.len() - most);
+    }
+    let paragraphs: Vec<_> = shown.iter().map(|item| paragraph(lead, item)).collect();
+    paragraphs.join("\n")
 }
 
 fn table(header: &[String], labels: usize, rows: &[Vec<String>]) -> String {

@@ -1,4 +1,4 @@
-//! A sweep as curves: one figure of one flow, along one axis, with a line for each layout and setting of the others.
+//! A sweep as curves: one figure of one application or flow, along one axis, with a line for each layout and setting of the others.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,10 @@ use super::measure::{FAILURE, LOAD, Measure};
 use crate::{
     experiment::results::Grid,
     model::units::{parse_duration, parse_size},
-    report::chart::{Axis, Chart, Series, Unit},
+    report::{
+        applications::Party,
+        chart::{Axis, Chart, MAX_STEPS, Series, Unit},
+    },
 };
 
 /// A figure that moves by less than this ratio is not worth a sentence or a chart.
@@ -25,38 +28,38 @@ pub(super) struct Curves<'a> {
 /// Its place on the axis, its value, and its text.
 type Figure = (usize, f64, String);
 
-/// Those that move, the most telling figures first. They run along the first axis that has the most values.
-pub(super) fn of(grid: &Grid) -> Vec<Curves<'_>> {
-    let along = (0..grid.vary.len())
-        .rev()
-        .max_by_key(|&axis| grid.vary[axis].values.len());
-    let first = grid
-        .points
-        .first()
-        .and_then(|point| point.comparison.layouts.first()?.runs.first());
-    let Some((along, first)) = along.zip(first) else {
-        return Vec::new();
-    };
-    let (failure, load): (&'static [Measure], &'static [Measure]) = (&FAILURE, &LOAD);
-    let all = failure.iter().chain(load).flat_map(|measure| {
-        let curves = move |(place, flow)| Curves {
-            grid,
-            along,
-            measure,
-            flow,
-            lines: lines(grid, along, measure, place),
-        };
-        first
-            .flows
-            .iter()
-            .map(|flow| flow.name.as_str())
-            .enumerate()
-            .map(curves)
-    });
-    all.filter(|curves| curves.steepest().is_some()).collect()
+/// Those that move along any axis: the most telling figures first, and of each figure the one that moves most.
+pub(super) fn of<'a>(grid: &'a Grid, parties: &'a [Party]) -> Vec<Curves<'a>> {
+    let failure: &'static [Measure] = &FAILURE;
+    let load: &'static [Measure] = &LOAD;
+    let mut all = Vec::new();
+    for measure in failure.iter().chain(load) {
+        let mut moving = Vec::new();
+        for along in 0..grid.vary.len() {
+            for party in parties {
+                let lines = lines(grid, along, measure, &party.flows);
+                let curves = Curves {
+                    grid,
+                    along,
+                    measure,
+                    flow: &party.label,
+                    lines,
+                };
+                moving.extend(curves.steepest().is_some().then_some(curves));
+            }
+        }
+        moving.sort_by(|a, b| b.movement().total_cmp(&a.movement()));
+        all.extend(moving);
+    }
+    all
 }
 
-fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(String, Vec<Figure>)> {
+fn lines(
+    grid: &Grid,
+    along: usize,
+    measure: &Measure,
+    flows: &[usize],
+) -> Vec<(String, Vec<Figure>)> {
     let (values, mut lines) = (
         &grid.vary[along].values,
         BTreeMap::<_, (String, Vec<_>)>::new(),
@@ -91,13 +94,19 @@ fn lines(grid: &Grid, along: usize, measure: &Measure, flow: usize) -> Vec<(Stri
                         Vec::new(),
                     )
                 });
-            let figure = measure
-                .median(layout, flow)
-                .zip(measure.written(layout, flow));
+            let figure = measure.of_flows(layout, flows);
             figures.extend(figure.map(|(value, text)| (place, value, text)));
         }
     }
     lines.into_values().collect()
+}
+
+fn distance([from, to]: [&Figure; 2]) -> f64 {
+    if from.1 == to.1 {
+        from.1
+    } else {
+        (from.1 - to.1).abs()
+    }
 }
 
 impl Curves<'_> {
@@ -112,7 +121,12 @@ impl Curves<'_> {
             } else {
                 [most, least]
             };
-            (most.1 > least.1 * MARGIN).then_some((most.1 - least.1, name.as_str(), ends))
+            // An outage that is endless throughout does not move, but must not go unseen.
+            (most.1 > least.1 * MARGIN || most.1.is_infinite()).then_some((
+                distance(ends),
+                name.as_str(),
+                ends,
+            ))
         });
         spans
             .rev()
@@ -120,21 +134,32 @@ impl Curves<'_> {
             .map(|(_, name, ends)| (name, ends))
     }
 
+    fn movement(&self) -> f64 {
+        self.steepest().map_or(0.0, |(_, ends)| distance(ends))
+    }
+
     pub fn sentence(&self) -> Option<String> {
         let (line, ends) = self.steepest()?;
         let axis = &self.grid.vary[self.along];
+        let key = super::short_key(self.grid, &axis.key);
+        if ends.iter().all(|figure| figure.1.is_infinite()) {
+            return Some(format!(
+                "{} of {} ({line}): endless at every {key}",
+                self.measure.name, self.flow
+            ));
+        }
         let [from, to] = ends.map(|(place, _, text)| format!("{text} at {}", axis.values[*place]));
         Some(format!(
-            "{} of {} ({line}): {from}, {to}",
+            "{} of {} by {key} ({line}): {from}, {to}",
             self.measure.name, self.flow
         ))
     }
 
-    pub fn key(&self) -> &str {
+    fn key(&self) -> &str {
         &self.grid.vary[self.along].key
     }
 
-    /// To scale, if the axis's values are numbers, durations or sizes.
+    /// To scale, if the axis's values are numbers, durations, sizes or rates.
     pub fn chart(&self) -> Chart {
         let key = self.key();
         let values = &self.grid.vary[self.along].values;
@@ -150,13 +175,17 @@ impl Curves<'_> {
             (times, Axis::new(key, Unit::Seconds))
         } else if let Some(sizes) = all(|text| Some(parse_size(text).ok()? as f64)) {
             (sizes, Axis::new(key, Unit::Bytes))
+        } else if let Some(rates) =
+            all(|text| Some(parse_size(text.strip_suffix("/s")?).ok()? as f64))
+        {
+            (rates, Axis::new(&format!("{key}, a second"), Unit::Bytes))
         } else {
             let places: Vec<_> = (0..values.len()).map(|place| place as f64).collect();
             let ticks = places
                 .iter()
                 .copied()
                 .zip(values.iter().cloned())
-                .step_by(values.len().div_ceil(10));
+                .step_by(values.len().div_ceil(MAX_STEPS));
             (places.clone(), Axis::named(key, ticks.collect()))
         };
         let series = self.lines.iter().map(|(name, figures)| {

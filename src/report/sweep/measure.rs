@@ -11,6 +11,9 @@ use crate::{
 /// With fewer, a share of them would be mostly chance.
 const LEAST_SAMPLES: usize = 1000;
 
+/// The one figure of which less is worse.
+const FIRST_REFUSAL: &str = "first refusal";
+
 pub(super) struct Measure {
     pub name: &'static str,
     pub unit: Unit,
@@ -20,14 +23,17 @@ pub(super) struct Measure {
     of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,
 }
 
-pub(super) const FAILURE: [Measure; 4] = [
+pub(super) const FAILURE: [Measure; 5] = [
     Measure {
         least: |flow| Some(flow.outage_range_s?[0]),
         ..Measure::time("outage", |_, _, flow| Some(flow.outage_or_infinity()))
     },
-    Measure::time("first refusal", |_, _, flow| flow.first_rejected_s),
+    Measure::time(FIRST_REFUSAL, |_, _, flow| flow.first_rejected_s),
     Measure::count("lost", |_, _, flow| Some(flow.lost as f64)),
-    Measure::count("rejected", |_, _, flow| Some(flow.rejected_total() as f64)),
+    Measure::count("dropped", |_, _, flow| Some(flow.dropped as f64)),
+    Measure::count("retried", |_, _, flow| {
+        Some(flow.rejected_total().saturating_sub(flow.dropped) as f64)
+    }),
 ];
 
 pub(super) const LOAD: [Measure; 5] = [
@@ -47,6 +53,24 @@ pub(super) const LOAD: [Measure; 5] = [
 ];
 
 impl Measure {
+    /// Of those flows together, with its text: the total of a count, and the worst of anything else.
+    pub fn of_flows(&self, layout: &LayoutResult, flows: &[usize]) -> Option<(f64, String)> {
+        let figures = flows
+            .iter()
+            .filter_map(|&flow| Some((self.median(layout, flow)?, flow)));
+        if self.unit == Unit::Plain && flows.len() > 1 {
+            let total = figures.map(|(figure, _)| figure).sum();
+            return Some((total, (self.show)(total)));
+        }
+        let by_figure = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
+        let (figure, flow) = if self.name == FIRST_REFUSAL {
+            figures.min_by(by_figure)?
+        } else {
+            figures.max_by(by_figure)?
+        };
+        Some((figure, self.written(layout, flow)?))
+    }
+
     const fn time(
         name: &'static str,
         of: fn(&LayoutResult, &RunResult, &FlowResult) -> Option<f64>,

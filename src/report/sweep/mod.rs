@@ -7,26 +7,37 @@ use std::{collections::BTreeMap, io};
 
 use self::measure::{FAILURE, LOAD, Measure};
 use super::{
-    Document, Report, compare, inputs,
+    Document, Report,
+    applications::{self, FlowOutages, Party},
+    compare, inputs,
+    only::Names,
     page::Page,
     sealed::{Pages, Views},
 };
 use crate::{
-    experiment::results::{Grid, Point},
+    experiment::results::{Grid, LayoutResult, Point},
     model::text::abridged,
 };
 
 const MAX_SENTENCES: usize = 6;
 const MAX_CHARTS: usize = 12;
-const MAX_ROWS: usize = 64;
-const MAX_REMARKS: usize = 10;
+const MAX_ROWS: usize = 256;
+const MAX_TERMINAL_ROWS: usize = 12;
+const MAX_REMARKS: usize = 4;
+
+/// What the tables have rows for.
+struct Shown<'a> {
+    subject: &'static str,
+    parties: &'a [Party],
+    most_rows: usize,
+}
 
 impl Report for Grid {}
 impl Document for Grid {}
 
 impl Views for Grid {
     fn text(&self) -> String {
-        self.page().into_text()
+        self.lay_out(false, true).into_text()
     }
 
     fn csv(&self, out: &mut dyn io::Write) -> io::Result<()> {
@@ -47,40 +58,75 @@ impl Pages for Grid {
     }
 
     fn page(&self) -> Page {
-        self.lay_out(false)
+        self.lay_out(false, false)
     }
 
     fn merged_page(&self) -> Page {
-        self.lay_out(true)
+        self.lay_out(true, false)
+    }
+
+    fn keep_only(&mut self, names: &mut Names) {
+        for point in &mut self.points {
+            point.comparison.keep_only(names);
+        }
     }
 }
 
 impl Grid {
-    fn lay_out(&self, should_be_whole: bool) -> Page {
+    fn lay_out(&self, should_be_whole: bool, is_for_terminal: bool) -> Page {
         let mut page = Page::default();
-        let curves = curves::of(self);
+        let flows = flow_outages(self);
+        let is_by_flow = applications::are_few(&flows);
+        let is_chosen = self
+            .points
+            .iter()
+            .any(|point| !point.comparison.only.is_empty());
+        let parties = if is_chosen {
+            applications::by_flow(&flows)
+        } else {
+            applications::gathered(&flows)
+        };
+        let subject = if is_by_flow || is_chosen {
+            "flow"
+        } else {
+            "application"
+        };
+        let curves = curves::of(self, &parties);
         heading(&mut page, self, should_be_whole);
-        if let Some(first) = curves.first() {
-            page.heading(&format!("What moves with {}", first.key()));
+        if !curves.is_empty() {
+            page.heading("What moves");
         } else if self.points.len() > 1 {
             page.heading("No figure moves by as much as 10%");
         }
-        for one in curves
+        let sentences: Vec<_> = curves
             .iter()
             .filter_map(|one| one.sentence())
-            .take(MAX_SENTENCES)
-        {
-            page.paragraph("  - ", &one);
+            .take(MAX_CHARTS)
+            .collect();
+        for sentence in sentences.iter().take(MAX_SENTENCES) {
+            page.paragraph("  - ", sentence);
         }
         page.gap();
         remarks(&mut page, self);
         for one in curves.iter().take(MAX_CHARTS) {
             page.chart(one.chart());
         }
-        table(&mut page, self, "Failures and refusals", &FAILURE);
+        page.start_details();
+        let most_rows = if is_for_terminal && !is_by_flow && !is_chosen {
+            MAX_TERMINAL_ROWS
+        } else {
+            MAX_ROWS
+        };
+        let shown = Shown {
+            subject,
+            parties: &parties,
+            most_rows,
+        };
+        table(&mut page, self, &shown, "Failures and refusals", &FAILURE);
         table(
             &mut page,
             self,
+            &shown,
             "Latency, and the mean time of each call",
             &LOAD,
         );
@@ -250,69 +296,90 @@ fn remarks(page: &mut Page, grid: &Grid) {
     }
 }
 
-/// A figure that is zero everywhere gets no column.
-fn table(page: &mut Page, grid: &Grid, heading: &str, measures: &[Measure]) {
+/// The first point's flows, each with its outage at every point in every layout.
+fn flow_outages(grid: &Grid) -> Vec<FlowOutages<'_>> {
+    let layouts = || {
+        grid.points
+            .iter()
+            .flat_map(|point| &point.comparison.layouts)
+    };
+    let first = layouts().next().and_then(|layout| layout.runs.first());
+    let outage = |layout: &LayoutResult, place: usize| {
+        Some(layout.runs.first()?.flows.get(place)?.outage_or_infinity())
+    };
+    let flows = first
+        .into_iter()
+        .flat_map(|run| run.flows.iter().enumerate());
+    let described = flows.map(|(place, flow)| FlowOutages {
+        name: &flow.name,
+        application: &flow.application,
+        queue: &flow.queue,
+        persistent: flow.persistent,
+        weight: flow.put as f64,
+        outages: layouts()
+            .map(|layout| outage(layout, place).unwrap_or(0.0))
+            .collect(),
+    });
+    described.collect()
+}
+
+/// The worst party's rows come first. A figure that is zero everywhere gets no column.
+fn table(page: &mut Page, grid: &Grid, shown: &Shown, heading: &str, measures: &[Measure]) {
     let mut rows = Vec::new();
-    for point in &grid.points {
-        for layout in &point.comparison.layouts {
-            for (place, flow) in layout
-                .runs
-                .first()
-                .into_iter()
-                .flat_map(|run| run.flows.iter().enumerate())
-            {
-                let name = if point.comparison.layouts.len() > 1 {
+    for party in shown.parties {
+        for point in &grid.points {
+            let layouts = &point.comparison.layouts;
+            for layout in layouts {
+                let name = if layouts.len() > 1 {
                     layout.name.clone()
                 } else {
                     String::new()
                 };
+                let labels = [&[party.label.clone(), name], &point.values[..]].concat();
                 let figures: Vec<_> = measures
                     .iter()
-                    .map(|measure| measure.median(layout, place))
+                    .map(|measure| measure.of_flows(layout, &party.flows))
                     .collect();
-                let texts: Vec<_> = measures
-                    .iter()
-                    .map(|measure| measure.written(layout, place))
-                    .collect();
-                rows.push((
-                    [&point.values[..], &[name, flow.name.clone()]].concat(),
-                    figures,
-                    texts,
-                ));
+                if figures.iter().any(Option::is_some) {
+                    rows.push((labels, figures));
+                }
             }
         }
     }
-    rows.retain(|(_, figures, _)| figures.iter().any(Option::is_some));
+    let is_above_zero =
+        |figure: &Option<(f64, String)>| figure.as_ref().is_some_and(|(value, _)| *value > 0.0);
     let is_used: Vec<_> = (0..measures.len())
-        .map(|column| rows.iter().any(|row| row.1[column] > Some(0.0)))
+        .map(|column| {
+            rows.iter()
+                .any(|(_, figures)| is_above_zero(&figures[column]))
+        })
         .collect();
     if !is_used.contains(&true) {
         return;
     }
-    let shown = rows.iter().take(MAX_ROWS).map(|(labels, _, texts)| {
-        let cells = texts
-            .iter()
-            .zip(&is_used)
-            .map(|(text, &is_used)| text.clone().filter(|_| is_used));
-        labels
-            .iter()
-            .cloned()
-            .chain(cells.map(Option::unwrap_or_default))
-            .collect()
-    });
-    let keys = grid.vary.iter().map(|axis| short_key(grid, &axis.key));
-    let header: Vec<_> = keys
-        .chain(["layout", "flow"])
-        .chain(measures.iter().map(|measure| measure.name))
-        .collect();
+    let left_out = rows.len().saturating_sub(shown.most_rows);
+    let mut cells = Vec::new();
+    for (mut row, figures) in rows.into_iter().take(shown.most_rows) {
+        for (figure, &is_used) in figures.into_iter().zip(&is_used) {
+            row.push(
+                figure
+                    .filter(|_| is_used)
+                    .map(|(_, text)| text)
+                    .unwrap_or_default(),
+            );
+        }
+        cells.push(row);
+    }
+    let mut header = vec![shown.subject, "layout"];
+    header.extend(grid.vary.iter().map(|axis| short_key(grid, &axis.key)));
+    header.extend(measures.iter().map(|measure| measure.name));
     page.heading(heading);
-    page.table(&header, grid.vary.len() + 2, &shown.collect::<Vec<_>>());
-    if rows.len() > MAX_ROWS {
+    page.table(&header, grid.vary.len() + 2, &cells);
+    if left_out > 0 {
         page.paragraph(
             "  ",
             &format!(
-                "{} more rows are in the CSV and the JSON.",
-                rows.len() - MAX_ROWS
+                "{left_out} more rows are in the CSV and the JSON, and --only NAME chooses some."
             ),
         );
     }

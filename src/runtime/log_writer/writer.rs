@@ -105,7 +105,17 @@ impl Writer {
             written.nanos
         });
         platform.catch_up().await;
+        // The real sync takes place within the modelled write's time.
+        let paced = platform.costs().filter(|_| platform.is_live());
+        let due = paced.map(|costs| {
+            platform
+                .now()
+                .after_nanos(costs.nanos_of_log_write(batch.write))
+        });
         let wants_spare = has_records && log.force(self.member.epoch)?;
+        if let Some(due) = due {
+            platform.pass_until(due).await;
+        }
         self.apply(written);
         if wants_spare {
             let store = Arc::clone(&self.store);

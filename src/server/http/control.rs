@@ -19,8 +19,9 @@ use super::{
     refusal::{Refusal, parse_json},
 };
 use crate::{
+    admin::Outcome,
     client::{Access, AdminError, BackupRequest, Group, StructureStatus, Syncpoint},
-    experiment::operator,
+    faults::repair,
     model::{definition::QueueDefinition, layout::Layout, name::QueueName, target::Target},
     server::{access::User, observer::shown_event, timestamp},
 };
@@ -32,6 +33,7 @@ const MAX_SCRIPT_LINES: usize = 100_000;
 pub(super) fn watching_routes() -> Routes {
     Router::new()
         .route("/status", get(status))
+        .route("/addresses", get(addresses))
         .route("/events", get(events))
         .route("/mqsc", post(run_script))
 }
@@ -42,6 +44,10 @@ pub(super) fn operating_routes() -> Routes {
         .route("/restart", post(restart))
         .route("/structures/{structure}/backup", post(back_up))
         .route("/queues/{queue}/purge", post(purge))
+}
+
+async fn addresses(State(site): Shared) -> Json<Value> {
+    Json(json!({"addresses": site.addresses, "visits": site.visits.count()}))
 }
 
 fn target_in(body: &[u8]) -> Result<Target, Refusal> {
@@ -81,13 +87,18 @@ async fn restart(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusa
                     .find(|known| known.name == *member)
                     .ok_or(AdminError::unknown("member", member))?;
             }
+            site.injector.hasten_recovery(named.as_ref());
             group.recoveries_finished().await;
-            let mut needy = operator::broken_structures(group);
+            let mut needy = repair::broken_structures(group);
             needy.retain(|name| named.as_ref().is_none_or(|named| named == name));
-            operator::mend(group, &needy).await?;
+            repair::mend(group, &needy).await?;
         }
         Target::Admin => {}
-        _ => group.restart(&target).await?,
+        _ => {
+            // The answer waits for every recovery, so none may be left on hold.
+            site.injector.hasten_recovery(None);
+            group.restart(&target).await?;
+        }
     }
     group.recoveries_finished().await;
     Ok(Json(json!({"target": target.to_string()})))
@@ -117,7 +128,7 @@ async fn purge(
             "a purge removes every message, so it takes no query",
         ));
     }
-    let mut connection = site.group.connect()?;
+    let mut connection = site.group.connect_for(&name)?;
     drop(connection.open(&name, Access::BROWSE).await?);
     let status = site.group.queue(&name)?;
     match site.group.clear(&status.name).await {
@@ -127,7 +138,7 @@ async fn purge(
     let batch = site
         .group
         .with_layout(|layout| PURGE_BATCH.min(layout.qmgr.maxumsgs.into()));
-    let queue = connection.open(&name, Access::INPUT_SHARED).await?;
+    let queue = connection.open(&name, Access::OPERATORS_INPUT).await?;
     let mut purged = 0;
     while purged < status.depth {
         // No application has seen the messages of an unfinished batch, so they go back with no back-out counted.
@@ -184,7 +195,7 @@ async fn run_script(
         }
         let replies = replies
             .iter()
-            .map(|reply| json!({"line": reply.line(), "command": reply.command(), "text": reply.to_string()}));
+            .map(|reply| json!({"line": reply.line(), "command": reply.command(), "text": reply.to_string(), "failed": !matches!(reply.outcome(), Outcome::Done | Outcome::PassedOver)}));
         json!({
             "replies": replies.collect::<Vec<_>>(),
             "summary": mqsc.summary(),
@@ -222,18 +233,20 @@ struct Queues {
 
 async fn status(
     State(site): Shared,
+    Extension(user): Extension<User>,
     Query(Queues { containing, limit }): Query<Queues>,
 ) -> Json<Value> {
     let group = &site.group;
     let containing = containing.to_ascii_uppercase();
     let members = group.members().into_iter().map(|member| {
-        json!({"name": member.name, "active": member.active, "linked": member.linked, "connections": member.connections})
+        json!({"name": member.name, "active": member.active, "linked": member.linked, "lost_links": group.inspector().lost_links(&member.name), "connections": member.connections})
     });
     Json(group.with_layout(|layout| {
         let named = layout.queues.iter().filter(|(name, _)| name.to_ascii_uppercase().contains(&containing));
         let mut queues = named.filter_map(|(name, definition)| queue(group, name, definition));
         json!({
             "group": group.name(),
+            "role": user.role.to_string(),
             "started": timestamp(site.observations.lock().began),
             "members": members.collect::<Vec<_>>(),
             "structures": group.structures().iter().map(|status| structure(group, layout, status)).collect::<Vec<_>>(),
@@ -250,6 +263,7 @@ fn structure(group: &Group, layout: &Layout, status: &StructureStatus) -> Value 
         "encrypt": layout.structures.get(&status.name).is_some_and(|definition| definition.encrypt),
         "state": format!("{:?}", status.state).to_lowercase(),
         "available": status.available,
+        "failed_data_sets": status.failed_data_sets,
         "bytes": status.bytes,
         "messages": status.entries_used,
         "fullness": status.fullness,
@@ -261,7 +275,8 @@ fn queue(group: &Group, name: &QueueName, definition: &QueueDefinition) -> Optio
     let status = group.queue(name).ok()?;
     Some(json!({
         "name": name,
-        "structure": definition.cfstruct,
+        "structure": definition.structure(),
+        "member": definition.member,
         "description": definition.descr,
         "depth": status.depth,
         "uncommitted_puts": status.uncommitted_puts,

@@ -24,7 +24,7 @@ const REPLY_TO: &str = "ibm-mq-md-replyto";
 const PRIORITY: &str = "ibm-mq-md-priority";
 const PROPERTIES: &str = "ibm-mq-usr";
 
-/// The property that keeps a `replyTo` which names a queue manager. The descriptor has only the queue.
+/// The property that keeps a `replyTo` which names a queue manager.
 const REPLY_ADDRESS: &str = "plexq.replyTo";
 
 /// Of the properties and the correlation id together. Common clients refuse a header of over 8,190 bytes, and by then
@@ -207,6 +207,11 @@ fn reply_address_of(message: &Received) -> Option<&str> {
     is_its_own.then_some(address)
 }
 
+/// The queue manager that a REST client named for replies.
+pub(in crate::server) fn reply_manager_of(message: &Received) -> Option<&str> {
+    Some(reply_address_of(message)?.split_once('@')?.1)
+}
+
 /// Why headers cannot describe a message whole.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Indescribable {
@@ -229,7 +234,12 @@ pub(super) fn describe(message: &Received, version: Version) -> Result<HeaderMap
     let expiry = message.expiry().map_or("unlimited".to_owned(), |left| {
         left.as_millis().max(1).to_string()
     });
-    let reply_to = reply_address_of(message).or(message.reply_to().map(|queue| &**queue));
+    let manager = message.descriptor().reply_to_manager;
+    let reply_to = match (reply_address_of(message), message.reply_to()) {
+        (Some(address), _) => Some(address.to_owned()),
+        (None, Some(queue)) if !manager.trimmed().is_empty() => Some(format!("{queue}@{manager}")),
+        (None, queue) => queue.map(ToString::to_string),
+    };
     let correlation = version.correlation_of(message);
     let is_three = version == Version::Three;
     let properties = if is_three {
@@ -250,7 +260,7 @@ pub(super) fn describe(message: &Received, version: Version) -> Result<HeaderMap
         (CORRELATION_ID, correlation),
         (PERSISTENCE, Some(persistence.to_owned())),
         (EXPIRY, Some(expiry)),
-        (REPLY_TO, reply_to.map(str::to_owned)),
+        (REPLY_TO, reply_to),
         (PRIORITY, is_three.then(|| message.priority().to_string())),
         (PROPERTIES, properties),
     ];

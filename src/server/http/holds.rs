@@ -122,7 +122,7 @@ async fn hold(
 ) -> Result<Response, Refusal> {
     let selection = Selection::scanning(wanted.id.as_deref(), wanted.correl_id.as_deref())?;
     let get = selection.get().wait(Duration::from_millis(wanted.wait_ms));
-    let mut connection = connect(&site, wanted.member.as_deref())?;
+    let mut connection = connect(&site, &queue, wanted.member.as_deref())?;
     connection.unit().count_back_outs(false);
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let Some(message) = if_any(connection.get(&queue, get).await)? else {

@@ -5,7 +5,7 @@ use std::{fmt::Display, time::Duration};
 use axum::{
     Extension, Json, Router,
     body::Bytes,
-    extract::{Path, Query, RawQuery, State},
+    extract::{Path, Query, RawQuery},
     http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -16,17 +16,21 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Routes, Shared,
+    Routes,
     descriptor::{self, Version},
     queues::{Selection, if_any, one_id},
     refusal::Refusal,
 };
 use crate::{
-    client::{Access, Browse, Connection, Syncpoint},
+    client::{Access, Browse, Connection, Group, Syncpoint},
     model::{
         id::Id,
         message::{Message, Received},
         reason::Reason,
+    },
+    mqi::{
+        charset::{Charset, UTF_8},
+        constants::MQFMT_STRING,
     },
 };
 
@@ -99,7 +103,7 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn put(
-    State(site): Shared,
+    Extension(group): Extension<Group>,
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     RawQuery(query): RawQuery,
@@ -131,7 +135,7 @@ async fn put(
     str::from_utf8(&body)
         .map_err(|error| Refusal::bad(format_args!("the body is not UTF-8: {error}")))?;
     let message = descriptor::apply(Message::new(body), &headers, version)?;
-    let mut connection = site.group.connect_to(&qmgr)?;
+    let mut connection = group.connect_to(&qmgr)?;
     let id = connection.put_one(&queue, message, Syncpoint::No).await?;
     Ok(from(
         &connection,
@@ -143,7 +147,7 @@ async fn put(
 }
 
 async fn browse(
-    State(site): Shared,
+    Extension(group): Extension<Group>,
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
@@ -154,7 +158,7 @@ async fn browse(
     let first = parameters
         .selection(version, &headers)?
         .browse(Browse::first());
-    let mut connection = site.group.connect_to(&qmgr)?;
+    let mut connection = group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     let message = if_any(connection.browse(&queue, first).await)?;
     Ok(from(&connection, as_text(message, version)?))
@@ -162,7 +166,7 @@ async fn browse(
 
 /// It waits under syncpoint, so a client that goes away meanwhile takes nothing.
 async fn take(
-    State(site): Shared,
+    Extension(group): Extension<Group>,
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
@@ -173,7 +177,7 @@ async fn take(
         .selection(version, &headers)?
         .get()
         .wait(Duration::from_millis(parameters.wait.unwrap_or(0)));
-    let mut connection = site.group.connect_to(&qmgr)?;
+    let mut connection = group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
     let response = as_text(if_any(connection.get(&queue, get).await)?, version)
         .inspect_err(|_| connection.unit().withdraw())?;
@@ -182,7 +186,7 @@ async fn take(
 }
 
 async fn list(
-    State(site): Shared,
+    Extension(group): Extension<Group>,
     Extension(version): Extension<Version>,
     Path((qmgr, queue)): Place,
     Query(parameters): Query<Parameters>,
@@ -193,7 +197,7 @@ async fn list(
         .selection(version, &headers)?
         .browse(Browse::next());
     let limit = parameters.limit.unwrap_or(10);
-    let mut connection = site.group.connect_to(&qmgr)?;
+    let mut connection = group.connect_to(&qmgr)?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     let mut listed = Vec::new();
     while listed.len() < limit {
@@ -213,11 +217,7 @@ async fn list(
             }
             browsed => browsed?,
         };
-        let format = if str::from_utf8(message.body()).is_ok() {
-            "MQSTR"
-        } else {
-            ""
-        };
+        let format = message.descriptor().format.to_string();
         let mut item = json!({"messageId": version.write_id(message.id()), "format": format});
         if let Some(id) = version.correlation_of(&message) {
             item["correlationId"] = id.into();
@@ -238,12 +238,17 @@ fn as_text(message: Option<Received>, version: Version) -> Result<Response, Refu
         );
         Refusal::new(StatusCode::NOT_IMPLEMENTED, text)
     };
-    if str::from_utf8(message.body()).is_err() {
+    let descriptor = message.descriptor();
+    let text = Charset::of(descriptor.ccsid, descriptor.encoding)
+        .and_then(|charset| charset.decode(message.body()));
+    // Any bytes pass for EBCDIC, so there only the format can say that they are text.
+    let is_text = descriptor.ccsid == UTF_8 || descriptor.format.bytes() == MQFMT_STRING;
+    let Some(text) = text.filter(|_| is_text) else {
         return Err(stays(&"it is not text").known_as("MQWB0309E"));
-    }
+    };
     let headers = descriptor::describe(&message, version).map_err(|cause| stays(&cause))?;
     let kind = [(CONTENT_TYPE, "text/plain;charset=utf-8")];
-    Ok((headers, kind, message.body().clone()).into_response())
+    Ok((headers, kind, text).into_response())
 }
 
 fn from(connection: &Connection, response: impl IntoResponse) -> Response {

@@ -1,10 +1,12 @@
 //! The HTTP port: its routes, and one connection's requests.
 
 mod admin;
+mod admin_queues;
 mod anypoint;
 mod console;
 mod control;
 mod descriptor;
+mod faults;
 mod guard;
 mod holds;
 mod locks;
@@ -17,23 +19,27 @@ mod queues;
 mod refusal;
 mod repeats;
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Router,
     extract::State,
     http::{StatusCode, header::CONTENT_TYPE},
     middleware::{from_fn_with_state, map_response},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
-use hyper::server::conn::http1;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::io;
 
+pub(super) use self::descriptor::reply_manager_of;
 use self::{guard::Policy, refusal::Refusal};
 use super::{
     Site,
@@ -51,6 +57,12 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
         routes.route_layer(from_fn_with_state((Arc::clone(site), policy), guard::admit))
     };
     let needing = |right, routes| under(Policy::needing(right), routes);
+    let observed = |protocol, routes: Routes| {
+        routes.route_layer(from_fn_with_state(
+            (Arc::clone(site), protocol),
+            faults::observe,
+        ))
+    };
     let ibm = Router::new()
         .merge(under(
             Policy::OPEN,
@@ -60,7 +72,10 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
             Right::Enter,
             Router::new().route("/login", get(login::show).delete(login::log_out)),
         ))
-        .merge(under(Policy::MESSAGES, messaging::routes()))
+        .merge(under(
+            Policy::MESSAGES,
+            observed("rest", messaging::routes()),
+        ))
         .merge(needing(Right::Watch, admin::routes()));
     let seen = Arc::new(repeats::Seen::default());
     let once =
@@ -68,23 +83,33 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
     let own = Router::new()
         .merge(under(
             Policy::MESSAGES,
-            once(queues::routes().merge(locks::routes())),
+            once(
+                queues::routes()
+                    .merge(locks::routes())
+                    .merge(faults::messaging_routes()),
+            ),
         ))
         .merge(
             under(Policy::MESSAGES, once(holds::routes(site)))
                 .route_layer(map_response(holds::keep_open)),
         )
-        .merge(needing(Right::Watch, once(control::watching_routes())))
+        .merge(needing(
+            Right::Watch,
+            once(control::watching_routes().merge(faults::watching_routes())),
+        ))
         .merge(needing(
             Right::Administer,
-            once(control::operating_routes()),
+            once(control::operating_routes().merge(faults::operating_routes())),
         ));
     let anypoint = Router::new()
         .merge(under(
             Policy::OPEN,
             Router::new().route("/authorize", post(anypoint::authorize)),
         ))
-        .merge(under(Policy::LEASES, anypoint::routes()))
+        .merge(under(
+            Policy::LEASES,
+            observed("anypoint", anypoint::routes()),
+        ))
         .layer(map_response(refusal::finish))
         .layer(map_response(anypoint::restate_refusal));
     let versions = descriptor::Version::ALL.into_iter();
@@ -94,14 +119,23 @@ pub(super) fn routes(site: &Arc<Site>) -> Router {
         })
         .nest("/plexq/v1", own)
         .nest("/api/v1", anypoint)
+        .merge(under(
+            Policy::OPEN,
+            Router::new().route("/accounts/oauth2/token", post(anypoint::issue_token)),
+        ))
+        .merge(needing(Right::Watch, admin_queues::routes()))
         .merge(needing(
             Right::Watch,
             Router::new().route("/metrics", get(scrape)),
         ))
         .merge(needing(
             Right::Enter,
-            console::routes().route("/healthz", get(health)),
+            Router::new().route("/healthz", get(health)),
         ))
+        .merge(
+            needing(Right::Enter, console::routes())
+                .route_layer(map_response(console::show_refusal)),
+        )
         .layer(axum::extract::DefaultBodyLimit::disable())
         .layer(map_response(refusal::finish))
         .with_state(Arc::clone(site))
@@ -141,6 +175,7 @@ pub(super) async fn converse(
     mut socket: Socket,
     admission: Result<(), Crowded>,
 ) {
+    site.visits.count_one();
     if let Err(crowded) = admission {
         return listen::part(
             socket,
@@ -152,6 +187,7 @@ pub(super) async fn converse(
         // Hyper stops reading once it holds the start of another request, and would then miss the client's going.
         let (mut from_client, to_client) = io::split(&mut socket);
         let (inbound, mut feed) = io::duplex(MAX_HEAD_BYTES);
+        let service = TowerToHyperService::new(routes);
         let mut builder = http1::Builder::new();
         builder
             .timer(TokioTimer::new())
@@ -163,7 +199,7 @@ pub(super) async fn converse(
             .max_headers(2 * MAX_HEADERS);
         let mut connection = builder.serve_connection(
             TokioIo::new(io::join(inbound, to_client)),
-            TowerToHyperService::new(routes),
+            service_fn(|request| Box::pin(unless_lost(service.call(request)))),
         );
         let outcome = tokio::select! {
             biased;
@@ -184,4 +220,15 @@ pub(super) async fn converse(
         Vec::new()
     };
     listen::part(socket, &last_words).await;
+}
+
+/// An error has the connection closed with nothing written.
+async fn unless_lost(
+    answering: impl Future<Output = Result<Response, Infallible>>,
+) -> io::Result<Response> {
+    let Ok(response) = answering.await;
+    match response.extensions().get::<faults::LostAnswer>() {
+        Some(_) => Err(io::ErrorKind::ConnectionAborted.into()),
+        None => Ok(response),
+    }
 }

@@ -8,11 +8,11 @@ use crate::{
     admin::{Outcome, Reply, Said},
     formats::mqsc::{ObjectionKind, write::Shown},
     model::reason::Reason,
+    server::access::NOT_AUTHORIZED,
 };
 
 /// Keywords that MQSC writes bare, each with a `NO` form. JSON gives them a yes or a no.
 const FLAGS: [&str; 5] = ["REPLACE", "PURGE", "SHARE", "TRIGGER", "HARDENBO"];
-const NOT_AUTHORIZED: u16 = 2035;
 /// MQRCCF_OBJECT_ALREADY_EXISTS.
 const ALREADY_EXISTS: u16 = 4001;
 
@@ -90,7 +90,11 @@ impl Request {
             .iter()
             .map(|said| mqsc_text::line(said, &reply.member))
             .collect();
-        let completion = if reason == 0 { 0 } else { 2 };
+        let completion = match reply.outcome() {
+            _ if reason != 0 => 2,
+            Outcome::PassedOver => 1,
+            _ => 0,
+        };
         (
             vec![json!({"completionCode": completion, "reasonCode": reason, "message": lines})],
             reason == 0,

@@ -13,7 +13,8 @@ const MORE_FOLLOWS: i32 = 4;
 /// The items of the response, and whether the command succeeded.
 pub(super) fn items(reply: &Reply) -> (Vec<Value>, bool) {
     let codes = match reply.outcome() {
-        Outcome::Done | Outcome::PassedOver => (0, 0),
+        Outcome::Done => (0, 0),
+        Outcome::PassedOver => (4, 0),
         Outcome::SyntaxError => (8, -1),
         Outcome::Failed => (12, 8),
         Outcome::Forbidden => (32, -1),

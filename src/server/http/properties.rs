@@ -1,10 +1,11 @@
 //! Properties as requests give them, and as the header `ibm-mq-usr` carries them.
 
 use super::refusal::Refusal;
-use crate::model::message::{CORRELATION_TEXT, Message, Property};
+use crate::{
+    delivery::HISTORY,
+    model::message::{CORRELATION_TEXT, Message, Property},
+};
 
-/// The broker's record of failed deliveries. Each of its lines starts with a time, so they can be run together.
-const HISTORY: &str = "plexq.history";
 const NOT_IN_NAMES: [char; 3] = [',', ';', '"'];
 
 /// Refuses a property that would replace another, or that no getter would be shown.
@@ -40,6 +41,7 @@ pub(super) fn type_of(value: &Property) -> &'static str {
         Property::Double(_) => "double",
         Property::Text(_) => "string",
         Property::Bytes(_) => "bytes",
+        Property::Null => "null",
     }
 }
 
@@ -69,6 +71,8 @@ pub(super) fn write(name: &str, value: &Property) -> Result<String, Unwritable> 
     }
     let text = match value {
         Property::Bytes(_) => return Err(Unwritable::Bytes),
+        Property::Null => quoted(""),
+        // Each line of the history starts with a time, so they can be run together.
         Property::Text(lines) if name == HISTORY => quoted(&lines.replace('\n', " ")),
         Property::Text(text) => quoted(text),
         other => other.to_string(),

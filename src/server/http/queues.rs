@@ -18,6 +18,7 @@ use crate::{
     client::{Access, Browse, CallError, Connection, Get, Placed, Syncpoint},
     delivery::SentBack,
     model::{
+        descriptor::Descriptor,
         id::{Id, Lrsn},
         message::{Message, Property, Received},
         name::QueueName,
@@ -158,9 +159,13 @@ fn one_place(text: &str) -> Result<Placed, Refusal> {
     })
 }
 
-pub(super) fn connect(site: &Site, member: Option<&str>) -> Result<Connection, CallError> {
+pub(super) fn connect(
+    site: &Site,
+    queue: &str,
+    member: Option<&str>,
+) -> Result<Connection, CallError> {
     member.map_or_else(
-        || site.group.connect(),
+        || site.group.connect_for(queue),
         |member| site.group.connect_to(member),
     )
 }
@@ -207,7 +212,7 @@ async fn put(
     if let Some(queue) = reply_to {
         message = message.reply_to(queue);
     }
-    let mut connection = connect(&site, member.as_deref())?;
+    let mut connection = connect(&site, &queue, member.as_deref())?;
     let id = match delay_ms {
         Some(ms) => {
             site.broker
@@ -278,8 +283,12 @@ async fn take(
             .get()
             .wait(Duration::from_millis(reading.wait_ms.unwrap_or(0))),
     };
-    let mut connection = connect(&site, reading.member.as_deref())?;
-    let queue = connection.open(&queue, Access::INPUT_SHARED).await?;
+    let mut connection = connect(&site, &queue, reading.member.as_deref())?;
+    // Only an operator who has browsed knows a place.
+    let access = reading
+        .place()?
+        .map_or(Access::INPUT_SHARED, |_| Access::OPERATORS_INPUT);
+    let queue = connection.open(&queue, access).await?;
     let taken =
         if_any(connection.get(&queue, get).await)?.map(|message| shown(&message, reading.preview));
     connection.commit().await?;
@@ -298,7 +307,7 @@ async fn browse(
     }
     let next = reading.selection()?.browse(Browse::next());
     let limit = reading.limit.unwrap_or(20).min(MAX_PAGE);
-    let mut connection = connect(&site, reading.member.as_deref())?;
+    let mut connection = connect(&site, &queue, reading.member.as_deref())?;
     let queue = connection.open(&queue, Access::BROWSE).await?;
     if let Some(place) = reading.place()? {
         let found = if_any(connection.browse(&queue, Browse::placed(place)).await)?;
@@ -331,7 +340,17 @@ async fn browse(
             further => break further.is_some(),
         }
     };
-    Ok(Json(json!({"messages": messages, "more": has_more})))
+    let status = queue
+        .name()
+        .and_then(|name| site.group.inspector().queue_on(&name, connection.member()));
+    let available = status.map(|status| {
+        status
+            .depth
+            .saturating_sub((status.uncommitted_puts + status.locked).into())
+    });
+    Ok(Json(
+        json!({"messages": messages, "more": has_more, "available": available}),
+    ))
 }
 
 /// The body is `text` if it is UTF-8, and `base64` if not.
@@ -364,9 +383,35 @@ pub(super) fn shown(message: &Received, preview: Option<usize>) -> Value {
         "backout_count": message.backout_count(),
         "expiry_ms": message.expiry().map(|left| left.as_millis() as u64),
         "reply_to": message.reply_to(),
+        "descriptor": message.envelope.stated_descriptor().map(shown_descriptor),
         "properties": texts,
         "property_types": types,
         "bytes": whole.len(),
         key: content,
+    })
+}
+
+fn shown_descriptor(descriptor: &Descriptor) -> Value {
+    json!({
+        "report": descriptor.report,
+        "message_type": descriptor.message_type,
+        "feedback": descriptor.feedback,
+        "encoding": descriptor.encoding,
+        "ccsid": descriptor.ccsid,
+        "format": descriptor.format.to_string(),
+        "reply_to_manager": descriptor.reply_to_manager.to_string(),
+        "user": descriptor.user.to_string(),
+        "accounting_token": hex::encode(descriptor.accounting_token),
+        "identity_data": descriptor.identity_data.to_string(),
+        "application_type": descriptor.application_type,
+        "application": descriptor.application.to_string(),
+        "put_date": descriptor.put_date.to_string(),
+        "put_time": descriptor.put_time.to_string(),
+        "origin_data": descriptor.origin_data.to_string(),
+        "group_id": descriptor.group_id.to_string(),
+        "sequence_number": descriptor.sequence_number,
+        "offset": descriptor.offset,
+        "flags": descriptor.flags,
+        "original_length": descriptor.original_length,
     })
 }

@@ -158,7 +158,11 @@ pub(super) async fn finish(response: Response) -> Response {
     head.headers
         .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     let json = HeaderValue::from_static("application/json");
-    if head.status.as_u16() >= 400 && head.headers.get(CONTENT_TYPE) != Some(&json) {
+    // One that a handler has made is in the form that it chose.
+    if head.status.as_u16() >= 400
+        && head.extensions.get::<Refusal>().is_none()
+        && head.headers.get(CONTENT_TYPE) != Some(&json)
+    {
         let said = to_bytes(body, usize::MAX).await.unwrap_or_default();
         let text = match head.status {
             StatusCode::NOT_FOUND => "nothing is served at this path".into(),

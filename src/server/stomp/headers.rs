@@ -134,6 +134,15 @@ pub(super) fn describe(frame: Encoder<'_>, message: &Received, deliveries: u32, 
             "reply-to",
             message.reply_to().map(|queue| format!("/queue/{queue}")),
         );
+    if let Some(descriptor) = message.envelope.stated_descriptor() {
+        frame = frame
+            .header("JMS_IBM_Format", &descriptor.format.to_string())
+            .header("JMS_IBM_Character_Set", &descriptor.ccsid.to_string())
+            .header("JMS_IBM_Encoding", &descriptor.encoding.to_string())
+            .header("JMS_IBM_MsgType", &descriptor.message_type.to_string())
+            .header("JMSXUserID", &descriptor.user.to_string())
+            .header("JMSXAppID", &descriptor.application.to_string());
+    }
     for (name, value) in correlation::other_properties(message) {
         frame = if name.is_empty() || RESERVED.contains(&name) {
             frame.header(&format!("property.{name}"), &value.to_string())

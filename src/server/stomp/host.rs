@@ -8,15 +8,15 @@ use crate::{
 
 /// Most clients send the server's own host name, which stands for any member. Host names have no case.
 pub(super) fn connect(group: &Group, host: &str) -> Result<Connection, End> {
-    match group.connect_to(&host.to_ascii_uppercase()) {
-        Err(error) if error.reason() == Reason::QueueManagerNameError => {}
-        named => return Ok(named?),
-    }
     let members: Vec<_> = group
         .members()
         .into_iter()
         .map(|member| member.name.to_string())
         .collect();
+    let name = host.to_ascii_uppercase();
+    if members.contains(&name) || name == *group.name() {
+        return Ok(group.connect_to(&name)?);
+    }
     if host.parse::<MemberName>().is_ok()
         || members.iter().any(|member| is_numbered_like(host, member))
     {

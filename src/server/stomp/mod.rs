@@ -20,19 +20,17 @@ use self::{
 };
 use super::{
     Site,
-    access::Right,
+    access::{NOT_AUTHORIZED, Right},
     limits::OverBudget,
     listen::{Crowded, Socket},
 };
 use crate::{
-    client::{CallError, CommitError, Connection},
+    client::{CallError, CommitError, Connection, Group},
     model::reason::Reason,
 };
 
 /// The shortest period of heart-beats that the server agrees to.
 const FASTEST_BEAT_MS: u64 = 100;
-/// MQRC_NOT_AUTHORIZED, which only a server can give.
-const NOT_AUTHORIZED: u16 = 2035;
 
 /// Why a conversation ends.
 enum End {
@@ -103,19 +101,24 @@ impl From<std::io::Error> for End {
 }
 
 pub(super) async fn converse(site: Arc<Site>, socket: Socket, admission: Result<(), Crowded>) {
+    site.visits.count_one();
     let mut wire = Wire::new(&site, socket);
+    let clients = site.injector.clients("stomp");
     let greeted = match admission {
-        Ok(()) => greet(&site, &mut wire).await,
+        Ok(()) => greet(&site, &site.group.for_clients(&clients), &mut wire).await,
         Err(crowded) => Err(End::failed(crowded, Reason::MaxConnectionsReached)),
     };
     let end = match greeted {
         Ok(connection) => Session::run(&site, connection, &mut wire).await,
         Err(end) => end,
     };
+    if clients.has_lost_an_answer() {
+        return wire.close(End::Gone).await;
+    }
     wire.close(end).await;
 }
 
-async fn greet(site: &Site, wire: &mut Wire) -> Result<Connection, End> {
+async fn greet(site: &Site, group: &Group, wire: &mut Wire) -> Result<Connection, End> {
     let frame = wire.first_frame().await?;
     if frame.command != Command::Connect {
         return Err(End::refused("the first frame must be CONNECT or STOMP"));
@@ -148,7 +151,7 @@ async fn greet(site: &Site, wire: &mut Wire) -> Result<Connection, End> {
             reason: Some(NOT_AUTHORIZED),
         });
     }
-    let connection = host::connect(&site.group, frame.header("host").unwrap_or(""))?;
+    let connection = host::connect(group, frame.header("host").unwrap_or(""))?;
 
     let period = |ms| (ms > 0).then(|| Duration::from_millis(ms));
     wire.agree_heart_beats(period(client_wants), period(client_sends));

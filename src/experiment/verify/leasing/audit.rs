@@ -6,15 +6,13 @@ use super::{SECRET, parcel_of};
 use crate::{
     client::{Access, CallError, Syncpoint},
     delivery::{Broker, Lease, has_room_for_move, is_notice, is_poisoned, waiting_queues},
-    experiment::{
-        operator,
-        verify::{
-            case::{Case, NOTICES},
-            check::{BrokenRule, Rule},
-            client::Scene,
-            history::History,
-        },
+    experiment::verify::{
+        case::{Case, NOTICES},
+        check::{BrokenRule, Rule},
+        client::Scene,
+        history::History,
     },
+    faults::repair,
     model::{
         definition::QueueDefinition, message::Received, name::QueueName, reason::Reason,
         retry::RetryPolicy,
@@ -132,7 +130,7 @@ pub(in super::super) async fn audit(
 ) -> Result<(), BrokenRule> {
     let group = &scene.group;
     let stuck = |error: &dyn std::fmt::Display| BrokenRule::of(Rule::Stuck, error);
-    operator::mend_everything(group)
+    repair::mend_everything(group)
         .await
         .map_err(|error| stuck(&error))?;
     for (name, queue) in group

@@ -68,7 +68,7 @@ impl<'a> Worker<'a> {
                     .await
                     .map(|lease| leases.push(lease)),
                 Call::Browse { queue, lock: true } => self.send_back(queue).await,
-                Call::Browse { .. } | Call::Resolve => Ok(()),
+                Call::Browse { .. } | Call::Resolve | Call::Temporary { .. } => Ok(()),
             };
             if outcome.is_err_and(|reason| reason != Reason::NoMessageAvailable) {
                 self.scene.group.sleep(PAUSE_AFTER_FAILURE).await;

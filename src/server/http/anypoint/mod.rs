@@ -5,9 +5,9 @@ mod message;
 use std::time::Duration;
 
 use axum::{
-    Form, Json, Router,
+    Extension, Form, Json, Router,
     body::Bytes,
-    extract::{Path, Query, State},
+    extract::{FromRequest, Path, Query, Request, State},
     http::{
         StatusCode,
         header::{CONTENT_LENGTH, CONTENT_TYPE},
@@ -15,7 +15,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{delete, put},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use self::message::{Sent, Visibility, leased};
@@ -25,9 +25,9 @@ use super::{
     refusal::{Refusal, parse_json},
 };
 use crate::{
-    delivery::{Lease, LeaseError, LeaseId},
+    delivery::{Broker, Lease, LeaseError, LeaseId},
     model::reason::Reason,
-    server::Site,
+    server::{Site, access::TOKEN_LIFETIME},
 };
 
 const DESTINATION: &str =
@@ -40,6 +40,7 @@ type Answer = Result<Response, Refusal>;
 
 #[derive(Deserialize)]
 struct Place {
+    #[serde(deserialize_with = "queue_of_destination")]
     queue: String,
     #[serde(default)]
     id: String,
@@ -81,6 +82,11 @@ enum Verb {
     Acknowledge,
     Return,
     Extend,
+}
+
+/// Anypoint's names have hyphens and no underscores, and MQ's have underscores and no hyphens.
+fn queue_of_destination<'de, D: Deserializer<'de>>(name: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(name)?.replace('-', "_"))
 }
 
 pub(super) fn routes() -> Routes {
@@ -125,6 +131,27 @@ pub(super) async fn authorize(State(site): Shared, Form(client): Form<Client>) -
         Json(json!({"access_token": token, "token_type": "bearer", "simple_client": names}))
             .into_response(),
     )
+}
+
+/// The way in for a connected app, which may send its credentials as JSON or as a form.
+pub(super) async fn issue_token(State(site): Shared, request: Request) -> Answer {
+    let is_json = request
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    let client: Client = if is_json {
+        Json::from_request(request, &())
+            .await
+            .map_err(Refusal::bad)?
+            .0
+    } else {
+        Form::from_request(request, &())
+            .await
+            .map_err(Refusal::bad)?
+            .0
+    };
+    let token = login::token_for(&site, &client.client_id, &client.client_secret).await?;
+    Ok(Json(json!({"access_token": token, "token_type": "bearer", "expires_in": TOKEN_LIFETIME.as_secs()})).into_response())
 }
 
 /// Gives a refusal Anypoint's status and body in place of IBM's.
@@ -198,7 +225,13 @@ fn parse_batch<T: serde::de::DeserializeOwned>(
     .map(|_| batch)
 }
 
-async fn send(site: &Site, queue: &str, id: &str, sent: Sent) -> Result<(), Refusal> {
+async fn send(
+    site: &Site,
+    broker: &Broker,
+    queue: &str,
+    id: &str,
+    sent: Sent,
+) -> Result<(), Refusal> {
     let (mut message, delay) = sent.into_message(id)?;
     // Anypoint MQ's storage is durable, so its clients have no way to ask for that.
     if site.group.with_layout(|layout| {
@@ -208,28 +241,33 @@ async fn send(site: &Site, queue: &str, id: &str, sent: Sent) -> Result<(), Refu
     }) {
         message = message.persistent(true);
     }
-    site.broker.send(queue, message, delay).await?;
+    broker.send(queue, message, delay).await?;
     Ok(())
 }
 
 async fn send_one(
     State(site): Shared,
+    Extension(broker): Extension<Broker>,
     Path(Place { queue, id, .. }): Path<Place>,
     body: Bytes,
 ) -> Answer {
-    send(&site, &queue, &id, parse_json(&body)?).await?;
+    send(&site, &broker, &queue, &id, parse_json(&body)?).await?;
     Ok((StatusCode::CREATED, Json(result(Some(&id), Ok(())))).into_response())
 }
 
 async fn send_batch(
     State(site): Shared,
+    Extension(broker): Extension<Broker>,
     Path(Place { queue, .. }): Path<Place>,
     body: Bytes,
 ) -> Answer {
     let mut results = Vec::new();
     for sent in parse_batch::<Sent>(&site, &queue, &body)? {
         let id = sent.header("messageId").unwrap_or_default();
-        results.push(result(Some(&id), send(&site, &queue, &id, sent).await));
+        results.push(result(
+            Some(&id),
+            send(&site, &broker, &queue, &id, sent).await,
+        ));
     }
     Ok(Json(results).into_response())
 }
@@ -246,6 +284,7 @@ async fn refuse_head() -> StatusCode {
 /// It waits only for the first message.
 async fn receive(
     State(site): Shared,
+    Extension(broker): Extension<Broker>,
     Path(Place { queue, .. }): Path<Place>,
     Query(polling): Query<Polling>,
 ) -> Answer {
@@ -259,8 +298,7 @@ async fn receive(
     let mut leases = Vec::new();
     for _ in 0..within("batchSize", polling.batch_size, 1, 1..=MAX_BATCH)? {
         // Each is held until the batch is whole, so that a very short lock cannot bring one into it twice.
-        match site
-            .broker
+        match broker
             .lease(
                 &queue,
                 time.max(Duration::from_secs(5)),
@@ -299,11 +337,11 @@ fn deliver(site: &Site, leases: &[Lease], visibility: Visibility) -> Answer {
 
 async fn fetch(
     State(site): Shared,
+    Extension(broker): Extension<Broker>,
     Path(Place { queue, id, .. }): Path<Place>,
     Query(fetching): Query<Fetching>,
 ) -> Answer {
-    let lease = site
-        .broker
+    let lease = broker
         .lease_id(&queue, one_id(&id)?, lock_time(fetching.lock_ttl)?)
         .await?;
     deliver(&site, &[lease], fetching.payload_visibility)

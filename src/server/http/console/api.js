@@ -1,18 +1,19 @@
 // The server's routes, and the shapes of their answers.
 
 /**
- * @typedef {{name: string, active: boolean, linked: boolean, connections: number}} Member
+ * @typedef {{name: string, active: boolean, linked: boolean, lost_links: number, connections: number}} Member
  * @typedef {{name: string, recover: boolean, encrypt: boolean, state: string, available: boolean, bytes: number,
- *   messages: number, fullness: number, backup_age_s: number | null}} Structure
- * @typedef {{name: string, structure: string, description: string, depth: number, uncommitted_gets: number,
+ *   failed_data_sets: string[], messages: number, fullness: number, backup_age_s: number | null}} Structure
+ * @typedef {{name: string, structure: string | null, member: string | null, description: string, depth: number, uncommitted_gets: number,
  *   locked: number, input_handles: number}} Queue
- * @typedef {{group: string, started: string, members: Member[], structures: Structure[], queues: Queue[],
+ * @typedef {{group: string, role: string, started: string, members: Member[], structures: Structure[], queues: Queue[],
  *   more_queues: boolean}} Status
- * @typedef {{time: string, id: string | null, text: string, alert: boolean}} GroupEvent
+ * @typedef {{time: string, kind: string, id: string | null, text: string, alert: boolean}} GroupEvent
  * @typedef {{id: string, place: string, correl_id: string | null, put_time: string, persistent: boolean, priority: number,
  *   backout_count: number, expiry_ms: number | null, reply_to: string | null, properties: Record<string, string>,
  *   bytes: number, text?: string, base64?: string, lock?: string, lock_ms?: number}} Message
- * @typedef {{messages: Message[], more?: boolean}} Page
+ * @typedef {{time: string, type: string, text: string, reason?: number, answered?: boolean}} TraceEntry
+ * @typedef {{messages: Message[], more?: boolean, available?: number | null}} Page
  */
 
 /** After this long with no answer, the page says that it does not know. */
@@ -20,12 +21,14 @@ export const PATIENCE_MS = 3000;
 /** A reading is given up, so that another can be tried. A change is waited for, since its answer tells the outcome. */
 const READING_LIMIT_MS = 15000;
 const CONNECTION_BROKEN = 2009;
+export const FORBIDDEN = 403;
 /** The status for a request that has come before. */
 const REPEATED = 412;
 
 /** A request that the server refused. Its message starts with MQ's reason code, if there is one. */
 export class Refusal extends Error {
   status = 0;
+  reason = 0;
 }
 
 /** A request that may or may not have been carried out. */
@@ -50,7 +53,7 @@ export async function ask(method, path, query = {}, body) {
   const error = answer?.error?.[0];
   if (!error || response.status === REPEATED) throw new OutcomeUnknown("the server's answer was lost");
   if (error.reasonCode === CONNECTION_BROKEN) throw new OutcomeUnknown(error.explanation);
-  throw Object.assign(new Refusal(error.explanation), { status: response.status });
+  throw Object.assign(new Refusal(error.explanation), { status: response.status, reason: error.reasonCode });
 }
 
 /**

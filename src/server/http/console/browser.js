@@ -5,7 +5,7 @@ import { Refusal, ask, causeOf } from "./api.js";
 import { changed, find, say } from "./dom.js";
 import { PREVIEW_BYTES, isPoison, messageRow, sendBack } from "./message.js";
 import { fill, release } from "./table.js";
-import { counted, visible } from "./text.js";
+import { count, counted, visible } from "./text.js";
 
 /** @import { Message, Page } from "./api.js" */
 
@@ -38,7 +38,8 @@ export function browse(name) {
 
 /** @returns {Promise<void>} */
 export async function refreshBrowser() {
-  if (!queue) return;
+  // Until the role is known, and unless it is the one that may read messages.
+  if (!queue || document.body.dataset.role !== "admin") return;
   const own = ++turn;
   const query = { id: wantedId, after: trail.at(-1), limit: find("page-size", HTMLSelectElement).value, preview: PREVIEW_BYTES };
   try {
@@ -48,13 +49,21 @@ export async function refreshBrowser() {
       ask("GET", ["queues", queue, "messages"], query),
     ]);
     const none = wantedId ? "No available message has that id." : "No message is available.";
-    if (own === turn) show(locks.messages, page, page.messages.length > 0 ? `Page ${trail.length + 1}.` : none, "note");
+    if (own === turn) show(locks.messages, page, page.messages.length > 0 ? position(page, Number(query.limit)) : none, "note");
   } catch (error) {
     if (own !== turn) return;
     // A consumer has taken the message that this page followed.
     if (error instanceof Refusal && error.status === 409 && trail.pop()) return refreshBrowser();
     showNothing(error instanceof Refusal ? error.message : `The messages are unknown: ${causeOf(error)}.`, "bad");
   }
+}
+
+/** @param {Page} page @param {number} pageSize */
+function position({ messages, more, available }, pageSize) {
+  if (wantedId) return `${counted(messages.length, "message")} with that id.`;
+  // A page of long messages holds fewer, so the last page is known only when it is reached.
+  const pages = more ? Math.max(trail.length + 2, Math.ceil((available ?? 0) / pageSize)) : trail.length + 1;
+  return `Page ${trail.length + 1} of ${count(pages)}, with ${counted(available ?? messages.length, "message")} available.`;
 }
 
 /** @param {string} note @param {string} tone */
@@ -102,8 +111,13 @@ export function startBrowser() {
     return again([]);
   };
   find("page-size", HTMLSelectElement).onchange = () => again([]);
-  find("previous", HTMLButtonElement).onclick = () => again(trail.slice(0, -1));
-  find("next", HTMLButtonElement).onclick = () => last && last !== trail.at(-1) && again([...trail, last]);
+  const turnTo = async (/** @type {string[]} */ earlier) => {
+    await again(earlier);
+    const section = find("browser", HTMLElement);
+    if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
+  };
+  find("previous", HTMLButtonElement).onclick = () => turnTo(trail.slice(0, -1));
+  find("next", HTMLButtonElement).onclick = () => last && last !== trail.at(-1) && turnTo([...trail, last]);
   find("send-all-back", HTMLButtonElement).onclick = () => sendAllBack(queue, wantedId);
   find("purge", HTMLButtonElement).onclick = () => queue && purge(queue);
 }

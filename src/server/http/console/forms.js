@@ -3,7 +3,7 @@
 import { follow, once } from "./actions.js";
 import { ask } from "./api.js";
 import { browsed } from "./browser.js";
-import { find, say } from "./dom.js";
+import { find, make, say } from "./dom.js";
 
 /** @import { Tone } from "./actions.js" */
 
@@ -51,15 +51,20 @@ function send() {
 
 function runScript() {
   const script = find("script", HTMLTextAreaElement).value;
+  /** @type {{text: string, failed: boolean}[]} */
+  let replies = [];
   const run = async () => {
-    /** @type {{replies: {text: string}[]}} */
-    const { replies } = await ask("POST", ["mqsc"], {}, JSON.stringify({ text: script }));
-    return replies.map((reply) => reply.text).join("") || "There is no command.";
+    ({ replies } = await ask("POST", ["mqsc"], {}, JSON.stringify({ text: script })));
+    return "There is no command.";
   };
   return submitOnce([script], run, (text, tone) => {
-    find("replies", HTMLPreElement).hidden = false;
+    const shown = find("replies", HTMLPreElement);
+    shown.hidden = false;
     // Replies may tell of failed commands, so they are never shown as good.
     say("replies", text, tone === "good" ? "scroll" : `scroll ${tone}`);
+    if (tone === "good" && replies.length > 0) {
+      shown.replaceChildren(...replies.map((reply) => make("span", reply.failed ? "bad" : "", reply.text)));
+    }
   });
 }
 

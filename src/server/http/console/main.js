@@ -1,7 +1,7 @@
 // Starts the console, and keeps it up to date while it can be seen.
 
 import { ignoreRepeatedPresses } from "./actions.js";
-import { PATIENCE_MS, causeOf } from "./api.js";
+import { FORBIDDEN, PATIENCE_MS, Refusal, causeOf } from "./api.js";
 import { browse, refreshBrowser, startBrowser } from "./browser.js";
 import { find, say } from "./dom.js";
 import { startForms } from "./forms.js";
@@ -60,7 +60,10 @@ async function overview() {
     document.body.classList.remove("stale");
     expectAnswerWithin(1000 * OVERVIEW_SECONDS + PATIENCE_MS);
   } catch (error) {
-    showUnknown(causeOf(error));
+    if (!(error instanceof Refusal && error.status === FORBIDDEN)) return showUnknown(causeOf(error));
+    clearTimeout(silenceTimer);
+    document.body.dataset.role = "messaging";
+    say("link", "The console needs the role admin or read-only.", "note");
   }
 }
 

@@ -3,7 +3,7 @@
 import { act, notify } from "./actions.js";
 import { Refusal, ask, causeOf } from "./api.js";
 import { button, find, make, say } from "./dom.js";
-import { counted, hex, size, span, visible } from "./text.js";
+import { counted, hex, moment, size, span, visible } from "./text.js";
 
 /** @import { Message, Page } from "./api.js" */
 
@@ -12,6 +12,7 @@ const PREVIEW_HEX_BYTES = 16;
 const VIEW_BYTES = 64 * 1024;
 /** Of one property. */
 const VIEW_CHARACTERS = 4000;
+const NO_MESSAGE = 2033;
 const NOT_THERE = "That message is no longer where it was listed.";
 
 /** @param {Message} message */
@@ -35,7 +36,7 @@ export function messageRow(queue, message) {
   const kind = `${message.persistent ? "persistent" : "non-persistent"}, ${size(bytes)}`;
   const cells = [
     [button(id, "", () => view(queue, place).catch((error) => notify(causeOf(error), "bad")), "link")],
-    [message.put_time.slice(0, 23).replace("T", " ")],
+    [moment(message.put_time)],
     [kind, make("small", "", lock ? `locked for ${span((lock_ms ?? 0) / 1000)}` : "")],
     [previewOf(message)],
     [actions],
@@ -46,7 +47,9 @@ export function messageRow(queue, message) {
 /** @param {string} queue @param {Message} message */
 function lockUp(queue, { id, place }) {
   return act({ verb: "Lock", subject: id, key: place }, async () => {
-    await ask("POST", ["queues", queue, "locks"], { place });
+    await ask("POST", ["queues", queue, "locks"], { place }).catch((error) => {
+      throw error instanceof Refusal && error.reason === NO_MESSAGE ? new Refusal(`${NOT_THERE} Nothing is locked.`) : error;
+    });
     return `Message ${id} is hidden from consumers.`;
   });
 }
@@ -104,7 +107,9 @@ async function view(queue, place) {
   const fields = [
     ["Id", message.id],
     ["Correlation id", message.correl_id],
-    ["Put", message.put_time],
+    ["Put", `${moment(message.put_time)} UTC`],
+    ["Persistence", message.persistent ? "persistent" : "non-persistent"],
+    ["Size", counted(message.bytes, "byte")],
     ["Priority", message.priority],
     ["Back-outs", message.backout_count],
     ["Expires in", message.expiry_ms === null ? null : span(message.expiry_ms / 1000)],

@@ -18,13 +18,19 @@ export function span(seconds) {
   return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
 }
 
+/** @param {string} time In RFC 3339. */
+export const moment = (time) => time.slice(0, 23).replace("T", " ");
+
 /**
  * Shows the characters that would be invisible, or would turn the text around them back to front.
  * @param {string} text
  */
 export function visible(text) {
-  const code = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
-  return text.replace(/(?![\n\r\t])[\p{Cc}\p{Bidi_Control}]/gu, code);
+  return text.replace(/(?![\n\r\t])[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    const digits = code.toString(16).toUpperCase();
+    return code < 0x100 ? `‹${digits.padStart(2, "0")}›` : `‹U+${digits.padStart(4, "0")}›`;
+  });
 }
 
 /**

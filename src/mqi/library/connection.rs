@@ -1,0 +1,283 @@
+//! Connection handles, and which thread may use each.
+
+use std::{
+    collections::BTreeMap,
+    ops::{Deref, DerefMut},
+    os::{fd::AsRawFd, unix::net::UnixStream},
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, Once, PoisonError, TryLockError,
+        atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use super::{
+    constants::*,
+    consumers::{Consumers, Control},
+    frame::{self, Request, Wire},
+    link::{Answer, Link, Order, Progress},
+    outcome::{Codes, Outcome, lock, require},
+    system::{self, thread_number},
+};
+
+static CONNECTIONS: Mutex<BTreeMap<i32, Arc<Connection>>> = Mutex::new(BTreeMap::new());
+/// A number is never used twice, so a stale handle cannot reach another connection.
+static LAST_NUMBER: AtomicI32 = AtomicI32::new(0);
+/// The handles up to this are a parent process's.
+static LAST_INHERITED: AtomicI32 = AtomicI32::new(0);
+
+pub struct Connection {
+    number: i32,
+    manager: [u8; 48],
+    sharing: Sharing,
+    link: Mutex<Link>,
+    /// The thread that has the link, or zero.
+    caller: AtomicU64,
+    /// The link's, for those who cannot wait for the link.
+    socket: Mutex<Arc<UnixStream>>,
+    /// It changes only under the lock of `socket`, so that a cancellation never follows the next request.
+    is_watching: AtomicBool,
+    /// The link's, likewise.
+    member: Mutex<[u8; 48]>,
+    consumers: Mutex<Consumers>,
+    consumers_changed: Condvar,
+    /// Since the last MQSTAT.
+    asynchronous_puts: AtomicI32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Only this thread may use it.
+    None(u64),
+    Blocking,
+    NotBlocking,
+}
+
+/// One thread's turn at a connection's link.
+pub struct Turn<'a> {
+    connection: &'a Connection,
+    link: MutexGuard<'a, Link>,
+}
+
+impl Connection {
+    pub fn add(manager: [u8; 48], sharing: Sharing, link: Link) -> i32 {
+        static FORKS: Once = Once::new();
+        FORKS.call_once(|| system::call_in_every_child(disown_all));
+        let number = LAST_NUMBER.fetch_add(1, Relaxed) + 1;
+        let connection = Self {
+            number,
+            manager,
+            sharing,
+            socket: Mutex::new(Arc::clone(link.socket())),
+            member: Mutex::new(link.connected().member),
+            link: Mutex::new(link),
+            caller: AtomicU64::new(0),
+            is_watching: AtomicBool::new(false),
+            consumers: Mutex::default(),
+            consumers_changed: Condvar::new(),
+            asynchronous_puts: AtomicI32::new(0),
+        };
+        lock(&CONNECTIONS).insert(number, Arc::new(connection));
+        number
+    }
+
+    /// The calling thread's unshared connection to that queue manager, if it has one that works.
+    pub fn of_this_thread(manager: [u8; 48]) -> Option<i32> {
+        let connections = lock(&CONNECTIONS);
+        let mut own = connections
+            .range(LAST_INHERITED.load(Relaxed) + 1..)
+            .filter(|(_, connection)| {
+                connection.sharing == Sharing::None(thread_number())
+                    && connection.manager == manager
+            });
+        let is_broken = |connection: &Connection| {
+            connection
+                .link
+                .try_lock()
+                .is_ok_and(|link| link.is_broken())
+        };
+        own.find(|(_, connection)| !is_broken(connection))
+            .map(|(number, _)| *number)
+    }
+
+    /// If the calling thread may use it.
+    pub fn find(number: i32) -> Outcome<Arc<Self>> {
+        require(number > LAST_INHERITED.load(Relaxed), MQRC_HCONN_ERROR)?;
+        let connection = lock(&CONNECTIONS)
+            .get(&number)
+            .cloned()
+            .ok_or(MQRC_HCONN_ERROR)?;
+        if let Sharing::None(owner) = connection.sharing {
+            require(
+                owner == thread_number() || connection.is_dispatcher(),
+                MQRC_HCONN_ERROR,
+            )?;
+        }
+        Ok(connection)
+    }
+
+    pub fn remove(&self) {
+        lock(&CONNECTIONS).remove(&self.number);
+    }
+
+    pub fn number(&self) -> i32 {
+        self.number
+    }
+
+    pub fn asynchronous_puts(&self) -> &AtomicI32 {
+        &self.asynchronous_puts
+    }
+
+    pub fn consumers(&self) -> MutexGuard<'_, Consumers> {
+        lock(&self.consumers)
+    }
+
+    pub fn is_dispatcher(&self) -> bool {
+        self.consumers().dispatcher == Some(thread_number())
+    }
+
+    pub fn wait_until(&self, holds: impl Fn(&Consumers) -> bool) -> MutexGuard<'_, Consumers> {
+        let waited = self
+            .consumers_changed
+            .wait_while(self.consumers(), |consumers| !holds(consumers));
+        waited.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Wakes whoever waits on the consumers, a dispatcher that is in a watch included.
+    pub fn note_change(&self) {
+        self.consumers_changed.notify_all();
+        let socket = lock(&self.socket);
+        if self.is_watching.swap(false, Relaxed) {
+            let mut cancel = Vec::new();
+            frame::begin(&mut cancel);
+            Request::Cancel.put(&mut cancel);
+            frame::finish(&mut cancel);
+            // If it cannot be sent, the watch has ended with its socket.
+            let _ = system::send_all(&socket, &cancel);
+        }
+    }
+
+    pub fn set_watching(&self, is_watching: bool) {
+        let _socket = lock(&self.socket);
+        self.is_watching.store(is_watching, Relaxed);
+    }
+
+    pub fn member(&self) -> [u8; 48] {
+        *lock(&self.member)
+    }
+
+    /// For an application's call.
+    pub fn turn(&self) -> Outcome<Turn<'_>> {
+        let consumers = self.consumers();
+        let is_dispatcher = consumers.dispatcher == Some(thread_number());
+        require(
+            is_dispatcher || !consumers.is_consuming(),
+            MQRC_HCONN_ASYNC_ACTIVE,
+        )?;
+        let is_contended = consumers.control != Control::Stopped;
+        drop(consumers);
+        // An event handler is called in the middle of a call.
+        require(
+            self.caller.load(Relaxed) != thread_number(),
+            MQRC_CALL_IN_PROGRESS,
+        )?;
+        let link = match self.link.try_lock() {
+            Ok(link) => link,
+            Err(TryLockError::WouldBlock)
+                if self.sharing == Sharing::NotBlocking && !is_contended =>
+            {
+                return Err(MQRC_CALL_IN_PROGRESS.into());
+            }
+            Err(_) => lock(&self.link),
+        };
+        self.caller.store(thread_number(), Relaxed);
+        Ok(Turn {
+            connection: self,
+            link,
+        })
+    }
+
+    /// Calls the event handler, if there is one, and gives the delay before a reconnection as that has left it.
+    pub fn report(&self, codes: Codes, delay_ms: i32) -> i32 {
+        let consumers = self.consumers();
+        let Some(handler) = consumers.event_handler else {
+            return delay_ms;
+        };
+        let mut context =
+            handler.context(MQCBCT_EVENT_CALL, consumers.connection_area, Some(codes));
+        drop(consumers);
+        context.reconnect_delay = delay_ms;
+        if codes.completion == MQCC_FAILED {
+            context.state = MQCS_STOPPED;
+        }
+        handler.call(self.number, &context, None).reconnect_delay
+    }
+
+    fn follow(&self, progress: Progress) -> Order {
+        let mut delay_ms = 0;
+        match progress {
+            Progress::NewSocket(socket) => *lock(&self.socket) = Arc::clone(socket),
+            Progress::NewMember(member) => *lock(&self.member) = member,
+            // MQCTL and MQDISC wait for the dispatcher.
+            Progress::Event(MQRC_RECONNECTING, delay)
+                if !delay.is_zero() && self.is_dispatcher() && !self.consumers().is_consuming() =>
+            {
+                return Order::Interrupt;
+            }
+            Progress::Event(reason, delay) => {
+                let completion = match reason {
+                    MQRC_RECONNECT_FAILED => MQCC_FAILED,
+                    MQRC_RECONNECTING => MQCC_WARNING,
+                    _ => MQCC_OK,
+                };
+                delay_ms = self.report(Codes { completion, reason }, delay.as_millis() as i32);
+            }
+        }
+        u64::try_from(delay_ms).map_or(Order::GiveUp, |delay_ms| {
+            Order::TryAfter(Duration::from_millis(delay_ms))
+        })
+    }
+}
+
+impl Turn<'_> {
+    pub fn call(&mut self, request: &Request) -> Outcome<Answer<'_>> {
+        let connection = self.connection;
+        self.link
+            .call(request, &|progress| connection.follow(progress))
+    }
+}
+
+impl Deref for Turn<'_> {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.link
+    }
+}
+
+impl DerefMut for Turn<'_> {
+    fn deref_mut(&mut self) -> &mut Link {
+        &mut self.link
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.connection.caller.store(0, Relaxed);
+    }
+}
+
+/// A child must not speak on its parent's connections, nor keep them open once the parent has died.
+extern "C" fn disown_all() {
+    let first_own = LAST_INHERITED.swap(LAST_NUMBER.load(Relaxed), Relaxed) + 1;
+    // Another thread of the parent may have held these locks, and will never release them here.
+    let Ok(connections) = CONNECTIONS.try_lock() else {
+        return;
+    };
+    for (_, connection) in connections.range(first_own..) {
+        if let Ok(socket) = connection.socket.try_lock() {
+            // SAFETY: `find` refuses its number from now on, so it stays in the table unused, and is never dropped.
+            unsafe { system::close_inherited(socket.as_raw_fd()) };
+        }
+    }
+}

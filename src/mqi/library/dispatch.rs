@@ -1,0 +1,283 @@
+//! The thread that gets messages for a connection's consumers, and calls them.
+//!
+//! It never waits in a get. It waits in a watch, which takes nothing and so can be cancelled at any time.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    connection::Connection,
+    constants::*,
+    consumers::{Consumer, Consumers, Control, Function},
+    frame::{Get, Got, Request, Watch},
+    get::{describe, request_for},
+    layouts::Cbc,
+    outcome::{Codes, Outcome},
+    system::thread_number,
+};
+
+const RETRY_EVERY: Duration = Duration::from_millis(100);
+
+/// Makes the call of that kind, if the function asked for it.
+pub fn tell(connection: &Connection, function: Function, option: i32) {
+    let call_type = match option {
+        _ if function.options & option == 0 => return,
+        MQCBDO_START_CALL => MQCBCT_START_CALL,
+        MQCBDO_STOP_CALL => MQCBCT_STOP_CALL,
+        MQCBDO_REGISTER_CALL => MQCBCT_REGISTER_CALL,
+        _ => MQCBCT_DEREGISTER_CALL,
+    };
+    let context = function.context(call_type, connection.consumers().connection_area, None);
+    keep_area(
+        connection,
+        function,
+        function.call(connection.number(), &context, None),
+    );
+}
+
+fn keep_area(connection: &Connection, function: Function, context: Cbc) {
+    let area = context.callback_area;
+    if area != function.area {
+        update(connection, function.handle, |consumer| {
+            consumer.function.area = area
+        });
+    }
+}
+
+fn update(connection: &Connection, handle: i32, change: impl FnOnce(&mut Consumer)) {
+    if let Some(consumer) = connection.consumers().registered.get_mut(&handle) {
+        change(consumer);
+    }
+}
+
+/// Until the connection is stopped or, with `ends_when_idle`, no consumer is left to run.
+pub fn run(connection: &Connection, ends_when_idle: bool) -> Outcome {
+    connection.consumers().dispatcher = Some(thread_number());
+    tell_all(connection, MQCBDO_START_CALL);
+    let outcome = serve(connection, ends_when_idle);
+    connection.consumers().control = Control::Stopped;
+    tell_all(connection, MQCBDO_STOP_CALL);
+    let mut consumers = connection.consumers();
+    consumers.dispatcher = None;
+    consumers.is_busy = false;
+    drop(consumers);
+    connection.note_change();
+    outcome
+}
+
+fn tell_all(connection: &Connection, option: i32) {
+    let functions = connection.consumers().asking_for(option);
+    for function in functions {
+        tell(connection, function, option);
+    }
+}
+
+fn serve(connection: &Connection, ends_when_idle: bool) -> Outcome {
+    let is_over = |consumers: &Consumers| {
+        let is_idle = consumers.control == Control::Started && !consumers.is_consuming();
+        consumers.control == Control::Stopped || ends_when_idle && is_idle
+    };
+    // The consumers take turns, so that a deep queue cannot starve the others.
+    let mut last = MQHO_NONE;
+    let mut found_nothing = 0;
+    loop {
+        let mut consumers =
+            connection.wait_until(|consumers| is_over(consumers) || consumers.is_consuming());
+        if consumers.control == Control::Stopped {
+            return Ok(());
+        }
+        let next = consumers
+            .active()
+            .find(|consumer| consumer.function.handle > last)
+            .or(consumers.active().next());
+        let consumer = next.cloned().ok_or(MQRC_NO_CALLBACKS_ACTIVE)?;
+        let has_tried_all = found_nothing >= consumers.active().count();
+        consumers.is_busy = true;
+        drop(consumers);
+        if has_tried_all {
+            watch(connection)?;
+            found_nothing = 0;
+        } else {
+            last = consumer.function.handle;
+            found_nothing = if attend(connection, consumer)? {
+                0
+            } else {
+                found_nothing + 1
+            };
+        }
+        connection.consumers().is_busy = false;
+        connection.note_change();
+    }
+}
+
+fn get_for(connection: &Connection, consumer: &Consumer, fails_if_quiescing: bool) -> Outcome<Get> {
+    let Consumer {
+        function,
+        descriptor,
+        options,
+        longest,
+        ..
+    } = consumer;
+    let mut get = request_for(connection, function.handle, descriptor, options, *longest)?;
+    get.options &= !MQGMO_WAIT;
+    if get.options & MQGMO_BROWSE_NEXT != 0 {
+        get.options &= !MQGMO_BROWSE_FIRST;
+    }
+    if fails_if_quiescing || function.options & MQCBDO_FAIL_IF_QUIESCING != 0 {
+        get.options |= MQGMO_FAIL_IF_QUIESCING;
+    }
+    Ok(get)
+}
+
+/// Tries a get, and calls the consumer with whatever it should hear of. Says whether there was a message.
+fn attend(connection: &Connection, mut consumer: Consumer) -> Outcome<bool> {
+    let function = consumer.function;
+    let (mut data, length, codes) = match receive(connection, &mut consumer) {
+        Ok(received) => received,
+        Err(codes) => return report(connection, &consumer, codes).map(|()| false),
+    };
+    let is_left = codes.is_some_and(|codes| codes.reason == MQRC_TRUNCATED_MSG_FAILED);
+    let is_browsed = consumer.options.options & (MQGMO_BROWSE_FIRST | MQGMO_BROWSE_NEXT) != 0;
+    update(connection, function.handle, |own| {
+        own.idle_since = Some(Instant::now());
+        own.refused_with = None;
+        // It would only meet the same message again.
+        own.is_suspended |= is_left;
+    });
+    let call_type = if is_left || is_browsed {
+        MQCBCT_MSG_NOT_REMOVED
+    } else {
+        MQCBCT_MSG_REMOVED
+    };
+    let mut context = function.context(call_type, connection.consumers().connection_area, codes);
+    context.state = if is_left {
+        MQCS_SUSPENDED_USER_ACTION
+    } else {
+        MQCS_NONE
+    };
+    context.data_length = length;
+    context.buffer_length = data.len() as i32;
+    let message = (&consumer.descriptor, &consumer.options, &mut data[..]);
+    keep_area(
+        connection,
+        function,
+        function.call(connection.number(), &context, Some(message)),
+    );
+    Ok(true)
+}
+
+/// The data, the message's whole length and any warning.
+fn receive(
+    connection: &Connection,
+    consumer: &mut Consumer,
+) -> Outcome<(Vec<u8>, i32, Option<Codes>)> {
+    let fails_if_quiescing = connection.consumers().fails_if_quiescing;
+    let get = get_for(connection, consumer, fails_if_quiescing)?;
+    let mut turn = connection.turn()?;
+    let answer = turn.call(&Request::Get(get))?;
+    let got: Got = answer.fields()?;
+    let received = (got.data.to_vec(), got.length, answer.outcome().err());
+    describe(
+        connection,
+        got,
+        &mut consumer.descriptor,
+        &mut consumer.options,
+    );
+    Ok(received)
+}
+
+/// An error if the connection can serve no consumer any more.
+fn report(connection: &Connection, consumer: &Consumer, codes: Codes) -> Outcome {
+    let function = consumer.function;
+    let passes = matches!(
+        codes.reason,
+        MQRC_BACKED_OUT
+            | MQRC_GET_INHIBITED
+            | MQRC_CF_NOT_AVAILABLE
+            | MQRC_CF_STRUC_LIST_HDR_IN_USE
+    );
+    update(connection, function.handle, |own| {
+        own.refused_with = passes.then_some(codes.reason)
+    });
+    let state = match codes.reason {
+        MQRC_NO_MSG_AVAILABLE if patience(consumer) != Some(Duration::ZERO) => return Ok(()),
+        // The program has stopped or suspended its consumers during a reconnection.
+        MQRC_CALL_INTERRUPTED => return Ok(()),
+        reason if consumer.refused_with == Some(reason) => return Ok(()),
+        MQRC_NO_MSG_AVAILABLE | MQRC_BACKED_OUT => MQCS_NONE,
+        _ if passes => MQCS_SUSPENDED_TEMPORARY,
+        MQRC_CONNECTION_BROKEN
+        | MQRC_RECONNECT_FAILED
+        | MQRC_Q_MGR_QUIESCING
+        | MQRC_CONNECTION_QUIESCING => MQCS_STOPPED,
+        // Its queue must be opened again.
+        MQRC_CF_STRUC_FAILED => MQCS_SUSPENDED_USER_ACTION,
+        _ => MQCS_SUSPENDED,
+    };
+    update(connection, function.handle, |own| {
+        own.is_suspended |= matches!(state, MQCS_SUSPENDED | MQCS_SUSPENDED_USER_ACTION);
+        // With no interval, it is told once for each time that the queue runs dry.
+        own.idle_since = (own.options.wait_interval > 0).then(Instant::now);
+    });
+    let mut context = function.context(
+        MQCBCT_EVENT_CALL,
+        connection.consumers().connection_area,
+        Some(codes),
+    );
+    context.state = state;
+    let message = (&consumer.descriptor, &consumer.options, &mut [][..]);
+    keep_area(
+        connection,
+        function,
+        function.call(connection.number(), &context, Some(message)),
+    );
+    if state != MQCS_STOPPED {
+        return Ok(());
+    }
+    // A reconnection has reported its own failure.
+    if codes.reason != MQRC_RECONNECT_FAILED {
+        connection.report(codes, 0);
+    }
+    Err(codes)
+}
+
+/// How long until it is to be told that there is no message, if it ever is.
+fn patience(consumer: &Consumer) -> Option<Duration> {
+    let interval = u64::try_from(consumer.options.wait_interval)
+        .ok()
+        .filter(|_| consumer.options.options & MQGMO_WAIT != 0)?;
+    Some(Duration::from_millis(interval).saturating_sub(consumer.idle_since?.elapsed()))
+}
+
+fn watch(connection: &Connection) -> Outcome {
+    let mut turn = connection.turn()?;
+    // Under this lock, nobody can change the consumers and find no watch to cancel.
+    let consumers = connection.consumers();
+    if !consumers.is_consuming() {
+        return Ok(());
+    }
+    let gets = consumers
+        .active()
+        .filter(|consumer| consumer.refused_with.is_none())
+        .filter_map(|consumer| get_for(connection, consumer, consumers.fails_if_quiescing).ok());
+    let next_look = |consumer: &Consumer| {
+        consumer
+            .refused_with
+            .map_or(patience(consumer), |_| Some(RETRY_EVERY))
+    };
+    let soonest = consumers.active().filter_map(next_look).min();
+    let request = Request::Watch(Watch {
+        gets: gets.collect(),
+        wait_interval: soonest.map_or(MQWI_UNLIMITED, |span| {
+            span.as_micros().div_ceil(1000) as i32
+        }),
+    });
+    let is_sent = turn.send(&request);
+    connection.set_watching(is_sent);
+    drop(consumers);
+    // Whatever ended it, the gets that follow will meet too.
+    if is_sent {
+        turn.receive();
+    }
+    connection.set_watching(false);
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! What `std` lacks of the system's C library.
+
+use std::{
+    cell::Cell,
+    io,
+    os::{fd::AsRawFd, unix::net::UnixStream},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+/// A C program has not told the system to ignore SIGPIPE, as a Rust one has.
+const MSG_NOSIGNAL: i32 = if cfg!(target_os = "macos") {
+    0x8_0000
+} else {
+    0x4000
+};
+
+// SAFETY: these are their signatures in POSIX. `geteuid` has no precondition, and `pthread_atfork` only stores the
+// functions that it is given.
+unsafe extern "C" {
+    fn send(socket: i32, bytes: *const u8, length: usize, flags: i32) -> isize;
+    fn close(descriptor: i32) -> i32;
+    pub safe fn geteuid() -> u32;
+    safe fn pthread_atfork(
+        prepare: Option<extern "C" fn()>,
+        parent: Option<extern "C" fn()>,
+        child: Option<extern "C" fn()>,
+    ) -> i32;
+}
+
+pub fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        // SAFETY: the descriptor is open while `socket` is borrowed, and the pointer and length are a slice's.
+        let sent = unsafe {
+            send(
+                socket.as_raw_fd(),
+                bytes.as_ptr(),
+                bytes.len(),
+                MSG_NOSIGNAL,
+            )
+        };
+        match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+pub fn call_in_every_child(handler: extern "C" fn()) {
+    pthread_atfork(None, None, Some(handler));
+}
+
+/// Closes a socket that a child has inherited.
+///
+/// # Safety
+/// Whatever owns the descriptor must never be used or dropped afterwards.
+pub unsafe fn close_inherited(descriptor: i32) {
+    // SAFETY: the caller has given it up.
+    unsafe { close(descriptor) };
+}
+
+/// Never zero. `std`'s own id would allocate in each of the caller's threads.
+pub fn thread_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static OWN: Cell<u64> = const { Cell::new(0) };
+    }
+    if OWN.get() == 0 {
+        OWN.set(LAST.fetch_add(1, Relaxed) + 1);
+    }
+    OWN.get()
+}
