@@ -1,6 +1,7 @@
 """A server for each test."""
 
 import json
+import shutil
 import signal
 import subprocess
 import urllib.request
@@ -8,12 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 
 @dataclass
 class Server:
     http: str
     stomp: str
+    mqi: str
     process: subprocess.Popen
 
     @property
@@ -44,8 +47,8 @@ class Server:
 def start():
     processes = []
 
-    def start(*flags):
-        command = ["plexq", "serve", "--http", "127.0.0.1:0", "--stomp", "127.0.0.1:0", *flags]
+    def start(*flags, http="127.0.0.1:0"):
+        command = ["plexq", "serve", "--http", http, "--stomp", "127.0.0.1:0", *flags]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
         return Server(**json.loads(processes[-1].stdout.readline()), process=processes[-1])
 
@@ -68,3 +71,9 @@ def secured(start, tmp_path):
     subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
     users.write_bytes(subprocess.check_output(["plexq", "user", "ops", "--role", "admin"], input=b"secret\n"))
     return start("--users", users, "--tls-cert", certificate, "--tls-key", key), str(certificate)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))

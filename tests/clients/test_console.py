@@ -1,22 +1,19 @@
 """The console, in Debian's Chromium. Screenshots go to target/tools/screenshots."""
 
 import json
+import re
 import shutil
+import socket
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from relay import LosingRelay
 
 SCREENSHOTS = Path(shutil.which("plexq")).parent.parent / "tools" / "screenshots"
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture
@@ -93,6 +90,7 @@ def test_sends_browses_returns_fails_recovers_and_purges(start, visit):
     expect(page.locator("#notice")).to_have_text("APP1 is backed up, with 2 messages.")
     agree(page, "Fail APP1", "Fail")
     expect(page.locator("#messages-note")).to_contain_text("2373")
+    expect(page.locator("#queues tr", has_text="PAY.IN")).to_contain_text("unknown")
     send(page, "refused")
     expect(page.locator("#sent")).to_contain_text("2373 MQRC_CF_STRUC_FAILED")
     agree(page, "Fail MQ02", "Fail")
@@ -120,7 +118,7 @@ def test_pages_searches_and_shows_any_body_on_a_narrow_window(server, visit, tmp
     page = visit(server, "QUOTE.IN", viewport={"width": 360, "height": 740}, color_scheme="dark")
     rows = page.locator("#messages tr")
     expect(page.locator("#queues")).to_contain_text("<u>quotes</u>")
-    expect(rows.nth(1)).to_contain_text("\\u{202e}turned")
+    expect(rows.nth(1)).to_contain_text("‹U+202E›turned")
 
     press(page, binary)
     expect(page.locator("#content")).to_contain_text("ff fe fd")
@@ -131,8 +129,10 @@ def test_pages_searches_and_shows_any_body_on_a_narrow_window(server, visit, tmp
 
     page.get_by_label("Page size").select_option("10")
     expect(rows).to_have_count(10)
+    expect(page.locator("#messages-note")).to_have_text("Page 1 of 2, with 12 messages available.")
     press(page, "Next")
     expect(rows).to_have_count(2)
+    expect(rows.first).to_be_in_viewport()
     page.get_by_label("Message id").fill(ids[4])
     page.get_by_label("Message id").press("Enter")
     expect(rows).to_have_count(1)
@@ -257,3 +257,123 @@ def test_works_behind_a_login(secured, visit):
     page = visit(secured[0], "PAY.IN", ignore_https_errors=True, http_credentials=login)
     send(page, "allowed")
     expect(page.locator("#messages")).to_contain_text("allowed")
+
+
+def test_shows_clients_calls_among_the_faults_and_can_pause(start, visit):
+    server = start("--fault", "queue-full before put 2 for ever")
+    page = visit(server, "PAY.IN")
+    url = f"http://{server.http}/ibmmq/rest/v2/messaging/qmgr/QSG1/queue/PAY.IN/message"
+    headers = {"ibm-mq-rest-csrf-token": "", "content-type": "text/plain"}
+    assert [page.request.post(url, data="pay", headers=headers).ok for _ in range(2)] == [True, False]
+    failures = ["put PAY.IN: 2053 MQRC_Q_FULL", "FAULT: the queue fills up just before the second put"]
+    expect(page.locator("#trace .bad")).to_contain_text(failures)
+    expect(page.locator("#trace")).to_contain_text("outside syncpoint: ok")
+    page.get_by_label("Pause").check()
+    server.run("fail", "member:MQ03")
+    expect(page.locator("#events")).to_contain_text("MQ03 has ended")
+    expect(page.locator("#trace")).not_to_contain_text("MQ03 has ended")
+    page.get_by_label("Pause").uncheck()
+    expect(page.locator("#trace")).to_contain_text("MQ03 has ended")
+    page.screenshot(path=SCREENSHOTS / "console-trace.png", full_page=True)
+
+
+def test_deletes_and_purges_beside_an_exclusive_consumer_and_keeps_a_lock_that_it_cannot_delete(server, visit):
+    server.run("mqsc", script="DEFINE QLOCAL(SOLE) QSGDISP(SHARED) CFSTRUCT(APP1) INDXTYPE(CORRELID)")
+    ids = server.run("put", "SOLE", "locked", "deleted", "purged").split()
+    with socket.create_connection(server.stomp_address[0]) as consumer:
+        consumer.sendall(b"CONNECT\naccept-version:1.2\nhost:localhost\n\n\0")
+        consumer.sendall(b"SUBSCRIBE\nid:1\ndestination:SOLE\nselector:JMSCorrelationID='none'\n\n\0")
+        page = visit(server, "SOLE")
+        expect(page.locator("#queues tr", has_text="SOLE").locator("td").last).to_have_text("1")
+        press(page, f"Lock {ids[0]}")
+        expect(page.locator("#messages")).to_contain_text("locked for")
+        agree(page, f"Delete {ids[1]}", "Delete")
+        expect(page.locator("#notice")).to_have_text(f"Message {ids[1]} is deleted.")
+        agree(page, "Purge…", "Purge")
+        expect(page.locator("#notice")).to_have_text("1 message purged from SOLE.")
+        server.run("mqsc", script="ALTER QLOCAL(SOLE) GET(DISABLED)")
+        lock = json.loads(server.get("/plexq/v1/queues/SOLE/locks"))["messages"][0]["lock"]
+        url = f"http://{server.http}/plexq/v1/queues/SOLE/locks/{lock}?remove=true"
+        assert not page.request.delete(url, headers={"ibm-mq-rest-csrf-token": ""}).ok
+        server.run("mqsc", script="ALTER QLOCAL(SOLE) GET(ENABLED)")
+        assert server.bodies("SOLE") == []
+        agree(page, f"Delete {ids[0]}", "Delete")
+        expect(page.locator("#notice")).to_have_text(f"Message {ids[0]} is deleted.")
+
+
+def test_shows_and_mends_a_lost_link_and_a_failed_data_set_and_says_what_was_lost(server, visit):
+    kept = server.run("put", "PAY.IN", "kept\x01", "--persistent").strip()
+    server.run("put", "QUOTE.IN", "lost")
+    page = visit(server, "PAY.IN")
+    page.get_by_label("Refresh").select_option("0")
+    server.run("fail", "link:MQ02:CF2")
+    server.run("fail", "smds:APP1:MQ03")
+    expect(page.locator("#members .bad")).to_have_text("1 link lost")
+    expect(page.locator("#structures tr", has=page.locator(".bad"))).to_contain_text("failed data set on MQ03")
+    page.screenshot(path=SCREENSHOTS / "broken.png", full_page=True)
+    press(page, "Restore links MQ02")
+    agree(page, "Recover APP1", "Recover")
+    expect(page.locator("#events")).to_contain_text("APP1 recovered, with 1 message")
+    expect(page.locator("#members .bad, #structures .bad")).to_have_count(0)
+    expect(page.locator("#events")).to_contain_text("losing 1 non-persistent message; its recovery is to bring back 1")
+    expect(page.locator("#events li").last).to_have_text(re.compile(r"^\d{4}-\d\d-\d\d [\d:.]+the server has started$"))
+
+    press(page, kept)
+    expect(page.locator("#descriptor")).to_contain_text("PersistencepersistentSize5 bytes")
+    expect(page.locator("#content")).to_have_text("kept‹01›")
+    press(page, "Close")
+    page.get_by_label("Commands").fill("DISPLAY GROUP\nDISPLAY QLOCAL(ABSENT) NONSENSE")
+    press(page, "Run")
+    expect(page.locator("#replies span")).to_have_class(["", "bad"])
+
+
+def test_a_read_only_user_sees_no_buttons_and_a_failed_sign_in_is_a_page(start, visit, browser, tmp_path):
+    users = tmp_path / "users.toml"
+    users.write_bytes(subprocess.check_output(["plexq", "user", "eye", "--role", "read-only"], input=b"secret\n"))
+    server = start("--users", users)
+    page = visit(server, "PAY.IN", http_credentials={"username": "eye", "password": "secret"})
+    expect(page.get_by_text("Your role is read-only")).to_be_visible()
+    expect(page.locator("#queues")).to_contain_text("PAY.IN")
+    expect(page.locator("button:visible:not(.link)")).to_have_text(["Run"])
+    expect(page.locator(".bad:visible")).to_have_count(0)
+    page.screenshot(path=SCREENSHOTS / "read-only.png", full_page=True)
+
+    with browser.new_context(http_credentials={"username": "eye", "password": "wrong"}) as context:
+        stranger = context.new_page()
+        assert stranger.goto(f"http://{server.http}/").status == 401
+        expect(stranger.locator("h1")).to_have_text("You are not signed in")
+
+
+def test_a_search_leaves_out_other_locked_messages(server, visit):
+    locked, sought = server.run("put", "PAY.IN", "locked", "sought").split()
+    page = visit(server, "PAY.IN")
+    press(page, f"Lock {locked}")
+    expect(page.locator("#messages")).to_contain_text("locked for")
+    page.get_by_label("Message id").fill(sought)
+    page.get_by_label("Message id").press("Enter")
+    expect(page.locator("#messages tr")).to_have_text([re.compile("sought")])
+
+
+def test_a_row_that_was_locked_before_a_recovery_says_that_its_lock_has_lapsed(server, visit):
+    _, doomed = server.run("put", "PAY.IN", "kept", "doomed", "--persistent").split()
+    page = visit(server, "PAY.IN")
+    press(page, f"Lock {doomed}")
+    expect(page.locator("#messages")).to_contain_text("locked for")
+    press(page, f"Delete {doomed}")
+    expect(page.locator("#confirm")).to_be_visible()
+    server.run("fail", "structure:APP1")
+    server.run("restart", "structure:APP1")
+    press(page, "Delete")
+    expect(page.locator("#notice")).to_contain_text("lapsed")
+    expect(page.get_by_role("button", name=f"Lock {doomed}")).to_be_visible()
+    assert server.bodies("PAY.IN") == ["kept", "doomed"]
+
+
+def test_events_have_a_zone_and_mark_a_restart_of_the_server(start, visit):
+    first = start()
+    page = visit(first, "PAY.IN")
+    expect(page.locator("#events-title")).to_have_text("Events UTC")
+    first.process.terminate()
+    first.process.wait(60)
+    start(http=first.http)
+    expect(page.locator("#events")).to_contain_text("the server has started again")

@@ -9,14 +9,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+# tests/programs runs the pages that need a binding or a compiler.
+RUN_HERE = [page for page in PAGES if page.parent.name != "languages" and page.stem != "torture"]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in RUN_HERE if blocks(page, "sh")], ids=lambda page: page.stem)
 def test_its_commands_run(page, server, tmp_path):
     shutil.copytree(ROOT / "tests" / "site", tmp_path, dirs_exist_ok=True)
     script = f"source {Path(__file__).with_name('lightly.sh')}\n"
@@ -32,7 +34,7 @@ def test_its_commands_run(page, server, tmp_path):
 @pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/planning.md"], ids=lambda page: page.stem)
 def test_the_commands_in_its_tables_run(page, tmp_path):
     shutil.copytree(ROOT / "tests" / "site", tmp_path, dirs_exist_ok=True)
-    commands = re.findall(r"^\|.*?`(plexq (?!serve).*?)`", page.read_text(), re.MULTILINE)
+    commands = re.findall(r"^\|.*?`(plexq (?!serve|torture).*?)`", page.read_text(), re.MULTILINE)
     assert commands
     script = "\n".join([f"source {Path(__file__).with_name('lightly.sh')}", *commands])
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True, timeout=300)
