@@ -358,3 +358,33 @@ fn a_request_with_an_id_is_carried_out_once() {
     assert_eq!(["a", "a", "b"].map(put), [201, 412, 201]);
     assert_eq!(server.bodies("PAY"), ["a", "b"]);
 }
+
+#[test]
+fn a_refused_request_may_be_repeated_and_one_of_unknown_outcome_is_not_called_done() {
+    let server = Served::new("");
+    let put = "POST /plexq/v1/queues/PAY/messages|plexq-request-id:put";
+    let alter = |puts: &str| {
+        let script = json!({"text": format!("ALTER QLOCAL(PAY) PUT({puts})")});
+        server
+            .ask("POST /plexq/v1/mqsc", script.to_string())
+            .is(200);
+    };
+    alter("DISABLED");
+    server.ask(put, "a").is(405);
+    alter("ENABLED");
+    server.ask(put, "a").is(201);
+    server.ask(put, "a").is(412);
+    assert_eq!(server.bodies("PAY"), ["a"]);
+
+    let get =
+        "DELETE /plexq/v1/queues/REPLY/messages?member=MQ02&wait_ms=60000|plexq-request-id:get";
+    let reason = || server.ask(get, "").is(500).json()["error"][0]["reasonCode"].clone();
+    std::thread::scope(|scope| {
+        let first = scope.spawn(reason);
+        eventually("the get waits", || server.queue("REPLY")["waiting"] == 1);
+        assert_eq!(reason(), 2009);
+        server.order("fail", "member:MQ02");
+        assert_eq!(first.join().unwrap(), 2009);
+    });
+    assert_eq!(reason(), 2009);
+}

@@ -49,7 +49,7 @@ impl Refusal {
         }
     }
 
-    fn for_reason(reason: Reason, text: impl Display) -> Self {
+    pub fn for_reason(reason: Reason, text: impl Display) -> Self {
         let status = match reason {
             Reason::QueueManagerNameError | Reason::UnknownObjectName => StatusCode::NOT_FOUND,
             Reason::PutInhibited | Reason::GetInhibited => StatusCode::METHOD_NOT_ALLOWED,
