@@ -53,8 +53,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", conflicts_with = "faults", value_parser = clap::value_parser!(u64).range(..=1_000_000))]
     seeds: Option<u64>,
 
-    /// How many trials run side by side [default: up to 8 for each core, or 1 with --check]
-    #[arg(long, value_name = "N", conflicts_with = "faults", value_parser = clap::value_parser!(u16).range(1..=256))]
+    /// How many trials may run side by side [default: up to 8 for each core, or 1 with --check]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
 
     /// How to write the result

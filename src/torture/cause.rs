@@ -9,6 +9,7 @@ pub(super) enum Cause {
     CommitAfterFailedPut,
     FailedCommitTakenForSuccess,
     CommittedByDisconnect,
+    NextGetCommitted,
     GetCommittedFirst,
     OutputNotPersistent,
     PutOutsideSyncpoint,
@@ -39,6 +40,7 @@ impl Cause {
             | Self::CommitAfterFailedPut
             | Self::FailedCommitTakenForSuccess
             | Self::CommittedByDisconnect
+            | Self::NextGetCommitted
             | Self::GetCommittedFirst
             | Self::OutputNotPersistent => ViolationKind::Lost,
             Self::PutOutsideSyncpoint
@@ -83,6 +85,10 @@ impl Cause {
                 "MQDISC commits, and some bindings call it as the program ends, so back out after any error. If the \
                  program cannot read the requests, give it some that it can with --body."
             }
+            Self::NextGetCommitted => {
+                "A commit covers every get in its unit of work, even one that a callback has yet to handle. Suspend the \
+                 consumer from its get until the commit (in Node, set autoCtl to false), or get and commit in one plain loop."
+            }
             Self::GetCommittedFirst => {
                 "Put every output in the unit of work that got the request, and commit once. Over STOMP, send the ACK \
                  and the SENDs in one transaction."
@@ -105,7 +111,8 @@ impl Cause {
             }
             Self::PutAfterBackOut => {
                 "A back-out undoes every get in its unit of work, even one that a callback has yet to handle. Suspend the \
-                 consumer from its get until the commit or back-out, or get and commit in one plain loop."
+                 consumer from its get until the commit or back-out (in Node, set autoCtl to false), or get and commit in \
+                 one plain loop."
             }
             Self::PutCommittedFirst => {
                 "Put on the connection that got the request, and commit once. Two units of work can fail apart."

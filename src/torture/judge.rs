@@ -96,7 +96,7 @@ pub(super) fn judge(evidence: &Evidence) -> Judgement {
         judgement.findings.retain(|finding| {
             !matches!(
                 finding.cause,
-                Cause::GetCommittedFirst | Cause::CommittedByDisconnect
+                Cause::GetCommittedFirst | Cause::NextGetCommitted | Cause::CommittedByDisconnect
             )
         });
         others.push((
@@ -250,6 +250,8 @@ fn cause_of_loss(evidence: &Evidence, request: u32, has_vanished: bool) -> Cause
         Cause::CommitAfterFailedPut
     } else if story.was_committed_by_disconnect {
         Cause::CommittedByDisconnect
+    } else if story.was_committed_with_another {
+        Cause::NextGetCommitted
     } else {
         Cause::GetCommittedFirst
     }

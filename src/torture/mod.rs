@@ -48,6 +48,11 @@ pub enum TortureError {
     /// The program or the check could not be started.
     #[error("cannot run {0}: {1}")]
     Start(String, #[source] io::Error),
+    /// The program works through plexq's own commands or routes, whose calls are not observed.
+    #[error(
+        "nothing was tested: the program uses plexq's own commands or /plexq/v1 routes, which no fault can strike; use the MQI, STOMP, IBM's REST API or Anypoint's"
+    )]
+    OwnRoutes,
     /// The requests could not be put.
     #[error("cannot put persistent requests on {0}: {1}")]
     Requests(String, #[source] CallError),
@@ -74,6 +79,7 @@ impl TortureError {
                 | Self::Input(_)
                 | Self::Fault(_)
                 | Self::Start(..)
+                | Self::OwnRoutes
                 | Self::Requests(..)
         )
     }

@@ -42,10 +42,12 @@ pub(super) struct Story {
     pub was_got_over_rest: bool,
     /// The answer to its last get was lost, so the program cannot be holding it.
     pub is_undelivered: bool,
-    /// Since it was last got.
+    /// Since it was last got, and before that get was committed.
     pub has_seen_a_failed_put: bool,
     pub has_had_a_failed_commit: bool,
     pub was_committed_by_disconnect: bool,
+    /// Its get was committed before it had any output, by the commit of another request's work.
+    pub was_committed_with_another: bool,
     /// An output was put again after a failure, with no get between.
     pub was_retried_blindly: bool,
     /// Its last get was backed out, and whether an output was ever put while that was so.
@@ -290,6 +292,7 @@ impl Record {
         let Some(message) = &outcome.message else {
             if call.kind == CallKind::Put
                 && let Some(&request) = self.in_hand.get(&call.client)
+                && self.uncommitted.values().any(|unit| has_get(unit, request))
             {
                 self.stories
                     .entry(request)
@@ -363,6 +366,9 @@ impl Record {
             }
             return;
         }
+        if outcome.took_effect {
+            self.note_unhandled_gets(&effects);
+        }
         for effect in effects {
             if let Some(request) = effect.request {
                 let story = self.stories.entry(request).or_default();
@@ -373,6 +379,22 @@ impl Record {
             if outcome.took_effect {
                 self.commit(effect);
             }
+        }
+    }
+
+    fn note_unhandled_gets(&mut self, unit: &[Effect]) {
+        let requests_of = |is_put: bool| -> BTreeSet<u32> {
+            let effects = unit.iter().filter(|effect| effect.is_put == is_put);
+            effects.filter_map(|effect| effect.request).collect()
+        };
+        let got = requests_of(false);
+        let answered = requests_of(true);
+        if got.is_disjoint(&answered) {
+            return;
+        }
+        for &request in got.difference(&answered) {
+            let story = self.stories.entry(request).or_default();
+            story.was_committed_with_another = true;
         }
     }
 
@@ -389,6 +411,11 @@ impl Record {
         }
         self.committed.push(effect);
     }
+}
+
+fn has_get(unit: &[Effect], request: u32) -> bool {
+    unit.iter()
+        .any(|effect| !effect.is_put && effect.request == Some(request))
 }
 
 fn is_about_the_connection(reason: u16) -> bool {

@@ -20,7 +20,7 @@ use super::{
     options::Settings,
     program::Killer,
     record::{Queues, Record, Tallies},
-    remains,
+    remains::{self, Remaining},
     requests::Requests,
     supervisor::{Ending, Supervisor, Surroundings},
 };
@@ -28,7 +28,7 @@ use crate::{
     client::Group,
     faults::{Fault, Injector, repair},
     model::{key::Key, layout::Layout, name::QueueName},
-    server::{Addresses, Libraries, ServerOptions},
+    server::{Addresses, Libraries, ServerOptions, Visits},
 };
 
 /// For the server to find a killed program's sockets closed.
@@ -62,6 +62,7 @@ struct Stage<'a> {
     group: &'a Group,
     injector: &'a Injector,
     addresses: &'a Addresses,
+    visits: Visits,
     directory: &'a Path,
 }
 
@@ -87,6 +88,7 @@ pub(super) async fn run(trial: Trial) -> Result<Tried, TortureError> {
         group: &group,
         injector: &injector,
         addresses: &server.addresses(),
+        visits: server.visits(),
         directory: directory.path(),
     };
     let (stop, stopped) = oneshot::channel::<()>();
@@ -164,6 +166,12 @@ async fn play(stage: &Stage<'_>) -> Result<Tried, TortureError> {
     let unstruck = injector.armed();
     calm(stage, &record, &ending).await?;
     let remains = remains::browse_all(group, &requests).await?;
+    if !ending.activity.has_called
+        && stage.visits.count() > 0
+        && have_requests_moved(settings.messages, &queues, &remains)
+    {
+        return Err(TortureError::OwnRoutes);
+    }
     let mut judgement = judge(&Evidence {
         layout: &layout,
         queues: &queues,
@@ -197,6 +205,12 @@ async fn play(stage: &Stage<'_>) -> Result<Tried, TortureError> {
         running,
         elapsed: Duration::ZERO,
     })
+}
+
+/// Whether any has left the input queue, or has led to a message.
+fn have_requests_moved(count: u32, queues: &Queues, remains: &[Remaining]) -> bool {
+    let mut known = remains.iter().filter(|left| left.request.is_some());
+    known.clone().count() != count as usize || known.any(|left| left.queue != queues.input)
 }
 
 /// Gives the place where the fault `kill` looks for the program.

@@ -199,3 +199,40 @@ finally:
 """
     [violation] = torture("--messages", "1", "--", sys.executable, "-c", program)["violations"]
     assert violation["kind"] == "lost" and "--body" in violation["remedy"]
+
+
+@pytest.mark.parametrize("rest", ["", "; sleep 60"])
+def test_a_service_that_uses_only_plexqs_own_routes_is_refused_and_not_passed(rest):
+    script = 'for each in 1 2 3; do plexq put DEV.QUEUE.2 "$(plexq get DEV.QUEUE.1)"; done' + rest
+    command = ["plexq", "torture", *QUEUES, "--patience", "3s", "--", "sh", "-c", script]
+    ran = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (2, "") and "nothing was tested" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("calls", "words"),
+    [
+        ("get get put commit put", "callback has yet to handle"),
+        ("get put commit get commit put", "in the unit of work that got the request"),
+        ("get put commit get put commit", "Check the result of every put"),
+    ],
+)
+def test_a_loss_at_a_failed_put_is_blamed_on_the_commit_that_caused_it(calls, words):
+    program = """
+import ibmmq as mq, sys
+manager = mq.connect("QM1")
+requests, bodies = mq.Queue(manager, "DEV.QUEUE.1"), []
+for call in sys.argv[1:]:
+    try:
+        if call == "get":
+            bodies.append(requests.get())
+        elif call == "put":
+            manager.put1("DEV.QUEUE.2", bodies.pop(0), mq.MD(Persistence=1))
+        else:
+            manager.commit()
+    except mq.MQMIError as error:
+        print(error)
+"""
+    options = ["--messages", "2", "--jobs", "1", "--fault", "queue-full before put 2"]
+    [violation] = torture(*options, "--", sys.executable, "-c", program, *calls.split())["violations"]
+    assert violation["kind"] == "lost" and words in violation["remedy"]
