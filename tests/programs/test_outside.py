@@ -55,7 +55,11 @@ def test_the_python_bindings_own_tests_pass_unless_they_need_what_plexq_lacks(tm
 def test_the_node_bindings_samples_print_the_right_results(sample, texts):
     first = "" if sample == "amqsprop" else "node amqsput.js && "
     script = f"{first}node {sample}.js && plexq browse DEV.QUEUE.1 --format json | wc -l"
-    output = plexq("run", "--", "sh", "-c", script, cwd=TOOLS / "node_modules/ibmmq/samples")
+    for _ in range(20):
+        output = plexq("run", "--", "sh", "-c", script, cwd=TOOLS / "node_modules/ibmmq/samples")
+        # amqsprop puts on another thread and gets without waiting, so on a busy machine its get may come first.
+        if sample != "amqsprop" or "no more messages" not in output:
+            break
     assert all(text in output for text in texts) and "failed" not in output, output
     left = 0 if sample.startswith(("amqsget", "amqsprop")) else 1
     assert int(output.split()[-1]) == left
