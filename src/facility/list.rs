@@ -383,6 +383,8 @@ impl<C: Content> List<C> {
         self.levels[level].search_from
     }
 
+    /// Inlined, since a recovery links a whole list on one core.
+    #[inline(always)]
     fn link(&mut self, slot: Slot) {
         let level = &mut self.levels[usize::from(self.entries[slot as usize].level)];
         let previous = std::mem::replace(&mut level.tail, slot);
@@ -395,11 +397,18 @@ impl<C: Content> List<C> {
             next: NO_SLOT,
         };
         self.count_in(slot);
+        if self.index_type != IndexType::None {
+            self.add_to_index(slot);
+        }
+    }
+
+    fn add_to_index(&mut self, slot: Slot) {
         if let Some(hash) = self.hash_of(&self[slot]) {
             self.index.append(hash, slot, self[slot].content.shortcut());
         }
     }
 
+    #[inline]
     fn count_in(&mut self, slot: Slot) {
         let Entry {
             key,

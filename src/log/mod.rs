@@ -9,6 +9,7 @@ pub(crate) mod error;
 mod forced;
 mod frame;
 mod headers;
+pub(crate) mod ids;
 mod manifest;
 pub(crate) mod member_log;
 mod names;

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, BytesMut};
 
 use super::{
-    cipher::{Cipher, SEAL_BYTES},
+    cipher::Cipher,
     headers,
+    ids::LoggedIds,
     take::{take, take_u32, take_u64},
 };
 use crate::model::{
     cost::LogVolume,
     id::{Id, Lrsn, QueueId, StructureId},
-    message::{Envelope, Ids, MAX_PRIORITY},
+    message::{Envelope, MAX_PRIORITY},
     space::Residence,
     time::Time,
 };
@@ -24,6 +25,8 @@ pub(super) const SHORTEST_PUT_BYTES: usize = 42;
 pub(super) const REMOVAL_BYTES: usize = 25;
 /// The longest name of a prepared unit: an XA transaction id.
 pub(crate) const MAX_XID_BYTES: usize = 140;
+// A prepare record is a tag, an LRSN and the name.
+const _: () = assert!(1 + size_of::<Lrsn>() + MAX_XID_BYTES <= HEAD_BYTES);
 
 /// A record, and its place in a unit of work. `M` is what a put carries of its message.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +122,23 @@ impl<M> Logged<M> {
                 _
             )
         )
+    }
+
+    /// The same, keeping nothing of a put's message.
+    pub fn without_message(self) -> Logged<()> {
+        let record = match self.record {
+            Record::Put(put, _) => Record::Put(put, ()),
+            Record::Removal(address) => Record::Removal(address),
+            Record::Prepare { xid } => Record::Prepare { xid },
+            Record::Resolution { unit, committed } => Record::Resolution { unit, committed },
+            Record::Other { bytes, filled } => Record::Other { bytes, filled },
+        };
+        Logged {
+            lrsn: self.lrsn,
+            prepared: self.prepared,
+            last: self.last,
+            record,
+        }
     }
 
     /// Counts this record as z/OS would have logged it.
@@ -227,16 +247,14 @@ fn encode_put(
 }
 
 /// Reads a record from its payload, or from the first [`HEAD_BYTES`] of it, leaving a put's message where it lies.
-///
-/// Ids that `cipher` cannot open come out as none. Their structure has gone, or else reading the message will fail.
 #[inline(always)]
-pub(super) fn decode(mut bytes: &[u8], cipher: Option<&Cipher>) -> Option<Logged<Ids>> {
+pub(super) fn decode(mut bytes: &[u8]) -> Option<Logged<LoggedIds<'_>>> {
     let bytes = &mut bytes;
     let [tag] = take(bytes)?;
     let lrsn = Lrsn(take_u64(bytes)?);
     let record = match tag & tag::KIND {
         kind @ (tag::PUT | tag::FORMAT_1_PUT) => {
-            let (put, ids, _) = decode_put(bytes, kind, cipher)?;
+            let (put, ids, _) = decode_put(bytes, kind)?;
             Record::Put(put, ids)
         }
         tag::REMOVAL => Record::Removal(decode_address(bytes)?),
@@ -267,7 +285,8 @@ pub(super) fn decode_envelope(mut payload: BytesMut, cipher: Option<&Cipher>) ->
     let [tag, ..] = take::<9>(bytes)?;
     let kind =
         Some(tag & tag::KIND).filter(|&kind| kind == tag::PUT || kind == tag::FORMAT_1_PUT)?;
-    let (put, ids, fields) = decode_put(bytes, kind, cipher)?;
+    let (put, ids, fields) = decode_put(bytes, kind)?;
+    let ids = ids.read(cipher)?;
     let padding = if fields & has::PADDING == 0 {
         0
     } else {
@@ -308,8 +327,8 @@ fn decode_address(bytes: &mut &[u8]) -> Option<Address> {
     })
 }
 
-#[inline]
-fn decode_put(bytes: &mut &[u8], kind: u8, cipher: Option<&Cipher>) -> Option<(Put, Ids, u8)> {
+#[inline(always)]
+fn decode_put<'a>(bytes: &mut &'a [u8], kind: u8) -> Option<(Put, LoggedIds<'a>, u8)> {
     let address = decode_address(bytes)?;
     let length = take_u32(bytes)?;
     let [level, backouts, residence, fields] = take(bytes)?;
@@ -324,11 +343,12 @@ fn decode_put(bytes: &mut &[u8], kind: u8, cipher: Option<&Cipher>) -> Option<(P
         Time(take_u64(bytes)?)
     };
     let sealed = fields & has::SEAL != 0;
-    let ids = if sealed && kind == tag::PUT {
-        open_ids(bytes, fields, cipher)?
-    } else {
-        decode_ids(bytes, fields)?
-    };
+    let ids = LoggedIds::take(
+        bytes,
+        fields & has::MESSAGE_ID != 0,
+        fields & has::CORREL_ID != 0,
+        sealed && kind == tag::PUT,
+    )?;
     let put = Put {
         address,
         length,
@@ -342,41 +362,12 @@ fn decode_put(bytes: &mut &[u8], kind: u8, cipher: Option<&Cipher>) -> Option<(P
     (level <= MAX_PRIORITY).then_some((put, ids, fields))
 }
 
-#[inline]
-fn decode_ids(bytes: &mut &[u8], fields: u8) -> Option<Ids> {
-    let message = if fields & has::MESSAGE_ID == 0 {
-        Id::NONE
-    } else {
-        Id(take(bytes)?)
-    };
-    let correl = if fields & has::CORREL_ID == 0 {
-        Id::NONE
-    } else {
-        Id(take(bytes)?)
-    };
-    Some(Ids { message, correl })
-}
-
-fn open_ids(bytes: &mut &[u8], fields: u8, cipher: Option<&Cipher>) -> Option<Ids> {
-    let count = (fields & (has::MESSAGE_ID | has::CORREL_ID)).count_ones() as usize;
-    if count == 0 {
-        return Some(Ids::default());
-    }
-    let mut buffer = [0; 2 * size_of::<Id>() + SEAL_BYTES];
-    let sealed = &mut buffer[..count * size_of::<Id>() + SEAL_BYTES];
-    sealed.copy_from_slice(bytes.split_off(..sealed.len())?);
-    match cipher.and_then(|cipher| cipher.open(sealed, 0)) {
-        Some(length) => decode_ids(&mut &sealed[..length], fields),
-        None => Some(Ids::default()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{collection, option, prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::model::message::{Headers, Property};
+    use crate::model::message::{Headers, Ids, Property};
 
     fn property() -> impl Strategy<Value = Property> {
         prop_oneof![
@@ -423,8 +414,9 @@ mod tests {
             let mut bytes = Vec::new();
             PendingRecord { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, Arc::clone(&envelope)) }.encode(&mut bytes, Some(&cipher));
 
-            let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)], Some(&cipher));
-            prop_assert_eq!(head, Some(Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, envelope.ids) }));
+            let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)]).unwrap();
+            prop_assert!(matches!(head.record, Record::Put(_, ids) if ids.read(Some(&cipher)) == Some(envelope.ids)));
+            prop_assert_eq!(head.without_message(), Logged { lrsn: Lrsn(6), prepared, last, record: Record::Put(put, ()) });
             let shows = |id: Id| id != Id::NONE && memchr::memmem::find(&bytes, &id.0).is_some();
             prop_assert!(!sealed || !shows(envelope.ids.message) && !shows(envelope.ids.correl));
             prop_assert_eq!(decode_envelope(bytes[..].into(), Some(&cipher)).map(Arc::new), Some(envelope));
@@ -436,7 +428,7 @@ mod tests {
         #[test]
         fn whatever_holds_a_message_also_decodes_as_a_put(kind in 0..7_u8, rest in any::<Vec<u8>>()) {
             let bytes = [&[kind], &rest[..]].concat();
-            let is_put = matches!(decode(&bytes, None), Some(Logged { record: Record::Put(..), .. }));
+            let is_put = matches!(decode(&bytes), Some(Logged { record: Record::Put(..), .. }));
             prop_assert!(decode_envelope(bytes[..].into(), None).is_none() || is_put);
         }
     }

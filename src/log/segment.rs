@@ -18,6 +18,7 @@ use super::{
     error::{At, StorageError},
     forced::ForcedEnd,
     frame::{Framing, HEADER_BYTES, Header, Payload, first_damaged},
+    ids::LoggedIds,
     names,
     record::{self, HEAD_BYTES, Logged},
 };
@@ -181,6 +182,12 @@ impl Segment {
             .different_ages(names::CATALOGUE, &self.name)
     }
 
+    /// Ids that the key cannot open come out as none. Reading their message will fail.
+    pub fn read_ids(&self, ids: LoggedIds<'_>) -> Ids {
+        let cipher = self.segment_files.cipher.as_deref();
+        ids.read(cipher).unwrap_or_default()
+    }
+
     pub fn locate(self: &Arc<Self>, span: Span) -> Location {
         Location {
             segment: Arc::clone(self),
@@ -222,7 +229,7 @@ impl Extent {
     pub fn scan(
         &self,
         buffer: &mut ScanBuffer,
-        mut visit: impl FnMut(Logged<Ids>, Span),
+        mut visit: impl FnMut(Logged<LoggedIds<'_>>, Span),
     ) -> Result<(), StorageError> {
         let segment = &*self.segment;
         let end = self.length as usize;
@@ -231,90 +238,99 @@ impl Extent {
             .disk
             .open_to_read(&segment.name)
             .at(&segment.path())?;
-        let cipher = segment.segment_files.cipher.as_deref();
-        let ScanBuffer {
-            bytes: buffer,
-            records,
-        } = buffer;
-        buffer.resize(buffer.len().max(end.min(SCAN_BUFFER_BYTES)), 0);
+        let room = buffer.bytes.len().max(end.min(SCAN_BUFFER_BYTES));
+        buffer.bytes.resize(room, 0);
 
-        let mut offset = 0;
-        while offset < end {
-            // Each read starts at a frame. Reading a cut frame's first part again costs less than moving it.
-            let start = offset;
-            let filled = buffer.len().min(end - offset);
-            segment.read(&*file, &mut buffer[..filled], start)?;
-            records.clear();
-            while offset < start + filled {
-                let rest = &buffer[offset - start..filled];
-                let (length, crc) = match segment.framing.header(rest, offset) {
-                    Header::Stamp => {
-                        offset += HEADER_BYTES;
-                        continue;
-                    }
-                    Header::Record { length, crc } if offset + HEADER_BYTES + length <= end => {
-                        (length, crc)
-                    }
-                    // The records before it are checked first, so that the earliest damage is the one reported.
-                    _ if offset > start => break,
-                    _ => return Err(segment.damaged(offset, BAD_CHECKSUM)),
+        let mut start = 0;
+        while start < end {
+            let next = self.read_and_check(&*file, buffer, start)?;
+            for Payload { place, .. } in &buffer.records {
+                let offset = start + place.start - HEADER_BYTES;
+                let head_end = place.end.min(place.start + HEAD_BYTES);
+                let Some(logged) = record::decode(&buffer.bytes[place.start..head_end]) else {
+                    return Err(segment.damaged(offset, BAD_RECORD));
                 };
-                if HEADER_BYTES + length <= rest.len() {
-                    let first = offset - start + HEADER_BYTES;
-                    records.push(Payload {
-                        place: first..first + length,
-                        crc,
-                    });
-                } else if offset > start {
-                    break;
-                } else {
-                    let (found, logged) = self.check_long_record(&*file, buffer, offset, length)?;
-                    if found != crc {
-                        return Err(segment.damaged(offset, BAD_CHECKSUM));
-                    }
-                    visit(
-                        logged.ok_or_else(|| segment.damaged(offset, BAD_RECORD))?,
-                        Span::of(offset, length),
-                    );
-                }
-                offset += HEADER_BYTES + length;
+                visit(logged, Span::of(offset, place.len()));
             }
-            let frame_of = |payload: &Payload| start + payload.place.start - HEADER_BYTES;
-            if let Some(damaged) = first_damaged(buffer, records) {
-                return Err(segment.damaged(frame_of(damaged), BAD_CHECKSUM));
-            }
-            for payload in &*records {
-                let logged = record::decode(&buffer[payload.place.clone()], cipher);
-                let logged =
-                    logged.ok_or_else(|| segment.damaged(frame_of(payload), BAD_RECORD))?;
-                visit(logged, Span::of(frame_of(payload), payload.place.len()));
-            }
+            start = next;
         }
         Ok(())
     }
 
-    /// Checksums, piece by piece, a record that starts the full buffer and runs past it.
+    /// Fills `buffer` with intact records from the frame at `start` on. Returns where the next frame is.
+    ///
+    /// A frame that the buffer cuts is left for the next read, which costs less than moving its first part.
+    fn read_and_check(
+        &self,
+        file: &dyn File,
+        buffer: &mut ScanBuffer,
+        start: usize,
+    ) -> Result<usize, StorageError> {
+        let segment = &*self.segment;
+        let end = self.length as usize;
+        let ScanBuffer { bytes, records } = buffer;
+        let filled = bytes.len().min(end - start);
+        segment.read(file, &mut bytes[..filled], start)?;
+        records.clear();
+
+        let mut at = 0;
+        while at < filled {
+            let first = at + HEADER_BYTES;
+            let payload = match segment.framing.header(&bytes[at..filled], start + at) {
+                Header::Stamp => {
+                    at = first;
+                    continue;
+                }
+                Header::Record { length, crc } if start + first + length <= end => Payload {
+                    place: first..first + length,
+                    crc,
+                },
+                // The records before it are checked first, so that the earliest damage is the one reported.
+                _ if at > 0 => break,
+                _ => return Err(segment.damaged(start, BAD_CHECKSUM)),
+            };
+            let frame_end = payload.place.end;
+            if frame_end > filled {
+                if at > 0 {
+                    break;
+                }
+                self.check_long_record(file, bytes, start, &payload)?;
+                records.push(payload);
+                return Ok(start + frame_end);
+            }
+            records.push(payload);
+            at = frame_end;
+        }
+        match first_damaged(bytes, records) {
+            Some(Payload { place, .. }) => {
+                Err(segment.damaged(start + place.start - HEADER_BYTES, BAD_CHECKSUM))
+            }
+            None => Ok(start + at),
+        }
+    }
+
+    /// Checks, piece by piece, a record that starts the full buffer and runs past it. Its head stays there.
     #[cold]
     fn check_long_record(
         &self,
         file: &dyn File,
         buffer: &mut [u8],
         offset: usize,
-        length: usize,
-    ) -> Result<(u32, Option<Logged<Ids>>), StorageError> {
-        let logged = record::decode(
-            &buffer[HEADER_BYTES..HEADER_BYTES + HEAD_BYTES],
-            self.segment.segment_files.cipher.as_deref(),
-        );
+        payload: &Payload,
+    ) -> Result<(), StorageError> {
         let mut crc = crc32fast::Hasher::new();
-        let end = offset + HEADER_BYTES + length;
-        let step = buffer.len();
         crc.update(&buffer[HEADER_BYTES..]);
-        for start in (offset + step..end).step_by(step) {
-            let piece = &mut buffer[..step.min(end - start)];
+        let unread = offset + buffer.len()..offset + payload.place.end;
+        let spare = &mut buffer[HEADER_BYTES + HEAD_BYTES..];
+        let step = spare.len();
+        for start in unread.clone().step_by(step) {
+            let piece = &mut spare[..step.min(unread.end - start)];
             self.segment.read(file, piece, start)?;
             crc.update(piece);
         }
-        Ok((crc.finalize(), logged))
+        if crc.finalize() != payload.crc {
+            return Err(self.segment.damaged(offset, BAD_CHECKSUM));
+        }
+        Ok(())
     }
 }

@@ -53,8 +53,8 @@ pub(super) fn inspect(
             proven = at;
             at += HEADER_BYTES;
         } else if let Some(payload) = framing.payload(&bytes[at..], base + at) {
-            let logged = record::decode(payload, None)
-                .ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
+            let logged =
+                record::decode(payload).ok_or_else(|| segment.damaged(base + at, BAD_RECORD))?;
             at += HEADER_BYTES + payload.len();
             if logged.last {
                 (end, last_lrsn) = (at, Some(logged.lrsn));

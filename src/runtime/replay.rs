@@ -14,14 +14,14 @@ use crate::{
     facility::{Entry, Hold, LOGGED_LONG_AGO, List, UnsortedEntries, Usage},
     log::{
         error::StorageError,
+        ids::LoggedIds,
         record::{Address, Logged, Put, Record},
         segment::{Extent, ScanBuffer, Segment, Span},
     },
     model::{
         cost::LogVolume,
-        id::{Id, KeySet, Lrsn, QueueId, StructureId},
+        id::{KeySet, Lrsn, QueueId, StructureId},
         index::{Index, IndexSet, MemberIndex},
-        message::Ids,
     },
     platform::Platform,
     qmgr::{
@@ -132,7 +132,7 @@ pub(super) fn read(
 
 impl Reader<'_> {
     #[inline]
-    fn visit(&self, found: &mut SegmentResult, logged: Logged<Ids>, span: Span) {
+    fn visit(&self, found: &mut SegmentResult, logged: Logged<LoggedIds<'_>>, span: Span) {
         let lrsn = logged.lrsn;
         if lrsn < self.from {
             return;
@@ -143,7 +143,7 @@ impl Reader<'_> {
                 .max(put.address.queue.0)
                 .max(put.address.structure.0);
             if let Some(structure) = put.backup.and_then(|backup| self.backed_up_by(backup)) {
-                return self.visit_copy(found, structure, put, ids, span);
+                return self.visit_copy(found, structure, put, *ids, span);
             }
         }
         logged.add_to(&mut found.totals.logs[self.member.get()]);
@@ -154,7 +154,7 @@ impl Reader<'_> {
                 };
                 found
                     .entries
-                    .push((place, self.entry(place, &put, &ids, lrsn, span)));
+                    .push((place, self.entry(place, &put, ids, lrsn, span)));
                 found.totals.puts_replayed += 1;
                 (OperationKind::Put, put.address.key)
             }
@@ -190,7 +190,7 @@ impl Reader<'_> {
         found: &mut SegmentResult,
         structure: usize,
         put: &Put,
-        ids: &Ids,
+        ids: LoggedIds<'_>,
         span: Span,
     ) {
         found.totals.backups[structure].add_put(put.length);
@@ -221,9 +221,17 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn entry(&self, place: usize, put: &Put, ids: &Ids, logged: Lrsn, span: Span) -> Entry<Stored> {
+    fn entry(
+        &self,
+        place: usize,
+        put: &Put,
+        ids: LoggedIds<'_>,
+        logged: Lrsn,
+        span: Span,
+    ) -> Entry<Stored> {
         let by_correl_id = self.plan.queues[place].selects_by_correl_id;
-        let is_selectable = ids.message != Id::NONE || by_correl_id && ids.correl != Id::NONE;
+        let is_selectable = ids.has_message_id() || by_correl_id && ids.has_correl_id();
+        let segment = &self.extent.segment;
         Entry {
             key: put.address.key,
             logged,
@@ -234,8 +242,8 @@ impl Reader<'_> {
             residence: put.residence,
             hold: Hold::Available,
             content: Stored::InLog(
-                self.extent.segment.locate(span),
-                is_selectable.then(|| Box::new(*ids)),
+                segment.locate(span),
+                is_selectable.then(|| Box::new(segment.read_ids(ids))),
             ),
         }
     }

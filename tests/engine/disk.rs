@@ -119,6 +119,41 @@ async fn after_a_clean_close_any_flipped_byte_of_a_segment_is_refused() {
 }
 
 #[tokio::test]
+async fn damage_anywhere_in_a_message_longer_than_one_read_is_refused_at_its_record() {
+    let directory = tempfile::tempdir().unwrap();
+    let group = GroupOptions::new(with_structure(|kept| kept.recauto = false))
+        .members(2)
+        .open(&directory)
+        .await
+        .unwrap();
+    let long = "a long body ".repeat(50_000);
+    let bodies = [BODIES[0], &long, BODIES[2]];
+    put_all(&group, "MQ01", "P", bodies.map(persistent)).await;
+    group.close().await.unwrap();
+    let path = directory.path().join(SEGMENT);
+    let bytes = fs::read(&path).unwrap();
+    let body_at = memchr::memmem::find(&bytes, long.as_bytes()).unwrap();
+    let body_end = body_at + long.len();
+    let in_body = (body_at..body_end).step_by(100_000);
+    for at in in_body.chain([body_at - 1, body_end - 1]) {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 0x10;
+        fs::write(&path, damaged).unwrap();
+        let error = refusal(&directory).await;
+        let StorageError::Damaged { offset, .. } = error else {
+            panic!("byte {at}: {error}")
+        };
+        assert!(
+            (body_at - 80..body_at).contains(&(offset as usize)),
+            "byte {at}: {error}"
+        );
+    }
+    fs::write(&path, bytes).unwrap();
+    let group = open(&directory).await.unwrap();
+    assert!(contents(&group, "P").await == bodies);
+}
+
+#[tokio::test]
 async fn a_missing_or_shortened_segment_is_never_taken_for_an_empty_one() {
     for is_closed in [true, false] {
         let (directory, group) = loaded().await;

@@ -3,8 +3,8 @@
 use std::{path::Path, time::Duration};
 
 use plexq::{
-    AdminError, BackupRequest, Browse, GroupOptions, Id, Key, Message, OpenError, StorageError,
-    StructureDefinition, delivery::Broker,
+    AdminError, BackupRequest, Browse, GroupOptions, Id, IndexType, Key, Message, OpenError,
+    StorageError, StructureDefinition, delivery::Broker,
 };
 
 use crate::support::{
@@ -79,6 +79,24 @@ async fn no_file_holds_a_body_a_property_or_an_id_and_all_come_back() {
         .unwrap();
     assert_eq!(first.correl_id(), ids[1]);
     assert_eq!(first.property("secret name"), Some(&"secret value".into()));
+}
+
+#[tokio::test]
+async fn an_encrypted_correl_id_selects_its_message_after_a_replay() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut layout = with_structure(|structure| structure.encrypt = true);
+    layout.queues.get_mut("P").unwrap().indxtype = IndexType::CorrelId;
+    let options = GroupOptions::new(layout).key(key(1));
+    let group = options.open(&directory).await.unwrap();
+    let messages =
+        [1, 2, 3].map(|number: u64| persistent(&number.to_string()).correl_id(Id::from(number)));
+    put_all(&group, "MQ01", "P", messages).await;
+    fail_and_settle(&group, "structures").await;
+
+    let mut app = App::on(&group, "MQ02", "P").await;
+    let wanted = Browse::first().correl_id(Id::from(2_u64));
+    let found = app.browse(wanted).await.unwrap();
+    assert_eq!(&found.body()[..], b"2");
 }
 
 #[tokio::test]

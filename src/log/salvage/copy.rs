@@ -21,7 +21,7 @@ use crate::{
     },
     model::{
         id::{Id, IdStem, KeySet, Lrsn},
-        message::{Envelope, Ids},
+        message::Envelope,
     },
 };
 
@@ -130,7 +130,7 @@ impl<'a> Copier<'a> {
 
     fn copy_record(
         &mut self,
-        logged: &Logged<Ids>,
+        logged: &Logged<()>,
         record: &SourceRecord,
         reach: Reach,
     ) -> Result<(), SalvageError> {

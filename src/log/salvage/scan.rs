@@ -14,10 +14,7 @@ use crate::{
         segment::{BAD_CHECKSUM, BAD_RECORD, CUT_SHORT, Segment},
         tail::without_trailing_zeros,
     },
-    model::{
-        message::Ids,
-        units::{GIB, MIB},
-    },
+    model::units::{GIB, MIB},
 };
 
 /// Above the longest segment, which holds one unit of work of the greatest size.
@@ -33,7 +30,7 @@ pub(super) struct Scanned {
 
 pub(super) enum Piece {
     /// With the place of its payload.
-    Record(Logged<Ids>, Range<usize>),
+    Record(Logged<()>, Range<usize>),
     Damage(Damage),
     /// The end of a write that was never acknowledged.
     Torn(Range<usize>),
@@ -116,7 +113,7 @@ impl Scanner<'_> {
                 offset += HEADER_BYTES;
             } else if let Some(payload) = self.segment.framing.payload(rest, offset) {
                 let end = offset + HEADER_BYTES + payload.len();
-                match record::decode(payload, None) {
+                match record::decode(payload).map(Logged::without_message) {
                     Some(logged) => self
                         .pieces
                         .push(Piece::Record(logged, offset + HEADER_BYTES..end)),
@@ -140,7 +137,7 @@ impl Scanner<'_> {
             Header::Record { length, .. } => {
                 let logged = rest
                     .get(HEADER_BYTES..HEADER_BYTES + length)
-                    .and_then(|bytes| record::decode(bytes, None));
+                    .and_then(record::decode);
                 let is_plausible = logged
                     .is_some_and(|logged| (1..=self.last_opening).contains(&logged.lrsn.opening()));
                 is_plausible && self.segment.framing.payload(rest, offset).is_some()

@@ -12,10 +12,7 @@ use crate::{
         frame::HEADER_BYTES,
         record::{Logged, REMOVAL_BYTES, Record, SHORTEST_PUT_BYTES},
     },
-    model::{
-        id::{KeySet, Lrsn},
-        message::Ids,
-    },
+    model::id::{KeySet, Lrsn},
 };
 
 #[derive(Default)]
@@ -178,7 +175,7 @@ impl Surveyor<'_> {
         });
     }
 
-    fn read_record(&mut self, logged: Logged<Ids>) {
+    fn read_record(&mut self, logged: Logged<()>) {
         self.close_gaps_at(Some(logged.lrsn));
         self.survey.last_lrsn = self.survey.last_lrsn.max(logged.lrsn);
         if logged.prepared {
