@@ -268,3 +268,33 @@ fn the_manual_shows_the_figures_that_the_built_in_day_gives() {
         .run("compare day --profile z16")
         .shows(0, &lines);
 }
+
+#[test]
+fn noise_in_a_deep_queues_outage_does_not_decide_which_layout_helps() {
+    let scenario = r#"
+run = { duration = "4s", since_backup = "10m" }
+events = [{ at = "1s", fail = "structures" }]
+flows.batch = { queue = "BATCH.IN", persistent = true, backlog = 9000, servers = 0 }
+flows.quotes = { queue = "QUOTE.IN", rate = 5 }
+layouts.mixed.structures = { KEPT = { recover = true }, LOST = {} }
+layouts.mixed.queues = { "BATCH.IN" = { cfstruct = "KEPT" }, "QUOTE.IN" = { cfstruct = "KEPT" } }
+layouts.same = { extends = "mixed" }
+layouts.apart = { extends = "mixed", queues."QUOTE.IN".cfstruct = "LOST" }
+"#;
+    let desk = Desk::with(&[("x.toml", scenario)]);
+    let mut result = desk
+        .run("compare x.toml --profile z16 --format json")
+        .json();
+    for (layout, noise) in [(1, 0.95), (2, 1.05)] {
+        let batch = &mut result["layouts"][layout]["runs"][0]["flows"][0];
+        assert_eq!(batch["name"], "batch");
+        batch["outage_s"] = (batch["outage_s"].as_f64().unwrap() * noise).into();
+    }
+    let desk = Desk::with(&[("noisy.json", &result.to_string())]);
+    let text = desk.run("report noisy.json --format text").out;
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        text.contains("Layout apart helps most: it cuts the outage of quotes"),
+        "{text}"
+    );
+}

@@ -1,5 +1,7 @@
 //! A comparison in three sentences: who is out and for how long, what is lost or dropped, and what helps most.
 
+use std::cmp::Ordering;
+
 use super::{
     difference::MODELLED_MARGIN,
     summary::{LayoutSummary, Measure},
@@ -23,7 +25,9 @@ struct Harm {
     blocked_flows: usize,
     persistent_lost: f64,
     endless_flows: usize,
-    /// Each flow's finite outage times its messages.
+    /// Each flow's finite outage times its messages, taking an outage within noise of the first layout's as equal.
+    clear_waiting: f64,
+    /// The same with the outages as they are, which settles a tie.
     waiting: f64,
 }
 
@@ -155,10 +159,22 @@ fn harm(view: &View, place: usize) -> Harm {
             .map(|flow| (flow.outages[place], flow.weight.max(1.0)))
     };
     let finite = outages().filter(|(outage, _)| outage.is_finite());
+    let mut clear_waiting = 0.0;
+    for party in &view.parties {
+        let has_changed = outage_change(view, party, [0, place]) != Ordering::Equal;
+        let counted = if has_changed { place } else { 0 };
+        for &flow in &party.flows {
+            let flow = &view.flows[flow];
+            if flow.outages[counted].is_finite() {
+                clear_waiting += flow.outages[counted] * flow.weight.max(1.0);
+            }
+        }
+    }
     Harm {
         blocked_flows: layout.blocked().count(),
         persistent_lost: persistent.map(|flow| flow.worst(Measure::Lost)).sum(),
         endless_flows: outages().filter(|(outage, _)| outage.is_infinite()).count(),
+        clear_waiting,
         waiting: finite.map(|(outage, weight)| outage * weight).sum(),
     }
 }
@@ -168,7 +184,7 @@ pub(super) fn best_place(view: &View) -> usize {
     let by_harm = |&a: &usize, &b: &usize| {
         harm(view, a)
             .partial_cmp(&harm(view, b))
-            .unwrap_or(std::cmp::Ordering::Equal)
+            .unwrap_or(Ordering::Equal)
     };
     (1..view.layouts.len()).min_by(by_harm).unwrap_or(0)
 }
@@ -200,14 +216,16 @@ fn judgement(view: &View, best: usize) -> String {
     if after.blocked_flows > before.blocked_flows {
         return format!("Layout {name} does not work: it {fate}.");
     }
-    let shorter = changes(view, [0, best], false);
-    let longer = changes(view, [0, best], true);
+    let shorter = changes(view, [0, best], Ordering::Less);
+    let longer = changes(view, [0, best], Ordering::Greater);
     let is_mended = after.blocked_flows < before.blocked_flows
         || after.persistent_lost < before.persistent_lost;
-    let verdict = match (&shorter, &longer) {
-        _ if (shorter.is_some() || is_mended) && after < before => "helps most",
-        (_, Some(_)) => "is worse",
-        _ => "shortens no outage",
+    let verdict = if (shorter.is_some() || is_mended) && after < before {
+        "helps most"
+    } else if shorter.is_some() || longer.is_some() {
+        "is worse"
+    } else {
+        "shortens no outage"
     };
     let verdict = if view.layouts.len() == 2 {
         verdict.trim_end_matches(" most")
@@ -239,23 +257,28 @@ fn judgement(view: &View, best: usize) -> String {
     format!("{lead}: {}.", clauses.join("; "))
 }
 
-/// The parties whose outage is really longer, or else shorter, in the second layout than in the first.
-fn changes(view: &View, layouts: [usize; 2], longer: bool) -> Option<String> {
+/// A party's outage in the second layout against the first. It is equal unless it differs by more than noise.
+fn outage_change(view: &View, party: &Party, layouts: [usize; 2]) -> Ordering {
     let margin = if view.clock == Clock::Measured {
         MEASURED_MARGIN
     } else {
         MODELLED_MARGIN
     };
-    let is_real = |party: &&Party| {
-        let spreads = layouts
-            .map(|place| view.layouts[place].together(&view.flows_of(party), Measure::Outage));
-        let [Some(before), Some(after)] = spreads else {
-            return false;
-        };
-        figures::ratio(before.median, after.median) >= margin
-            && !before.overlaps(after)
-            && (after.median > before.median) == longer
+    let flows = view.flows_of(party);
+    let spreads = layouts.map(|place| view.layouts[place].together(&flows, Measure::Outage));
+    let [Some(before), Some(after)] = spreads else {
+        return Ordering::Equal;
     };
+    if figures::ratio(before.median, after.median) >= margin && !before.overlaps(after) {
+        after.median.total_cmp(&before.median)
+    } else {
+        Ordering::Equal
+    }
+}
+
+/// The parties whose outage has changed in that direction from the first layout to the second.
+fn changes(view: &View, layouts: [usize; 2], direction: Ordering) -> Option<String> {
+    let is_real = |party: &&Party| outage_change(view, party, layouts) == direction;
     let shown = |party: &Party| layouts.map(|place| figures::time(party.outages[place]));
     let mut rest: Vec<_> = view.parties.iter().filter(is_real).collect();
     let mut phrases = Vec::new();
