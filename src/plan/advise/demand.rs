@@ -3,7 +3,10 @@
 use crate::{
     forecast::Outlook,
     model::space::ControlStorage,
-    scenario::{plan::Plan, timetable::Timetable},
+    scenario::{
+        plan::{Flow, Plan},
+        timetable::Timetable,
+    },
 };
 
 pub(super) struct Demand {
@@ -46,6 +49,15 @@ impl Demand {
 
     pub fn held(&self, flow: usize) -> f64 {
         self.held[flow]
+    }
+
+    /// Each persistent flow of `plan`, with the most bytes of it that a backup could hold.
+    pub fn backup_bytes<'a>(&self, plan: &'a Plan) -> impl Iterator<Item = (&'a Flow, f64)> {
+        plan.flows
+            .iter()
+            .zip(&self.held)
+            .filter(|(flow, _)| flow.persistent)
+            .map(|(flow, held)| (flow, held * flow.size.mean()))
     }
 
     pub fn control(&self) -> ControlStorage {

@@ -323,15 +323,8 @@ impl Draft {
     /// every recovery reads the whole of each log.
     pub fn isolate_deep_queues(&mut self, missed: &[bool], demand: &Demand) {
         let mut bytes = BTreeMap::<_, f64>::new();
-        for (index, flow) in self
-            .plan
-            .flows
-            .iter()
-            .enumerate()
-            .filter(|(_, flow)| flow.persistent)
-        {
-            *bytes.entry(self.plan.queue_of(flow)).or_default() +=
-                demand.held(index) * flow.size.mean();
+        for (flow, held) in demand.backup_bytes(&self.plan) {
+            *bytes.entry(self.plan.queue_of(flow)).or_default() += held;
         }
         let mut deep = BTreeSet::new();
         for (structure, missing) in self.structures_of(missed) {
@@ -446,18 +439,12 @@ impl Draft {
                 && one.preflist.first().or(layout.facilities.keys().next()) == Some(failing)
         };
         let mut bytes = BTreeMap::<StructureName, f64>::new();
-        for (index, flow) in self
-            .plan
-            .flows
-            .iter()
-            .enumerate()
-            .filter(|(_, flow)| flow.persistent)
-        {
+        for (flow, held) in demand.backup_bytes(&self.plan) {
             if let Some((name, _)) = layout
                 .structure_of(&flow.queue)
                 .filter(|(_, one)| is_there(one))
             {
-                *bytes.entry(name.clone()).or_default() += demand.held(index) * flow.size.mean();
+                *bytes.entry(name.clone()).or_default() += held;
             }
         }
         let missing = self.structures_of(missed);
