@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -16,11 +17,16 @@ def plexq(*arguments, status=0, script="", **options):
     """Without the library path that this process has, so that `run` must supply its own."""
     environment = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
     command = ["plexq", *map(str, arguments)]
-    ran = subprocess.run(
-        command, check=False, input=script, capture_output=True, text=True, env=environment, timeout=300, **options
-    )
-    assert status is None or ran.returncode == status, ran.stdout + ran.stderr
-    return ran.stdout
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, env=environment, process_group=0, **pipes, **options) as process:
+        try:
+            output, errors = process.communicate(script, timeout=300)
+        except BaseException:
+            # The whole group, or a program that hangs would outlive the tests.
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    assert status is None or process.returncode == status, output + errors
+    return output
 
 
 def compile_c(source, directory):

@@ -1,16 +1,21 @@
 //! MQCB and MQCTL.
 
-use std::{sync::Arc, thread, time::Instant};
+use std::{
+    sync::{Arc, MutexGuard},
+    thread,
+    time::Instant,
+};
 
 use super::{
     connection::Connection,
     constants::*,
-    consumers::{Consumer, Control, Function},
+    consumers::{Consumer, Consumers, Control, Function},
     dispatch::{self, tell},
     layouts::{Cbd, Ctlo, Gmo, Md},
     memory::{Callback, Pointer},
     message_handles,
     outcome::{Outcome, require},
+    starter::Starter,
     structures::Copied,
 };
 
@@ -160,26 +165,8 @@ pub fn control(connection: i32, operation: i32, options: Pointer) -> Outcome {
             stop(&connection);
             Ok(())
         }
-        MQOP_SUSPEND | MQOP_RESUME => {
-            let mut consumers = connection.consumers();
-            require(
-                consumers.control != Control::Stopped,
-                MQRC_OPERATION_NOT_ALLOWED,
-            )?;
-            consumers.control = if operation == MQOP_SUSPEND {
-                Control::Suspended
-            } else {
-                Control::Started
-            };
-            drop(consumers);
-            connection.note_change();
-            if operation == MQOP_SUSPEND && !connection.is_dispatcher() {
-                drop(connection.wait_until(|consumers| {
-                    !consumers.is_busy || consumers.control == Control::Started
-                }));
-            }
-            Ok(())
-        }
+        MQOP_SUSPEND => suspend(&connection),
+        MQOP_RESUME => resume(&connection),
         _ => Err(MQRC_OPERATION_ERROR.into()),
     }
 }
@@ -200,6 +187,7 @@ fn start(connection: Arc<Connection>, options: &Ctlo, waits: bool) -> Outcome {
     )?;
     consumers.control = Control::Started;
     consumers.dispatcher = Some(STARTING);
+    consumers.starter = if waits { None } else { Starter::this_thread() };
     consumers.connection_area = options.connection_area;
     consumers.fails_if_quiescing = options.options & MQCTLO_FAIL_IF_QUIESCING != 0;
     for consumer in consumers.registered.values_mut() {
@@ -217,6 +205,40 @@ fn start(connection: Arc<Connection>, options: &Ctlo, waits: bool) -> Outcome {
         consumers.dispatcher = None;
     }
     require(started.is_ok(), MQRC_RESOURCE_PROBLEM)
+}
+
+fn suspend(connection: &Connection) -> Outcome {
+    once_started(connection)?.control = Control::Suspended;
+    connection.note_change();
+    if !connection.is_dispatcher() {
+        drop(
+            connection.wait_until(|consumers| {
+                !consumers.is_busy || consumers.control == Control::Started
+            }),
+        );
+    }
+    Ok(())
+}
+
+fn resume(connection: &Connection) -> Outcome {
+    let is_dispatcher = connection.is_dispatcher();
+    let mut consumers = once_started(connection)?;
+    consumers.control = Control::Started;
+    if !is_dispatcher {
+        consumers.starter = Starter::this_thread();
+    }
+    drop(consumers);
+    connection.note_change();
+    Ok(())
+}
+
+fn once_started(connection: &Connection) -> Outcome<MutexGuard<'_, Consumers>> {
+    let consumers = connection.consumers();
+    require(
+        consumers.control != Control::Stopped,
+        MQRC_OPERATION_NOT_ALLOWED,
+    )?;
+    Ok(consumers)
 }
 
 fn stop(connection: &Connection) {

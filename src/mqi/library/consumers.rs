@@ -7,6 +7,7 @@ use super::{
     layouts::{Cbc, Form, Gmo, Md},
     memory::Callback,
     outcome::Codes,
+    starter::Starter,
 };
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct Consumers {
     pub dispatcher: Option<u64>,
     /// It is in a get, a watch or a callback.
     pub is_busy: bool,
+    /// Until the next callback, which waits for it.
+    pub starter: Option<Starter>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::{
     consumers::{Consumer, Consumers, Control, Function},
     frame::{Get, Got, Request, Watch},
     get::{describe, request_for},
-    layouts::Cbc,
+    layouts::{Cbc, Gmo, Md},
     outcome::{Codes, Outcome},
     system::thread_number,
 };
@@ -27,15 +27,25 @@ pub fn tell(connection: &Connection, function: Function, option: i32) {
         _ => MQCBCT_DEREGISTER_CALL,
     };
     let context = function.context(call_type, connection.consumers().connection_area, None);
-    keep_area(
-        connection,
-        function,
-        function.call(connection.number(), &context, None),
-    );
+    call(connection, function, &context, None);
 }
 
-fn keep_area(connection: &Connection, function: Function, context: Cbc) {
-    let area = context.callback_area;
+/// The function may change its callback area for the calls that follow.
+fn call(
+    connection: &Connection,
+    function: Function,
+    context: &Cbc,
+    message: Option<(&Md, &Gmo, &mut [u8])>,
+) {
+    if connection.is_dispatcher() {
+        let starter = connection.consumers().starter.take();
+        if let Some(starter) = starter {
+            starter.let_go_first();
+        }
+    }
+    let area = function
+        .call(connection.number(), context, message)
+        .callback_area;
     if area != function.area {
         update(connection, function.handle, |consumer| {
             consumer.function.area = area
@@ -157,11 +167,7 @@ fn attend(connection: &Connection, mut consumer: Consumer) -> Outcome<bool> {
     context.data_length = length;
     context.buffer_length = data.len() as i32;
     let message = (&consumer.descriptor, &consumer.options, &mut data[..]);
-    keep_area(
-        connection,
-        function,
-        function.call(connection.number(), &context, Some(message)),
-    );
+    call(connection, function, &context, Some(message));
     Ok(true)
 }
 
@@ -225,11 +231,7 @@ fn report(connection: &Connection, consumer: &Consumer, codes: Codes) -> Outcome
     );
     context.state = state;
     let message = (&consumer.descriptor, &consumer.options, &mut [][..]);
-    keep_area(
-        connection,
-        function,
-        function.call(connection.number(), &context, Some(message)),
-    );
+    call(connection, function, &context, Some(message));
     if state != MQCS_STOPPED {
         return Ok(());
     }

@@ -33,6 +33,7 @@ mod property;
 mod put;
 #[path = "../rfh2.rs"]
 mod rfh2;
+mod starter;
 mod structures;
 mod system;
 

@@ -5,6 +5,7 @@ use std::{
     io,
     os::{fd::AsRawFd, unix::net::UnixStream},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
 };
 
 /// A C program has not told the system to ignore SIGPIPE, as a Rust one has.
@@ -19,6 +20,7 @@ const MSG_NOSIGNAL: i32 = if cfg!(target_os = "macos") {
 unsafe extern "C" {
     fn send(socket: i32, bytes: *const u8, length: usize, flags: i32) -> isize;
     fn close(descriptor: i32) -> i32;
+    fn clock_gettime(clock: i32, time: *mut [i64; 2]) -> i32;
     pub safe fn geteuid() -> u32;
     safe fn pthread_atfork(
         prepare: Option<extern "C" fn()>,
@@ -58,6 +60,17 @@ pub fn call_in_every_child(handler: extern "C" fn()) {
 pub unsafe fn close_inherited(descriptor: i32) {
     // SAFETY: the caller has given it up.
     unsafe { close(descriptor) };
+}
+
+/// What a thread of this process has used, by its id in Linux. `/proc` has it only as of the last tick.
+pub fn processor_time(thread: i32) -> Option<Duration> {
+    // How Linux numbers a thread's clock. macOS could not link `pthread_getcpuclockid`, which gives the same.
+    let clock = (!thread << 3) | 6;
+    let mut time = [0; 2];
+    // SAFETY: on a 64-bit platform, a `timespec` is two `i64`s. A clock that does not exist is only an error.
+    let status = unsafe { clock_gettime(clock, &raw mut time) };
+    let [seconds, nanoseconds] = time;
+    (status == 0).then(|| Duration::new(seconds as u64, nanoseconds as u32))
 }
 
 /// Never zero. `std`'s own id would allocate in each of the caller's threads.
