@@ -14,7 +14,7 @@ use std::{
 
 use super::{
     constants::*,
-    frame::{self, Connect, Connected, FrameReader, Open, Request, Status, Wire},
+    frame::{self, Connect, Connected, FrameReader, Open, Outgoing, Request, Status, Wire},
     outcome::{Codes, Outcome},
     system,
 };
@@ -191,7 +191,8 @@ impl Link {
                     fields: &[],
                 });
             }
-            let is_interrupted = status.is_in_doubt && self.must_not_repeat(request);
+            // A put under syncpoint may be repeated, since the first went with its unit.
+            let is_interrupted = status.is_in_doubt && self.commits(request);
             let was_decided = is_interrupted && *request == Request::Commit;
             self.connect.lost_a_unit = self.is_in_unit && !was_decided;
             self.is_in_unit = self.connect.lost_a_unit;
@@ -250,6 +251,11 @@ impl Link {
 
     fn exchange(&mut self, request: &Request) -> Status {
         let is_sent = self.send(request);
+        // Linux wakes a thread that is in a read when the server takes its request. That hastens a quick answer, but
+        // before a slow one it only takes a processor from the server.
+        if is_sent && self.awaits_the_log(request) {
+            system::wait_until_readable(&self.socket);
+        }
         let answered = is_sent.then(|| self.receive()).flatten();
         answered.unwrap_or(Status {
             completion: MQCC_FAILED,
@@ -268,8 +274,19 @@ impl Link {
         Ok(Answer { status, fields })
     }
 
-    /// A put under syncpoint may be, since the first went with its unit.
-    fn must_not_repeat(&self, request: &Request) -> bool {
+    /// A guess, since only the server knows a queue's default persistence and what a unit holds.
+    fn awaits_the_log(&self, request: &Request) -> bool {
+        let is_persistent = |message: &Outgoing| message.descriptor.persistence == MQPER_PERSISTENT;
+        self.commits(request)
+            && match request {
+                Request::Put(put) => is_persistent(&put.message),
+                Request::PutOne(put) => is_persistent(&put.message),
+                _ => true,
+            }
+    }
+
+    /// Whether it is a commit of some work, or a put outside syncpoint.
+    fn commits(&self, request: &Request) -> bool {
         let options = match request {
             Request::Commit => return self.is_in_unit,
             Request::Put(put) => put.message.options,

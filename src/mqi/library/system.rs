@@ -15,10 +15,25 @@ const MSG_NOSIGNAL: i32 = if cfg!(target_os = "macos") {
     0x4000
 };
 
+const POLLIN: i16 = 1;
+
+#[cfg(target_os = "macos")]
+type PollCount = u32;
+#[cfg(not(target_os = "macos"))]
+type PollCount = u64;
+
+#[repr(C)]
+struct PollEntry {
+    descriptor: i32,
+    wanted: i16,
+    found: i16,
+}
+
 // SAFETY: these are their signatures in POSIX. `geteuid` has no precondition, and `pthread_atfork` only stores the
 // functions that it is given.
 unsafe extern "C" {
     fn send(socket: i32, bytes: *const u8, length: usize, flags: i32) -> isize;
+    fn poll(entries: *mut PollEntry, count: PollCount, timeout_ms: i32) -> i32;
     fn close(descriptor: i32) -> i32;
     fn clock_gettime(clock: i32, time: *mut [i64; 2]) -> i32;
     pub safe fn geteuid() -> u32;
@@ -47,6 +62,17 @@ pub fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// It may return early, for a signal.
+pub fn wait_until_readable(socket: &UnixStream) {
+    let mut entry = PollEntry {
+        descriptor: socket.as_raw_fd(),
+        wanted: POLLIN,
+        found: 0,
+    };
+    // SAFETY: the pointer is to one `pollfd`, whose descriptor is open while `socket` is borrowed.
+    unsafe { poll(&raw mut entry, 1, -1) };
 }
 
 pub fn call_in_every_child(handler: extern "C" fn()) {
