@@ -72,7 +72,7 @@ pub struct Arguments {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 struct Limits {
-    /// The longest body that a client may send, up to 100MiB [default: 16MiB]
+    /// The longest body that a client may send, up to 100MiB [default: 16MiB, but 100MiB for the MQI]
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     max_message: Option<u64>,
 

@@ -20,6 +20,8 @@ const FREE_BYTES: usize = 128 << 10;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub message_bytes: usize,
+    /// Only the server's own user reaches the MQI, so by default that has no limit but MQ's.
+    pub mqi_message_bytes: Option<usize>,
     pub connections: usize,
     pub stall: Duration,
     pub idle: Duration,
@@ -29,6 +31,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             message_bytes: 16 << 20,
+            mqi_message_bytes: None,
             connections: 4096,
             stall: Duration::from_secs(30),
             idle: Duration::from_secs(600),

@@ -121,9 +121,10 @@ impl ServerOptions {
         }
     }
 
-    /// The longest body that a client may send, up to MQ's 100 MiB. The default is 16 MiB.
+    /// The longest body that a client may send, up to MQ's 100 MiB. The default is 16 MiB, but 100 MiB for the MQI.
     pub fn max_message_bytes(mut self, bytes: u64) -> Self {
         self.limits.message_bytes = bytes.min(MAX_MESSAGE_BYTES.into()) as usize;
+        self.limits.mqi_message_bytes = Some(self.limits.message_bytes);
         self
     }
 

@@ -80,6 +80,16 @@ def test_2192_from_a_full_structure(serve):
     assert f"CURDEPTH({put})" in server.mqsc("DISPLAY QLOCAL(DEV.QUEUE.1) CURDEPTH")
 
 
+def test_2010_from_a_body_past_the_servers_stated_limit(serve):
+    server = serve("dev", "--max-message", "1KiB")
+    manager = connect("QM1")
+    manager.put1("DEV.QUEUE.1", b"x" * 1024)
+    with gives(2010):
+        manager.put1("DEV.QUEUE.1", b"x" * 1025)
+    manager.commit()
+    assert server.bodies("DEV.QUEUE.1") == ["x" * 1024]
+
+
 def test_2345_from_a_lost_link_while_private_queues_work_on(site):
     manager = connect("MQ02")
     queue = mq.Queue(manager, "PAY", BOTH)

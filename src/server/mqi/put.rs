@@ -137,6 +137,12 @@ fn prepare(session: &Session, outgoing: &Outgoing, open_options: i32) -> Result<
     } = outgoing;
     let has = |option: i32| options & option != 0;
     require(options & !KNOWN_OPTIONS == 0, MQRC_OPTIONS_ERROR)?;
+    // As for a message that is too long for a client's channel.
+    let longest = session.site.limits.mqi_message_bytes;
+    require(
+        longest.is_none_or(|longest| outgoing.data.len() <= longest),
+        MQRC_DATA_LENGTH_ERROR,
+    )?;
     let is_in_a_group = descriptor.msg_flags & !MQMF_SEGMENTATION_ALLOWED != 0;
     require(
         !(has(MQPMO_LOGICAL_ORDER) && is_in_a_group),
