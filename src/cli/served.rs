@@ -76,10 +76,7 @@ impl ServedArguments {
             }
             _ => self.load_definitions(command)?,
         };
-        served.options = served
-            .options
-            .memory_limit(memory_for_messages())
-            .expiry_scan_seconds(1);
+        served.options = served.options.memory_limit(memory_for_messages());
         if let Some(path) = &self.profile {
             served.options = served.options.profile(&Profile::load(path)?);
         }
@@ -146,6 +143,7 @@ impl ServedArguments {
                 scenario.name()
             ))
         })?;
+        options = options.expiry_scan_seconds(1);
         if arguments.state_a_group() || self.layout.is_some() {
             options = options.insist();
         }

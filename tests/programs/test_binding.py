@@ -159,6 +159,24 @@ def test_reconnection_moves_to_another_member_with_its_events_and_2003(site):
     assert (site.bodies("PAY"), replies.get()) == (["done"], b"reply")
 
 
+def test_programs_still_meet_on_one_member_after_the_first_has_come_back(site):
+    site.run("fail", "member:MQ01")
+    early = connect()
+    early.put1("OWN", b"private", None, at_once())
+    site.run("restart", "member:MQ01")
+
+    def has_restarted():
+        with contextlib.suppress(mq.MQMIError):
+            return connect("MQ01")
+
+    eventually(has_restarted)
+    assert mq.Queue(connect(), "OWN", BOTH).get() == b"private"
+
+
+def test_a_sites_definitions_get_no_expiry_scan_that_they_did_not_ask_for(site):
+    assert "EXPRYINT(OFF)" in site.mqsc("DISPLAY QMGR EXPRYINT")
+
+
 def test_a_reconnection_that_cannot_reopen_a_queue_gives_2548(site):
     queue = mq.Queue(connect(options=CMQC.MQCNO_RECONNECT), mq.OD(ObjectName="LASTING", DynamicQName="MADE"), BOTH)
     site.run("fail", "member:MQ01")

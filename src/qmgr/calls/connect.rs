@@ -16,7 +16,7 @@ pub(crate) enum Choice<'a> {
     Any,
     /// The one of that name, or any if it is the group's.
     Named(&'a str),
-    /// The first of those that have lost the fewest links. Its clients then share its log's forces.
+    /// The same one of those that have lost the fewest links. Its clients share its private queues and its log's forces.
     BestLinked,
 }
 
@@ -50,9 +50,9 @@ fn choose_member(state: &mut State, choice: Choice) -> Result<MemberIndex, Reaso
                 .members
                 .next_in_turn(if linked.is_empty() { active } else { linked })
         }
-        Choice::BestLinked => active
-            .iter()
-            .min_by_key(|&member| state.sysplex.links_lost_by(member)),
+        Choice::BestLinked => state
+            .members
+            .choose_together(active, |member| state.sysplex.links_lost_by(member)),
     };
     chosen.ok_or(Reason::QueueManagerNotAvailable)
 }

@@ -21,6 +21,8 @@ pub(crate) struct Members {
     epochs: u64,
     /// Counts the connections that named no member, which go to each in turn.
     turns: usize,
+    /// Where the last of the connections that keep together went.
+    together: Option<MemberIndex>,
     has_changed: bool,
 }
 
@@ -80,6 +82,7 @@ impl Members {
             active: IndexSet::default(),
             epochs: 0,
             turns: 0,
+            together: None,
             has_changed: false,
         }
     }
@@ -137,6 +140,17 @@ impl Members {
         choices
             .iter()
             .nth(turn.checked_rem(choices.len() as usize)?)
+    }
+
+    /// The one of `choices` that costs least. The last choice wins a tie, so that a member's return parts nobody.
+    pub fn choose_together<Cost: Ord>(
+        &mut self,
+        choices: IndexSet<MemberIndex>,
+        cost: impl Fn(MemberIndex) -> Cost,
+    ) -> Option<MemberIndex> {
+        let rank = |&member: &MemberIndex| (cost(member), Some(member) != self.together);
+        self.together = Some(choices.iter().min_by_key(rank)?);
+        self.together
     }
 
     pub fn count_connection(&mut self, index: MemberIndex) -> Result<(), Reason> {
