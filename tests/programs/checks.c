@@ -1,55 +1,21 @@
 /* What the library does with bad arguments, old versions, threads, properties and callbacks. Every structure lies alone
    on the heap at its version's exact length, so valgrind sees any byte that is touched beyond it. */
 #define _POSIX_C_SOURCE 200809L
+#include "checks.h"
+
 #include <cmqc.h>
-#include <cmqstrc.h>
 #include <cmqxc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static _Thread_local MQLONG completion, reason;
-
-#define CHECK(holds) \
-  do { \
-    if (!(holds)) { \
-      printf("line %d: %s, after %s\n", __LINE__, #holds, MQRC_STR(reason)); \
-      exit(1); \
-    } \
-  } while (0)
-
-#define GIVES(expected, call, ...) \
-  do { \
-    call(__VA_ARGS__, &completion, &reason); \
-    CHECK(reason == (expected) && (completion == MQCC_OK) == (reason == MQRC_NONE)); \
-  } while (0)
-
 static void *exact(const void *defaults, MQLONG version, size_t length) {
   char *copy = memcpy(malloc(length), defaults, length);
   return memcpy(copy + 4, &version, 4), copy;
 }
 
-static const MQMD md_default = {MQMD_DEFAULT};
-static const MQOD od_default = {MQOD_DEFAULT};
-static const MQPMO pmo_default = {MQPMO_DEFAULT};
-static const MQGMO gmo_default = {MQGMO_DEFAULT};
 static const MQCNO cno_default = {MQCNO_DEFAULT};
-
-static MQHOBJ open_queue(MQHCONN connection, const char *name, MQLONG options) {
-  MQOD od = od_default;
-  MQHOBJ queue;
-  memcpy(od.ObjectName, name, strlen(name));
-  GIVES(MQRC_NONE, MQOPEN, connection, &od, options, &queue);
-  return queue;
-}
-
-static void put_text(MQHCONN connection, MQHOBJ queue, char *text) {
-  MQMD md = md_default;
-  MQPMO pmo = pmo_default;
-  pmo.Options = MQPMO_NO_SYNCPOINT;
-  GIVES(MQRC_NONE, MQPUT, connection, queue, &md, &pmo, (MQLONG)strlen(text), text);
-}
 
 static void every_version(void) {
   const size_t cno[] = {12, 24, 152, 168, 200, 224, 256, 272}, od[] = {168, 208, 344, 424};
@@ -221,6 +187,16 @@ static void callbacks(MQHCONN connection) {
   GIVES(MQRC_NONE, MQCTL, connection, MQOP_STOP, &ctlo);
 }
 
+static void status(MQHCONN connection) {
+  MQSTS sts = {MQSTS_DEFAULT};
+  GIVES(MQRC_NONE, MQSTAT, connection, MQSTAT_TYPE_ASYNC_ERROR, &sts);
+  /* As IBM's Go binding writes it. */
+  memcpy(sts.StrucId, "STS ", 4);
+  GIVES(MQRC_NONE, MQSTAT, connection, MQSTAT_TYPE_ASYNC_ERROR, &sts);
+  memcpy(sts.StrucId, "MD  ", 4);
+  GIVES(MQRC_STS_ERROR, MQSTAT, connection, MQSTAT_TYPE_ASYNC_ERROR, &sts);
+}
+
 static void *commit_from_another_thread(void *connection) {
   GIVES(MQRC_HCONN_ERROR, MQCMIT, *(MQHCONN *)connection);
   return NULL;
@@ -235,6 +211,7 @@ int main(void) {
   browsing_and_attributes(connection);
   properties(connection);
   callbacks(connection);
+  status(connection);
   pthread_create(&thread, NULL, commit_from_another_thread, &connection);
   pthread_join(thread, NULL);
   stale = connection;

@@ -2,13 +2,11 @@
    and clears the record, and the main thread sets it only after MQCTL has returned. It counts the callbacks that come
    in between. Both threads share one processor, and the main thread gives it up there, as it would on a busy machine. */
 #define _GNU_SOURCE
-#include <cmqc.h>
+#include "checks.h"
+
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { STARTS = 200, RESUMES = 10 };
 
@@ -16,24 +14,10 @@ static atomic_int is_started;
 static int calls, early_calls;
 static sem_t called;
 
-static void check(const char *call, MQLONG reason) {
-  if (reason != MQRC_NONE) {
-    printf("%s gave %d\n", call, reason);
-    exit(1);
-  }
-}
-
-static void control(MQHCONN connection, MQLONG operation) {
-  MQCTLO options = {MQCTLO_DEFAULT};
-  MQLONG completion, reason;
-  MQCTL(connection, operation, &options, &completion, &reason);
-  check("MQCTL", reason);
-}
-
 static void consume(MQHCONN connection, PMQVOID md, PMQVOID gmo, PMQVOID data, PMQCBC context) {
   (void)md, (void)gmo, (void)data;
-  check("the callback", context->Reason);
-  control(connection, MQOP_SUSPEND);
+  CHECK(context->Reason == MQRC_NONE);
+  CHECK(control(connection, MQOP_SUSPEND) == MQRC_NONE);
   calls++;
   early_calls += !atomic_exchange(&is_started, 0);
   sem_post(&called);
@@ -54,41 +38,21 @@ int main(void) {
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
-  check("sched_setaffinity", sched_setaffinity(0, sizeof one, &one));
+  CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
   sem_init(&called, 0, 0);
 
-  MQCHAR48 any = "";
-  MQOD od = {MQOD_DEFAULT};
-  MQHCONN connection;
-  MQHOBJ queue;
-  MQLONG completion, reason;
-  MQCONN(any, &connection, &completion, &reason);
-  check("MQCONN", reason);
-  strcpy(od.ObjectName, "DEV.QUEUE.1");
-  MQOPEN(connection, &od, MQOO_OUTPUT | MQOO_INPUT_SHARED, &queue, &completion, &reason);
-  check("MQOPEN", reason);
-
-  MQMD md = {MQMD_DEFAULT};
-  MQGMO gmo = {MQGMO_DEFAULT};
-  MQCBD cbd = {MQCBD_DEFAULT};
-  MQCB_FUNCTION *function = consume;
-  memcpy(&cbd.CallbackFunction, &function, sizeof function);
-  gmo.Options = MQGMO_NO_SYNCPOINT;
-  MQCB(connection, MQOP_REGISTER, &cbd, queue, &md, &gmo, &completion, &reason);
-  check("MQCB", reason);
-
+  MQHCONN connection = connect_with("QM1", MQCNO_NONE);
+  MQHOBJ queue = open_queue(connection, "DEV.QUEUE.1", MQOO_OUTPUT | MQOO_INPUT_SHARED);
+  register_callback(connection, queue, consume, MQCBDO_NONE);
   for (int start = 0; start < STARTS; start++) {
     for (int count = 0; count <= RESUMES; count++) {
-      MQPMO pmo = {MQPMO_DEFAULT};
-      pmo.Options = MQPMO_NO_SYNCPOINT;
-      MQPUT(connection, queue, &md, &pmo, 1, "x", &completion, &reason);
-      check("MQPUT", reason);
-      control(connection, count == 0 ? MQOP_START : MQOP_RESUME);
+      put_text(connection, queue, "x");
+      CHECK(control(connection, count == 0 ? MQOP_START : MQOP_RESUME) == MQRC_NONE);
       sched_yield();
       is_started = 1;
       await_callback(start == 0);
     }
-    control(connection, MQOP_STOP);
+    CHECK(control(connection, MQOP_STOP) == MQRC_NONE);
   }
   printf("%d callbacks, %d early\n", calls, early_calls);
   return 0;

@@ -1,5 +1,6 @@
 """Programs in C, built against `plexq sdk`."""
 
+import pytest
 from conftest import HERE, compile_c, plexq
 
 
@@ -10,3 +11,27 @@ def test_bad_arguments_get_their_reason_codes_and_no_byte_beyond_a_version_is_to
 
 def test_no_callback_comes_before_the_thread_that_started_it_has_moved_on(tmp_path):
     assert plexq("run", "--", compile_c("resuming.c", tmp_path)) == "2200 callbacks, 0 early\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "calls"),
+    [
+        ("closing", "register start message closed stop(unusable) deregister(unusable)"),
+        ("closing-from-outside", "register start message closed stop(unusable) deregister(unusable)"),
+        ("registering", "message register returning start message stop deregister"),
+        ("stopping-at-the-start", "start stop 2528"),
+        ("taking-back-a-stop", "message message"),
+        ("suspending-a-wait", "start message 2521 2534 message 2521 stop"),
+        ("keeping-areas", "register 1 1 2 2 deregister"),
+        ("breaking", "register start event(2009) event(2009) stop(2009) 2009 deregister"),
+        ("breaking-while-stopped", "event(2009) 2009 2009"),
+        ("reconnecting", "message 0"),
+    ],
+)
+def test_callbacks_are_called_in_mqs_order(case, calls, tmp_path):
+    assert plexq("run", "--", compile_c("callbacks.c", tmp_path), case).split() == calls.split()
+
+
+@pytest.mark.parametrize("case", ["calling-while-suspended", "forking"])
+def test_other_threads_calls_hang_nothing(case, tmp_path):
+    assert plexq("run", "--", compile_c("threads.c", tmp_path), case) == "done\n"

@@ -1,28 +1,26 @@
-//! MQCB and MQCTL.
+//! MQCB.
 
-use std::{
-    sync::{Arc, MutexGuard},
-    thread,
-    time::Instant,
-};
+use std::time::Instant;
 
 use super::{
     connection::Connection,
     constants::*,
-    consumers::{Consumer, Consumers, Control, Function},
-    dispatch::{self, tell},
-    layouts::{Cbd, Ctlo, Gmo, Md},
+    consumers::{Consumer, Function},
+    layouts::{Cbd, Gmo, Md},
     memory::{Callback, Pointer},
-    message_handles,
+    message_handles, notices,
     outcome::{Outcome, require},
-    starter::Starter,
     structures::Copied,
 };
 
 const INPUT_OPTIONS: i32 = MQOO_INPUT_AS_Q_DEF | MQOO_INPUT_SHARED | MQOO_INPUT_EXCLUSIVE;
-
-/// Stands for a dispatcher whose thread has yet to say which it is.
-const STARTING: u64 = u64::MAX;
+const KNOWN_OPTIONS: i32 = MQCBDO_START_CALL
+    | MQCBDO_STOP_CALL
+    | MQCBDO_REGISTER_CALL
+    | MQCBDO_DEREGISTER_CALL
+    | MQCBDO_FAIL_IF_QUIESCING
+    | MQCBDO_EVENT_CALL
+    | MQCBDO_MC_EVENT_CALL;
 
 pub fn manage(
     connection: i32,
@@ -37,40 +35,38 @@ pub fn manage(
     let opened_for = connection.turn()?.options_of(handle);
     let is_for_events =
         !callback.is_null() && Copied::<Cbd>::from(callback)?.callback_type == MQCBT_EVENT_HANDLER;
+    let suspends = operation & MQOP_SUSPEND != 0;
+    let registers = matches!(operation ^ MQOP_REGISTER, 0 | MQOP_SUSPEND | MQOP_RESUME);
     match operation {
-        MQOP_REGISTER if is_for_events => {
+        _ if registers && is_for_events => {
             let function = function_of(&*Copied::<Cbd>::from(callback)?, MQHO_NONE)?;
             connection.consumers().event_handler = Some(function);
-            tell(&connection, function, MQCBDO_REGISTER_CALL);
+            connection.consumers().is_handler_suspended = suspends;
+            notices::tell(&connection, function, MQCBDO_REGISTER_CALL, None);
         }
-        MQOP_DEREGISTER if is_for_events => {
-            let function = connection.consumers().event_handler.take();
-            tell(
-                &connection,
-                function.ok_or(MQRC_CALLBACK_NOT_REGISTERED)?,
-                MQCBDO_DEREGISTER_CALL,
-            );
-        }
-        _ if operation & !MQOP_SUSPEND == MQOP_REGISTER => {
+        _ if registers => {
             let mut consumer = consumer_of(&connection, callback, handle, descriptor, options)?;
             check_may_consume(opened_for?, consumer.options.options)?;
-            consumer.is_suspended = operation & MQOP_SUSPEND != 0;
-            let function = consumer.function;
-            let is_new = connection
-                .consumers()
-                .registered
-                .insert(handle, consumer)
-                .is_none();
-            if is_new {
-                tell(&connection, function, MQCBDO_REGISTER_CALL);
-            }
+            consumer.is_suspended = suspends;
+            register(&connection, consumer);
         }
         MQOP_DEREGISTER => {
-            opened_for?;
+            let handle = if is_for_events {
+                MQHO_NONE
+            } else {
+                opened_for.and(Ok(handle))?
+            };
+            let was_registered = connection.consumers().deregister(handle, false);
+            require(was_registered, MQRC_CALLBACK_NOT_REGISTERED)?;
+            notices::tell_leaving_unless_busy(&connection);
+        }
+        MQOP_SUSPEND | MQOP_RESUME if is_for_events => {
+            let mut consumers = connection.consumers();
             require(
-                deregister(&connection, handle),
+                consumers.event_handler.is_some(),
                 MQRC_CALLBACK_NOT_REGISTERED,
             )?;
+            consumers.is_handler_suspended = suspends;
         }
         MQOP_SUSPEND | MQOP_RESUME => {
             opened_for?;
@@ -79,7 +75,7 @@ pub fn manage(
                 .registered
                 .get_mut(&handle)
                 .ok_or(MQRC_CALLBACK_NOT_REGISTERED)?;
-            consumer.is_suspended = operation == MQOP_SUSPEND;
+            consumer.is_suspended = suspends;
             consumer.idle_since = Some(Instant::now());
         }
         _ => return Err(MQRC_OPERATION_ERROR.into()),
@@ -88,9 +84,27 @@ pub fn manage(
     Ok(())
 }
 
+/// One that replaces another gets no call for its registration or its start.
+fn register(connection: &Connection, mut consumer: Consumer) {
+    let function = consumer.function;
+    let mut consumers = connection.consumers();
+    let replaced = consumers.registered.remove(&function.handle);
+    consumer.is_started = replaced
+        .as_ref()
+        .is_some_and(|replaced| replaced.is_started);
+    consumers.registered.insert(function.handle, consumer);
+    // Or the dispatcher could call it before it has been told of its registration.
+    let admission = connection.admit(consumers);
+    if replaced.is_none() {
+        notices::tell(connection, function, MQCBDO_REGISTER_CALL, None);
+    }
+    drop(admission);
+}
+
 fn function_of(descriptor: &Cbd, handle: i32) -> Outcome<Function> {
     let is_named = !matches!(descriptor.callback_name[0], 0 | b' ');
     require(!is_named, MQRC_FUNCTION_NOT_SUPPORTED)?;
+    require(descriptor.options & !KNOWN_OPTIONS == 0, MQRC_OPTIONS_ERROR)?;
     Ok(Function {
         callback: Callback::at(descriptor.callback_function).ok_or(MQRC_CALLBACK_ROUTINE_ERROR)?,
         area: descriptor.callback_area,
@@ -133,6 +147,7 @@ fn consumer_of(
         } else {
             callback.max_msg_length
         },
+        is_started: false,
         is_suspended: false,
         refused_with: None,
         idle_since: Some(Instant::now()),
@@ -147,117 +162,14 @@ fn check_may_consume(open_options: i32, get_options: i32) -> Outcome {
     }
 }
 
-/// Says whether there was one.
-pub fn deregister(connection: &Connection, handle: i32) -> bool {
-    let Some(consumer) = connection.consumers().registered.remove(&handle) else {
-        return false;
-    };
-    tell(connection, consumer.function, MQCBDO_DEREGISTER_CALL);
-    true
-}
-
-pub fn control(connection: i32, operation: i32, options: Pointer) -> Outcome {
-    let connection = Connection::find(connection)?;
-    let options = Copied::<Ctlo>::from(options)?;
-    match operation {
-        MQOP_START | MQOP_START_WAIT => start(connection, &options, operation == MQOP_START_WAIT),
-        MQOP_STOP => {
-            stop(&connection);
-            Ok(())
-        }
-        MQOP_SUSPEND => suspend(&connection),
-        MQOP_RESUME => resume(&connection),
-        _ => Err(MQRC_OPERATION_ERROR.into()),
+/// For MQDISC, once the connection has stopped.
+pub fn deregister_all(connection: &Connection) {
+    let mut consumers = connection.consumers();
+    let handles: Vec<i32> = consumers.registered.keys().copied().collect();
+    for handle in handles {
+        consumers.deregister(handle, false);
     }
-}
-
-fn start(connection: Arc<Connection>, options: &Ctlo, waits: bool) -> Outcome {
-    require(!connection.is_dispatcher(), MQRC_HCONN_ASYNC_ACTIVE)?;
-    // One that has stopped itself may still be making its last calls.
-    let mut consumers = connection.wait_until(|consumers| {
-        consumers.control != Control::Stopped || consumers.dispatcher.is_none()
-    });
-    require(
-        consumers.control == Control::Stopped,
-        MQRC_HCONN_ASYNC_ACTIVE,
-    )?;
-    require(
-        !waits || !consumers.registered.is_empty(),
-        MQRC_NO_CALLBACKS_ACTIVE,
-    )?;
-    consumers.control = Control::Started;
-    consumers.dispatcher = Some(STARTING);
-    consumers.starter = if waits { None } else { Starter::this_thread() };
-    consumers.connection_area = options.connection_area;
-    consumers.fails_if_quiescing = options.options & MQCTLO_FAIL_IF_QUIESCING != 0;
-    for consumer in consumers.registered.values_mut() {
-        consumer.idle_since = Some(Instant::now());
-    }
+    consumers.deregister(MQHO_NONE, false);
     drop(consumers);
-    if waits {
-        return dispatch::run(&connection, true);
-    }
-    let own = Arc::clone(&connection);
-    let started = thread::Builder::new().spawn(move || dispatch::run(&own, false));
-    if started.is_err() {
-        let mut consumers = connection.consumers();
-        consumers.control = Control::Stopped;
-        consumers.dispatcher = None;
-    }
-    require(started.is_ok(), MQRC_RESOURCE_PROBLEM)
-}
-
-fn suspend(connection: &Connection) -> Outcome {
-    once_started(connection)?.control = Control::Suspended;
-    connection.note_change();
-    if !connection.is_dispatcher() {
-        drop(
-            connection.wait_until(|consumers| {
-                !consumers.is_busy || consumers.control == Control::Started
-            }),
-        );
-    }
-    Ok(())
-}
-
-fn resume(connection: &Connection) -> Outcome {
-    let is_dispatcher = connection.is_dispatcher();
-    let mut consumers = once_started(connection)?;
-    consumers.control = Control::Started;
-    if !is_dispatcher {
-        consumers.starter = Starter::this_thread();
-    }
-    drop(consumers);
-    connection.note_change();
-    Ok(())
-}
-
-fn once_started(connection: &Connection) -> Outcome<MutexGuard<'_, Consumers>> {
-    let consumers = connection.consumers();
-    require(
-        consumers.control != Control::Stopped,
-        MQRC_OPERATION_NOT_ALLOWED,
-    )?;
-    Ok(consumers)
-}
-
-fn stop(connection: &Connection) {
-    connection.consumers().control = Control::Stopped;
-    connection.note_change();
-    if !connection.is_dispatcher() {
-        drop(connection.wait_until(|consumers| {
-            consumers.dispatcher.is_none() || consumers.control != Control::Stopped
-        }));
-    }
-}
-
-/// For MQDISC.
-pub fn end_all(connection: &Connection) {
-    stop(connection);
-    let functions = connection.consumers().asking_for(MQCBDO_DEREGISTER_CALL);
-    connection.consumers().registered.clear();
-    connection.consumers().event_handler = None;
-    for function in functions {
-        tell(connection, function, MQCBDO_DEREGISTER_CALL);
-    }
+    notices::tell_leaving(connection);
 }

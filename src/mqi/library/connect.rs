@@ -6,6 +6,7 @@ use super::{
     callbacks,
     connection::{Connection, Sharing},
     constants::*,
+    control,
     frame::{self, Connect, Request},
     layouts::{Cd, Cno, Csp, Form, Sts},
     link::{Link, Reconnection},
@@ -130,7 +131,8 @@ fn application_name(stated: [u8; 28]) -> [u8; 28] {
 pub fn disconnect(handle: Pointer) -> Outcome {
     let connection = Connection::find(handle.read(MQRC_HCONN_ERROR)?)?;
     require(!connection.is_dispatcher(), MQRC_ENVIRONMENT_ERROR)?;
-    callbacks::end_all(&connection);
+    control::stop(&connection);
+    callbacks::deregister_all(&connection);
     let mut turn = connection.turn()?;
     let outcome = turn
         .call(&Request::Disconnect)

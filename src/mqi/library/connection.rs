@@ -3,9 +3,9 @@
 use std::{
     collections::BTreeMap,
     ops::{Deref, DerefMut},
-    os::{fd::AsRawFd, unix::net::UnixStream},
+    os::unix::net::UnixStream,
     sync::{
-        Arc, Condvar, Mutex, MutexGuard, Once, PoisonError, TryLockError,
+        Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError,
         atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -13,8 +13,10 @@ use std::{
 
 use super::{
     constants::*,
-    consumers::{Consumers, Control},
+    consumers::{Consumers, Control, Function},
+    forks,
     frame::{self, Request, Wire},
+    layouts::{Cbc, Gmo, Md},
     link::{Answer, Link, Order, Progress},
     outcome::{Codes, Outcome, lock, require},
     system::{self, thread_number},
@@ -57,12 +59,15 @@ pub enum Sharing {
 pub struct Turn<'a> {
     connection: &'a Connection,
     link: MutexGuard<'a, Link>,
+    /// Dropped after the link is free.
+    _admission: Option<Admission<'a>>,
 }
+
+/// A call from any thread but the dispatcher, which counts until this is dropped.
+pub struct Admission<'a>(&'a Connection);
 
 impl Connection {
     pub fn add(manager: [u8; 48], sharing: Sharing, link: Link) -> i32 {
-        static FORKS: Once = Once::new();
-        FORKS.call_once(|| system::call_in_every_child(disown_all));
         let number = LAST_NUMBER.fetch_add(1, Relaxed) + 1;
         let connection = Self {
             number,
@@ -77,13 +82,13 @@ impl Connection {
             consumers_changed: Condvar::new(),
             asynchronous_puts: AtomicI32::new(0),
         };
-        lock(&CONNECTIONS).insert(number, Arc::new(connection));
+        all().insert(number, Arc::new(connection));
         number
     }
 
     /// The calling thread's unshared connection to that queue manager, if it has one that works.
     pub fn of_this_thread(manager: [u8; 48]) -> Option<i32> {
-        let connections = lock(&CONNECTIONS);
+        let connections = all();
         let mut own = connections
             .range(LAST_INHERITED.load(Relaxed) + 1..)
             .filter(|(_, connection)| {
@@ -103,10 +108,7 @@ impl Connection {
     /// If the calling thread may use it.
     pub fn find(number: i32) -> Outcome<Arc<Self>> {
         require(number > LAST_INHERITED.load(Relaxed), MQRC_HCONN_ERROR)?;
-        let connection = lock(&CONNECTIONS)
-            .get(&number)
-            .cloned()
-            .ok_or(MQRC_HCONN_ERROR)?;
+        let connection = all().get(&number).cloned().ok_or(MQRC_HCONN_ERROR)?;
         if let Sharing::None(owner) = connection.sharing {
             require(
                 owner == thread_number() || connection.is_dispatcher(),
@@ -117,7 +119,7 @@ impl Connection {
     }
 
     pub fn remove(&self) {
-        lock(&CONNECTIONS).remove(&self.number);
+        all().remove(&self.number);
     }
 
     pub fn number(&self) -> i32 {
@@ -166,6 +168,15 @@ impl Connection {
         *lock(&self.member)
     }
 
+    /// Keeps the dispatcher from beginning anything, unless this thread is the dispatcher.
+    pub fn admit(&self, mut consumers: MutexGuard<'_, Consumers>) -> Option<Admission<'_>> {
+        if consumers.dispatcher == Some(thread_number()) {
+            return None;
+        }
+        consumers.other_calls += 1;
+        Some(Admission(self))
+    }
+
     /// For an application's call.
     pub fn turn(&self) -> Outcome<Turn<'_>> {
         let consumers = self.consumers();
@@ -175,7 +186,7 @@ impl Connection {
             MQRC_HCONN_ASYNC_ACTIVE,
         )?;
         let is_contended = consumers.control != Control::Stopped;
-        drop(consumers);
+        let admission = self.admit(consumers);
         // An event handler is called in the middle of a call.
         require(
             self.caller.load(Relaxed) != thread_number(),
@@ -194,13 +205,30 @@ impl Connection {
         Ok(Turn {
             connection: self,
             link,
+            _admission: admission,
         })
+    }
+
+    /// Gives the context as the callback has left it.
+    pub fn call_back(
+        &self,
+        function: Function,
+        context: &Cbc,
+        message: Option<(&Md, &Gmo, &mut [u8])>,
+    ) -> Cbc {
+        let returned = function.call(self.number, context, message);
+        self.consumers()
+            .keep_areas(function.handle, context, &returned);
+        returned
     }
 
     /// Calls the event handler, if there is one, and gives the delay before a reconnection as that has left it.
     pub fn report(&self, codes: Codes, delay_ms: i32) -> i32 {
         let consumers = self.consumers();
-        let Some(handler) = consumers.event_handler else {
+        let handler = consumers
+            .event_handler
+            .filter(|_| !consumers.is_handler_suspended);
+        let Some(handler) = handler else {
             return delay_ms;
         };
         let mut context =
@@ -210,7 +238,7 @@ impl Connection {
         if codes.completion == MQCC_FAILED {
             context.state = MQCS_STOPPED;
         }
-        handler.call(self.number, &context, None).reconnect_delay
+        self.call_back(handler, &context, None).reconnect_delay
     }
 
     fn follow(&self, progress: Progress) -> Order {
@@ -218,15 +246,9 @@ impl Connection {
         match progress {
             Progress::NewSocket(socket) => *lock(&self.socket) = Arc::clone(socket),
             Progress::NewMember(member) => *lock(&self.member) = member,
-            // MQCTL and MQDISC wait for the dispatcher.
-            Progress::Event(MQRC_RECONNECTING, delay)
-                if !delay.is_zero() && self.is_dispatcher() && !self.consumers().is_consuming() =>
-            {
-                return Order::Interrupt;
-            }
             Progress::Event(reason, delay) => {
                 let completion = match reason {
-                    MQRC_RECONNECT_FAILED => MQCC_FAILED,
+                    MQRC_RECONNECT_FAILED | MQRC_CONNECTION_BROKEN => MQCC_FAILED,
                     MQRC_RECONNECTING => MQCC_WARNING,
                     _ => MQCC_OK,
                 };
@@ -244,6 +266,20 @@ impl Turn<'_> {
         let connection = self.connection;
         self.link
             .call(request, &|progress| connection.follow(progress))
+    }
+
+    /// The dispatcher's own get does not wait for a reconnection once consumers have been stopped or suspended, since
+    /// MQCTL and MQDISC wait for the dispatcher.
+    pub fn call_while_consuming(&mut self, request: &Request) -> Outcome<Answer<'_>> {
+        let connection = self.connection;
+        self.link.call(request, &|progress| match progress {
+            Progress::Event(MQRC_RECONNECTING, delay)
+                if !delay.is_zero() && !connection.consumers().is_consuming() =>
+            {
+                Order::Interrupt
+            }
+            _ => connection.follow(progress),
+        })
     }
 }
 
@@ -267,17 +303,26 @@ impl Drop for Turn<'_> {
     }
 }
 
-/// A child must not speak on its parent's connections, nor keep them open once the parent has died.
-extern "C" fn disown_all() {
-    let first_own = LAST_INHERITED.swap(LAST_NUMBER.load(Relaxed), Relaxed) + 1;
-    // Another thread of the parent may have held these locks, and will never release them here.
-    let Ok(connections) = CONNECTIONS.try_lock() else {
-        return;
-    };
-    for (_, connection) in connections.range(first_own..) {
-        if let Ok(socket) = connection.socket.try_lock() {
-            // SAFETY: `find` refuses its number from now on, so it stays in the table unused, and is never dropped.
-            unsafe { system::close_inherited(socket.as_raw_fd()) };
+impl Drop for Admission<'_> {
+    fn drop(&mut self) {
+        let mut consumers = self.0.consumers();
+        consumers.other_calls -= 1;
+        if consumers.control == Control::Started {
+            self.0.consumers_changed.notify_all();
         }
     }
+}
+
+fn all() -> MutexGuard<'static, BTreeMap<i32, Arc<Connection>>> {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn prepare() {
+        forks::hold(lock(&CONNECTIONS));
+    }
+    /// A child must not speak on its parent's connections.
+    extern "C" fn disown_all() {
+        forks::release();
+        LAST_INHERITED.store(LAST_NUMBER.load(Relaxed), Relaxed);
+    }
+    forks::at_each(&IS_REGISTERED, prepare, disown_all);
+    lock(&CONNECTIONS)
 }

@@ -1,6 +1,9 @@
 //! What MQCB has registered on a connection, and whether MQCTL has started it.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Instant,
+};
 
 use super::{
     constants::*,
@@ -15,13 +18,19 @@ pub struct Consumers {
     /// By the handle of its queue.
     pub registered: BTreeMap<i32, Consumer>,
     pub event_handler: Option<Function>,
+    pub is_handler_suspended: bool,
+    /// Those that have been deregistered, and have yet to be told.
+    pub leaving: VecDeque<Leaving>,
     pub control: Control,
     pub connection_area: usize,
     pub fails_if_quiescing: bool,
-    /// The thread that runs the callbacks, from the start until it has made its last call.
+    /// The thread that runs the callbacks, from the start until it has made its last call. There is none while a
+    /// connection that MQOP_START_WAIT started is suspended.
     pub dispatcher: Option<u64>,
     /// It is in a get, a watch or a callback.
     pub is_busy: bool,
+    /// Other threads' calls that have been let in and have not ended. The dispatcher waits for them.
+    pub other_calls: usize,
     /// Until the next callback, which waits for it.
     pub starter: Option<Starter>,
 }
@@ -31,7 +40,8 @@ pub enum Control {
     #[default]
     Stopped,
     Started,
-    Suspended,
+    /// Since then.
+    Suspended(Instant),
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +50,7 @@ pub struct Function {
     pub area: usize,
     /// Of its MQCBD.
     pub options: i32,
+    /// `MQHO_NONE` for the event handler.
     pub handle: i32,
 }
 
@@ -49,6 +60,8 @@ pub struct Consumer {
     pub descriptor: Md,
     pub options: Gmo,
     pub longest: i32,
+    /// It has had its start call, if it wants one, and no stop call since.
+    pub is_started: bool,
     pub is_suspended: bool,
     /// What its gets are failing with for now. It has been told, and they are tried again now and then.
     pub refused_with: Option<i32>,
@@ -56,8 +69,15 @@ pub struct Consumer {
     pub idle_since: Option<Instant>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Leaving {
+    pub function: Function,
+    pub is_started: bool,
+    pub is_queue_closed: bool,
+}
+
 impl Consumers {
-    /// Then only the dispatcher may use the connection.
+    /// Then only the dispatcher may begin a call on the connection.
     pub fn is_consuming(&self) -> bool {
         self.control == Control::Started && self.active().next().is_some()
     }
@@ -69,13 +89,68 @@ impl Consumers {
             .filter(|consumer| !consumer.is_suspended)
     }
 
-    /// Those that asked for a call of this kind.
-    pub fn asking_for(&self, option: i32) -> Vec<Function> {
-        let functions = self.registered.values().map(|consumer| consumer.function);
-        functions
-            .chain(self.event_handler)
-            .filter(|function| function.options & option != 0)
-            .collect()
+    pub fn has_one_to_start(&self) -> bool {
+        self.registered
+            .values()
+            .any(|consumer| !consumer.is_started)
+    }
+
+    /// Starts one more consumer, or stops one, and gives its function.
+    pub fn set_next_started(&mut self, is_started: bool) -> Option<Function> {
+        let consumer = self
+            .registered
+            .values_mut()
+            .find(|consumer| consumer.is_started != is_started)?;
+        consumer.is_started = is_started;
+        consumer.idle_since = Some(Instant::now());
+        Some(consumer.function)
+    }
+
+    /// The time for which they were suspended does not count toward their wait intervals.
+    pub fn resume(&mut self) {
+        if let Control::Suspended(suspended) = self.control {
+            let now = Instant::now();
+            for consumer in self.registered.values_mut() {
+                let idle_since = consumer.idle_since;
+                consumer.idle_since = idle_since.map(|since| now.min(since + (now - suspended)));
+            }
+        }
+        self.control = Control::Started;
+    }
+
+    /// Says whether there was one.
+    pub fn deregister(&mut self, handle: i32, is_queue_closed: bool) -> bool {
+        let leaving = if handle == MQHO_NONE {
+            self.event_handler.take().map(|function| (function, false))
+        } else {
+            let consumer = self.registered.remove(&handle);
+            consumer.map(|consumer| (consumer.function, consumer.is_started))
+        };
+        let Some((function, is_started)) = leaving else {
+            return false;
+        };
+        self.leaving.push_back(Leaving {
+            function,
+            is_started,
+            is_queue_closed,
+        });
+        true
+    }
+
+    /// Keeps the areas that a callback has changed, for the calls that follow.
+    pub fn keep_areas(&mut self, handle: i32, given: &Cbc, returned: &Cbc) {
+        if returned.connection_area != given.connection_area {
+            self.connection_area = returned.connection_area;
+        }
+        if returned.callback_area == given.callback_area {
+            return;
+        }
+        let registered = self.registered.values_mut().map(|own| &mut own.function);
+        let leaving = self.leaving.iter_mut().map(|own| &mut own.function);
+        let mut functions = leaving.chain(registered).chain(&mut self.event_handler);
+        if let Some(function) = functions.find(|function| function.handle == handle) {
+            function.area = returned.callback_area;
+        }
     }
 }
 

@@ -7,51 +7,16 @@ use std::time::{Duration, Instant};
 use super::{
     connection::Connection,
     constants::*,
-    consumers::{Consumer, Consumers, Control, Function},
+    consumers::{Consumer, Consumers, Control},
     frame::{Get, Got, Request, Watch},
     get::{describe, request_for},
-    layouts::{Cbc, Gmo, Md},
-    outcome::{Codes, Outcome},
+    layouts::Cbc,
+    notices,
+    outcome::{Codes, Outcome, require, warning},
     system::thread_number,
 };
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
-
-/// Makes the call of that kind, if the function asked for it.
-pub fn tell(connection: &Connection, function: Function, option: i32) {
-    let call_type = match option {
-        _ if function.options & option == 0 => return,
-        MQCBDO_START_CALL => MQCBCT_START_CALL,
-        MQCBDO_STOP_CALL => MQCBCT_STOP_CALL,
-        MQCBDO_REGISTER_CALL => MQCBCT_REGISTER_CALL,
-        _ => MQCBCT_DEREGISTER_CALL,
-    };
-    let context = function.context(call_type, connection.consumers().connection_area, None);
-    call(connection, function, &context, None);
-}
-
-/// The function may change its callback area for the calls that follow.
-fn call(
-    connection: &Connection,
-    function: Function,
-    context: &Cbc,
-    message: Option<(&Md, &Gmo, &mut [u8])>,
-) {
-    if connection.is_dispatcher() {
-        let starter = connection.consumers().starter.take();
-        if let Some(starter) = starter {
-            starter.let_go_first();
-        }
-    }
-    let area = function
-        .call(connection.number(), context, message)
-        .callback_area;
-    if area != function.area {
-        update(connection, function.handle, |consumer| {
-            consumer.function.area = area
-        });
-    }
-}
 
 fn update(connection: &Connection, handle: i32, change: impl FnOnce(&mut Consumer)) {
     if let Some(consumer) = connection.consumers().registered.get_mut(&handle) {
@@ -59,51 +24,88 @@ fn update(connection: &Connection, handle: i32, change: impl FnOnce(&mut Consume
     }
 }
 
-/// Until the connection is stopped or, with `ends_when_idle`, no consumer is left to run.
-pub fn run(connection: &Connection, ends_when_idle: bool) -> Outcome {
+/// Makes this thread the dispatcher, and makes the start calls. [`run`] must follow.
+pub fn start(connection: &Connection) -> Outcome {
     connection.consumers().dispatcher = Some(thread_number());
-    tell_all(connection, MQCBDO_START_CALL);
-    let outcome = serve(connection, ends_when_idle);
-    connection.consumers().control = Control::Stopped;
-    tell_all(connection, MQCBDO_STOP_CALL);
-    let mut consumers = connection.consumers();
-    consumers.dispatcher = None;
-    consumers.is_busy = false;
-    drop(consumers);
-    connection.note_change();
+    notices::tell_of_start(connection);
+    let is_stopped = connection.consumers().control == Control::Stopped;
+    rest(connection);
+    require(!is_stopped, MQRC_CONNECTION_STOPPED)
+}
+
+/// Until the connection is stopped. A thread that `is_borrowed` from the program also returns when the connection is
+/// suspended, or no consumer is left to run.
+pub fn run(connection: &Connection, is_borrowed: bool) -> Outcome {
+    let outcome = serve(connection, is_borrowed);
+    if outcome != warning(MQRC_CONNECTION_SUSPENDED) {
+        let failure = outcome
+            .err()
+            .filter(|codes| codes.reason != MQRC_NO_CALLBACKS_ACTIVE);
+        finish(connection, failure);
+    }
     outcome
 }
 
-fn tell_all(connection: &Connection, option: i32) {
-    let functions = connection.consumers().asking_for(option);
-    for function in functions {
-        tell(connection, function, option);
-    }
+/// Makes the stop calls, after which there is no dispatcher.
+pub fn finish(connection: &Connection, failure: Option<Codes>) {
+    let mut consumers = connection.consumers();
+    consumers.control = Control::Stopped;
+    consumers.is_busy = true;
+    drop(consumers);
+    notices::tell_of_stop(connection, failure);
+    rest(connection);
+    let mut consumers = connection.consumers();
+    consumers.control = Control::Stopped;
+    consumers.dispatcher = None;
+    drop(consumers);
+    connection.note_change();
 }
 
-fn serve(connection: &Connection, ends_when_idle: bool) -> Outcome {
-    let is_over = |consumers: &Consumers| {
-        let is_idle = consumers.control == Control::Started && !consumers.is_consuming();
-        consumers.control == Control::Stopped || ends_when_idle && is_idle
+/// Makes the calls that were put off while the dispatcher was busy.
+fn rest(connection: &Connection) {
+    let mut consumers = connection.consumers();
+    while !consumers.leaving.is_empty() {
+        drop(consumers);
+        notices::tell_leaving(connection);
+        consumers = connection.consumers();
+    }
+    consumers.is_busy = false;
+    drop(consumers);
+    connection.note_change();
+}
+
+fn serve(connection: &Connection, is_borrowed: bool) -> Outcome {
+    let has_work = |consumers: &Consumers| match consumers.control {
+        Control::Stopped => true,
+        Control::Suspended(_) => is_borrowed,
+        Control::Started if consumers.other_calls > 0 => false,
+        Control::Started => is_borrowed || consumers.is_consuming(),
     };
     // The consumers take turns, so that a deep queue cannot starve the others.
     let mut last = MQHO_NONE;
     let mut found_nothing = 0;
     loop {
-        let mut consumers =
-            connection.wait_until(|consumers| is_over(consumers) || consumers.is_consuming());
-        if consumers.control == Control::Stopped {
-            return Ok(());
+        let mut consumers = connection.wait_until(has_work);
+        match consumers.control {
+            Control::Stopped => return Ok(()),
+            Control::Suspended(_) => {
+                consumers.dispatcher = None;
+                return warning(MQRC_CONNECTION_SUSPENDED);
+            }
+            Control::Started => {}
         }
         let next = consumers
             .active()
             .find(|consumer| consumer.function.handle > last)
             .or(consumers.active().next());
         let consumer = next.cloned().ok_or(MQRC_NO_CALLBACKS_ACTIVE)?;
+        let has_one_to_start = consumers.has_one_to_start();
         let has_tried_all = found_nothing >= consumers.active().count();
         consumers.is_busy = true;
         drop(consumers);
-        if has_tried_all {
+        if has_one_to_start {
+            notices::tell_of_start(connection);
+        } else if has_tried_all {
             watch(connection)?;
             found_nothing = 0;
         } else {
@@ -114,9 +116,22 @@ fn serve(connection: &Connection, ends_when_idle: bool) -> Outcome {
                 found_nothing + 1
             };
         }
-        connection.consumers().is_busy = false;
-        connection.note_change();
+        rest(connection);
     }
+}
+
+/// Calls a consumer with a message, or with the reason for none.
+fn deliver(connection: &Connection, consumer: &Consumer, context: &Cbc, data: &mut [u8]) {
+    let starter = connection.consumers().starter.take();
+    if let Some(starter) = starter {
+        starter.let_go_first();
+    }
+    let message = (&consumer.descriptor, &consumer.options, data);
+    connection.call_back(consumer.function, context, Some(message));
+    // Its wait interval runs from when it is ready for another message.
+    update(connection, consumer.function.handle, |own| {
+        own.idle_since = own.idle_since.map(|_| Instant::now());
+    });
 }
 
 fn get_for(connection: &Connection, consumer: &Consumer, fails_if_quiescing: bool) -> Outcome<Get> {
@@ -166,8 +181,7 @@ fn attend(connection: &Connection, mut consumer: Consumer) -> Outcome<bool> {
     };
     context.data_length = length;
     context.buffer_length = data.len() as i32;
-    let message = (&consumer.descriptor, &consumer.options, &mut data[..]);
-    call(connection, function, &context, Some(message));
+    deliver(connection, &consumer, &context, &mut data);
     Ok(true)
 }
 
@@ -179,7 +193,7 @@ fn receive(
     let fails_if_quiescing = connection.consumers().fails_if_quiescing;
     let get = get_for(connection, consumer, fails_if_quiescing)?;
     let mut turn = connection.turn()?;
-    let answer = turn.call(&Request::Get(get))?;
+    let answer = turn.call_while_consuming(&Request::Get(get))?;
     let got: Got = answer.fields()?;
     let received = (got.data.to_vec(), got.length, answer.outcome().err());
     describe(
@@ -230,13 +244,12 @@ fn report(connection: &Connection, consumer: &Consumer, codes: Codes) -> Outcome
         Some(codes),
     );
     context.state = state;
-    let message = (&consumer.descriptor, &consumer.options, &mut [][..]);
-    call(connection, function, &context, Some(message));
+    deliver(connection, consumer, &context, &mut []);
     if state != MQCS_STOPPED {
         return Ok(());
     }
-    // A reconnection has reported its own failure.
-    if codes.reason != MQRC_RECONNECT_FAILED {
+    // The link has reported its own failure.
+    if !matches!(codes.reason, MQRC_RECONNECT_FAILED | MQRC_CONNECTION_BROKEN) {
         connection.report(codes, 0);
     }
     Err(codes)
@@ -254,7 +267,7 @@ fn watch(connection: &Connection) -> Outcome {
     let mut turn = connection.turn()?;
     // Under this lock, nobody can change the consumers and find no watch to cancel.
     let consumers = connection.consumers();
-    if !consumers.is_consuming() {
+    if !consumers.is_consuming() || consumers.other_calls > 0 {
         return Ok(());
     }
     let gets = consumers

@@ -6,6 +6,7 @@ use super::{
     attributes::{self, Arrays},
     callbacks, connect,
     constants::{MQCC_OK, MQRC_FUNCTION_NOT_SUPPORTED, MQRC_NONE, MQRC_UNEXPECTED_ERROR},
+    control,
     get::{self, Buffer},
     headers,
     memory::{ByValue, Pointer},
@@ -91,7 +92,7 @@ exports! {
     MQCB(connection: Long, operation: Long, callback: Pointer, handle: Long, descriptor: Pointer, options: Pointer) =>
         callbacks::manage(connection.get(), operation.get(), callback, handle.get(), descriptor, options);
     MQCTL(connection: Long, operation: Long, options: Pointer) =>
-        callbacks::control(connection.get(), operation.get(), options);
+        control::control(connection.get(), operation.get(), options);
 
     MQCRTMH(connection: Long, options: Pointer, handle: Pointer) =>
         message_handles::create(connection.get(), options, handle);

@@ -15,8 +15,10 @@ mod charset;
 mod connect;
 mod connection;
 mod consumers;
+mod control;
 mod dispatch;
 mod exports;
+mod forks;
 #[expect(dead_code, reason = "half of each exchange is the server's")]
 #[path = "../frame.rs"]
 mod frame;
@@ -25,6 +27,7 @@ mod headers;
 mod link;
 mod memory;
 mod message_handles;
+mod notices;
 mod objects;
 mod outcome;
 mod properties;

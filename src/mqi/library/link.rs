@@ -14,6 +14,7 @@ use std::{
 
 use super::{
     constants::*,
+    forks,
     frame::{self, Connect, Connected, FrameReader, Open, Outgoing, Request, Status, Wire},
     outcome::{Codes, Outcome},
     system,
@@ -49,9 +50,9 @@ pub enum Reconnection {
     ToTheSameMember,
 }
 
-/// What a reconnection tells the connection.
+/// What the connection is told when its socket breaks.
 pub enum Progress<'a> {
-    /// One of MQ's three reasons, and the delay before the next try.
+    /// A reason for the event handler, and the delay before the next try.
     Event(i32, Duration),
     NewSocket(&'a Arc<UnixStream>),
     NewMember([u8; 48]),
@@ -93,7 +94,7 @@ impl<'a> Answer<'a> {
 
 impl Link {
     pub fn open(connect: Connect, reconnection: Reconnection) -> Outcome<Self> {
-        let socket = dial().map_err(|error| {
+        let socket = forks::own_socket(dial).map_err(|error| {
             let remedy = "start this program with `plexq run -- COMMAND`";
             let _ = writeln!(
                 io::stderr(),
@@ -102,7 +103,7 @@ impl Link {
             MQRC_Q_MGR_NOT_AVAILABLE
         })?;
         let mut link = Self {
-            socket: Arc::new(socket),
+            socket,
             reader: FrameReader::default(),
             out: Vec::new(),
             connect,
@@ -177,6 +178,7 @@ impl Link {
             }
             if self.reconnection == Reconnection::Never {
                 self.broken = Some(MQRC_CONNECTION_BROKEN);
+                observer(Progress::Event(MQRC_CONNECTION_BROKEN, Duration::ZERO));
                 continue;
             }
             // The handle went with the connection. A program that is only tidying up need not wait for a new one.
@@ -338,7 +340,7 @@ impl Link {
     }
 
     fn connect_again(&mut self, observer: Observer) -> Outcome {
-        self.socket = Arc::new(dial().map_err(|_| MQRC_Q_MGR_NOT_AVAILABLE)?);
+        self.socket = forks::own_socket(dial).map_err(|_| MQRC_Q_MGR_NOT_AVAILABLE)?;
         self.reader = FrameReader::default();
         observer(Progress::NewSocket(&self.socket));
         self.introduce()?;

@@ -3,14 +3,15 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Mutex,
-        atomic::{AtomicI64, Ordering::Relaxed},
+        Mutex, MutexGuard,
+        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
     },
 };
 
 use super::{
     connection::Connection,
     constants::*,
+    forks,
     layouts::{Cmho, Dmho},
     memory::Pointer,
     outcome::{Outcome, lock, require},
@@ -26,6 +27,15 @@ pub struct MessageHandle {
     pub properties: Vec<TypedProperty>,
     /// The place of the property that was inquired last.
     pub cursor: Option<usize>,
+}
+
+fn all() -> MutexGuard<'static, BTreeMap<i64, MessageHandle>> {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn prepare() {
+        forks::hold(lock(&HANDLES));
+    }
+    forks::at_each(&IS_REGISTERED, prepare, forks::release);
+    lock(&HANDLES)
 }
 
 pub fn create(connection: i32, options: Pointer, handle: Pointer) -> Outcome {
@@ -46,7 +56,7 @@ pub fn add(connection: i32) -> i64 {
         properties: Vec::new(),
         cursor: None,
     };
-    lock(&HANDLES).insert(number, handle);
+    all().insert(number, handle);
     number
 }
 
@@ -55,12 +65,12 @@ pub fn delete(connection: i32, handle: Pointer, options: Pointer) -> Outcome {
     Copied::<Dmho>::from(options)?;
     let number = handle.read(MQRC_HMSG_ERROR)?;
     with(connection, number, |_| Ok(()))?;
-    lock(&HANDLES).remove(&number);
+    all().remove(&number);
     handle.write(i64::from(MQHM_UNUSABLE_HMSG), MQRC_HMSG_ERROR)
 }
 
 pub fn delete_all_of(connection: i32) {
-    lock(&HANDLES).retain(|_, handle| handle.connection != connection);
+    all().retain(|_, handle| handle.connection != connection);
 }
 
 /// A handle may belong to no connection, and then serves any.
@@ -76,7 +86,7 @@ pub fn with<T>(
     number: i64,
     work: impl FnOnce(&mut MessageHandle) -> Outcome<T>,
 ) -> Outcome<T> {
-    let mut handles = lock(&HANDLES);
+    let mut handles = all();
     let handle = handles
         .get_mut(&number)
         .filter(|handle| [connection, MQHC_UNASSOCIATED_HCONN].contains(&handle.connection));

@@ -1,12 +1,12 @@
 //! MQOPEN and MQCLOSE.
 
 use super::{
-    callbacks,
     connection::Connection,
     constants::*,
     frame::{Close, Object, Open, Opened, Request},
     layouts::Od,
     memory::Pointer,
+    notices,
     outcome::{Outcome, require},
     structures::Copied,
 };
@@ -58,6 +58,7 @@ pub fn close(connection: i32, place: Pointer, options: i32) -> Outcome {
     turn.call(&Request::Close(Close { handle, options }))?;
     turn.forget(handle);
     drop(turn);
-    callbacks::deregister(&connection, handle);
+    connection.consumers().deregister(handle, true);
+    notices::tell_leaving_unless_busy(&connection);
     place.write(MQHO_UNUSABLE_HOBJ, MQRC_HOBJ_ERROR)
 }

@@ -59,7 +59,9 @@ pub struct Copied<T> {
 impl<T: Versioned> Copied<T> {
     pub fn from(place: Pointer) -> Outcome<Self> {
         let start = place.bytes(8, T::ERROR)?;
-        require(start[..4] == T::ID, T::ERROR)?;
+        // IBM's Go binding sends this in its MQSTS.
+        let is_from_go = T::ID == MQSTS_STRUC_ID && start[..4] == *b"STS ";
+        require(start[..4] == T::ID || is_from_go, T::ERROR)?;
         let version = i32::read(&start[4..], false);
         #[cfg(cobol)]
         if version != 0 && version.trailing_zeros() >= 24 {

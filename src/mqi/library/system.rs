@@ -37,11 +37,7 @@ unsafe extern "C" {
     fn close(descriptor: i32) -> i32;
     fn clock_gettime(clock: i32, time: *mut [i64; 2]) -> i32;
     pub safe fn geteuid() -> u32;
-    safe fn pthread_atfork(
-        prepare: Option<extern "C" fn()>,
-        parent: Option<extern "C" fn()>,
-        child: Option<extern "C" fn()>,
-    ) -> i32;
+    safe fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> i32;
 }
 
 pub fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
@@ -75,8 +71,10 @@ pub fn wait_until_readable(socket: &UnixStream) {
     unsafe { poll(&raw mut entry, 1, -1) };
 }
 
-pub fn call_in_every_child(handler: extern "C" fn()) {
-    pthread_atfork(None, None, Some(handler));
+type Handler = Option<extern "C" fn()>;
+
+pub fn call_around_forks(before: Handler, in_parent: Handler, in_child: Handler) {
+    pthread_atfork(before, in_parent, in_child);
 }
 
 /// Closes a socket that a child has inherited.
