@@ -51,6 +51,25 @@ static void register_second(void) {
   on_message = stop;
 }
 
+static void register_again(void) {
+  GIVES(MQRC_NONE, MQCB, connection, MQOP_DEREGISTER, NULL, first, NULL, NULL);
+  register_callback(connection, first, show, NOTICES);
+  on_message = stop;
+}
+
+static void back_out_at_the_stop(MQHCONN own, PMQVOID md, PMQVOID gmo, PMQVOID data, PMQCBC context) {
+  (void)md, (void)gmo, (void)data;
+  if (context->CallType == MQCBCT_STOP_CALL) {
+    GIVES(MQRC_CONNECTION_BROKEN, MQBACK, own);
+  }
+}
+
+static void give_up(MQHCONN own, PMQVOID md, PMQVOID gmo, PMQVOID data, PMQCBC context) {
+  show(own, md, gmo, data, context);
+  stop();
+  GIVES(MQRC_ENVIRONMENT_ERROR, MQDISC, &own);
+}
+
 static void stop_and_start(void) {
   stop();
   CHECK(control(connection, MQOP_START) == MQRC_NONE);
@@ -101,6 +120,16 @@ static void run(const char *name) {
   } else if (strcmp(name, "registering") == 0) {
     put_text(connection, second, "c");
     CHECK(consume(MQCBDO_NONE, register_second) == MQRC_NONE);
+  } else if (strcmp(name, "registering-again") == 0) {
+    CHECK(consume(NOTICES, register_again) == MQRC_NONE);
+  } else if (strcmp(name, "giving-up") == 0) {
+    register_callback(connection, MQHO_NONE, give_up, MQCBDO_NONE);
+    register_callback(connection, second, back_out_at_the_stop, MQCBDO_START_CALL | MQCBDO_STOP_CALL);
+    CHECK(control(connection, MQOP_START) == MQRC_NONE);
+    suspend();
+    fail_member();
+    MQCMIT(connection, &completion, &reason);
+    printf(" %d", reason);
   } else if (strcmp(name, "stopping-at-the-start") == 0) {
     on_start = stop;
     register_callback(connection, first, show, MQCBDO_START_CALL | MQCBDO_STOP_CALL);

@@ -19,6 +19,8 @@ def test_no_callback_comes_before_the_thread_that_started_it_has_moved_on(tmp_pa
         ("closing", "register start message closed stop(unusable) deregister(unusable)"),
         ("closing-from-outside", "register start message closed stop(unusable) deregister(unusable)"),
         ("registering", "message register returning start message stop deregister"),
+        ("registering-again", "register start message message stop deregister"),
+        ("giving-up", "event(2009) 2009"),
         ("stopping-at-the-start", "start stop 2528"),
         ("taking-back-a-stop", "message message"),
         ("suspending-a-wait", "start message 2521 2534 message 2521 stop"),

@@ -11,6 +11,7 @@
 enum { THREADS = 2, ROUNDS = 200, PATIENCE_SECONDS = 120 };
 
 static MQHCONN shared;
+static MQHCONN in_child;
 static atomic_long calls[THREADS];
 
 static void ignore(MQHCONN connection, PMQVOID md, PMQVOID gmo, PMQVOID data, PMQCBC context) {
@@ -70,15 +71,19 @@ static void call_while_suspended(void) {
   }
 }
 
+/* It is registered before the library's own handler, and so runs first. */
+static void connect_child(void) {
+  alarm(PATIENCE_SECONDS);
+  in_child = connect_with("QM1", MQCNO_NONE);
+}
+
 static void fork_children(void) {
   start_threads(keep_using_handles);
   for (int round = 0; round < ROUNDS; round++) {
     if (fork() == 0) {
-      alarm(PATIENCE_SECONDS);
       GIVES(MQRC_HCONN_ERROR, MQCMIT, shared);
-      MQHCONN own = connect_with("QM1", MQCNO_NONE);
-      use_a_message_handle(own);
-      GIVES(MQRC_NONE, MQDISC, &own);
+      use_a_message_handle(in_child);
+      GIVES(MQRC_NONE, MQDISC, &in_child);
       _exit(0);
     }
     int status;
@@ -89,6 +94,7 @@ static void fork_children(void) {
 int main(int count, char **arguments) {
   CHECK(count == 2);
   alarm(PATIENCE_SECONDS);
+  CHECK(pthread_atfork(NULL, NULL, connect_child) == 0);
   shared = connect_with("QM1", MQCNO_HANDLE_SHARE_BLOCK);
   if (strcmp(arguments[1], "forking") == 0) {
     fork_children();

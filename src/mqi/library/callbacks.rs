@@ -40,9 +40,7 @@ pub fn manage(
     match operation {
         _ if registers && is_for_events => {
             let function = function_of(&*Copied::<Cbd>::from(callback)?, MQHO_NONE)?;
-            connection.consumers().event_handler = Some(function);
-            connection.consumers().is_handler_suspended = suspends;
-            notices::tell(&connection, function, MQCBDO_REGISTER_CALL, None);
+            register_event_handler(&connection, function, suspends);
         }
         _ if registers => {
             let mut consumer = consumer_of(&connection, callback, handle, descriptor, options)?;
@@ -89,16 +87,28 @@ fn register(connection: &Connection, mut consumer: Consumer) {
     let function = consumer.function;
     let mut consumers = connection.consumers();
     let replaced = consumers.registered.remove(&function.handle);
-    consumer.is_started = replaced
-        .as_ref()
-        .is_some_and(|replaced| replaced.is_started);
+    let leaving = consumers.cancel_leaving(function.handle);
+    let was_started = replaced
+        .map(|replaced| replaced.is_started)
+        .or(leaving.map(|leaving| leaving.is_started));
+    consumer.is_started = was_started == Some(true);
     consumers.registered.insert(function.handle, consumer);
     // Or the dispatcher could call it before it has been told of its registration.
-    let admission = connection.admit(consumers);
-    if replaced.is_none() {
+    let _admission = connection.admit(consumers);
+    if was_started.is_none() {
         notices::tell(connection, function, MQCBDO_REGISTER_CALL, None);
     }
-    drop(admission);
+}
+
+fn register_event_handler(connection: &Connection, function: Function, is_suspended: bool) {
+    let mut consumers = connection.consumers();
+    let leaving = consumers.cancel_leaving(MQHO_NONE);
+    consumers.event_handler = Some(function);
+    consumers.is_handler_suspended = is_suspended;
+    let _admission = connection.admit(consumers);
+    if leaving.is_none() {
+        notices::tell(connection, function, MQCBDO_REGISTER_CALL, None);
+    }
 }
 
 fn function_of(descriptor: &Cbd, handle: i32) -> Outcome<Function> {

@@ -130,7 +130,7 @@ fn application_name(stated: [u8; 28]) -> [u8; 28] {
 /// It commits, as on z/OS. The handle is gone afterwards even if the connection was broken.
 pub fn disconnect(handle: Pointer) -> Outcome {
     let connection = Connection::find(handle.read(MQRC_HCONN_ERROR)?)?;
-    require(!connection.is_dispatcher(), MQRC_ENVIRONMENT_ERROR)?;
+    require(!connection.is_in_a_callback(), MQRC_ENVIRONMENT_ERROR)?;
     control::stop(&connection);
     callbacks::deregister_all(&connection);
     let mut turn = connection.turn()?;

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     ops::{Deref, DerefMut},
-    os::unix::net::UnixStream,
     sync::{
         Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError,
         atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed},
@@ -14,7 +13,7 @@ use std::{
 use super::{
     constants::*,
     consumers::{Consumers, Control, Function},
-    forks,
+    forks::{PerProcess, Socket},
     frame::{self, Request, Wire},
     layouts::{Cbc, Gmo, Md},
     link::{Answer, Link, Order, Progress},
@@ -22,11 +21,9 @@ use super::{
     system::{self, thread_number},
 };
 
-static CONNECTIONS: Mutex<BTreeMap<i32, Arc<Connection>>> = Mutex::new(BTreeMap::new());
+static CONNECTIONS: PerProcess<BTreeMap<i32, Arc<Connection>>> = PerProcess::new();
 /// A number is never used twice, so a stale handle cannot reach another connection.
 static LAST_NUMBER: AtomicI32 = AtomicI32::new(0);
-/// The handles up to this are a parent process's.
-static LAST_INHERITED: AtomicI32 = AtomicI32::new(0);
 
 pub struct Connection {
     number: i32,
@@ -36,7 +33,7 @@ pub struct Connection {
     /// The thread that has the link, or zero.
     caller: AtomicU64,
     /// The link's, for those who cannot wait for the link.
-    socket: Mutex<Arc<UnixStream>>,
+    socket: Mutex<Arc<Socket>>,
     /// It changes only under the lock of `socket`, so that a cancellation never follows the next request.
     is_watching: AtomicBool,
     /// The link's, likewise.
@@ -82,19 +79,16 @@ impl Connection {
             consumers_changed: Condvar::new(),
             asynchronous_puts: AtomicI32::new(0),
         };
-        all().insert(number, Arc::new(connection));
+        CONNECTIONS.lock().insert(number, Arc::new(connection));
         number
     }
 
     /// The calling thread's unshared connection to that queue manager, if it has one that works.
     pub fn of_this_thread(manager: [u8; 48]) -> Option<i32> {
-        let connections = all();
-        let mut own = connections
-            .range(LAST_INHERITED.load(Relaxed) + 1..)
-            .filter(|(_, connection)| {
-                connection.sharing == Sharing::None(thread_number())
-                    && connection.manager == manager
-            });
+        let connections = CONNECTIONS.lock();
+        let mut own = connections.iter().filter(|(_, connection)| {
+            connection.sharing == Sharing::None(thread_number()) && connection.manager == manager
+        });
         let is_broken = |connection: &Connection| {
             connection
                 .link
@@ -107,8 +101,11 @@ impl Connection {
 
     /// If the calling thread may use it.
     pub fn find(number: i32) -> Outcome<Arc<Self>> {
-        require(number > LAST_INHERITED.load(Relaxed), MQRC_HCONN_ERROR)?;
-        let connection = all().get(&number).cloned().ok_or(MQRC_HCONN_ERROR)?;
+        let connection = CONNECTIONS
+            .lock()
+            .get(&number)
+            .cloned()
+            .ok_or(MQRC_HCONN_ERROR)?;
         if let Sharing::None(owner) = connection.sharing {
             require(
                 owner == thread_number() || connection.is_dispatcher(),
@@ -119,7 +116,7 @@ impl Connection {
     }
 
     pub fn remove(&self) {
-        all().remove(&self.number);
+        CONNECTIONS.lock().remove(&self.number);
     }
 
     pub fn number(&self) -> i32 {
@@ -136,6 +133,16 @@ impl Connection {
 
     pub fn is_dispatcher(&self) -> bool {
         self.consumers().dispatcher == Some(thread_number())
+    }
+
+    /// As an event handler is, when the thread's own call has found the socket broken.
+    pub fn is_in_a_call(&self) -> bool {
+        self.caller.load(Relaxed) == thread_number()
+    }
+
+    /// The dispatcher may itself be waiting for this thread.
+    pub fn is_in_a_callback(&self) -> bool {
+        self.is_dispatcher() || self.is_in_a_call()
     }
 
     pub fn wait_until(&self, holds: impl Fn(&Consumers) -> bool) -> MutexGuard<'_, Consumers> {
@@ -187,11 +194,7 @@ impl Connection {
         )?;
         let is_contended = consumers.control != Control::Stopped;
         let admission = self.admit(consumers);
-        // An event handler is called in the middle of a call.
-        require(
-            self.caller.load(Relaxed) != thread_number(),
-            MQRC_CALL_IN_PROGRESS,
-        )?;
+        require(!self.is_in_a_call(), MQRC_CALL_IN_PROGRESS)?;
         let link = match self.link.try_lock() {
             Ok(link) => link,
             Err(TryLockError::WouldBlock)
@@ -311,18 +314,4 @@ impl Drop for Admission<'_> {
             self.0.consumers_changed.notify_all();
         }
     }
-}
-
-fn all() -> MutexGuard<'static, BTreeMap<i32, Arc<Connection>>> {
-    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
-    extern "C" fn prepare() {
-        forks::hold(lock(&CONNECTIONS));
-    }
-    /// A child must not speak on its parent's connections.
-    extern "C" fn disown_all() {
-        forks::release();
-        LAST_INHERITED.store(LAST_NUMBER.load(Relaxed), Relaxed);
-    }
-    forks::at_each(&IS_REGISTERED, prepare, disown_all);
-    lock(&CONNECTIONS)
 }

@@ -22,11 +22,15 @@ pub struct Consumers {
     /// Those that have been deregistered, and have yet to be told.
     pub leaving: VecDeque<Leaving>,
     pub control: Control,
+    /// A callback has stopped the connection, and nobody else has.
+    pub may_cancel_stop: bool,
     pub connection_area: usize,
     pub fails_if_quiescing: bool,
     /// The thread that runs the callbacks, from the start until it has made its last call. There is none while a
     /// connection that MQOP_START_WAIT started is suspended.
     pub dispatcher: Option<u64>,
+    /// It is a thread of the program's, which returns when the connection is suspended or no consumer is left to run.
+    pub is_borrowed: bool,
     /// It is in a get, a watch or a callback.
     pub is_busy: bool,
     /// Other threads' calls that have been let in and have not ended. The dispatcher waits for them.
@@ -137,6 +141,15 @@ impl Consumers {
         true
     }
 
+    /// For one that is registered again before it has been told, which counts as a replacement.
+    pub fn cancel_leaving(&mut self, handle: i32) -> Option<Leaving> {
+        let place = self
+            .leaving
+            .iter()
+            .position(|own| own.function.handle == handle)?;
+        self.leaving.remove(place)
+    }
+
     /// Keeps the areas that a callback has changed, for the calls that follow.
     pub fn keep_areas(&mut self, handle: i32, given: &Cbc, returned: &Cbc) {
         if returned.connection_area != given.connection_area {
@@ -148,7 +161,9 @@ impl Consumers {
         let registered = self.registered.values_mut().map(|own| &mut own.function);
         let leaving = self.leaving.iter_mut().map(|own| &mut own.function);
         let mut functions = leaving.chain(registered).chain(&mut self.event_handler);
-        if let Some(function) = functions.find(|function| function.handle == handle) {
+        if let Some(function) = functions
+            .find(|function| function.handle == handle && function.area == given.callback_area)
+        {
             function.area = returned.callback_area;
         }
     }

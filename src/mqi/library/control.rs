@@ -44,6 +44,7 @@ pub fn control(connection: i32, operation: i32, options: Pointer) -> Outcome {
 fn start(connection: &Arc<Connection>, options: &Ctlo) -> Outcome {
     let mut consumers = once_stopped(connection)?;
     mark_started(&mut consumers, options, STARTING);
+    consumers.is_borrowed = false;
     consumers.starter = Starter::this_thread();
     let has_start_calls = consumers
         .registered
@@ -55,7 +56,7 @@ fn start(connection: &Arc<Connection>, options: &Ctlo) -> Outcome {
     let dispatch = move || {
         // Nobody listens unless there are start calls.
         let _ = sender.send(dispatch::start(&own));
-        dispatch::run(&own, false)
+        dispatch::run(&own)
     };
     let builder = thread::Builder::new().stack_size(STACK_BYTES);
     if builder.spawn(dispatch).is_err() {
@@ -76,9 +77,10 @@ fn start_and_wait(connection: &Connection, options: &Ctlo) -> Outcome {
     let mut consumers = once_stopped(connection)?;
     require(!consumers.registered.is_empty(), MQRC_NO_CALLBACKS_ACTIVE)?;
     mark_started(&mut consumers, options, thread_number());
+    consumers.is_borrowed = true;
     drop(consumers);
     let started = dispatch::start(connection);
-    let ended = dispatch::run(connection, true);
+    let ended = dispatch::run(connection);
     started.and(ended)
 }
 
@@ -95,6 +97,7 @@ fn mark_started(consumers: &mut Consumers, options: &Ctlo, dispatcher: u64) {
 fn cancel_stop(connection: &Connection) -> Outcome {
     let mut consumers = connection.consumers();
     if consumers.control == Control::Stopped {
+        require(consumers.may_cancel_stop, MQRC_CONNECTION_STOPPED)?;
         consumers.control = Control::Started;
     }
     Ok(())
@@ -103,6 +106,8 @@ fn cancel_stop(connection: &Connection) -> Outcome {
 pub fn stop(connection: &Connection) {
     let mut consumers = connection.consumers();
     let is_unattended = consumers.control != Control::Stopped && consumers.dispatcher.is_none();
+    let is_first = consumers.control != Control::Stopped || consumers.may_cancel_stop;
+    consumers.may_cancel_stop = is_first && consumers.dispatcher == Some(thread_number());
     consumers.control = Control::Stopped;
     if is_unattended {
         consumers.dispatcher = Some(thread_number());
@@ -112,7 +117,7 @@ pub fn stop(connection: &Connection) {
     }
     drop(consumers);
     connection.note_change();
-    if !connection.is_dispatcher() {
+    if !connection.is_in_a_callback() {
         drop(connection.wait_until(|consumers| {
             consumers.dispatcher.is_none() || consumers.control != Control::Stopped
         }));
@@ -126,12 +131,15 @@ fn suspend(connection: &Connection) -> Outcome {
     }
     drop(consumers);
     connection.note_change();
-    if !connection.is_dispatcher() {
-        drop(
-            connection.wait_until(|consumers| {
-                !consumers.is_busy || consumers.control == Control::Started
-            }),
-        );
+    if !connection.is_in_a_callback() {
+        drop(connection.wait_until(|consumers| {
+            let has_paused = if consumers.is_borrowed {
+                consumers.dispatcher.is_none()
+            } else {
+                !consumers.is_busy
+            };
+            has_paused || consumers.control == Control::Started
+        }));
     }
     Ok(())
 }
@@ -144,7 +152,7 @@ fn resume(connection: &Connection) -> Outcome {
         consumers.dispatcher = Some(thread_number());
         consumers.starter = None;
         drop(consumers);
-        return dispatch::run(connection, true);
+        return dispatch::run(connection);
     };
     if dispatcher != thread_number() {
         consumers.starter = Starter::this_thread();

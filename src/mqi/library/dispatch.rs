@@ -33,10 +33,9 @@ pub fn start(connection: &Connection) -> Outcome {
     require(!is_stopped, MQRC_CONNECTION_STOPPED)
 }
 
-/// Until the connection is stopped. A thread that `is_borrowed` from the program also returns when the connection is
-/// suspended, or no consumer is left to run.
-pub fn run(connection: &Connection, is_borrowed: bool) -> Outcome {
-    let outcome = serve(connection, is_borrowed);
+/// Until the connection is stopped, or a borrowed thread has to return.
+pub fn run(connection: &Connection) -> Outcome {
+    let outcome = serve(connection);
     if outcome != warning(MQRC_CONNECTION_SUSPENDED) {
         let failure = outcome
             .err()
@@ -50,14 +49,12 @@ pub fn run(connection: &Connection, is_borrowed: bool) -> Outcome {
 pub fn finish(connection: &Connection, failure: Option<Codes>) {
     let mut consumers = connection.consumers();
     consumers.control = Control::Stopped;
+    consumers.may_cancel_stop = false;
     consumers.is_busy = true;
     drop(consumers);
     notices::tell_of_stop(connection, failure);
     rest(connection);
-    let mut consumers = connection.consumers();
-    consumers.control = Control::Stopped;
-    consumers.dispatcher = None;
-    drop(consumers);
+    connection.consumers().dispatcher = None;
     connection.note_change();
 }
 
@@ -74,12 +71,12 @@ fn rest(connection: &Connection) {
     connection.note_change();
 }
 
-fn serve(connection: &Connection, is_borrowed: bool) -> Outcome {
+fn serve(connection: &Connection) -> Outcome {
     let has_work = |consumers: &Consumers| match consumers.control {
         Control::Stopped => true,
-        Control::Suspended(_) => is_borrowed,
+        Control::Suspended(_) => consumers.is_borrowed,
         Control::Started if consumers.other_calls > 0 => false,
-        Control::Started => is_borrowed || consumers.is_consuming(),
+        Control::Started => consumers.is_borrowed || consumers.is_consuming(),
     };
     // The consumers take turns, so that a deep queue cannot starve the others.
     let mut last = MQHO_NONE;
@@ -90,6 +87,8 @@ fn serve(connection: &Connection, is_borrowed: bool) -> Outcome {
             Control::Stopped => return Ok(()),
             Control::Suspended(_) => {
                 consumers.dispatcher = None;
+                drop(consumers);
+                connection.note_change();
                 return warning(MQRC_CONNECTION_SUSPENDED);
             }
             Control::Started => {}

@@ -29,6 +29,7 @@ mod memory;
 mod message_handles;
 mod notices;
 mod objects;
+mod once_box;
 mod outcome;
 mod properties;
 #[path = "../property.rs"]

@@ -14,7 +14,7 @@ use std::{
 
 use super::{
     constants::*,
-    forks,
+    forks::Socket,
     frame::{self, Connect, Connected, FrameReader, Open, Outgoing, Request, Status, Wire},
     outcome::{Codes, Outcome},
     system,
@@ -27,7 +27,7 @@ const FIRST_DELAY: Duration = Duration::from_millis(25);
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Link {
-    socket: Arc<UnixStream>,
+    socket: Arc<Socket>,
     reader: FrameReader,
     out: Vec<u8>,
     /// What a reconnection says again.
@@ -54,7 +54,7 @@ pub enum Reconnection {
 pub enum Progress<'a> {
     /// A reason for the event handler, and the delay before the next try.
     Event(i32, Duration),
-    NewSocket(&'a Arc<UnixStream>),
+    NewSocket(&'a Arc<Socket>),
     NewMember([u8; 48]),
 }
 
@@ -94,7 +94,7 @@ impl<'a> Answer<'a> {
 
 impl Link {
     pub fn open(connect: Connect, reconnection: Reconnection) -> Outcome<Self> {
-        let socket = forks::own_socket(dial).map_err(|error| {
+        let socket = dial().map_err(|error| {
             let remedy = "start this program with `plexq run -- COMMAND`";
             let _ = writeln!(
                 io::stderr(),
@@ -103,7 +103,7 @@ impl Link {
             MQRC_Q_MGR_NOT_AVAILABLE
         })?;
         let mut link = Self {
-            socket,
+            socket: Arc::new(Socket::new(socket)),
             reader: FrameReader::default(),
             out: Vec::new(),
             connect,
@@ -126,7 +126,7 @@ impl Link {
         Ok(link)
     }
 
-    pub fn socket(&self) -> &Arc<UnixStream> {
+    pub fn socket(&self) -> &Arc<Socket> {
         &self.socket
     }
 
@@ -214,7 +214,7 @@ impl Link {
     }
 
     pub fn receive(&mut self) -> Option<Status> {
-        self.reader.read(&*self.socket).ok()?;
+        self.reader.read(&**self.socket).ok()?;
         Status::take(&mut self.reader.last())
     }
 
@@ -340,7 +340,8 @@ impl Link {
     }
 
     fn connect_again(&mut self, observer: Observer) -> Outcome {
-        self.socket = forks::own_socket(dial).map_err(|_| MQRC_Q_MGR_NOT_AVAILABLE)?;
+        let socket = dial().map_err(|_| MQRC_Q_MGR_NOT_AVAILABLE)?;
+        self.socket = Arc::new(Socket::new(socket));
         self.reader = FrameReader::default();
         observer(Progress::NewSocket(&self.socket));
         self.introduce()?;

@@ -2,24 +2,21 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Mutex, MutexGuard,
-        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
 };
 
 use super::{
     connection::Connection,
     constants::*,
-    forks,
+    forks::PerProcess,
     layouts::{Cmho, Dmho},
     memory::Pointer,
-    outcome::{Outcome, lock, require},
+    outcome::{Outcome, require},
     property::TypedProperty,
     structures::Copied,
 };
 
-static HANDLES: Mutex<BTreeMap<i64, MessageHandle>> = Mutex::new(BTreeMap::new());
+static HANDLES: PerProcess<BTreeMap<i64, MessageHandle>> = PerProcess::new();
 static LAST_NUMBER: AtomicI64 = AtomicI64::new(0);
 
 pub struct MessageHandle {
@@ -27,15 +24,6 @@ pub struct MessageHandle {
     pub properties: Vec<TypedProperty>,
     /// The place of the property that was inquired last.
     pub cursor: Option<usize>,
-}
-
-fn all() -> MutexGuard<'static, BTreeMap<i64, MessageHandle>> {
-    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
-    extern "C" fn prepare() {
-        forks::hold(lock(&HANDLES));
-    }
-    forks::at_each(&IS_REGISTERED, prepare, forks::release);
-    lock(&HANDLES)
 }
 
 pub fn create(connection: i32, options: Pointer, handle: Pointer) -> Outcome {
@@ -56,7 +44,7 @@ pub fn add(connection: i32) -> i64 {
         properties: Vec::new(),
         cursor: None,
     };
-    all().insert(number, handle);
+    HANDLES.lock().insert(number, handle);
     number
 }
 
@@ -65,12 +53,14 @@ pub fn delete(connection: i32, handle: Pointer, options: Pointer) -> Outcome {
     Copied::<Dmho>::from(options)?;
     let number = handle.read(MQRC_HMSG_ERROR)?;
     with(connection, number, |_| Ok(()))?;
-    all().remove(&number);
+    HANDLES.lock().remove(&number);
     handle.write(i64::from(MQHM_UNUSABLE_HMSG), MQRC_HMSG_ERROR)
 }
 
 pub fn delete_all_of(connection: i32) {
-    all().retain(|_, handle| handle.connection != connection);
+    HANDLES
+        .lock()
+        .retain(|_, handle| handle.connection != connection);
 }
 
 /// A handle may belong to no connection, and then serves any.
@@ -86,7 +76,7 @@ pub fn with<T>(
     number: i64,
     work: impl FnOnce(&mut MessageHandle) -> Outcome<T>,
 ) -> Outcome<T> {
-    let mut handles = all();
+    let mut handles = HANDLES.lock();
     let handle = handles
         .get_mut(&number)
         .filter(|handle| [connection, MQHC_UNASSOCIATED_HCONN].contains(&handle.connection));

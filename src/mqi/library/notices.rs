@@ -54,8 +54,9 @@ pub fn tell_of_stop(connection: &Connection, failure: Option<Codes>) {
 /// A program may free a callback's area in its last call. So while a callback may be running, the dispatcher makes
 /// that call afterwards.
 pub fn tell_leaving_unless_busy(connection: &Connection) {
-    let is_busy = connection.consumers().is_busy;
-    if !is_busy {
+    let consumers = connection.consumers();
+    if !consumers.is_busy {
+        let _admission = connection.admit(consumers);
         tell_leaving(connection);
     }
 }

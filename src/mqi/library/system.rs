@@ -73,8 +73,8 @@ pub fn wait_until_readable(socket: &UnixStream) {
 
 type Handler = Option<extern "C" fn()>;
 
-pub fn call_around_forks(before: Handler, in_parent: Handler, in_child: Handler) {
-    pthread_atfork(before, in_parent, in_child);
+pub fn call_in_every_child(handler: extern "C" fn()) {
+    pthread_atfork(None, None, Some(handler));
 }
 
 /// Closes a socket that a child has inherited.
