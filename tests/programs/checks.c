@@ -3,12 +3,8 @@
 #define _POSIX_C_SOURCE 200809L
 #include "checks.h"
 
-#include <cmqc.h>
 #include <cmqxc.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static void *exact(const void *defaults, MQLONG version, size_t length) {
   char *copy = memcpy(malloc(length), defaults, length);

@@ -36,7 +36,8 @@ pub fn manage(
     let is_for_events =
         !callback.is_null() && Copied::<Cbd>::from(callback)?.callback_type == MQCBT_EVENT_HANDLER;
     let suspends = operation & MQOP_SUSPEND != 0;
-    let registers = matches!(operation ^ MQOP_REGISTER, 0 | MQOP_SUSPEND | MQOP_RESUME);
+    let registers = operation & MQOP_REGISTER != 0
+        && matches!(operation & !MQOP_REGISTER, 0 | MQOP_SUSPEND | MQOP_RESUME);
     match operation {
         _ if registers && is_for_events => {
             let function = function_of(&*Copied::<Cbd>::from(callback)?, MQHO_NONE)?;
@@ -52,7 +53,8 @@ pub fn manage(
             let handle = if is_for_events {
                 MQHO_NONE
             } else {
-                opened_for.and(Ok(handle))?
+                opened_for?;
+                handle
             };
             let was_registered = connection.consumers().deregister(handle, false);
             require(was_registered, MQRC_CALLBACK_NOT_REGISTERED)?;

@@ -43,9 +43,7 @@ pub fn control(connection: i32, operation: i32, options: Pointer) -> Outcome {
 
 fn start(connection: &Arc<Connection>, options: &Ctlo) -> Outcome {
     let mut consumers = once_stopped(connection)?;
-    mark_started(&mut consumers, options, STARTING);
-    consumers.is_borrowed = false;
-    consumers.starter = Starter::this_thread();
+    mark_started(&mut consumers, options, false);
     let has_start_calls = consumers
         .registered
         .values()
@@ -76,19 +74,23 @@ fn start_and_wait(connection: &Connection, options: &Ctlo) -> Outcome {
     require(!connection.is_dispatcher(), MQRC_HCONN_ASYNC_ACTIVE)?;
     let mut consumers = once_stopped(connection)?;
     require(!consumers.registered.is_empty(), MQRC_NO_CALLBACKS_ACTIVE)?;
-    mark_started(&mut consumers, options, thread_number());
-    consumers.is_borrowed = true;
+    mark_started(&mut consumers, options, true);
     drop(consumers);
     let started = dispatch::start(connection);
     let ended = dispatch::run(connection);
     started.and(ended)
 }
 
-fn mark_started(consumers: &mut Consumers, options: &Ctlo, dispatcher: u64) {
+fn mark_started(consumers: &mut Consumers, options: &Ctlo, is_borrowed: bool) {
     consumers.control = Control::Started;
-    consumers.dispatcher = Some(dispatcher);
+    consumers.dispatcher = Some(STARTING);
+    consumers.is_borrowed = is_borrowed;
     consumers.is_busy = true;
-    consumers.starter = None;
+    consumers.starter = if is_borrowed {
+        None
+    } else {
+        Starter::this_thread()
+    };
     consumers.connection_area = options.connection_area;
     consumers.fails_if_quiescing = options.options & MQCTLO_FAIL_IF_QUIESCING != 0;
 }

@@ -113,7 +113,7 @@ extern "C" fn close_inherited() {
         if entry != FREE && entry >> 32 != u64::from(process::id()) {
             slot.socket.store(FREE, SeqCst);
             // SAFETY: its connection is in the parent's table, or with a thread that the child lacks, so it is never
-            // used or dropped. By the contract, a child that a callback has forked does not return from that callback.
+            // used or dropped. By the contract in `memory`, a dispatcher that has forked does not go on in the child.
             unsafe { system::close_inherited(entry as i32) };
         }
     }

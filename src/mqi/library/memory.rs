@@ -1,7 +1,8 @@
 //! The caller's memory and the caller's functions.
 //!
 //! Every proof here rests on the MQI's contract. An argument is null, or points to as many bytes as the call or the
-//! structure's version says. So does a pointer inside such a structure. Nothing else uses them during the call.
+//! structure's version says. So does a pointer inside such a structure. Nothing else uses them during the call. A
+//! child process that a callback has forked does not return from that callback.
 
 use std::{ffi::CStr, ptr, slice};
 
